@@ -1,0 +1,39 @@
+"""Profiles and a linked timeline for traces of parallel programs.
+
+Names are imported on first use, so that the command line starts without numpy, pandas or Qt.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tracetune.basics.errors import FileError, TracetuneError, UsageError
+
+if TYPE_CHECKING:
+    from tracetune.api import convert, info, instances, metrics, open_trace, profile
+    from tracetune.app.snapshot import snapshot
+    from tracetune.traces.trace import Trace
+
+__version__ = "0.1.0"
+__all__ = [
+    "FileError",
+    "Trace",
+    "TracetuneError",
+    "UsageError",
+    "convert",
+    "info",
+    "instances",
+    "metrics",
+    "open_trace",
+    "profile",
+    "snapshot",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'tracetune' has no attribute '{name}'")
+    return getattr(importlib.import_module("tracetune.app.snapshot" if name == "snapshot" else "tracetune.api"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from tracetune.app.cli import main
+
+main()

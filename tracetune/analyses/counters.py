@@ -1,0 +1,82 @@
+"""Which of a trace's counters is which, by the names that PAPI, perf and their kin give them."""
+
+import re
+
+import numpy as np
+
+from tracetune.analyses.memo import per_trace
+from tracetune.traces.codes import CounterMode
+from tracetune.traces.trace import Trace
+
+INSTRUCTIONS = ("papi_tot_ins", "instructions", "inst_retired", "instructions_retired", "instr_retired_any")
+CYCLES = ("papi_tot_cyc", "cycles", "cpu_cycles", "unhalted_core_cycles", "cpu_clk_unhalted", "cpu_clk_unhalted_core")
+NO_INSTRUCTIONS = "no instruction counter in this trace"
+NO_CYCLES = "no cycle counter in this trace"
+
+# key, label, and the (misses, accesses) to try in turn. What misses one cache is an access to the next.
+MISS_RATIOS = [
+    (
+        "l1_miss_ratio",
+        "L1 miss ratio",
+        [
+            ("papi_l1_dcm", "papi_l1_dca"),
+            ("papi_l1_tcm", "papi_l1_tca"),
+            ("papi_l1_dcm", "papi_lst_ins"),
+            ("papi_l1_ldm", "papi_ld_ins"),
+            ("l1_dcache_load_misses", "l1_dcache_loads"),
+        ],
+    ),
+    (
+        "l2_miss_ratio",
+        "L2 miss ratio",
+        [
+            ("papi_l2_dcm", "papi_l2_dca"),
+            ("papi_l2_tcm", "papi_l2_tca"),
+            ("papi_l2_dcm", "papi_l1_dcm"),
+            ("papi_l2_tcm", "papi_l1_tcm"),
+        ],
+    ),
+    (
+        "l3_miss_ratio",
+        "Last-level miss ratio",
+        [
+            ("papi_l3_tcm", "papi_l3_tca"),
+            ("papi_l3_dcm", "papi_l3_dca"),
+            ("papi_l3_tcm", "papi_l2_tcm"),
+            ("papi_l3_dcm", "papi_l2_dcm"),
+            ("cache_misses", "cache_references"),
+            ("llc_load_misses", "llc_loads"),
+        ],
+    ),
+    (
+        "branch_miss_ratio",
+        "Branch miss ratio",
+        [
+            ("papi_br_msp", "papi_br_cn"),
+            ("papi_br_msp", "papi_br_ins"),
+            ("branch_misses", "branches"),
+            ("branch_misses", "branch_instructions"),
+        ],
+    ),
+]
+
+_DECORATION = re.compile(r"^(\w+::)?(perf_count_hw_)?|(:(u|k|uk|any|any_p|thread|thread_p))+$")
+
+
+def recorded_counters(trace: Trace) -> list[int]:
+    """Archives define many counters that they never record."""
+    return [int(counter) for counter in np.unique(trace.series.counter)]
+
+
+def find_counter(trace: Trace, *names: str) -> int | None:
+    known = _by_plain_name(trace)
+    return next((known[name] for name in names if name in known), None)
+
+
+@per_trace
+def _by_plain_name(trace: Trace) -> dict[str, int]:
+    return {
+        _DECORATION.sub("", trace.counters.name[counter].lower()).replace("-", "_"): counter
+        for counter in reversed(recorded_counters(trace))
+        if trace.counters.mode[counter] == CounterMode.CUMULATIVE
+    }

@@ -1,0 +1,157 @@
+"""The efficiency factors of the POP model. docs/metrics.md defines them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tracetune.analyses import counters
+from tracetune.analyses.quantities import CounterSum
+from tracetune.analyses.selection import Scope, Window
+from tracetune.analyses.sums import SlotSums
+from tracetune.analyses.windows import efficiency_window, mpi_window
+from tracetune.basics.arrays import Array, sums
+from tracetune.basics.units import Unit
+from tracetune.traces.codes import Activity
+from tracetune.traces.trace import Trace
+
+
+@dataclass(frozen=True)
+class Factor:
+    key: str
+    label: str
+    about: str
+    unit: Unit = Unit.FRACTION
+
+
+_MASTERS = "from the time that each rank's master thread spends outside MPI"
+FACTORS = {
+    factor.key: factor
+    for factor in [
+        Factor("parallel_efficiency", "Parallel efficiency", "Mean useful time over the window's length."),
+        Factor("load_balance", "Load balance", "Mean over maximum useful time of the threads."),
+        Factor("communication_efficiency", "Communication efficiency", "Maximum useful time over the window's length."),
+        Factor("mpi_parallel_efficiency", "MPI parallel efficiency", f"Parallel efficiency {_MASTERS}."),
+        Factor("mpi_load_balance", "MPI load balance", f"Load balance {_MASTERS}."),
+        Factor("mpi_communication_efficiency", "MPI communication efficiency", f"Communication efficiency {_MASTERS}."),
+        Factor("omp_parallel_efficiency", "OpenMP parallel efficiency", "Parallel efficiency over its MPI factor."),
+        Factor("omp_load_balance", "OpenMP load balance", "Load balance over its MPI factor. It may exceed 100%."),
+        Factor(
+            "omp_communication_efficiency",
+            "OpenMP communication efficiency",
+            "Communication efficiency over its MPI factor. It may exceed 100%.",
+        ),
+        Factor("computation_load_balance", "Computation load balance", "Mean over maximum useful instructions."),
+        Factor("ipc", "IPC", "Useful instructions per useful cycle.", Unit.RATIO),
+        Factor("ipc_balance", "IPC balance", "Mean over maximum IPC of the threads."),
+        Factor("frequency_ghz", "Frequency (GHz)", "Useful cycles per useful time.", Unit.RATIO),
+        Factor("startup_share", "Start-up", "The share of the whole run before the last rank leaves MPI_Init."),
+        Factor("shutdown_share", "Shutdown", "The share of the whole run after the last rank enters MPI_Finalize."),
+    ]
+}
+_TRIPLE = ("parallel_efficiency", "load_balance", "communication_efficiency")
+_NO_USEFUL_TIME = "no useful time in this window"
+
+
+@dataclass
+class Efficiency:
+    window: Window
+    processes: int
+    threads: int
+    values: dict[str, float] = field(default_factory=dict)
+    unavailable: dict[str, str] = field(default_factory=dict)
+
+    def divide(self, key: str, amount: float, per: float, otherwise: str) -> None:
+        if per > 0:
+            self.values[key] = float(amount / per)
+        else:
+            self.unavailable[key] = otherwise
+
+    def give_up(self, reason: str, *keys: str) -> None:
+        self.unavailable |= dict.fromkeys(keys, reason)
+
+
+def efficiency(trace: Trace, scope: Scope) -> Efficiency:
+    """Without a window in the scope, over `mpi` where the run has it."""
+    totals = SlotSums(trace, Scope(scope.window or efficiency_window(trace), scope.locations))
+    return efficiency_from(totals)
+
+
+def efficiency_from(totals: SlotSums) -> Efficiency:
+    trace = totals.trace
+    threads = np.flatnonzero(trace.is_thread & totals.locations)
+    processes, thread_counts = np.unique(trace.locations.process[threads], return_counts=True)
+    result = Efficiency(totals.window, len(processes), len(threads))
+    if len(threads) == 0 or totals.window.length <= 0:
+        result.give_up("no CPU thread is selected" if len(threads) == 0 else "the run has no length", *FACTORS)
+        return result
+    useful = _by_location(trace, totals.ticks, Activity.USEFUL)[threads]
+    _add_triple(result, "", useful, np.ones(len(threads)))
+    _add_hybrid_factors(result, totals, threads, thread_counts)
+    _add_counter_factors(result, totals, threads, useful)
+    if phase := mpi_window(trace):
+        result.values["startup_share"] = phase.start / trace.duration
+        result.values["shutdown_share"] = 1 - phase.end / trace.duration
+    else:
+        result.give_up("no MPI_Init and MPI_Finalize in this trace", "startup_share", "shutdown_share")
+    return result
+
+
+def _by_location(trace: Trace, by_slot: Array, *activities: Activity) -> Array:
+    counted = np.isin(trace.slots.activity, activities) if activities else True
+    return sums(trace.slots.location, by_slot * counted, len(trace.locations))
+
+
+def _add_triple(result: Efficiency, prefix: str, ticks: Array, weights: Array) -> None:
+    mean, most, length = float(np.average(ticks, weights=weights)), ticks.max(), result.window.length
+    for key, amount, per in zip(_TRIPLE, (mean, mean, most), (length, most, length), strict=True):
+        result.divide(prefix + key, amount, per, _NO_USEFUL_TIME)
+
+
+def _add_hybrid_factors(result: Efficiency, totals: SlotSums, threads: Array, thread_counts: Array) -> None:
+    trace = totals.trace
+    mpi_keys, omp_keys = ([prefix + key for key in _TRIPLE] for prefix in ("mpi_", "omp_"))
+    masters = threads[trace.locations.thread[threads] == 0]
+    has_mpi = np.isin(trace.slots.activity, (Activity.MPI, Activity.MPI_IO)).any()
+    if not has_mpi:
+        result.give_up("no MPI calls in this trace", *mpi_keys)
+    elif len(masters) < len(thread_counts):
+        result.give_up("needs the master thread of each selected process", *mpi_keys, *omp_keys)
+    else:
+        in_mpi = _by_location(trace, totals.ticks, Activity.MPI, Activity.MPI_IO)
+        _add_triple(result, "mpi_", (_by_location(trace, totals.ticks) - in_mpi)[masters], thread_counts)
+
+    has_workers = np.any(trace.is_thread & (trace.locations.thread > 0))
+    if not has_workers and not np.any(trace.slots.activity == Activity.OPENMP):
+        result.give_up("no OpenMP threads in this trace", *omp_keys)
+    for key, mpi_key, omp_key in zip(_TRIPLE, mpi_keys, omp_keys, strict=True):
+        if omp_key not in result.unavailable:
+            mpi_factor = result.values.get(mpi_key, 0.0 if has_mpi else 1.0) * (key in result.values)
+            result.divide(omp_key, result.values.get(key, 0.0), mpi_factor, _NO_USEFUL_TIME)
+
+
+def _add_counter_factors(result: Efficiency, totals: SlotSums, threads: Array, useful_ticks: Array) -> None:
+    trace = totals.trace
+
+    def useful(names: tuple[str, ...]) -> Array | None:
+        """For each thread; NaN on one that does not record the counter."""
+        counter = counters.find_counter(trace, *names)
+        if counter is None or not (measured := CounterSum(counter).measured_on(trace)[threads]).any():
+            return None
+        return np.where(measured, _by_location(trace, totals.counter(counter)[0], Activity.USEFUL)[threads], np.nan)
+
+    instructions, cycles = useful(counters.INSTRUCTIONS), useful(counters.CYCLES)
+    nothing_counted = "the counters did not advance in useful time in this window"
+    if cycles is None:
+        result.give_up(counters.NO_CYCLES, "ipc", "ipc_balance", "frequency_ghz")
+    else:
+        nanoseconds = trace.seconds(useful_ticks[~np.isnan(cycles)].sum()) * 1e9
+        result.divide("frequency_ghz", np.nansum(cycles), nanoseconds, _NO_USEFUL_TIME)
+    if instructions is None:
+        result.give_up(counters.NO_INSTRUCTIONS, "computation_load_balance", "ipc", "ipc_balance")
+        return
+    result.divide("computation_load_balance", float(np.nanmean(instructions)), np.nanmax(instructions), nothing_counted)
+    if cycles is not None:
+        both = ~np.isnan(instructions) & (cycles > 0)
+        result.divide("ipc", instructions[both].sum(), cycles[both].sum(), nothing_counted)
+        ipcs = instructions[both] / cycles[both]
+        result.divide("ipc_balance", ipcs.sum(), len(ipcs) * ipcs.max(initial=0), nothing_counted)

@@ -1,0 +1,192 @@
+"""What each pixel of the timeline shows: exactly the region that has the most time in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetune.analyses.selection import Window
+from tracetune.basics.arrays import I32, I64, Array, GridI32, OutF64, OutGridBools, OutGridF64, OutGridI32, OutI32
+from tracetune.basics.kernels import helper, kernel
+from tracetune.traces.blocks import first_after
+from tracetune.traces.codes import ROOT
+from tracetune.traces.tiles import FAN_OUT_BITS, LEVELS, level_offsets
+from tracetune.traces.trace import Trace
+
+INNERMOST = 0  # the depth of the lane that shows whatever runs; depth 1 is the bottom of the stack
+NOTHING = -1
+_UNTOUCHED = -1.0
+
+
+@dataclass(frozen=True)
+class Lane:
+    location: int
+    depth: int = INNERMOST
+
+
+@dataclass(frozen=True, eq=False)
+class Highlight:
+    """Masks of the call paths and the locations that are lit."""
+
+    paths: Array
+    locations: Array
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Arrays of [lane, pixel]. What is lit wins over what is not, and anything over nothing, however short."""
+
+    name: Array  # an index into the trace's names, or NOTHING
+    lit: Array
+    share: Array  # of the pixel's time that is lit, or else that is not empty
+    mixed: Array  # the pixel holds the end of a box
+
+
+def frame(trace: Trace, lanes: Sequence[Lane], view: Window, width: int, highlight: Highlight | None = None) -> Frame:
+    """The lanes of one location must be adjacent."""
+    shape = (len(lanes), width)
+    key, share, mixed = np.empty(shape, np.int32), np.empty(shape), np.empty(shape, bool)
+    rasteriser = Rasteriser(trace, 2 * len(trace.names))
+    tables: dict[tuple[object, ...], Array] = {}
+    first = 0
+    while first < len(lanes):
+        location, stop = lanes[first].location, first + 1
+        while stop < len(lanes) and lanes[stop].location == location:
+            stop += 1
+        depths = tuple(lane.depth for lane in lanes[first:stop])
+        lit = highlight.paths if highlight and highlight.locations[location] else None
+        is_master = bool(trace.is_thread[location] and trace.locations.thread[location] == 0)
+        which = (depths, lit is None, is_master)
+        if which not in tables:
+            tables[which] = np.array([_keys(trace, depth, lit, is_master) for depth in depths], np.int32)
+        rasteriser.run(location, view, tables[which], key[first:stop], share[first:stop], mixed[first:stop])
+        first = stop
+    return Frame(key >> 1, (key & 1 == 1) & (key != NOTHING), share, mixed)
+
+
+def shown_paths(trace: Trace, depth: int) -> Array:
+    """For each call path, the one that a lane of this depth shows while it runs, or NOTHING."""
+    paths = np.arange(len(trace.paths))
+    if depth == INNERMOST:
+        return paths
+    # In pre-order, the ancestor at a depth is the last path of that depth before.
+    ancestors = np.maximum.accumulate(np.where(trace.paths.depth == depth, paths, ROOT))
+    return np.where(trace.paths.depth >= depth, ancestors, NOTHING)
+
+
+def _keys(trace: Trace, depth: int, lit: Array | None, is_master: bool) -> Array:
+    """What competes for a pixel: twice the name's id, plus one if lit."""
+    shown = shown_paths(trace, depth)
+    keys = 2 * trace.name_of_path[shown] + (0 if lit is None else lit[shown])
+    return np.where((shown == NOTHING) | ((shown == ROOT) & (not is_master)), NOTHING, keys)
+
+
+class Rasteriser:
+    """Holds the kernel's scratch arrays, for keys below `key_count`."""
+
+    def __init__(self, trace: Trace, key_count: int) -> None:
+        self._trace = trace
+        self._levels = level_offsets(len(trace.rows), trace.header.tile_rows)
+        paths = len(trace.paths)
+        self._scratch = (np.full(paths, _UNTOUCHED), np.empty(paths, np.int32), np.zeros(key_count))
+
+    def run(self, location: int, view: Window, keys: Array, winner: Array, share: Array, mixed: Array) -> None:
+        trace, origin = self._trace, int(view.start)
+        _rasterise(
+            *(trace.rows.time, trace.rows.path, trace.row_offsets[location], trace.row_offsets[location + 1] - 1),
+            *(trace.header.tile_rows.bit_length() - 1, self._levels),
+            *(trace.tiles.first_share, trace.shares.path, trace.shares.ticks),
+            *(origin, view.start - origin, view.length / winner.shape[1], keys, *self._scratch, winner, share, mixed),
+        )
+
+
+@helper
+def _credit(ticks_of: Array, touched: Array, count: int, path: int, ticks: float) -> int:
+    ticks = max(ticks, 0.0)
+    if ticks_of[path] == _UNTOUCHED:
+        ticks_of[path] = ticks
+        touched[count] = path
+        return count + 1
+    ticks_of[path] += ticks
+    return count
+
+
+@helper
+def _row_at(time: Array, row: int, last: int, moment: int) -> int:
+    """The last row from `row` on that begins at or before `moment`. Gallops, since it is usually near."""
+    step = 1
+    while row + step <= last and time[row + step] <= moment:
+        row += step
+        step *= 2
+    return first_after(time, row + 1, min(row + step, last + 1), moment) - 1
+
+
+@kernel
+def _rasterise(
+    time: I64,
+    path: I32,
+    first: int,
+    last: int,
+    tile_bits: int,
+    levels: I64,
+    first_share: I64,
+    share_path: I32,
+    share_ticks: I64,
+    origin: int,
+    start: float,
+    pixel_ticks: float,
+    keys: GridI32,
+    ticks_of: OutF64,
+    touched: OutI32,
+    ticks_of_key: OutF64,
+    winner: OutGridI32,
+    share: OutGridF64,
+    mixed: OutGridBools,
+) -> None:
+    """Times are taken relative to `origin` before they become floats, which keeps fractions of a tick."""
+    row = first if last < first else _row_at(time, first, last, origin)
+    for pixel in range(winner.shape[1]):
+        left, right = start + pixel * pixel_ticks, start + (pixel + 1) * pixel_ticks
+        count = 0
+        if row < last and time[row] - origin < right:
+            final = _row_at(time, row, last, origin + int(np.ceil(right)) - 1)
+            count = _credit(ticks_of, touched, count, path[row], min(time[row + 1] - origin, right) - max(time[row] - origin, left))
+            if row < final < last:
+                count = _credit(ticks_of, touched, count, path[final], min(time[final + 1] - origin, right) - (time[final] - origin))
+            row += 1
+            while row < final:
+                level, bits = -1, tile_bits
+                while level + 1 < LEVELS and row & ((1 << bits) - 1) == 0 and row + (1 << bits) <= final:
+                    level += 1
+                    bits += FAN_OUT_BITS
+                if level < 0:
+                    stop = min(final, ((row >> tile_bits) + 1) << tile_bits)
+                    for whole in range(row, stop):
+                        count = _credit(ticks_of, touched, count, path[whole], float(time[whole + 1] - time[whole]))
+                    row = stop
+                else:
+                    tile = levels[level] + (row >> (bits - FAN_OUT_BITS))
+                    for entry in range(first_share[tile], first_share[tile + 1]):
+                        count = _credit(ticks_of, touched, count, share_path[entry], float(share_ticks[entry]))
+                    row += 1 << (bits - FAN_OUT_BITS)
+            row = final
+
+        for lane in range(len(keys)):
+            best, painted, lit, differs = NOTHING, 0.0, 0.0, False
+            for index in range(count):
+                key, ticks = keys[lane, touched[index]], ticks_of[touched[index]]
+                differs = differs or key != keys[lane, touched[0]]
+                if key == NOTHING or ticks == 0.0:
+                    continue
+                ticks_of_key[key] += ticks
+                painted += ticks
+                lit += ticks * (key & 1)
+                if best == NOTHING or key & 1 > best & 1 or (key & 1 == best & 1 and ticks_of_key[key] > ticks_of_key[best]):
+                    best = key
+            for index in range(count):
+                ticks_of_key[max(keys[lane, touched[index]], 0)] = 0.0
+            winner[lane, pixel] = best
+            share[lane, pixel] = (lit if lit > 0 else painted) / pixel_ticks
+            mixed[lane, pixel] = differs
+        for index in range(count):
+            ticks_of[touched[index]] = _UNTOUCHED

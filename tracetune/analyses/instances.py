@@ -1,0 +1,173 @@
+"""The single calls behind a number, worst first."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetune.analyses import groups
+from tracetune.analyses.metrics import Metric
+from tracetune.analyses.profile import Profile, ratio
+from tracetune.analyses.quantities import Quantity, Seconds, Stretch
+from tracetune.analyses.rows import block_index, calls_of, long_call_index, reach
+from tracetune.analyses.selection import Calls, Window
+from tracetune.basics.arrays import Array
+from tracetune.traces.calls import find_calls
+from tracetune.traces.codes import ROOT, Activity
+from tracetune.traces.trace import Trace
+
+
+@dataclass(frozen=True)
+class Instances:
+    location: Array
+    path: Array
+    start: Array  # in ticks, cut to the window
+    end: Array
+    value: Array
+
+    def __len__(self) -> int:
+        return len(self.path)
+
+    def take(self, index: Array) -> "Instances":
+        return Instances(*(column[index] for column in vars(self).values()))
+
+
+def paths_behind(profile: Profile, metric: Metric, calls: Calls | None) -> Array:
+    """The chosen call paths; if none is chosen, those that have some of the metric."""
+    trace = profile.trace
+    if calls is not None:
+        return calls.paths(trace)
+    values = profile.values(dataclasses.replace(metric, balance=False), groups.by_path(trace))
+    return np.flatnonzero(np.nan_to_num(values[ROOT + 1 :]) != 0) + ROOT + 1
+
+
+def worst_instances(profile: Profile, metric: Metric, calls: Calls | None, top: int) -> Instances:
+    """The `top` worst within the profile's scope. Of two that are equally bad, the longer comes first."""
+    trace = profile.trace
+    wanted = _having_calls(trace, paths_behind(profile, metric, calls))
+    paths = np.flatnonzero(wanted)
+    inclusive = not metric.follows_expansion or (calls is not None and calls.inclusive)
+    if metric.amount == Seconds() and not wanted[ROOT] and (inclusive or np.all(reach(trace)[paths] == paths + 1)):
+        longest = _longest(profile, wanted, top)
+        return dataclasses.replace(longest, value=longest.value * np.nan) if metric.unavailable else longest
+
+    best = _timed(trace, profile.sums.window, np.zeros(0, np.int64), np.zeros(0, np.int64))
+    for found in _valued(profile, metric, wanted, inclusive):
+        best = _worst_of(_joined(best, _worst_of(found, metric, top)), metric, top)
+    return best
+
+
+def _having_calls(trace: Trace, paths: Array) -> Array:
+    """A mask of the paths; one without a row of its own, such as TASKS, is represented by those below it."""
+    has_rows = np.zeros(len(trace.paths), bool)
+    has_rows[trace.slots.path[trace.slots.entered | (trace.slots.activity != Activity.IDLE)]] = True
+    wanted = np.zeros(len(trace.paths), bool)
+    wanted[paths] = True
+    while (empty := wanted & ~has_rows).any():
+        empty_parent = empty[trace.paths.parent] & (trace.paths.parent > ROOT)
+        wanted = wanted & has_rows | empty_parent
+    return wanted
+
+
+def _timed(trace: Trace, window: Window, first: Array, stop: Array) -> Instances:
+    """These calls, each with its duration as its value."""
+    start, end = (np.clip(trace.rows.time[row], window.start, window.end) for row in (first, stop))
+    seconds = (end - start) / trace.header.ticks_per_second
+    return Instances(trace.location_of_row(first), trace.rows.path[first], start, end, seconds)
+
+
+def _in_window(trace: Trace, window: Window, first: Array, stop: Array) -> Array:
+    start, end = window.bounds(trace)
+    began = trace.rows.time[first]
+    overlaps: Array = (began < end) & ((began >= start) | (trace.rows.time[stop] > start))
+    return overlaps
+
+
+def _joined(*pieces: Instances) -> Instances:
+    return Instances(*(np.concatenate(columns) for columns in zip(*(vars(each).values() for each in pieces), strict=True)))
+
+
+def _worst_of(instances: Instances, metric: Metric, top: int) -> Instances:
+    rank = np.nan_to_num(instances.value if metric.low_is_bad else -instances.value, nan=np.inf)
+    candidates = np.arange(len(rank))
+    if len(rank) > top:
+        candidates = np.flatnonzero(rank <= np.partition(rank, top - 1)[top - 1])
+    lengths = instances.end[candidates] - instances.start[candidates]
+    return instances.take(candidates[np.lexsort((-lengths, rank[candidates]))[:top]])
+
+
+def _longest(profile: Profile, wanted: Array, top: int) -> Instances:
+    """Reads only the blocks whose longest call could be among the top."""
+    trace, window, locations = profile.trace, profile.sums.window, profile.sums.locations
+    index, long = block_index(trace), long_call_index(trace)
+    chosen = np.flatnonzero(wanted[long.path] & locations[long.location])
+    long_first, long_stop = trace.long_calls.first_row[chosen], trace.long_calls.stop_row[chosen]
+    long_keys = np.sort(long_stop * len(trace.paths) + long.path[chosen])
+
+    def with_more(best: Instances | None, first: Array, stop: Array) -> Instances:
+        kept = _in_window(trace, window, first, stop)
+        found = _timed(trace, window, first[kept], stop[kept])
+        found = found if best is None else _joined(best, found)
+        return found.take(np.argsort(-found.value, kind="stable")[:top])
+
+    cells = np.flatnonzero(wanted[trace.slots.path][trace.cells.slot])
+    bound = np.full(len(trace.blocks), -1.0)
+    np.maximum.at(bound, index.block_of_cell[cells], trace.cells.longest[cells])
+    blocks = np.flatnonzero((bound >= 0) & index.touching(window, locations))
+    blocks = blocks[np.argsort(-bound[blocks], kind="stable")]
+
+    best, done = with_more(None, long_first, long_stop), 0
+    while done < len(blocks) and (len(best) < top or best.end[-1] - best.start[-1] < bound[blocks[done]]):
+        batch = index.ranges(blocks[done : 2 * done + 16])
+        done = 2 * done + 16
+        found = []
+        for first_row, stop_row, last_row in zip(batch.first, batch.stop, batch.last_of_location, strict=True):
+            both = np.array(find_calls(trace.rows, trace.paths, first_row, min(stop_row, last_row) + 1, wanted))
+            found.append(both[:, both[1] < stop_row])
+        first, stop = np.concatenate(found, axis=1)
+        # The tail of a long call looks like a call of its own from inside its last block.
+        is_tail = np.isin(stop * len(trace.paths) + trace.rows.path[first], long_keys)
+        best = with_more(best, first[~is_tail], stop[~is_tail])
+    return best
+
+
+def _valued(profile: Profile, metric: Metric, wanted: Array, inclusive: bool) -> Iterator[Instances]:
+    trace, window = profile.trace, profile.sums.window
+    blocks = block_index(trace).touching(window, profile.sums.locations)
+    for location, first, stop in calls_of(trace, wanted, blocks):
+        kept = _in_window(trace, window, first, stop)
+        if wanted[ROOT]:
+            kept &= (trace.rows.path[first] != ROOT) | (trace.rows.flags[first] != Activity.IDLE)
+        first, stop = first[kept], stop[kept]
+        if len(first) == 0:
+            continue
+        rows = Stretch(trace, location, int(first.min()), int(stop.max()), window)
+        value = _call_sums(metric.amount, rows, first, stop, inclusive)
+        if metric.per is not None:
+            value = ratio(value, _call_sums(metric.per, rows, first, stop, inclusive))
+        yield dataclasses.replace(_timed(trace, window, first, stop), value=value * np.nan if metric.unavailable else value)
+
+
+def _call_sums(quantity: Quantity, rows: Stretch, first: Array, stop: Array, inclusive: bool) -> Array:
+    measured = quantity.measured_on(rows.trace)
+    if measured is not None and not measured[rows.location]:
+        return np.full(len(first), np.nan)
+    amounts, first, stop = quantity.by_row(rows), first - rows.first, stop - rows.first
+    totals: Array = amounts[first]
+    several = np.flatnonzero(stop > first + 1)
+    if len(several) == 0:
+        return totals
+    first, stop = first[several], stop[several]
+    if not inclusive:
+        # Sorted by path, the rows that a call has to itself are consecutive.
+        path = rows.trace.rows.path[rows.first : rows.stop]
+        is_called = np.zeros(len(rows.trace.paths), bool)
+        is_called[path[first]] = True
+        own = np.flatnonzero(is_called[path])
+        keys = np.sort(path[own].astype(np.int64) * len(path) + own, kind="stable")
+        base = path[first].astype(np.int64) * len(path)
+        amounts, first, stop = amounts[keys % len(path)], np.searchsorted(keys, base + first), np.searchsorted(keys, base + stop)
+    running = np.concatenate([[0], np.cumsum(amounts, dtype=np.longdouble)])
+    totals[several] = running[stop] - running[first]
+    return totals

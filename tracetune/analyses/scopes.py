@@ -1,0 +1,42 @@
+"""Scopes as users write them."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from tracetune.analyses.selection import Scope
+from tracetune.analyses.windows import window_of
+from tracetune.basics.errors import FileError, UsageError
+from tracetune.traces.trace import Trace
+
+_SPAN = r"(\d{1,9})(?:-(\d{1,9}))?"
+_ITEM = re.compile(rf"(?:{_SPAN}|\*)(?:\.(?:{_SPAN}|\*))?")
+
+LocationChoice = str | Iterable[int | tuple[int, int]]
+
+
+def locations_of(trace: Trace, given: LocationChoice) -> frozenset[int]:
+    """From text such as `0-3,7.1` or `*.0`, or from process numbers and (process, thread) pairs."""
+    if not isinstance(given, str):
+        given = ",".join(".".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in given)
+    chosen = np.zeros(len(trace.locations), bool)
+    for item in given.split(","):
+        match = _ITEM.fullmatch(item.replace(" ", ""))
+        if not match:
+            raise UsageError(f"'{item}' names no locations: give PROCESS or PROCESS.THREAD, such as 0-3,7.1 or *.0")
+        mask = np.ones(len(chosen), bool)
+        for numbers, low, high in ((trace.locations.process, *match.group(1, 2)), (trace.locations.thread, *match.group(3, 4))):
+            if low is not None:
+                mask &= (numbers >= int(low)) & (numbers <= int(high or low))
+        if not mask.any():
+            raise FileError(trace.source, f"has no location {item.strip()}; its processes are 0 to {len(trace.processes) - 1}")
+        chosen |= mask
+    return frozenset(np.flatnonzero(chosen).tolist())
+
+
+def scope_of(trace: Trace, window: str | tuple[float, float] | None, locations: LocationChoice | None) -> Scope:
+    return Scope(
+        None if window is None else window_of(trace, window),
+        None if locations is None else locations_of(trace, locations),
+    )

@@ -1,0 +1,86 @@
+"""The Python API: the command line's tables as DataFrames. An absent value is NaN."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from tracetune.analyses import reports
+from tracetune.analyses.scopes import LocationChoice, scope_of
+from tracetune.basics.progress import Progress, silent
+from tracetune.basics.sheet import Sheet
+from tracetune.readers import opening
+from tracetune.traces.trace import Trace
+
+TraceLike = Trace | str | PathLike[str]
+WindowChoice = str | tuple[float, float]
+
+
+def open_trace(path: TraceLike, progress: Progress = silent) -> Trace:
+    """Open an OTF2 archive or a store. Every function here takes the result, or a path, as its trace."""
+    return path if isinstance(path, Trace) else opening.open_trace(path, progress)
+
+
+def info(trace: TraceLike) -> pd.DataFrame:
+    """What the trace holds, as one row; `warnings` says what was repaired or is missing."""
+    return _frame(reports.info(open_trace(trace)))
+
+
+def metrics(
+    *traces: TraceLike | Sequence[TraceLike], window: WindowChoice | None = None, locations: LocationChoice | None = None
+) -> pd.DataFrame:
+    """The efficiency factors, a row for each run; by default over the `mpi` window where a run has one."""
+    each_trace = [each for given in traces for each in (given if isinstance(given, list | tuple) else [given])]
+    opened = [open_trace(trace) for trace in each_trace]  # type: ignore[arg-type]
+    return _frame(reports.metrics([(trace, scope_of(trace, window, locations)) for trace in opened]))
+
+
+def profile(
+    trace: TraceLike,
+    metric: str | Sequence[str] = "time",
+    by: str | Sequence[str] = "region",
+    *,
+    window: WindowChoice | None = None,
+    locations: LocationChoice | None = None,
+    inclusive: bool = False,
+    outside: bool = False,
+) -> pd.DataFrame:
+    """Metrics by `region`, `callpath`, `location` or `process`, or by several of these.
+
+    `inclusive` adds to each region what it calls; `outside` adds a row for the time outside any region.
+    """
+    trace = open_trace(trace)
+    scope = scope_of(trace, window, locations)
+    keys = reports.split_metrics(trace, [metric] if isinstance(metric, str) else metric)
+    return _frame(reports.profile(trace, scope, keys, by.split(",") if isinstance(by, str) else by, inclusive, outside))
+
+
+def instances(
+    trace: TraceLike,
+    metric: str = "time",
+    callpath: str | None = None,
+    *,
+    top: int = 10,
+    window: WindowChoice | None = None,
+    locations: LocationChoice | None = None,
+    inclusive: bool = False,
+) -> pd.DataFrame:
+    """The single calls with the worst values. `callpath` is a whole path, or its end, such as a region."""
+    trace = open_trace(trace)
+    return _frame(reports.instances(trace, scope_of(trace, window, locations), metric, callpath, top, inclusive))
+
+
+def convert(trace: TraceLike, target: str | PathLike[str]) -> None:
+    """Write the trace as one HDF5 store."""
+    opening.save_store(open_trace(trace), target)
+
+
+def _frame(sheet: Sheet) -> pd.DataFrame:
+    columns: dict[str, Any] = {
+        key: pd.Series(values, dtype=float if key in sheet.shown_as and None in values else None)
+        for key, values in sheet.columns.items()
+    }
+    frame = pd.DataFrame(columns)
+    frame.attrs["unavailable"] = sheet.unavailable
+    return frame

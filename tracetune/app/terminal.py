@@ -1,0 +1,119 @@
+"""Progress, warnings and tables on a terminal."""
+
+import enum
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tracetune.basics.sheet import Sheet
+from tracetune.writers import sheets
+
+if TYPE_CHECKING:
+    from tracetune.traces.trace import Trace
+
+_QUIET_FOR_S = 0.4
+_BAR_WIDTH = 24
+
+
+class Format(enum.StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+def warn(message: str, level: str = "warning") -> None:
+    print(f"tracetune: {level}: {sheets.printable(message)}", file=sys.stderr)
+
+
+class ProgressLine:
+    """A bar on a terminal. A log gets only the one step that would otherwise look like a hang."""
+
+    def __init__(self, subject: str) -> None:
+        self._subject = sheets.printable(subject)[-30:]
+        self._began = time.monotonic()
+        self._drawn = False
+        self._announced = False
+
+    def __call__(self, step: str, fraction: float) -> None:
+        if not sys.stderr.isatty():
+            if step.startswith("Compiling") and not self._announced:
+                print(f"tracetune: {step}…", file=sys.stderr, flush=True)
+                self._announced = True
+        elif time.monotonic() - self._began > _QUIET_FOR_S:
+            bar = ("━" * round(fraction * _BAR_WIDTH)).ljust(_BAR_WIDTH, "·")
+            print(f"\r\033[K{bar} {step}: {self._subject}"[:83], end="", file=sys.stderr, flush=True)
+            self._drawn = True
+
+    def clear(self) -> None:
+        if self._drawn:
+            print("\r\033[K", end="", file=sys.stderr, flush=True)
+
+
+def load(path: Path, analyse: bool = True, warnings: bool = True) -> "Trace":
+    """With `analyse`, the kernels are loaded too, while the trace is being converted."""
+    from tracetune.basics.kernels import load_kernels
+    from tracetune.readers.opening import open_trace
+
+    progress = ProgressLine(path.name)
+
+    def prepare() -> None:
+        import tracetune.analyses.reports
+        import tracetune.traces.store  # noqa: F401
+
+        if analyse:
+            load_kernels(progress)
+
+    try:
+        trace = open_trace(path, progress, meanwhile=prepare)
+        prepare()
+    finally:
+        progress.clear()
+    for warning in trace.header.warnings if warnings else ():
+        warn(f"{path}: {warning}")
+    return trace
+
+
+def print_sheet(sheet: Sheet, output: Format) -> None:
+    for key, reason in sheet.unavailable.items():
+        warn(f"{key}: {reason}")
+    if output is Format.JSON:
+        write(sheets.as_json(sheet.records()))
+    else:
+        write(sheets.as_csv(sheet) if output is Format.CSV else sheets.as_table(sheet))
+
+
+def print_info(sheet: Sheet, output: Format) -> None:
+    if output is Format.JSON:
+        write(sheets.as_json(sheet.records()[0]))
+    elif output is Format.CSV:
+        write(sheets.as_csv(sheet))
+    else:
+        lines = [(key, sheets.shown(sheet, key)[0]) for key in sheet.columns if key != "warnings"]
+        lines += [("warning", warning) for warning in sheet.columns["warnings"][0]]
+        write(sheets.aligned(list(zip(*lines, strict=True)), [True, True]))
+
+
+def print_metrics(sheet: Sheet, names: Sequence[str], output: Format) -> None:
+    """For people, a column for each run; what no run has gives way to the reason."""
+    if output is not Format.TABLE:
+        print_sheet(sheet, output)
+        return
+    keys = [key for key, values in sheet.columns.items() if key not in ("trace", "unavailable") and any(each is not None for each in values)]
+    rows = [["", *names], *([key, *sheets.shown(sheet, key)] for key in keys)]
+    write(sheets.aligned(list(zip(*rows, strict=True)), [True] + [False] * len(names)))
+    absent: dict[str, dict[str, None]] = defaultdict(dict)
+    for reasons in sheet.columns["unavailable"]:
+        for key, reason in reasons.items():
+            absent[reason][key] = None
+    write("\n" * bool(absent) + "".join(f"{', '.join(keys)}: {reason}\n" for reason, keys in absent.items()))
+
+
+def write(text: str) -> None:
+    with suppress(AttributeError):  # a terminal that is not UTF-8 gets question marks, not a traceback
+        sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    sys.stdout.write(text)
+    sys.stdout.flush()

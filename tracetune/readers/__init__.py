@@ -1,0 +1,1 @@
+"""Foreign formats, each converted once into a cached store."""

@@ -1,0 +1,60 @@
+"""The folder of converted traces."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import time
+from functools import cache
+from pathlib import Path
+
+from tracetune.basics.errors import UsageError
+from tracetune.basics.folders import cache_folder
+from tracetune.readers.source import Source
+
+SCRATCH_PREFIX = "converting-"
+_DEFAULT_GIGABYTES = 20.0
+_ABANDONED_AFTER_S = 24 * 3600
+
+
+def store_path(source: Source) -> Path:
+    """Where the store of this input belongs. Any change to its files or to the readers gives another place."""
+    digest = hashlib.sha256(_converter_version())
+    for file in (source.path, *source.files):
+        status = file.stat()
+        digest.update(repr((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+    return cache_folder("traces") / f"{digest.hexdigest()[:32]}.h5"
+
+
+def mark_used(store: Path) -> None:
+    with contextlib.suppress(OSError):
+        os.utime(store)
+
+
+def trim(keep: Path) -> None:
+    """Drop the least recently used stores beyond the size limit, and what killed conversions left behind."""
+    room = _limit_in_bytes()
+    with contextlib.suppress(OSError):  # another process may be trimming too
+        for store in sorted(keep.parent.glob("*.h5"), key=lambda each: -each.stat().st_mtime):
+            room -= store.stat().st_size
+            if room < 0 and store != keep:
+                store.unlink()
+        for scratch in keep.parent.glob(f"{SCRATCH_PREFIX}*"):
+            if time.time() - scratch.stat().st_mtime > _ABANDONED_AFTER_S:
+                shutil.rmtree(scratch)
+
+
+def _limit_in_bytes() -> float:
+    text = os.environ.get("TRACETUNE_CACHE_GB") or _DEFAULT_GIGABYTES
+    try:
+        return float(text) * 1e9
+    except ValueError:
+        raise UsageError(f"TRACETUNE_CACHE_GB must be a number, not '{text}'") from None
+
+
+@cache
+def _converter_version() -> bytes:
+    """A hash of the converting code, so that nobody can forget to raise a version number."""
+    package = Path(__file__).parent.parent
+    files = sorted(file for layer in ("basics", "traces", "readers") for file in (package / layer).rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()

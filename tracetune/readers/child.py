@@ -1,0 +1,55 @@
+"""The converting process: `child MODULE SOURCE STORE`. It reports in JSON lines on its output."""
+
+import gc
+import importlib
+import json
+import os
+import sys
+import threading
+from pathlib import Path
+
+
+def main(module: str, source: str, store: str) -> None:
+    # Whatever a library prints must not land among the reports.
+    reports = os.dup(1)
+    os.dup2(2, 1)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+    def report(**fields: object) -> None:
+        os.write(reports, json.dumps(fields).encode() + b"\n")
+
+    def progress(step: str, fraction: float) -> None:
+        report(step=step, fraction=float(fraction))
+
+    gc.disable()  # numba's import alone sets off dozens of full collections
+    from tracetune.basics.kernels import load_kernels
+    from tracetune.readers.source import Unreadable
+    from tracetune.traces.merge import NoEvents, merge
+
+    try:
+        reader = importlib.import_module(module)
+        load_kernels(progress)
+        gc.freeze()
+        gc.enable()
+        definitions, groups = reader.read(Path(source), Path(store).parent, progress)
+        merge(definitions, groups, Path(store), progress)
+    except Unreadable as error:
+        report(error=str(error))
+    except NoEvents as error:
+        report(error=f"no events could be read ({error})" if str(error) else "the trace holds no events")
+    except OSError as error:
+        report(error=f"cannot be converted: {error.strerror or error} ({error.filename or Path(store).parents[1]})")
+    except MemoryError:
+        report(error="cannot be converted: not enough memory")
+    else:
+        report(done=True)
+
+
+def _exit_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
+    os._exit(0)

@@ -1,0 +1,54 @@
+"""What kind of activity a region is, from its paradigm and role, or from its name where those say nothing."""
+
+import re
+
+from tracetune.traces.codes import Activity
+
+_ACCELERATOR_PARADIGMS = {"cuda", "hip", "opencl", "openacc", "hmpp", "openmp_target", "level_zero"}
+_THREAD_PARADIGMS = {"pthread", "winthread", "qtthread", "acethread", "tbbthread", "mtapi"}
+_ONE_SIDED_PARADIGMS = {"shmem", "gaspi", "upc"}
+_OPENMP_PARADIGMS = {"openmp", "ompt", "ompss"}
+_IO_ROLES = {"file_io", "file_io_metadata"}
+_OPENMP_BODY_ROLES = {
+    *("parallel", "loop", "code", "sections", "section", "workshare", "single_sblock", "master"),
+    *("critical_sblock", "ordered_sblock", "task", "task_untied", "function"),
+}
+_THREAD_BODY_ROLES = {"function", "code", "loop", "task"}
+
+# MPI's C and Fortran bindings. A program's own mpi_setup() is neither MPI_Xxx nor a name of the standard.
+_MPI_WORDS = (
+    "init|init_thread|initialized|finalize|finalized|abort|i?[bsr]?send|i?m?recv|sendrecv|sendrecv_replace|"
+    "(wait|test)(all|any|some)?|i?m?probe|start|startall|i?barrier|i?bcast|i?(all)?(gather|reduce)v?|i?scatterv?|"
+    "i?alltoall[vw]?|i?reduce_scatter(_block)?|i?(ex)?scan|(comm|cart|type|win|file|group)_(rank|size|dup|split|"
+    "create|free|commit|open|close|fence|read|write)"
+)
+_MPI_NAME = re.compile(rf"P?MPIX?_[A-Z][a-z]\w*(\(\))?|(?i:p?mpi_({_MPI_WORDS})(_f08)?_{{0,2}})")
+_OPENMP_NAME = re.compile(r"!\$omp |OpenMP |GOMP_|__kmpc?_|omp_\w+_lock$")
+_OPENMP_WAITING = re.compile(r"barrier|wait|lock|mutex|create|flush|GOMP_|__kmp", re.IGNORECASE)
+_PTHREAD_NAME = re.compile(r"pthread_(create|join|exit|detach|cancel|(mutex|cond|barrier|rwlock|spin)_\w+)")
+
+
+def activity_of(name: str, paradigm: str = "", role: str = "") -> Activity:
+    """`paradigm` and `role` are OTF2's names for them, in lower case."""
+    if paradigm == "measurement_system" or name.startswith("EZTrace "):
+        return Activity.OVERHEAD
+    if paradigm == "mpi" and role == "artificial":
+        return Activity.AS_CALLER  # old Score-P's PARALLEL, which spans MPI_Init to MPI_Finalize
+    if paradigm == "mpi" or _MPI_NAME.fullmatch(name):
+        is_file_call = role in _IO_ROLES or "mpi_file_" in name.lower()
+        return Activity.MPI_IO if is_file_call else Activity.MPI
+    if role in _IO_ROLES:
+        return Activity.IO
+    if paradigm in _ACCELERATOR_PARADIGMS:
+        return Activity.IDLE if "IDLE" in name else Activity.ACCELERATOR_API
+    if paradigm in _ONE_SIDED_PARADIGMS:
+        return Activity.ONE_SIDED
+    if paradigm in _OPENMP_PARADIGMS and role != "unknown":
+        if name.endswith(" idle"):
+            return Activity.IDLE
+        return Activity.USEFUL if role in _OPENMP_BODY_ROLES else Activity.OPENMP
+    if _OPENMP_NAME.match(name):
+        return Activity.OPENMP if _OPENMP_WAITING.search(name.partition("@")[0]) else Activity.USEFUL
+    if _PTHREAD_NAME.fullmatch(name) or (paradigm in _THREAD_PARADIGMS and role not in _THREAD_BODY_ROLES):
+        return Activity.THREADS
+    return Activity.AS_CALLER if paradigm == "sampling" else Activity.USEFUL

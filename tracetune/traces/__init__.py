@@ -1,0 +1,1 @@
+"""What a trace is: its columns, how they are built, and the HDF5 store."""

@@ -1,0 +1,89 @@
+"""The small integers in a trace's columns. They are stored: add members, never renumber them."""
+
+from enum import IntEnum
+
+ROOT = 0  # the call path with no region open
+
+ACTIVITY_MASK = 0x0F
+ACTIVITIES = ACTIVITY_MASK + 1
+ENTER_FLAG = 0x10
+
+
+class Activity(IntEnum):
+    """What a location spends a segment on."""
+
+    USEFUL = 0
+    IDLE = 1
+    MPI = 2
+    MPI_IO = 3
+    OPENMP = 4
+    THREADS = 5
+    ACCELERATOR_API = 6
+    IO = 7
+    OVERHEAD = 8
+    DEVICE = 9
+    ONE_SIDED = 10
+    # Only regions have these two; the builder resolves them for each row.
+    AS_CALLER = 14
+    AS_OUTSIDE = 15
+
+
+class BuiltIn(IntEnum):
+    """The regions that every trace begins with."""
+
+    OUTSIDE = 0
+    FORK_JOIN = 1
+    TASKS = 2
+    FLUSH = 3
+    UNDEFINED = 4
+    INHERITED = 5  # stands for the forking thread's path until the merge knows it
+
+
+class LocationKind(IntEnum):
+    THREAD = 0
+    ACCELERATOR = 1
+    METRIC = 2
+
+
+class CounterMode(IntEnum):
+    """What holds between two readings."""
+
+    CUMULATIVE = 0  # their difference, spread evenly
+    LEVEL_AT_POINT = 1  # their mean
+    LEVEL_SINCE_LAST = 2  # the later one
+    LEVEL_UNTIL_NEXT = 3  # the earlier one
+
+
+class Op(IntEnum):
+    """What an event does to a location's call stack. Each comes with one integer, named here."""
+
+    NONE = 0
+    ENTER = 1  # region
+    LEAVE = 2  # region
+    FORK = 3  # threads requested
+    JOIN = 4
+    TEAM_BEGIN = 5  # communicator
+    TEAM_END = 6  # communicator
+    TASK_CREATE = 7  # task
+    TASK_SWITCH = 8  # task, or IMPLICIT_TASK
+    TASK_COMPLETE = 9  # task
+    FLUSH = 10  # the time at which it stopped
+    ENTER_CONTEXT = 11  # calling context
+    LEAVE_CONTEXT = 12  # calling context
+    SAMPLE = 13  # calling context
+
+
+IMPLICIT_TASK = -1
+
+
+class Transfer(IntEnum):
+    READ = 0
+    WRITE = 1
+    FLUSH = 2
+
+
+COLLECTIVE_OPERATIONS = (
+    *("Barrier", "Bcast", "Gather", "Gatherv", "Scatter", "Scatterv", "Allgather", "Allgatherv"),
+    *("Alltoall", "Alltoallv", "Alltoallw", "Allreduce", "Reduce", "Reduce_scatter", "Scan", "Exscan"),
+    "Reduce_scatter_block",
+)

@@ -1,0 +1,36 @@
+"""Which receive belongs to which send."""
+
+import numpy as np
+
+from tracetune.basics.arrays import Array, latest_before, occurrence, pick
+from tracetune.traces.tables import Receives, Sends
+
+
+def match_messages(sends: Sends, receives: Receives, process_of_location: Array) -> Array:
+    """For each send its receive, or -1: first in, first out per channel, receives in the order posted."""
+    if len(sends) == 0 or len(receives) == 0:
+        return np.full(len(sends), -1, np.int64)
+    posted = _process_order(receives.location, receives.post_row, receives.time, process_of_location)
+    sent = _process_order(sends.location, sends.row, sends.time, process_of_location)
+    ordered_sends, ordered_receives = sends.take(sent), receives.take(posted)
+    sender = pick(process_of_location, np.concatenate([ordered_sends.location, ordered_receives.peer]))
+    receiver = pick(process_of_location, np.concatenate([ordered_sends.peer, ordered_receives.location]))
+    channel = [
+        sender.astype(np.int64) << 32 | receiver.astype(np.uint32),
+        np.concatenate([ordered_sends.communicator, ordered_receives.communicator]),
+        np.concatenate([ordered_sends.tag, ordered_receives.tag]),
+    ]
+    is_receive = np.arange(len(sender)) >= len(sends)
+    turn = occurrence(*channel, is_receive)
+    partner = latest_before([*channel, turn], np.zeros(len(sender), np.int8), is_receive)[: len(sends)]
+    matched = np.empty(len(sends), np.int64)
+    matched[sent] = pick(posted, np.where(partner >= 0, partner - len(sends), -1))
+    return matched
+
+
+def _process_order(location: Array, row: Array, time: Array, process_of_location: Array) -> Array:
+    """By row, which is exact within a thread; by time where several threads of a process communicate."""
+    active = np.unique(location)
+    if len(np.unique(process_of_location[active])) == len(active):
+        return np.argsort(row, kind="stable")
+    return np.lexsort((row, time))

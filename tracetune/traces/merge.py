@@ -1,0 +1,193 @@
+"""The second phase of a conversion: the groups become one store, with one call tree and one clock."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from tracetune.basics.arrays import Array, offsets_of
+from tracetune.basics.progress import Progress, silent
+from tracetune.basics.workers import worker_count
+from tracetune.traces import health, tables
+from tracetune.traces.blocks import CounterData
+from tracetune.traces.builder import BuiltGroup, BuiltLocation, RowBatch
+from tracetune.traces.codes import CounterMode
+from tracetune.traces.definitions import Definitions
+from tracetune.traces.matching import match_messages
+from tracetune.traces.store import StoreWriter
+from tracetune.traces.summaries import Grain, summarise
+from tracetune.traces.teams import Inheritance, find_teams
+from tracetune.traces.trace import Header
+from tracetune.traces.tree import Graft, GrowingTree
+
+EventTable = TypeVar("EventTable", bound=tables.Events)
+
+
+class NoEvents(Exception):
+    """Nothing could be read. The text says what was lost, where that is known."""
+
+
+def merge(
+    definitions: Definitions,
+    groups: Sequence[BuiltGroup],
+    store: Path,
+    progress: Progress = silent,
+    grain: Grain = Grain(),  # noqa: B008 (frozen)
+) -> None:
+    """Each defined location must be in exactly one group."""
+    merger = _Merger(definitions, groups, progress)
+    with StoreWriter(store) as writer:
+        merger.write(writer, grain)
+
+
+class _Merger:
+    def __init__(self, definitions: Definitions, groups: Sequence[BuiltGroup], progress: Progress) -> None:
+        self._definitions = definitions
+        self._progress = progress
+        self._locations = sorted((each for group in groups for each in group.locations), key=lambda e: e.index)
+        self._warnings = definitions.warnings + health.location_warnings(definitions, self._locations)
+        self._row_offsets = offsets_of([location.rows for location in self._locations])
+        active = [location for location in self._locations if location.rows]
+        if not active:
+            raise NoEvents("; ".join(self._warnings))
+        self._origin = min(location.first_time for location in active)
+        self._duration = max(location.last_time for location in active) - self._origin
+
+        self._tree = GrowingTree()
+        regions = definitions.region_traits()
+        graft_of = {}
+        for group in groups:
+            graft = Graft(group.nodes, self._tree, regions)
+            graft_of |= {location.index: graft for location in group.locations}
+        self._grafts = [graft_of[location.index] for location in self._locations]
+
+    def write(self, writer: StoreWriter, grain: Grain) -> None:
+        locations = self._location_table()
+        writer.write(locations, *self._definitions.finished_tables())
+        inheritance = self._write_threading(writer, locations.process)
+        paths, rows = self._write_rows(writer, inheritance)
+        self._write_messages(writer, locations.process)
+        for kind in (tables.Collectives, tables.Locks, tables.FileTransfers, tables.Marks):
+            writer.write(self._gathered(kind))
+        counters = self._write_readings(writer)
+        with ThreadPoolExecutor(worker_count()) as executor:
+            report = lambda fraction: self._progress("Summarising", min(fraction, 1.0))  # noqa: E731
+            writer.write(*summarise(rows, paths, self._row_offsets, counters, grain, executor, report))
+        writer.finish(
+            Header(
+                format=self._definitions.format,
+                producer=self._definitions.producer,
+                ticks_per_second=self._definitions.ticks_per_second,
+                origin=self._origin,
+                duration=self._duration,
+                block_rows=grain.block_rows,
+                tile_rows=grain.tile_rows,
+                sampled=any(location.sampled for location in self._locations),
+                repairs=sum(each.repairs.unclosed + each.repairs.stray for each in self._locations),
+                warnings=tuple(self._warnings),
+            )
+        )
+
+    def _location_table(self) -> tables.Locations:
+        return tables.Locations.of_records(
+            [
+                record | {"damaged": bool(built.damage), "events": built.events, "first_row": first_row}
+                for record, built, first_row in zip(
+                    self._definitions.locations, self._locations, self._row_offsets[:-1], strict=True
+                )
+            ]
+        )
+
+    def _gathered(self, kind: type[EventTable]) -> EventTable:
+        """All locations' events of one kind, pointing at the trace's rows and timed from its origin."""
+        table = kind.joined(each for built in self._locations for each in built.tables if type(each) is kind)
+        first_row = self._row_offsets[table.location]
+        for column in kind.columns():
+            values = getattr(table, column.name)
+            if column.is_moment:
+                values -= self._origin
+            elif column.into and column.into.table == "rows":
+                values += np.where(values >= 0, first_row, 0)
+        return table
+
+    def _write_threading(self, writer: StoreWriter, process_of_location: Array) -> Inheritance:
+        events = self._gathered(tables.ThreadEvents)
+        teams = find_teams(events, process_of_location)
+        writer.write(events, teams)
+        forking_nodes = [nodes for built in self._locations for nodes in built.forking_nodes]
+        return Inheritance(teams, events, np.concatenate([np.zeros(0, np.int32), *forking_nodes]), self._grafts)
+
+    def _write_rows(self, writer: StoreWriter, inheritance: Inheritance) -> tuple[tables.Paths, tables.Rows]:
+        total = int(self._row_offsets[-1])
+        # Ids can be given only once the whole tree is known, so the first pass just grows it.
+        for first, _, _ in self._grafted_batches(inheritance):
+            self._progress("Merging call trees", first / total)
+        paths, path_of_node = self._tree.in_pre_order([each["name"] for each in self._definitions.regions])
+        self._warnings += health.path_warnings(paths)
+        writer.write(paths)
+        writer.reserve(tables.Rows, total)
+        for first, batch, nodes in self._grafted_batches(inheritance):
+            self._progress("Writing the store", first / total)
+            time = batch.time.load()
+            time -= self._origin
+            writer.fill(first, tables.Rows(time, path_of_node.take(nodes), batch.flags.load()))
+        return paths, writer.mapped(tables.Rows)
+
+    def _grafted_batches(self, inheritance: Inheritance) -> Iterator[tuple[int, RowBatch, Array]]:
+        first = 0
+        for built, graft in zip(self._locations, self._grafts, strict=True):
+            for batch in built.batches:
+                stop = first + batch.node.count
+                yield first, batch, graft(batch.node.load(), *inheritance.between(built.index, first, stop))
+                first = stop
+
+    def _write_messages(self, writer: StoreWriter, process_of_location: Array) -> None:
+        self._progress("Matching messages", 0.0)
+        sends, receives = self._gathered(tables.Sends), self._gathered(tables.Receives)
+        sends = dataclasses.replace(sends, receive=match_messages(sends, receives, process_of_location))
+        self._warnings += health.message_warnings(sends, receives)
+        writer.write(sends, receives)
+
+    def _write_readings(self, writer: StoreWriter) -> CounterData:
+        groups = [(built, counters) for built in self._locations for counters in built.readings]
+        counts = [sum(batch.time.count for batch in built.readings[counters]) for built, counters in groups]
+        widths = np.array([len(counters) for _, counters in groups], np.int64)
+        count_of_series = np.repeat(np.array(counts, np.int64), widths)
+        series = tables.Series.of(
+            location=np.repeat([built.index for built, _ in groups], widths),
+            counter=[counter for _, counters in groups for counter in counters],
+            count=count_of_series,
+            first_moment=np.repeat(offsets_of(counts)[:-1], widths),
+            first_reading=offsets_of(count_of_series)[:-1],
+        )
+        writer.write(series)
+        writer.reserve(tables.ReadingMoments, sum(counts))
+        writer.reserve(tables.Readings, int(count_of_series.sum()))
+        modes = np.array([counter["mode"] for counter in self._definitions.counters], np.int64)
+        falling = set()
+        for (built, counters), first_series in zip(groups, offsets_of(widths), strict=False):
+            self._progress("Writing counters", first_series / len(series))
+            own = series.take(slice(first_series, first_series + len(counters)))
+            falling |= self._write_series(writer, built, counters, own)
+        if names := [self._definitions.counters[c]["name"] for c in sorted(falling) if modes[c] == CounterMode.CUMULATIVE]:
+            self._warnings.append(f"Declared as totals but falling at times, so changes can be negative: {health.listed(names)}")
+        return CounterData(series, writer.mapped(tables.ReadingMoments), writer.mapped(tables.Readings), modes)
+
+    def _write_series(
+        self, writer: StoreWriter, built: BuiltLocation, counters: tuple[int, ...], series: tables.Series
+    ) -> set[int]:
+        """Returns the counters whose values fall somewhere."""
+        falling, done = set(), 0
+        for batch in built.readings[counters]:
+            rows = batch.row.load() + self._row_offsets[built.index]
+            writer.fill(series.first_moment[0] + done, tables.ReadingMoments(batch.time.load() - self._origin, rows))
+            for counter, first, spilled in zip(counters, series.first_reading, batch.values, strict=True):
+                values = spilled.load()
+                writer.fill(first + done, tables.Readings(values))
+                if np.any(values[1:] < values[:-1]):
+                    falling.add(counter)
+            done += len(rows)
+        return falling

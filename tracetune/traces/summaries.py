@@ -1,0 +1,114 @@
+"""Builds the summary tables of a trace from its rows."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetune.basics.arrays import Array, offsets_of, ranges, run_starts
+from tracetune.traces.blocks import CounterData, RowRanges, sum_counter, sum_rows
+from tracetune.traces.calls import find_calls
+from tracetune.traces.codes import ACTIVITIES, ROOT, Activity
+from tracetune.traces.table import Table
+from tracetune.traces.tables import Blocks, Cells, CounterCells, LongCalls, Paths, Rows, Slots
+from tracetune.traces.tiles import build_tiles
+from tracetune.traces.trace import slot_keys
+
+_BLOCKS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Grain:
+    block_rows: int = 2048
+    tile_rows: int = 64  # a power of two
+
+
+@dataclass(frozen=True)
+class _Piece:
+    cells_in_block: Array
+    keys: Array
+    cells: Cells  # without their slots
+    counters: dict[int, CounterCells]  # by series
+
+
+def summarise(
+    rows: Rows,
+    paths: Paths,
+    row_offsets: Array,
+    counters: CounterData,
+    grain: Grain,
+    executor: Executor,
+    report: Callable[[float], None],
+) -> list[Table]:
+    block_counts = -(-np.diff(row_offsets) // grain.block_rows)
+    location = np.repeat(np.arange(len(block_counts)), block_counts)
+    first = row_offsets[location] + ranges(np.zeros_like(block_counts), block_counts) * grain.block_rows
+    stop, last = np.append(first[1:], len(rows)), row_offsets[location + 1] - 1
+
+    def piece_at(block: int) -> _Piece:
+        span = slice(block, block + _BLOCKS_AT_ONCE)
+        return _sum_piece(rows, paths, counters, RowRanges(location[span], first[span], stop[span], last[span]))
+
+    tiles = executor.submit(build_tiles, rows, len(paths), grain.tile_rows)
+    long_calls = executor.submit(_long_calls, rows, paths, row_offsets, grain.block_rows)
+    pieces = []
+    for piece in executor.map(piece_at, range(0, len(first), _BLOCKS_AT_ONCE)):
+        pieces.append(piece)
+        report(len(pieces) * _BLOCKS_AT_ONCE / len(first))
+
+    cells = Cells.joined(piece.cells for piece in pieces)
+    slots, cells.slot[:] = _slots(np.concatenate([piece.keys for piece in pieces]), cells.visits, paths)
+    first_cell = offsets_of(np.concatenate([piece.cells_in_block for piece in pieces]))[:-1]
+    by_series = sorted((entry for piece in pieces for entry in piece.counters.items()), key=lambda e: e[0])
+    return [
+        Blocks.of(location=location, first_row=first, first_cell=first_cell),
+        cells,
+        slots,
+        CounterCells.joined(counter_cells for _, counter_cells in by_series),
+        long_calls.result(),
+        *tiles.result(),
+    ]
+
+
+def _sum_piece(rows: Rows, paths: Paths, counters: CounterData, blocks: RowRanges) -> _Piece:
+    summed = sum_rows(rows, paths, blocks, -np.inf, np.inf)
+    cells_in_block = np.diff(summed.first_cell)
+    location = np.repeat(blocks.location, cells_in_block)
+    by_series = {}
+    for series in range(*np.searchsorted(counters.series.location, [location[0], location[-1] + 1])):
+        amount, ticks = sum_counter(
+            rows, counters, blocks, np.array([series]), summed.cell_of_row, len(location), -np.inf, np.inf
+        )
+        own = location == counters.series.location[series]
+        by_series[series] = CounterCells.of(amount=amount[own], ticks=ticks[own])
+    cells = Cells.of(slot=0, ticks=summed.ticks, visits=summed.visits, longest=summed.longest)
+    return _Piece(cells_in_block, slot_keys(location, summed.path, summed.activity, len(paths)), cells, by_series)
+
+
+def _slots(cell_keys: Array, visits: Array, paths: Paths) -> tuple[Slots, Array]:
+    """The slots, and each cell's. Ancestors get one too, so that every inclusive value has a place."""
+    count = len(paths)
+    keys = np.unique(cell_keys)
+    known = frontier = np.unique(keys // ACTIVITIES)
+    ancestors = [keys]
+    while len(frontier):
+        location, path = np.divmod(frontier[frontier % count != ROOT], count)
+        frontier = np.setdiff1d(location * count + paths.parent[path], known)
+        known = np.union1d(known, frontier)
+        ancestors.append(frontier * ACTIVITIES + Activity.IDLE)
+    keys = np.sort(np.concatenate(ancestors))
+    slot_of_cell = np.searchsorted(keys, cell_keys)
+    pair, activity = np.divmod(keys, ACTIVITIES)
+    pair_index = np.cumsum(run_starts(pair)) - 1
+    entered = np.bincount(pair_index[slot_of_cell], visits, len(keys)) > 0
+    slots = Slots.of(location=pair // count, path=pair % count, activity=activity, entered=entered[pair_index])
+    return slots, slot_of_cell
+
+
+def _long_calls(rows: Rows, paths: Paths, row_offsets: Array, block_rows: int) -> LongCalls:
+    every_path = np.ones(len(paths), bool)
+    return LongCalls.joined(
+        LongCalls(*find_calls(rows, paths, row_offsets[location], row_offsets[location + 1], every_path, block_rows))
+        for location in np.flatnonzero(np.diff(row_offsets) > block_rows)
+    )

@@ -1,0 +1,256 @@
+"""The tables of a trace. docs/store.md describes each column; a test holds the two together."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from tracetune.basics.arrays import F64, I32, I64, U8, Bools
+from tracetune.traces.table import Into, Moment, Table, Text
+
+Time = Annotated[I64, Moment]
+Location = Annotated[I32, Into("locations")]
+MaybeLocation = Annotated[I32, Into("locations", optional=True)]
+Path = Annotated[I32, Into("paths")]
+Row = Annotated[I64, Into("rows")]
+MaybeRow = Annotated[I64, Into("rows", optional=True)]
+MaybeCommunicator = Annotated[I32, Into("communicators", optional=True)]
+Label = Annotated[I32, Into("labels")]
+
+
+# What the run consisted of.
+
+
+@dataclass(frozen=True, eq=False)
+class Machines(Table):
+    name: Text
+    kind: Text
+    parent: Annotated[I32, Into("machines", optional=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Processes(Table):
+    name: Text
+    machine: Annotated[I32, Into("machines", optional=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Locations(Table):
+    name: Text
+    process: Annotated[I32, Into("processes")]
+    thread: I32
+    kind: U8
+    damaged: Bools
+    events: I64
+    first_row: Annotated[I64, Into("rows", offset=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Regions(Table):
+    name: Text
+    file: Text
+    first_line: I64
+    last_line: I64
+    paradigm: Text
+    role: Text
+    activity: U8
+
+
+@dataclass(frozen=True, eq=False)
+class Communicators(Table):
+    name: Text
+    paradigm: Text
+    parent: MaybeCommunicator
+    first_member: Annotated[I64, Into("members", offset=True)]
+    first_group_size: I32
+
+
+@dataclass(frozen=True, eq=False)
+class Members(Table):
+    location: MaybeLocation
+
+
+@dataclass(frozen=True, eq=False)
+class Counters(Table):
+    name: Text
+    description: Text
+    unit: Text
+    mode: U8
+
+
+@dataclass(frozen=True, eq=False)
+class Labels(Table):
+    text: Text
+
+
+# What happened.
+
+
+@dataclass(frozen=True, eq=False)
+class Paths(Table):
+    """Call paths in pre-order, so that a subtree is a range of ids."""
+
+    parent: Annotated[I32, Into("paths", optional=True)]
+    region: Annotated[I32, Into("regions")]
+    depth: I32
+    subtree_end: I32
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(Table):
+    """Each row begins a segment that lasts until the location's next row. Its last row has no length."""
+
+    time: Time
+    path: Path
+    flags: U8
+
+
+@dataclass(frozen=True, eq=False)
+class Events(Table):
+    """Things that happen at a moment of a segment, in the order of their locations and times."""
+
+    location: Location
+    row: Row
+    time: Time
+
+
+@dataclass(frozen=True, eq=False)
+class Messages(Events):
+    peer: MaybeLocation
+    communicator: MaybeCommunicator
+    tag: I64
+    bytes: I64
+
+
+@dataclass(frozen=True, eq=False)
+class Sends(Messages):
+    completion_row: MaybeRow
+    receive: Annotated[I64, Into("receives", optional=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Receives(Messages):
+    post_row: Row
+
+
+@dataclass(frozen=True, eq=False)
+class Collectives(Events):
+    end_row: Row
+    end_time: Time
+    operation: U8
+    blocking: Bools
+    communicator: MaybeCommunicator
+    root: MaybeLocation
+    bytes_sent: I64
+    bytes_received: I64
+
+
+@dataclass(frozen=True, eq=False)
+class ThreadEvents(Events):
+    op: U8
+    subject: I64
+
+
+@dataclass(frozen=True, eq=False)
+class Teams(Events):
+    communicator: MaybeCommunicator
+    fork: Annotated[I64, Into("thread_events", optional=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Locks(Events):
+    acquired: Bools
+    paradigm: Label
+    lock: I64
+    order: I64
+
+
+@dataclass(frozen=True, eq=False)
+class FileTransfers(Events):
+    direction: U8
+    file: Label
+    bytes: I64
+
+
+@dataclass(frozen=True, eq=False)
+class Marks(Events):
+    kind: Label
+    value: I64
+    value_label: Annotated[I32, Into("labels", optional=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Series(Table):
+    """The readings of one counter on one location. Counters that are read together share their moments."""
+
+    location: Location
+    counter: Annotated[I32, Into("counters")]
+    count: I64
+    first_moment: Annotated[I64, Into("reading_moments")]
+    first_reading: Annotated[I64, Into("readings")]
+
+
+@dataclass(frozen=True, eq=False)
+class ReadingMoments(Table):
+    time: Time
+    row: Row
+
+
+@dataclass(frozen=True, eq=False)
+class Readings(Table):
+    value: F64
+
+
+# Summaries, which make a profile or a frame cost in proportion to its size.
+
+
+@dataclass(frozen=True, eq=False)
+class Slots(Table):
+    """Every (location, path, activity) that occurs, and the paths' ancestors, in that order."""
+
+    location: Location
+    path: Path
+    activity: U8
+    entered: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks(Table):
+    location: Location
+    first_row: Annotated[I64, Into("rows", offset=True)]
+    first_cell: Annotated[I64, Into("cells", offset=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Cells(Table):
+    """What one block adds to one slot."""
+
+    slot: Annotated[I32, Into("slots")]
+    ticks: F64
+    visits: I32
+    longest: F64
+
+
+@dataclass(frozen=True, eq=False)
+class CounterCells(Table):
+    """For each series in turn, one entry for each cell of its location."""
+
+    amount: F64
+    ticks: F64
+
+
+@dataclass(frozen=True, eq=False)
+class LongCalls(Table):
+    """The calls that do not end in the block where they begin."""
+
+    first_row: Row
+    stop_row: Row
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles(Table):
+    first_share: Annotated[I64, Into("shares", offset=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Shares(Table):
+    path: Path
+    ticks: I64

@@ -1,0 +1,162 @@
+"""An open trace: its tables, and what follows directly from them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import get_type_hints
+
+import numpy as np
+
+from tracetune.basics.arrays import Array
+from tracetune.traces import tables
+from tracetune.traces.codes import ACTIVITIES, ROOT, LocationKind
+from tracetune.traces.table import Table
+
+
+@dataclass(frozen=True)
+class Header:
+    format: str
+    producer: str
+    ticks_per_second: int
+    origin: int  # the first event on the recording's own clock
+    duration: int
+    block_rows: int
+    tile_rows: int
+    sampled: bool
+    repairs: int
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace:
+    source: Path
+    store: Path
+    name: str
+    header: Header
+
+    machines: tables.Machines
+    processes: tables.Processes
+    locations: tables.Locations
+    regions: tables.Regions
+    communicators: tables.Communicators
+    members: tables.Members
+    counters: tables.Counters
+    labels: tables.Labels
+
+    paths: tables.Paths
+    rows: tables.Rows
+    sends: tables.Sends
+    receives: tables.Receives
+    collectives: tables.Collectives
+    thread_events: tables.ThreadEvents
+    teams: tables.Teams
+    locks: tables.Locks
+    file_transfers: tables.FileTransfers
+    marks: tables.Marks
+    series: tables.Series
+    reading_moments: tables.ReadingMoments
+    readings: tables.Readings
+
+    slots: tables.Slots
+    blocks: tables.Blocks
+    cells: tables.Cells
+    counter_cells: tables.CounterCells
+    long_calls: tables.LongCalls
+    tiles: tables.Tiles
+    shares: tables.Shares
+
+    def __repr__(self) -> str:
+        return f"<Trace {self.name}: {len(self.locations)} locations, {self.seconds(self.duration):.6g} s>"
+
+    @property
+    def duration(self) -> int:
+        return self.header.duration
+
+    def seconds(self, ticks: float) -> float:
+        return ticks / self.header.ticks_per_second
+
+    @cached_property
+    def row_offsets(self) -> Array:
+        """Location i has the rows from row_offsets[i] to row_offsets[i + 1]."""
+        return np.append(self.locations.first_row, len(self.rows))
+
+    @cached_property
+    def block_offsets(self) -> Array:
+        """The same for blocks."""
+        return np.searchsorted(self.blocks.location, np.arange(len(self.locations) + 1))
+
+    @cached_property
+    def cell_offsets(self) -> Array:
+        """The same for cells."""
+        offsets: Array = np.append(self.blocks.first_cell, len(self.cells))[self.block_offsets]
+        return offsets
+
+    @cached_property
+    def is_thread(self) -> Array:
+        """The locations that efficiencies count. One whose events were all lost did not sit idle."""
+        lost = self.locations.damaged & (self.locations.events == 0)
+        counted: Array = (self.locations.kind == LocationKind.THREAD) & ~lost
+        return counted
+
+    @cached_property
+    def slot_keys(self) -> Array:
+        return slot_keys(self.slots.location, self.slots.path, self.slots.activity, len(self.paths))
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The distinct names on call paths, sorted. Regions that share a name count as one."""
+        return sorted({self.regions.name[region] for region in np.unique(self.paths.region).tolist()})
+
+    @cached_property
+    def name_ids(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+    @cached_property
+    def name_of_path(self) -> Array:
+        """For each call path, the index in `names` of its innermost region."""
+        of_region = np.array([self.name_ids.get(name, -1) for name in self.regions.name], np.int32)
+        of_path: Array = of_region[self.paths.region]
+        return of_path
+
+    def path_name(self, path: int) -> str:
+        return self.regions.name[int(self.paths.region[path])]
+
+    def path_names(self, path: int) -> tuple[str, ...]:
+        """The names along a call path, outermost first."""
+        names = []
+        while path != ROOT:
+            names.append(self.path_name(path))
+            path = int(self.paths.parent[path])
+        return tuple(reversed(names))
+
+    def children(self, path: int) -> Iterable[int]:
+        child = path + 1
+        while child < self.paths.subtree_end[path]:
+            yield child
+            child = int(self.paths.subtree_end[child])
+
+    def location_of_row(self, rows: Array) -> Array:
+        return np.searchsorted(self.row_offsets, rows, "right") - 1
+
+    def location_name(self, location: int) -> str:
+        """The process, and the thread too where it has several."""
+        process = self.locations.process[location]
+        name = self.processes.name[process]
+        return name if self._locations_in_process[process] == 1 else f"{name} · {self.locations.name[location]}"
+
+    @cached_property
+    def _locations_in_process(self) -> Array:
+        return np.bincount(self.locations.process, minlength=len(self.processes))
+
+
+def slot_keys(location: Array, path: Array, activity: Array, path_count: int) -> Array:
+    """One integer that sorts as (location, path, activity) does."""
+    keys: Array = (location.astype(np.int64) * path_count + path) * ACTIVITIES + activity
+    return keys
+
+
+TABLES: dict[str, type[Table]] = {
+    name: kind for name, kind in get_type_hints(Trace).items() if issubclass(kind, Table)
+}
+TABLE_NAMES = {kind: name for name, kind in TABLES.items()}
