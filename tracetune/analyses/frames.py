@@ -6,7 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetune.analyses.selection import Window
-from tracetune.basics.arrays import I32, I64, Array, GridI32, OutF64, OutGridBools, OutGridF64, OutGridI32, OutI32
+from tracetune.basics.arrays import (
+    I32,
+    I64,
+    Array,
+    GridI32,
+    OutF64,
+    OutGridBools,
+    OutGridF64,
+    OutGridI32,
+    OutI32,
+)
 from tracetune.basics.kernels import helper, kernel
 from tracetune.traces.blocks import first_after
 from tracetune.traces.codes import ROOT
@@ -42,7 +52,9 @@ class Frame:
     mixed: Array  # the pixel holds the end of a box
 
 
-def frame(trace: Trace, lanes: Sequence[Lane], view: Window, width: int, highlight: Highlight | None = None) -> Frame:
+def frame(
+    trace: Trace, lanes: Sequence[Lane], view: Window, width: int, highlight: Highlight | None = None
+) -> Frame:
     """The lanes of one location must be adjacent."""
     shape = (len(lanes), width)
     key, share, mixed = np.empty(shape, np.int32), np.empty(shape), np.empty(shape, bool)
@@ -90,13 +102,29 @@ class Rasteriser:
         paths = len(trace.paths)
         self._scratch = (np.full(paths, _UNTOUCHED), np.empty(paths, np.int32), np.zeros(key_count))
 
-    def run(self, location: int, view: Window, keys: Array, winner: Array, share: Array, mixed: Array) -> None:
+    def run(
+        self, location: int, view: Window, keys: Array, winner: Array, share: Array, mixed: Array
+    ) -> None:
         trace, origin = self._trace, int(view.start)
         _rasterise(
-            *(trace.rows.time, trace.rows.path, trace.row_offsets[location], trace.row_offsets[location + 1] - 1),
+            *(
+                trace.rows.time,
+                trace.rows.path,
+                trace.row_offsets[location],
+                trace.row_offsets[location + 1] - 1,
+            ),
             *(trace.header.tile_rows.bit_length() - 1, self._levels),
             *(trace.tiles.first_share, trace.shares.path, trace.shares.ticks),
-            *(origin, view.start - origin, view.length / winner.shape[1], keys, *self._scratch, winner, share, mixed),
+            *(
+                origin,
+                view.start - origin,
+                view.length / winner.shape[1],
+                keys,
+                *self._scratch,
+                winner,
+                share,
+                mixed,
+            ),
         )
 
 
@@ -150,9 +178,21 @@ def _rasterise(
         count = 0
         if row < last and time[row] - origin < right:
             final = _row_at(time, row, last, origin + int(np.ceil(right)) - 1)
-            count = _credit(ticks_of, touched, count, path[row], min(time[row + 1] - origin, right) - max(time[row] - origin, left))
+            count = _credit(
+                ticks_of,
+                touched,
+                count,
+                path[row],
+                min(time[row + 1] - origin, right) - max(time[row] - origin, left),
+            )
             if row < final < last:
-                count = _credit(ticks_of, touched, count, path[final], min(time[final + 1] - origin, right) - (time[final] - origin))
+                count = _credit(
+                    ticks_of,
+                    touched,
+                    count,
+                    path[final],
+                    min(time[final + 1] - origin, right) - (time[final] - origin),
+                )
             row += 1
             while row < final:
                 level, bits = -1, tile_bits
@@ -162,12 +202,16 @@ def _rasterise(
                 if level < 0:
                     stop = min(final, ((row >> tile_bits) + 1) << tile_bits)
                     for whole in range(row, stop):
-                        count = _credit(ticks_of, touched, count, path[whole], float(time[whole + 1] - time[whole]))
+                        count = _credit(
+                            ticks_of, touched, count, path[whole], float(time[whole + 1] - time[whole])
+                        )
                     row = stop
                 else:
                     tile = levels[level] + (row >> (bits - FAN_OUT_BITS))
                     for entry in range(first_share[tile], first_share[tile + 1]):
-                        count = _credit(ticks_of, touched, count, share_path[entry], float(share_ticks[entry]))
+                        count = _credit(
+                            ticks_of, touched, count, share_path[entry], float(share_ticks[entry])
+                        )
                     row += 1 << (bits - FAN_OUT_BITS)
             row = final
 
@@ -181,7 +225,11 @@ def _rasterise(
                 ticks_of_key[key] += ticks
                 painted += ticks
                 lit += ticks * (key & 1)
-                if best == NOTHING or key & 1 > best & 1 or (key & 1 == best & 1 and ticks_of_key[key] > ticks_of_key[best]):
+                if (
+                    best == NOTHING
+                    or key & 1 > best & 1
+                    or (key & 1 == best & 1 and ticks_of_key[key] > ticks_of_key[best])
+                ):
                     best = key
             for index in range(count):
                 ticks_of_key[max(keys[lane, touched[index]], 0)] = 0.0

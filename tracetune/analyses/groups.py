@@ -29,8 +29,13 @@ class Groups:
     def by_location(self) -> "Split":
         """Each group, split into the locations on which it occurs."""
         stride = int(self.location.max(initial=0)) + 1
-        pairs, pair_of_slot = np.unique(self.group.astype(np.int64) * stride + self.location, return_inverse=True)
-        return Split(Groups(len(pairs), self.slots, pair_of_slot, self.location, self.outermost), *np.divmod(pairs, stride))
+        pairs, pair_of_slot = np.unique(
+            self.group.astype(np.int64) * stride + self.location, return_inverse=True
+        )
+        return Split(
+            Groups(len(pairs), self.slots, pair_of_slot, self.location, self.outermost),
+            *np.divmod(pairs, stride),
+        )
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetune.analyses import groups
+from tracetune.analyses.memo import per_trace
 from tracetune.analyses.metrics import Metric
 from tracetune.analyses.profile import Profile, ratio
 from tracetune.analyses.quantities import Quantity, Seconds, Stretch
@@ -14,7 +15,7 @@ from tracetune.analyses.rows import block_index, calls_of, long_call_index, reac
 from tracetune.analyses.selection import Calls, Window
 from tracetune.basics.arrays import Array
 from tracetune.traces.calls import find_calls
-from tracetune.traces.codes import ROOT, Activity
+from tracetune.traces.codes import ROOT, Activity, Op
 from tracetune.traces.trace import Trace
 
 
@@ -48,7 +49,11 @@ def worst_instances(profile: Profile, metric: Metric, calls: Calls | None, top: 
     wanted = _having_calls(trace, paths_behind(profile, metric, calls))
     paths = np.flatnonzero(wanted)
     inclusive = not metric.follows_expansion or (calls is not None and calls.inclusive)
-    if metric.amount == Seconds() and not wanted[ROOT] and (inclusive or np.all(reach(trace)[paths] == paths + 1)):
+    if (
+        metric.amount == Seconds()
+        and not wanted[ROOT]
+        and (inclusive or np.all(reach(trace)[paths] == paths + 1))
+    ):
         longest = _longest(profile, wanted, top)
         return dataclasses.replace(longest, value=longest.value * np.nan) if metric.unavailable else longest
 
@@ -56,6 +61,21 @@ def worst_instances(profile: Profile, metric: Metric, calls: Calls | None, top: 
     for found in _valued(profile, metric, wanted, inclusive):
         best = _worst_of(_joined(best, _worst_of(found, metric, top)), metric, top)
     return best
+
+
+def count_instances(profile: Profile, metric: Metric, calls: Calls | None) -> int:
+    """How many there are. Stretches without an enter are in no summary, so those are counted one by one."""
+    trace = profile.trace
+    wanted = _having_calls(trace, paths_behind(profile, metric, calls))
+    slots = wanted[trace.slots.path] & (profile.sums.ticks + profile.sums.calls > 0)
+    if trace.slots.entered[slots].all() and not trace.header.sampled and not _switches_tasks(trace):
+        return int(profile.sums.calls[slots].sum())
+    return sum(len(first) for _, first, _ in _calls_in_scope(profile, wanted))
+
+
+@per_trace
+def _switches_tasks(trace: Trace) -> bool:
+    return bool(np.any(trace.thread_events.op == Op.TASK_SWITCH))
 
 
 def _having_calls(trace: Trace, paths: Array) -> Array:
@@ -85,7 +105,9 @@ def _in_window(trace: Trace, window: Window, first: Array, stop: Array) -> Array
 
 
 def _joined(*pieces: Instances) -> Instances:
-    return Instances(*(np.concatenate(columns) for columns in zip(*(vars(each).values() for each in pieces), strict=True)))
+    return Instances(
+        *(np.concatenate(columns) for columns in zip(*(vars(each).values() for each in pieces), strict=True))
+    )
 
 
 def _worst_of(instances: Instances, metric: Metric, top: int) -> Instances:
@@ -122,8 +144,12 @@ def _longest(profile: Profile, wanted: Array, top: int) -> Instances:
         batch = index.ranges(blocks[done : 2 * done + 16])
         done = 2 * done + 16
         found = []
-        for first_row, stop_row, last_row in zip(batch.first, batch.stop, batch.last_of_location, strict=True):
-            both = np.array(find_calls(trace.rows, trace.paths, first_row, min(stop_row, last_row) + 1, wanted))
+        for first_row, stop_row, last_row in zip(
+            batch.first, batch.stop, batch.last_of_location, strict=True
+        ):
+            both = np.array(
+                find_calls(trace.rows, trace.paths, first_row, min(stop_row, last_row) + 1, wanted)
+            )
             found.append(both[:, both[1] < stop_row])
         first, stop = np.concatenate(found, axis=1)
         # The tail of a long call looks like a call of its own from inside its last block.
@@ -132,21 +158,28 @@ def _longest(profile: Profile, wanted: Array, top: int) -> Instances:
     return best
 
 
-def _valued(profile: Profile, metric: Metric, wanted: Array, inclusive: bool) -> Iterator[Instances]:
+def _calls_in_scope(profile: Profile, wanted: Array) -> Iterator[tuple[int, Array, Array]]:
     trace, window = profile.trace, profile.sums.window
-    blocks = block_index(trace).touching(window, profile.sums.locations)
-    for location, first, stop in calls_of(trace, wanted, blocks):
+    for location, first, stop in calls_of(
+        trace, wanted, block_index(trace).touching(window, profile.sums.locations)
+    ):
         kept = _in_window(trace, window, first, stop)
         if wanted[ROOT]:
             kept &= (trace.rows.path[first] != ROOT) | (trace.rows.flags[first] != Activity.IDLE)
-        first, stop = first[kept], stop[kept]
-        if len(first) == 0:
-            continue
+        if kept.any():
+            yield location, first[kept], stop[kept]
+
+
+def _valued(profile: Profile, metric: Metric, wanted: Array, inclusive: bool) -> Iterator[Instances]:
+    trace, window = profile.trace, profile.sums.window
+    for location, first, stop in _calls_in_scope(profile, wanted):
         rows = Stretch(trace, location, int(first.min()), int(stop.max()), window)
         value = _call_sums(metric.amount, rows, first, stop, inclusive)
         if metric.per is not None:
             value = ratio(value, _call_sums(metric.per, rows, first, stop, inclusive))
-        yield dataclasses.replace(_timed(trace, window, first, stop), value=value * np.nan if metric.unavailable else value)
+        yield dataclasses.replace(
+            _timed(trace, window, first, stop), value=value * np.nan if metric.unavailable else value
+        )
 
 
 def _call_sums(quantity: Quantity, rows: Stretch, first: Array, stop: Array, inclusive: bool) -> Array:
@@ -167,7 +200,11 @@ def _call_sums(quantity: Quantity, rows: Stretch, first: Array, stop: Array, inc
         own = np.flatnonzero(is_called[path])
         keys = np.sort(path[own].astype(np.int64) * len(path) + own, kind="stable")
         base = path[first].astype(np.int64) * len(path)
-        amounts, first, stop = amounts[keys % len(path)], np.searchsorted(keys, base + first), np.searchsorted(keys, base + stop)
+        amounts, first, stop = (
+            amounts[keys % len(path)],
+            np.searchsorted(keys, base + first),
+            np.searchsorted(keys, base + stop),
+        )
     running = np.concatenate([[0], np.cumsum(amounts, dtype=np.longdouble)])
     totals[several] = running[stop] - running[first]
     return totals

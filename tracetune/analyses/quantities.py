@@ -97,7 +97,9 @@ class EventSum(Quantity):
         for name in self.tables:
             row = getattr(rows.trace, name).row
             span = slice(*np.searchsorted(row, [rows.first, rows.stop]))
-            total += sums(row[span] - rows.first, self._weights(rows.trace, name, span, rows.window), len(total))
+            total += sums(
+                row[span] - rows.first, self._weights(rows.trace, name, span, rows.window), len(total)
+            )
         return total
 
     def _weights(self, trace: Trace, name: str, span: slice, window: Window) -> Array:
@@ -120,11 +122,15 @@ class CounterSum(Quantity):
 
     def by_row(self, rows: Stretch) -> Array:
         trace, count = rows.trace, rows.stop - rows.first
-        series = np.flatnonzero((trace.series.counter == self.counter) & (trace.series.location == rows.location))
+        series = np.flatnonzero(
+            (trace.series.counter == self.counter) & (trace.series.location == rows.location)
+        )
         last = trace.row_offsets[rows.location + 1] - 1
         span = RowRanges(*np.array([[rows.location], [rows.first], [rows.stop], [last]], np.int64))
         own_cells = np.arange(count, dtype=np.int32)
-        both = sum_counter(trace.rows, counter_data(trace), span, series, own_cells, count, *rows.window.bounds(trace))
+        both = sum_counter(
+            trace.rows, counter_data(trace), span, series, own_cells, count, *rows.window.bounds(trace)
+        )
         return both[self.coverage]
 
     def measured_on(self, trace: Trace) -> Array:

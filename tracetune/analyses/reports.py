@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tracetune.analyses import groups
-from tracetune.analyses.efficiency import FACTORS, efficiency
+from tracetune.analyses.efficiency import FACTORS, Efficiency, efficiency
 from tracetune.analyses.instances import worst_instances
 from tracetune.analyses.metrics import Metric, find_metric, metrics_of
 from tracetune.analyses.profile import Profile
@@ -43,7 +43,9 @@ def info(trace: Trace) -> Sheet:
         "bytes_sent": int(trace.sends.bytes.sum()),
         "collective_calls": len(trace.collectives),
         "repairs": trace.header.repairs,
-        "metrics": [key for key, metric in metrics_of(trace).items() if metric.relevant and not metric.unavailable],
+        "metrics": [
+            key for key, metric in metrics_of(trace).items() if metric.relevant and not metric.unavailable
+        ],
         "warnings": list(trace.header.warnings),
     }
     sheet = Sheet({key: [value] for key, value in facts.items()})
@@ -55,7 +57,9 @@ def info(trace: Trace) -> Sheet:
 def run_names(traces: Sequence[Trace]) -> list[str]:
     """The runs' names, with as many of their folders as it takes to tell them apart."""
     names = [trace.name for trace in traces]
-    folders = [[part for part in trace.source.absolute().parent.parts[1:] if part != trace.name] for trace in traces]
+    folders = [
+        [part for part in trace.source.absolute().parent.parts[1:] if part != trace.name] for trace in traces
+    ]
     while repeated := [i for i, name in enumerate(names) if names.count(name) > 1 and folders[i]]:
         for index in repeated:
             names[index] = f"{folders[index].pop()}/{names[index]}"
@@ -64,25 +68,40 @@ def run_names(traces: Sequence[Trace]) -> list[str]:
 
 def metrics(runs: Sequence[tuple[Trace, Scope]]) -> Sheet:
     """A row for each run."""
-    traces, results = [trace for trace, _ in runs], [efficiency(trace, scope) for trace, scope in runs]
-    windows = [[trace.seconds(each.window.start), trace.seconds(each.window.end)] for trace, each in zip(traces, results, strict=True)]
+    return efficiency_sheet([trace for trace, _ in runs], [efficiency(trace, scope) for trace, scope in runs])
+
+
+def efficiency_sheet(traces: Sequence[Trace], results: Sequence[Efficiency]) -> Sheet:
+    windows = [
+        [trace.seconds(each.window.start), trace.seconds(each.window.end)]
+        for trace, each in zip(traces, results, strict=True)
+    ]
     sheet = Sheet()
     sheet.add("trace", [str(trace.source) for trace in traces])
     sheet.add("processes", [each.processes for each in results])
     sheet.add("threads", [each.threads for each in results])
     sheet.add("window", [each.window.name for each in results])
     sheet.add("window_s", windows, lambda ends: show_interval(*ends))
-    sheet.add("runtime_s", [trace.seconds(each.window.length) for trace, each in zip(traces, results, strict=True)], _seconds)
+    sheet.add(
+        "runtime_s",
+        [trace.seconds(each.window.length) for trace, each in zip(traces, results, strict=True)],
+        _seconds,
+    )
     for key, factor in FACTORS.items():
         sheet.add(key, [each.values.get(key) for each in results], partial(show, unit=factor.unit))
-    sheet.add("unavailable", [{key: each.unavailable[key] for key in FACTORS if key in each.unavailable} for each in results])
+    sheet.add(
+        "unavailable",
+        [{key: each.unavailable[key] for key in FACTORS if key in each.unavailable} for each in results],
+    )
     return sheet
 
 
 def split_metrics(trace: Trace, given: Iterable[str]) -> list[str]:
     """Keys may be joined by commas; a counter with a comma in its name must come alone."""
     known = metrics_of(trace)
-    return [key for text in given for key in ([text] if text in known else map(str.strip, text.split(","))) if key]
+    return [
+        key for text in given for key in ([text] if text in known else map(str.strip, text.split(","))) if key
+    ]
 
 
 def check_group_keys(by: Iterable[str]) -> None:
@@ -91,14 +110,22 @@ def check_group_keys(by: Iterable[str]) -> None:
             raise unknown_name("key to group by", key, GROUP_KEYS)
 
 
-def profile(trace: Trace, scope: Scope, keys: Sequence[str], by: Sequence[str], inclusive: bool, outside: bool) -> Sheet:
+def profile(
+    trace: Trace, scope: Scope, keys: Sequence[str], by: Sequence[str], inclusive: bool, outside: bool
+) -> Sheet:
     """The largest of the first metric first, unless the rows are locations or a call tree."""
     check_group_keys(by)
     if not keys:
         raise UsageError("name at least one metric")
     chosen = [find_metric(trace, key) for key in keys]
     sums = Profile(trace, scope)
-    code = groups.by_path(trace) if "callpath" in by else groups.by_name(trace) if "region" in by else groups.everything(trace)
+    code = (
+        groups.by_path(trace)
+        if "callpath" in by
+        else groups.by_name(trace)
+        if "region" in by
+        else groups.everything(trace)
+    )
     rows, code_of_row, place_of_row = _split(trace, code, by, sums.sums.locations)
     values = [sums.values(metric, rows, inclusive) for metric in chosen]
 
@@ -115,11 +142,19 @@ def profile(trace: Trace, scope: Scope, keys: Sequence[str], by: Sequence[str], 
         if key == "location":
             _add_locations(sheet, trace, place_of_row[order])
         elif key == "process":
-            sheet.add(key, (trace.locations.process[place_of_row] if "location" in by else place_of_row)[order].tolist())
+            sheet.add(
+                key,
+                (trace.locations.process[place_of_row] if "location" in by else place_of_row)[order].tolist(),
+            )
         elif key == "callpath":
             _add_texts(sheet, key, callpath_texts(trace), code_of_row[order])
         else:
-            _add_texts(sheet, key, trace.names, (trace.name_of_path[code_of_row] if "callpath" in by else code_of_row)[order])
+            _add_texts(
+                sheet,
+                key,
+                trace.names,
+                (trace.name_of_path[code_of_row] if "callpath" in by else code_of_row)[order],
+            )
     for metric, column in zip(chosen, values, strict=True):
         sheet.add(metric.key, _plain(metric, column[order]), metric.show)
     return sheet
@@ -147,7 +182,9 @@ def instances(trace: Trace, scope: Scope, key: str, callpath: str | None, top: i
     return sheet
 
 
-def _split(trace: Trace, code: groups.Groups, by: Sequence[str], in_scope: Array) -> tuple[groups.Groups, Array, Array]:
+def _split(
+    trace: Trace, code: groups.Groups, by: Sequence[str], in_scope: Array
+) -> tuple[groups.Groups, Array, Array]:
     """The table's rows, with the group of code and the location or process of each."""
     if "location" not in by and "process" not in by:
         return code, np.arange(code.count), np.zeros(code.count, np.int64)
@@ -156,7 +193,13 @@ def _split(trace: Trace, code: groups.Groups, by: Sequence[str], in_scope: Array
     keys = code.group[slots].astype(np.int64) * len(place) + place[code.location[slots]]
     # A location without any event still has its row, unless the rows are also of code.
     pairs = np.unique(keys if "region" in by or "callpath" in by else place[in_scope])
-    rows = groups.Groups(len(pairs), code.slots[slots], np.searchsorted(pairs, keys), code.location[slots], code.outermost[slots])
+    rows = groups.Groups(
+        len(pairs),
+        code.slots[slots],
+        np.searchsorted(pairs, keys),
+        code.location[slots],
+        code.outermost[slots],
+    )
     return rows, pairs // len(place), pairs % len(place)
 
 

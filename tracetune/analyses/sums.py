@@ -53,7 +53,9 @@ class SlotSums:
     @cached_property
     def longest(self) -> Array:
         longest = np.zeros(len(self.trace.slots))
-        np.maximum.at(longest, self._slots, np.concatenate([self.trace.cells.longest[self._cells], self._edges.longest]))
+        np.maximum.at(
+            longest, self._slots, np.concatenate([self.trace.cells.longest[self._cells], self._edges.longest])
+        )
         long = long_call_index(self.trace)
         clipped = np.minimum(long.end, self.end) - np.maximum(long.start, self.start)
         np.maximum.at(longest, long.slot, clipped * self.locations[long.location])
@@ -70,7 +72,14 @@ class SlotSums:
             slots = np.concatenate([trace.cells.slot[cells[self._is_covered[cells]]], self._edge_slots])
             cell_of_row, cell_count = self._edges.cell_of_row, len(self._edge_slots)
             amount, ticks = sum_counter(
-                trace.rows, counter_data(trace), self._cut, series, cell_of_row, cell_count, self.start, self.end
+                trace.rows,
+                counter_data(trace),
+                self._cut,
+                series,
+                cell_of_row,
+                cell_count,
+                self.start,
+                self.end,
             )
             self._counters[counter] = (
                 sums(slots, np.concatenate([trace.counter_cells.amount[entries], amount]), len(trace.slots)),

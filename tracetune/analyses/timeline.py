@@ -13,7 +13,7 @@ from tracetune.analyses.rows import block_index, long_call_index, with_callees
 from tracetune.analyses.selection import Selection, Window, whole
 from tracetune.basics.arrays import Array
 from tracetune.traces.calls import find_calls
-from tracetune.traces.codes import ACTIVITIES, Activity, CounterMode
+from tracetune.traces.codes import ACTIVITIES, ROOT, Activity, CounterMode
 from tracetune.traces.trace import Trace
 
 
@@ -42,22 +42,31 @@ def activity_of_paths(trace: Trace) -> Array:
     """The activity that each call path spends most of its time on."""
     slots = trace.slots
     ticks = np.bincount(trace.cells.slot, trace.cells.ticks + 1, len(slots))
-    by_activity = np.bincount(slots.path.astype(np.int64) * ACTIVITIES + slots.activity, ticks, len(trace.paths) * ACTIVITIES)
+    by_activity = np.bincount(
+        slots.path.astype(np.int64) * ACTIVITIES + slots.activity, ticks, len(trace.paths) * ACTIVITIES
+    )
     activities: Array = by_activity.reshape(-1, ACTIVITIES).argmax(axis=1)
     return activities
 
 
 def activity_over_time(trace: Trace, width: int) -> dict[Activity, Array]:
     """For each pixel of the whole run, the share of the threads and streams in each activity but idleness."""
-    activities = [Activity(each) for each in np.unique(activity_of_paths(trace)).tolist() if each in set(Activity) - {Activity.IDLE}]
+    activities = [
+        Activity(each) for each in np.unique(activity_of_paths(trace)).tolist() if each != Activity.IDLE
+    ]
     keys = np.array([np.where(activity_of_paths(trace) == each, 0, NOTHING) for each in activities], np.int32)
     if not activities or trace.duration == 0:
         return {}
     worker_keys = keys.copy()
-    worker_keys[:, 0] = NOTHING
-    keys[:, 0] = [0 if each is Activity.USEFUL else NOTHING for each in activities]
+    worker_keys[:, ROOT] = NOTHING
+    keys[:, ROOT] = [0 if each is Activity.USEFUL else NOTHING for each in activities]
     shape = (len(activities), width)
-    winner, share, mixed, total = np.empty(shape, np.int32), np.empty(shape), np.empty(shape, bool), np.zeros(shape)
+    winner, share, mixed, total = (
+        np.empty(shape, np.int32),
+        np.empty(shape),
+        np.empty(shape, bool),
+        np.zeros(shape),
+    )
     rasteriser, locations = Rasteriser(trace, 1), np.flatnonzero(trace.is_thread | (stack_depths(trace) > 0))
     for location in locations.tolist():
         is_master = trace.is_thread[location] and trace.locations.thread[location] == 0
@@ -80,9 +89,17 @@ class Arrows:
 def _all_arrows(trace: Trace) -> Arrows:
     """Slowest first, which is the order in which they earn a place on the screen."""
     send = np.flatnonzero(trace.sends.receive >= 0)
-    send = send[np.argsort(trace.sends.time[send] - trace.receives.time[trace.sends.receive[send]], kind="stable")]
+    send = send[
+        np.argsort(trace.sends.time[send] - trace.receives.time[trace.sends.receive[send]], kind="stable")
+    ]
     receive = trace.sends.receive[send]
-    return Arrows(send, trace.sends.location[send], trace.receives.location[receive], trace.sends.time[send], trace.receives.time[receive])
+    return Arrows(
+        send,
+        trace.sends.location[send],
+        trace.receives.location[receive],
+        trace.sends.time[send],
+        trace.receives.time[receive],
+    )
 
 
 def arrows(trace: Trace, view: Window, visible: Array, most: int) -> Arrows:
@@ -90,11 +107,20 @@ def arrows(trace: Trace, view: Window, visible: Array, most: int) -> Arrows:
     every = _all_arrows(trace)
     start, end = int(np.ceil(view.start)), int(view.end)
     # Unaligned clocks can put a receive before its send.
-    found = np.flatnonzero(((every.sent <= end) | (every.received <= end)) & ((every.sent >= start) | (every.received >= start)))
+    found = np.flatnonzero(
+        ((every.sent <= end) | (every.received <= end)) & ((every.sent >= start) | (every.received >= start))
+    )
     if not visible.all():
         found = found[visible[every.sender[found]] | visible[every.receiver[found]]]
     kept = found[:most]
-    return Arrows(every.send[kept], every.sender[kept], every.receiver[kept], every.sent[kept], every.received[kept], len(found))
+    return Arrows(
+        every.send[kept],
+        every.sender[kept],
+        every.receiver[kept],
+        every.sent[kept],
+        every.received[kept],
+        len(found),
+    )
 
 
 @dataclass(frozen=True)
@@ -108,7 +134,9 @@ def counter_curve(trace: Trace, location: int, view: Window, width: int, preferr
     own = np.flatnonzero(trace.series.location == location).tolist()
     if not own:
         return None
-    series = next((each for each in own if trace.counters.name[trace.series.counter[each]] == preferred), own[0])
+    series = next(
+        (each for each in own if trace.counters.name[trace.series.counter[each]] == preferred), own[0]
+    )
     counter, count = int(trace.series.counter[series]), trace.series.count[series]
     time = trace.reading_moments.time[trace.series.first_moment[series] :][:count]
     value = trace.readings.value[trace.series.first_reading[series] :][:count]
@@ -119,7 +147,9 @@ def counter_curve(trace: Trace, location: int, view: Window, width: int, preferr
     elif mode == CounterMode.LEVEL_AT_POINT:
         values = np.interp(middles, time, value)
     else:
-        values = value.take(np.searchsorted(time, middles, "right") - (mode == CounterMode.LEVEL_UNTIL_NEXT), mode="clip")
+        values = value.take(
+            np.searchsorted(time, middles, "right") - (mode == CounterMode.LEVEL_UNTIL_NEXT), mode="clip"
+        )
     return Curve(counter, np.where((edges[1:] >= time[0]) & (edges[:-1] <= time[-1]), values, np.nan))
 
 
@@ -155,8 +185,23 @@ def _call_around(trace: Trace, row: int, path: int) -> Window | None:
         blocks = block_index(trace).rows
         block = np.searchsorted(blocks.first, row, "right") - 1
         block_stop = min(blocks.stop[block], blocks.last_of_location[block]) + 1
-        first, stop = find_calls(trace.rows, trace.paths, blocks.first[block], block_stop, np.arange(len(trace.paths)) == path)
+        first, stop = find_calls(
+            trace.rows, trace.paths, blocks.first[block], block_stop, np.arange(len(trace.paths)) == path
+        )
         around = (first <= row) & (row < stop)
     if not around.any():
         return None
     return Window(float(trace.rows.time[first[around][0]]), float(trace.rows.time[stop[around][0]]))
+
+
+def names_by_time(trace: Trace) -> list[tuple[str, Activity]]:
+    """The region names, each with its activity; the one with the most time first."""
+    ticks = np.bincount(
+        trace.name_of_path[trace.slots.path[trace.cells.slot]], trace.cells.ticks, len(trace.names)
+    )
+    activities = np.zeros(len(trace.names), np.int64)
+    activities[trace.name_of_path] = activity_of_paths(trace)
+    activities[trace.name_of_path[ROOT]] = Activity.IDLE
+    return [
+        (trace.names[name], Activity(activities[name])) for name in np.argsort(-ticks, kind="stable").tolist()
+    ]

@@ -11,6 +11,7 @@ import typer
 
 from tracetune import __version__
 from tracetune.app import terminal
+from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.app.terminal import Format
 from tracetune.basics.errors import TracetuneError, UsageError
 from tracetune.basics.ranges import parse_window
@@ -23,8 +24,6 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-DEMO_RUNS = [Path(__file__).parent / "demo" / f"jacobi_{ranks}" for ranks in (1, 2, 4, 8)]
-
 
 def _checked_window(text: str | None) -> str | None:
     if text is not None:
@@ -35,18 +34,34 @@ def _checked_window(text: str | None) -> str | None:
 TRACE_HELP = "An OTF2 anchor file or its folder, or a store (.h5)."
 OneTrace = Annotated[Path, typer.Argument(metavar="TRACE", help=TRACE_HELP, readable=False)]
 Traces = Annotated[list[Path], typer.Argument(metavar="TRACE...", help=TRACE_HELP, readable=False)]
-Output = Annotated[Format, typer.Option("--format", "-f", help="How to print the table.", case_sensitive=False)]
+Output = Annotated[
+    Format, typer.Option("--format", "-f", help="How to print the table.", case_sensitive=False)
+]
 Window = Annotated[
     str | None,
-    typer.Option("--window", "-w", metavar="W", callback=_checked_window, help="whole, mpi, or START:END such as 20ms:35ms."),
+    typer.Option(
+        "--window",
+        "-w",
+        metavar="W",
+        callback=_checked_window,
+        help="whole, mpi, or START:END such as 20ms:35ms.",
+    ),
 ]
 Locations = Annotated[
-    str | None, typer.Option("--locations", "-l", metavar="L", help="Processes or PROCESS.THREAD, such as 0-3,7.1 or '*.0'.")
+    str | None,
+    typer.Option(
+        "--locations", "-l", metavar="L", help="Processes or PROCESS.THREAD, such as 0-3,7.1 or '*.0'."
+    ),
 ]
 CallPath = Annotated[
-    str | None, typer.Option("--callpath", "-c", metavar="P", help="A call path (names joined by /), or its end, such as a region.")
+    str | None,
+    typer.Option(
+        "--callpath", "-c", metavar="P", help="A call path (names joined by /), or its end, such as a region."
+    ),
 ]
-OneMetric = Annotated[str, typer.Option("--metric", "-m", metavar="M", help="`info` lists a trace's metrics.")]
+OneMetric = Annotated[
+    str, typer.Option("--metric", "-m", metavar="M", help="`info` lists a trace's metrics.")
+]
 Inclusive = Annotated[bool, typer.Option("--inclusive", help="Add to each region what it calls.")]
 
 
@@ -58,14 +73,18 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
 ) -> None:
     pass
 
 
 @app.command("open")
 def open_window(
-    traces: Annotated[list[Path] | None, typer.Argument(metavar="[TRACE...]", help=TRACE_HELP, readable=False)] = None,
+    traces: Annotated[
+        list[Path] | None, typer.Argument(metavar="[TRACE...]", help=TRACE_HELP, readable=False)
+    ] = None,
 ) -> None:
     """Open the window. This is what happens without a command."""
     from tracetune.app.launch import run_window
@@ -97,7 +116,9 @@ def info(trace: OneTrace, output: Output = Format.TABLE) -> None:
 
 
 @app.command()
-def metrics(traces: Traces, window: Window = None, locations: Locations = None, output: Output = Format.TABLE) -> None:
+def metrics(
+    traces: Traces, window: Window = None, locations: Locations = None, output: Output = Format.TABLE
+) -> None:
     """The efficiency factors of each run, by default between MPI_Init and MPI_Finalize."""
     opened = [terminal.load(path) for path in traces]
     from tracetune.analyses import reports
@@ -111,13 +132,18 @@ def metrics(traces: Traces, window: Window = None, locations: Locations = None, 
 def profile(
     trace: OneTrace,
     metric: Annotated[
-        list[str] | None, typer.Option("--metric", "-m", metavar="M[,M...]", help="`info` lists them.  [default: time,visits]")
+        list[str] | None,
+        typer.Option("--metric", "-m", metavar="M[,M...]", help="`info` lists them.  [default: time,visits]"),
     ] = None,
-    by: Annotated[str, typer.Option("--by", "-b", metavar="K[,K...]", help="region, callpath, location or process.")] = "region",
+    by: Annotated[
+        str, typer.Option("--by", "-b", metavar="K[,K...]", help="region, callpath, location or process.")
+    ] = "region",
     window: Window = None,
     locations: Locations = None,
     inclusive: Inclusive = False,
-    outside: Annotated[bool, typer.Option("--outside", help="Add a row for what lies outside any region.")] = False,
+    outside: Annotated[
+        bool, typer.Option("--outside", help="Add a row for what lies outside any region.")
+    ] = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Metrics by region, call path or location."""
@@ -125,8 +151,13 @@ def profile(
     from tracetune.analyses import reports
     from tracetune.analyses.scopes import scope_of
 
-    keys, scope = reports.split_metrics(opened, metric or ["time", "visits"]), scope_of(opened, window, locations)
-    terminal.print_sheet(reports.profile(opened, scope, keys, by.replace(" ", "").split(","), inclusive, outside), output)
+    keys, scope = (
+        reports.split_metrics(opened, metric or ["time", "visits"]),
+        scope_of(opened, window, locations),
+    )
+    terminal.print_sheet(
+        reports.profile(opened, scope, keys, by.replace(" ", "").split(","), inclusive, outside), output
+    )
 
 
 @app.command()
@@ -150,7 +181,9 @@ def instances(
 
 
 @app.command()
-def convert(trace: OneTrace, target: Annotated[Path, typer.Argument(metavar="OUT.h5", help="The file to write.")]) -> None:
+def convert(
+    trace: OneTrace, target: Annotated[Path, typer.Argument(metavar="OUT.h5", help="The file to write.")]
+) -> None:
     """Write a trace as one HDF5 store, which opens anywhere without conversion."""
     from tracetune.readers.opening import check_store_name, save_store
 

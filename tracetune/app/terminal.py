@@ -102,7 +102,11 @@ def print_metrics(sheet: Sheet, names: Sequence[str], output: Format) -> None:
     if output is not Format.TABLE:
         print_sheet(sheet, output)
         return
-    keys = [key for key, values in sheet.columns.items() if key not in ("trace", "unavailable") and any(each is not None for each in values)]
+    keys = [
+        key
+        for key, values in sheet.columns.items()
+        if key not in ("trace", "unavailable") and any(each is not None for each in values)
+    ]
     rows = [["", *names], *([key, *sheets.shown(sheet, key)] for key in keys)]
     write(sheets.aligned(list(zip(*rows, strict=True)), [True] + [False] * len(names)))
     absent: dict[str, dict[str, None]] = defaultdict(dict)

@@ -5,7 +5,17 @@ from fractions import Fraction
 
 from tracetune.basics.errors import UsageError
 
-_UNITS = {"": "1", "s": "1", "min": "60", "h": "3600", "ms": "1e-3", "us": "1e-6", "µs": "1e-6", "μs": "1e-6", "ns": "1e-9"}
+_UNITS = {
+    "": "1",
+    "s": "1",
+    "min": "60",
+    "h": "3600",
+    "ms": "1e-3",
+    "us": "1e-6",
+    "µs": "1e-6",
+    "μs": "1e-6",
+    "ns": "1e-9",
+}
 _MOMENT = re.compile(rf"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{{1,2}})?)\s*({'|'.join(_UNITS)})")
 
 Range = tuple[Fraction | None, Fraction | None]

@@ -4,7 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.basics.arrays import F64, I32, I64, U8, Array, GridI64, OutGridF64, OutGridI64, OutI32, OutI64, offsets_of
+from tracetune.basics.arrays import (
+    F64,
+    I32,
+    I64,
+    U8,
+    Array,
+    GridI64,
+    OutGridF64,
+    OutGridI64,
+    OutI32,
+    OutI64,
+    offsets_of,
+)
 from tracetune.basics.kernels import helper, kernel
 from tracetune.traces.calls import ends_call
 from tracetune.traces.codes import ACTIVITIES, ACTIVITY_MASK, ENTER_FLAG, CounterMode
@@ -83,10 +95,18 @@ def sum_counter(
     first_range = np.searchsorted(ranges.location, chosen.location)
     stop_range = np.searchsorted(ranges.location, chosen.location, "right")
     modes = data.mode_of_counter[chosen.counter]
-    jobs = np.column_stack([first_range, stop_range, chosen.first_moment, chosen.first_reading, chosen.count, modes])
+    jobs = np.column_stack(
+        [first_range, stop_range, chosen.first_moment, chosen.first_reading, chosen.count, modes]
+    )
     totals = np.zeros((cell_count, 2))
     _sum_counter(
-        *(rows.time, ranges.first, ranges.stop, ranges.last_of_location, offsets_of(ranges.stop - ranges.first)),
+        *(
+            rows.time,
+            ranges.first,
+            ranges.stop,
+            ranges.last_of_location,
+            offsets_of(ranges.stop - ranges.first),
+        ),
         *(data.moments.time, data.moments.row, data.readings.value, jobs, start, end, cell_of_row, totals),
     )
     return totals[:, 0], totals[:, 1]
@@ -201,7 +221,11 @@ def _sum_counter(
                 opens, closes = moment[reading - 1], moment[reading] if reading < high else time[last]
                 earlier, later = value[reading - 1 + to_value], value[min(reading, high - 1) + to_value]
                 if closes == opens:
-                    if mode == CounterMode.CUMULATIVE and start <= opens < end and first <= moment_row[reading] < stop:
+                    if (
+                        mode == CounterMode.CUMULATIVE
+                        and start <= opens < end
+                        and first <= moment_row[reading] < stop
+                    ):
                         totals[cell_of_row[moment_row[reading] + to_cell], 0] += later - earlier
                 else:
                     while row < stop:
@@ -209,7 +233,9 @@ def _sum_counter(
                         overlap = min(min(row_end, closes), end) - max(max(time[row], opens), start)
                         if overlap > 0:
                             cell = cell_of_row[row + to_cell]
-                            totals[cell, 0] += _between_readings(mode, earlier, later, closes - opens, overlap)
+                            totals[cell, 0] += _between_readings(
+                                mode, earlier, later, closes - opens, overlap
+                            )
                             totals[cell, 1] += overlap
                         if row_end > closes:
                             break

@@ -48,7 +48,9 @@ def _find_calls(
     depth, count = 0, 0
     for row in range(first, stop):
         is_last = row == stop - 1
-        while depth > 0 and (is_last or ends_call(path[stack[depth - 1]], path[row], flags[row], subtree_end)):
+        while depth > 0 and (
+            is_last or ends_call(path[stack[depth - 1]], path[row], flags[row], subtree_end)
+        ):
             depth -= 1
             began = stack[depth]
             if crossing == 0 or (row - first) // crossing != (began - first) // crossing:

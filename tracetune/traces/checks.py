@@ -5,7 +5,7 @@ from typing import get_type_hints
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.traces.codes import ACTIVITIES, ROOT, CounterMode, LocationKind
+from tracetune.traces.codes import ROOT, Activity, CounterMode, LocationKind
 from tracetune.traces.table import Into
 from tracetune.traces.tiles import level_offsets
 from tracetune.traces.trace import TABLES, Header, Trace
@@ -55,13 +55,13 @@ def _check_header(header: Header) -> None:
 
 
 def _check_codes(trace: Trace) -> None:
-    for name, values, count in [
-        ("locations/kind", trace.locations.kind, len(LocationKind)),
-        ("counters/mode", trace.counters.mode, len(CounterMode)),
-        ("regions/activity", trace.regions.activity, ACTIVITIES),
-        ("slots/activity", trace.slots.activity, ACTIVITIES),
+    for name, values, codes in [
+        ("locations/kind", trace.locations.kind, LocationKind),
+        ("counters/mode", trace.counters.mode, CounterMode),
+        ("regions/activity", trace.regions.activity, Activity),
+        ("slots/activity", trace.slots.activity, Activity),
     ]:
-        _require(np.all(values < count), f"/{name} holds an unknown code")
+        _require(np.isin(values, list(codes)).all(), f"/{name} holds an unknown code")
 
 
 def _check_trees(trace: Trace) -> None:
@@ -74,7 +74,9 @@ def _check_trees(trace: Trace) -> None:
     ends = paths.subtree_end[1:]
     _require(np.all((ends > ids) & (ends <= paths.subtree_end[parent])), "/paths/subtree_end is wrong")
     # With nested ranges, equal counts of enclosing ranges and of ancestors make them the same paths.
-    enclosing = np.arange(len(paths)) - np.cumsum(np.bincount(paths.subtree_end, minlength=len(paths) + 1))[:-1]
+    enclosing = (
+        np.arange(len(paths)) - np.cumsum(np.bincount(paths.subtree_end, minlength=len(paths) + 1))[:-1]
+    )
     _require(np.array_equal(enclosing, paths.depth), "/paths is not in pre-order")
     _require(np.all(machines.parent < np.arange(len(machines))), "/machines is not a tree")
 
@@ -90,12 +92,17 @@ def _check_blocks(trace: Trace) -> None:
         "/blocks does not fit the rows",
     )
     _require(len(trace.slots) and np.all(np.diff(trace.slot_keys) > 0), "/slots is out of order")
-    _require(len(trace.tiles) == level_offsets(rows, trace.header.tile_rows)[-1] + 1, "/tiles does not fit the rows")
+    _require(
+        len(trace.tiles) == level_offsets(rows, trace.header.tile_rows)[-1] + 1,
+        "/tiles does not fit the rows",
+    )
 
 
 def _check_series(trace: Trace) -> None:
     series = trace.series
-    room = np.minimum(len(trace.reading_moments) - series.first_moment, len(trace.readings) - series.first_reading)
+    room = np.minimum(
+        len(trace.reading_moments) - series.first_moment, len(trace.readings) - series.first_reading
+    )
     _require(np.all((series.count > 0) & (series.count <= room)), "/series/count is out of range")
     cells = np.diff(trace.cell_offsets)[series.location].sum()
     _require(cells == len(trace.counter_cells), "/counter_cells does not fit the cells")

@@ -47,7 +47,9 @@ class _Merger:
     def __init__(self, definitions: Definitions, groups: Sequence[BuiltGroup], progress: Progress) -> None:
         self._definitions = definitions
         self._progress = progress
-        self._locations = sorted((each for group in groups for each in group.locations), key=lambda e: e.index)
+        self._locations = sorted(
+            (each for group in groups for each in group.locations), key=lambda e: e.index
+        )
         self._warnings = definitions.warnings + health.location_warnings(definitions, self._locations)
         self._row_offsets = offsets_of([location.rows for location in self._locations])
         active = [location for location in self._locations if location.rows]
@@ -118,7 +120,9 @@ class _Merger:
         teams = find_teams(events, process_of_location)
         writer.write(events, teams)
         forking_nodes = [nodes for built in self._locations for nodes in built.forking_nodes]
-        return Inheritance(teams, events, np.concatenate([np.zeros(0, np.int32), *forking_nodes]), self._grafts)
+        return Inheritance(
+            teams, events, np.concatenate([np.zeros(0, np.int32), *forking_nodes]), self._grafts
+        )
 
     def _write_rows(self, writer: StoreWriter, inheritance: Inheritance) -> tuple[tables.Paths, tables.Rows]:
         total = int(self._row_offsets[-1])
@@ -172,9 +176,17 @@ class _Merger:
             self._progress("Writing counters", first_series / len(series))
             own = series.take(slice(first_series, first_series + len(counters)))
             falling |= self._write_series(writer, built, counters, own)
-        if names := [self._definitions.counters[c]["name"] for c in sorted(falling) if modes[c] == CounterMode.CUMULATIVE]:
-            self._warnings.append(f"Declared as totals but falling at times, so changes can be negative: {health.listed(names)}")
-        return CounterData(series, writer.mapped(tables.ReadingMoments), writer.mapped(tables.Readings), modes)
+        if names := [
+            self._definitions.counters[c]["name"]
+            for c in sorted(falling)
+            if modes[c] == CounterMode.CUMULATIVE
+        ]:
+            self._warnings.append(
+                f"Declared as totals but falling at times, so changes can be negative: {health.listed(names)}"
+            )
+        return CounterData(
+            series, writer.mapped(tables.ReadingMoments), writer.mapped(tables.Readings), modes
+        )
 
     def _write_series(
         self, writer: StoreWriter, built: BuiltLocation, counters: tuple[int, ...], series: tables.Series
@@ -183,7 +195,9 @@ class _Merger:
         falling, done = set(), 0
         for batch in built.readings[counters]:
             rows = batch.row.load() + self._row_offsets[built.index]
-            writer.fill(series.first_moment[0] + done, tables.ReadingMoments(batch.time.load() - self._origin, rows))
+            writer.fill(
+                series.first_moment[0] + done, tables.ReadingMoments(batch.time.load() - self._origin, rows)
+            )
             for counter, first, spilled in zip(counters, series.first_reading, batch.values, strict=True):
                 values = spilled.load()
                 writer.fill(first + done, tables.Readings(values))

@@ -4,9 +4,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.basics.arrays import I32, I64, U8, Array, GridI32, OutGridI32, OutGridI64, OutI32, OutI64, OutU8
+from tracetune.basics.arrays import (
+    I32,
+    I64,
+    U8,
+    Array,
+    GridI32,
+    OutGridI32,
+    OutGridI64,
+    OutI32,
+    OutI64,
+    OutU8,
+)
 from tracetune.basics.kernels import helper, kernel
-from tracetune.traces.codes import ACTIVITIES, ENTER_FLAG, IMPLICIT_TASK, ROOT, Activity, BuiltIn, LocationKind, Op
+from tracetune.traces.codes import (
+    ACTIVITIES,
+    ENTER_FLAG,
+    IMPLICIT_TASK,
+    ROOT,
+    Activity,
+    BuiltIn,
+    LocationKind,
+    Op,
+)
 from tracetune.traces.tables import Rows
 from tracetune.traces.tree import ACTIVITY, NAME, PARENT, REGION, GrowingTree, child
 
@@ -36,7 +56,9 @@ class Replay:
         self._task_slots: dict[int, int] = {IMPLICIT_TASK: IMPLICIT_TASK}
         self._suspended = np.zeros(0, np.int32)
 
-    def run(self, time: Array, op: Array, subject: Array, regions: Array, contexts: Array) -> tuple[Rows, Array]:
+    def run(
+        self, time: Array, op: Array, subject: Array, regions: Array, contexts: Array
+    ) -> tuple[Rows, Array]:
         """The new rows, and the row that each event falls in. Times that run backwards are raised in place."""
         count = len(time)
         tree = self._tree

@@ -38,7 +38,9 @@ class StoreWriter:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
         self._raw.close()
         self._file.close()
 
@@ -134,7 +136,9 @@ def _read_table(file: h5py.File, name: str, memory: mmap.mmap) -> Table:
 def _read(file: h5py.File, name: str, dtype: np.dtype[Any], memory: mmap.mmap) -> Array:
     dataset = file
     for step in name.split("/"):
-        if not isinstance(dataset, h5py.Group) or not isinstance(dataset.get(step, getlink=True), h5py.HardLink):
+        if not isinstance(dataset, h5py.Group) or not isinstance(
+            dataset.get(step, getlink=True), h5py.HardLink
+        ):
             raise Inconsistent(f"/{name} is missing")
         dataset = dataset[step]
     if not isinstance(dataset, h5py.Dataset) or dataset.ndim != 1 or dataset.dtype != dtype:

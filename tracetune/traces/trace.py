@@ -143,7 +143,9 @@ class Trace:
         """The process, and the thread too where it has several."""
         process = self.locations.process[location]
         name = self.processes.name[process]
-        return name if self._locations_in_process[process] == 1 else f"{name} · {self.locations.name[location]}"
+        return (
+            name if self._locations_in_process[process] == 1 else f"{name} · {self.locations.name[location]}"
+        )
 
     @cached_property
     def _locations_in_process(self) -> Array:

@@ -74,7 +74,9 @@ class Graft:
         while done < len(nodes):
             tree.make_room(2 * len(self._source))
             scratch, target = (self._memo, self._chain), (tree.nodes, tree.buckets, tree.size)
-            done = _graft(self._source, self._regions, nodes, done, base_starts, bases, *scratch, *target, grafted)
+            done = _graft(
+                self._source, self._regions, nodes, done, base_starts, bases, *scratch, *target, grafted
+            )
         return grafted
 
 

@@ -65,7 +65,7 @@ def read(anchor: Path, scratch: Path, progress: Progress) -> tuple[Definitions, 
     ]
     warnings += _local_definition_warnings(locations, catalogue)
 
-    total, done = sum(_most_events(location) for location in locations) or 1, 0
+    total, done = sum(location.events.events for location in locations) or 1, 0
 
     def advance(events: int) -> None:
         nonlocal done
@@ -89,17 +89,16 @@ def _grouped(locations: list[_Location]) -> list[list[_Location]]:
     groups: list[list[_Location]] = []
     size = 0.0
     for location in locations:
-        if not groups or size + location.events.size / 2 > share or len(groups[-1]) == _MOST_LOCATIONS_IN_GROUP:
+        if (
+            not groups
+            or size + location.events.size / 2 > share
+            or len(groups[-1]) == _MOST_LOCATIONS_IN_GROUP
+        ):
             groups.append([])
             size = 0
         groups[-1].append(location)
         size += location.events.size
     return groups
-
-
-def _most_events(location: _Location) -> int:
-    most = location.events.size // _SMALLEST_EVENT_BYTES
-    return min(location.events.events or most, most)
 
 
 def _is_score_p(catalogue: Catalogue) -> bool:
@@ -136,7 +135,9 @@ class _GroupReader:
                     self._read_local_definitions(location, builder)
                     self._read_events(location, builder, callbacks)
                 elif location.declared_events or not _is_score_p(self._catalogue):
-                    builder.report_damage(f"no events, because {location.events.name} {location.events.problem}")
+                    builder.report_damage(
+                        f"no events, because {location.events.name} {location.events.problem}"
+                    )
 
     def _read_local_definitions(self, location: _Location, builder: LocationBuilder) -> None:
         """They hold the id mappings and clock offsets, which libotf2 then applies to the events."""
@@ -145,31 +146,44 @@ class _GroupReader:
         source = library.handle("Reader_GetDefReader", self._reader, location.id)
         status, _ = library.read_records("Reader_ReadLocalDefinitions", self._reader, source, library.ALL)
         if status != library.SUCCESS:
-            builder.report_damage(f"{location.definitions.name} is damaged, so region names and clocks may be wrong")
+            builder.report_damage(
+                f"{location.definitions.name} is damaged, so region names and clocks may be wrong"
+            )
         library.call("Reader_CloseDefReader", self._reader, source)
 
     def _read_events(self, location: _Location, builder: LocationBuilder, callbacks: int) -> None:
         file = location.events
         # The last record before a cut may be only half there, so a first reading finds out which it is.
-        limit = max(self._count_events(location) - 1, 0) if file.truncated else _most_events(location)
+        limit = (
+            max(self._count_events(location) - 1, 0) if file.truncated else file.size // _SMALLEST_EVENT_BYTES
+        )
         events = LocationEvents(self._catalogue, builder)
         source = library.handle("Reader_GetEvtReader", self._reader, location.id)
-        status = library.call("Reader_RegisterEvtCallbacks", self._reader, source, callbacks, self._buffer.address)
+        status = library.call(
+            "Reader_RegisterEvtCallbacks", self._reader, source, callbacks, self._buffer.address
+        )
         while status in (library.SUCCESS, library.interrupted_status()) and events.count < limit:
             most = min(BATCH_EVENTS, limit - events.count)
-            status, _ = library.read_records("Reader_ReadLocalEvents", self._reader, source, most)
+            status, count = library.read_records("Reader_ReadLocalEvents", self._reader, source, most)
             batch = self._buffer.take()
             sound = self._before_impossible_times(batch)
             events.add(sound)
             self._advance(len(batch.kind))
-            if len(sound.kind) < len(batch.kind) or len(batch.kind) == 0:
+            # Asked again after the end of a file, libotf2 would read on through stale memory.
+            if len(sound.kind) < len(batch.kind) or (status == library.SUCCESS and count < most):
                 break
         library.call("Reader_CloseEvtReader", self._reader, source)
         events.finish()
 
-        expected = location.declared_events if _is_score_p(self._catalogue) else 0 if file.truncated else file.events
-        if file.truncated or not source or events.count < expected:
-            read = f"{events.count:,} of {expected:,} events" if expected > events.count else counted(events.count, "event")
+        # The last chunk's header counts the events whoever wrote them, but a cut file has lost that chunk.
+        declared = location.declared_events if _is_score_p(self._catalogue) else 0
+        expected = declared if file.truncated else max(file.events, declared)
+        if file.truncated or status != library.SUCCESS or events.count != expected:
+            read = (
+                f"{events.count:,} of {expected:,} events"
+                if expected > events.count
+                else counted(events.count, "event")
+            )
             builder.report_damage(f"{file.name} is {'cut off' if file.truncated else 'damaged'}; read {read}")
 
     def _count_events(self, location: _Location) -> int:

@@ -52,8 +52,9 @@ def _stage(original: Path, name: str, staged: Path, chunk_bytes: int) -> Member:
             last_chunk = (size - _CHUNK_HEADER_BYTES) // chunk_bytes * chunk_bytes
             file.seek(last_chunk)
             header = file.read(_CHUNK_HEADER_BYTES)
-            file.seek(-len(_END_OF_FILE), 2)
-            truncated = file.read() != _END_OF_FILE
+            file.seek(-_CHUNK_HEADER_BYTES, 2)
+            # Editors and commit hooks add a line break to the end of any file.
+            truncated = not file.read().rstrip(b"\r\n").endswith(_END_OF_FILE)
     except OSError as error:
         return Member(name, problem=f"cannot be read ({error.strerror})")
     order = ">" if header[1] == _BIG_ENDIAN else "<"

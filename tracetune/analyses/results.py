@@ -1,0 +1,57 @@
+"""Everything that the window's tables show for one selection."""
+
+from dataclasses import dataclass
+
+from tracetune.analyses.details import Section, selection_sections
+from tracetune.analyses.efficiency import Efficiency, efficiency, efficiency_from
+from tracetune.analyses.frames import Highlight
+from tracetune.analyses.profile import Profile
+from tracetune.analyses.selection import Selection
+from tracetune.analyses.timeline import highlight_of
+from tracetune.analyses.trees.base import Numbers, Tree
+
+
+@dataclass(frozen=True)
+class Trees:
+    metrics: Tree
+    calls: Tree
+    system: Tree
+
+
+@dataclass(frozen=True)
+class Results:
+    selection: Selection
+    profile: Profile
+    efficiency: Efficiency
+    trees: Trees
+    numbers: dict[Tree, Numbers]
+    highlight: Highlight | None
+    details: list[Section]
+
+
+def results_for(trees: Trees, selection: Selection, earlier: Results | None = None) -> Results:
+    """A selection filters the trees to its right, so those to its left are taken from `earlier`."""
+    trace, numbers = trees.metrics.trace, {}
+    if earlier and earlier.profile.trace is trace and earlier.selection.scope == selection.scope:
+        profile, factors = earlier.profile, earlier.efficiency
+        unchanged = (
+            [trees.metrics, trees.calls] if earlier.selection.metric == selection.metric else [trees.metrics]
+        )
+        numbers = {tree: earlier.numbers[tree] for tree in unchanged if tree in earlier.numbers}
+    else:
+        profile = Profile(trace, selection.scope)
+        factors = (
+            efficiency_from(profile.sums) if selection.scope.window else efficiency(trace, selection.scope)
+        )
+    for tree in (trees.metrics, trees.calls, trees.system):
+        if tree not in numbers:
+            numbers[tree] = tree.numbers(profile, selection)
+    return Results(
+        selection,
+        profile,
+        factors,
+        trees,
+        numbers,
+        highlight_of(profile, selection),
+        selection_sections(profile, selection),
+    )

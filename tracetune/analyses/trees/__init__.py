@@ -1,0 +1,1 @@
+"""The three coupled trees: metrics, calls and the system."""

@@ -1,0 +1,67 @@
+"""Every metric of the trace, with its value over the whole scope."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tracetune.analyses import groups
+from tracetune.analyses.metrics import Metric, metrics_of
+from tracetune.analyses.profile import Profile, ratio
+from tracetune.analyses.selection import Selection
+from tracetune.analyses.trees.base import TOP, Numbers, Siblings, Tree, numbers_by_node
+from tracetune.basics.units import Unit
+from tracetune.traces.trace import Trace
+
+_VALUE = Metric("value", "Value", Unit.COUNT, "Over all call paths and locations that the filter leaves.")
+
+
+class MetricTree(Tree):
+    title = "Metric"
+
+    def __init__(self, trace: Trace) -> None:
+        super().__init__(trace)
+        self._metrics = [metric for metric in metrics_of(trace).values() if metric.relevant]
+        self._nodes = {metric.key: node for node, metric in enumerate(self._metrics)}
+        self._parents = np.array([self._nodes.get(metric.parent or "", TOP) for metric in self._metrics])
+
+    def children(self, node: int) -> Sequence[int]:
+        return list(np.flatnonzero(self._parents == node).tolist())
+
+    def label(self, node: int) -> str:
+        return self._metrics[node].label
+
+    def about(self, node: int) -> str:
+        metric = self._metrics[node]
+        return f"{metric.label} ({metric.key})\n{metric.about}" + f"\nAbsent: {metric.unavailable}." * bool(
+            metric.unavailable
+        )
+
+    def text(self, node: int, column: Metric, value: float) -> str:
+        return self._metrics[node].show(value)
+
+    def numbers(self, profile: Profile, selection: Selection) -> Numbers:
+        everything = groups.everything(self.trace)
+        values = np.array([profile.values(metric, everything)[0] for metric in self._metrics])
+        has_children = np.isin(np.arange(len(values)), self._parents)
+        shares = np.where(
+            self._parents != TOP, ratio(values, values[self._parents]), has_children & (values > 0)
+        )
+        bars = np.nan_to_num(
+            np.where([metric.unit is Unit.FRACTION for metric in self._metrics], values, shares)
+        )
+        table = Siblings(values[None], values[None], np.array([bars, bars]).clip(0, 1), ~np.isnan(values))
+        return numbers_by_node(self, [_VALUE], table)
+
+    def choose(self, selection: Selection, node: int, expanded: bool) -> Selection:
+        return replace(selection, metric=self._metrics[node].key)
+
+    def route(self, selection: Selection) -> list[int]:
+        route = [self._nodes.get(selection.metric, TOP)]
+        while route[0] != TOP:
+            route.insert(0, int(self._parents[route[0]]))
+        return route[1:]
+
+    def hot_path(self, numbers: Numbers, start: int = TOP) -> list[int]:
+        """Metrics of different kinds cannot be compared, so it begins at time."""
+        return [0, *super().hot_path(numbers, 0)] if start == TOP else super().hot_path(numbers, start)

@@ -1,0 +1,5 @@
+"""The traces that ship with the package."""
+
+from pathlib import Path
+
+DEMO_RUNS = [Path(__file__).parent / "demo" / f"jacobi_{ranks}" for ranks in (1, 2, 4, 8)]

@@ -1,0 +1,165 @@
+"""The main window's menus and toolbar."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QToolBar
+
+from tracetune import __version__
+from tracetune.app.demo_runs import DEMO_RUNS
+from tracetune.app.keys import keys_dialog
+from tracetune.basics.errors import TracetuneError
+from tracetune.readers.opening import save_store
+from tracetune.views.filter_bar import FilterBar
+from tracetune.views.jobs import LatestJob
+from tracetune.views.pane import PICTURE_FILTER, ask_where_to_save, make_action, save_picture, tool_button
+from tracetune.views.text import button_text
+
+if TYPE_CHECKING:
+    from tracetune.app.window import MainWindow
+
+
+class Menus:
+    def __init__(self, window: "MainWindow") -> None:
+        self._window = window
+        self._saving = LatestJob(window)
+        workspace, bar = window.workspace, window.menuBar()
+
+        self.open = make_action(window, "&Open…", self.ask_for_traces, "Ctrl+O", "open")
+        self.save = make_action(window, "&Save as a store…", self._save_store)
+        file_menu = bar.addMenu("&File")
+        file_menu.addActions(
+            [self.open, make_action(window, "Open a &folder…", self._ask_for_folder, "Ctrl+Shift+O")]
+        )
+        self.recent = file_menu.addMenu("Open &recent")
+        self.recent.aboutToShow.connect(self._fill_recent)
+        file_menu.addAction(make_action(window, "Open the &demo", lambda: window.open_paths(DEMO_RUNS)))
+        file_menu.addSeparator()
+        file_menu.addActions(
+            [self.save, make_action(window, "&Export a picture of the window…", self._save_picture)]
+        )
+        file_menu.addSeparator()
+        file_menu.addActions([window.runs.close_action, make_action(window, "&Quit", window.close, "Ctrl+Q")])
+
+        self.back = make_action(window, "&Back", workspace.back, "Alt+Left Ctrl+Z", "back")
+        self.forward = make_action(window, "&Forward", workspace.forward, "Alt+Right Ctrl+Shift+Z", "forward")
+        selection_menu = bar.addMenu("&Selection")
+        selection_menu.addActions([self.back, self.forward])
+        selection_menu.addSeparator()
+        selection_menu.addActions(
+            [
+                make_action(window, "&Clear the highlight, then the filter", window.clear_selection, "Esc"),
+                make_action(window, "Expand the &hot path", window.calls.expand_hot_path, "H"),
+                make_action(window, "&Search the calls", window.calls.search.setFocus, "Ctrl+F /"),
+            ]
+        )
+        bar.addMenu("&Timeline").addActions(window.timeline.timeline_actions)
+
+        self.dark = make_action(
+            window, "&Dark theme", lambda: window.set_dark(self.dark.isChecked()), "Ctrl+D", "theme"
+        )
+        self.dark.setCheckable(True)
+        self.view_menu = bar.addMenu("&View")
+        self.view_menu.addAction(self.dark)
+        self.view_menu.addSeparator()
+        self.view_menu.addActions([pane.toggleViewAction() for pane in window.panes])
+        self.view_menu.addSeparator()
+        self.reset_layout = make_action(window, "&Reset the layout", window.reset_layout)
+        self.view_menu.addAction(self.reset_layout)
+
+        keys = make_action(window, "&Keys and mouse", self._show_keys, "? F1", "keys")
+        bar.addMenu("&Help").addActions([keys, make_action(window, "&About", self._show_about)])
+        self._general = [*file_menu.actions(), *selection_menu.actions(), self.dark, keys]
+
+        self.filters = FilterBar(workspace)
+        toolbar = QToolBar("Toolbar")
+        toolbar.setObjectName("Toolbar")
+        toolbar.setMovable(False)
+        toolbar.setIconSize(QSize(16, 16))
+        toolbar.toggleViewAction().setVisible(False)
+        for action in (self.open, self.back, self.forward):
+            toolbar.addWidget(tool_button(action))
+        toolbar.addSeparator()
+        toolbar.addWidget(self.filters)
+        for action in (self.dark, keys):
+            toolbar.addWidget(tool_button(action))
+        window.addToolBar(toolbar)
+        workspace.state_changed.connect(self._refresh)
+        self._refresh()
+
+    def ask_for_traces(self) -> None:
+        kinds = "Traces (*.otf2 *.h5 *.hdf5);;All files (*)"
+        names, _ = QFileDialog.getOpenFileNames(self._window, "Open traces", self._last_folder(), kinds)
+        self._window.open_paths(map(Path, names))
+
+    def _ask_for_folder(self) -> None:
+        if name := QFileDialog.getExistingDirectory(
+            self._window, "Open an archive's folder", self._last_folder()
+        ):
+            self._window.open_paths([Path(name)])
+
+    def _last_folder(self) -> str:
+        return next((str(path.parent) for path in self._window.recent_paths()), "")
+
+    def _fill_recent(self) -> None:
+        self.recent.clear()
+        for path in self._window.recent_paths():
+            self.recent.addAction(
+                button_text(str(path), 80), lambda path=path: self._window.open_paths([path])
+            )
+        if self.recent.isEmpty():
+            self.recent.addAction("Nothing yet").setEnabled(False)
+
+    def _refresh(self) -> None:
+        workspace = self._window.workspace
+        self.back.setEnabled(workspace.can_go_back)
+        self.forward.setEnabled(workspace.can_go_forward)
+        for action in (
+            self.save,
+            self.reset_layout,
+            *(pane.toggleViewAction() for pane in self._window.panes),
+        ):
+            action.setEnabled(workspace.state is not None)
+
+    def _save_store(self) -> None:
+        window, trace = self._window, self._window.workspace.trace
+        if (
+            trace is None
+            or (target := ask_where_to_save(window, f"{trace.name}.h5", "tracetune store (*.h5)")) is None
+        ):
+            return
+
+        def save() -> str:
+            try:
+                save_store(trace, target)
+            except TracetuneError as error:
+                return str(error)
+            return ""
+
+        self._saving.wait()
+        window.workspace.notice.emit(f"Saving {target}…")
+        self._saving.submit(
+            save,
+            lambda error: (
+                window.banner.show_error(error) if error else window.workspace.notice.emit(f"Saved {target}")
+            ),
+        )
+
+    def _save_picture(self) -> None:
+        picture = self._window.grab()
+        try:
+            if target := ask_where_to_save(self._window, "tracetune.png", PICTURE_FILTER):
+                save_picture(picture, target)
+                self._window.workspace.notice.emit(f"Saved {target}")
+        except TracetuneError as error:
+            self._window.banner.show_error(str(error))
+
+    def _show_keys(self) -> None:
+        dialog = keys_dialog(self._window, self._general, self._window.timeline.timeline_actions)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.open()
+
+    def _show_about(self) -> None:
+        text = f"<b>tracetune {__version__}</b><p>Profiles and a linked timeline for traces of parallel programs."
+        QMessageBox.about(self._window, "About tracetune", text)

@@ -1,0 +1,58 @@
+"""Where each location's row, and each level of an expanded call stack, lies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetune.analyses.frames import INNERMOST, Lane
+from tracetune.basics.arrays import Array, offsets_of, ranges
+
+THINNEST_ROW = 2
+_TALLEST_ROW = 44
+
+
+@dataclass(frozen=True, eq=False)
+class Lanes:
+    location: Array
+    depth: Array
+    tops: Array  # one more than there are lanes
+
+    @classmethod
+    def arrange(cls, depths: Array, room: int, line: int, thinnest: int) -> "Lanes":
+        """Rows share the room; `depths` are the stack levels to show for each location, `line` a text's height."""
+        counts = depths + 1
+        location, depth = np.repeat(np.arange(len(depths)), counts), ranges(np.zeros_like(counts), counts)
+        fitted = min((room - line * int(depths.sum())) // len(depths), _TALLEST_ROW)
+        # Beside stacks, which scroll anyway, rows stay as they would be without them, or at least readable.
+        row = max(fitted, min(room // len(depths), line + 2), thinnest)
+        heights = np.where(depth == INNERMOST, np.where(depths[location] > 0, max(row, line + 2), row), line)
+        return cls(location, depth, offsets_of(heights))
+
+    @property
+    def height(self) -> int:
+        return int(self.tops[-1])
+
+    def lane(self, index: int) -> Lane:
+        return Lane(int(self.location[index]), int(self.depth[index]))
+
+    def at(self, y: float) -> int | None:
+        return int(np.searchsorted(self.tops, y, "right")) - 1 if 0 <= y < self.height else None
+
+    def between(self, top: int, bottom: int) -> range:
+        first = max(int(np.searchsorted(self.tops, top, "right")) - 1, 0)
+        return range(first, min(int(np.searchsorted(self.tops, bottom)), len(self.location)))
+
+    def first_of(self, locations: Array | int) -> Array:
+        return np.asarray(np.searchsorted(self.location, locations))
+
+    def middles(self, locations: Array) -> Array:
+        """Of these locations' own rows."""
+        first = self.first_of(locations)
+        middles: Array = (self.tops[first] + self.tops[first + 1]) / 2
+        return middles
+
+    def box_span(self, index: int) -> tuple[int, int]:
+        """The top and height of the lane's boxes, which leave a gap to the next lane where there is room."""
+        top, height = int(self.tops[index]), int(self.tops[index + 1] - self.tops[index])
+        gap = 0 if height < 5 else 1 if height < 20 or self.depth[index] != INNERMOST else 3
+        return top + (gap + 1) // 2, height - gap

@@ -1,0 +1,84 @@
+"""The timeline's pane: overview, lanes and legend, and the actions that move them."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
+from tracetune.views.pane import Pane, make_action, tool_button
+from tracetune.views.text import plain_label
+from tracetune.views.timeline.canvas import Canvas
+from tracetune.views.timeline.legend import Legend
+from tracetune.views.timeline.overview import Overview
+from tracetune.views.timeline.pointer import Pointer
+from tracetune.views.workspace import Workspace
+
+_ZOOM_STEP = 1.5
+_PAN_STEP = 0.2
+
+
+class TimelinePane(Pane):
+    has_table = False
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__("Timeline", workspace)
+        self.canvas = canvas = Canvas(workspace)
+        self.overview, self.legend = Overview(canvas), Legend(canvas)
+        content = QWidget()
+        layout = QVBoxLayout(content)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        for part in (self.overview, canvas, self.legend):
+            layout.addWidget(part)
+        self.set_content(content)
+        # The right button pans, so the menu waits for a release without a drag.
+        canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
+        canvas.viewport().setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
+        Pointer(canvas).menu_wanted.connect(lambda: self.menu.popup(self.cursor().pos()))
+
+        self.previous = make_action(self, "Previous instance", lambda: workspace.step(-1), "P [", "previous")
+        self.next = make_action(self, "Next instance", lambda: workspace.step(1), "N ]", "next")
+        zoom_in = make_action(self, "Zoom in", lambda: workspace.zoom_by(_ZOOM_STEP), "W + =", "zoom-in")
+        zoom_out = make_action(self, "Zoom out", lambda: workspace.zoom_by(1 / _ZOOM_STEP), "S -", "zoom-out")
+        fit = make_action(self, "Fit the whole run", workspace.fit, "F", "fit")
+        self.stacks = make_action(self, "Expand call stacks", self._toggle_stacks, "E", "stacks")
+        self.arrows = make_action(
+            self, "Show messages", lambda: canvas.set_arrows(self.arrows.isChecked()), "M", "arrows"
+        )
+        self.stacks.setCheckable(True)
+        self.arrows.setCheckable(True)
+        self.arrows.setChecked(canvas.with_arrows)
+        self.timeline_actions = [
+            *(self.next, self.previous, zoom_in, zoom_out),
+            make_action(self, "Pan left", lambda: workspace.pan_by(-_PAN_STEP), "A"),
+            make_action(self, "Pan right", lambda: workspace.pan_by(_PAN_STEP), "D"),
+            fit,
+            make_action(self, "Zoom to the marked call or the filter", workspace.zoom_to_selection, "Z"),
+            *(self.stacks, self.arrows),
+        ]
+
+        self.position = plain_label(role="muted")
+        self.tools.addStretch()
+        for widget in (self.position, tool_button(self.previous), tool_button(self.next)):
+            self.tools.addWidget(widget)
+        self.tools.addSpacing(14)
+        for action in (zoom_out, zoom_in, fit, self.stacks, self.arrows):
+            self.tools.addWidget(tool_button(action))
+        workspace.state_changed.connect(self._refresh)
+        canvas.layout_changed.connect(lambda: self.stacks.setChecked(bool(canvas.expanded)))
+        self._refresh()
+
+    def _toggle_stacks(self) -> None:
+        trace = self.workspace.trace
+        self.canvas.set_expanded(
+            set(range(len(trace.locations))) if trace and not self.canvas.expanded else set()
+        )
+
+    def _refresh(self) -> None:
+        state = self.workspace.state
+        mark = state.mark if state else None
+        rank = mark.rank if mark else None
+        can_step = state is not None and state.selection.points_at_something
+        self.position.setText(
+            f"Instance {rank + 1:,} of {mark.count:,}, worst first" if mark and rank is not None else ""
+        )
+        self.previous.setEnabled(can_step and bool(rank))
+        self.next.setEnabled(can_step and (mark is None or rank is None or rank + 1 < mark.count))

@@ -1,0 +1,119 @@
+"""What one picture of the lanes needs, gathered off the GUI thread."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetune.analyses.frames import NOTHING, Frame, Highlight, frame
+from tracetune.analyses.selection import Window
+from tracetune.analyses.timeline import Arrows, Curve, arrows, counter_curve
+from tracetune.basics.arrays import Array
+from tracetune.traces.codes import LocationKind
+from tracetune.traces.trace import Trace
+from tracetune.views.timeline.lanes import Lanes
+
+MOST_ARROWS = 300
+_STRENGTHS = np.array([0.0, *np.linspace(0.45, 1, 8)])  # shade 0 is the dimmed one
+_FULL = len(_STRENGTHS) - 1
+_NARROWEST_OUTLINED = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    trace: Trace
+    view: Window
+    lanes: Lanes
+    scroll: int
+    width: int  # these two in logical pixels
+    height: int
+    pixel_ratio: float
+    highlight: Highlight | None
+    with_arrows: bool
+    metric: str
+    shades: "Shades"
+
+    @property
+    def visible(self) -> range:
+        return self.lanes.between(self.scroll, self.scroll + self.height)
+
+    @property
+    def columns(self) -> int:
+        return max(round(self.width * self.pixel_ratio), 1)
+
+
+class Shades:
+    """Each name's colour, dimmed and at several strengths, as 0xFFRRGGBB."""
+
+    def __init__(self, channels: Array, background: tuple[int, int, int]) -> None:
+        paper = np.array(background, float)
+        shades = paper + (channels[:, None, :] - paper) * _STRENGTHS[None, :, None]
+        greyed = (channels + channels.mean(axis=1, keepdims=True)) / 2
+        shades[:, 0] = paper + (greyed - paper) * 0.2
+        shades = np.concatenate(
+            [shades, np.broadcast_to(paper, (1, *shades.shape[1:]))]
+        )  # NOTHING comes last
+        self.table = (0xFF000000 + shades.round().astype(np.int64) @ np.array([1 << 16, 1 << 8, 1])).astype(
+            np.uint32
+        )
+        self.is_light = channels @ np.array([0.299, 0.587, 0.114]) > 150
+
+
+@dataclass(frozen=True)
+class Scene:
+    request: Request
+    frame: Frame
+    pixels: Array  # [visible lane, column]
+    box_starts: Array  # likewise: a box begins here
+    arrows: Arrows | None
+    curves: dict[int, Curve]  # by lane
+
+    def names_in_view(self) -> list[int]:
+        """Those that fill the most pixels first."""
+        names = self.frame.name
+        counts = np.bincount(names[names != NOTHING])
+        return list(np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist())
+
+
+def build_scene(request: Request) -> Scene:
+    trace, lanes, visible = request.trace, request.lanes, request.visible
+    painted = frame(
+        trace, [lanes.lane(index) for index in visible], request.view, request.columns, request.highlight
+    )
+    shade = 1 + (np.minimum(painted.share * 2, 1) * (_FULL - 1)).astype(np.int32)
+    if request.highlight is not None:
+        shade *= painted.lit
+    box_starts, outlined = _box_edges(painted)
+    shade[outlined] = np.minimum(shade[outlined], 1)
+    shown = np.zeros(len(trace.locations), bool)
+    shown[lanes.location[visible.start : visible.stop]] = True
+    curves = {
+        index: curve
+        for index in visible
+        if trace.locations.kind[lanes.location[index]] == LocationKind.METRIC
+        and (
+            curve := counter_curve(
+                trace, int(lanes.location[index]), request.view, request.columns, request.metric
+            )
+        )
+    }
+    found = arrows(trace, request.view, shown, MOST_ARROWS) if request.with_arrows else None
+    return Scene(request, painted, request.shades.table[painted.name, shade], box_starts, found, curves)
+
+
+def _box_edges(painted: Frame) -> tuple[Array, Array]:
+    """Where boxes begin, and the pixels that part two wide calls of one region, which would otherwise merge."""
+    name, mixed, reach = painted.name, painted.mixed, _NARROWEST_OUTLINED
+    outlined = np.zeros(name.shape, bool)
+    if name.shape[1] > 2 * reach:
+        middle = slice(reach, -reach)
+        outlined[:, middle] = (
+            mixed[:, middle]
+            & (name[:, : -2 * reach] == name[:, 2 * reach :])
+            & (name[:, middle] == name[:, 2 * reach :])
+        )
+        for shift in (*range(reach), *range(reach + 1, 2 * reach + 1)):
+            outlined[:, middle] &= ~mixed[:, shift : name.shape[1] - 2 * reach + shift]
+    starts = outlined.copy()
+    starts[:, 0] = True
+    starts[:, 1:] |= (name[:, 1:] != name[:, :-1]) | (painted.lit[:, 1:] != painted.lit[:, :-1])
+    return starts, outlined

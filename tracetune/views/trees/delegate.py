@@ -1,0 +1,72 @@
+"""Paints a tree's cells: a region's colour beside its name, and a bar behind each number that has one."""
+
+import math
+
+from PySide6.QtCore import QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QPainter
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+
+from tracetune.views.colours import RegionColours
+from tracetune.views.theme import heat_colour, theme, translucent
+from tracetune.views.trees.model import Index, Item, TreeModel
+
+_LEFT = (Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter).value | Qt.TextFlag.TextSingleLine.value
+_RIGHT = (Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter).value
+_SWATCH = 9
+
+
+class TreeDelegate(QStyledItemDelegate):
+    def __init__(self, model: TreeModel, colours: RegionColours, view: QWidget) -> None:
+        super().__init__(view)
+        self._model = model
+        self._colours = colours
+        self._view = view
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(60, self._view.fontMetrics().height() + 6)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        model, rect, column = self._model, option.rect, index.column()
+        item = model.item(index)
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(rect, QColor(theme().selected))
+        if column == 0:
+            rect = self._paint_swatch(painter, rect, item)
+        else:
+            self._paint_bar(painter, rect, item, column)
+            rect = rect.adjusted(2, 0, -7, 0)
+        is_present = model.numbers_beside(item).present[item.place]
+        painter.setPen(QColor(theme().text if is_present else theme().faint))
+        text = option.fontMetrics.elidedText(
+            model.text(item, column), Qt.TextElideMode.ElideRight, rect.width()
+        )
+        painter.drawText(rect, _RIGHT if column else _LEFT, text)
+
+    def _paint_swatch(self, painter: QPainter, rect: QRect, item: Item) -> QRect:
+        """Returns the room that is left for the name."""
+        tree = self._model.tree
+        if tree is None or (region := tree.region(item.node)) is None:
+            return rect.adjusted(2, 0, 0, 0)
+        swatch = QRect(rect.x() + 2, rect.y() + (rect.height() - _SWATCH) // 2, _SWATCH, _SWATCH)
+        painter.fillRect(swatch.intersected(rect), QColor(self._colours.of(tree.trace.names[region])))
+        return rect.adjusted(_SWATCH + 7, 0, 0, 0)
+
+    def _paint_bar(self, painter: QPainter, rect: QRect, item: Item, column: int) -> None:
+        model = self._model
+        assert model.numbers
+
+        def fill(share: float, colour: QColor) -> None:
+            if share > 0:
+                painter.fillRect(
+                    QRectF(rect.x() + 3, rect.y() + 2, max(share * (rect.width() - 6), 1), rect.height() - 4),
+                    colour,
+                )
+
+        if model.numbers.columns[column - 1].balance:
+            if math.isfinite(balance := model.value(item, column)):
+                fill(min(balance, 1), translucent(heat_colour(balance), 0.75))
+        elif column == 1:
+            # An expanded row keeps a pale bar for what it has handed to its children.
+            inclusive, own = model.numbers_beside(item).bars[:, item.place].tolist()
+            fill(inclusive, translucent(theme().bar, 0.13))
+            fill(own if item.node in model.expanded else inclusive, translucent(theme().bar, 0.34))

@@ -1,0 +1,225 @@
+"""The panes of the three coupled trees."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from PySide6.QtCore import QModelIndex, Qt
+from PySide6.QtWidgets import QButtonGroup, QHeaderView, QLineEdit, QSizePolicy, QToolButton, QTreeView
+
+from tracetune.analyses.results import Trees
+from tracetune.analyses.trees.base import TOP, Numbers, Tree
+from tracetune.analyses.trees.call_trees import CALL_TREES
+from tracetune.basics.sheet import Sheet
+from tracetune.views.pane import Pane, make_action, tool_button
+from tracetune.views.trees.delegate import TreeDelegate
+from tracetune.views.trees.model import NATURAL_ORDER, TreeModel
+from tracetune.views.workspace import Workspace
+
+_MOST_ROWS_UNASKED = 300  # that a search or a first view opens
+_DEEPEST_UNASKED = 40
+
+
+class TreePane(Pane):
+    def __init__(self, title: str, workspace: Workspace, tree_of: Callable[[Trees], Tree]) -> None:
+        super().__init__(title, workspace)
+        self._tree_of = tree_of
+        self._is_syncing = False
+        self.model = TreeModel(self)
+        self.view = view = QTreeView()
+        view.setModel(self.model)
+        view.setItemDelegate(TreeDelegate(self.model, workspace.colours, view))
+        view.setUniformRowHeights(True)
+        view.setIndentation(14)
+        view.setAllColumnsShowFocus(True)
+        view.header().setStretchLastSection(False)
+        view.header().setSectionsMovable(False)
+        view.header().setSortIndicatorClearable(True)
+        view.header().setSortIndicator(NATURAL_ORDER, Qt.SortOrder.DescendingOrder)
+        view.header().setTextElideMode(Qt.TextElideMode.ElideRight)
+        view.setSortingEnabled(True)
+        self.set_content(view)
+
+        self.search = QLineEdit()
+        self.search.setPlaceholderText("Search")
+        self.search.setClearButtonEnabled(True)
+        self.search.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.search.setMinimumWidth(60)
+        self.search.setMaximumWidth(170)
+        self.search.setFixedHeight(self.fontMetrics().height() + 7)
+        self.hot_path_action = make_action(self, "Expand the hot path", self.expand_hot_path, icon_name="hot")
+        self.tools.addStretch(1)
+        self.tools.addWidget(self.search, 20)
+        self.tools.addWidget(tool_button(self.hot_path_action))
+        first = self.menu.actions()[0]
+        self.menu.insertAction(first, self.hot_path_action)
+        self.menu.insertAction(first, make_action(self, "Collapse all", self._collapse_all))
+        self.menu.insertSeparator(first)
+
+        self.search.textChanged.connect(self._search)
+        self.search.returnPressed.connect(view.setFocus)
+        view.selectionModel().selectionChanged.connect(self._choose)
+        view.pressed.connect(self._choose)  # a second click goes back to the worst instance
+        view.expanded.connect(lambda index: self._folded(index, True))
+        view.collapsed.connect(lambda index: self._folded(index, False))
+        workspace.results_changed.connect(self._refresh)
+
+    def sheet(self) -> Sheet:
+        return self.model.sheet()
+
+    def expand_hot_path(self) -> None:
+        """From the selected row, or from the top, and select where it ends."""
+        tree, numbers = self.model.tree, self.model.numbers
+        if tree and numbers:
+            above = self._route_of(self.view.selectedIndexes()[0]) if self.view.selectedIndexes() else []
+            if not above or not tree.has_children(above[-1]):
+                above = []
+            self.view.setCurrentIndex(self._open(above + tree.hot_path(numbers, above[-1] if above else TOP)))
+
+    def open_initially(self, tree: Tree, numbers: Numbers) -> None:
+        self._open(tree.hot_path(numbers)[:_DEEPEST_UNASKED])
+
+    @contextmanager
+    def _syncing(self) -> Iterator[None]:
+        """What the pane does to its view to follow the workspace is no choice of the user's."""
+        before, self._is_syncing = self._is_syncing, True
+        try:
+            yield
+        finally:
+            self._is_syncing = before
+
+    def _refresh(self) -> None:
+        results, model = self.workspace.results, self.model
+        with self._syncing():
+            if results is None:
+                model.show_tree(None, None)
+                return
+            tree = self._tree_of(results.trees)
+            numbers = results.numbers[tree]
+            if tree is not model.tree:
+                model.expanded = set()
+                self._rebuild(tree, numbers)
+                self.open_initially(tree, numbers)
+            elif len(numbers.columns) + 1 != model.columnCount():
+                self._rebuild(tree, numbers)
+            elif numbers is not model.numbers:
+                model.show_numbers(numbers)
+            self._follow_selection()
+
+    def _rebuild(self, tree: Tree, numbers: Numbers) -> None:
+        text = self.search.text().strip()
+        found = tree.search(text) if text else None
+        self.model.show_tree(tree, numbers, found)
+        header, digit = self.view.header(), self.fontMetrics().horizontalAdvance("0")
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        for column, metric in enumerate(numbers.columns, start=1):
+            header.resizeSection(
+                column, digit * (13 if column == 1 else 6 if metric.key == "ipc" else 10) + 6
+            )
+        remembered = set(self.model.expanded)
+        self._open_where(lambda node: node in remembered or bool(found and found.get(node)))
+
+    def _search(self) -> None:
+        if self.model.tree and self.model.numbers:
+            with self._syncing():
+                self._rebuild(self.model.tree, self.model.numbers)
+                self._follow_selection()
+
+    def _open_where(self, wanted: Callable[[int], bool]) -> None:
+        """Level by level, for as long as the rows stay few."""
+        model = self.model
+        model.expanded = set()
+        waiting, rows = list(model.children_of(model.item(QModelIndex()))), 0
+        for item in waiting:
+            index = model.createIndex(item.row, 0, item)
+            if rows < _MOST_ROWS_UNASKED and wanted(item.node) and model.hasChildren(index):
+                self.view.expand(index)
+                waiting += model.children_of(item)
+                rows += len(model.children_of(item))
+
+    def _open(self, route: list[int]) -> QModelIndex:
+        index = self.model.index_of(route)
+        with self._syncing():
+            above = index.parent()
+            while above.isValid():
+                self.view.expand(above)
+                above = above.parent()
+        return index
+
+    def _collapse_all(self) -> None:
+        self.model.expanded = set()
+        self.view.collapseAll()
+
+    def _route_of(self, index: QModelIndex) -> list[int]:
+        route, item = [], self.model.item(index)
+        while item.parent is not None:
+            route.append(item.node)
+            item = item.parent
+        return route[::-1]
+
+    def _selected_node(self) -> int | None:
+        return next((self.model.item(index).node for index in self.view.selectedIndexes()), None)
+
+    def _follow_selection(self) -> None:
+        state, tree = self.workspace.state, self.model.tree
+        if state is None or tree is None:
+            return
+        selection, node = state.selection, self._selected_node()
+        if node is not None and tree.choose(selection, node, node in self.model.expanded) == selection:
+            return
+        index = self._open(tree.route(selection))
+        self.view.setCurrentIndex(index)
+        if not index.isValid():
+            self.view.clearSelection()
+        elif (expanded := tree.wants_expanded(selection)) is not None and self.model.hasChildren(index):
+            self.view.setExpanded(index, expanded)
+
+    def _choose(self, *_: object, reveal: bool = True) -> None:
+        state, tree, node = self.workspace.state, self.model.tree, self._selected_node()
+        if self._is_syncing or state is None or tree is None or node is None:
+            return
+        selection = tree.choose(state.selection, node, node in self.model.expanded)
+        if selection != state.selection:
+            self.workspace.select(
+                selection, reveal=reveal, mark=None if reveal else state.mark and state.mark.unranked()
+            )
+        elif reveal:
+            self.workspace.show_worst()
+
+    def _folded(self, index: QModelIndex, expanded: bool) -> None:
+        node = self.model.item(index).node
+        if expanded:
+            self.model.expanded.add(node)
+        else:
+            self.model.expanded.discard(node)
+        if node == self._selected_node():
+            self._choose(reveal=False)
+
+
+class MetricPane(TreePane):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__("Metrics", workspace, lambda trees: trees.metrics)
+
+
+class CallPane(TreePane):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__("Calls", workspace, lambda trees: trees.calls)
+        self.view.sortByColumn(1, Qt.SortOrder.DescendingOrder)
+        self.modes = QButtonGroup(self)
+        for position, mode in enumerate(CALL_TREES):
+            button = QToolButton()
+            button.setProperty("role", "segment")
+            button.setText(mode)
+            button.setCheckable(True)
+            button.setChecked(mode == workspace.call_mode)
+            button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            self.modes.addButton(button)
+            self.tools.insertWidget(position, button)
+        self.modes.buttonClicked.connect(lambda button: workspace.set_call_mode(button.text()))
+
+
+class SystemPane(TreePane):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__("System", workspace, lambda trees: trees.system)
+
+    def open_initially(self, tree: Tree, numbers: Numbers) -> None:
+        self._open_where(lambda _: True)

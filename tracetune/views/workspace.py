@@ -1,0 +1,294 @@
+"""The open runs, the selection and its history. Views talk to this, and never to each other."""
+
+import time
+from dataclasses import dataclass, field, replace
+
+from PySide6.QtCore import QObject, Signal
+
+from tracetune.analyses.instances import Instances, count_instances, worst_instances
+from tracetune.analyses.metrics import find_metric, metrics_of
+from tracetune.analyses.profile import Profile
+from tracetune.analyses.results import Results, results_for
+from tracetune.analyses.selection import Scope, Selection, Window, whole
+from tracetune.analyses.trees.call_trees import CALL_TREES
+from tracetune.traces.trace import Trace
+from tracetune.views.colours import RegionColours
+from tracetune.views.jobs import LatestJob
+from tracetune.views.run import Run
+
+_CONTEXT = 0.75  # of an instance's length, shown on each side of it
+_NARROWEST_TICKS = 8
+_GESTURE_PAUSE_S = 0.6
+_FIRST_INSTANCES = 64
+_HISTORY = 500
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The one call that the timeline points at."""
+
+    location: int
+    path: int
+    call: Window
+    rank: int | None = None  # among the selection's instances, worst first
+    count: int = 0
+    value: float = field(default=float("nan"), compare=False)
+
+    def unranked(self) -> "Mark":
+        """The same call, under a selection that ranks differently."""
+        return Mark(self.location, self.path, self.call)
+
+
+@dataclass(frozen=True)
+class State:
+    run: Run
+    selection: Selection
+    zoom: Window
+    mark: Mark | None = None
+
+
+class Workspace(QObject):
+    runs_changed = Signal()
+    state_changed = Signal()
+    results_changed = Signal()
+    notice = Signal(str)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.runs: list[Run] = []
+        self.colours = RegionColours()
+        self.call_mode = next(iter(CALL_TREES))
+        self.state: State | None = None
+        self.results: Results | None = None  # of the current run, but maybe of an earlier selection
+        self._past: list[State] = []
+        self._future: list[State] = []
+        self._gesture_at = -_GESTURE_PAUSE_S
+        self._instances: tuple[tuple[Run, Selection], Instances, int] | None = None
+        self._results_job = LatestJob(self)
+        self._instances_job = LatestJob(self)
+
+    @property
+    def trace(self) -> Trace | None:
+        return self.state.run.trace if self.state else None
+
+    # Runs
+
+    def add_run(self, run: Run) -> None:
+        """A trace that is open already is replaced, which is how a rewritten one is reloaded."""
+        for same in [each for each in self.runs if each.trace.source.resolve() == run.trace.source.resolve()]:
+            self.close_run(same)
+        self.colours.add(run.names_by_time)
+        self.runs.append(run)
+        self.runs_changed.emit()
+        self.show_run(run)
+
+    def close_run(self, run: Run) -> None:
+        self.runs.remove(run)
+        self._past = [state for state in self._past if state.run is not run]
+        self._future = [state for state in self._future if state.run is not run]
+        self._instances = None
+        if self.state and self.state.run is run:
+            self._enter(
+                self._past.pop() if self._past else self._opened(self.runs[-1]) if self.runs else None
+            )
+        self.runs_changed.emit()
+        self.state_changed.emit()
+
+    def show_run(self, run: Run) -> None:
+        if self.state is None or self.state.run is not run:
+            self._commit(self._opened(run))
+
+    def set_call_mode(self, mode: str) -> None:
+        self.call_mode = mode
+        self._compute()
+
+    # The selection
+
+    def select(self, selection: Selection, *, reveal: bool = False, mark: Mark | None = None) -> None:
+        """With `reveal`, the timeline then goes to the worst instance; both undo as one step."""
+        if self.state is None:
+            return
+        is_step = self._commit(replace(self.state, selection=selection, mark=mark))
+        if reveal and selection.points_at_something:
+            self._go_to(0, is_step=not is_step)
+
+    def filter(self, scope: Scope) -> None:
+        if self.state and scope != self.state.selection.scope:
+            self.select(replace(self.state.selection, scope=scope))
+
+    def clear_highlight(self) -> None:
+        if self.state:
+            self.select(Selection(self.state.selection.scope))
+
+    def show_worst(self) -> None:
+        """A search that is under way ends there anyway."""
+        if self.state and self.state.selection.points_at_something and not self._instances_job.busy:
+            self._go_to(0, is_step=True)
+
+    def step(self, by: int) -> None:
+        """To a less bad instance (1) or a worse one (-1)."""
+        if self.state and self.state.selection.points_at_something:
+            mark = self.state.mark
+            self._go_to(0 if mark is None or mark.rank is None else (mark.rank + by), is_step=True)
+
+    # The zoom, which filters nothing
+
+    def zoom_to(self, view: Window, *, gesture: bool = False) -> None:
+        """The moves of one gesture, such as a turn of the wheel, undo as one step."""
+        if self.state is None:
+            return
+        self._instances_job.cancel()
+        state, now = replace(self.state, zoom=_fitted(view, self.state.run.trace)), time.monotonic()
+        if state != self.state:
+            if gesture and now - self._gesture_at < _GESTURE_PAUSE_S:
+                self._enter(state)
+            else:
+                self._commit(state)
+            self._gesture_at = now if gesture else self._gesture_at
+
+    def zoom_by(self, factor: float, about: float = 0.5) -> None:
+        """`about` is the point that stays put, as a fraction of the width."""
+        if self.state:
+            view = self.state.zoom
+            length = _fitted(Window(0, view.length / factor), self.state.run.trace).length
+            start = view.start + about * (view.length - length)
+            self.zoom_to(Window(start, start + length), gesture=True)
+
+    def pan_by(self, widths: float) -> None:
+        if self.state:
+            view = self.state.zoom
+            self.zoom_to(
+                Window(view.start + widths * view.length, view.end + widths * view.length), gesture=True
+            )
+
+    def fit(self) -> None:
+        if self.trace:
+            self.zoom_to(whole(self.trace))
+
+    def zoom_to_selection(self) -> None:
+        if self.state and (
+            window := self.state.mark.call if self.state.mark else self.state.selection.scope.window
+        ):
+            self.zoom_to(with_context(window) if self.state.mark else window)
+
+    # History
+
+    @property
+    def can_go_back(self) -> bool:
+        return bool(self._past)
+
+    @property
+    def can_go_forward(self) -> bool:
+        return bool(self._future)
+
+    def back(self) -> None:
+        self._travel(self._past, self._future)
+
+    def forward(self) -> None:
+        self._travel(self._future, self._past)
+
+    def _travel(self, source: list[State], target: list[State]) -> None:
+        if source and self.state:
+            target.append(self.state)
+            self._gesture_at = -_GESTURE_PAUSE_S
+            self._enter(source.pop())
+
+    def _commit(self, state: State) -> bool:
+        if state == self.state:
+            return False
+        if self.state:
+            self._past = [*self._past[-_HISTORY:], self.state]
+        self._future.clear()
+        self._gesture_at = -_GESTURE_PAUSE_S
+        self._enter(state)
+        return True
+
+    def _enter(self, state: State | None) -> None:
+        before, self.state = self.state, state
+        self._instances_job.cancel()
+        is_same_run = before is not None and state is not None and before.run is state.run
+        if not is_same_run:
+            self.results = None
+        if not (is_same_run and before and state and before.selection == state.selection):
+            self._compute()
+        self.state_changed.emit()
+        if not is_same_run:
+            self.results_changed.emit()
+
+    def _opened(self, run: Run) -> State:
+        """The metric and the calls carry over from run to run; times and locations do not."""
+        before = self.state.selection if self.state else Selection()
+        metric = metrics_of(run.trace).get(before.metric)
+        calls = before.calls if before.calls and len(before.calls.paths(run.trace)) else None
+        selection = Selection(Scope(), metric.key if metric and metric.relevant else "time", calls)
+        return State(run, selection, _fitted(whole(run.trace), run.trace))
+
+    # Background work
+
+    def _compute(self) -> None:
+        if self.state is None:
+            self._results_job.cancel()
+            return
+        trees, selection, earlier = self.state.run.trees[self.call_mode], self.state.selection, self.results
+        self._results_job.submit(lambda: results_for(trees, selection, earlier), self._take_results)
+
+    def _take_results(self, results: Results) -> None:
+        self.results = results
+        self.results_changed.emit()
+
+    def _go_to(self, rank: int, is_step: bool) -> None:
+        assert self.state is not None
+        run, selection = key = self.state.run, self.state.selection
+        if rank < 0:
+            return
+        if self._instances and self._instances[0] == key:
+            _, known, count = self._instances
+            if rank < len(known) or len(known) == count:
+                self._mark(known, count, rank, is_step)
+                return
+
+        def search() -> tuple[Instances, int]:
+            profile, metric = (
+                Profile(run.trace, selection.focused_scope),
+                find_metric(run.trace, selection.metric),
+            )
+            top = max(_FIRST_INSTANCES, 4 * rank)
+            found = worst_instances(profile, metric, selection.calls, top)
+            return found, len(found) if len(found) < top else max(
+                count_instances(profile, metric, selection.calls), top
+            )
+
+        def arrive(result: tuple[Instances, int]) -> None:
+            self._instances = (key, *result)
+            self._mark(*result, rank, is_step)
+
+        self._instances_job.submit(search, arrive)
+
+    def _mark(self, found: Instances, count: int, rank: int, is_step: bool) -> None:
+        assert self.state is not None
+        if rank >= len(found):
+            self.notice.emit(
+                "That was the last instance." if len(found) else "The selection has no instances here."
+            )
+            return
+        call = Window(float(found.start[rank]), float(found.end[rank]))
+        mark = Mark(
+            int(found.location[rank]), int(found.path[rank]), call, rank, count, float(found.value[rank])
+        )
+        state = replace(self.state, mark=mark, zoom=_fitted(with_context(call), self.state.run.trace))
+        if is_step:
+            self._commit(state)
+        else:
+            self._enter(state)
+
+
+def with_context(call: Window) -> Window:
+    return Window(call.start - _CONTEXT * call.length, call.end + _CONTEXT * call.length)
+
+
+def _fitted(view: Window, trace: Trace) -> Window:
+    """Moved into the run, and no narrower than a few ticks."""
+    duration = max(trace.duration, 1)
+    length = min(max(view.length, _NARROWEST_TICKS), duration)
+    start = min(max(view.start - (length - view.length) / 2, 0.0), duration - length)
+    return Window(float(start), float(start + length))
