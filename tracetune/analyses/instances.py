@@ -15,7 +15,7 @@ from tracetune.analyses.rows import block_index, calls_of, long_call_index, reac
 from tracetune.analyses.selection import Calls, Window
 from tracetune.basics.arrays import Array
 from tracetune.traces.calls import find_calls
-from tracetune.traces.codes import ROOT, Activity, Op
+from tracetune.traces.codes import ENTER_FLAG, ROOT, Activity, Op
 from tracetune.traces.trace import Trace
 
 
@@ -99,8 +99,10 @@ def _timed(trace: Trace, window: Window, first: Array, stop: Array) -> Instances
 
 def _in_window(trace: Trace, window: Window, first: Array, stop: Array) -> Array:
     start, end = window.bounds(trace)
-    began = trace.rows.time[first]
-    overlaps: Array = (began < end) & ((began >= start) | (trace.rows.time[stop] > start))
+    began, ended = trace.rows.time[first], trace.rows.time[stop]
+    # A call without length is still a visit, but a stretch that resumes one for no time is nothing.
+    is_visit = (trace.rows.flags[first] & ENTER_FLAG != 0) & (began >= start)
+    overlaps: Array = (began < end) & (is_visit | (ended > np.maximum(began, start)))
     return overlaps
 
 

@@ -97,15 +97,20 @@ def slots_of_rows(trace: Trace, rows: Array) -> Array:
 def calls_of(trace: Trace, wanted: Array, blocks: Array | None = None) -> Iterator[tuple[int, Array, Array]]:
     """For each location that has any, the first and stop rows of the calls of the wanted paths.
 
-    With `blocks`, a mask of consecutive blocks on each location, calls are cut to them.
+    With `blocks`, a mask of consecutive blocks on each location, only the calls that reach into them
+    are sure to be found, and these end with the last block at the latest.
     """
     index = block_index(trace)
     inside = with_callees(trace, np.flatnonzero(wanted))
     holding = index.block_of_cell[inside[trace.slots.path][trace.cells.slot]]
     holding = holding if blocks is None else holding[blocks[holding]]
+    long = trace.long_calls.take(wanted[long_call_index(trace).path])
     firsts = np.flatnonzero(run_starts(index.rows.location[holding]))
     for first, last in zip(holding[firsts], holding[np.roll(firsts, -1) - 1], strict=True):
         stop = min(index.rows.stop[last], index.rows.last_of_location[last]) + 1
-        first_rows, stop_rows = find_calls(trace.rows, trace.paths, index.rows.first[first], stop, wanted)
+        start = index.rows.first[first]
+        if blocks is not None:
+            start = long.first_row[long.stop_row > start].min(initial=start)
+        first_rows, stop_rows = find_calls(trace.rows, trace.paths, start, stop, wanted)
         if len(first_rows):
             yield int(index.rows.location[first]), first_rows, stop_rows

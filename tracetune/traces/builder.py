@@ -124,6 +124,8 @@ class LocationBuilder:
 
     def finish(self) -> BuiltLocation:
         last_row, self._built.repairs = self._replay.finish()
+        if self._built.sampled:  # a sample's stack is never left
+            self._built.repairs.unclosed = 0
         self._spill_rows(last_row)
         return self._built
 

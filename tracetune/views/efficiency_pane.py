@@ -206,13 +206,8 @@ class EfficiencyPane(Pane):
         return efficiency_sheet([run.trace for run in self.workspace.runs], self._results())
 
     def preferred_height(self, rows: int) -> int:
-        bar = self.titleBarWidget().sizeHint().height()
-        return (
-            bar
-            + 2 * self.fontMetrics().height()
-            + 14
-            + rows * self.table.verticalHeader().defaultSectionSize()
-        )
+        above = self.titleBarWidget().sizeHint().height() + self.table.horizontalHeader().sizeHint().height()
+        return above + rows * self.table.verticalHeader().defaultSectionSize() + 4
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:

@@ -19,7 +19,8 @@ from tracetune.traces.trace import Trace
 def source_of(trace: Trace, path: int) -> str:
     region = int(trace.paths.region[path])
     file, line = trace.regions.file[region], trace.regions.first_line[region]
-    return f"{file}:{line}" if file and line else file
+    # For a library's calls, Score-P gives the paradigm, such as "MPI", as the file.
+    return f"{file}:{line}" if file and line else file if "." in file else ""
 
 
 def _columns(trace: Trace, selection: Selection) -> list[Metric]:

@@ -69,8 +69,10 @@ class Canvas(QAbstractScrollArea):
         return chrome.Geometry(self.area, state.zoom, self._lanes, self.verticalScrollBar().value())
 
     def set_expanded(self, locations: set[int]) -> None:
-        self.expanded = locations
+        changed, self.expanded = self.expanded ^ locations, locations
         self._arrange()
+        if self._mark and len(changed) > 1:
+            self._scroll_to(self._mark.location)
 
     def set_arrows(self, shown: bool) -> None:
         self.with_arrows = shown

@@ -32,7 +32,8 @@ class TimelinePane(Pane):
         # The right button pans, so the menu waits for a release without a drag.
         canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         canvas.viewport().setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
-        Pointer(canvas).menu_wanted.connect(lambda: self.menu.popup(self.cursor().pos()))
+        self.pointer = Pointer(canvas)
+        self.pointer.menu_wanted.connect(lambda: self.menu.popup(self.cursor().pos()))
 
         self.previous = make_action(self, "Previous instance", lambda: workspace.step(-1), "P [", "previous")
         self.next = make_action(self, "Next instance", lambda: workspace.step(1), "N ]", "next")

@@ -6,7 +6,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QPen
 
 from tracetune.analyses.frames import NOTHING
 from tracetune.basics.arrays import Array
-from tracetune.views.theme import theme, translucent
+from tracetune.views.theme import blend, theme, translucent
 from tracetune.views.timeline.scene import Scene
 
 _NARROWEST_LABEL = 34
@@ -38,7 +38,7 @@ def paint_scene(scene: Scene, font: QFont) -> QImage:
 def _paint_names(painter: QPainter, scene: Scene, metrics: QFontMetrics) -> None:
     request, ratio = scene.request, scene.request.pixel_ratio
     names, is_dimming = request.trace.names, request.highlight is not None
-    dark, light, faint = QColor("#141a24"), QColor("#ffffff"), QColor(theme().faint)
+    dark, light, faint = QColor("#141a24"), QColor("#ffffff"), blend(theme().faint, theme().muted, 0.6)
     for row, index in enumerate(request.visible):
         top, height = request.lanes.box_span(index)
         if height < metrics.height() - 1:

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PySide6.QtCore import QEvent, QObject, QPointF, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QWheelEvent
-from PySide6.QtWidgets import QToolTip
 
 from tracetune.analyses.frames import INNERMOST
 from tracetune.analyses.selection import Calls, Window
 from tracetune.analyses.timeline import stack_depths
-from tracetune.views.text import sections_html
+from tracetune.views.hover_card import HoverCard
 from tracetune.views.timeline import hover
 from tracetune.views.timeline.canvas import Canvas
 from tracetune.views.timeline.chrome import EXPANDER_WIDTH, Geometry
@@ -47,10 +46,14 @@ class Pointer(QObject):
         self._workspace = canvas.workspace
         self._drag: _Drag | None = None
         self._anchor_row = 0
+        self.card = HoverCard(canvas)
+        self._workspace.state_changed.connect(self.card.hide)
         canvas.viewport().setMouseTracking(True)
         canvas.viewport().installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Leave:
+            self.card.hide()
         if not isinstance(event, QMouseEvent | QWheelEvent):
             return False
         state, geometry = self._workspace.state, self._canvas.layout_now()
@@ -72,7 +75,7 @@ class Pointer(QObject):
     def _wheel(self, event: QWheelEvent, geometry: Geometry) -> bool:
         across, along = event.angleDelta().x() / _WHEEL_NOTCH, event.angleDelta().y() / _WHEEL_NOTCH
         area, x = geometry.area, event.position().x()
-        QToolTip.hideText()
+        self.card.hide()
         if event.modifiers() & _CONTROL:
             self._canvas.scale_rows(taller=along > 0)
         elif x < area.left():
@@ -85,7 +88,7 @@ class Pointer(QObject):
 
     def _press(self, event: QMouseEvent, state: State, geometry: Geometry) -> None:
         canvas, position = self._canvas, event.position()
-        QToolTip.hideText()
+        self.card.hide()
         canvas.setFocus()
         if event.button() in (Qt.MouseButton.BackButton, Qt.MouseButton.ForwardButton):
             (
@@ -112,8 +115,7 @@ class Pointer(QObject):
     def _move(self, event: QMouseEvent, state: State, geometry: Geometry) -> None:
         canvas, drag, position = self._canvas, self._drag, event.position()
         if drag is None:
-            sections = hover.sections_under(canvas, position)
-            QToolTip.showText(event.globalPosition().toPoint(), sections_html(sections), canvas)
+            self.card.show_at(event.globalPosition().toPoint(), hover.sections_under(canvas, position))
             return
         drag.moved |= (position - drag.origin).manhattanLength() >= _DRAG_FROM
         if not drag.moved:

@@ -48,7 +48,7 @@ class Shades:
         paper = np.array(background, float)
         shades = paper + (channels[:, None, :] - paper) * _STRENGTHS[None, :, None]
         greyed = (channels + channels.mean(axis=1, keepdims=True)) / 2
-        shades[:, 0] = paper + (greyed - paper) * 0.2
+        shades[:, 0] = paper + (greyed - paper) * 0.24
         shades = np.concatenate(
             [shades, np.broadcast_to(paper, (1, *shades.shape[1:]))]
         )  # NOTHING comes last

@@ -30,7 +30,6 @@ class TreePane(Pane):
         view.setItemDelegate(TreeDelegate(self.model, workspace.colours, view))
         view.setUniformRowHeights(True)
         view.setIndentation(14)
-        view.setAllColumnsShowFocus(True)
         view.header().setStretchLastSection(False)
         view.header().setSectionsMovable(False)
         view.header().setSortIndicatorClearable(True)

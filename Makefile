@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test lint bench
+
+run: $(VENV)/run-ready
+	$(BIN)/tracetune demo
+
+test: $(VENV)/dev-ready
+	$(BIN)/pytest
+
+lint: $(VENV)/dev-ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict -p tracetune
+	$(BIN)/lint-imports
+
+# make bench [ONLY=load|frames] [TRACE=an OTF2 archive, or a .tar.xz of one]
+bench: $(VENV)/dev-ready
+	$(BIN)/python -m benchmarks $(if $(ONLY),--only "$(ONLY)") $(if $(TRACE),--trace "$(TRACE)")
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "tracetune needs Python 3.11 or later: make PYTHON=python3.11 $(MAKECMDGOALS)" >&2; exit 1; }
+	@$(PYTHON) -m venv $(VENV) || \
+		{ echo "On Debian and Ubuntu, first: sudo apt-get install python3-venv python3-dev gcc" >&2; exit 1; }
+
+$(VENV)/run-ready: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --disable-pip-version-check -e .
+	@touch $@
+
+$(VENV)/dev-ready: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --disable-pip-version-check -e '.[dev]'
+	@touch $@ $(VENV)/run-ready

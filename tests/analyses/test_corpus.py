@@ -1,0 +1,119 @@
+"""Real traces against answers from elsewhere: a plain reading with the otf2 package, and Scalasca."""
+
+import json
+import tarfile
+from functools import cache
+
+import pytest
+
+import tracetune
+from tests.support.archives import converted
+from tests.support.sketch import table
+
+MICROSECOND = 1e-6
+opened = cache(converted)
+
+
+def check_figures(trace, figures):
+    info = tracetune.info(trace).iloc[0]
+    for key in ("events", "messages_sent", "bytes_sent"):
+        assert info[key] == figures[key]
+    assert info.duration_s == pytest.approx(figures["duration_s"], abs=MICROSECOND)
+    assert (info.repairs == 0) == figures["well_nested"]
+    if regions := figures.get("regions"):
+        assert table(trace, "visits", "region") == {
+            name: each.get("visits", 0) for name, each in regions.items()
+        }
+        times = {name: each["time"] for name, each in regions.items()}
+        assert table(trace, "time", "region") == pytest.approx(times, abs=MICROSECOND)
+    factors = tracetune.metrics(trace, window="whole").iloc[0]
+    for key, value in figures.get("efficiency", {}).items():
+        assert factors[key] == pytest.approx(value, abs=1e-6), key
+
+
+def check_scalasca(trace, answers):
+    places = [(each["rank"], each["thread"]) for each in answers["locations"]]
+    is_mpi_only = all(thread == 0 for _, thread in places)
+    has_tasks = any(path.startswith("TASKS") for path in answers["by_callpath"]["visits"])
+
+    def comparable(values):
+        # Scalasca lists each task a second time, under the barrier where it ran.
+        return {
+            key: value
+            for key, value in values.items()
+            if value and (key[0].startswith("TASKS") or not has_tasks)
+        }
+
+    # With OpenMP, Scalasca charges forks and joins to the parallel region.
+    for metric in ("visits", "time") if is_mpi_only or has_tasks else ("visits",):
+        expected = {
+            (path, *place): value
+            for path, values in answers["by_callpath"][metric].items()
+            for place, value in zip(places, values, strict=True)
+            if path != "<program>"
+        }
+        actual = table(trace, metric, "callpath,location")
+        assert comparable(actual) == pytest.approx(comparable(expected), abs=MICROSECOND), metric
+
+
+@pytest.mark.having("figures.json")
+def test_figures(archive):
+    check_figures(opened(archive), json.loads((archive / "figures.json").read_text()))
+
+
+@pytest.mark.having("scalasca.json")
+def test_time_and_visits_match_scalasca(archive):
+    check_scalasca(opened(archive), json.loads((archive / "scalasca.json").read_text()))
+
+
+def test_the_big_trace(corpus, tmp_path):
+    with tarfile.open(corpus / "scorep" / "big.tar.xz") as packed:
+        packed.extractall(tmp_path, filter="data")
+    trace = converted(tmp_path / "big")
+    check_figures(trace, json.loads((tmp_path / "big" / "figures.json").read_text()))
+    check_scalasca(trace, json.loads((tmp_path / "big" / "scalasca.json").read_text()))
+    assert (trace.sends.receive >= 0).all()
+
+
+def test_no_sound_archive_is_called_damaged(archive):
+    trace = opened(archive)
+    assert not trace.locations.damaged.any()
+    assert not [each for each in trace.header.warnings if "missing" in each or "damaged" in each]
+    if "eztrace" not in archive.parts:
+        assert (trace.sends.receive >= 0).all()
+
+
+def test_ipc_and_cache_ratios_are_ratios_of_sums(corpus):
+    trace = opened(corpus / "public/otf2/epoch-4-counters")
+    rows = tracetune.profile(
+        trace, "ipc,PAPI_TOT_INS,PAPI_TOT_CYC,l2_miss_ratio,PAPI_L2_DCM,PAPI_L1_DCM"
+    ).set_index("region")
+    assert rows.ipc["epoch"] == pytest.approx(1.8557790172489304)
+    assert rows.ipc.tolist() == pytest.approx((rows.PAPI_TOT_INS / rows.PAPI_TOT_CYC).tolist(), nan_ok=True)
+    assert rows.l2_miss_ratio["epoch"] == pytest.approx(rows.PAPI_L2_DCM["epoch"] / rows.PAPI_L1_DCM["epoch"])
+    assert table(trace, "bytes_sent", "region")["MPI_Sendrecv"] is None
+
+
+@pytest.mark.parametrize(("name", "events"), [("halo", 666), ("hybrid", 194), ("hybrid_ompt", 264)])
+def test_eztrace(corpus, name, events):
+    trace = opened(corpus / "eztrace" / name)
+    assert tracetune.info(trace).events[0] == events
+    assert table(trace, "mpi_time", "region")["MPI_Allreduce" if "hybrid" in name else "MPI_Waitall"] > 0
+    assert "does not align the clocks" in trace.header.warnings[0]
+    assert (trace.sends.peer >= 0).any()
+    assert any("No receive is recorded" in each for each in trace.header.warnings) == (name == "halo")
+    assert any("Repaired unbalanced call stacks" in each for each in trace.header.warnings)
+
+
+def test_streams_and_metric_locations_are_not_threads(corpus):
+    trace = opened(corpus / "public/otf2/casita-cloverleaf-oaccregions-cudafull")
+    assert (len(trace.locations), tracetune.metrics(trace).threads[0]) == (6, 2)
+    on_device = {place for place, seconds in table(trace, "device_time", "location").items() if seconds}
+    assert on_device == {(0, 1), (1, 1)}
+
+
+def test_hybrid_factors_multiply(corpus):
+    row = tracetune.metrics(opened(corpus / "scorep/hybrid")).iloc[0]
+    for key in ("parallel_efficiency", "load_balance", "communication_efficiency"):
+        assert row[f"mpi_{key}"] * row[f"omp_{key}"] == pytest.approx(row[key])
+    assert row.window == "mpi"

@@ -1,0 +1,97 @@
+import gc
+import weakref
+
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QDialog, QLabel
+
+from tests.support.archives import converted, copy_of_demo
+from tests.support.driving import LEFT, PLAIN, click_row, press, rows, show
+from tracetune.analyses.selection import Scope, Window
+from tracetune.app.settings import Settings
+from tracetune.app.window import MainWindow
+from tracetune.views.theme import DARK
+
+
+def test_dropping_opens_the_good_and_names_the_bad(window, tmp_path, jacobi):
+    (tmp_path / "notes.txt").write_text("hello")
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(path)) for path in (tmp_path / "notes.txt", jacobi[2].source)])
+    window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, data, LEFT, PLAIN))
+    window.settle()
+    assert window.windowTitle() == "jacobi_2 – tracetune"
+    assert window.banner.isVisible() and "notes.txt: not a trace" in window.banner.label.text()
+
+
+def test_opening_shows_progress_and_can_be_cancelled(window, tmp_path, qtbot, jacobi):
+    window.open_paths([copy_of_demo(tmp_path), jacobi[1].source])
+    qtbot.waitUntil(lambda: "Reading" in window.loader.label.text())
+    assert window.loader.isVisible()
+    window.loader.cancel_button.click()
+    window.settle()
+    assert (window.workspace.runs, window.loader.isVisible(), window.banner.isVisible()) == ([], False, False)
+
+
+def test_a_damaged_trace_shows_its_warning(window, tmp_path):
+    demo = copy_of_demo(tmp_path)
+    (demo / "traces" / "1.evt").unlink()
+    show(window, converted(demo))
+    assert "traces/1.evt is missing" in window.banner.label.text()
+    assert "No receive is recorded" in window.details.browser.toPlainText()
+
+
+def test_closing_the_last_run_frees_it_and_shows_the_welcome(window, jacobi):
+    show(window, converted(jacobi[2].source))
+    click_row(window, window.calls, "sweep")
+    trace = weakref.ref(window.workspace.trace)
+    press(window, "w", Qt.KeyboardModifier.ControlModifier)
+    gc.collect()
+    assert (trace(), window.welcome.isVisible(), window.timeline.isVisible()) == (None, True, False)
+    show(window, jacobi[2])
+    assert (window.welcome.isVisible(), window.timeline.isVisible()) == (False, True)
+
+
+def test_layout_and_recent_files_are_remembered(qtbot, tmp_path, jacobi, monkeypatch):
+    trace = converted(copy_of_demo(tmp_path))
+    monkeypatch.setattr("tracetune.app.settings.settings_folder", lambda: tmp_path)
+    windows = []
+    for _ in range(2):
+        windows.append(window := MainWindow(Settings()))
+        qtbot.addWidget(window)
+        window.show()
+        assert window.recent_paths() == [trace.source] * (len(windows) - 1)
+        show(window, trace)
+        assert window.details.isVisible() == (len(windows) == 1)
+        assert window.timeline.isVisible()
+        window.details.close()
+        window.close()
+
+
+def test_the_dark_theme_reaches_the_timeline(window, jacobi):
+    show(window, jacobi[8])
+    press(window, "d", Qt.KeyboardModifier.ControlModifier)
+    canvas = window.timeline.canvas
+    before_rank_5_starts = canvas.area.left() + 5, canvas.layout_now().y_of(int(canvas.layout_now().lanes.tops[5])) + 5
+    assert canvas.viewport().grab().toImage().pixelColor(*before_rank_5_starts).name() == DARK.surface
+
+
+def test_the_question_mark_lists_the_keys(window, jacobi):
+    show(window, jacobi[1])
+    press(window, "?")
+    text = "".join(label.text() for label in window.findChild(QDialog).findChildren(QLabel))
+    assert all(entry in text for entry in ("Next instance", "Alt+Left", "Shift+drag"))
+
+
+def test_every_archive_can_be_explored(window, archive):
+    show(window, converted(archive))
+    trace = window.workspace.trace
+    for name in [name.strip() for name, _, _ in rows(window.metrics)][:24]:
+        click_row(window, window.metrics, name)
+    click_row(window, window.metrics, "Time")
+    click_row(window, window.calls, next(rows(window.calls))[0])
+    assert window.workspace.state.mark.call.length > 0
+    press(window, "e")
+    window.workspace.filter(Scope(Window(trace.duration / 3, trace.duration / 2), frozenset({len(trace.locations) - 1})))
+    window.settle()
+    assert window.workspace.results.selection == window.workspace.state.selection
+    assert window.timeline.canvas.scene.names_in_view()

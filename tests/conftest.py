@@ -1,0 +1,73 @@
+import os
+import tempfile
+import threading
+from pathlib import Path
+
+import pytest
+
+# Before tracetune, numba or Qt is imported. Child processes inherit all of it.
+_HOME = tempfile.TemporaryDirectory(prefix="tracetune-tests-")
+os.environ["TRACETUNE_HOME"] = _HOME.name
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+CORPUS = Path(os.environ.get("TRACETUNE_CORPUS") or Path(__file__).parents[2] / "shared" / "corpus")
+
+
+def pytest_unconfigure():
+    _HOME.cleanup()
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not CORPUS.is_dir():
+        missing = "the corpus of real traces is not there; TRACETUNE_CORPUS names its folder"
+        pytest.fail(missing) if os.environ.get("CI") else pytest.skip(missing)
+    return CORPUS
+
+
+def pytest_generate_tests(metafunc):
+    """`archive` is each OTF2 archive of the corpus; a mark such as `having("figures.json")` narrows them."""
+    if "archive_name" in metafunc.fixturenames:
+        mark = metafunc.definition.get_closest_marker("having")
+        folders = {file.parent for file in CORPUS.rglob(mark.args[0] if mark else "*.otf2")}
+        names = sorted(str(folder.relative_to(CORPUS)) for folder in folders)
+        metafunc.parametrize("archive_name", names or ["no corpus"])
+
+
+@pytest.fixture
+def archive(corpus, archive_name):
+    return corpus / archive_name
+
+
+@pytest.fixture(scope="session")
+def jacobi():
+    """The demo's traces, by number of ranks."""
+    from tracetune import open_trace
+    from tracetune.app.demo_runs import DEMO_RUNS
+
+    return {int(path.name.rpartition("_")[2]): open_trace(path) for path in DEMO_RUNS}
+
+
+@pytest.fixture
+def no_leaked_threads():
+    before = set(threading.enumerate())
+    yield
+    for thread in set(threading.enumerate()) - before:
+        thread.join(2)
+        assert not thread.is_alive(), f"{thread.name} outlived its test"
+
+
+@pytest.fixture
+def window(qtbot, no_leaked_threads):
+    from tracetune.app.window import MainWindow
+    from tracetune.views.theme import LIGHT, apply_theme
+
+    apply_theme(LIGHT)
+    main = MainWindow()
+    qtbot.addWidget(main)
+    main.resize(1366, 768)
+    with qtbot.waitActive(main):
+        main.show()
+    yield main
+    main.close()

@@ -1,0 +1,69 @@
+"""Real OTF2 archives, written with the otf2 package."""
+
+import shutil
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import otf2
+from otf2.enums import GroupType, Paradigm
+
+from tracetune.app.demo_runs import DEMO_RUNS
+from tracetune.readers.otf2.archive import locate_archive
+from tracetune.readers.otf2.reader import read
+from tracetune.traces.merge import merge
+from tracetune.traces.store import open_store
+
+
+class Archive:
+    def __init__(self, writer, ranks):
+        self.writer, self.define = writer, writer.definitions
+        self.node = self.define.system_tree_node("node", "node")
+        self.groups = [
+            self.define.location_group(f"Rank {rank}", system_tree_parent=self.node) for rank in range(ranks)
+        ]
+        self.ranks = [writer.event_writer("Master thread", group=group) for group in self.groups]
+        self.locations = [self.define.location("Master thread", group=group) for group in self.groups]
+        self.define.group(
+            "all", group_type=GroupType.COMM_LOCATIONS, paradigm=Paradigm.MPI, members=self.locations
+        )
+        self.world = self.communicator("world", range(ranks))
+
+    def group(self, name, ranks):
+        members = [self.locations[rank] for rank in ranks]
+        return self.define.group(
+            name, group_type=GroupType.COMM_GROUP, paradigm=Paradigm.MPI, members=members
+        )
+
+    def communicator(self, name, ranks):
+        return self.define.comm(name, self.group(name, ranks))
+
+    @contextmanager
+    def call(self, events, start, end, name, **region):
+        region = self.define.region(name, **region)
+        events.enter(start, region)
+        yield events
+        events.leave(end, region)
+
+    def leaf(self, events, start, end, name, **region):
+        with self.call(events, start, end, name, **region):
+            pass
+
+
+@contextmanager
+def writing(folder, ranks=1, ticks_per_second=1):
+    with otf2.writer.open(str(folder), timer_resolution=ticks_per_second) as writer:
+        yield Archive(writer, ranks)
+
+
+def converted(path):
+    """The trace, read in this process, which spares each test the start of another."""
+    with tempfile.TemporaryDirectory() as folder:
+        scratch, source = Path(folder), locate_archive(Path(path).resolve())
+        merge(*read(source.path, scratch, lambda *_: None), scratch / "store.h5")
+        return open_store(scratch / "store.h5", Path(path), source.name)
+
+
+def copy_of_demo(folder, ranks=4):
+    (source,) = (path for path in DEMO_RUNS if path.name == f"jacobi_{ranks}")
+    return Path(shutil.copytree(source, folder / source.name))

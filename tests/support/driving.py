@@ -1,0 +1,96 @@
+"""Working the window as a user would, and reading what is on screen."""
+
+from PySide6.QtCore import QModelIndex, QPoint, QPointF, Qt
+from PySide6.QtGui import QColor, QWheelEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from tracetune.views.run import Run
+
+LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+
+
+def show(window, *traces):
+    for trace in traces:
+        window.add_run(Run(trace))
+    window.settle()
+    return window
+
+
+def rows(pane, parent=None, depth=0):
+    """The tree as it is unfolded, as (indented name, first value, index)."""
+    model, parent = pane.model, parent or QModelIndex()
+    for row in range(model.rowCount(parent)):
+        index = model.index(row, 0, parent)
+        yield "  " * depth + index.data(), index.siblingAtColumn(1).data(), index
+        if pane.view.isExpanded(index):
+            yield from rows(pane, index, depth + 1)
+
+
+def lines(pane):
+    return [f"{name} {value}" for name, value, _ in rows(pane)]
+
+
+def index_of(pane, name):
+    return next(index for label, _, index in rows(pane) if label.strip() == name)
+
+
+def value_of(pane, name):
+    return index_of(pane, name).siblingAtColumn(1).data()
+
+
+def selected(pane):
+    return next((index.data() for index in pane.view.selectedIndexes()), None)
+
+
+def click_row(window, pane, name):
+    index = index_of(pane, name)
+    pane.view.scrollTo(index)
+    QTest.mouseClick(pane.view.viewport(), LEFT, pos=pane.view.visualRect(index).center())
+    window.settle()
+
+
+def press(window, key, modifiers=PLAIN):
+    QTest.keyClick(window.timeline.canvas, key, modifiers)
+    window.settle()
+
+
+def point(window, ticks, location=0, depth=0):
+    """In the timeline; without a time, on the row's label."""
+    geometry = window.timeline.canvas.layout_now()
+    top, height = geometry.lanes.box_span(int(geometry.lanes.first_of(location)) + depth)
+    return QPoint(40 if ticks is None else int(geometry.x_of(ticks)), geometry.y_of(top) + height // 2)
+
+
+def click(window, where, modifiers=PLAIN):
+    QTest.mouseClick(window.timeline.canvas.viewport(), LEFT, modifiers, where)
+    window.settle()
+
+
+def drag(window, start, end, modifiers=PLAIN, button=LEFT, widget=None):
+    widget = widget or window.timeline.canvas.viewport()
+    QTest.mousePress(widget, button, modifiers, start)
+    QTest.mouseMove(widget, end)
+    QTest.mouseRelease(widget, button, modifiers, end)
+    window.settle()
+
+
+def turn_wheel(window, where, notches):
+    viewport = window.timeline.canvas.viewport()
+    position, turn = QPointF(where), QPoint(0, 120 * notches)
+    event = QWheelEvent(position, viewport.mapToGlobal(position), QPoint(), turn, Qt.MouseButton.NoButton, PLAIN, Qt.ScrollPhase.NoScrollPhase, False)
+    QApplication.sendEvent(viewport, event)
+    window.settle()
+
+
+def colour_at(window, ticks, location=0, depth=0):
+    """As 0xRRGGBB, near the top of the box, where no name is written."""
+    geometry, where = window.timeline.canvas.layout_now(), point(window, ticks, location, depth)
+    top, _ = geometry.lanes.box_span(int(geometry.lanes.first_of(location)) + depth)
+    picture = window.timeline.canvas.viewport().grab().toImage()
+    return QColor(picture.pixel(where.x(), geometry.y_of(top) + (0 if depth else 2))).rgb() & 0xFFFFFF
+
+
+def zoom(window):
+    view = window.workspace.state.zoom
+    return view.start, view.end

@@ -1,0 +1,82 @@
+"""Small traces, written as text and fed to the real builder.
+
+A location is a line of `time:event` items: `+name` enters, `-name` leaves, and `fork`, `join`,
+`team=ID`, `endteam`, `task=ID`, `flush=STOP` and `.` (a mere event) do what they say.
+"""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import tracetune
+from tracetune.readers.classify import activity_of
+from tracetune.traces.builder import GroupBuilder
+from tracetune.traces.codes import Op
+from tracetune.traces.definitions import Definitions
+from tracetune.traces.merge import merge
+from tracetune.traces.store import open_store
+from tracetune.traces.summaries import Grain
+
+_OPS = {
+    "fork": Op.FORK,
+    "join": Op.JOIN,
+    "team": Op.TEAM_BEGIN,
+    "endteam": Op.TEAM_END,
+    "task": Op.TASK_SWITCH,
+    "flush": Op.FLUSH,
+    ".": Op.NONE,
+}
+
+
+def build(definitions, feed, grain=None, groups=1, name="sketch"):
+    """`feed(location_builder)` adds one location's events."""
+    with tempfile.TemporaryDirectory() as folder:
+        built = []
+        for number, members in enumerate(np.array_split(range(len(definitions.locations)), groups)):
+            group = GroupBuilder(definitions, Path(folder, f"group-{number}"))
+            for index in members.tolist():
+                feed(group.location(index))
+            built.append(group.finish())
+        merge(definitions, built, Path(folder, f"{name}.h5"), grain=grain or Grain())
+        return open_store(Path(folder, f"{name}.h5"))  # the mapping outlives the file
+
+
+def sketch(*processes, ticks_per_second=1, groups=1, name="sketch"):
+    """Each process is one line, or a list with a line for each thread."""
+    definitions = Definitions("sketch", "", ticks_per_second)
+    for team in range(4):
+        definitions.communicator(f"team {team}", "openmp", np.zeros(0))
+    events = []
+    for rank, threads in enumerate(processes):
+        process = definitions.process(f"Rank {rank}")
+        for thread, line in enumerate([threads] if isinstance(threads, str) else threads):
+            definitions.location(f"Thread {thread}", process)
+            events.append([_event(definitions, item) for item in line.split()])
+
+    def feed(location):
+        time, op, subject = np.array(events[location.index], np.int64).reshape(-1, 3).T.copy()
+        location.feed(time, op.astype(np.uint8), subject)
+
+    return build(definitions, feed, groups=groups, name=name)
+
+
+def _event(definitions, item):
+    time, _, what = item.partition(":")
+    if what[0] in "+-":
+        name = what[1:].replace("~", " ")
+        return (
+            int(time),
+            Op.ENTER if what[0] == "+" else Op.LEAVE,
+            definitions.region(name, activity_of(name)),
+        )
+    word, _, subject = what.partition("=")
+    return int(time), _OPS[word], int(subject or 0)
+
+
+def table(trace, metric="time", by="callpath", **options):
+    """A profile as {key: value}, with None for an absent value."""
+    frame = tracetune.profile(trace, metric, by, **options)
+    keys = frame.drop(columns=metric).itertuples(index=False, name=None)
+    values = [None if value != value else value for value in frame[metric]]
+    return {key[0] if len(key) == 1 else key: value for key, value in zip(keys, values, strict=True)}
