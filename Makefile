@@ -18,6 +18,7 @@ lint: $(VENV)/dev-ready
 
 # make bench [ONLY=load|frames] [TRACE=an OTF2 archive, or a .tar.xz of one]
 bench: $(VENV)/dev-ready
+	@$(BIN)/python -m compileall -q tracetune # as an installed package is
 	$(BIN)/python -m benchmarks $(if $(ONLY),--only "$(ONLY)") $(if $(TRACE),--trace "$(TRACE)")
 
 $(BIN)/pip:

@@ -25,7 +25,9 @@ SUMS = ["time", "mpi_time", "bytes_sent", "instructions"]
 
 def seeded(examples):
     """A seed does not shrink, and trying takes minutes."""
-    return settings(max_examples=examples, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
+    return settings(
+        max_examples=examples, derandomize=True, deadline=None, database=None, phases=[Phase.generate]
+    )
 
 
 @st.composite

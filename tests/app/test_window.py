@@ -71,7 +71,10 @@ def test_the_dark_theme_reaches_the_timeline(window, jacobi):
     show(window, jacobi[8])
     press(window, "d", Qt.KeyboardModifier.ControlModifier)
     canvas = window.timeline.canvas
-    before_rank_5_starts = canvas.area.left() + 5, canvas.layout_now().y_of(int(canvas.layout_now().lanes.tops[5])) + 5
+    before_rank_5_starts = (
+        canvas.area.left() + 5,
+        canvas.layout_now().y_of(int(canvas.layout_now().lanes.tops[5])) + 5,
+    )
     assert canvas.viewport().grab().toImage().pixelColor(*before_rank_5_starts).name() == DARK.surface
 
 
@@ -91,7 +94,9 @@ def test_every_archive_can_be_explored(window, archive):
     click_row(window, window.calls, next(rows(window.calls))[0])
     assert window.workspace.state.mark.call.length > 0
     press(window, "e")
-    window.workspace.filter(Scope(Window(trace.duration / 3, trace.duration / 2), frozenset({len(trace.locations) - 1})))
+    window.workspace.filter(
+        Scope(Window(trace.duration / 3, trace.duration / 2), frozenset({len(trace.locations) - 1}))
+    )
     window.settle()
     assert window.workspace.results.selection == window.workspace.state.selection
     assert window.timeline.canvas.scene.names_in_view()

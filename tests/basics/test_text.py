@@ -32,7 +32,12 @@ def test_moments_have_the_digits_that_tell_them_apart():
 
 @pytest.mark.parametrize(
     ("text", "ends"),
-    [("1.5:2", ("1.5", "2")), ("20ms:35ms", ("0.02", "0.035")), (" 5 µs : 1e-3 ", ("0.000005", "0.001")), ("1:", ("1", None))],
+    [
+        ("1.5:2", ("1.5", "2")),
+        ("20ms:35ms", ("0.02", "0.035")),
+        (" 5 µs : 1e-3 ", ("0.000005", "0.001")),
+        ("1:", ("1", None)),
+    ],
 )
 def test_windows(text, ends):
     assert parse_window(text) == tuple(end and Fraction(end) for end in ends)

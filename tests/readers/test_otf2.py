@@ -99,7 +99,9 @@ def test_more_events_and_values_than_one_batch_holds(tmp_path):
 def test_ipc_counts_only_useful_time_and_only_threads_with_counters(tmp_path):
     with writing(tmp_path, ranks=3) as archive:
         names = ["perf::INSTRUCTIONS", "cpu-cycles:u"]
-        metric = archive.define.metric_class([archive.define.metric_member(name, metric_mode=MetricMode.ACCUMULATED_START) for name in names])
+        metric = archive.define.metric_class(
+            [archive.define.metric_member(name, metric_mode=MetricMode.ACCUMULATED_START) for name in names]
+        )
         for events, instructions in zip(archive.ranks, (100, 300), strict=False):
             events.metric(0, metric, [0, 0])
             with archive.call(events, 0, 1, "f"):
@@ -171,7 +173,9 @@ def test_on_an_inter_communicator_ranks_are_of_the_other_group(tmp_path, monkeyp
     # The otf2 package passes its writer the fields of an ordinary communicator as well.
     write = otf2.definition_writer.DefinitionWriter.write_inter_comm
     monkeypatch.setattr(
-        otf2.definition_writer.DefinitionWriter, "write_inter_comm", lambda *fields: write(*fields[:3], *fields[-4:])
+        otf2.definition_writer.DefinitionWriter,
+        "write_inter_comm",
+        lambda *fields: write(*fields[:3], *fields[-4:]),
     )
     with writing(tmp_path, ranks=3) as archive:
         left, right = archive.group("left", [0]), archive.group("right", [1, 2])

@@ -78,7 +78,16 @@ def drag(window, start, end, modifiers=PLAIN, button=LEFT, widget=None):
 def turn_wheel(window, where, notches):
     viewport = window.timeline.canvas.viewport()
     position, turn = QPointF(where), QPoint(0, 120 * notches)
-    event = QWheelEvent(position, viewport.mapToGlobal(position), QPoint(), turn, Qt.MouseButton.NoButton, PLAIN, Qt.ScrollPhase.NoScrollPhase, False)
+    event = QWheelEvent(
+        position,
+        viewport.mapToGlobal(position),
+        QPoint(),
+        turn,
+        Qt.MouseButton.NoButton,
+        PLAIN,
+        Qt.ScrollPhase.NoScrollPhase,
+        False,
+    )
     QApplication.sendEvent(viewport, event)
     window.settle()
 

@@ -51,8 +51,8 @@ def test_a_worker_inherits_the_path_of_each_fork(groups):
     }
     assert times["main/f/[fork/join]", 0, 0] == 4
     assert table(trace, "visits") == {
-        **{"main": 1, "main/f": 1, "main/f/par": 2, "main/f/[fork/join]": 0},
-        **{"main/g": 1, "main/g/par": 2, "main/g/[fork/join]": 0},
+        "main": 1, "main/f": 1, "main/f/par": 2, "main/f/[fork/join]": 0,
+        "main/g": 1, "main/g/par": 2, "main/g/[fork/join]": 0,
     }
     assert table(trace, "mean_duration")["main/f"] == 8
 

@@ -6,7 +6,19 @@ from PySide6.QtTest import QTest
 
 import tracetune
 from tests.support import driving
-from tests.support.driving import click, click_row, colour_at, drag, lines, point, press, selected, show, value_of, zoom
+from tests.support.driving import (
+    click,
+    click_row,
+    colour_at,
+    drag,
+    lines,
+    point,
+    press,
+    selected,
+    show,
+    value_of,
+    zoom,
+)
 from tests.support.sketch import sketch
 
 
@@ -90,10 +102,14 @@ def test_a_dragged_range_filters_every_table_until_its_chip_is_clicked(window):
     trace, seconds = window.workspace.trace, (chosen.start, chosen.end)
     expected = tracetune.profile(trace, window=seconds).set_index("region").time
     shown = {row["name"]: row["time"] for row in window.calls.sheet().records()}
-    assert (shown["work"], shown["MPI_Barrier"], shown["io"]) == pytest.approx((expected.work, expected.MPI_Barrier, 0))
+    assert (shown["work"], shown["MPI_Barrier"], shown["io"]) == pytest.approx(
+        (expected.work, expected.MPI_Barrier, 0)
+    )
     assert window.metrics.sheet().records()[0]["value"] == pytest.approx(2 * chosen.length)
     assert [row["time"] for row in window.system.sheet().records()] == pytest.approx([chosen.length] * 2)
-    assert window.efficiency.sheet().columns["load_balance"] == [tracetune.metrics(trace, window=seconds).load_balance[0]]
+    assert window.efficiency.sheet().columns["load_balance"] == [
+        tracetune.metrics(trace, window=seconds).load_balance[0]
+    ]
     assert colour_at(window, 400) != window.workspace.colours.of("work") == colour_at(window, 75)
 
     chip = window.menus.filters.chips["window"]
@@ -115,7 +131,13 @@ def test_rows_filter_the_tables(window):
 
 def test_back_and_forward_undo_all_of_it(window):
     def on_screen():
-        return zoom(window), lines(window.calls), lines(window.system), selected(window.calls), window.timeline.position.text()
+        return (
+            zoom(window),
+            lines(window.calls),
+            lines(window.system),
+            selected(window.calls),
+            window.timeline.position.text(),
+        )
 
     seen = [on_screen()]
     for step in [

@@ -22,7 +22,13 @@ def mode(window, name):
 
 
 def test_the_hot_path_is_open_and_a_collapsed_node_is_inclusive(window):
-    assert lines(window.calls) == ["main 1.00 s", "  solve 1.00 s", "    step 4.00 s", "      copy 10.0 s", "  setup 4.00 s"]
+    assert lines(window.calls) == [
+        "main 1.00 s",
+        "  solve 1.00 s",
+        "    step 4.00 s",
+        "      copy 10.0 s",
+        "  setup 4.00 s",
+    ]
     click_row(window, window.calls, "solve")
     assert lines(window.system) == ["Rank 0 1.00 s"]
     window.calls.view.collapse(index_of(window.calls, "solve"))
@@ -38,9 +44,21 @@ def test_the_hot_path_from_the_selected_row(window):
 
 def test_flat_and_bottom_up(window):
     mode(window, "Flat")
-    assert lines(window.calls) == ["copy 12.0 s", "step 4.00 s", "setup 2.00 s", "main 1.00 s", "solve 1.00 s"]
+    assert lines(window.calls) == [
+        "copy 12.0 s",
+        "step 4.00 s",
+        "setup 2.00 s",
+        "main 1.00 s",
+        "solve 1.00 s",
+    ]
     mode(window, "Bottom-up")
-    assert lines(window.calls)[:5] == ["copy 12.0 s", "  step 10.0 s", "    solve 10.0 s", "      main 10.0 s", "  setup 2.00 s"]
+    assert lines(window.calls)[:5] == [
+        "copy 12.0 s",
+        "  step 10.0 s",
+        "    solve 10.0 s",
+        "      main 10.0 s",
+        "  setup 2.00 s",
+    ]
     click_row(window, window.calls, "setup")
     mark = window.workspace.state.mark
     assert (mark.call, mark.count) == (Window(2, 4), 1)
@@ -81,7 +99,10 @@ def test_the_efficiency_table_has_a_heated_row_for_each_run(window, jacobi):
     column = model.keys.index("parallel_efficiency")
     assert [model.index(row, column).data() for row in range(4)] == ["100.0%", "84.4%", "71.7%", "65.0%"]
     picture = table.viewport().grab().toImage()
-    best, worst = (picture.pixelColor(rect.left() + 6, rect.center().y()) for rect in (table.visualRect(model.index(row, column)) for row in (0, 3)))
+    best, worst = (
+        picture.pixelColor(rect.left() + 6, rect.center().y())
+        for rect in (table.visualRect(model.index(row, column)) for row in (0, 3))
+    )
     assert best.green() > best.red() and worst.red() > worst.green()
     assert not table.verticalScrollBar().isVisible() and not table.horizontalScrollBar().isVisible()
 
@@ -111,7 +132,10 @@ def test_copy_and_export(window, tmp_path):
     show(window, sketch("0:+=1+1 3:-=1+1", name="formula"))
     window.calls.view.setFocus()
     QTest.keyClick(window.calls.view, "c", Qt.KeyboardModifier.ControlModifier)
-    assert QApplication.clipboard().text() == "depth\tname\ttime\ttime_balance\tvisits\n0\t'=1+1\t3.0\t1.0\t1.0\n"
+    assert (
+        QApplication.clipboard().text()
+        == "depth\tname\ttime\ttime_balance\tvisits\n0\t'=1+1\t3.0\t1.0\t1.0\n"
+    )
     for pane in window.panes:
         pane.copy_picture()
         assert QApplication.clipboard().pixmap().size() == pane.widget().size()

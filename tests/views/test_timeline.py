@@ -4,7 +4,18 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 
-from tests.support.driving import click, click_row, colour_at, drag, point, press, selected, show, turn_wheel, zoom
+from tests.support.driving import (
+    click,
+    click_row,
+    colour_at,
+    drag,
+    point,
+    press,
+    selected,
+    show,
+    turn_wheel,
+    zoom,
+)
 from tests.support.sketch import sketch
 from tracetune.analyses.selection import Window
 from tracetune.views.timeline import scene
@@ -30,7 +41,9 @@ def test_a_tick_at_the_end_of_an_hour_is_drawn_and_can_be_clicked(window):
 
 @pytest.mark.parametrize("periods", [5003, 9973, 20000])
 def test_zoomed_out_the_dominant_region_fills_every_pixel(window, periods):
-    events = " ".join(f"{10 * n}:+most {10 * n + 7}:-most {10 * n + 7}:+least {10 * n + 10}:-least" for n in range(periods))
+    events = " ".join(
+        f"{10 * n}:+most {10 * n + 7}:-most {10 * n + 7}:+least {10 * n + 10}:-least" for n in range(periods)
+    )
     show(window, sketch(events))
     assert set(window.timeline.canvas.scene.pixels[0] & 0xFFFFFF) == {window.workspace.colours.of("most")}
 
@@ -40,7 +53,9 @@ def test_calls_that_follow_each_other_stay_apart_and_are_named(window):
     canvas, colour = window.timeline.canvas, window.workspace.colours.of("f")
     assert np.count_nonzero(canvas.scene.pixels[0] & 0xFFFFFF != colour) == 1
     picture, middle = canvas.viewport().grab().toImage(), point(window, 333)
-    assert any(QColor(picture.pixel(middle.x() + x, middle.y())).rgb() & 0xFFFFFF != colour for x in range(4, 12))
+    assert any(
+        QColor(picture.pixel(middle.x() + x, middle.y())).rgb() & 0xFFFFFF != colour for x in range(4, 12)
+    )
 
 
 def test_mpi_and_only_mpi_is_red(window, jacobi):
@@ -64,7 +79,13 @@ def test_arrows_are_capped_and_say_how_many_are_hidden(window, jacobi, monkeypat
 
 def test_keys_wheel_and_dragging_move_the_view(window):
     show(window, sketch("0:+f 9000:-f"))
-    for key, expected in [("w", (1500, 7500)), ("d", (2700, 8700)), ("d", (3000, 9000)), ("a", (1800, 7800)), ("s", (0, 9000))]:
+    for key, expected in [
+        ("w", (1500, 7500)),
+        ("d", (2700, 8700)),
+        ("d", (3000, 9000)),
+        ("a", (1800, 7800)),
+        ("s", (0, 9000)),
+    ]:
         press(window, key)
         assert zoom(window) == pytest.approx(expected)
     where = point(window, 3000)
@@ -79,7 +100,10 @@ def test_keys_wheel_and_dragging_move_the_view(window):
 
 def test_the_overview_zooms_and_pans(window):
     show(window, sketch("0:+f 1000:-f"))
-    overview, xs = window.timeline.overview, {ticks: point(window, ticks).x() for ticks in (200, 300, 400, 600)}
+    overview, xs = (
+        window.timeline.overview,
+        {ticks: point(window, ticks).x() for ticks in (200, 300, 400, 600)},
+    )
     drag(window, QPoint(xs[200], 12), QPoint(xs[400], 12), widget=overview)
     assert zoom(window) == pytest.approx((200, 400), abs=2)
     drag(window, QPoint(xs[300], 12), QPoint(xs[600], 12), widget=overview)

@@ -134,7 +134,7 @@ def _add_triple(result: Efficiency, prefix: str, ticks: Array, weights: Array) -
 def _add_hybrid_factors(result: Efficiency, totals: SlotSums, threads: Array, thread_counts: Array) -> None:
     trace = totals.trace
     mpi_keys, omp_keys = ([prefix + key for key in _TRIPLE] for prefix in ("mpi_", "omp_"))
-    masters = threads[trace.locations.thread[threads] == 0]
+    masters = threads[trace.is_master[threads]]
     has_mpi = np.isin(trace.slots.activity, (Activity.MPI, Activity.MPI_IO)).any()
     if not has_mpi:
         result.give_up("no MPI calls in this trace", *mpi_keys)

@@ -1,6 +1,8 @@
 """What each pixel of the timeline shows: exactly the region that has the most time in it."""
 
+import itertools
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +20,7 @@ from tracetune.basics.arrays import (
     OutI32,
 )
 from tracetune.basics.kernels import helper, kernel
+from tracetune.basics.workers import worker_count
 from tracetune.traces.blocks import first_after
 from tracetune.traces.codes import ROOT
 from tracetune.traces.tiles import FAN_OUT_BITS, LEVELS, level_offsets
@@ -25,7 +28,6 @@ from tracetune.traces.trace import Trace
 
 INNERMOST = 0  # the depth of the lane that shows whatever runs; depth 1 is the bottom of the stack
 NOTHING = -1
-_UNTOUCHED = -1.0
 
 
 @dataclass(frozen=True)
@@ -58,21 +60,27 @@ def frame(
     """The lanes of one location must be adjacent."""
     shape = (len(lanes), width)
     key, share, mixed = np.empty(shape, np.int32), np.empty(shape), np.empty(shape, bool)
-    rasteriser = Rasteriser(trace, 2 * len(trace.names))
     tables: dict[tuple[object, ...], Array] = {}
-    first = 0
-    while first < len(lanes):
-        location, stop = lanes[first].location, first + 1
-        while stop < len(lanes) and lanes[stop].location == location:
-            stop += 1
-        depths = tuple(lane.depth for lane in lanes[first:stop])
+    jobs, first = [], 0
+    for location, own in itertools.groupby(lanes, lambda lane: lane.location):
+        depths = tuple(lane.depth for lane in own)
         lit = highlight.paths if highlight and highlight.locations[location] else None
-        is_master = bool(trace.is_thread[location] and trace.locations.thread[location] == 0)
+        is_master = bool(trace.is_master[location])
         which = (depths, lit is None, is_master)
         if which not in tables:
             tables[which] = np.array([_keys(trace, depth, lit, is_master) for depth in depths], np.int32)
-        rasteriser.run(location, view, tables[which], key[first:stop], share[first:stop], mixed[first:stop])
-        first = stop
+        jobs.append((location, tables[which], slice(first, first := first + len(depths))))
+
+    def rasterise(worker: int) -> None:
+        rasteriser = Rasteriser(trace, 2 * len(trace.names))
+        for location, keys, span in jobs[worker::workers]:
+            rasteriser.run(location, view, keys, key[span], share[span], mixed[span])
+
+    workers = max(min(worker_count(), len(jobs)), 1)
+    with ThreadPoolExecutor(workers) as others:
+        rest = others.map(rasterise, range(1, workers))
+        rasterise(0)
+        list(rest)
     return Frame(key >> 1, (key & 1 == 1) & (key != NOTHING), share, mixed)
 
 
@@ -100,7 +108,12 @@ class Rasteriser:
         self._trace = trace
         self._levels = level_offsets(len(trace.rows), trace.header.tile_rows)
         paths = len(trace.paths)
-        self._scratch = (np.full(paths, _UNTOUCHED), np.empty(paths, np.int32), np.zeros(key_count))
+        self._scratch = (
+            np.zeros(paths),
+            np.zeros(paths, np.int32),
+            np.empty(paths + 1, np.int32),
+            np.zeros(key_count),
+        )
 
     def run(
         self, location: int, view: Window, keys: Array, winner: Array, share: Array, mixed: Array
@@ -114,7 +127,7 @@ class Rasteriser:
                 trace.row_offsets[location + 1] - 1,
             ),
             *(trace.header.tile_rows.bit_length() - 1, self._levels),
-            *(trace.tiles.first_share, trace.shares.path, trace.shares.ticks),
+            *(trace.tiles.time, trace.tiles.first_share, trace.shares.path, trace.shares.ticks),
             *(
                 origin,
                 view.start - origin,
@@ -129,24 +142,33 @@ class Rasteriser:
 
 
 @helper
-def _credit(ticks_of: Array, touched: Array, count: int, path: int, ticks: float) -> int:
-    ticks = max(ticks, 0.0)
-    if ticks_of[path] == _UNTOUCHED:
-        ticks_of[path] = ticks
-        touched[count] = path
-        return count + 1
-    ticks_of[path] += ticks
+def _credit(ticks_of: Array, seen: Array, touched: Array, count: int, path: int, ticks: float) -> int:
+    """Has no branch, which the processor would often guess wrong. Unsigned indices spare a test for negative ones."""
+    index = np.uint32(path)
+    touched[np.uint64(count)] = path
+    count += 1 - seen[index]
+    seen[index] = 1
+    ticks_of[index] += ticks
     return count
 
 
 @helper
-def _row_at(time: Array, row: int, last: int, moment: int) -> int:
-    """The last row from `row` on that begins at or before `moment`. Gallops, since it is usually near."""
+def _gallop(time: Array, row: int, last: int, moment: int) -> int:
+    """The last entry from `row` on that is at or before `moment`, which is usually near."""
     step = 1
     while row + step <= last and time[row + step] <= moment:
         row += step
         step *= 2
     return first_after(time, row + 1, min(row + step, last + 1), moment) - 1
+
+
+@helper
+def _row_at(
+    time: Array, tile_time: Array, tile_bits: int, tiles: int, row: int, last: int, moment: int
+) -> int:
+    """The tiles' times first: they are few enough to stay in the processor's cache."""
+    tile = _gallop(tile_time, row >> tile_bits, min(last >> tile_bits, tiles - 1), moment)
+    return _gallop(time, max(row, tile << tile_bits), last, moment)
 
 
 @kernel
@@ -157,6 +179,7 @@ def _rasterise(
     last: int,
     tile_bits: int,
     levels: I64,
+    tile_time: I64,
     first_share: I64,
     share_path: I32,
     share_ticks: I64,
@@ -165,6 +188,7 @@ def _rasterise(
     pixel_ticks: float,
     keys: GridI32,
     ticks_of: OutF64,
+    seen: OutI32,
     touched: OutI32,
     ticks_of_key: OutF64,
     winner: OutGridI32,
@@ -172,14 +196,17 @@ def _rasterise(
     mixed: OutGridBools,
 ) -> None:
     """Times are taken relative to `origin` before they become floats, which keeps fractions of a tick."""
-    row = first if last < first else _row_at(time, first, last, origin)
+    row = first if last < first else _gallop(time, first, last, origin)
     for pixel in range(winner.shape[1]):
         left, right = start + pixel * pixel_ticks, start + (pixel + 1) * pixel_ticks
         count = 0
         if row < last and time[row] - origin < right:
-            final = _row_at(time, row, last, origin + int(np.ceil(right)) - 1)
+            final = _row_at(
+                time, tile_time, tile_bits, levels[1], row, last, origin + int(np.ceil(right)) - 1
+            )
             count = _credit(
                 ticks_of,
+                seen,
                 touched,
                 count,
                 path[row],
@@ -188,6 +215,7 @@ def _rasterise(
             if row < final < last:
                 count = _credit(
                     ticks_of,
+                    seen,
                     touched,
                     count,
                     path[final],
@@ -201,16 +229,21 @@ def _rasterise(
                     bits += FAN_OUT_BITS
                 if level < 0:
                     stop = min(final, ((row >> tile_bits) + 1) << tile_bits)
-                    for whole in range(row, stop):
+                    for whole in range(np.uint64(row), np.uint64(stop)):
                         count = _credit(
-                            ticks_of, touched, count, path[whole], float(time[whole + 1] - time[whole])
+                            ticks_of,
+                            seen,
+                            touched,
+                            count,
+                            path[whole],
+                            float(time[whole + np.uint64(1)] - time[whole]),
                         )
                     row = stop
                 else:
                     tile = levels[level] + (row >> (bits - FAN_OUT_BITS))
-                    for entry in range(first_share[tile], first_share[tile + 1]):
+                    for entry in range(np.uint64(first_share[tile]), np.uint64(first_share[tile + 1])):
                         count = _credit(
-                            ticks_of, touched, count, share_path[entry], float(share_ticks[entry])
+                            ticks_of, seen, touched, count, share_path[entry], float(share_ticks[entry])
                         )
                     row += 1 << (bits - FAN_OUT_BITS)
             row = final
@@ -220,7 +253,7 @@ def _rasterise(
             for index in range(count):
                 key, ticks = keys[lane, touched[index]], ticks_of[touched[index]]
                 differs = differs or key != keys[lane, touched[0]]
-                if key == NOTHING or ticks == 0.0:
+                if key == NOTHING or ticks <= 0.0:
                     continue
                 ticks_of_key[key] += ticks
                 painted += ticks
@@ -237,4 +270,4 @@ def _rasterise(
             share[lane, pixel] = (lit if lit > 0 else painted) / pixel_ticks
             mixed[lane, pixel] = differs
         for index in range(count):
-            ticks_of[touched[index]] = _UNTOUCHED
+            ticks_of[touched[index]], seen[touched[index]] = 0.0, 0

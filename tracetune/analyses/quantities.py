@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from tracetune.analyses.memo import per_trace
-from tracetune.analyses.rows import slots_of_rows
+from tracetune.analyses.events import event_index
 from tracetune.analyses.selection import Window
 from tracetune.analyses.sums import SlotSums, counter_data
 from tracetune.basics.arrays import Array, sums
@@ -82,32 +82,35 @@ class EventSum(Quantity):
     direction: Transfer | None = None
 
     def by_slot(self, totals: SlotSums) -> Array:
-        trace = totals.trace
-        total = np.zeros(len(trace.slots))
+        total = np.zeros(len(totals.trace.slots))
         for name in self.tables:
-            known = _slots_of_events(trace)
-            if name not in known:
-                known[name] = slots_of_rows(trace, getattr(trace, name).row)
-            total += sums(known[name], self._weights(trace, name, slice(None), totals.window), len(total))
-        total *= totals.locations[trace.slots.location]
+            index = event_index(totals.trace, name)
+            first, stop = totals.events(name)
+            running = index.running_total(
+                (self.column, self.direction), partial(self._weights, totals.trace, name, slice(None))
+            )
+            total[index.slots] += running[stop] - running[first]
         return total
 
     def by_row(self, rows: Stretch) -> Array:
         total = np.zeros(rows.stop - rows.first)
         for name in self.tables:
-            row = getattr(rows.trace, name).row
-            span = slice(*np.searchsorted(row, [rows.first, rows.stop]))
-            total += sums(
-                row[span] - rows.first, self._weights(rows.trace, name, span, rows.window), len(total)
+            table = getattr(rows.trace, name)
+            span = slice(*np.searchsorted(table.row, [rows.first, rows.stop]))
+            weights = self._weights(rows.trace, name, span) * _within(
+                table.time[span], *rows.window.bounds(rows.trace)
             )
+            total += sums(table.row[span] - rows.first, weights, len(total))
         return total
 
-    def _weights(self, trace: Trace, name: str, span: slice, window: Window) -> Array:
+    def _weights(self, trace: Trace, name: str, span: slice) -> Array:
         table = getattr(trace, name)
-        weights = _within(table.time[span], *window.bounds(trace))
-        if self.direction is not None:
-            weights &= table.direction[span] == self.direction.value
-        return weights * getattr(table, self.column)[span] if self.column else weights
+        weights: Array = (
+            getattr(table, self.column)[span] if self.column else np.ones(len(table.row[span]), np.int64)
+        )
+        return (
+            weights if self.direction is None else weights * (table.direction[span] == self.direction.value)
+        )
 
 
 @dataclass(frozen=True)
@@ -140,11 +143,4 @@ class CounterSum(Quantity):
 
 
 def _within(time: Array, start: float, end: float) -> Array:
-    # Integer bounds spare numpy a conversion of every time to a float.
-    mask: Array = time >= int(np.ceil(start))
-    return mask if end == np.inf else mask & (time < int(np.ceil(end)))
-
-
-@per_trace
-def _slots_of_events(trace: Trace) -> dict[str, Array]:
-    return {}
+    return (time >= start) & (time < end)

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tracetune.analyses.events import event_index
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.rows import block_index, long_call_index, slots_of
 from tracetune.analyses.selection import Scope
@@ -29,6 +30,7 @@ class SlotSums:
         edge_locations = np.repeat(self._cut.location, np.diff(edges.first_cell))
         self._edge_slots = slots_of(trace, edge_locations, edges.path, edges.activity)
         self._slots = np.concatenate([trace.cells.slot[self._cells], self._edge_slots])
+        self._events: dict[str, tuple[Array, Array]] = {}
         self._counters: dict[int, tuple[Array, Array]] = {}
 
     @cached_property
@@ -60,6 +62,12 @@ class SlotSums:
         clipped = np.minimum(long.end, self.end) - np.maximum(long.start, self.start)
         np.maximum.at(longest, long.slot, clipped * self.locations[long.location])
         return longest
+
+    def events(self, table: str) -> tuple[Array, Array]:
+        """For each slot of the table's index, where its events in the scope begin and end."""
+        if table not in self._events:
+            self._events[table] = event_index(self.trace, table).between(self.start, self.end, self.locations)
+        return self._events[table]
 
     def counter(self, counter: int) -> tuple[Array, Array]:
         """What the counter adds to each slot, and for how many of the slot's ticks it has a value."""

@@ -69,8 +69,9 @@ def activity_over_time(trace: Trace, width: int) -> dict[Activity, Array]:
     )
     rasteriser, locations = Rasteriser(trace, 1), np.flatnonzero(trace.is_thread | (stack_depths(trace) > 0))
     for location in locations.tolist():
-        is_master = trace.is_thread[location] and trace.locations.thread[location] == 0
-        rasteriser.run(location, whole(trace), keys if is_master else worker_keys, winner, share, mixed)
+        rasteriser.run(
+            location, whole(trace), keys if trace.is_master[location] else worker_keys, winner, share, mixed
+        )
         total += share
     return dict(zip(activities, total / max(len(locations), 1), strict=True))
 

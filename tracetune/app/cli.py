@@ -1,240 +1,192 @@
-"""The `tracetune` command. Each command imports what it needs, so that none pays for the others."""
+"""The `tracetune` command: its arguments, and its exit codes."""
 
+import argparse
 import difflib
 import gc
 import os
+import re
+import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
-
-import typer
+from typing import Any, NoReturn
 
 from tracetune import __version__
-from tracetune.app import terminal
-from tracetune.app.demo_runs import DEMO_RUNS
+from tracetune.app import commands, terminal
 from tracetune.app.terminal import Format
 from tracetune.basics.errors import TracetuneError, UsageError
 from tracetune.basics.ranges import parse_window
 
-app = typer.Typer(
-    help="Profiles and a linked timeline for traces of parallel programs.\n\n`tracetune TRACE...` opens the window.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    rich_markup_mode=None,
-)
+Argument = tuple[tuple[str, ...], dict[str, Any]]
 
 
-def _checked_window(text: str | None) -> str | None:
-    if text is not None:
+def _argument(*names: str, **options: Any) -> Argument:
+    return names, options
+
+
+def _window(text: str) -> str:
+    try:
         parse_window(text)
+    except UsageError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
     return text
 
 
-TRACE_HELP = "An OTF2 anchor file or its folder, or a store (.h5)."
-OneTrace = Annotated[Path, typer.Argument(metavar="TRACE", help=TRACE_HELP, readable=False)]
-Traces = Annotated[list[Path], typer.Argument(metavar="TRACE...", help=TRACE_HELP, readable=False)]
-Output = Annotated[
-    Format, typer.Option("--format", "-f", help="How to print the table.", case_sensitive=False)
+def _size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([0-9]+)[xX×]([0-9]+)", text)):
+        raise argparse.ArgumentTypeError(f"'{text}' is no size: give WIDTHxHEIGHT, such as 1920x1080")
+    return int(match[1]), int(match[2])
+
+
+_A_TRACE: dict[str, Any] = {
+    "metavar": "TRACE",
+    "type": Path,
+    "help": "an OTF2 anchor file or its folder, or a store (.h5)",
+}
+TRACE, TRACES = _argument("trace", **_A_TRACE), _argument("traces", nargs="+", **_A_TRACE)
+FORMAT = _argument(
+    "-f", "--format", type=Format, choices=list(Format), default=Format.TABLE, help="how to print the table"
+)
+SCOPE = [
+    _argument("-w", "--window", metavar="W", type=_window, help="whole, mpi, or START:END such as 20ms:35ms"),
+    _argument("-l", "--locations", metavar="L", help="PROCESS or PROCESS.THREAD, such as 0-3,7.1 or '*.0'"),
 ]
-Window = Annotated[
-    str | None,
-    typer.Option(
-        "--window",
-        "-w",
-        metavar="W",
-        callback=_checked_window,
-        help="whole, mpi, or START:END such as 20ms:35ms.",
+METRIC = _argument(
+    "-m", "--metric", metavar="M", default="time", help="`info` lists a trace's metrics (default: time)"
+)
+CALLPATH = _argument(
+    "-c", "--callpath", metavar="P", help="names joined by /, or the end of a path, such as a region"
+)
+INCLUSIVE = _argument("--inclusive", action="store_true", help="add to each region what it calls")
+
+# name: what it does, its help, its arguments
+COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argument]]] = {
+    "open": (
+        commands.open_window,
+        "open the window; this is what happens without a command",
+        [_argument("traces", nargs="*", **_A_TRACE)],
     ),
-]
-Locations = Annotated[
-    str | None,
-    typer.Option(
-        "--locations", "-l", metavar="L", help="Processes or PROCESS.THREAD, such as 0-3,7.1 or '*.0'."
+    "demo": (
+        commands.demo,
+        "open a Jacobi solver on 1, 2, 4 and 8 ranks; without a display, print and draw it",
+        [],
     ),
-]
-CallPath = Annotated[
-    str | None,
-    typer.Option(
-        "--callpath", "-c", metavar="P", help="A call path (names joined by /), or its end, such as a region."
+    "info": (commands.info, "what a trace holds, and what is wrong with it", [TRACE, FORMAT]),
+    "metrics": (
+        commands.metrics,
+        "the efficiency of each run, by default between MPI_Init and MPI_Finalize",
+        [TRACES, *SCOPE, FORMAT],
     ),
-]
-OneMetric = Annotated[
-    str, typer.Option("--metric", "-m", metavar="M", help="`info` lists a trace's metrics.")
-]
-Inclusive = Annotated[bool, typer.Option("--inclusive", help="Add to each region what it calls.")]
+    "profile": (
+        commands.profile,
+        "metrics by region, call path or location",
+        [
+            TRACE,
+            _argument(
+                "-m",
+                "--metric",
+                metavar="M[,M...]",
+                action="append",
+                help="`info` lists them (default: time,visits)",
+            ),
+            _argument(
+                "-b",
+                "--by",
+                metavar="K[,K...]",
+                default="region",
+                help="region (default), callpath, location, process",
+            ),
+            *(*SCOPE, INCLUSIVE, FORMAT),
+            _argument("--outside", action="store_true", help="add a row for what lies outside any region"),
+        ],
+    ),
+    "instances": (
+        commands.instances,
+        "the single calls with the worst values of a metric",
+        [
+            *(TRACE, METRIC, CALLPATH),
+            _argument(
+                "-n", "--top", metavar="N", type=int, default=10, help="how many to list (default: 10)"
+            ),
+            *(*SCOPE, INCLUSIVE, FORMAT),
+        ],
+    ),
+    "convert": (
+        commands.convert,
+        "write a trace as one HDF5 store, which opens anywhere without conversion",
+        [TRACE, _argument("target", metavar="OUT.h5", type=Path, help="the file to write")],
+    ),
+    "snapshot": (
+        commands.snapshot,
+        "save a picture of the window, showing the last of the runs; needs no display",
+        [
+            TRACES,
+            _argument(
+                "-o", "--output", metavar="FILE.png", type=Path, required=True, help="the picture to write"
+            ),
+            *(METRIC, CALLPATH, *SCOPE),
+            _argument(
+                "--size",
+                metavar="WxH",
+                type=_size,
+                default=(1600, 1000),
+                help="in pixels (default: 1600x1000)",
+            ),
+            _argument("--dark", action="store_true", help="use the dark theme"),
+        ],
+    ),
+}
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"tracetune {__version__}")
-        raise typer.Exit
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see {self.prog} --help)")
 
 
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
-
-
-@app.command("open")
-def open_window(
-    traces: Annotated[
-        list[Path] | None, typer.Argument(metavar="[TRACE...]", help=TRACE_HELP, readable=False)
-    ] = None,
-) -> None:
-    """Open the window. This is what happens without a command."""
-    from tracetune.app.launch import run_window
-
-    run_window(traces or [])
-
-
-@app.command()
-def demo() -> None:
-    """Open a Jacobi solver on 1, 2, 4 and 8 ranks. Without a display, print its metrics and save a picture."""
-    from tracetune.app.launch import has_display, run_window
-
-    if has_display():
-        run_window(DEMO_RUNS)
-        return
-    metrics(DEMO_RUNS)
-    picture = Path("tracetune-demo.png")
-    snapshot(DEMO_RUNS, picture)
-    print(f"\nThere is no display, so the window is saved as {picture}")
-
-
-@app.command()
-def info(trace: OneTrace, output: Output = Format.TABLE) -> None:
-    """What a trace holds, and what is wrong with it."""
-    opened = terminal.load(trace, analyse=False, warnings=output is not Format.TABLE)
-    from tracetune.analyses import reports
-
-    terminal.print_info(reports.info(opened), output)
-
-
-@app.command()
-def metrics(
-    traces: Traces, window: Window = None, locations: Locations = None, output: Output = Format.TABLE
-) -> None:
-    """The efficiency factors of each run, by default between MPI_Init and MPI_Finalize."""
-    opened = [terminal.load(path) for path in traces]
-    from tracetune.analyses import reports
-    from tracetune.analyses.scopes import scope_of
-
-    sheet = reports.metrics([(trace, scope_of(trace, window, locations)) for trace in opened])
-    terminal.print_metrics(sheet, reports.run_names(opened), output)
-
-
-@app.command()
-def profile(
-    trace: OneTrace,
-    metric: Annotated[
-        list[str] | None,
-        typer.Option("--metric", "-m", metavar="M[,M...]", help="`info` lists them.  [default: time,visits]"),
-    ] = None,
-    by: Annotated[
-        str, typer.Option("--by", "-b", metavar="K[,K...]", help="region, callpath, location or process.")
-    ] = "region",
-    window: Window = None,
-    locations: Locations = None,
-    inclusive: Inclusive = False,
-    outside: Annotated[
-        bool, typer.Option("--outside", help="Add a row for what lies outside any region.")
-    ] = False,
-    output: Output = Format.TABLE,
-) -> None:
-    """Metrics by region, call path or location."""
-    opened = terminal.load(trace)
-    from tracetune.analyses import reports
-    from tracetune.analyses.scopes import scope_of
-
-    keys, scope = (
-        reports.split_metrics(opened, metric or ["time", "visits"]),
-        scope_of(opened, window, locations),
+def _overview() -> argparse.ArgumentParser:
+    listing = "\n".join(f"  {name:<11}{about}" for name, (_, about, _) in COMMANDS.items())
+    parser = _Parser(
+        prog="tracetune",
+        usage="tracetune [TRACE ...]\n       tracetune COMMAND [--help] ...",
+        description=f"Profiles and a linked timeline for traces of parallel programs.\n\ncommands:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
     )
-    terminal.print_sheet(
-        reports.profile(opened, scope, keys, by.replace(" ", "").split(","), inclusive, outside), output
-    )
+    parser.add_argument("--version", action="version", version=f"tracetune {__version__}")
+    return parser
 
 
-@app.command()
-def instances(
-    trace: OneTrace,
-    metric: OneMetric = "time",
-    callpath: CallPath = None,
-    top: Annotated[int, typer.Option("--top", "-n", metavar="N", min=1, help="How many to list.")] = 10,
-    window: Window = None,
-    locations: Locations = None,
-    inclusive: Inclusive = False,
-    output: Output = Format.TABLE,
-) -> None:
-    """The single calls with the worst values of a metric."""
-    opened = terminal.load(trace)
-    from tracetune.analyses import reports
-    from tracetune.analyses.scopes import scope_of
-
-    scope = scope_of(opened, window, locations)
-    terminal.print_sheet(reports.instances(opened, scope, metric, callpath, top, inclusive), output)
-
-
-@app.command()
-def convert(
-    trace: OneTrace, target: Annotated[Path, typer.Argument(metavar="OUT.h5", help="The file to write.")]
-) -> None:
-    """Write a trace as one HDF5 store, which opens anywhere without conversion."""
-    from tracetune.readers.opening import check_store_name, save_store
-
-    check_store_name(target)
-    save_store(terminal.load(trace, analyse=False), target)
-
-
-@app.command()
-def snapshot(
-    traces: Traces,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.png", help="The picture to write.")],
-    metric: OneMetric = "time",
-    callpath: CallPath = None,
-    window: Window = None,
-    locations: Locations = None,
-    size: Annotated[str, typer.Option(metavar="WxH", help="In pixels.")] = "1600x1000",
-    dark: Annotated[bool, typer.Option("--dark", help="Use the dark theme.")] = False,
-) -> None:
-    """Save a picture of the window, showing the last of the runs. Needs no display."""
-    from tracetune.app import snapshot as pictures
-
-    width, _, height = size.lower().replace("×", "x").partition("x")
-    if not (width.isdecimal() and height.isdecimal()):
-        raise UsageError(f"'{size}' is no size: give WIDTHxHEIGHT, such as 1920x1080")
-    opened = [terminal.load(path) for path in traces]
-    chosen = {"metric": metric, "callpath": callpath, "window": window, "locations": locations}
-    pictures.snapshot(opened, output, size=(int(width), int(height)), dark=dark, **chosen)  # type: ignore[arg-type]
-
-
-def _with_command(arguments: list[str]) -> list[str]:
+def _run(arguments: list[str]) -> None:
     """`tracetune TRACE` means `tracetune open TRACE`, unless the word is a mistyped command."""
-    commands = [each.name or each.callback.__name__ for each in app.registered_commands if each.callback]
-    if arguments and (arguments[0] in commands or arguments[0].startswith("-")):
-        return arguments
-    if arguments and not os.path.lexists(arguments[0]):
-        for meant in difflib.get_close_matches(arguments[0], commands, n=1, cutoff=0.7):
+    name = "open"
+    if arguments and arguments[0] in COMMANDS:
+        name, *arguments = arguments
+    elif arguments and arguments[0].startswith("-"):
+        _overview().parse_known_args(arguments)
+    elif arguments and not os.path.lexists(arguments[0]):
+        for meant in difflib.get_close_matches(arguments[0], COMMANDS, n=1, cutoff=0.7):
             raise UsageError(f"no command or file '{arguments[0]}'; did you mean '{meant}'?")
-    return ["open", *arguments]
+    run, about, known = COMMANDS[name]
+    parser = _Parser(prog=f"tracetune {name}", description=about, allow_abbrev=False)
+    for names, options in known:
+        parser.add_argument(*names, **options)
+    run(parser.parse_intermixed_args(arguments))
 
 
 def main() -> None:
-    # A command's objects live until it ends, and numba's import alone sets off dozens of collections.
-    gc.set_threshold(200_000)
+    gc.set_threshold(200_000)  # importing makes many objects and no garbage
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        app(_with_command(sys.argv[1:]), prog_name="tracetune")
+        _run(sys.argv[1:])
     except TracetuneError as error:
         terminal.warn(str(error), level="error")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:  # as after `| head`; an ordinary exit would flush, and fail, again
+        os._exit(128 + signal.SIGPIPE)
     except OSError as error:
         terminal.warn(f"{error.filename or 'standard output'}: {error.strerror}", level="error")
-        os._exit(1)  # an ordinary exit would flush, and fail, again
+        os._exit(1)
     finally:
         gc.freeze()  # spares the interpreter a last collection of everything

@@ -19,7 +19,7 @@ from tracetune.traces.trace import Trace
 from tracetune.views.details_pane import DetailsPane
 from tracetune.views.efficiency_pane import EfficiencyPane
 from tracetune.views.icons import logo
-from tracetune.views.jobs import LatestJob, settle
+from tracetune.views.jobs import LatestJob
 from tracetune.views.run import Run
 from tracetune.views.runs_pane import RunsPane
 from tracetune.views.theme import DARK, LIGHT, apply_theme, theme
@@ -72,6 +72,7 @@ class MainWindow(QMainWindow):
         self.menuBar().setCornerWidget(self.status)
         self._dock_panes()
         self._show_welcome()
+        self._jobs = self.findChildren(LatestJob)
 
         self.loader.opened.connect(self.add_run)
         for source in (self.loader, *self.panes):
@@ -99,8 +100,10 @@ class MainWindow(QMainWindow):
             self._settings.add_recent(run.trace.source)
         if not self.efficiency.isFloating():
             wanted = self.efficiency.preferred_height(min(len(self.workspace.runs), _MOST_RUN_ROWS))
-            if wanted > self.efficiency.height():
-                self.resizeDocks([self.efficiency], [wanted], _DOWN)
+            if (more := wanted - self.efficiency.height()) > 0:
+                heights = [wanted, self.calls.height() - more // 2, self.timeline.height() - (more + 1) // 2]
+                self.resizeDocks([self.efficiency, self.calls, self.timeline], heights, _DOWN)
+                self._activate_layout()
 
     def recent_paths(self) -> list[Path]:
         return self._settings.recent() if self._settings else []
@@ -134,7 +137,7 @@ class MainWindow(QMainWindow):
             self.width() - side,
             self.efficiency.preferred_height(min(len(self.workspace.runs), _MOST_RUN_ROWS)),
         )
-        below = self.runs.height() + self.details.height() - top
+        below = sum(pane.height() for pane in (self.efficiency, self.calls, self.timeline)) - top
         self.resizeDocks([self.runs, self.efficiency], [side, rest], _ACROSS)
         self.resizeDocks(
             [self.metrics, self.calls, self.system],
@@ -143,7 +146,7 @@ class MainWindow(QMainWindow):
         )
         self.resizeDocks(
             [self.efficiency, self.calls, self.timeline],
-            [top, round(below * 0.48), round(below * 0.52)],
+            [top, round(below * 0.48), below - round(below * 0.48)],
             _DOWN,
         )
         runs = self.efficiency.preferred_height(4)
@@ -152,12 +155,13 @@ class MainWindow(QMainWindow):
     def settle(self) -> None:
         """Wait until everything on screen is up to date."""
         while True:
+            for job in self._jobs:
+                job.wait()
+            if self.timeline.canvas.isVisible():
+                self.timeline.canvas.refresh_scene(patience=None)
             QApplication.processEvents()
-            self.timeline.canvas.refresh_scene(patience=None)
-            if not any(job.busy for job in self.findChildren(LatestJob)):
-                QApplication.processEvents()
+            if not any(job.busy for job in self._jobs):
                 return
-            settle(self)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):
@@ -174,7 +178,7 @@ class MainWindow(QMainWindow):
                 "layout", self.saveState(_LAYOUT_VERSION) if self._shown_trace else self._layout
             )
         self.loader.cancel()
-        for job in self.findChildren(LatestJob):
+        for job in self._jobs:
             job.shut_down()
         super().closeEvent(event)
 

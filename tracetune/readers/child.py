@@ -21,7 +21,7 @@ def main(module: str, source: str, store: str) -> None:
     def progress(step: str, fraction: float) -> None:
         report(step=step, fraction=float(fraction))
 
-    gc.disable()  # numba's import alone sets off dozens of full collections
+    gc.disable()  # importing makes many objects and no garbage
     from tracetune.basics.kernels import load_kernels
     from tracetune.readers.source import Unreadable
     from tracetune.traces.merge import NoEvents, merge

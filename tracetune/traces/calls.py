@@ -45,15 +45,17 @@ def _find_calls(
     stack: OutI64,
     found: OutGridI64,
 ) -> int:
-    depth, count = 0, 0
+    depth, count, block_start = 0, 0, first if crossing else stop
     for row in range(first, stop):
         is_last = row == stop - 1
+        if row == block_start + crossing:
+            block_start = row
         while depth > 0 and (
             is_last or ends_call(path[stack[depth - 1]], path[row], flags[row], subtree_end)
         ):
             depth -= 1
             began = stack[depth]
-            if crossing == 0 or (row - first) // crossing != (began - first) // crossing:
+            if began < block_start:
                 found[0, count] = began
                 found[1, count] = row
                 count += 1

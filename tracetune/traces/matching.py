@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracetune.basics.arrays import Array, latest_before, occurrence, pick
+from tracetune.basics.arrays import Array, pick, ranges, run_starts
 from tracetune.traces.tables import Receives, Sends
 
 
@@ -20,17 +20,22 @@ def match_messages(sends: Sends, receives: Receives, process_of_location: Array)
         np.concatenate([ordered_sends.communicator, ordered_receives.communicator]),
         np.concatenate([ordered_sends.tag, ordered_receives.tag]),
     ]
-    is_receive = np.arange(len(sender)) >= len(sends)
-    turn = occurrence(*channel, is_receive)
-    partner = latest_before([*channel, turn], np.zeros(len(sender), np.int8), is_receive)[: len(sends)]
-    matched = np.empty(len(sends), np.int64)
-    matched[sent] = pick(posted, np.where(partner >= 0, partner - len(sends), -1))
+    # The sort is stable, so each channel has its sends in order and then its receives.
+    order = np.lexsort(channel)
+    starts = np.flatnonzero(run_starts(*(key[order] for key in channel)))
+    send_counts = np.add.reduceat(order < len(sends), starts, dtype=np.int64)
+    pairs = np.minimum(send_counts, np.diff(starts, append=len(order)) - send_counts)
+    matched = np.full(len(sends), -1, np.int64)
+    first_receives = starts + send_counts
+    matched[sent[order[ranges(starts, starts + pairs)]]] = posted[
+        order[ranges(first_receives, first_receives + pairs)] - len(sends)
+    ]
     return matched
 
 
 def _process_order(location: Array, row: Array, time: Array, process_of_location: Array) -> Array:
     """By row, which is exact within a thread; by time where several threads of a process communicate."""
-    active = np.unique(location)
+    active = location[run_starts(location)]
     if len(np.unique(process_of_location[active])) == len(active):
         return np.argsort(row, kind="stable")
     return np.lexsort((row, time))

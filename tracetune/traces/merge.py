@@ -70,8 +70,12 @@ class _Merger:
         locations = self._location_table()
         writer.write(locations, *self._definitions.finished_tables())
         inheritance = self._write_threading(writer, locations.process)
-        paths, rows = self._write_rows(writer, inheritance)
-        self._write_messages(writer, locations.process)
+        with ThreadPoolExecutor(1) as beside:
+            messages = beside.submit(self._matched_messages, locations.process)
+            paths, rows = self._write_rows(writer, inheritance)
+            self._progress("Matching messages", 0.0)
+            writer.write(*messages.result())
+        self._warnings += health.message_warnings(*messages.result())
         for kind in (tables.Collectives, tables.Locks, tables.FileTransfers, tables.Marks):
             writer.write(self._gathered(kind))
         counters = self._write_readings(writer)
@@ -148,12 +152,11 @@ class _Merger:
                 yield first, batch, graft(batch.node.load(), *inheritance.between(built.index, first, stop))
                 first = stop
 
-    def _write_messages(self, writer: StoreWriter, process_of_location: Array) -> None:
-        self._progress("Matching messages", 0.0)
+    def _matched_messages(self, process_of_location: Array) -> tuple[tables.Sends, tables.Receives]:
         sends, receives = self._gathered(tables.Sends), self._gathered(tables.Receives)
-        sends = dataclasses.replace(sends, receive=match_messages(sends, receives, process_of_location))
-        self._warnings += health.message_warnings(sends, receives)
-        writer.write(sends, receives)
+        return dataclasses.replace(
+            sends, receive=match_messages(sends, receives, process_of_location)
+        ), receives
 
     def _write_readings(self, writer: StoreWriter) -> CounterData:
         groups = [(built, counters) for built in self._locations for counters in built.readings]

@@ -21,7 +21,7 @@ _BLOCKS_AT_ONCE = 256
 @dataclass(frozen=True)
 class Grain:
     block_rows: int = 2048
-    tile_rows: int = 64  # a power of two
+    tile_rows: int = 32  # a power of two
 
 
 @dataclass(frozen=True)

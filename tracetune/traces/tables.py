@@ -247,6 +247,7 @@ class LongCalls(Table):
 
 @dataclass(frozen=True, eq=False)
 class Tiles(Table):
+    time: Time
     first_share: Annotated[I64, Into("shares", offset=True)]
 
 

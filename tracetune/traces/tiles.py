@@ -37,8 +37,9 @@ def build_tiles(rows: Rows, path_count: int, tile_rows: int) -> tuple[Tiles, Sha
         )
         levels.append(shares)
         sizes.append(np.diff(offsets))
-    # One offset more than there are tiles, so that the last tile has an end.
-    return Tiles(offsets_of(np.concatenate(sizes))), Shares.joined(levels)
+    times = [rows.time[:: tile_rows << FAN_OUT_BITS * level][: len(size)] for level, size in enumerate(sizes)]
+    # One entry more than there are tiles, so that the last tile has an end.
+    return Tiles(np.concatenate([*times, [0]]), offsets_of(np.concatenate(sizes))), Shares.joined(levels)
 
 
 def _added_up(shares: Shares, bounds: Array, path_count: int) -> tuple[Shares, Array]:
@@ -48,7 +49,7 @@ def _added_up(shares: Shares, bounds: Array, path_count: int) -> tuple[Shares, A
     _add_up(
         shares.path, shares.ticks, bounds, np.zeros(path_count, np.int64), added.path, added.ticks, offsets
     )
-    return Shares.joined([added.take(slice(offsets[-1]))]), offsets
+    return added.take(slice(offsets[-1])), offsets
 
 
 @kernel

@@ -100,6 +100,11 @@ class Trace:
         return counted
 
     @cached_property
+    def is_master(self) -> Array:
+        masters: Array = self.is_thread & (self.locations.thread == 0)
+        return masters
+
+    @cached_property
     def slot_keys(self) -> Array:
         return slot_keys(self.slots.location, self.slots.path, self.slots.activity, len(self.paths))
 

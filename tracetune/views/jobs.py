@@ -50,9 +50,3 @@ class LatestJob(QObject):
         if self._latest and self._latest[0].done():
             (future, then), self._latest = self._latest, None
             then(future.result())
-
-
-def settle(owner: QObject) -> None:
-    """Wait until no job below `owner` is busy, including those that results set off."""
-    while busy := [job for job in owner.findChildren(LatestJob) if job.busy]:
-        busy[0].wait()

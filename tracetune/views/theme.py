@@ -1,6 +1,7 @@
 """The light and the dark look."""
 
 from dataclasses import asdict, dataclass
+from functools import cache
 from importlib.resources import files
 from string import Template
 
@@ -8,7 +9,7 @@ from PySide6.QtGui import QColor, QFont, QPalette
 from PySide6.QtWidgets import QApplication
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Theme:
     window: str
     surface: str
@@ -93,13 +94,15 @@ def apply_theme(chosen: Theme) -> None:
     )
 
 
-def translucent(colour: str | QColor, opacity: float) -> QColor:
+@cache
+def translucent(colour: str, opacity: float = 1.0) -> QColor:
+    """Shared, since parsing a colour for each cell shows in a repaint: do not change the result."""
     result = QColor(colour)
     result.setAlphaF(opacity)
     return result
 
 
-def blend(first: str | QColor, second: str | QColor, share_of_second: float) -> QColor:
+def blend(first: str, second: str, share_of_second: float) -> QColor:
     a, b = QColor(first), QColor(second)
     pairs = ((a.red(), b.red()), (a.green(), b.green()), (a.blue(), b.blue()))
     red, green, blue = (round(x + (y - x) * share_of_second) for x, y in pairs)
@@ -108,7 +111,12 @@ def blend(first: str | QColor, second: str | QColor, share_of_second: float) -> 
 
 def heat_colour(efficiency: float) -> QColor:
     """Red up to 0.6, yellow just below the customary line of 0.8, green from 0.9."""
-    poor, borderline, good = _current.heat
+    return _heat(_current, round(min(efficiency, 1.0), 2))
+
+
+@cache
+def _heat(chosen: Theme, efficiency: float) -> QColor:
+    poor, borderline, good = chosen.heat
     if efficiency < 0.77:
         return blend(poor, borderline, max(efficiency - 0.55, 0) / 0.22)
     return blend(borderline, good, min((efficiency - 0.77) / 0.13, 1))

@@ -12,7 +12,7 @@ from tracetune.analyses.profile import Profile
 from tracetune.analyses.selection import Calls, Selection
 from tracetune.analyses.trees.base import TOP, Numbers, Siblings, Tree, bars_for, numbers_by_node
 from tracetune.basics.arrays import Array
-from tracetune.traces.codes import ROOT, Activity
+from tracetune.traces.codes import ROOT, Activity, LocationKind
 from tracetune.traces.trace import Trace
 
 
@@ -58,9 +58,10 @@ def _table(
 
 
 def _has_time_outside(trace: Trace) -> bool:
-    return bool(
-        np.any((trace.slots.path == ROOT) & (trace.slots.activity != Activity.IDLE)) or len(trace.series)
-    )
+    """Metric-only locations have their counters there too."""
+    outside = (trace.slots.path == ROOT) & (trace.slots.activity != Activity.IDLE)
+    has_metric_locations = np.any(trace.locations.kind == LocationKind.METRIC)
+    return bool(has_metric_locations or trace.cells.ticks[outside[trace.cells.slot]].any())
 
 
 class TopDown(Tree):

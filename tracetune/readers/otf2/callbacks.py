@@ -7,12 +7,14 @@ compiles in milliseconds, where a numba cfunc for each of 84 records would take 
 import ctypes
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
 
 from tracetune.basics.arrays import Array
+from tracetune.basics.native import NativeCode
 from tracetune.readers.otf2.records import ARGUMENT_BITS, KIND, MOST_ARGUMENTS
 
 BATCH_EVENTS = 1 << 16
@@ -57,23 +59,17 @@ class EventBuffer:
         )
 
 
-def native_callbacks() -> dict[str, ctypes.c_void_p]:
-    engine = _engine()
-    return {name: ctypes.c_void_p(engine.get_function_address(f"on{name}")) for name in ARGUMENT_BITS}
-
-
 @cache
-def _engine() -> Any:
-    """Cached, which also keeps the machine code alive."""
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
+def native_callbacks() -> dict[str, ctypes.c_void_p]:
+    address_of = NativeCode("otf2", (Path(__file__).read_bytes(), ARGUMENT_BITS), _module).load()
+    return {name: ctypes.c_void_p(address_of(f"on{name}")) for name in ARGUMENT_BITS}
+
+
+def _module() -> Any:
     module = ir.Module()
     for name in ARGUMENT_BITS:
         _define_callback(module, name)
-    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(opt=0, jit=True)
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine)
-    engine.finalize_object()
-    return engine
+    return binding.parse_assembly(str(module))
 
 
 def _define_callback(module: Any, name: str) -> None:

@@ -169,7 +169,7 @@ class Canvas(QAbstractScrollArea):
             )
 
     def _take_scene(self, scene: Scene) -> None:
-        self.scene, self._picture = scene, paint_scene(scene, smaller(self.font()))
+        self.scene, self._picture = scene, paint_scene(scene, smaller(self.font()), self._picture)
         self.scene_changed.emit()
         if not self._is_painting:
             self.viewport().update()

@@ -1,23 +1,29 @@
 """Paints a scene: boxes, their names, counter curves and message arrows."""
 
+from functools import cache
+
 import numpy as np
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QPen
 
 from tracetune.analyses.frames import NOTHING
 from tracetune.basics.arrays import Array
-from tracetune.views.theme import blend, theme, translucent
+from tracetune.views.theme import blend, theme
+from tracetune.views.timeline.lines import draw_lines
 from tracetune.views.timeline.scene import Scene
 
-_NARROWEST_LABEL = 34
+_NARROWEST_LABEL = 24
+_FEWEST_LETTERS = 5
 _TEXT_FLAGS = Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextSingleLine.value
 _ARROWHEAD = 5.0
 _CROWDED_ARROWS = 60
 
 
-def paint_scene(scene: Scene, font: QFont) -> QImage:
+def paint_scene(scene: Scene, font: QFont, spare: QImage) -> QImage:
+    """`spare` is painted over if it has the right size: fresh memory costs as much as the painting."""
     request, ratio = scene.request, scene.request.pixel_ratio
-    image = QImage(request.columns, max(round(request.height * ratio), 1), QImage.Format.Format_RGB32)
+    size = QSize(request.columns, max(round(request.height * ratio), 1))
+    image = spare if spare.size() == size else QImage(size, QImage.Format.Format_RGB32)
     image.fill(QColor(theme().surface))
     rows = np.frombuffer(image.bits(), np.uint32).reshape(image.height(), -1)
     for index, pixels in zip(request.visible, scene.pixels, strict=True):
@@ -31,28 +37,36 @@ def paint_scene(scene: Scene, font: QFont) -> QImage:
         _paint_names(painter, scene, QFontMetrics(font))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         _paint_curves(painter, scene)
-        _paint_arrows(painter, scene)
+    _paint_arrows(rows, scene)
     return image
 
 
 def _paint_names(painter: QPainter, scene: Scene, metrics: QFontMetrics) -> None:
-    request, ratio = scene.request, scene.request.pixel_ratio
-    names, is_dimming = request.trace.names, request.highlight is not None
-    dark, light, faint = QColor("#141a24"), QColor("#ffffff"), blend(theme().faint, theme().muted, 0.6)
-    for row, index in enumerate(request.visible):
-        top, height = request.lanes.box_span(index)
-        if height < metrics.height() - 1:
-            continue
-        starts = np.flatnonzero(scene.box_starts[row])
-        widths = np.diff(starts, append=request.columns) / ratio
-        wide = (widths >= _NARROWEST_LABEL) & (scene.frame.name[row, starts] != NOTHING)
-        for start, width in zip(starts[wide].tolist(), widths[wide].tolist(), strict=True):
-            name = scene.frame.name[row, start]
-            text = metrics.elidedText(names[name], Qt.TextElideMode.ElideRight, int(width) - 7)
-            if len(text) > 3 or text == names[name]:
-                is_dimmed = is_dimming and not scene.frame.lit[row, start]
-                painter.setPen(faint if is_dimmed else dark if request.shades.is_light[name] else light)
-                painter.drawText(QRectF(start / ratio + 4, top, width - 5, height), _TEXT_FLAGS, text)
+    request, ratio, painted = scene.request, scene.request.pixel_ratio, scene.frame
+    starts = np.flatnonzero(scene.box_starts)
+    widths = np.diff(starts, append=scene.box_starts.size) / ratio
+    starts, widths = starts[widths >= _NARROWEST_LABEL], widths[widths >= _NARROWEST_LABEL]
+    names = painted.name.flat[starts]
+    pens = [QColor("#ffffff"), QColor("#141a24"), blend(theme().faint, theme().muted, 0.6)]
+    pen = np.where(painted.lit.flat[starts] | (request.highlight is None), request.shades.is_light[names], 2)
+    spans = [request.lanes.box_span(index) for index in request.visible]
+    line, ascent = metrics.height(), metrics.ascent()
+
+    @cache
+    def label(name: int, room: int) -> str:
+        """A stump of a few letters would only be clutter."""
+        whole = request.trace.names[name].replace("\n", " ")
+        text = metrics.elidedText(whole, Qt.TextElideMode.ElideRight, room)
+        return text if text == whole or len(text) > _FEWEST_LETTERS else ""
+
+    for start, width, name, which in zip(
+        *(each.tolist() for each in (starts, widths, names, pen)), strict=True
+    ):
+        row, column = divmod(start, request.columns)
+        top, height = spans[row]
+        if name != NOTHING and height >= line - 1 and (text := label(name, int(width) - 7)):
+            painter.setPen(pens[which])
+            painter.drawText(round(column / ratio) + 4, top + (height - line) // 2 + ascent, text)
 
 
 def _paint_curves(painter: QPainter, scene: Scene) -> None:
@@ -89,7 +103,7 @@ def arrow_ends(scene: Scene) -> Array:
     return np.array([near0, y0 + (near0 - x0) * slope, near1, y1 + (near1 - x1) * slope])
 
 
-def _paint_arrows(painter: QPainter, scene: Scene) -> None:
+def _paint_arrows(pixels: Array, scene: Scene) -> None:
     x0, y0, x1, y1 = ends = arrow_ends(scene)
     if len(x0) == 0:
         return
@@ -99,7 +113,6 @@ def _paint_arrows(painter: QPainter, scene: Scene) -> None:
         for turn in (-0.45, 0.45)
     ]
     opacity = (0.4 if len(x0) > _CROWDED_ARROWS else 0.75) * (0.6 if scene.request.highlight else 1)
-    pen = QPen(translucent(theme().text, opacity), 1)
-    pen.setCosmetic(True)
-    painter.setPen(pen)
-    painter.drawLines([QLineF(*line) for line in np.concatenate([ends, *barbs], axis=1).T.tolist()])
+    ratio, scroll = scene.request.pixel_ratio, scene.request.scroll
+    lines = (np.concatenate([ends, *barbs], axis=1).T - [0, scroll, 0, scroll]) * ratio
+    draw_lines(pixels, np.ascontiguousarray(lines), QColor(theme().text).rgb(), opacity, ratio)

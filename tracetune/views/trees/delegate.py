@@ -12,6 +12,7 @@ from tracetune.views.trees.model import Index, Item, TreeModel
 
 _LEFT = (Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter).value | Qt.TextFlag.TextSingleLine.value
 _RIGHT = (Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter).value
+_SELECTED = QStyle.StateFlag.State_Selected.value
 _SWATCH = 9
 
 
@@ -21,6 +22,7 @@ class TreeDelegate(QStyledItemDelegate):
         self._model = model
         self._colours = colours
         self._view = view
+        self._widest_letter = view.fontMetrics().horizontalAdvance("W")
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         return QSize(60, self._view.fontMetrics().height() + 6)
@@ -28,18 +30,18 @@ class TreeDelegate(QStyledItemDelegate):
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         model, rect, column = self._model, option.rect, index.column()
         item = model.item(index)
-        if option.state & QStyle.StateFlag.State_Selected:
-            painter.fillRect(rect, QColor(theme().selected))
+        if option.state.value & _SELECTED:
+            painter.fillRect(rect, translucent(theme().selected))
         if column == 0:
             rect = self._paint_swatch(painter, rect, item)
         else:
             self._paint_bar(painter, rect, item, column)
             rect = rect.adjusted(2, 0, -7, 0)
         is_present = model.numbers_beside(item).present[item.place]
-        painter.setPen(QColor(theme().text if is_present else theme().faint))
-        text = option.fontMetrics.elidedText(
-            model.text(item, column), Qt.TextElideMode.ElideRight, rect.width()
-        )
+        painter.setPen(translucent(theme().text if is_present else theme().faint))
+        text = model.text(item, column)
+        if len(text) * self._widest_letter > rect.width():
+            text = option.fontMetrics.elidedText(text, Qt.TextElideMode.ElideRight, rect.width())
         painter.drawText(rect, _RIGHT if column else _LEFT, text)
 
     def _paint_swatch(self, painter: QPainter, rect: QRect, item: Item) -> QRect:
@@ -64,7 +66,7 @@ class TreeDelegate(QStyledItemDelegate):
 
         if model.numbers.columns[column - 1].balance:
             if math.isfinite(balance := model.value(item, column)):
-                fill(min(balance, 1), translucent(heat_colour(balance), 0.75))
+                fill(min(balance, 1), heat_colour(balance))
         elif column == 1:
             # An expanded row keeps a pale bar for what it has handed to its children.
             inclusive, own = model.numbers_beside(item).bars[:, item.place].tolist()

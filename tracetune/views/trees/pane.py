@@ -24,6 +24,7 @@ class TreePane(Pane):
         super().__init__(title, workspace)
         self._tree_of = tree_of
         self._is_syncing = False
+        self._before_search: set[int] | None = None  # the expanded nodes, to go back to
         self.model = TreeModel(self)
         self.view = view = QTreeView()
         view.setModel(self.model)
@@ -95,7 +96,7 @@ class TreePane(Pane):
             tree = self._tree_of(results.trees)
             numbers = results.numbers[tree]
             if tree is not model.tree:
-                model.expanded = set()
+                model.expanded, self._before_search = set(), None
                 self._rebuild(tree, numbers)
                 self.open_initially(tree, numbers)
             elif len(numbers.columns) + 1 != model.columnCount():
@@ -114,7 +115,8 @@ class TreePane(Pane):
             header.resizeSection(
                 column, digit * (13 if column == 1 else 6 if metric.key == "ipc" else 10) + 6
             )
-        remembered = set(self.model.expanded)
+        remembered = self._before_search if self._before_search is not None else set(self.model.expanded)
+        self._before_search = remembered if text else None
         self._open_where(lambda node: node in remembered or bool(found and found.get(node)))
 
     def _search(self) -> None:

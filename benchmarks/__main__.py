@@ -1,0 +1,52 @@
+"""Runs the benchmarks, prints each figure beside its target, and fails if one is missed."""
+
+import argparse
+import os
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+from benchmarks import frames, load
+from tracetune.readers.otf2.archive import locate_archive
+
+BENCHMARKS = {"load": load.run, "frames": frames.run}
+
+
+def _anchor(given: Path | None, scratch: Path) -> Path:
+    if given is None:
+        from benchmarks.generate import generate
+
+        return generate(scratch / "generated")
+    if given.is_file() and tarfile.is_tarfile(given):
+        with tarfile.open(given) as packed:
+            packed.extractall(scratch / "unpacked", filter="data")
+        given = next((scratch / "unpacked").rglob("*.otf2"), given)
+    source = locate_archive(given.resolve())
+    return source.path if source else sys.exit(f"{given}: no OTF2 archive")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    parser.add_argument("--only", choices=BENCHMARKS)
+    parser.add_argument(
+        "--trace", type=Path, help="an OTF2 archive, or a tar file of one; by default one is generated"
+    )
+    arguments = parser.parse_args()
+    missed = False
+    with tempfile.TemporaryDirectory(prefix="tracetune-bench-") as scratch:
+        os.environ["TRACETUNE_HOME"] = scratch
+        anchor = _anchor(arguments.trace, Path(scratch))
+        size = sum(file.stat().st_size for file in anchor.parent.rglob("*.evt"))
+        print(
+            f"{arguments.trace or 'A generated trace'}: {size / 1e6:.0f} MB of events, {os.cpu_count()} cores"
+        )
+        for name in [arguments.only] if arguments.only else BENCHMARKS:
+            print(name)
+            for figure in BENCHMARKS[name](anchor):
+                print(figure, flush=True)
+                missed |= figure.missed
+    return int(missed)
+
+
+sys.exit(main())

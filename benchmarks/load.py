@@ -1,0 +1,72 @@
+"""Opening a trace for the first time, against otf2-print reading it and doing nothing."""
+
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from benchmarks.figures import Figure
+from tracetune.app.demo_runs import DEMO_RUNS
+from tracetune.basics.folders import cache_folder
+
+_ROUNDS = 5
+_TRACETUNE = [sys.executable, "-m", "tracetune"]
+
+
+def run(anchor: Path) -> Iterator[Figure]:
+    if not shutil.which("otf2-print"):
+        sys.exit(
+            "The reference, otf2-print, is missing; on Debian and Ubuntu: sudo apt-get install otf2-tools"
+        )
+    small = [*_TRACETUNE, "metrics", DEMO_RUNS[0]]
+    shutil.rmtree(cache_folder("kernels"))
+    yield Figure("first command after install, compiling", _seconds(small), " s", 15)
+
+    reference, metrics = ["otf2-print", "--silent", anchor], [*_TRACETUNE, "metrics", anchor]
+    _seconds(reference)  # brings the archive into memory for both
+    references, firsts = [], []
+    for _ in range(_ROUNDS):
+        shutil.rmtree(cache_folder("traces"))
+        references.append(_seconds(reference))
+        firsts.append(_seconds(metrics))
+    ratios = [first / other for first, other in zip(firsts, references, strict=True)]
+    detail = f"{statistics.median(firsts):.2f} s / {statistics.median(references):.2f} s; rounds {min(ratios):.1f} to {max(ratios):.1f}×"
+    yield Figure("first metrics / otf2-print --silent", statistics.median(ratios), "×", 4, detail)
+    yield Figure(
+        "metrics again, from the cache", statistics.median(_seconds(metrics) for _ in range(_ROUNDS)), " s"
+    )
+    shutil.rmtree(cache_folder("traces"))
+    yield Figure(
+        "first metrics, peak memory",
+        _peak_bytes(metrics) / 1e6,
+        " MB",
+        600,
+        "resident, all processes together",
+    )
+
+
+def _seconds(command: list) -> float:
+    began = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
+def _peak_bytes(command: list) -> int:
+    """Sampled in a run of its own, since the sampling takes a core's time."""
+    process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        try:
+            peak = max(
+                peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)])
+            )
+        except psutil.NoSuchProcess:
+            continue
+        time.sleep(0.003)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return peak
