@@ -28,9 +28,9 @@ $(BIN)/pip:
 		{ echo "On Debian and Ubuntu, first: sudo apt-get install python3-venv python3-dev gcc" >&2; exit 1; }
 
 $(VENV)/run-ready: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --disable-pip-version-check -e .
+	$(BIN)/pip install --quiet --disable-pip-version-check -e .
 	@touch $@
 
 $(VENV)/dev-ready: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --disable-pip-version-check -e '.[dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev]'
 	@touch $@ $(VENV)/run-ready

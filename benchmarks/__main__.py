@@ -29,18 +29,14 @@ def _anchor(given: Path | None, scratch: Path) -> Path:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("--only", choices=BENCHMARKS)
-    parser.add_argument(
-        "--trace", type=Path, help="an OTF2 archive, or a tar file of one; by default one is generated"
-    )
+    parser.add_argument("--trace", type=Path, help="an OTF2 archive, or a tar file of one; by default one is generated")
     arguments = parser.parse_args()
     missed = False
     with tempfile.TemporaryDirectory(prefix="tracetune-bench-") as scratch:
         os.environ["TRACETUNE_HOME"] = scratch
         anchor = _anchor(arguments.trace, Path(scratch))
         size = sum(file.stat().st_size for file in anchor.parent.rglob("*.evt"))
-        print(
-            f"{arguments.trace or 'A generated trace'}: {size / 1e6:.0f} MB of events, {os.cpu_count()} cores"
-        )
+        print(f"{arguments.trace or 'A generated trace'}: {size / 1e6:.0f} MB of events, {os.cpu_count()} cores")
         for name in [arguments.only] if arguments.only else BENCHMARKS:
             print(name)
             for figure in BENCHMARKS[name](anchor):

@@ -55,9 +55,7 @@ def run(anchor: Path) -> Iterator[Figure]:
     paths = itertools.cycle([Calls.of_path(trace, path) for path in range(1, min(len(trace.paths), 60))])
     rows = lambda: frozenset(rng.sample(range(len(trace.locations)), max(len(trace.locations) // 2, 1)))  # noqa: E731
     timeline.canvas.hide()
-    yield against_reference(
-        "tables for a new range", lambda: select(Selection(Scope(somewhere(rng.uniform(0.01, 1)))))
-    )
+    yield against_reference("tables for a new range", lambda: select(Selection(Scope(somewhere(rng.uniform(0.01, 1))))))
     yield against_reference("tables for new rows", lambda: select(Selection(Scope(locations=rows()))))
     yield against_reference("tables for a new call path", lambda: select(Selection(calls=next(paths))))
     timeline.canvas.show()

@@ -11,18 +11,17 @@ from otf2.enums import CollectiveOp, GroupType, Paradigm
 
 RANKS, STEPS, CELLS = 8, 5100, 27
 _STEP_NS = 300_000
-_NAMES = "main MPI_Init MPI_Finalize timestep exchange MPI_Irecv MPI_Isend MPI_Waitall compute update flux limiter MPI_Allreduce"
-MAIN, INIT, FINALIZE, STEP, EXCHANGE, IRECV, ISEND, WAITALL, COMPUTE, UPDATE, FLUX, LIMITER, ALLREDUCE = (
-    range(13)
+_NAMES = (
+    "main MPI_Init MPI_Finalize timestep exchange MPI_Irecv MPI_Isend MPI_Waitall compute update flux limiter "
+    "MPI_Allreduce"
 )
+MAIN, INIT, FINALIZE, STEP, EXCHANGE, IRECV, ISEND, WAITALL, COMPUTE, UPDATE, FLUX, LIMITER, ALLREDUCE = range(13)
 _ALLREDUCE_OPERATION, _NO_ROOT = CollectiveOp.ALLREDUCE.value, 2**32 - 1
 
 
 def _writer_function(name: str, arguments: int):
     """(writer, attributes, time, arguments...), each passed in a whole register or stack slot."""
-    return ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_uint64] * (3 + arguments))(
-        (f"OTF2_EvtWriter_{name}", conf.lib)
-    )
+    return ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_uint64] * (3 + arguments))((f"OTF2_EvtWriter_{name}", conf.lib))
 
 
 _enter, _leave = _writer_function("Enter", 1), _writer_function("Leave", 1)

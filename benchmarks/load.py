@@ -20,9 +20,7 @@ _TRACETUNE = [sys.executable, "-m", "tracetune"]
 
 def run(anchor: Path) -> Iterator[Figure]:
     if not shutil.which("otf2-print"):
-        sys.exit(
-            "The reference, otf2-print, is missing; on Debian and Ubuntu: sudo apt-get install otf2-tools"
-        )
+        sys.exit("The reference, otf2-print, is missing; on Debian and Ubuntu: sudo apt-get install otf2-tools")
     small = [*_TRACETUNE, "metrics", DEMO_RUNS[0]]
     shutil.rmtree(cache_folder("kernels"))
     yield Figure("first command after install, compiling", _seconds(small), " s", 15)
@@ -35,18 +33,13 @@ def run(anchor: Path) -> Iterator[Figure]:
         references.append(_seconds(reference))
         firsts.append(_seconds(metrics))
     ratios = [first / other for first, other in zip(firsts, references, strict=True)]
-    detail = f"{statistics.median(firsts):.2f} s / {statistics.median(references):.2f} s; rounds {min(ratios):.1f} to {max(ratios):.1f}×"
+    medians = f"{statistics.median(firsts):.2f} s / {statistics.median(references):.2f} s"
+    detail = f"{medians}; rounds {min(ratios):.1f} to {max(ratios):.1f}×"
     yield Figure("first metrics / otf2-print --silent", statistics.median(ratios), "×", 4, detail)
-    yield Figure(
-        "metrics again, from the cache", statistics.median(_seconds(metrics) for _ in range(_ROUNDS)), " s"
-    )
+    yield Figure("metrics again, from the cache", statistics.median(_seconds(metrics) for _ in range(_ROUNDS)), " s")
     shutil.rmtree(cache_folder("traces"))
     yield Figure(
-        "first metrics, peak memory",
-        _peak_bytes(metrics) / 1e6,
-        " MB",
-        600,
-        "resident, all processes together",
+        "first metrics, peak memory", _peak_bytes(metrics) / 1e6, " MB", 600, "resident, all processes together"
     )
 
 
@@ -61,9 +54,7 @@ def _peak_bytes(command: list) -> int:
     process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
     while process.poll() is None:
         try:
-            peak = max(
-                peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)])
-            )
+            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
         except psutil.NoSuchProcess:
             continue
         time.sleep(0.003)

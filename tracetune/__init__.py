@@ -32,9 +32,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'tracetune' has no attribute '{name}'")
-    return getattr(
-        importlib.import_module("tracetune.app.snapshot" if name == "snapshot" else "tracetune.api"), name
-    )
+    return getattr(importlib.import_module("tracetune.app.snapshot" if name == "snapshot" else "tracetune.api"), name)
 
 
 def __dir__() -> list[str]:

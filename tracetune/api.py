@@ -33,9 +33,7 @@ def metrics(
     locations: LocationChoice | None = None,
 ) -> pd.DataFrame:
     """The efficiency factors, a row for each run; by default over the `mpi` window where a run has one."""
-    each_trace = [
-        each for given in traces for each in (given if isinstance(given, list | tuple) else [given])
-    ]
+    each_trace = [each for given in traces for each in (given if isinstance(given, list | tuple) else [given])]
     opened = [open_trace(trace) for trace in each_trace]  # type: ignore[arg-type]
     return _frame(reports.metrics([(trace, scope_of(trace, window, locations)) for trace in opened]))
 
@@ -57,9 +55,7 @@ def profile(
     trace = open_trace(trace)
     scope = scope_of(trace, window, locations)
     keys = reports.split_metrics(trace, [metric] if isinstance(metric, str) else metric)
-    return _frame(
-        reports.profile(trace, scope, keys, by.split(",") if isinstance(by, str) else by, inclusive, outside)
-    )
+    return _frame(reports.profile(trace, scope, keys, by.split(",") if isinstance(by, str) else by, inclusive, outside))
 
 
 def instances(
@@ -74,9 +70,7 @@ def instances(
 ) -> pd.DataFrame:
     """The single calls with the worst values. `callpath` is a whole path, or its end, such as a region."""
     trace = open_trace(trace)
-    return _frame(
-        reports.instances(trace, scope_of(trace, window, locations), metric, callpath, top, inclusive)
-    )
+    return _frame(reports.instances(trace, scope_of(trace, window, locations), metric, callpath, top, inclusive))
 
 
 def convert(trace: TraceLike, target: str | PathLike[str]) -> None:

@@ -21,9 +21,7 @@ def check_figures(trace, figures):
     assert info.duration_s == pytest.approx(figures["duration_s"], abs=MICROSECOND)
     assert (info.repairs == 0) == figures["well_nested"]
     if regions := figures.get("regions"):
-        assert table(trace, "visits", "region") == {
-            name: each.get("visits", 0) for name, each in regions.items()
-        }
+        assert table(trace, "visits", "region") == {name: each.get("visits", 0) for name, each in regions.items()}
         times = {name: each["time"] for name, each in regions.items()}
         assert table(trace, "time", "region") == pytest.approx(times, abs=MICROSECOND)
     factors = tracetune.metrics(trace, window="whole").iloc[0]
@@ -38,11 +36,7 @@ def check_scalasca(trace, answers):
 
     def comparable(values):
         # Scalasca lists each task a second time, under the barrier where it ran.
-        return {
-            key: value
-            for key, value in values.items()
-            if value and (key[0].startswith("TASKS") or not has_tasks)
-        }
+        return {key: value for key, value in values.items() if value and (key[0].startswith("TASKS") or not has_tasks)}
 
     # With OpenMP, Scalasca charges forks and joins to the parallel region.
     for metric in ("visits", "time") if is_mpi_only or has_tasks else ("visits",):
@@ -85,9 +79,9 @@ def test_no_sound_archive_is_called_damaged(archive):
 
 def test_ipc_and_cache_ratios_are_ratios_of_sums(corpus):
     trace = opened(corpus / "public/otf2/epoch-4-counters")
-    rows = tracetune.profile(
-        trace, "ipc,PAPI_TOT_INS,PAPI_TOT_CYC,l2_miss_ratio,PAPI_L2_DCM,PAPI_L1_DCM"
-    ).set_index("region")
+    rows = tracetune.profile(trace, "ipc,PAPI_TOT_INS,PAPI_TOT_CYC,l2_miss_ratio,PAPI_L2_DCM,PAPI_L1_DCM").set_index(
+        "region"
+    )
     assert rows.ipc["epoch"] == pytest.approx(1.8557790172489304)
     assert rows.ipc.tolist() == pytest.approx((rows.PAPI_TOT_INS / rows.PAPI_TOT_CYC).tolist(), nan_ok=True)
     assert rows.l2_miss_ratio["epoch"] == pytest.approx(rows.PAPI_L2_DCM["epoch"] / rows.PAPI_L1_DCM["epoch"])

@@ -25,20 +25,14 @@ SUMS = ["time", "mpi_time", "bytes_sent", "instructions"]
 
 def seeded(examples):
     """A seed does not shrink, and trying takes minutes."""
-    return settings(
-        max_examples=examples, derandomize=True, deadline=None, database=None, phases=[Phase.generate]
-    )
+    return settings(max_examples=examples, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 
 
 @st.composite
 def cases(draw):
     """A run, options that choose a scope of it, and the naive view of that scope. Windows may halve a tick."""
-    run = draw(
-        st.integers(0, 10**6).map(random_run).filter(lambda run: run.trace.duration and len(run.trace.series))
-    )
-    moments = sorted(
-        {0, run.trace.duration, *(call.start for call in run.calls), *(call.end for call in run.calls)}
-    )
+    run = draw(st.integers(0, 10**6).map(random_run).filter(lambda run: run.trace.duration and len(run.trace.series)))
+    moments = sorted({0, run.trace.duration, *(call.start for call in run.calls), *(call.end for call in run.calls)})
     moment = st.sampled_from(moments) | st.integers(0, 2 * run.trace.duration).map(lambda halves: halves / 2)
     start, end = sorted(draw(st.sets(moment, min_size=2, max_size=2) | st.just({0, run.trace.duration})))
     locations = draw(st.sets(st.integers(0, len(run.trace.locations) - 1), min_size=1))
@@ -50,11 +44,7 @@ def same(actual, expected):
 
 
 @seeded(150)
-@given(
-    cases(),
-    st.sampled_from([*SUMS, "inclusive_time", "visits", "mean_duration", "max_duration"]),
-    st.booleans(),
-)
+@given(cases(), st.sampled_from([*SUMS, "inclusive_time", "visits", "mean_duration", "max_duration"]), st.booleans())
 def test_profile_by_region(case, metric, inclusive):
     run, scope, naive = case
     inclusive &= metric in SUMS
@@ -98,9 +88,7 @@ def test_efficiency(case):
     row = tracetune.metrics(run.trace, **scope).iloc[0]
     assert row.parallel_efficiency == pytest.approx(np.mean(useful) / (naive.end - naive.start))
     assert row.communication_efficiency == pytest.approx(max(useful) / (naive.end - naive.start))
-    assert row.load_balance == pytest.approx(
-        np.mean(useful) / max(useful) if max(useful) else math.nan, nan_ok=True
-    )
+    assert row.load_balance == pytest.approx(np.mean(useful) / max(useful) if max(useful) else math.nan, nan_ok=True)
 
 
 @seeded(40)
@@ -145,9 +133,7 @@ def test_each_pixel_shows_what_dominates_it(case, width, lit_name):
     lanes = [Lane(location, depth) for location in scope["locations"] for depth in (0, 1, 3)]
     painted = frame(trace, lanes, view, width, highlight)
     for row, lane in enumerate(lanes):
-        own = [
-            each for each in run.segments if each.location == lane.location and len(each.path) >= lane.depth
-        ]
+        own = [each for each in run.segments if each.location == lane.location and len(each.path) >= lane.depth]
         for column in range(width):
             pixel = Window(*(view.start + (column + side) * view.length / width for side in (0, 1)))
             ticks = defaultdict(float)
@@ -160,9 +146,7 @@ def test_each_pixel_shows_what_dominates_it(case, width, lit_name):
                 continue
             assert painted.lit[row, column] == (lit_name in ticks)
             assert (
-                trace.names[name] == lit_name
-                if lit_name in ticks
-                else ticks[trace.names[name]] == max(ticks.values())
+                trace.names[name] == lit_name if lit_name in ticks else ticks[trace.names[name]] == max(ticks.values())
             )
             box = box_at(trace, lane, pixel, name)
             assert trace.path_name(box.path) == trace.names[name]

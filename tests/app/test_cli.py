@@ -24,9 +24,7 @@ NO_DISPLAY = {"QT_QPA_PLATFORM": "", "DISPLAY": "", "WAYLAND_DISPLAY": ""}
 def run(*arguments, cwd=None, **environment):
     environment = {key: value for key, value in (os.environ | environment).items() if value}
     command = [sys.executable, "-m", "tracetune", *map(str, arguments)]
-    return subprocess.run(
-        command, capture_output=True, text=True, cwd=cwd, env=environment, timeout=120, check=False
-    )
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=environment, timeout=120, check=False)
 
 
 def as_json(*arguments):
@@ -52,9 +50,7 @@ def test_metrics_default_to_the_mpi_window_and_explain_what_is_absent():
     assert {key for key, value in four.items() if value is None} == set(four["unavailable"])
     assert four["window_s"][0] == pytest.approx(four["startup_share"] * 0.571480795)
     assert four["runtime_s"] == pytest.approx(four["window_s"][1] - four["window_s"][0])
-    assert as_json("metrics", RUN, "--window", "whole")[0]["parallel_efficiency"] == pytest.approx(
-        0.5852293396968598
-    )
+    assert as_json("metrics", RUN, "--window", "whole")[0]["parallel_efficiency"] == pytest.approx(0.5852293396968598)
 
 
 def test_profile_is_the_same_in_json_csv_and_python():
@@ -74,17 +70,15 @@ def test_profile_is_the_same_in_json_csv_and_python():
         {key: str(value) for key, value in row.items()} for row in rows
     ]
     assert (
-        tracetune.profile(
-            RUN, ["time", "visits", "bytes_sent"], ["callpath", "location"], window=(0.2, 0.4)
-        ).to_dict("records")
+        tracetune.profile(RUN, ["time", "visits", "bytes_sent"], ["callpath", "location"], window=(0.2, 0.4)).to_dict(
+            "records"
+        )
         == rows
     )
 
 
 def test_instances():
-    rows = as_json(
-        "instances", RUN, "--metric", "time", "--callpath", "main/solve/boundary_source", "--top", "3"
-    )
+    rows = as_json("instances", RUN, "--metric", "time", "--callpath", "main/solve/boundary_source", "--top", "3")
     assert [list(row) for row in rows] == [["start_s", "end_s", "process", "thread", "callpath", "value"]] * 3
     assert [row["process"] for row in rows] == [3, 3, 3]
     assert rows[0]["value"] == pytest.approx(rows[0]["end_s"] - rows[0]["start_s"])
@@ -118,11 +112,7 @@ def test_names_stay_text(tmp_path):
     ("arguments", "status", "message"),
     [
         (("info", "/no/such/trace"), 1, "/no/such/trace: No such file or directory"),
-        (
-            ("metrics", RUN, "--window", "5:6"),
-            1,
-            f"{RUN}: the window 5:6 begins after the run, which lasts 571 ms",
-        ),
+        (("metrics", RUN, "--window", "5:6"), 1, f"{RUN}: the window 5:6 begins after the run, which lasts 571 ms"),
         (("profile", RUN, "--locations", "9"), 1, "has no location 9"),
         (("convert", RUN, "/no/such/folder/out.h5"), 1, "out.h5: cannot be written"),
         (("metrics", RUN, "--window", "2:1"), 2, "must end after it starts"),
@@ -158,17 +148,13 @@ def test_the_demo_without_a_display_prints_metrics_and_saves_a_picture(tmp_path)
 
 
 def test_a_snapshot_is_sharp_on_hidpi(tmp_path):
-    result = run(
-        "snapshot", RUN, "-o", tmp_path / "x.png", "--size", "1366x768", "-c", "sweep", QT_SCALE_FACTOR="2"
-    )
+    result = run("snapshot", RUN, "-o", tmp_path / "x.png", "--size", "1366x768", "-c", "sweep", QT_SCALE_FACTOR="2")
     assert (result.returncode, QImage(tmp_path / "x.png").size().toTuple()) == (0, (2732, 1536))
 
 
 def test_a_missing_qt_library_gives_the_install_line(tmp_path):
     (tmp_path / "libxcb-cursor.so.0").touch()  # found first, and no library
-    result = run(
-        "demo", LD_LIBRARY_PATH=str(tmp_path), QT_QPA_PLATFORM="xcb", DISPLAY=str(tmp_path / "display")
-    )
+    result = run("demo", LD_LIBRARY_PATH=str(tmp_path), QT_QPA_PLATFORM="xcb", DISPLAY=str(tmp_path / "display"))
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
     assert system_libraries.install_line("xcb") in result.stderr
 

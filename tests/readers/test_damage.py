@@ -40,9 +40,9 @@ def test_a_file_cut_anywhere_gives_a_true_beginning(demo, jacobi):
         trace = converted(demo)
         assert "traces/0.evt is" in trace.header.warnings[0], size
         rows = max(trace.row_offsets[1] - 1, 0)
-        assert (
-            trace.rows.time[:rows] + trace.header.origin == whole.rows.time[:rows] + whole.header.origin
-        ).all(), size
+        assert (trace.rows.time[:rows] + trace.header.origin == whole.rows.time[:rows] + whole.header.origin).all(), (
+            size
+        )
         assert [trace.path_names(path) for path in trace.rows.path[:rows]] == [
             whole.path_names(path) for path in whole.rows.path[:rows]
         ]
@@ -97,10 +97,7 @@ def test_line_breaks_added_to_every_file_change_nothing(demo, jacobi):
         (lambda demo: (demo / "traces.otf2").unlink(), "there are OTF2 event files, but no anchor file"),
         (lambda demo: cut(demo / "traces.otf2", 20), "the OTF2 anchor file is damaged"),
         (lambda demo: cut(demo / "traces.otf2", 0), "the OTF2 anchor file traces.otf2 is damaged"),
-        (
-            lambda demo: (demo / "traces.def").unlink(),
-            r"the OTF2 archive's definitions \(traces.def\) are missing",
-        ),
+        (lambda demo: (demo / "traces.def").unlink(), r"the OTF2 archive's definitions \(traces.def\) are missing"),
         (lambda demo: cut(demo / "traces.def", 0), "traces.def, is empty"),
         (lambda demo: cut(demo / "traces.def", 300), "definitions"),
         (lambda demo: shutil.rmtree(demo / "traces"), "no events could be read .*traces/0.evt is missing"),

@@ -70,8 +70,7 @@ def test_every_metric_mode(tmp_path, mode, a, b, half_of_b):
 )
 def test_value_types_and_scales(tmp_path, values, options, expected):
     assert (
-        list(table(counter_trace(tmp_path, MetricMode.ACCUMULATED_START, values, **options), "x").values())
-        == expected
+        list(table(counter_trace(tmp_path, MetricMode.ACCUMULATED_START, values, **options), "x").values()) == expected
     )
 
 
@@ -133,11 +132,7 @@ def test_ranks_are_local_and_receives_match_in_the_order_posted(tmp_path):
     assert trace.sends.peer.tolist() == [2, 2]
     assert trace.receives.bytes[trace.sends.receive].tolist() == [100, 200]
     assert table(trace, "bytes_received", "region")["MPI_Wait"] == 300
-    assert table(trace, "mean_message_size", "region") == {
-        "MPI_Send": 150,
-        "MPI_Wait": 150,
-        "MPI_Irecv": None,
-    }
+    assert table(trace, "mean_message_size", "region") == {"MPI_Send": 150, "MPI_Wait": 150, "MPI_Irecv": None}
 
 
 def test_a_cancelled_send_was_not_sent_and_request_ids_are_reused(tmp_path):
@@ -173,9 +168,7 @@ def test_on_an_inter_communicator_ranks_are_of_the_other_group(tmp_path, monkeyp
     # The otf2 package passes its writer the fields of an ordinary communicator as well.
     write = otf2.definition_writer.DefinitionWriter.write_inter_comm
     monkeypatch.setattr(
-        otf2.definition_writer.DefinitionWriter,
-        "write_inter_comm",
-        lambda *fields: write(*fields[:3], *fields[-4:]),
+        otf2.definition_writer.DefinitionWriter, "write_inter_comm", lambda *fields: write(*fields[:3], *fields[-4:])
     )
     with writing(tmp_path, ranks=3) as archive:
         left, right = archive.group("left", [0]), archive.group("right", [1, 2])
@@ -254,30 +247,19 @@ def test_source_lines_the_system_tree_and_other_events_are_kept(tmp_path):
     with writing(tmp_path) as archive:
         events = archive.ranks[0]
         stream = archive.define.location("GPU", type=LocationType.ACCELERATOR_STREAM, group=archive.groups[0])
-        archive.leaf(
-            archive.writer.event_writer_from_location(stream), 1, 2, "kernel", paradigm=Paradigm.CUDA
-        )
-        with archive.call(
-            events, 0, 4, "größe/2", source_file="a b.c", begin_line_number=3, end_line_number=9
-        ):
+        archive.leaf(archive.writer.event_writer_from_location(stream), 1, 2, "kernel", paradigm=Paradigm.CUDA)
+        with archive.call(events, 0, 4, "größe/2", source_file="a b.c", begin_line_number=3, end_line_number=9):
             events.parameter_string(1, archive.define.parameter("phase", ParameterType.STRING), "warm-up")
             events.thread_acquire_lock(2, Paradigm.PTHREAD, 11, 3)
     trace = converted(tmp_path)
     region = trace.regions.name.index("größe/2")
-    assert (
-        trace.regions.file[region],
-        trace.regions.first_line[region],
-        trace.regions.last_line[region],
-    ) == ("a b.c", 3, 9)
-    assert trace.machines.name[trace.processes.machine[0]] == "node"
-    assert [trace.labels.text[each[0]] for each in (trace.marks.kind, trace.marks.value_label)] == [
-        "phase",
-        "warm-up",
-    ]
-    assert (trace.labels.text[trace.locks.paradigm[0]], trace.locks.lock[0], trace.locks.order[0]) == (
-        "pthread",
-        11,
+    assert (trace.regions.file[region], trace.regions.first_line[region], trace.regions.last_line[region]) == (
+        "a b.c",
         3,
+        9,
     )
+    assert trace.machines.name[trace.processes.machine[0]] == "node"
+    assert [trace.labels.text[each[0]] for each in (trace.marks.kind, trace.marks.value_label)] == ["phase", "warm-up"]
+    assert (trace.labels.text[trace.locks.paradigm[0]], trace.locks.lock[0], trace.locks.order[0]) == ("pthread", 11, 3)
     assert table(trace, "device_time", "location") == {(0, 0): 0, (0, 1): 1}
     assert tracetune.instances(trace, callpath="größe/2").value.tolist() == [4]

@@ -24,16 +24,12 @@ class Archive:
         ]
         self.ranks = [writer.event_writer("Master thread", group=group) for group in self.groups]
         self.locations = [self.define.location("Master thread", group=group) for group in self.groups]
-        self.define.group(
-            "all", group_type=GroupType.COMM_LOCATIONS, paradigm=Paradigm.MPI, members=self.locations
-        )
+        self.define.group("all", group_type=GroupType.COMM_LOCATIONS, paradigm=Paradigm.MPI, members=self.locations)
         self.world = self.communicator("world", range(ranks))
 
     def group(self, name, ranks):
         members = [self.locations[rank] for rank in ranks]
-        return self.define.group(
-            name, group_type=GroupType.COMM_GROUP, paradigm=Paradigm.MPI, members=members
-        )
+        return self.define.group(name, group_type=GroupType.COMM_GROUP, paradigm=Paradigm.MPI, members=members)
 
     def communicator(self, name, ranks):
         return self.define.comm(name, self.group(name, ranks))

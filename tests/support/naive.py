@@ -93,14 +93,7 @@ def random_run(seed):
                 elif at:
                     unknown = dict.fromkeys(["peer", "communicator", "completion_row", "receive"], -1)
                     builder.add(
-                        Sends.of(
-                            location=builder.index,
-                            row=rows[at],
-                            time=time[at],
-                            tag=0,
-                            bytes=values,
-                            **unknown,
-                        )
+                        Sends.of(location=builder.index, row=rows[at], time=time[at], tag=0, bytes=values, **unknown)
                     )
 
     grain = Grain(block_rows=rng.choice([1, 5, 64]), tile_rows=rng.choice([1, 2, 8]))

@@ -65,11 +65,7 @@ def _event(definitions, item):
     time, _, what = item.partition(":")
     if what[0] in "+-":
         name = what[1:].replace("~", " ")
-        return (
-            int(time),
-            Op.ENTER if what[0] == "+" else Op.LEAVE,
-            definitions.region(name, activity_of(name)),
-        )
+        return (int(time), Op.ENTER if what[0] == "+" else Op.LEAVE, definitions.region(name, activity_of(name)))
     word, _, subject = what.partition("=")
     return int(time), _OPS[word], int(subject or 0)
 

@@ -40,9 +40,7 @@ def test_a_worker_inherits_the_path_of_each_fork(groups):
     def parallel(at):
         return f"{at}:team=0 {at + 1}:+par {at + 3}:-par {at + 4}:endteam"
 
-    master = (
-        f"0:+main 0:+f 1:fork {parallel(2)} 7:join 8:-f 10:+g 11:fork {parallel(12)} 17:join 18:-g 20:-main"
-    )
+    master = f"0:+main 0:+f 1:fork {parallel(2)} 7:join 8:-f 10:+g 11:fork {parallel(12)} 17:join 18:-g 20:-main"
     trace = sketch([master, f"{parallel(2)} {parallel(12)}"], groups=groups)
     times = table(trace, by="callpath,location")
     assert {path: time for (path, _, thread), time in times.items() if thread == 1 and time} == {
@@ -51,8 +49,13 @@ def test_a_worker_inherits_the_path_of_each_fork(groups):
     }
     assert times["main/f/[fork/join]", 0, 0] == 4
     assert table(trace, "visits") == {
-        "main": 1, "main/f": 1, "main/f/par": 2, "main/f/[fork/join]": 0,
-        "main/g": 1, "main/g/par": 2, "main/g/[fork/join]": 0,
+        "main": 1,
+        "main/f": 1,
+        "main/f/par": 2,
+        "main/f/[fork/join]": 0,
+        "main/g": 1,
+        "main/g/par": 2,
+        "main/g/[fork/join]": 0,
     }
     assert table(trace, "mean_duration")["main/f"] == 8
 
@@ -73,7 +76,8 @@ def test_nested_teams_inherit_through_a_worker(groups):
 
 def test_each_task_has_its_own_stack():
     trace = sketch(
-        "0:+main 1:+barrier 2:task=7 2:+t 3:+wait 4:task=8 4:+t 6:-t 7:task=7 8:-wait 9:-t 12:task=-1 13:-barrier 14:-main"
+        "0:+main 1:+barrier 2:task=7 2:+t 3:+wait 4:task=8 4:+t 6:-t "
+        "7:task=7 8:-wait 9:-t 12:task=-1 13:-barrier 14:-main"
     )
     assert table(trace) == {"TASKS": 0, "TASKS/t": 4, "TASKS/t/wait": 2, "main": 2, "main/barrier": 6}
     assert table(trace, "visits")["TASKS/t"] == 2
@@ -102,14 +106,9 @@ def test_ids_do_not_depend_on_the_grouping():
 
 def test_deep_recursion():
     depth = 3000
-    trace = sketch(
-        " ".join([f"{time}:+f" for time in range(depth)] + [f"{depth + time}:-f" for time in range(depth)])
-    )
+    trace = sketch(" ".join([f"{time}:+f" for time in range(depth)] + [f"{depth + time}:-f" for time in range(depth)]))
     assert table(trace, "inclusive_time", "region") == {"f": 2 * depth - 1}
-    assert tracetune.instances(trace, "inclusive_time", top=2).value.tolist() == [
-        2 * depth - 1,
-        2 * depth - 3,
-    ]
+    assert tracetune.instances(trace, "inclusive_time", top=2).value.tolist() == [2 * depth - 1, 2 * depth - 3]
 
 
 def test_a_run_without_length_has_no_efficiency():

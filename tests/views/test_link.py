@@ -6,19 +6,7 @@ from PySide6.QtTest import QTest
 
 import tracetune
 from tests.support import driving
-from tests.support.driving import (
-    click,
-    click_row,
-    colour_at,
-    drag,
-    lines,
-    point,
-    press,
-    selected,
-    show,
-    value_of,
-    zoom,
-)
+from tests.support.driving import click, click_row, colour_at, drag, lines, point, press, selected, show, value_of, zoom
 from tests.support.sketch import sketch
 
 
@@ -27,7 +15,8 @@ def window(window):
     return show(
         window,
         sketch(
-            "0:+main 0:+work 100:-work 100:+MPI_Barrier 300:-MPI_Barrier 300:+work 460:-work 460:+io 1000:-io 1000:-main",
+            "0:+main 0:+work 100:-work 100:+MPI_Barrier 300:-MPI_Barrier 300:+work 460:-work "
+            "460:+io 1000:-io 1000:-main",
             "0:+main 0:+work 280:-work 280:+MPI_Barrier 300:-MPI_Barrier 300:+work 340:-work 1000:-main",
         ),
     )
@@ -102,9 +91,7 @@ def test_a_dragged_range_filters_every_table_until_its_chip_is_clicked(window):
     trace, seconds = window.workspace.trace, (chosen.start, chosen.end)
     expected = tracetune.profile(trace, window=seconds).set_index("region").time
     shown = {row["name"]: row["time"] for row in window.calls.sheet().records()}
-    assert (shown["work"], shown["MPI_Barrier"], shown["io"]) == pytest.approx(
-        (expected.work, expected.MPI_Barrier, 0)
-    )
+    assert (shown["work"], shown["MPI_Barrier"], shown["io"]) == pytest.approx((expected.work, expected.MPI_Barrier, 0))
     assert window.metrics.sheet().records()[0]["value"] == pytest.approx(2 * chosen.length)
     assert [row["time"] for row in window.system.sheet().records()] == pytest.approx([chosen.length] * 2)
     assert window.efficiency.sheet().columns["load_balance"] == [

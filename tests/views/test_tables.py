@@ -44,13 +44,7 @@ def test_the_hot_path_from_the_selected_row(window):
 
 def test_flat_and_bottom_up(window):
     mode(window, "Flat")
-    assert lines(window.calls) == [
-        "copy 12.0 s",
-        "step 4.00 s",
-        "setup 2.00 s",
-        "main 1.00 s",
-        "solve 1.00 s",
-    ]
+    assert lines(window.calls) == ["copy 12.0 s", "step 4.00 s", "setup 2.00 s", "main 1.00 s", "solve 1.00 s"]
     mode(window, "Bottom-up")
     assert lines(window.calls)[:5] == [
         "copy 12.0 s",
@@ -132,10 +126,7 @@ def test_copy_and_export(window, tmp_path):
     show(window, sketch("0:+=1+1 3:-=1+1", name="formula"))
     window.calls.view.setFocus()
     QTest.keyClick(window.calls.view, "c", Qt.KeyboardModifier.ControlModifier)
-    assert (
-        QApplication.clipboard().text()
-        == "depth\tname\ttime\ttime_balance\tvisits\n0\t'=1+1\t3.0\t1.0\t1.0\n"
-    )
+    assert QApplication.clipboard().text() == "depth\tname\ttime\ttime_balance\tvisits\n0\t'=1+1\t3.0\t1.0\t1.0\n"
     for pane in window.panes:
         pane.copy_picture()
         assert QApplication.clipboard().pixmap().size() == pane.widget().size()

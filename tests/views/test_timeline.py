@@ -4,18 +4,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 
-from tests.support.driving import (
-    click,
-    click_row,
-    colour_at,
-    drag,
-    point,
-    press,
-    selected,
-    show,
-    turn_wheel,
-    zoom,
-)
+from tests.support.driving import click, click_row, colour_at, drag, point, press, selected, show, turn_wheel, zoom
 from tests.support.sketch import sketch
 from tracetune.analyses.selection import Window
 from tracetune.views.timeline import scene
@@ -53,9 +42,7 @@ def test_calls_that_follow_each_other_stay_apart_and_are_named(window):
     canvas, colour = window.timeline.canvas, window.workspace.colours.of("f")
     assert np.count_nonzero(canvas.scene.pixels[0] & 0xFFFFFF != colour) == 1
     picture, middle = canvas.viewport().grab().toImage(), point(window, 333)
-    assert any(
-        QColor(picture.pixel(middle.x() + x, middle.y())).rgb() & 0xFFFFFF != colour for x in range(4, 12)
-    )
+    assert any(QColor(picture.pixel(middle.x() + x, middle.y())).rgb() & 0xFFFFFF != colour for x in range(4, 12))
 
 
 def test_mpi_and_only_mpi_is_red(window, jacobi):
@@ -100,10 +87,7 @@ def test_keys_wheel_and_dragging_move_the_view(window):
 
 def test_the_overview_zooms_and_pans(window):
     show(window, sketch("0:+f 1000:-f"))
-    overview, xs = (
-        window.timeline.overview,
-        {ticks: point(window, ticks).x() for ticks in (200, 300, 400, 600)},
-    )
+    overview, xs = (window.timeline.overview, {ticks: point(window, ticks).x() for ticks in (200, 300, 400, 600)})
     drag(window, QPoint(xs[200], 12), QPoint(xs[400], 12), widget=overview)
     assert zoom(window) == pytest.approx((200, 400), abs=2)
     drag(window, QPoint(xs[300], 12), QPoint(xs[600], 12), widget=overview)

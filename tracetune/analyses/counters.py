@@ -9,14 +9,7 @@ from tracetune.traces.codes import CounterMode
 from tracetune.traces.trace import Trace
 
 INSTRUCTIONS = ("papi_tot_ins", "instructions", "inst_retired", "instructions_retired", "instr_retired_any")
-CYCLES = (
-    "papi_tot_cyc",
-    "cycles",
-    "cpu_cycles",
-    "unhalted_core_cycles",
-    "cpu_clk_unhalted",
-    "cpu_clk_unhalted_core",
-)
+CYCLES = ("papi_tot_cyc", "cycles", "cpu_cycles", "unhalted_core_cycles", "cpu_clk_unhalted", "cpu_clk_unhalted_core")
 NO_INSTRUCTIONS = "no instruction counter in this trace"
 NO_CYCLES = "no cycle counter in this trace"
 

@@ -35,11 +35,7 @@ def calls_name(trace: Trace, calls: Calls) -> str:
 
 def path_text(names: tuple[str, ...]) -> str:
     if len(names) > _LONGEST_SHOWN_PATH:
-        names = (
-            *names[:2],
-            f"({len(names) - _LONGEST_SHOWN_PATH + 1:,} more)",
-            *names[3 - _LONGEST_SHOWN_PATH :],
-        )
+        names = (*names[:2], f"({len(names) - _LONGEST_SHOWN_PATH + 1:,} more)", *names[3 - _LONGEST_SHOWN_PATH :])
     return " › ".join(names)
 
 
@@ -65,10 +61,7 @@ def message_section(trace: Trace, send: int) -> Section:
         ("To", trace.location_name(trace.receives.location[receive])),
         ("Size", show(float(sends.bytes[send]), Unit.BYTES)),
         ("Tag", str(sends.tag[send])),
-        (
-            "Until received",
-            show(trace.seconds(trace.receives.time[receive] - sends.time[send]), Unit.SECONDS),
-        ),
+        ("Until received", show(trace.seconds(trace.receives.time[receive] - sends.time[send]), Unit.SECONDS)),
     ]
     communicator = trace.communicators.name[sends.communicator[send]] if sends.communicator[send] >= 0 else ""
     return Section("Message", [communicator] if communicator else [], facts)
@@ -96,19 +89,9 @@ def run_sections(trace: Trace) -> list[Section]:
         "messages_sent": "Messages",
         "bytes_sent": "Bytes sent",
     }
-    facts = [
-        (label, sheet.shown_as[key](value))
-        for key, label in labels.items()
-        if (value := sheet.columns[key][0])
-    ]
-    origin = (
-        f"{trace.header.format} from {trace.header.producer}"
-        if trace.header.producer
-        else trace.header.format
-    )
-    warnings = (
-        [Section("Warnings", list(trace.header.warnings), is_warning=True)] if trace.header.warnings else []
-    )
+    facts = [(label, sheet.shown_as[key](value)) for key, label in labels.items() if (value := sheet.columns[key][0])]
+    origin = f"{trace.header.format} from {trace.header.producer}" if trace.header.producer else trace.header.format
+    warnings = [Section("Warnings", list(trace.header.warnings), is_warning=True)] if trace.header.warnings else []
     return [Section(trace.name, [origin], facts), *warnings]
 
 
@@ -117,11 +100,7 @@ def _calls_section(profile: Profile, calls: Calls) -> Section:
     paths = calls.paths(trace)
     if len(paths) == 0:
         return Section(calls_name(trace, calls), ["Does not occur in this run."])
-    where = (
-        path_text(trace.path_names(int(paths[0]))[:-1])
-        if len(paths) == 1
-        else counted(len(paths), "call path")
-    )
+    where = path_text(trace.path_names(int(paths[0]))[:-1]) if len(paths) == 1 else counted(len(paths), "call path")
     notes = [f"in {where}" if where else "", source_of(trace, int(paths[0]))]
     facts, chosen = [], groups.one_group(trace, paths)
     for key in (*_ALWAYS, *_IF_NOT_ZERO):

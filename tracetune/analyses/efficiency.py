@@ -29,45 +29,23 @@ FACTORS = {
     for factor in [
         Factor("parallel_efficiency", "Parallel efficiency", "Mean useful time over the window's length."),
         Factor("load_balance", "Load balance", "Mean over maximum useful time of the threads."),
-        Factor(
-            "communication_efficiency",
-            "Communication efficiency",
-            "Maximum useful time over the window's length.",
-        ),
+        Factor("communication_efficiency", "Communication efficiency", "Maximum useful time over the window's length."),
         Factor("mpi_parallel_efficiency", "MPI parallel efficiency", f"Parallel efficiency {_MASTERS}."),
         Factor("mpi_load_balance", "MPI load balance", f"Load balance {_MASTERS}."),
-        Factor(
-            "mpi_communication_efficiency",
-            "MPI communication efficiency",
-            f"Communication efficiency {_MASTERS}.",
-        ),
-        Factor(
-            "omp_parallel_efficiency",
-            "OpenMP parallel efficiency",
-            "Parallel efficiency over its MPI factor.",
-        ),
-        Factor(
-            "omp_load_balance", "OpenMP load balance", "Load balance over its MPI factor. It may exceed 100%."
-        ),
+        Factor("mpi_communication_efficiency", "MPI communication efficiency", f"Communication efficiency {_MASTERS}."),
+        Factor("omp_parallel_efficiency", "OpenMP parallel efficiency", "Parallel efficiency over its MPI factor."),
+        Factor("omp_load_balance", "OpenMP load balance", "Load balance over its MPI factor. It may exceed 100%."),
         Factor(
             "omp_communication_efficiency",
             "OpenMP communication efficiency",
             "Communication efficiency over its MPI factor. It may exceed 100%.",
         ),
-        Factor(
-            "computation_load_balance", "Computation load balance", "Mean over maximum useful instructions."
-        ),
+        Factor("computation_load_balance", "Computation load balance", "Mean over maximum useful instructions."),
         Factor("ipc", "IPC", "Useful instructions per useful cycle.", Unit.RATIO),
         Factor("ipc_balance", "IPC balance", "Mean over maximum IPC of the threads."),
         Factor("frequency_ghz", "Frequency (GHz)", "Useful cycles per useful time.", Unit.RATIO),
-        Factor(
-            "startup_share", "Start-up", "The share of the whole run before the last rank leaves MPI_Init."
-        ),
-        Factor(
-            "shutdown_share",
-            "Shutdown",
-            "The share of the whole run after the last rank enters MPI_Finalize.",
-        ),
+        Factor("startup_share", "Start-up", "The share of the whole run before the last rank leaves MPI_Init."),
+        Factor("shutdown_share", "Shutdown", "The share of the whole run after the last rank enters MPI_Finalize."),
     ]
 }
 _TRIPLE = ("parallel_efficiency", "load_balance", "communication_efficiency")
@@ -104,9 +82,7 @@ def efficiency_from(totals: SlotSums) -> Efficiency:
     processes, thread_counts = np.unique(trace.locations.process[threads], return_counts=True)
     result = Efficiency(totals.window, len(processes), len(threads))
     if len(threads) == 0 or totals.window.length <= 0:
-        result.give_up(
-            "no CPU thread is selected" if len(threads) == 0 else "the run has no length", *FACTORS
-        )
+        result.give_up("no CPU thread is selected" if len(threads) == 0 else "the run has no length", *FACTORS)
         return result
     useful = _by_location(trace, totals.ticks, Activity.USEFUL)[threads]
     _add_triple(result, "", useful, np.ones(len(threads)))
@@ -161,9 +137,7 @@ def _add_counter_factors(result: Efficiency, totals: SlotSums, threads: Array, u
         counter = counters.find_counter(trace, *names)
         if counter is None or not (measured := CounterSum(counter).measured_on(trace)[threads]).any():
             return None
-        return np.where(
-            measured, _by_location(trace, totals.counter(counter)[0], Activity.USEFUL)[threads], np.nan
-        )
+        return np.where(measured, _by_location(trace, totals.counter(counter)[0], Activity.USEFUL)[threads], np.nan)
 
     instructions, cycles = useful(counters.INSTRUCTIONS), useful(counters.CYCLES)
     nothing_counted = "the counters did not advance in useful time in this window"
@@ -175,9 +149,7 @@ def _add_counter_factors(result: Efficiency, totals: SlotSums, threads: Array, u
     if instructions is None:
         result.give_up(counters.NO_INSTRUCTIONS, "computation_load_balance", "ipc", "ipc_balance")
         return
-    result.divide(
-        "computation_load_balance", float(np.nanmean(instructions)), np.nanmax(instructions), nothing_counted
-    )
+    result.divide("computation_load_balance", float(np.nanmean(instructions)), np.nanmax(instructions), nothing_counted)
     if cycles is not None:
         both = ~np.isnan(instructions) & (cycles > 0)
         result.divide("ipc", instructions[both].sum(), cycles[both].sum(), nothing_counted)

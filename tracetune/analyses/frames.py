@@ -8,17 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetune.analyses.selection import Window
-from tracetune.basics.arrays import (
-    I32,
-    I64,
-    Array,
-    GridI32,
-    OutF64,
-    OutGridBools,
-    OutGridF64,
-    OutGridI32,
-    OutI32,
-)
+from tracetune.basics.arrays import I32, I64, Array, GridI32, OutF64, OutGridBools, OutGridF64, OutGridI32, OutI32
 from tracetune.basics.kernels import helper, kernel
 from tracetune.basics.workers import worker_count
 from tracetune.traces.blocks import first_after
@@ -54,9 +44,7 @@ class Frame:
     mixed: Array  # the pixel holds the end of a box
 
 
-def frame(
-    trace: Trace, lanes: Sequence[Lane], view: Window, width: int, highlight: Highlight | None = None
-) -> Frame:
+def frame(trace: Trace, lanes: Sequence[Lane], view: Window, width: int, highlight: Highlight | None = None) -> Frame:
     """The lanes of one location must be adjacent."""
     shape = (len(lanes), width)
     key, share, mixed = np.empty(shape, np.int32), np.empty(shape), np.empty(shape, bool)
@@ -108,48 +96,26 @@ class Rasteriser:
         self._trace = trace
         self._levels = level_offsets(len(trace.rows), trace.header.tile_rows)
         paths = len(trace.paths)
-        self._scratch = (
-            np.zeros(paths),
-            np.zeros(paths, np.int32),
-            np.empty(paths + 1, np.int32),
-            np.zeros(key_count),
-        )
+        self._scratch = (np.zeros(paths), np.zeros(paths, np.int32), np.empty(paths, np.int32), np.zeros(key_count))
 
-    def run(
-        self, location: int, view: Window, keys: Array, winner: Array, share: Array, mixed: Array
-    ) -> None:
+    def run(self, location: int, view: Window, keys: Array, winner: Array, share: Array, mixed: Array) -> None:
         trace, origin = self._trace, int(view.start)
         _rasterise(
-            *(
-                trace.rows.time,
-                trace.rows.path,
-                trace.row_offsets[location],
-                trace.row_offsets[location + 1] - 1,
-            ),
-            *(trace.header.tile_rows.bit_length() - 1, self._levels),
-            *(trace.tiles.time, trace.tiles.first_share, trace.shares.path, trace.shares.ticks),
-            *(
-                origin,
-                view.start - origin,
-                view.length / winner.shape[1],
-                keys,
-                *self._scratch,
-                winner,
-                share,
-                mixed,
-            ),
-        )
+            trace.rows.time, trace.rows.path, trace.row_offsets[location], trace.row_offsets[location + 1] - 1,
+            trace.header.tile_rows.bit_length() - 1, self._levels,
+            trace.tiles.time, trace.tiles.first_share, trace.shares.path, trace.shares.ticks,
+            origin, view.start - origin, view.length / winner.shape[1], keys, *self._scratch, winner, share, mixed,
+        )  # fmt: skip
 
 
 @helper
 def _credit(ticks_of: Array, seen: Array, touched: Array, count: int, path: int, ticks: float) -> int:
-    """Has no branch, which the processor would often guess wrong. Unsigned indices spare a test for negative ones."""
-    index = np.uint32(path)
-    touched[np.uint64(count)] = path
-    count += 1 - seen[index]
-    seen[index] = 1
+    index = np.uint32(path)  # unsigned, here and in the loops, to spare each access a test for negative indices
     ticks_of[index] += ticks
-    return count
+    if seen[index]:
+        return count
+    seen[index], touched[count] = 1, path
+    return count + 1
 
 
 @helper
@@ -163,12 +129,28 @@ def _gallop(time: Array, row: int, last: int, moment: int) -> int:
 
 
 @helper
-def _row_at(
-    time: Array, tile_time: Array, tile_bits: int, tiles: int, row: int, last: int, moment: int
-) -> int:
+def _row_at(time: Array, tile_time: Array, tile_bits: int, tiles: int, row: int, last: int, moment: int) -> int:
     """The tiles' times first: they are few enough to stay in the processor's cache."""
     tile = _gallop(tile_time, row >> tile_bits, min(last >> tile_bits, tiles - 1), moment)
     return _gallop(time, max(row, tile << tile_bits), last, moment)
+
+
+@helper
+def _decide(keys: Array, ticks_of: Array, touched: Array, count: int, ticks_of_key: Array) -> tuple[int, float, bool]:
+    """The key that wins the pixel, the ticks that it shows, and whether the touched paths differ in key."""
+    best, most, painted, lit, differs = NOTHING, 0.0, 0.0, 0.0, False
+    for index in range(count):
+        key, ticks = keys[np.uint32(touched[index])], ticks_of[np.uint32(touched[index])]
+        differs |= key != keys[touched[0]]
+        if key != NOTHING and ticks > 0.0:
+            total = ticks_of_key[np.uint32(key)] = ticks_of_key[np.uint32(key)] + ticks
+            painted += ticks
+            lit += ticks * (key & 1)
+            if best == NOTHING or key & 1 > best & 1 or (key & 1 == best & 1 and total > most):
+                best, most = key, total
+    for index in range(count):
+        ticks_of_key[np.uint32(max(keys[np.uint32(touched[index])], 0))] = 0.0
+    return best, lit if lit > 0 else painted, differs
 
 
 @kernel
@@ -201,73 +183,32 @@ def _rasterise(
         left, right = start + pixel * pixel_ticks, start + (pixel + 1) * pixel_ticks
         count = 0
         if row < last and time[row] - origin < right:
-            final = _row_at(
-                time, tile_time, tile_bits, levels[1], row, last, origin + int(np.ceil(right)) - 1
-            )
-            count = _credit(
-                ticks_of,
-                seen,
-                touched,
-                count,
-                path[row],
-                min(time[row + 1] - origin, right) - max(time[row] - origin, left),
-            )
+            final = _row_at(time, tile_time, tile_bits, levels[1], row, last, origin + int(np.ceil(right)) - 1)
+            ticks = min(time[row + 1] - origin, right) - max(time[row] - origin, left)
+            count = _credit(ticks_of, seen, touched, count, path[row], ticks)
             if row < final < last:
-                count = _credit(
-                    ticks_of,
-                    seen,
-                    touched,
-                    count,
-                    path[final],
-                    min(time[final + 1] - origin, right) - (time[final] - origin),
-                )
+                ticks = min(time[final + 1] - origin, right) - (time[final] - origin)
+                count = _credit(ticks_of, seen, touched, count, path[final], ticks)
             row += 1
+            # The rows between lie wholly in the pixel: take the largest tiles that fit, and rows where none does.
             while row < final:
-                level, bits = -1, tile_bits
-                while level + 1 < LEVELS and row & ((1 << bits) - 1) == 0 and row + (1 << bits) <= final:
-                    level += 1
-                    bits += FAN_OUT_BITS
+                level, bits, larger = -1, 0, tile_bits
+                while level + 1 < LEVELS and row & ((1 << larger) - 1) == 0 and row + (1 << larger) <= final:
+                    level, bits, larger = level + 1, larger, larger + FAN_OUT_BITS
+                stop = min(final >> bits << bits, ((row >> larger) + 1) << larger)
                 if level < 0:
-                    stop = min(final, ((row >> tile_bits) + 1) << tile_bits)
                     for whole in range(np.uint64(row), np.uint64(stop)):
-                        count = _credit(
-                            ticks_of,
-                            seen,
-                            touched,
-                            count,
-                            path[whole],
-                            float(time[whole + np.uint64(1)] - time[whole]),
-                        )
-                    row = stop
+                        ticks = float(time[whole + np.uint64(1)] - time[whole])
+                        count = _credit(ticks_of, seen, touched, count, path[whole], ticks)
                 else:
-                    tile = levels[level] + (row >> (bits - FAN_OUT_BITS))
-                    for entry in range(np.uint64(first_share[tile]), np.uint64(first_share[tile + 1])):
-                        count = _credit(
-                            ticks_of, seen, touched, count, share_path[entry], float(share_ticks[entry])
-                        )
-                    row += 1 << (bits - FAN_OUT_BITS)
+                    shares = first_share[levels[level] + (row >> bits)], first_share[levels[level] + (stop >> bits)]
+                    for entry in range(np.uint64(shares[0]), np.uint64(shares[1])):
+                        count = _credit(ticks_of, seen, touched, count, share_path[entry], float(share_ticks[entry]))
+                row = stop
             row = final
 
         for lane in range(len(keys)):
-            best, painted, lit, differs = NOTHING, 0.0, 0.0, False
-            for index in range(count):
-                key, ticks = keys[lane, touched[index]], ticks_of[touched[index]]
-                differs = differs or key != keys[lane, touched[0]]
-                if key == NOTHING or ticks <= 0.0:
-                    continue
-                ticks_of_key[key] += ticks
-                painted += ticks
-                lit += ticks * (key & 1)
-                if (
-                    best == NOTHING
-                    or key & 1 > best & 1
-                    or (key & 1 == best & 1 and ticks_of_key[key] > ticks_of_key[best])
-                ):
-                    best = key
-            for index in range(count):
-                ticks_of_key[max(keys[lane, touched[index]], 0)] = 0.0
-            winner[lane, pixel] = best
-            share[lane, pixel] = (lit if lit > 0 else painted) / pixel_ticks
-            mixed[lane, pixel] = differs
+            best, shown, differs = _decide(keys[lane], ticks_of, touched, count, ticks_of_key)
+            winner[lane, pixel], share[lane, pixel], mixed[lane, pixel] = best, shown / pixel_ticks, differs
         for index in range(count):
             ticks_of[touched[index]], seen[touched[index]] = 0.0, 0

@@ -29,12 +29,9 @@ class Groups:
     def by_location(self) -> "Split":
         """Each group, split into the locations on which it occurs."""
         stride = int(self.location.max(initial=0)) + 1
-        pairs, pair_of_slot = np.unique(
-            self.group.astype(np.int64) * stride + self.location, return_inverse=True
-        )
+        pairs, pair_of_slot = np.unique(self.group.astype(np.int64) * stride + self.location, return_inverse=True)
         return Split(
-            Groups(len(pairs), self.slots, pair_of_slot, self.location, self.outermost),
-            *np.divmod(pairs, stride),
+            Groups(len(pairs), self.slots, pair_of_slot, self.location, self.outermost), *np.divmod(pairs, stride)
         )
 
 
@@ -49,7 +46,7 @@ def of_paths(trace: Trace, group_of_path: Array, count: int) -> Groups:
     """A path of group -1 is left out."""
     paths = np.flatnonzero(group_of_path >= 0)
     paths = paths[np.argsort(group_of_path[paths], kind="stable")]
-    # Shifted so that each group has ids of its own, the paths ascend; one that begins before all earlier ones end is nested.
+    # Shifted to give each group ids of its own, the paths ascend; one is nested if an earlier one has not ended.
     shift = group_of_path[paths].astype(np.int64) * len(trace.paths)
     outermost = np.ones(len(trace.paths), bool)
     outermost[paths[1:]] = (paths + shift)[1:] >= np.maximum.accumulate(reach(trace)[paths] + shift)[:-1]

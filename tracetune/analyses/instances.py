@@ -49,11 +49,7 @@ def worst_instances(profile: Profile, metric: Metric, calls: Calls | None, top: 
     wanted = _having_calls(trace, paths_behind(profile, metric, calls))
     paths = np.flatnonzero(wanted)
     inclusive = not metric.follows_expansion or (calls is not None and calls.inclusive)
-    if (
-        metric.amount == Seconds()
-        and not wanted[ROOT]
-        and (inclusive or np.all(reach(trace)[paths] == paths + 1))
-    ):
+    if metric.amount == Seconds() and not wanted[ROOT] and (inclusive or np.all(reach(trace)[paths] == paths + 1)):
         longest = _longest(profile, wanted, top)
         return dataclasses.replace(longest, value=longest.value * np.nan) if metric.unavailable else longest
 
@@ -146,12 +142,8 @@ def _longest(profile: Profile, wanted: Array, top: int) -> Instances:
         batch = index.ranges(blocks[done : 2 * done + 16])
         done = 2 * done + 16
         found = []
-        for first_row, stop_row, last_row in zip(
-            batch.first, batch.stop, batch.last_of_location, strict=True
-        ):
-            both = np.array(
-                find_calls(trace.rows, trace.paths, first_row, min(stop_row, last_row) + 1, wanted)
-            )
+        for first_row, stop_row, last_row in zip(batch.first, batch.stop, batch.last_of_location, strict=True):
+            both = np.array(find_calls(trace.rows, trace.paths, first_row, min(stop_row, last_row) + 1, wanted))
             found.append(both[:, both[1] < stop_row])
         first, stop = np.concatenate(found, axis=1)
         # The tail of a long call looks like a call of its own from inside its last block.
@@ -162,9 +154,7 @@ def _longest(profile: Profile, wanted: Array, top: int) -> Instances:
 
 def _calls_in_scope(profile: Profile, wanted: Array) -> Iterator[tuple[int, Array, Array]]:
     trace, window = profile.trace, profile.sums.window
-    for location, first, stop in calls_of(
-        trace, wanted, block_index(trace).touching(window, profile.sums.locations)
-    ):
+    for location, first, stop in calls_of(trace, wanted, block_index(trace).touching(window, profile.sums.locations)):
         kept = _in_window(trace, window, first, stop)
         if wanted[ROOT]:
             kept &= (trace.rows.path[first] != ROOT) | (trace.rows.flags[first] != Activity.IDLE)

@@ -58,20 +58,10 @@ _TIME_PARTS = [
     ("omp_time", "OpenMP", "OpenMP's barriers, locks, forks, joins and task management", (Activity.OPENMP,)),
     ("thread_sync_time", "Thread synchronisation", "calls such as pthread_join", (Activity.THREADS,)),
     ("one_sided_time", "SHMEM and PGAS", "SHMEM, GASPI and UPC calls", (Activity.ONE_SIDED,)),
-    (
-        "accelerator_api_time",
-        "Accelerator API",
-        "the host's calls to an accelerator",
-        (Activity.ACCELERATOR_API,),
-    ),
+    ("accelerator_api_time", "Accelerator API", "the host's calls to an accelerator", (Activity.ACCELERATOR_API,)),
     ("device_time", "On accelerators", "kernels on accelerator streams", (Activity.DEVICE,)),
     ("system_io_time", "File I/O outside MPI", "POSIX and C file calls", (Activity.IO,)),
-    (
-        "overhead_time",
-        "Measurement overhead",
-        "the tracing tool, such as its buffer flushes",
-        (Activity.OVERHEAD,),
-    ),
+    ("overhead_time", "Measurement overhead", "the tracing tool, such as its buffer flushes", (Activity.OVERHEAD,)),
     ("idle_time", "Idle", "regions that stand for an idle thread or device", (Activity.IDLE,)),
 ]
 _BALANCE_SUFFIX = "_balance"
@@ -80,9 +70,7 @@ _BALANCE_SUFFIX = "_balance"
 @per_trace
 def metrics_of(trace: Trace) -> dict[str, Metric]:
     """By key, parents before their children."""
-    metrics = {
-        each.key: each for each in (*_times(trace), *_messages(trace), *_file_io(trace), *_ratios(trace))
-    }
+    metrics = {each.key: each for each in (*_times(trace), *_messages(trace), *_file_io(trace), *_ratios(trace))}
     for metric in _counters(trace):
         key = f"counter:{metric.key}" if metric.key in metrics else metric.key
         metrics[key] = dataclasses.replace(metric, key=key)
@@ -125,13 +113,7 @@ def _times(trace: Trace) -> Iterator[Metric]:
     for key, label, what, activities in _TIME_PARTS:
         relevant = not present.isdisjoint(activities)
         yield Metric(
-            key,
-            label,
-            Unit.SECONDS,
-            f"Time in {what}.",
-            Seconds(activities),
-            parent="time",
-            relevant=relevant,
+            key, label, Unit.SECONDS, f"Time in {what}.", Seconds(activities), parent="time", relevant=relevant
         )
     about = "Time in a region and all that it calls. A recursive region counts once."
     yield Metric("inclusive_time", "Inclusive time", Unit.SECONDS, about, kind=Kind.INCLUSIVE_SUM)
@@ -139,14 +121,10 @@ def _times(trace: Trace) -> Iterator[Metric]:
 
     sampled_only = trace.header.sampled and not trace.slots.entered.any()
     reason = "a sampled trace has no visits or durations" if sampled_only else ""
-    yield Metric(
-        "visits", "Visits", Unit.COUNT, "How often a region was entered.", Visits(), unavailable=reason
-    )
+    yield Metric("visits", "Visits", Unit.COUNT, "How often a region was entered.", Visits(), unavailable=reason)
     for key, which, kind in [("mean", "Mean", Kind.MEAN_DURATION), ("max", "Longest", Kind.LONGEST_DURATION)]:
         about = f"The {which.lower()} time from entering a region to leaving it."
-        yield Metric(
-            f"{key}_duration", f"{which} duration", Unit.SECONDS, about, kind=kind, unavailable=reason
-        )
+        yield Metric(f"{key}_duration", f"{which} duration", Unit.SECONDS, about, kind=kind, unavailable=reason)
 
 
 def _messages(trace: Trace) -> Iterator[Metric]:
@@ -158,9 +136,7 @@ def _messages(trace: Trace) -> Iterator[Metric]:
     for table, done in [("sends", "sent"), ("receives", "received")]:
         for noun, unit, column in [("Bytes", Unit.BYTES, "bytes"), ("Messages", Unit.COUNT, None)]:
             key, label, amount = f"{noun.lower()}_{done}", f"{noun} {done}", EventSum((table,), column)
-            yield Metric(
-                key, label, unit, f"{label} point to point.", amount, unavailable=reason, relevant=relevant
-            )
+            yield Metric(key, label, unit, f"{label} point to point.", amount, unavailable=reason, relevant=relevant)
     yield Metric(
         "mean_message_size",
         "Mean message size",
@@ -214,12 +190,7 @@ def _file_io(trace: Trace) -> Iterator[Metric]:
 
 def _ratios(trace: Trace) -> Iterator[Metric]:
     ipc = Metric(
-        "ipc",
-        "IPC",
-        Unit.RATIO,
-        "Instructions per cycle, as a ratio of sums.",
-        kind=Kind.RATIO,
-        low_is_bad=True,
+        "ipc", "IPC", Unit.RATIO, "Instructions per cycle, as a ratio of sums.", kind=Kind.RATIO, low_is_bad=True
     )
     instructions = counters.find_counter(trace, *counters.INSTRUCTIONS)
     cycles = counters.find_counter(trace, *counters.CYCLES)
@@ -233,21 +204,13 @@ def _ratios(trace: Trace) -> Iterator[Metric]:
     for key, label, pairs in counters.MISS_RATIOS:
         reason = f"needs counters such as {pairs[0][0].upper()} and {pairs[0][1].upper()}"
         metric = Metric(
-            key,
-            label,
-            Unit.FRACTION,
-            "Misses per access.",
-            kind=Kind.RATIO,
-            unavailable=reason,
-            relevant=False,
+            key, label, Unit.FRACTION, "Misses per access.", kind=Kind.RATIO, unavailable=reason, relevant=False
         )
         for names in pairs:
             misses, accesses = (counters.find_counter(trace, name) for name in names)
             if misses is not None and accesses is not None:
                 about = f"{trace.counters.name[misses]} per {trace.counters.name[accesses]}."
-                metric = Metric(
-                    key, label, Unit.FRACTION, about, CounterSum(misses), CounterSum(accesses), Kind.RATIO
-                )
+                metric = Metric(key, label, Unit.FRACTION, about, CounterSum(misses), CounterSum(accesses), Kind.RATIO)
                 break
         yield metric
 

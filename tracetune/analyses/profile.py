@@ -40,9 +40,7 @@ class Profile:
         if metric.per is None:
             return self._total(metric.amount, groups, inclusive, self._measured(metric.amount))
         measured = self._measured(metric.amount, metric.per)
-        return ratio(
-            *(self._total(each, groups, inclusive, measured) for each in (metric.amount, metric.per))
-        )
+        return ratio(*(self._total(each, groups, inclusive, measured) for each in (metric.amount, metric.per)))
 
     def occurs(self, groups: Groups) -> Array:
         """A mask of the groups that have time or calls in the scope, in themselves or below."""
@@ -92,9 +90,7 @@ class Profile:
             whole, largest = split.whole[counted], np.zeros(groups.count)
             np.maximum.at(largest, whole, values[counted])
             # A thread that never ran the code has none of a sum, but has no ratio at all.
-            members = (
-                np.count_nonzero(peers) if metric.adds_up else np.bincount(whole, minlength=groups.count)
-            )
+            members = np.count_nonzero(peers) if metric.adds_up else np.bincount(whole, minlength=groups.count)
             found = ratio(sums(whole, values[counted], groups.count), largest * members)
             balance = np.where(np.isnan(balance), found, balance)
         return balance

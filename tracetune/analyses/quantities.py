@@ -97,20 +97,14 @@ class EventSum(Quantity):
         for name in self.tables:
             table = getattr(rows.trace, name)
             span = slice(*np.searchsorted(table.row, [rows.first, rows.stop]))
-            weights = self._weights(rows.trace, name, span) * _within(
-                table.time[span], *rows.window.bounds(rows.trace)
-            )
+            weights = self._weights(rows.trace, name, span) * _within(table.time[span], *rows.window.bounds(rows.trace))
             total += sums(table.row[span] - rows.first, weights, len(total))
         return total
 
     def _weights(self, trace: Trace, name: str, span: slice) -> Array:
         table = getattr(trace, name)
-        weights: Array = (
-            getattr(table, self.column)[span] if self.column else np.ones(len(table.row[span]), np.int64)
-        )
-        return (
-            weights if self.direction is None else weights * (table.direction[span] == self.direction.value)
-        )
+        weights: Array = getattr(table, self.column)[span] if self.column else np.ones(len(table.row[span]), np.int64)
+        return weights if self.direction is None else weights * (table.direction[span] == self.direction.value)
 
 
 @dataclass(frozen=True)
@@ -125,15 +119,11 @@ class CounterSum(Quantity):
 
     def by_row(self, rows: Stretch) -> Array:
         trace, count = rows.trace, rows.stop - rows.first
-        series = np.flatnonzero(
-            (trace.series.counter == self.counter) & (trace.series.location == rows.location)
-        )
+        series = np.flatnonzero((trace.series.counter == self.counter) & (trace.series.location == rows.location))
         last = trace.row_offsets[rows.location + 1] - 1
         span = RowRanges(*np.array([[rows.location], [rows.first], [rows.stop], [last]], np.int64))
         own_cells = np.arange(count, dtype=np.int32)
-        both = sum_counter(
-            trace.rows, counter_data(trace), span, series, own_cells, count, *rows.window.bounds(trace)
-        )
+        both = sum_counter(trace.rows, counter_data(trace), span, series, own_cells, count, *rows.window.bounds(trace))
         return both[self.coverage]
 
     def measured_on(self, trace: Trace) -> Array:

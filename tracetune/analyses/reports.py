@@ -43,9 +43,7 @@ def info(trace: Trace) -> Sheet:
         "bytes_sent": int(trace.sends.bytes.sum()),
         "collective_calls": len(trace.collectives),
         "repairs": trace.header.repairs,
-        "metrics": [
-            key for key, metric in metrics_of(trace).items() if metric.relevant and not metric.unavailable
-        ],
+        "metrics": [key for key, metric in metrics_of(trace).items() if metric.relevant and not metric.unavailable],
         "warnings": list(trace.header.warnings),
     }
     sheet = Sheet({key: [value] for key, value in facts.items()})
@@ -57,9 +55,7 @@ def info(trace: Trace) -> Sheet:
 def run_names(traces: Sequence[Trace]) -> list[str]:
     """The runs' names, with as many of their folders as it takes to tell them apart."""
     names = [trace.name for trace in traces]
-    folders = [
-        [part for part in trace.source.absolute().parent.parts[1:] if part != trace.name] for trace in traces
-    ]
+    folders = [[part for part in trace.source.absolute().parent.parts[1:] if part != trace.name] for trace in traces]
     while repeated := [i for i, name in enumerate(names) if names.count(name) > 1 and folders[i]]:
         for index in repeated:
             names[index] = f"{folders[index].pop()}/{names[index]}"
@@ -83,15 +79,12 @@ def efficiency_sheet(traces: Sequence[Trace], results: Sequence[Efficiency]) -> 
     sheet.add("window", [each.window.name for each in results])
     sheet.add("window_s", windows, lambda ends: show_interval(*ends))
     sheet.add(
-        "runtime_s",
-        [trace.seconds(each.window.length) for trace, each in zip(traces, results, strict=True)],
-        _seconds,
+        "runtime_s", [trace.seconds(each.window.length) for trace, each in zip(traces, results, strict=True)], _seconds
     )
     for key, factor in FACTORS.items():
         sheet.add(key, [each.values.get(key) for each in results], partial(show, unit=factor.unit))
     sheet.add(
-        "unavailable",
-        [{key: each.unavailable[key] for key in FACTORS if key in each.unavailable} for each in results],
+        "unavailable", [{key: each.unavailable[key] for key in FACTORS if key in each.unavailable} for each in results]
     )
     return sheet
 
@@ -99,9 +92,7 @@ def efficiency_sheet(traces: Sequence[Trace], results: Sequence[Efficiency]) -> 
 def split_metrics(trace: Trace, given: Iterable[str]) -> list[str]:
     """Keys may be joined by commas; a counter with a comma in its name must come alone."""
     known = metrics_of(trace)
-    return [
-        key for text in given for key in ([text] if text in known else map(str.strip, text.split(","))) if key
-    ]
+    return [key for text in given for key in ([text] if text in known else map(str.strip, text.split(","))) if key]
 
 
 def check_group_keys(by: Iterable[str]) -> None:
@@ -143,17 +134,13 @@ def profile(
             _add_locations(sheet, trace, place_of_row[order])
         elif key == "process":
             sheet.add(
-                key,
-                (trace.locations.process[place_of_row] if "location" in by else place_of_row)[order].tolist(),
+                key, (trace.locations.process[place_of_row] if "location" in by else place_of_row)[order].tolist()
             )
         elif key == "callpath":
             _add_texts(sheet, key, callpath_texts(trace), code_of_row[order])
         else:
             _add_texts(
-                sheet,
-                key,
-                trace.names,
-                (trace.name_of_path[code_of_row] if "callpath" in by else code_of_row)[order],
+                sheet, key, trace.names, (trace.name_of_path[code_of_row] if "callpath" in by else code_of_row)[order]
             )
     for metric, column in zip(chosen, values, strict=True):
         sheet.add(metric.key, _plain(metric, column[order]), metric.show)
@@ -182,9 +169,7 @@ def instances(trace: Trace, scope: Scope, key: str, callpath: str | None, top: i
     return sheet
 
 
-def _split(
-    trace: Trace, code: groups.Groups, by: Sequence[str], in_scope: Array
-) -> tuple[groups.Groups, Array, Array]:
+def _split(trace: Trace, code: groups.Groups, by: Sequence[str], in_scope: Array) -> tuple[groups.Groups, Array, Array]:
     """The table's rows, with the group of code and the location or process of each."""
     if "location" not in by and "process" not in by:
         return code, np.arange(code.count), np.zeros(code.count, np.int64)
@@ -194,11 +179,7 @@ def _split(
     # A location without any event still has its row, unless the rows are also of code.
     pairs = np.unique(keys if "region" in by or "callpath" in by else place[in_scope])
     rows = groups.Groups(
-        len(pairs),
-        code.slots[slots],
-        np.searchsorted(pairs, keys),
-        code.location[slots],
-        code.outermost[slots],
+        len(pairs), code.slots[slots], np.searchsorted(pairs, keys), code.location[slots], code.outermost[slots]
     )
     return rows, pairs // len(place), pairs % len(place)
 

@@ -34,15 +34,11 @@ def results_for(trees: Trees, selection: Selection, earlier: Results | None = No
     trace, numbers = trees.metrics.trace, {}
     if earlier and earlier.profile.trace is trace and earlier.selection.scope == selection.scope:
         profile, factors = earlier.profile, earlier.efficiency
-        unchanged = (
-            [trees.metrics, trees.calls] if earlier.selection.metric == selection.metric else [trees.metrics]
-        )
+        unchanged = [trees.metrics, trees.calls] if earlier.selection.metric == selection.metric else [trees.metrics]
         numbers = {tree: earlier.numbers[tree] for tree in unchanged if tree in earlier.numbers}
     else:
         profile = Profile(trace, selection.scope)
-        factors = (
-            efficiency_from(profile.sums) if selection.scope.window else efficiency(trace, selection.scope)
-        )
+        factors = efficiency_from(profile.sums) if selection.scope.window else efficiency(trace, selection.scope)
     for tree in (trees.metrics, trees.calls, trees.system):
         if tree not in numbers:
             numbers[tree] = tree.numbers(profile, selection)

@@ -89,9 +89,7 @@ def slots_of(trace: Trace, location: Array, path: Array, activity: Array) -> Arr
 
 
 def slots_of_rows(trace: Trace, rows: Array) -> Array:
-    return slots_of(
-        trace, trace.location_of_row(rows), trace.rows.path[rows], trace.rows.flags[rows] & ACTIVITY_MASK
-    )
+    return slots_of(trace, trace.location_of_row(rows), trace.rows.path[rows], trace.rows.flags[rows] & ACTIVITY_MASK)
 
 
 def calls_of(trace: Trace, wanted: Array, blocks: Array | None = None) -> Iterator[tuple[int, Array, Array]]:

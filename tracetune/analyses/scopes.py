@@ -24,28 +24,21 @@ def locations_of(trace: Trace, given: LocationChoice) -> frozenset[int]:
     for item in given.split(","):
         match = _ITEM.fullmatch(item.replace(" ", ""))
         if not match:
-            raise UsageError(
-                f"'{item}' names no locations: give PROCESS or PROCESS.THREAD, such as 0-3,7.1 or *.0"
-            )
+            raise UsageError(f"'{item}' names no locations: give PROCESS or PROCESS.THREAD, such as 0-3,7.1 or *.0")
         mask = np.ones(len(chosen), bool)
-        for numbers, low, high in (
-            (trace.locations.process, *match.group(1, 2)),
-            (trace.locations.thread, *match.group(3, 4)),
-        ):
+        for numbers, group in ((trace.locations.process, 1), (trace.locations.thread, 3)):
+            low, high = match.group(group, group + 1)
             if low is not None:
                 mask &= (numbers >= int(low)) & (numbers <= int(high or low))
         if not mask.any():
             raise FileError(
-                trace.source,
-                f"has no location {item.strip()}; its processes are 0 to {len(trace.processes) - 1}",
+                trace.source, f"has no location {item.strip()}; its processes are 0 to {len(trace.processes) - 1}"
             )
         chosen |= mask
     return frozenset(np.flatnonzero(chosen).tolist())
 
 
-def scope_of(
-    trace: Trace, window: str | tuple[float, float] | None, locations: LocationChoice | None
-) -> Scope:
+def scope_of(trace: Trace, window: str | tuple[float, float] | None, locations: LocationChoice | None) -> Scope:
     return Scope(
         None if window is None else window_of(trace, window),
         None if locations is None else locations_of(trace, locations),

@@ -116,7 +116,5 @@ def _splits(trace: Trace, text: str, most: int = 16) -> list[tuple[str, ...]]:
     ways: list[list[tuple[str, ...]]] = [[()]]
     for stop in range(1, len(parts) + 1):
         names = [(first, "/".join(parts[first:stop])) for first in range(max(stop - longest, 0), stop)]
-        ways.append(
-            [(*way, name) for first, name in names if name in trace.name_ids for way in ways[first]][:most]
-        )
+        ways.append([(*way, name) for first, name in names if name in trace.name_ids for way in ways[first]][:most])
     return ways[-1]

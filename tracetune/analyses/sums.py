@@ -80,14 +80,7 @@ class SlotSums:
             slots = np.concatenate([trace.cells.slot[cells[self._is_covered[cells]]], self._edge_slots])
             cell_of_row, cell_count = self._edges.cell_of_row, len(self._edge_slots)
             amount, ticks = sum_counter(
-                trace.rows,
-                counter_data(trace),
-                self._cut,
-                series,
-                cell_of_row,
-                cell_count,
-                self.start,
-                self.end,
+                trace.rows, counter_data(trace), self._cut, series, cell_of_row, cell_count, self.start, self.end
             )
             self._counters[counter] = (
                 sums(slots, np.concatenate([trace.counter_cells.amount[entries], amount]), len(trace.slots)),

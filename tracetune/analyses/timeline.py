@@ -51,9 +51,7 @@ def activity_of_paths(trace: Trace) -> Array:
 
 def activity_over_time(trace: Trace, width: int) -> dict[Activity, Array]:
     """For each pixel of the whole run, the share of the threads and streams in each activity but idleness."""
-    activities = [
-        Activity(each) for each in np.unique(activity_of_paths(trace)).tolist() if each != Activity.IDLE
-    ]
+    activities = [Activity(each) for each in np.unique(activity_of_paths(trace)).tolist() if each != Activity.IDLE]
     keys = np.array([np.where(activity_of_paths(trace) == each, 0, NOTHING) for each in activities], np.int32)
     if not activities or trace.duration == 0:
         return {}
@@ -61,17 +59,10 @@ def activity_over_time(trace: Trace, width: int) -> dict[Activity, Array]:
     worker_keys[:, ROOT] = NOTHING
     keys[:, ROOT] = [0 if each is Activity.USEFUL else NOTHING for each in activities]
     shape = (len(activities), width)
-    winner, share, mixed, total = (
-        np.empty(shape, np.int32),
-        np.empty(shape),
-        np.empty(shape, bool),
-        np.zeros(shape),
-    )
+    winner, share, mixed, total = (np.empty(shape, np.int32), np.empty(shape), np.empty(shape, bool), np.zeros(shape))
     rasteriser, locations = Rasteriser(trace, 1), np.flatnonzero(trace.is_thread | (stack_depths(trace) > 0))
     for location in locations.tolist():
-        rasteriser.run(
-            location, whole(trace), keys if trace.is_master[location] else worker_keys, winner, share, mixed
-        )
+        rasteriser.run(location, whole(trace), keys if trace.is_master[location] else worker_keys, winner, share, mixed)
         total += share
     return dict(zip(activities, total / max(len(locations), 1), strict=True))
 
@@ -90,9 +81,7 @@ class Arrows:
 def _all_arrows(trace: Trace) -> Arrows:
     """Slowest first, which is the order in which they earn a place on the screen."""
     send = np.flatnonzero(trace.sends.receive >= 0)
-    send = send[
-        np.argsort(trace.sends.time[send] - trace.receives.time[trace.sends.receive[send]], kind="stable")
-    ]
+    send = send[np.argsort(trace.sends.time[send] - trace.receives.time[trace.sends.receive[send]], kind="stable")]
     receive = trace.sends.receive[send]
     return Arrows(
         send,
@@ -115,12 +104,7 @@ def arrows(trace: Trace, view: Window, visible: Array, most: int) -> Arrows:
         found = found[visible[every.sender[found]] | visible[every.receiver[found]]]
     kept = found[:most]
     return Arrows(
-        every.send[kept],
-        every.sender[kept],
-        every.receiver[kept],
-        every.sent[kept],
-        every.received[kept],
-        len(found),
+        every.send[kept], every.sender[kept], every.receiver[kept], every.sent[kept], every.received[kept], len(found)
     )
 
 
@@ -135,9 +119,7 @@ def counter_curve(trace: Trace, location: int, view: Window, width: int, preferr
     own = np.flatnonzero(trace.series.location == location).tolist()
     if not own:
         return None
-    series = next(
-        (each for each in own if trace.counters.name[trace.series.counter[each]] == preferred), own[0]
-    )
+    series = next((each for each in own if trace.counters.name[trace.series.counter[each]] == preferred), own[0])
     counter, count = int(trace.series.counter[series]), trace.series.count[series]
     time = trace.reading_moments.time[trace.series.first_moment[series] :][:count]
     value = trace.readings.value[trace.series.first_reading[series] :][:count]
@@ -197,12 +179,8 @@ def _call_around(trace: Trace, row: int, path: int) -> Window | None:
 
 def names_by_time(trace: Trace) -> list[tuple[str, Activity]]:
     """The region names, each with its activity; the one with the most time first."""
-    ticks = np.bincount(
-        trace.name_of_path[trace.slots.path[trace.cells.slot]], trace.cells.ticks, len(trace.names)
-    )
+    ticks = np.bincount(trace.name_of_path[trace.slots.path[trace.cells.slot]], trace.cells.ticks, len(trace.names))
     activities = np.zeros(len(trace.names), np.int64)
     activities[trace.name_of_path] = activity_of_paths(trace)
     activities[trace.name_of_path[ROOT]] = Activity.IDLE
-    return [
-        (trace.names[name], Activity(activities[name])) for name in np.argsort(-ticks, kind="stable").tolist()
-    ]
+    return [(trace.names[name], Activity(activities[name])) for name in np.argsort(-ticks, kind="stable").tolist()]

@@ -21,9 +21,7 @@ _MPI_FINALIZE = re.compile(r"p?mpi_finalize(_f08)?_*(\(\))?", re.IGNORECASE)
 def mpi_window(trace: Trace) -> Window | None:
     """From the last exit of MPI_Init to the last entry of MPI_Finalize."""
     exits = [trace.rows.time[stop].max() for _, _, stop in calls_of(trace, _paths_named(trace, _MPI_INIT))]
-    entries = [
-        trace.rows.time[first].max() for _, first, _ in calls_of(trace, _paths_named(trace, _MPI_FINALIZE))
-    ]
+    entries = [trace.rows.time[first].max() for _, first, _ in calls_of(trace, _paths_named(trace, _MPI_FINALIZE))]
     if not exits or not entries or max(exits) >= max(entries):
         return None
     return Window(float(max(exits)), float(max(entries)), "mpi")

@@ -51,12 +51,8 @@ SCOPE = [
     _argument("-w", "--window", metavar="W", type=_window, help="whole, mpi, or START:END such as 20ms:35ms"),
     _argument("-l", "--locations", metavar="L", help="PROCESS or PROCESS.THREAD, such as 0-3,7.1 or '*.0'"),
 ]
-METRIC = _argument(
-    "-m", "--metric", metavar="M", default="time", help="`info` lists a trace's metrics (default: time)"
-)
-CALLPATH = _argument(
-    "-c", "--callpath", metavar="P", help="names joined by /, or the end of a path, such as a region"
-)
+METRIC = _argument("-m", "--metric", metavar="M", default="time", help="`info` lists a trace's metrics (default: time)")
+CALLPATH = _argument("-c", "--callpath", metavar="P", help="names joined by /, or the end of a path, such as a region")
 INCLUSIVE = _argument("--inclusive", action="store_true", help="add to each region what it calls")
 
 # name: what it does, its help, its arguments
@@ -66,11 +62,7 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         "open the window; this is what happens without a command",
         [_argument("traces", nargs="*", **_A_TRACE)],
     ),
-    "demo": (
-        commands.demo,
-        "open a Jacobi solver on 1, 2, 4 and 8 ranks; without a display, print and draw it",
-        [],
-    ),
+    "demo": (commands.demo, "open a Jacobi solver on 1, 2, 4 and 8 ranks; without a display, print and draw it", []),
     "info": (commands.info, "what a trace holds, and what is wrong with it", [TRACE, FORMAT]),
     "metrics": (
         commands.metrics,
@@ -83,18 +75,10 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         [
             TRACE,
             _argument(
-                "-m",
-                "--metric",
-                metavar="M[,M...]",
-                action="append",
-                help="`info` lists them (default: time,visits)",
+                "-m", "--metric", metavar="M[,M...]", action="append", help="`info` lists them (default: time,visits)"
             ),
             _argument(
-                "-b",
-                "--by",
-                metavar="K[,K...]",
-                default="region",
-                help="region (default), callpath, location, process",
+                "-b", "--by", metavar="K[,K...]", default="region", help="region (default), callpath, location, process"
             ),
             *(*SCOPE, INCLUSIVE, FORMAT),
             _argument("--outside", action="store_true", help="add a row for what lies outside any region"),
@@ -105,9 +89,7 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         "the single calls with the worst values of a metric",
         [
             *(TRACE, METRIC, CALLPATH),
-            _argument(
-                "-n", "--top", metavar="N", type=int, default=10, help="how many to list (default: 10)"
-            ),
+            _argument("-n", "--top", metavar="N", type=int, default=10, help="how many to list (default: 10)"),
             *(*SCOPE, INCLUSIVE, FORMAT),
         ],
     ),
@@ -121,17 +103,9 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         "save a picture of the window, showing the last of the runs; needs no display",
         [
             TRACES,
-            _argument(
-                "-o", "--output", metavar="FILE.png", type=Path, required=True, help="the picture to write"
-            ),
+            _argument("-o", "--output", metavar="FILE.png", type=Path, required=True, help="the picture to write"),
             *(METRIC, CALLPATH, *SCOPE),
-            _argument(
-                "--size",
-                metavar="WxH",
-                type=_size,
-                default=(1600, 1000),
-                help="in pixels (default: 1600x1000)",
-            ),
+            _argument("--size", metavar="WxH", type=_size, default=(1600, 1000), help="in pixels (default: 1600x1000)"),
             _argument("--dark", action="store_true", help="use the dark theme"),
         ],
     ),

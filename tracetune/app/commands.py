@@ -51,13 +51,8 @@ def profile(given: Namespace) -> None:
     from tracetune.analyses.scopes import scope_of
 
     scope = scope_of(trace, given.window, given.locations)
-    keys, by = (
-        reports.split_metrics(trace, given.metric or ["time", "visits"]),
-        given.by.replace(" ", "").split(","),
-    )
-    terminal.print_sheet(
-        reports.profile(trace, scope, keys, by, given.inclusive, given.outside), given.format
-    )
+    keys, by = (reports.split_metrics(trace, given.metric or ["time", "visits"]), given.by.replace(" ", "").split(","))
+    terminal.print_sheet(reports.profile(trace, scope, keys, by, given.inclusive, given.outside), given.format)
 
 
 def instances(given: Namespace) -> None:
@@ -81,7 +76,5 @@ def snapshot(given: Namespace) -> None:
     traces = [terminal.load(path) for path in given.traces]
     from tracetune.app.snapshot import snapshot
 
-    options = {
-        name: getattr(given, name) for name in ("metric", "callpath", "window", "locations", "size", "dark")
-    }
+    options = {name: getattr(given, name) for name in ("metric", "callpath", "window", "locations", "size", "dark")}
     snapshot(traces, given.output, **options)

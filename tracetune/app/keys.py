@@ -22,11 +22,7 @@ _MOUSE = [
     ("Add rows", "Ctrl+click, Shift+click"),
     ("Expand one call stack", "Click the row's arrow"),
 ]
-_TABLES = [
-    ("Go to the worst instance", "Click a row"),
-    ("Explain a factor", "Double-click it"),
-    ("Copy", "Ctrl+C"),
-]
+_TABLES = [("Go to the worst instance", "Click a row"), ("Explain a factor", "Double-click it"), ("Copy", "Ctrl+C")]
 
 
 def keys_dialog(parent: QWidget, general: Iterable[QAction], timeline: Iterable[QAction]) -> QDialog:
@@ -53,9 +49,7 @@ def _shortcuts(actions: Iterable[QAction]) -> list[tuple[str, str]]:
     return [
         (
             action.iconText().rstrip("…"),
-            "  or  ".join(
-                key.toString(QKeySequence.SequenceFormat.NativeText) for key in action.shortcuts()[:2]
-            ),
+            "  or  ".join(key.toString(QKeySequence.SequenceFormat.NativeText) for key in action.shortcuts()[:2]),
         )
         for action in actions
         if action.shortcuts()

@@ -57,9 +57,7 @@ def start_qt(offscreen: bool) -> "QApplication":
     qInstallMessageHandler(_quietly if offscreen else None)
     application.setApplicationName("tracetune")
     if not QFontDatabase.families():
-        terminal.warn(
-            f"no font is installed, so text will be missing. Install one with: {install_line('offscreen')}"
-        )
+        terminal.warn(f"no font is installed, so text will be missing. Install one with: {install_line('offscreen')}")
     return application
 
 
@@ -92,9 +90,7 @@ def run_window(paths: Sequence[Path]) -> None:
 
     def report(kind: type[BaseException], error: BaseException, traceback: object) -> None:
         sys.__excepthook__(kind, error, error.__traceback__)
-        window.banner.show_error(
-            f"Something went wrong, and the views may be out of date ({kind.__name__}: {error})"
-        )
+        window.banner.show_error(f"Something went wrong, and the views may be out of date ({kind.__name__}: {error})")
 
     sys.excepthook = report
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for Qt's loop to end

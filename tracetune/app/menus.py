@@ -1,5 +1,6 @@
 """The main window's menus and toolbar."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,16 +30,12 @@ class Menus:
         self.open = make_action(window, "&Open…", self.ask_for_traces, "Ctrl+O", "open")
         self.save = make_action(window, "&Save as a store…", self._save_store)
         file_menu = bar.addMenu("&File")
-        file_menu.addActions(
-            [self.open, make_action(window, "Open a &folder…", self._ask_for_folder, "Ctrl+Shift+O")]
-        )
+        file_menu.addActions([self.open, make_action(window, "Open a &folder…", self._ask_for_folder, "Ctrl+Shift+O")])
         self.recent = file_menu.addMenu("Open &recent")
         self.recent.aboutToShow.connect(self._fill_recent)
         file_menu.addAction(make_action(window, "Open the &demo", lambda: window.open_paths(DEMO_RUNS)))
         file_menu.addSeparator()
-        file_menu.addActions(
-            [self.save, make_action(window, "&Export a picture of the window…", self._save_picture)]
-        )
+        file_menu.addActions([self.save, make_action(window, "&Export a picture of the window…", self._save_picture)])
         file_menu.addSeparator()
         file_menu.addActions([window.runs.close_action, make_action(window, "&Quit", window.close, "Ctrl+Q")])
 
@@ -94,9 +91,7 @@ class Menus:
         self._window.open_paths(map(Path, names))
 
     def _ask_for_folder(self) -> None:
-        if name := QFileDialog.getExistingDirectory(
-            self._window, "Open an archive's folder", self._last_folder()
-        ):
+        if name := QFileDialog.getExistingDirectory(self._window, "Open an archive's folder", self._last_folder()):
             self._window.open_paths([Path(name)])
 
     def _last_folder(self) -> str:
@@ -105,9 +100,7 @@ class Menus:
     def _fill_recent(self) -> None:
         self.recent.clear()
         for path in self._window.recent_paths():
-            self.recent.addAction(
-                button_text(str(path), 80), lambda path=path: self._window.open_paths([path])
-            )
+            self.recent.addAction(button_text(str(path), 80), partial(self._window.open_paths, [path]))
         if self.recent.isEmpty():
             self.recent.addAction("Nothing yet").setEnabled(False)
 
@@ -115,19 +108,12 @@ class Menus:
         workspace = self._window.workspace
         self.back.setEnabled(workspace.can_go_back)
         self.forward.setEnabled(workspace.can_go_forward)
-        for action in (
-            self.save,
-            self.reset_layout,
-            *(pane.toggleViewAction() for pane in self._window.panes),
-        ):
+        for action in (self.save, self.reset_layout, *(pane.toggleViewAction() for pane in self._window.panes)):
             action.setEnabled(workspace.state is not None)
 
     def _save_store(self) -> None:
         window, trace = self._window, self._window.workspace.trace
-        if (
-            trace is None
-            or (target := ask_where_to_save(window, f"{trace.name}.h5", "tracetune store (*.h5)")) is None
-        ):
+        if trace is None or (target := ask_where_to_save(window, f"{trace.name}.h5", "tracetune store (*.h5)")) is None:
             return
 
         def save() -> str:
@@ -141,9 +127,7 @@ class Menus:
         window.workspace.notice.emit(f"Saving {target}…")
         self._saving.submit(
             save,
-            lambda error: (
-                window.banner.show_error(error) if error else window.workspace.notice.emit(f"Saved {target}")
-            ),
+            lambda error: window.banner.show_error(error) if error else window.workspace.notice.emit(f"Saved {target}"),
         )
 
     def _save_picture(self) -> None:

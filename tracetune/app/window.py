@@ -43,20 +43,8 @@ class MainWindow(QMainWindow):
         self.workspace = workspace = Workspace(self)
         self.runs, self.details = RunsPane(workspace), DetailsPane(workspace)
         self.efficiency, self.timeline = EfficiencyPane(workspace), TimelinePane(workspace)
-        self.metrics, self.calls, self.system = (
-            MetricPane(workspace),
-            CallPane(workspace),
-            SystemPane(workspace),
-        )
-        self.panes = [
-            self.runs,
-            self.efficiency,
-            self.metrics,
-            self.calls,
-            self.system,
-            self.timeline,
-            self.details,
-        ]
+        self.metrics, self.calls, self.system = (MetricPane(workspace), CallPane(workspace), SystemPane(workspace))
+        self.panes = [self.runs, self.efficiency, self.metrics, self.calls, self.system, self.timeline, self.details]
         self.banner, self.loader, self.welcome = Banner(), Loader(), Welcome()
         self.menus = Menus(self)
 
@@ -140,14 +128,10 @@ class MainWindow(QMainWindow):
         below = sum(pane.height() for pane in (self.efficiency, self.calls, self.timeline)) - top
         self.resizeDocks([self.runs, self.efficiency], [side, rest], _ACROSS)
         self.resizeDocks(
-            [self.metrics, self.calls, self.system],
-            [round(rest * share) for share in (0.26, 0.47, 0.27)],
-            _ACROSS,
+            [self.metrics, self.calls, self.system], [round(rest * share) for share in (0.26, 0.47, 0.27)], _ACROSS
         )
         self.resizeDocks(
-            [self.efficiency, self.calls, self.timeline],
-            [top, round(below * 0.48), below - round(below * 0.48)],
-            _DOWN,
+            [self.efficiency, self.calls, self.timeline], [top, round(below * 0.48), below - round(below * 0.48)], _DOWN
         )
         runs = self.efficiency.preferred_height(4)
         self.resizeDocks([self.runs, self.details], [runs, top + below - runs], _DOWN)
@@ -174,9 +158,7 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._settings:
             self._settings.put("geometry", self.saveGeometry())
-            self._settings.put(
-                "layout", self.saveState(_LAYOUT_VERSION) if self._shown_trace else self._layout
-            )
+            self._settings.put("layout", self.saveState(_LAYOUT_VERSION) if self._shown_trace else self._layout)
         self.loader.cancel()
         for job in self._jobs:
             job.shut_down()

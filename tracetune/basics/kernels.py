@@ -78,21 +78,14 @@ class Kernel(Generic[P, R]):
     def load(self) -> Callable[[Any, bytes], int]:
         with _loading:
             if self._entry is None:
-                self._entry = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p)(
-                    self.code.load()(_ENTRY)
-                )
+                self._entry = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p)(self.code.load()(_ENTRY))
             return self._entry
 
     def _compile(self) -> Any:
         import numba
         from numba.extending import register_jitable
 
-        options = {
-            "_nrt": False,
-            "error_model": "numpy",
-            "no_cpython_wrapper": True,
-            "no_cfunc_wrapper": True,
-        }
+        options = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
         while _unregistered_helpers:
             register_jitable(forceinline=True, **options)(_unregistered_helpers.pop())
         signature = tuple(map(_numba_type, self._parameters.values()))
@@ -121,11 +114,7 @@ def _with_entry(assembly: str, name: str, word_codes: str) -> Any:
     module.get_function(name).linkage = "external"
     word, pointer = ir.IntType(64), ir.IntType(64).as_pointer()
     types = [{"q": word, "d": ir.DoubleType(), "P": pointer}[code] for code in word_codes]
-    expected = [
-        "pointer",
-        "pointer",
-        *({"q": "integer", "d": "double", "P": "pointer"}[code] for code in word_codes),
-    ]
+    expected = ["pointer", "pointer", *({"q": "integer", "d": "double", "P": "pointer"}[code] for code in word_codes)]
     if [argument.type.type_kind.name for argument in module.get_function(name).arguments] != expected:
         raise RuntimeError("this version of numba passes arguments in a way that tracetune does not know")
     # LLVM would abort the process on a symbol that only numba's own runtime has.
@@ -139,8 +128,7 @@ def _with_entry(assembly: str, name: str, word_codes: str) -> Any:
     entry = ir.Function(shim, ir.FunctionType(ir.IntType(32), [pointer, pointer]), _ENTRY)
     code, (result, words) = ir.IRBuilder(entry.append_basic_block()), entry.args
     arguments = [
-        code.load(code.bitcast(code.gep(words, [word(index)]), kind.as_pointer()))
-        for index, kind in enumerate(types)
+        code.load(code.bitcast(code.gep(words, [word(index)]), kind.as_pointer())) for index, kind in enumerate(types)
     ]
     code.ret(code.call(target, [result, code.alloca(word), *arguments]))
     module.link_in(binding.parse_assembly(str(shim)))
@@ -156,9 +144,7 @@ def _numba_type(kind: Any) -> Any:
 
     if kind in (int, float):
         return numba.int64 if kind is int else numba.float64
-    return numba.types.Array(
-        numba.from_dtype(np.dtype(kind.dtype)), kind.dimensions, "C", readonly=not kind.writable
-    )
+    return numba.types.Array(numba.from_dtype(np.dtype(kind.dtype)), kind.dimensions, "C", readonly=not kind.writable)
 
 
 @cache

@@ -35,10 +35,7 @@ class NativeCode:
             code = _read(self._file)
             if code is None:
                 code = _target_machine().emit_object(self._module())
-                with (
-                    contextlib.suppress(FileError),
-                    replacing(self._file) as partial,
-                ):  # a full disk only costs time
+                with contextlib.suppress(FileError), replacing(self._file) as partial:  # a full disk only costs time
                     partial.write_bytes(hashlib.sha256(code).digest() + code)
             engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target_machine())
             engine.add_object_file(binding.ObjectFileRef.from_data(code))
@@ -73,9 +70,5 @@ def _processor() -> tuple[str, str, str]:
 def _target_machine() -> Any:
     triple, cpu, features = _processor()
     target = binding.Target.from_triple(triple)
-    relocation = (
-        "static" if target.name.startswith("x86") else "pic" if target.name.startswith("ppc") else "default"
-    )
-    return target.create_target_machine(
-        cpu, features, opt=3, reloc=relocation, codemodel="jitdefault", jit=True
-    )
+    relocation = "static" if target.name.startswith("x86") else "pic" if target.name.startswith("ppc") else "default"
+    return target.create_target_machine(cpu, features, opt=3, reloc=relocation, codemodel="jitdefault", jit=True)

@@ -56,7 +56,5 @@ def _limit_in_bytes() -> float:
 def _converter_version() -> bytes:
     """A hash of the converting code, so that nobody can forget to raise a version number."""
     package = Path(__file__).parent.parent
-    files = sorted(
-        file for layer in ("basics", "traces", "readers") for file in (package / layer).rglob("*.py")
-    )
+    files = sorted(file for layer in ("basics", "traces", "readers") for file in (package / layer).rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()

@@ -38,9 +38,7 @@ def main(module: str, source: str, store: str) -> None:
     except NoEvents as error:
         report(error=f"no events could be read ({error})" if str(error) else "the trace holds no events")
     except OSError as error:
-        report(
-            error=f"cannot be converted: {error.strerror or error} ({error.filename or Path(store).parents[1]})"
-        )
+        report(error=f"cannot be converted: {error.strerror or error} ({error.filename or Path(store).parents[1]})")
     except MemoryError:
         report(error="cannot be converted: not enough memory")
     else:

@@ -20,19 +20,14 @@ STALL_LIMIT_S = 300.0
 _POLL_S = 0.05
 
 
-def convert(
-    module: str, source: Path, store: Path, progress: Progress, meanwhile: Callable[[], None]
-) -> None:
+def convert(module: str, source: Path, store: Path, progress: Progress, meanwhile: Callable[[], None]) -> None:
     """The store appears only once it is whole. `meanwhile` runs while the child starts."""
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=store.parent) as folder:
         scratch = Path(folder)
         log_path, result = scratch / "log", scratch / "store.h5"
-        command = [sys.executable, "-P", "-m", "tracetune.readers.child", module, source, result]
+        command = [sys.executable, "-P", "-m", "tracetune.readers.child", module, str(source), str(result)]
         # Our algebra is too small for BLAS threads, which only cost time to start.
-        environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(_import_path()),
-            "OPENBLAS_NUM_THREADS": "1",
-        }
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(_import_path()), "OPENBLAS_NUM_THREADS": "1"}
         with log_path.open("wb") as log:
             # Its own session keeps Ctrl-C from it; it ends when its input closes, however we die.
             child = subprocess.Popen(
@@ -79,9 +74,7 @@ def _follow(lines: "queue.SimpleQueue[bytes]", progress: Progress) -> bool:
             line = lines.get(timeout=_POLL_S)
         except queue.Empty:
             if time.monotonic() - heard_at > STALL_LIMIT_S:
-                raise Unreadable(
-                    f"reading made no progress for {STALL_LIMIT_S:.0f} s and was stopped"
-                ) from None
+                raise Unreadable(f"reading made no progress for {STALL_LIMIT_S:.0f} s and was stopped") from None
             continue
         if not line:
             return False

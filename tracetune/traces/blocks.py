@@ -59,10 +59,10 @@ def sum_rows(rows: Rows, paths: Paths, ranges: RowRanges, start: float, end: flo
     cell_of_key = np.zeros(len(paths) * ACTIVITIES, np.int32)
     stack = np.empty((int(paths.depth.max()) + 1, 2), np.int64)
     _sum_rows(
-        *(rows.time, rows.path, rows.flags, paths.subtree_end),
-        *(ranges.first, ranges.stop, ranges.last_of_location, start, end),
-        *(cell_of_key, stack, first_cell, keys, totals, cell_of_row),
-    )
+        rows.time, rows.path, rows.flags, paths.subtree_end,
+        ranges.first, ranges.stop, ranges.last_of_location, start, end,
+        cell_of_key, stack, first_cell, keys, totals, cell_of_row,
+    )  # fmt: skip
     count = first_cell[-1]
     ticks, visits, longest, carried = totals[:count].T.copy()
     path, activity = np.divmod(keys[:count], ACTIVITIES)
@@ -95,20 +95,12 @@ def sum_counter(
     first_range = np.searchsorted(ranges.location, chosen.location)
     stop_range = np.searchsorted(ranges.location, chosen.location, "right")
     modes = data.mode_of_counter[chosen.counter]
-    jobs = np.column_stack(
-        [first_range, stop_range, chosen.first_moment, chosen.first_reading, chosen.count, modes]
-    )
+    jobs = np.column_stack([first_range, stop_range, chosen.first_moment, chosen.first_reading, chosen.count, modes])
     totals = np.zeros((cell_count, 2))
     _sum_counter(
-        *(
-            rows.time,
-            ranges.first,
-            ranges.stop,
-            ranges.last_of_location,
-            offsets_of(ranges.stop - ranges.first),
-        ),
-        *(data.moments.time, data.moments.row, data.readings.value, jobs, start, end, cell_of_row, totals),
-    )
+        rows.time, ranges.first, ranges.stop, ranges.last_of_location, offsets_of(ranges.stop - ranges.first),
+        data.moments.time, data.moments.row, data.readings.value, jobs, start, end, cell_of_row, totals,
+    )  # fmt: skip
     return totals[:, 0], totals[:, 1]
 
 
@@ -221,11 +213,7 @@ def _sum_counter(
                 opens, closes = moment[reading - 1], moment[reading] if reading < high else time[last]
                 earlier, later = value[reading - 1 + to_value], value[min(reading, high - 1) + to_value]
                 if closes == opens:
-                    if (
-                        mode == CounterMode.CUMULATIVE
-                        and start <= opens < end
-                        and first <= moment_row[reading] < stop
-                    ):
+                    if mode == CounterMode.CUMULATIVE and start <= opens < end and first <= moment_row[reading] < stop:
                         totals[cell_of_row[moment_row[reading] + to_cell], 0] += later - earlier
                 else:
                     while row < stop:
@@ -233,9 +221,7 @@ def _sum_counter(
                         overlap = min(min(row_end, closes), end) - max(max(time[row], opens), start)
                         if overlap > 0:
                             cell = cell_of_row[row + to_cell]
-                            totals[cell, 0] += _between_readings(
-                                mode, earlier, later, closes - opens, overlap
-                            )
+                            totals[cell, 0] += _between_readings(mode, earlier, later, closes - opens, overlap)
                             totals[cell, 1] += overlap
                         if row_end > closes:
                             break

@@ -93,11 +93,7 @@ class LocationBuilder:
             kept = rare[op[rare] <= Op.TASK_COMPLETE.value]
             self.add(
                 ThreadEvents.of(
-                    location=self.index,
-                    row=row_of_event[kept],
-                    time=time[kept],
-                    op=op[kept],
-                    subject=subject[kept],
+                    location=self.index, row=row_of_event[kept], time=time[kept], op=op[kept], subject=subject[kept]
                 )
             )
             fork_rows = row_of_event[kept[op[kept] == Op.FORK.value]] - built.rows
@@ -114,9 +110,7 @@ class LocationBuilder:
     def add_readings(self, counters: tuple[int, ...], time: Array, row: Array, values: list[Array]) -> None:
         """Counters read at the same moments: a running total or a level, as each one's mode says."""
         put = self._group.spill.put
-        self._built.readings[counters].append(
-            ReadingBatch(put(time), put(row), [put(each) for each in values])
-        )
+        self._built.readings[counters].append(ReadingBatch(put(time), put(row), [put(each) for each in values]))
 
     def report_damage(self, what: str) -> None:
         """`what` completes a sentence that begins with the location's name."""

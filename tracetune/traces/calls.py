@@ -50,9 +50,7 @@ def _find_calls(
         is_last = row == stop - 1
         if row == block_start + crossing:
             block_start = row
-        while depth > 0 and (
-            is_last or ends_call(path[stack[depth - 1]], path[row], flags[row], subtree_end)
-        ):
+        while depth > 0 and (is_last or ends_call(path[stack[depth - 1]], path[row], flags[row], subtree_end)):
             depth -= 1
             began = stack[depth]
             if began < block_start:

@@ -74,9 +74,7 @@ def _check_trees(trace: Trace) -> None:
     ends = paths.subtree_end[1:]
     _require(np.all((ends > ids) & (ends <= paths.subtree_end[parent])), "/paths/subtree_end is wrong")
     # With nested ranges, equal counts of enclosing ranges and of ancestors make them the same paths.
-    enclosing = (
-        np.arange(len(paths)) - np.cumsum(np.bincount(paths.subtree_end, minlength=len(paths) + 1))[:-1]
-    )
+    enclosing = np.arange(len(paths)) - np.cumsum(np.bincount(paths.subtree_end, minlength=len(paths) + 1))[:-1]
     _require(np.array_equal(enclosing, paths.depth), "/paths is not in pre-order")
     _require(np.all(machines.parent < np.arange(len(machines))), "/machines is not a tree")
 
@@ -92,17 +90,12 @@ def _check_blocks(trace: Trace) -> None:
         "/blocks does not fit the rows",
     )
     _require(len(trace.slots) and np.all(np.diff(trace.slot_keys) > 0), "/slots is out of order")
-    _require(
-        len(trace.tiles) == level_offsets(rows, trace.header.tile_rows)[-1] + 1,
-        "/tiles does not fit the rows",
-    )
+    _require(len(trace.tiles) == level_offsets(rows, trace.header.tile_rows)[-1] + 1, "/tiles does not fit the rows")
 
 
 def _check_series(trace: Trace) -> None:
     series = trace.series
-    room = np.minimum(
-        len(trace.reading_moments) - series.first_moment, len(trace.readings) - series.first_reading
-    )
+    room = np.minimum(len(trace.reading_moments) - series.first_moment, len(trace.readings) - series.first_reading)
     _require(np.all((series.count > 0) & (series.count <= room)), "/series/count is out of range")
     cells = np.diff(trace.cell_offsets)[series.location].sum()
     _require(cells == len(trace.counter_cells), "/counter_cells does not fit the cells")

@@ -38,9 +38,7 @@ def location_warnings(definitions: Definitions, locations: Sequence[BuiltLocatio
     if repairs:
         warnings.append(f"Repaired unbalanced call stacks: {' and '.join(repairs)}")
     if backwards := sum(location.repairs.backwards for location in locations):
-        warnings.append(
-            f"{counted(backwards, 'event')} went back in time and took the time of the event before"
-        )
+        warnings.append(f"{counted(backwards, 'event')} went back in time and took the time of the event before")
     return warnings
 
 
@@ -56,9 +54,7 @@ def message_warnings(sends: Sends, receives: Receives) -> list[str]:
     matched = int(np.count_nonzero(sends.receive >= 0))
     warnings = []
     if early := np.count_nonzero(pick(receives.time, sends.receive, np.iinfo(np.int64).max) < sends.time):
-        warnings.append(
-            f"The clocks disagree: {early:,} of {counted(matched, 'message')} arrive before they are sent"
-        )
+        warnings.append(f"The clocks disagree: {early:,} of {counted(matched, 'message')} arrive before they are sent")
     if lost := len(sends) - matched:
         warnings.append(
             f"No receive is recorded for {lost:,} of {counted(len(sends), 'send')}: "

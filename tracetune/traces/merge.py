@@ -47,9 +47,7 @@ class _Merger:
     def __init__(self, definitions: Definitions, groups: Sequence[BuiltGroup], progress: Progress) -> None:
         self._definitions = definitions
         self._progress = progress
-        self._locations = sorted(
-            (each for group in groups for each in group.locations), key=lambda e: e.index
-        )
+        self._locations = sorted((each for group in groups for each in group.locations), key=lambda e: e.index)
         self._warnings = definitions.warnings + health.location_warnings(definitions, self._locations)
         self._row_offsets = offsets_of([location.rows for location in self._locations])
         active = [location for location in self._locations if location.rows]
@@ -60,7 +58,7 @@ class _Merger:
 
         self._tree = GrowingTree()
         regions = definitions.region_traits()
-        graft_of = {}
+        graft_of: dict[int, Graft] = {}
         for group in groups:
             graft = Graft(group.nodes, self._tree, regions)
             graft_of |= {location.index: graft for location in group.locations}
@@ -124,9 +122,7 @@ class _Merger:
         teams = find_teams(events, process_of_location)
         writer.write(events, teams)
         forking_nodes = [nodes for built in self._locations for nodes in built.forking_nodes]
-        return Inheritance(
-            teams, events, np.concatenate([np.zeros(0, np.int32), *forking_nodes]), self._grafts
-        )
+        return Inheritance(teams, events, np.concatenate([np.zeros(0, np.int32), *forking_nodes]), self._grafts)
 
     def _write_rows(self, writer: StoreWriter, inheritance: Inheritance) -> tuple[tables.Paths, tables.Rows]:
         total = int(self._row_offsets[-1])
@@ -154,9 +150,7 @@ class _Merger:
 
     def _matched_messages(self, process_of_location: Array) -> tuple[tables.Sends, tables.Receives]:
         sends, receives = self._gathered(tables.Sends), self._gathered(tables.Receives)
-        return dataclasses.replace(
-            sends, receive=match_messages(sends, receives, process_of_location)
-        ), receives
+        return dataclasses.replace(sends, receive=match_messages(sends, receives, process_of_location)), receives
 
     def _write_readings(self, writer: StoreWriter) -> CounterData:
         groups = [(built, counters) for built in self._locations for counters in built.readings]
@@ -180,16 +174,12 @@ class _Merger:
             own = series.take(slice(first_series, first_series + len(counters)))
             falling |= self._write_series(writer, built, counters, own)
         if names := [
-            self._definitions.counters[c]["name"]
-            for c in sorted(falling)
-            if modes[c] == CounterMode.CUMULATIVE
+            self._definitions.counters[c]["name"] for c in sorted(falling) if modes[c] == CounterMode.CUMULATIVE
         ]:
             self._warnings.append(
                 f"Declared as totals but falling at times, so changes can be negative: {health.listed(names)}"
             )
-        return CounterData(
-            series, writer.mapped(tables.ReadingMoments), writer.mapped(tables.Readings), modes
-        )
+        return CounterData(series, writer.mapped(tables.ReadingMoments), writer.mapped(tables.Readings), modes)
 
     def _write_series(
         self, writer: StoreWriter, built: BuiltLocation, counters: tuple[int, ...], series: tables.Series
@@ -198,9 +188,7 @@ class _Merger:
         falling, done = set(), 0
         for batch in built.readings[counters]:
             rows = batch.row.load() + self._row_offsets[built.index]
-            writer.fill(
-                series.first_moment[0] + done, tables.ReadingMoments(batch.time.load() - self._origin, rows)
-            )
+            writer.fill(series.first_moment[0] + done, tables.ReadingMoments(batch.time.load() - self._origin, rows))
             for counter, first, spilled in zip(counters, series.first_reading, batch.values, strict=True):
                 values = spilled.load()
                 writer.fill(first + done, tables.Readings(values))

@@ -4,29 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.basics.arrays import (
-    I32,
-    I64,
-    U8,
-    Array,
-    GridI32,
-    OutGridI32,
-    OutGridI64,
-    OutI32,
-    OutI64,
-    OutU8,
-)
+from tracetune.basics.arrays import I32, I64, U8, Array, GridI32, OutGridI32, OutGridI64, OutI32, OutI64, OutU8
 from tracetune.basics.kernels import helper, kernel
-from tracetune.traces.codes import (
-    ACTIVITIES,
-    ENTER_FLAG,
-    IMPLICIT_TASK,
-    ROOT,
-    Activity,
-    BuiltIn,
-    LocationKind,
-    Op,
-)
+from tracetune.traces.codes import ACTIVITIES, ENTER_FLAG, IMPLICIT_TASK, ROOT, Activity, BuiltIn, LocationKind, Op
 from tracetune.traces.tables import Rows
 from tracetune.traces.tree import ACTIVITY, NAME, PARENT, REGION, GrowingTree, child
 
@@ -56,9 +36,7 @@ class Replay:
         self._task_slots: dict[int, int] = {IMPLICIT_TASK: IMPLICIT_TASK}
         self._suspended = np.zeros(0, np.int32)
 
-    def run(
-        self, time: Array, op: Array, subject: Array, regions: Array, contexts: Array
-    ) -> tuple[Rows, Array]:
+    def run(self, time: Array, op: Array, subject: Array, regions: Array, contexts: Array) -> tuple[Rows, Array]:
         """The new rows, and the row that each event falls in. Times that run backwards are raised in place."""
         count = len(time)
         tree = self._tree
@@ -68,10 +46,10 @@ class Replay:
         rows = Rows(np.empty(most, np.int64), np.empty(most, np.int32), np.empty(most, np.uint8))
         row_of_event = np.empty(count, np.int64)
         written = _replay(
-            *(time, op, subject, regions, contexts, self._activities),
-            *(self._state, self._stacks, self._suspended, tree.nodes, tree.buckets, tree.size),
-            *(rows.time, rows.path, rows.flags, row_of_event),
-        )
+            time, op, subject, regions, contexts, self._activities,
+            self._state, self._stacks, self._suspended, tree.nodes, tree.buckets, tree.size,
+            rows.time, rows.path, rows.flags, row_of_event,
+        )  # fmt: skip
         return rows.take(slice(written)), row_of_event
 
     def finish(self) -> tuple[Rows, Repairs]:

@@ -117,8 +117,7 @@ def _check_version(file: h5py.File, path: Path) -> None:
     version = int(file.attrs["format_version"])
     if version > FORMAT_VERSION:
         raise FileError(
-            path,
-            f"written by a newer tracetune (store version {version}; this one reads up to {FORMAT_VERSION})",
+            path, f"written by a newer tracetune (store version {version}; this one reads up to {FORMAT_VERSION})"
         )
 
 
@@ -136,9 +135,7 @@ def _read_table(file: h5py.File, name: str, memory: mmap.mmap) -> Table:
 def _read(file: h5py.File, name: str, dtype: np.dtype[Any], memory: mmap.mmap) -> Array:
     dataset = file
     for step in name.split("/"):
-        if not isinstance(dataset, h5py.Group) or not isinstance(
-            dataset.get(step, getlink=True), h5py.HardLink
-        ):
+        if not isinstance(dataset, h5py.Group) or not isinstance(dataset.get(step, getlink=True), h5py.HardLink):
             raise Inconsistent(f"/{name} is missing")
         dataset = dataset[step]
     if not isinstance(dataset, h5py.Dataset) or dataset.ndim != 1 or dataset.dtype != dtype:

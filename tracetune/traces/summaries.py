@@ -21,7 +21,7 @@ _BLOCKS_AT_ONCE = 256
 @dataclass(frozen=True)
 class Grain:
     block_rows: int = 2048
-    tile_rows: int = 32  # a power of two
+    tile_rows: int = 64  # a power of two
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,7 @@ def summarise(
 
     def piece_at(block: int) -> _Piece:
         span = slice(block, block + _BLOCKS_AT_ONCE)
-        return _sum_piece(
-            rows, paths, counters, RowRanges(location[span], first[span], stop[span], last[span])
-        )
+        return _sum_piece(rows, paths, counters, RowRanges(location[span], first[span], stop[span], last[span]))
 
     tiles = executor.submit(build_tiles, rows, len(paths), grain.tile_rows)
     long_calls = executor.submit(_long_calls, rows, paths, row_offsets, grain.block_rows)
@@ -85,9 +83,7 @@ def _sum_piece(rows: Rows, paths: Paths, counters: CounterData, blocks: RowRange
         own = location == counters.series.location[series]
         by_series[series] = CounterCells.of(amount=amount[own], ticks=ticks[own])
     cells = Cells.of(slot=0, ticks=summed.ticks, visits=summed.visits, longest=summed.longest)
-    return _Piece(
-        cells_in_block, slot_keys(location, summed.path, summed.activity, len(paths)), cells, by_series
-    )
+    return _Piece(cells_in_block, slot_keys(location, summed.path, summed.activity, len(paths)), cells, by_series)
 
 
 def _slots(cell_keys: Array, visits: Array, paths: Paths) -> tuple[Slots, Array]:
@@ -106,17 +102,13 @@ def _slots(cell_keys: Array, visits: Array, paths: Paths) -> tuple[Slots, Array]
     pair, activity = np.divmod(keys, ACTIVITIES)
     pair_index = np.cumsum(run_starts(pair)) - 1
     entered = np.bincount(pair_index[slot_of_cell], visits, len(keys)) > 0
-    slots = Slots.of(
-        location=pair // count, path=pair % count, activity=activity, entered=entered[pair_index]
-    )
+    slots = Slots.of(location=pair // count, path=pair % count, activity=activity, entered=entered[pair_index])
     return slots, slot_of_cell
 
 
 def _long_calls(rows: Rows, paths: Paths, row_offsets: Array, block_rows: int) -> LongCalls:
     every_path = np.ones(len(paths), bool)
     return LongCalls.joined(
-        LongCalls(
-            *find_calls(rows, paths, row_offsets[location], row_offsets[location + 1], every_path, block_rows)
-        )
+        LongCalls(*find_calls(rows, paths, row_offsets[location], row_offsets[location + 1], every_path, block_rows))
         for location in np.flatnonzero(np.diff(row_offsets) > block_rows)
     )

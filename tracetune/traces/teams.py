@@ -31,9 +31,7 @@ def find_teams(events: ThreadEvents, process_of_location: Array) -> Teams:
 class Inheritance:
     """For each stretch of a worker's rows, the node in the merged tree that it continues."""
 
-    def __init__(
-        self, teams: Teams, events: ThreadEvents, forking_nodes: Array, grafts: Sequence[Graft]
-    ) -> None:
+    def __init__(self, teams: Teams, events: ThreadEvents, forking_nodes: Array, grafts: Sequence[Graft]) -> None:
         """`forking_nodes` has one entry for each FORK among the events; `grafts` one for each location."""
         workers = teams.take(pick(events.location, teams.fork) != teams.location)
         self._rows, self._locations = workers.row, workers.location

@@ -32,9 +32,7 @@ def build_tiles(rows: Rows, path_count: int, tile_rows: int) -> tuple[Tiles, Sha
         counts.append(np.diff(offsets))
     levels, sizes = [Shares.joined(pieces)], [np.concatenate(counts)]
     for _ in range(1, LEVELS):
-        shares, offsets = _added_up(
-            levels[-1], offsets_of(sizes[-1])[:: 1 << FAN_OUT_BITS].copy(), path_count
-        )
+        shares, offsets = _added_up(levels[-1], offsets_of(sizes[-1])[:: 1 << FAN_OUT_BITS].copy(), path_count)
         levels.append(shares)
         sizes.append(np.diff(offsets))
     times = [rows.time[:: tile_rows << FAN_OUT_BITS * level][: len(size)] for level, size in enumerate(sizes)]
@@ -46,9 +44,7 @@ def _added_up(shares: Shares, bounds: Array, path_count: int) -> tuple[Shares, A
     most = min(len(shares), (len(bounds) - 1) * path_count)
     added = Shares(np.empty(most, np.int32), np.empty(most, np.int64))
     offsets = np.zeros(len(bounds), np.int64)
-    _add_up(
-        shares.path, shares.ticks, bounds, np.zeros(path_count, np.int64), added.path, added.ticks, offsets
-    )
+    _add_up(shares.path, shares.ticks, bounds, np.zeros(path_count, np.int64), added.path, added.ticks, offsets)
     return added.take(slice(offsets[-1])), offsets
 
 

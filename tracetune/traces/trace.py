@@ -148,9 +148,7 @@ class Trace:
         """The process, and the thread too where it has several."""
         process = self.locations.process[location]
         name = self.processes.name[process]
-        return (
-            name if self._locations_in_process[process] == 1 else f"{name} · {self.locations.name[location]}"
-        )
+        return name if self._locations_in_process[process] == 1 else f"{name} · {self.locations.name[location]}"
 
     @cached_property
     def _locations_in_process(self) -> Array:
@@ -163,7 +161,5 @@ def slot_keys(location: Array, path: Array, activity: Array, path_count: int) ->
     return keys
 
 
-TABLES: dict[str, type[Table]] = {
-    name: kind for name, kind in get_type_hints(Trace).items() if issubclass(kind, Table)
-}
+TABLES: dict[str, type[Table]] = {name: kind for name, kind in get_type_hints(Trace).items() if issubclass(kind, Table)}
 TABLE_NAMES = {kind: name for name, kind in TABLES.items()}

@@ -49,9 +49,7 @@ class GrowingTree:
         path_of_node = np.array(path, np.int32)
         parent_path = path_of_node[nodes[:, PARENT]]
         parent_path[ROOT] = -1
-        paths = Paths.of(
-            parent=parent_path, region=nodes[:, REGION], depth=depth, subtree_end=path_of_node + size
-        )
+        paths = Paths.of(parent=parent_path, region=nodes[:, REGION], depth=depth, subtree_end=path_of_node + size)
         return paths.take(np.argsort(path_of_node)), path_of_node
 
 
@@ -74,9 +72,7 @@ class Graft:
         while done < len(nodes):
             tree.make_room(2 * len(self._source))
             scratch, target = (self._memo, self._chain), (tree.nodes, tree.buckets, tree.size)
-            done = _graft(
-                self._source, self._regions, nodes, done, base_starts, bases, *scratch, *target, grafted
-            )
+            done = _graft(self._source, self._regions, nodes, done, base_starts, bases, *scratch, *target, grafted)
         return grafted
 
 
@@ -96,7 +92,7 @@ def child(nodes: Array, buckets: Array, size: Array, regions: Array, parent: int
         activity = Activity.USEFUL.value if callers == Activity.AS_OUTSIDE else callers
     elif activity == Activity.IO and (callers == Activity.MPI or callers == Activity.MPI_IO):
         activity = Activity.MPI_IO.value
-    node = size[0]
+    node = int(size[0])
     size[0] += 1
     nodes[node, PARENT] = parent
     nodes[node, REGION] = region

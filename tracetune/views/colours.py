@@ -58,7 +58,7 @@ class RegionColours:
 
     def channels(self, names: list[str]) -> Array:
         """[name, red green blue]"""
-        return np.array([self._colours[name] for name in names])[:, None] >> np.array([16, 8, 0]) & 0xFF
+        return np.array([[self._colours[name] >> shift & 0xFF for shift in (16, 8, 0)] for name in names])
 
 
 def _family(name: str, activity: Activity) -> tuple[int, ...]:
@@ -69,9 +69,7 @@ def _family(name: str, activity: Activity) -> tuple[int, ...]:
 
 def _varied(colour: int, name: str) -> int:
     """A lighter or darker shade, for when a family has run out."""
-    hue, lightness, saturation = colorsys.rgb_to_hls(
-        *((colour >> shift & 0xFF) / 255 for shift in (16, 8, 0))
-    )
+    hue, lightness, saturation = colorsys.rgb_to_hls(*((colour >> shift & 0xFF) / 255 for shift in (16, 8, 0)))
     lightness = min(max(lightness + (zlib.crc32(name.encode()) % 25 - 12) / 100, 0.3), 0.8)
     red, green, blue = (round(255 * each) for each in colorsys.hls_to_rgb(hue, lightness, saturation))
     return red << 16 | green << 8 | blue

@@ -30,9 +30,7 @@ class DetailsPane(Pane):
             for section in self._sections
             for label, value in [*(("", note) for note in section.notes), *section.facts]
         ]
-        return Sheet(
-            {key: [row[index] for row in rows] for index, key in enumerate(("section", "fact", "value"))}
-        )
+        return Sheet({key: [row[index] for row in rows] for index, key in enumerate(("section", "fact", "value"))})
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)

@@ -43,7 +43,8 @@ _FACT_COLUMNS = {
     "threads": ("Threads", "The CPU threads that the factors count."),
     "window": (
         "Window",
-        "mpi: from the last exit of MPI_Init to the last entry of MPI_Finalize.\nwhole: from the first event to the last.\nfilter: the range selected in the timeline.",
+        "mpi: from the last exit of MPI_Init to the last entry of MPI_Finalize.\n"
+        "whole: from the first event to the last.\nfilter: the range selected in the timeline.",
     ),
     "runtime": ("Runtime", "The length of the window."),
 }
@@ -90,9 +91,7 @@ def _cell(key: str, name: str, trace: Trace, result: Efficiency) -> Cell:
             is_absent=True,
         )
     value = result.values[key]
-    about = f"{factor.label}: {value:.4f}\n{factor.about}" + (
-        "" if key.endswith("_share") else f"\nOver {interval}."
-    )
+    about = f"{factor.label}: {value:.4f}\n{factor.about}" + ("" if key.endswith("_share") else f"\nOver {interval}.")
     return Cell(show(value, factor.unit), about, None if key in _NOT_HEATED else value)
 
 
@@ -129,9 +128,7 @@ class EfficiencyModel(QAbstractTableModel):
             return cell.text
         return tooltip(cell.about) if role == Qt.ItemDataRole.ToolTipRole else None
 
-    def headerData(
-        self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole
-    ) -> Any:
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if orientation != Qt.Orientation.Horizontal or section >= len(self.keys):
             return None
         key = self.keys[section]
@@ -141,9 +138,7 @@ class EfficiencyModel(QAbstractTableModel):
             return Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
         if role == Qt.ItemDataRole.ToolTipRole:
             return tooltip(
-                _FACT_COLUMNS[key][1]
-                if key in _FACT_COLUMNS
-                else f"{FACTORS[key].label}\n{FACTORS[key].about}"
+                _FACT_COLUMNS[key][1] if key in _FACT_COLUMNS else f"{FACTORS[key].label}\n{FACTORS[key].about}"
             )
         return None
 
@@ -170,8 +165,7 @@ class _HeatDelegate(QStyledItemDelegate):
         )
         painter.drawText(
             rect,
-            Qt.AlignmentFlag.AlignVCenter
-            | (Qt.AlignmentFlag.AlignLeft if is_name else Qt.AlignmentFlag.AlignHCenter),
+            Qt.AlignmentFlag.AlignVCenter | (Qt.AlignmentFlag.AlignLeft if is_name else Qt.AlignmentFlag.AlignHCenter),
             text,
         )
 
@@ -242,9 +236,7 @@ class EfficiencyPane(Pane):
         for column, key in enumerate(keys):
             header = str(self.model.headerData(column, Qt.Orientation.Horizontal)).split("\n")
             spanned = [
-                width_of(row[keys.index(_COUNTER_KEYS[0])].text) / 3 - 10
-                for row in rows
-                if key in _COUNTER_KEYS
+                width_of(row[keys.index(_COUNTER_KEYS[0])].text) / 3 - 10 for row in rows if key in _COUNTER_KEYS
             ]
             texts = [row[column].text for row in rows if not row[column].is_absent]
             widths.append(min(max([*map(width_of, [*header, *texts]), *spanned]), 200) + 14)
@@ -264,7 +256,5 @@ class EfficiencyPane(Pane):
             metric = _FACTOR_COLUMNS[key][1]
             if metric == "time":
                 metric = "mpi_time" if "mpi_load_balance" in result.values else "omp_time"
-            scope = replace(
-                state.selection.scope, window=None if result.window.name == "whole" else result.window
-            )
+            scope = replace(state.selection.scope, window=None if result.window.name == "whole" else result.window)
             self.workspace.select(Selection(scope, metric), reveal=True)

@@ -30,10 +30,7 @@ class FilterBar(QWidget):
         self._shown: object = self
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.chips = {name: self._chip(name) for name in _CLEARED}
-        self._filter_label, self._highlight_label = (
-            plain_label("Filter", "muted"),
-            plain_label("Highlight", "muted"),
-        )
+        self._filter_label, self._highlight_label = (plain_label("Filter", "muted"), plain_label("Highlight", "muted"))
         self._hint = plain_label(
             "Click a row to find it in the timeline; drag across the timeline to filter the tables.", "muted"
         )
@@ -84,10 +81,7 @@ class FilterBar(QWidget):
                     "The tables sum this range.",
                 )
             if selection.scope.locations is not None:
-                texts["locations"] = (
-                    locations_text(trace, selection.scope.locations),
-                    "The tables sum these rows.",
-                )
+                texts["locations"] = (locations_text(trace, selection.scope.locations), "The tables sum these rows.")
             if selection.metric != "time":
                 texts["metric"] = (find_metric(trace, selection.metric).label, "The selected metric.")
             if calls := selection.calls:
@@ -96,10 +90,7 @@ class FilterBar(QWidget):
                     path_text(calls.names),
                 )
             if selection.focus is not None:
-                texts["focus"] = (
-                    f"on {locations_text(trace, selection.focus)}",
-                    "Instances are sought only here.",
-                )
+                texts["focus"] = (f"on {locations_text(trace, selection.focus)}", "Instances are sought only here.")
         for name, chip in self.chips.items():
             chip.setVisible(name in texts)
             if name in texts:

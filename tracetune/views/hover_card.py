@@ -29,21 +29,13 @@ class HoverCard(QLabel):
         window = self._owner.window()
         if self.parent() is not window:  # the owner's pane may have been floated or docked
             self.setParent(window)
-        lines = [
-            line
-            for each in sections
-            for line in (f"{each.title}mm", *each.notes, *map("    ".join, each.facts))
-        ]
+        lines = [line for each in sections for line in (f"{each.title}mm", *each.notes, *map("    ".join, each.facts))]
         width = min(max(map(self.fontMetrics().horizontalAdvance, lines)) + _PADDING, _WIDEST)
         self.setText(sections_html(sections))
         self.resize(width, self.heightForWidth(width))
         at = window.mapFromGlobal(pointer)
         x = at.x() + _OFFSET if at.x() + _OFFSET + width < window.width() else at.x() - _OFFSET - width
-        y = (
-            at.y() + _OFFSET
-            if at.y() + _OFFSET + self.height() < window.height()
-            else at.y() - _OFFSET - self.height()
-        )
+        y = at.y() + _OFFSET if at.y() + _OFFSET + self.height() < window.height() else at.y() - _OFFSET - self.height()
         self.move(max(x, 0), max(y, 0))
         self.show()
         self.raise_()

@@ -31,9 +31,7 @@ _LOGO = (
 
 
 def icon(name: str, colour: str = "#7c8797") -> QIcon:
-    stroke = (
-        f'fill="none" stroke="{colour}" stroke-width="2.1" stroke-linecap="round" stroke-linejoin="round"'
-    )
+    stroke = f'fill="none" stroke="{colour}" stroke-width="2.1" stroke-linecap="round" stroke-linejoin="round"'
     result = _rendered(f'<path d="{_PATHS[name]}" {stroke}/>', (16, 24, 32, 48))
     for size in result.availableSizes():
         faded = _rendered(f'<path d="{_PATHS[name]}" {stroke} opacity=".35"/>', (size.width(),))

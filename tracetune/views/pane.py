@@ -5,16 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QAction, QKeySequence, QPixmap
-from PySide6.QtWidgets import (
-    QApplication,
-    QDockWidget,
-    QFileDialog,
-    QFrame,
-    QHBoxLayout,
-    QMenu,
-    QToolButton,
-    QWidget,
-)
+from PySide6.QtWidgets import QApplication, QDockWidget, QFileDialog, QFrame, QHBoxLayout, QMenu, QToolButton, QWidget
 
 from tracetune.basics.errors import FileError, TracetuneError
 from tracetune.basics.folders import replacing
@@ -77,9 +68,7 @@ class Pane(QDockWidget):
     def export_table(self, target: Path) -> None:
         sheet = self.sheet()
         with replacing(target) as partial:
-            text = (
-                sheets.as_json(sheet.records()) if target.suffix.lower() == ".json" else sheets.as_csv(sheet)
-            )
+            text = sheets.as_json(sheet.records()) if target.suffix.lower() == ".json" else sheets.as_csv(sheet)
             partial.write_text(text, encoding="utf-8")
 
     def _build_menu(self) -> QMenu:
@@ -88,15 +77,12 @@ class Pane(QDockWidget):
         if self.has_table:
             menu.addAction("Copy table", self.copy_table)
             menu.addAction(
-                "Export table…",
-                lambda: self._ask(f"{stem}.csv", "CSV (*.csv);;JSON (*.json)", self.export_table),
+                "Export table…", lambda: self._ask(f"{stem}.csv", "CSV (*.csv);;JSON (*.json)", self.export_table)
             )
         menu.addAction("Copy picture", self.copy_picture)
         menu.addAction(
             "Export picture…",
-            lambda: self._ask(
-                f"{stem}.png", PICTURE_FILTER, lambda target: save_picture(self.picture(), target)
-            ),
+            lambda: self._ask(f"{stem}.png", PICTURE_FILTER, lambda target: save_picture(self.picture(), target)),
         )
         copy = menu.actions()[0]
         copy.setShortcut(QKeySequence.StandardKey.Copy)
@@ -132,7 +118,7 @@ def ask_where_to_save(parent: QWidget, name: str, kinds: str) -> Path | None:
 
 def save_picture(picture: QPixmap, target: Path) -> None:
     with replacing(target) as partial:
-        if not picture.save(str(partial), "JPEG" if target.suffix.lower() in (".jpg", ".jpeg") else "PNG"):  # type: ignore[call-overload]
+        if not picture.save(str(partial), "JPEG" if target.suffix.lower() in (".jpg", ".jpeg") else "PNG"):
             raise FileError(target, "the picture could not be written")
 
 
@@ -144,9 +130,7 @@ def tool_button(action: QAction) -> QToolButton:
     return button
 
 
-def make_action(
-    parent: QWidget, text: str, slot: Callable[[], object], keys: str = "", icon_name: str = ""
-) -> QAction:
+def make_action(parent: QWidget, text: str, slot: Callable[[], object], keys: str = "", icon_name: str = "") -> QAction:
     """`keys` are shortcuts, separated by spaces. They work in floating panes too."""
     action = QAction(text, parent)
     if icon_name:

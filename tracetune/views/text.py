@@ -25,9 +25,7 @@ def tooltip(text: str) -> str:
 
 def button_text(text: str, longest: int = 48) -> str:
     """Without mnemonics, and short enough for a button."""
-    return (text if len(text) <= longest else f"{text[: longest // 2 - 1]}…{text[-longest // 2 :]}").replace(
-        "&", "&&"
-    )
+    return (text if len(text) <= longest else f"{text[: longest // 2 - 1]}…{text[-longest // 2 :]}").replace("&", "&&")
 
 
 def plain_label(text: str = "", role: str = "") -> QLabel:
@@ -45,12 +43,10 @@ def sections_html(sections: Iterable[Section]) -> str:
         parts.append(
             f'<p style="margin: {12 if parts else 0}px 0 2px 0; color: {colour}"><b>{escaped(section.title)}</b></p>'
         )
-        parts += [
-            f'<p style="margin: 0 0 3px 0; color: {theme().muted}">{escaped(note)}</p>'
-            for note in section.notes
-        ]
+        parts += [f'<p style="margin: 0 0 3px 0; color: {theme().muted}">{escaped(note)}</p>' for note in section.notes]
         rows = "".join(
-            f'<tr><td style="color: {theme().muted}; white-space: pre">{escaped(label)}  </td><td align="right">{escaped(value)}</td></tr>'
+            f'<tr><td style="color: {theme().muted}; white-space: pre">{escaped(label)}  </td>'
+            f'<td align="right">{escaped(value)}</td></tr>'
             for label, value in section.facts
         )
         parts.append(f'<table width="100%" cellspacing="0" cellpadding="1">{rows}</table>' if rows else "")

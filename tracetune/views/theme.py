@@ -89,9 +89,7 @@ def apply_theme(chosen: Theme) -> None:
     for each in (role.WindowText, role.Text, role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(chosen.faint))
     application.setPalette(palette)
-    application.setStyleSheet(
-        Template((files("tracetune.views") / "style.qss").read_text()).substitute(asdict(chosen))
-    )
+    application.setStyleSheet(Template((files("tracetune.views") / "style.qss").read_text()).substitute(asdict(chosen)))
 
 
 @cache

@@ -88,9 +88,7 @@ class Workspace(QObject):
         self._future = [state for state in self._future if state.run is not run]
         self._instances = None
         if self.state and self.state.run is run:
-            self._enter(
-                self._past.pop() if self._past else self._opened(self.runs[-1]) if self.runs else None
-            )
+            self._enter(self._past.pop() if self._past else self._opened(self.runs[-1]) if self.runs else None)
         self.runs_changed.emit()
         self.state_changed.emit()
 
@@ -157,18 +155,14 @@ class Workspace(QObject):
     def pan_by(self, widths: float) -> None:
         if self.state:
             view = self.state.zoom
-            self.zoom_to(
-                Window(view.start + widths * view.length, view.end + widths * view.length), gesture=True
-            )
+            self.zoom_to(Window(view.start + widths * view.length, view.end + widths * view.length), gesture=True)
 
     def fit(self) -> None:
         if self.trace:
             self.zoom_to(whole(self.trace))
 
     def zoom_to_selection(self) -> None:
-        if self.state and (
-            window := self.state.mark.call if self.state.mark else self.state.selection.scope.window
-        ):
+        if self.state and (window := self.state.mark.call if self.state.mark else self.state.selection.scope.window):
             self.zoom_to(with_context(window) if self.state.mark else window)
 
     # History
@@ -248,10 +242,7 @@ class Workspace(QObject):
                 return
 
         def search() -> tuple[Instances, int]:
-            profile, metric = (
-                Profile(run.trace, selection.focused_scope),
-                find_metric(run.trace, selection.metric),
-            )
+            profile, metric = (Profile(run.trace, selection.focused_scope), find_metric(run.trace, selection.metric))
             top = max(_FIRST_INSTANCES, 4 * rank)
             found = worst_instances(profile, metric, selection.calls, top)
             return found, len(found) if len(found) < top else max(
@@ -267,14 +258,10 @@ class Workspace(QObject):
     def _mark(self, found: Instances, count: int, rank: int, is_step: bool) -> None:
         assert self.state is not None
         if rank >= len(found):
-            self.notice.emit(
-                "That was the last instance." if len(found) else "The selection has no instances here."
-            )
+            self.notice.emit("That was the last instance." if len(found) else "The selection has no instances here.")
             return
         call = Window(float(found.start[rank]), float(found.end[rank]))
-        mark = Mark(
-            int(found.location[rank]), int(found.path[rank]), call, rank, count, float(found.value[rank])
-        )
+        mark = Mark(int(found.location[rank]), int(found.path[rank]), call, rank, count, float(found.value[rank]))
         state = replace(self.state, mark=mark, zoom=_fitted(with_context(call), self.state.run.trace))
         if is_step:
             self._commit(state)

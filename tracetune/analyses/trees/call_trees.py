@@ -35,11 +35,7 @@ def _columns(trace: Trace, selection: Selection) -> list[Metric]:
 
 
 def _table(
-    profile: Profile,
-    columns: list[Metric],
-    rows: groups.Groups,
-    collapses: bool,
-    largest: Array | None = None,
+    profile: Profile, columns: list[Metric], rows: groups.Groups, collapses: bool, largest: Array | None = None
 ) -> Siblings:
     expanded = collapsed = np.array([profile.values(column, rows) for column in columns])
     if collapses:
@@ -88,14 +84,10 @@ class TopDown(Tree):
 
     def numbers(self, profile: Profile, selection: Selection) -> Numbers:
         columns = _columns(self.trace, selection)
-        return numbers_by_node(
-            self, columns, _table(profile, columns, groups.by_path(self.trace), collapses=True)
-        )
+        return numbers_by_node(self, columns, _table(profile, columns, groups.by_path(self.trace), collapses=True))
 
     def choose(self, selection: Selection, node: int, expanded: bool) -> Selection:
-        return replace(
-            selection, calls=Calls.of_path(self.trace, node, self.has_children(node) and not expanded)
-        )
+        return replace(selection, calls=Calls.of_path(self.trace, node, self.has_children(node) and not expanded))
 
     def route(self, selection: Selection) -> list[int]:
         paths = selection.calls.paths(self.trace).tolist() if selection.calls else []
@@ -117,9 +109,7 @@ class Flat(Tree):
     def __init__(self, trace: Trace) -> None:
         super().__init__(trace)
         self._outside = int(trace.name_of_path[ROOT])
-        self._top = [
-            name for name in range(len(trace.names)) if name != self._outside or _has_time_outside(trace)
-        ]
+        self._top = [name for name in range(len(trace.names)) if name != self._outside or _has_time_outside(trace)]
 
     def children(self, node: int) -> Sequence[int]:
         return self._top if node == TOP else []
@@ -132,14 +122,10 @@ class Flat(Tree):
 
     def numbers(self, profile: Profile, selection: Selection) -> Numbers:
         columns = _columns(self.trace, selection)
-        return numbers_by_node(
-            self, columns, _table(profile, columns, groups.by_name(self.trace), collapses=False)
-        )
+        return numbers_by_node(self, columns, _table(profile, columns, groups.by_name(self.trace), collapses=False))
 
     def choose(self, selection: Selection, node: int, expanded: bool) -> Selection:
-        return replace(
-            selection, calls=Calls(() if node == self._outside else self._names(node), rooted=False)
-        )
+        return replace(selection, calls=Calls(() if node == self._outside else self._names(node), rooted=False))
 
     def route(self, selection: Selection) -> list[int]:
         if selection.calls is None or not len(paths := selection.calls.paths(self.trace)):

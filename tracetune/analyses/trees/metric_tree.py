@@ -44,12 +44,8 @@ class MetricTree(Tree):
         everything = groups.everything(self.trace)
         values = np.array([profile.values(metric, everything)[0] for metric in self._metrics])
         has_children = np.isin(np.arange(len(values)), self._parents)
-        shares = np.where(
-            self._parents != TOP, ratio(values, values[self._parents]), has_children & (values > 0)
-        )
-        bars = np.nan_to_num(
-            np.where([metric.unit is Unit.FRACTION for metric in self._metrics], values, shares)
-        )
+        shares = np.where(self._parents != TOP, ratio(values, values[self._parents]), has_children & (values > 0))
+        bars = np.nan_to_num(np.where([metric.unit is Unit.FRACTION for metric in self._metrics], values, shares))
         table = Siblings(values[None], values[None], np.array([bars, bars]).clip(0, 1), ~np.isnan(values))
         return numbers_by_node(self, [_VALUE], table)
 

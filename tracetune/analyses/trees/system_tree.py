@@ -24,15 +24,9 @@ class SystemTree(Tree):
         first_process = len(trace.machines)
         first_location = first_process + len(trace.processes)
         self._labels = [*trace.machines.name, *trace.processes.name, *trace.locations.name]
-        self._kinds = [
-            *trace.machines.kind,
-            *["process"] * len(trace.processes),
-            *[""] * len(trace.locations),
-        ]
+        self._kinds = [*trace.machines.kind, *["process"] * len(trace.processes), *[""] * len(trace.locations)]
         process = trace.locations.process + first_process
-        self._parents = np.concatenate([trace.machines.parent, trace.processes.machine, process]).astype(
-            np.int64
-        )
+        self._parents = np.concatenate([trace.machines.parent, trace.processes.machine, process]).astype(np.int64)
         alone = np.bincount(process)[process] == 1
         leaves = np.where(alone, process, first_location + np.arange(len(process)))
         # For each depth, every location's node there, or TOP.
@@ -68,17 +62,13 @@ class SystemTree(Tree):
         for level in self._levels:
             nodes = level[(level != TOP) & profile.sums.locations]
             present[nodes] = True
-            values[nodes] = profile.values(
-                metric, code.regrouped(level, count), bool(calls and calls.inclusive)
-            )[nodes]
+            values[nodes] = profile.values(metric, code.regrouped(level, count), bool(calls and calls.inclusive))[nodes]
         # Each depth has its own full bar, so that an imbalance among thousands of ranks stays visible.
         bars = np.zeros(count)
         for level in self._levels:
             nodes = level[level != TOP]
             bars[nodes] = bars_for(metric, values[nodes], 0.0, values[nodes])
-        return numbers_by_node(
-            self, [metric], Siblings(values[None], values[None], np.array([bars, bars]), present)
-        )
+        return numbers_by_node(self, [metric], Siblings(values[None], values[None], np.array([bars, bars]), present))
 
     def choose(self, selection: Selection, node: int, expanded: bool) -> Selection:
         locations = np.flatnonzero((self._levels == node).any(axis=0))

@@ -16,15 +16,10 @@ def locate_archive(path: Path) -> Source | None:
     head = head_of(anchor)
     if not _is_anchor(head):
         if head.startswith(_CHUNK_HEADS) and path.suffix in (".def", ".evt", ".otf2"):
-            raise Unreadable(
-                "this is part of an OTF2 archive, but not a sound anchor file; open the archive's folder"
-            )
+            raise Unreadable("this is part of an OTF2 archive, but not a sound anchor file; open the archive's folder")
         return None
     definitions, folder = members_of(anchor)
-    files = [
-        definitions,
-        *(sorted(file for file in folder.iterdir() if file.exists()) if folder.is_dir() else []),
-    ]
+    files = [definitions, *(sorted(file for file in folder.iterdir() if file.exists()) if folder.is_dir() else [])]
     named_by_folder = path.is_dir() or folder.name in _USUAL_NAMES
     return Source(anchor, anchor.parent.name if named_by_folder else anchor.stem, tuple(files))
 
@@ -69,9 +64,7 @@ def _anchors_in(folder: Path) -> list[Path]:
 def _anchor_in(folder: Path) -> Path | None:
     anchors = [anchor for anchor in _anchors_in(folder) if anchor.is_file()]
     if len(anchors) > 1:
-        raise Unreadable(
-            f"this folder holds several traces; name one of {', '.join(each.name for each in anchors)}"
-        )
+        raise Unreadable(f"this folder holds several traces; name one of {', '.join(each.name for each in anchors)}")
     if anchors and not _is_anchor(head_of(anchors[0])):
         raise Unreadable(f"the OTF2 anchor file {anchors[0].name} is damaged")
     if anchors:
@@ -81,6 +74,6 @@ def _anchor_in(folder: Path) -> Path | None:
         return beside
     if any(folder.glob("*.evt")) or any(folder.glob("*/*.evt")):
         raise Unreadable(
-            "there are OTF2 event files, but no anchor file (*.otf2); it is written last, so the run may have been killed"
+            "there are OTF2 event files, but no anchor file (*.otf2), which is written last: was the run killed?"
         )
     return None

@@ -22,18 +22,12 @@ class Catalogue:
     def __init__(self, source: GlobalDefinitions, producer: str) -> None:
         clocks = source.all["ClockProperties"]
         if not clocks or not 0 < clocks[-1].resolution < 2**63:
-            raise Unreadable(
-                "the OTF2 archive's definitions are damaged or incomplete: they give no clock rate"
-            )
+            raise Unreadable("the OTF2 archive's definitions are damaged or incomplete: they give no clock rate")
         self.clock = clocks[-1]
         self._source = source
-        self._declared_paradigms = {
-            each.id: source.text(each.name).lower() for each in source.all["Paradigm"]
-        }
+        self._declared_paradigms = {each.id: source.text(each.name).lower() for each in source.all["Paradigm"]}
         is_eztrace = any(source.text(region.name) == "EZTrace finalize" for region in source.all["Region"])
-        self.definitions = definitions = Definitions(
-            "OTF2", producer or "EZTrace" * is_eztrace, self.clock.resolution
-        )
+        self.definitions = definitions = Definitions("OTF2", producer or "EZTrace" * is_eztrace, self.clock.resolution)
         if is_eztrace:
             definitions.warnings.append(
                 "EZTrace does not align the clocks of processes or record MPI_Init: message arrows and "
@@ -58,9 +52,7 @@ class Catalogue:
     def _define_regions(self, is_eztrace: bool) -> dict[int, int]:
         regions = {}
         for record in self._source.all["Region"]:
-            name = self._source.text(record.name) or self._source.text(
-                record.canonical, f"region {record.id}"
-            )
+            name = self._source.text(record.name) or self._source.text(record.canonical, f"region {record.id}")
             paradigm, role = self._paradigm(record.paradigm), _ROLES.get(record.role, "unknown")
             # EZTrace wraps each thread's whole life in "Working", idle or not.
             spans_thread = is_eztrace and name == "Working"
@@ -88,9 +80,7 @@ class Catalogue:
         self.record_labels = [label(name) for name in KIND]
         self.paradigm_labels = IdMap({code: label(self._paradigm(code)) for code in _PARADIGMS}, nameless)
         parameters = source.all["Parameter"]
-        self.parameter_labels = IdMap(
-            {each.id: label(source.text(each.name)) for each in parameters}, nameless
-        )
+        self.parameter_labels = IdMap({each.id: label(source.text(each.name)) for each in parameters}, nameless)
         strings = [each.id for each in source.all["String"]] if parameters else []
         self.string_labels = IdMap({each: label(source.text(each)[:_LONGEST_LABEL]) for each in strings})
         files = {each.id: source.text(each.name) for each in source.all["IoRegularFile"]}

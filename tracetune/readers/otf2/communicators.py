@@ -21,11 +21,7 @@ class Communicators:
     """EZTrace gives one id to an MPI communicator and to a thread team, so each kind has its own map."""
 
     def __init__(
-        self,
-        source: GlobalDefinitions,
-        definitions: Definitions,
-        locations: IdMap,
-        paradigm_name: Callable[[int], str],
+        self, source: GlobalDefinitions, definitions: Definitions, locations: IdMap, paradigm_name: Callable[[int], str]
     ) -> None:
         self._process_of = np.array([each["process"] for each in definitions.locations], np.int64)
         self._worlds: dict[int, Array] = {}

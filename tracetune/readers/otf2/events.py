@@ -50,9 +50,7 @@ class LocationEvents:
         if np.any(op[rare]):
             subject[rare] = self._subjects(records)
         row_of_event = self._builder.feed(batch.time, op, subject)
-        records = Records(
-            records.kind, records.position, batch.time[rare], row_of_event[rare], records.arguments
-        )
+        records = Records(records.kind, records.position, batch.time[rare], row_of_event[rare], records.arguments)
         self._kept.append(records.take(np.flatnonzero((op[rare] == Op.NONE) | (op[rare] == Op.FLUSH))))
         readings = np.flatnonzero(batch.kind == KIND["Metric"])
         if len(readings):

@@ -59,9 +59,7 @@ def read_global_definitions(reader: int, truncated: bool) -> GlobalDefinitions:
     most = max(_read(reader, {}, library.ALL) - 1, 0) if truncated else library.ALL
     records: dict[str, list[Any]] = defaultdict(list)
     count = _read(reader, {name: _collector(name, records[name].append) for name in _FIELDS}, most)
-    return GlobalDefinitions(
-        records, max(library.number("Reader_GetNumberOfGlobalDefinitions", reader) - count, 0)
-    )
+    return GlobalDefinitions(records, max(library.number("Reader_GetNumberOfGlobalDefinitions", reader) - count, 0))
 
 
 def _read(reader: int, functions: dict[str, Any], most: int) -> int:
@@ -83,9 +81,7 @@ def _collector(name: str, keep: Callable[[Any], None]) -> Any:
     def collect(_user_data: int, *values: Any) -> int:
         if ends_in_list:
             *head, size, pointer = values
-            items = (
-                np.ctypeslib.as_array(pointer, (size,)).astype(np.uint64) if size else np.zeros(0, np.uint64)
-            )
+            items = np.ctypeslib.as_array(pointer, (size,)).astype(np.uint64) if size else np.zeros(0, np.uint64)
             values = (*head, size, items)
         keep(record(*values))
         return library.SUCCESS

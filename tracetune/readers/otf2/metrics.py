@@ -106,7 +106,5 @@ class LocationMetrics:
         else:
             # Subtracted as integers, since a float cannot hold every bit of a large total.
             since_first = raw - self._carried.setdefault(key, raw[0])
-            values = (
-                since_first if member.dtype is np.float64 else since_first.view(np.int64).astype(np.float64)
-            )
+            values = since_first if member.dtype is np.float64 else since_first.view(np.int64).astype(np.float64)
         return values * member.scale

@@ -89,11 +89,7 @@ def _grouped(locations: list[_Location]) -> list[list[_Location]]:
     groups: list[list[_Location]] = []
     size = 0.0
     for location in locations:
-        if (
-            not groups
-            or size + location.events.size / 2 > share
-            or len(groups[-1]) == _MOST_LOCATIONS_IN_GROUP
-        ):
+        if not groups or size + location.events.size / 2 > share or len(groups[-1]) == _MOST_LOCATIONS_IN_GROUP:
             groups.append([])
             size = 0
         groups[-1].append(location)
@@ -135,9 +131,7 @@ class _GroupReader:
                     self._read_local_definitions(location, builder)
                     self._read_events(location, builder, callbacks)
                 elif location.declared_events or not _is_score_p(self._catalogue):
-                    builder.report_damage(
-                        f"no events, because {location.events.name} {location.events.problem}"
-                    )
+                    builder.report_damage(f"no events, because {location.events.name} {location.events.problem}")
 
     def _read_local_definitions(self, location: _Location, builder: LocationBuilder) -> None:
         """They hold the id mappings and clock offsets, which libotf2 then applies to the events."""
@@ -146,22 +140,16 @@ class _GroupReader:
         source = library.handle("Reader_GetDefReader", self._reader, location.id)
         status, _ = library.read_records("Reader_ReadLocalDefinitions", self._reader, source, library.ALL)
         if status != library.SUCCESS:
-            builder.report_damage(
-                f"{location.definitions.name} is damaged, so region names and clocks may be wrong"
-            )
+            builder.report_damage(f"{location.definitions.name} is damaged, so region names and clocks may be wrong")
         library.call("Reader_CloseDefReader", self._reader, source)
 
     def _read_events(self, location: _Location, builder: LocationBuilder, callbacks: int) -> None:
         file = location.events
         # The last record before a cut may be only half there, so a first reading finds out which it is.
-        limit = (
-            max(self._count_events(location) - 1, 0) if file.truncated else file.size // _SMALLEST_EVENT_BYTES
-        )
+        limit = max(self._count_events(location) - 1, 0) if file.truncated else file.size // _SMALLEST_EVENT_BYTES
         events = LocationEvents(self._catalogue, builder)
         source = library.handle("Reader_GetEvtReader", self._reader, location.id)
-        status = library.call(
-            "Reader_RegisterEvtCallbacks", self._reader, source, callbacks, self._buffer.address
-        )
+        status = library.call("Reader_RegisterEvtCallbacks", self._reader, source, callbacks, self._buffer.address)
         while status in (library.SUCCESS, library.interrupted_status()) and events.count < limit:
             most = min(BATCH_EVENTS, limit - events.count)
             status, count = library.read_records("Reader_ReadLocalEvents", self._reader, source, most)

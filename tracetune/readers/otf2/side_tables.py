@@ -113,19 +113,14 @@ def _receives(receives: Records, records: Records, location: int, catalogue: Cat
             records.named("MpiProbe"),
         )
         request = _preceding(requests, [requests.arguments[1]], matched, [matched.arguments[0]])
-        message = np.where(
-            matched.are("MpiMrecv"), matched.arguments[0], pick(requests.arguments[0], request)
-        )
+        message = np.where(matched.are("MpiMrecv"), matched.arguments[0], pick(requests.arguments[0], request))
         probe = _preceding(probes, [probes.arguments[3]], matched, [message])
         for field in range(3):
             arguments[field, probed] = pick(probes.arguments[field], probe, 2**32 - 1)
         arguments[3, probed] = matched.arguments[1]
         post_row[probed[probe >= 0]] = probes.row[probe[probe >= 0]]
     return tables.Receives.of(
-        **receives.place(location),
-        **_envelope(arguments, location, catalogue),
-        bytes=arguments[3],
-        post_row=post_row,
+        **receives.place(location), **_envelope(arguments, location, catalogue), bytes=arguments[3], post_row=post_row
     )
 
 
@@ -168,9 +163,7 @@ def _locks(locks: Records, _: Records, location: int, catalogue: Catalogue) -> t
     )
 
 
-def _file_transfers(
-    ends: Records, records: Records, location: int, catalogue: Catalogue
-) -> tables.FileTransfers:
+def _file_transfers(ends: Records, records: Records, location: int, catalogue: Catalogue) -> tables.FileTransfers:
     """MPI-IO and stdio record an operation of their own around each of the layer below: only the outer counts."""
     begins = records.named("IoOperationBegin")
     handle, size, matching_id = ends.arguments[:3]

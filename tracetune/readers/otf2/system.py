@@ -10,11 +10,7 @@ from tracetune.traces.definitions import Definitions
 COMM_LOCATIONS = 4
 MPI_PARADIGM = 4
 _KINDS = {2: LocationKind.ACCELERATOR, 3: LocationKind.METRIC}
-_DEFAULT_NAMES = {
-    LocationKind.THREAD: "Thread",
-    LocationKind.ACCELERATOR: "Stream",
-    LocationKind.METRIC: "Metrics",
-}
+_DEFAULT_NAMES = {LocationKind.THREAD: "Thread", LocationKind.ACCELERATOR: "Stream", LocationKind.METRIC: "Metrics"}
 
 
 def define_system(source: GlobalDefinitions, definitions: Definitions) -> list[Any]:
@@ -34,26 +30,18 @@ def define_system(source: GlobalDefinitions, definitions: Definitions) -> list[A
 
     def process_order(group_id: int) -> tuple[bool, float, int]:
         has_threads = any(_kind(each) == LocationKind.THREAD for each in members[group_id])
-        return (
-            not has_threads,
-            min(rank_of.get(each.id, float("inf")) for each in members[group_id]),
-            group_id,
-        )
+        return (not has_threads, min(rank_of.get(each.id, float("inf")) for each in members[group_id]), group_id)
 
     ordered = []
     for group_id in sorted(members, key=process_order):
         group = groups.get(group_id)
         fallback = f"Process {len(definitions.processes)}"
-        name, machine = (
-            (source.text(group.name, fallback), machines.get(group.node, -1)) if group else (fallback, -1)
-        )
+        name, machine = (source.text(group.name, fallback), machines.get(group.node, -1)) if group else (fallback, -1)
         process = definitions.process(name, machine)
         in_order = sorted(members[group_id], key=lambda each: (_kind(each), each.id not in rank_of, each.id))
         for thread, location in enumerate(in_order):
             kind = _kind(location)
-            definitions.location(
-                source.text(location.name, f"{_DEFAULT_NAMES[kind]} {thread}"), process, kind
-            )
+            definitions.location(source.text(location.name, f"{_DEFAULT_NAMES[kind]} {thread}"), process, kind)
             ordered.append(location)
     return ordered
 

@@ -98,17 +98,9 @@ class Canvas(QAbstractScrollArea):
                 self.workspace.colours.channels(trace.names), (paper.red(), paper.green(), paper.blue())
             )
         request = Request(
-            *(
-                trace,
-                state.zoom,
-                geometry.lanes,
-                geometry.scroll,
-                area.width(),
-                area.height(),
-                self.devicePixelRatioF(),
-            ),
-            *(results.highlight if results else None, self.with_arrows, state.selection.metric, self._shades),
-        )
+            trace, state.zoom, geometry.lanes, geometry.scroll, area.width(), area.height(), self.devicePixelRatioF(),
+            results.highlight if results else None, self.with_arrows, state.selection.metric, self._shades,
+        )  # fmt: skip
         if request != self._request:
             is_lagging, self._request = self.job.busy, request
             self.job.submit(lambda: build_scene(request), self._take_scene)
@@ -158,9 +150,7 @@ class Canvas(QAbstractScrollArea):
         elif (start := max(drawn.view.start, view.start)) < (end := min(drawn.view.end, view.end)):
             # Until the new picture is there, the old one is stretched to where its times now lie.
             columns = self._picture.width() / drawn.view.length
-            source = QRectF(
-                (start - drawn.view.start) * columns, 0, (end - start) * columns, self._picture.height()
-            )
+            source = QRectF((start - drawn.view.start) * columns, 0, (end - start) * columns, self._picture.height())
             left = geometry.x_of(start)
             painter.drawImage(
                 QRectF(left, geometry.y_of(drawn.scroll), geometry.x_of(end) - left, drawn.height),
@@ -191,14 +181,8 @@ class Canvas(QAbstractScrollArea):
         self.viewport().update()
 
     def _fit_labels(self) -> None:
-        names = (
-            [self._trace.location_name(each) for each in range(len(self._trace.locations))]
-            if self._trace
-            else []
-        )
-        widest = max(
-            map(self.fontMetrics().horizontalAdvance, ["000.0 ms in vi", *sorted(names, key=len)[-20:]])
-        )
+        names = [self._trace.location_name(each) for each in range(len(self._trace.locations))] if self._trace else []
+        widest = max(map(self.fontMetrics().horizontalAdvance, ["000.0 ms in vi", *sorted(names, key=len)[-20:]]))
         self._label_width = min(round(widest * 0.93) + chrome.EXPANDER_WIDTH + 6, _WIDEST_LABELS)
 
     def _arrange(self) -> None:

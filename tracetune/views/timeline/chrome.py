@@ -87,9 +87,7 @@ def paint_labels(
         text = metrics.elidedText(
             trace.location_name(location), Qt.TextElideMode.ElideMiddle, width - EXPANDER_WIDTH - 4
         )
-        painter.drawText(
-            QRect(EXPANDER_WIDTH, top, width, max(height, line)), Qt.AlignmentFlag.AlignVCenter, text
-        )
+        painter.drawText(QRect(EXPANDER_WIDTH, top, width, max(height, line)), Qt.AlignmentFlag.AlignVCenter, text)
         if stack_depths(trace)[location] and height >= line - 2:
             _paint_expander(painter, QPointF(EXPANDER_WIDTH / 2 + 1, top + height / 2), location in expanded)
 
@@ -144,9 +142,7 @@ def paint_measurement(painter: QPainter, geometry: Geometry, trace: Trace, span:
         painter.fillRect(x, 0, 1, area.bottom() + 1, QColor(theme().accent))
     text = show(trace.seconds(span.length), Unit.SECONDS)
     width = painter.fontMetrics().horizontalAdvance(text) + 14
-    tag = QRectF(
-        min(max((left + right - width) / 2, area.left()), area.right() - width), 1, width, area.top() - 3
-    )
+    tag = QRectF(min(max((left + right - width) / 2, area.left()), area.right() - width), 1, width, area.top() - 3)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(theme().accent))

@@ -24,8 +24,7 @@ def box_under(canvas: Canvas, position: QPointF) -> Box | None:
     scene, lane, column = spot
     request, names = scene.request, scene.frame.name[lane - scene.request.visible.start]
     near = sorted(
-        range(max(column - _NEAR, 0), min(column + _NEAR + 1, len(names))),
-        key=lambda each: abs(each - column),
+        range(max(column - _NEAR, 0), min(column + _NEAR + 1, len(names))), key=lambda each: abs(each - column)
     )
     for each in near:
         if names[each] != NOTHING:
@@ -42,13 +41,9 @@ def sections_under(canvas: Canvas, position: QPointF) -> list[Section]:
     if position.x() < geometry.area.left():
         location = int(geometry.lanes.location[lane])
         damage = (
-            ["Its events are incomplete; see the warnings in Details."]
-            if trace.locations.damaged[location]
-            else []
+            ["Its events are incomplete; see the warnings in Details."] if trace.locations.damaged[location] else []
         )
-        return [
-            Section(trace.location_name(location), [*damage, "Click to filter; Ctrl or Shift adds rows."])
-        ]
+        return [Section(trace.location_name(location), [*damage, "Click to filter; Ctrl or Shift adds rows."])]
     if (spot := _spot(canvas, position)) is None:
         return []
     scene, lane, column = spot
@@ -57,10 +52,7 @@ def sections_under(canvas: Canvas, position: QPointF) -> list[Section]:
         is_total = trace.counters.mode[curve.counter] == CounterMode.CUMULATIVE
         value = f"{show(curve.values[column], Unit.COUNT)} {trace.counters.unit[curve.counter].strip('#')}".strip()
         sections.append(
-            Section(
-                trace.counters.name[curve.counter],
-                facts=[("Change per second" if is_total else "Level", value)],
-            )
+            Section(trace.counters.name[curve.counter], facts=[("Change per second" if is_total else "Level", value)])
         )
     if box := box_under(canvas, position):
         callers = path_text(trace.path_names(box.path)[:-1])

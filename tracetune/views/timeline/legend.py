@@ -55,11 +55,7 @@ class Legend(QWidget):
                 if entry.right() > limit:
                     break
                 painter.fillRect(
-                    x,
-                    (height - _SWATCH) // 2,
-                    _SWATCH,
-                    _SWATCH,
-                    QColor(self._canvas.workspace.colours.of(name)),
+                    x, (height - _SWATCH) // 2, _SWATCH, _SWATCH, QColor(self._canvas.workspace.colours.of(name))
                 )
                 painter.drawText(entry.adjusted(_SWATCH + 5, 0, 4, 0), centred, text)
                 self.entries.append((entry, name))
@@ -67,9 +63,7 @@ class Legend(QWidget):
             self._left_out = names[len(self.entries) :]
             painter.setPen(QColor(theme().muted))
             painter.drawText(
-                QRect(x, 0, self.width(), height),
-                centred,
-                f"+{len(self._left_out)} more" if self._left_out else "",
+                QRect(x, 0, self.width(), height), centred, f"+{len(self._left_out)} more" if self._left_out else ""
             )
             painter.drawText(self.rect().adjusted(0, 0, -9, 0), centred | Qt.AlignmentFlag.AlignRight, note)
 
@@ -86,6 +80,4 @@ class Legend(QWidget):
             workspace.select(replace(workspace.state.selection, calls=calls))
 
     def _name_at(self, event: QMouseEvent) -> str | None:
-        return next(
-            (name for entry, name in self.entries if entry.contains(event.position().toPoint())), None
-        )
+        return next((name for entry, name in self.entries if entry.contains(event.position().toPoint())), None)

@@ -25,12 +25,9 @@ def draw_lines(pixels: OutGridU32, lines: GridF64, colour: int, opacity: float, 
         start, end, offset = lines[line, along], lines[line, along + 2], lines[line, across]
         slope = (lines[line, across + 2] - offset) / (end - start) if end != start else 0.0
         for step in range(
-            max(int(min(start, end)), 0),
-            min(int(max(start, end)) + 1, pixels.shape[0] if steep else pixels.shape[1]),
+            max(int(min(start, end)), 0), min(int(max(start, end)) + 1, pixels.shape[0] if steep else pixels.shape[1])
         ):
             low = offset + (step + 0.5 - start) * slope - thickness / 2
             for side in range(max(int(low), 0), int(low + thickness) + 1):
-                weight = int(
-                    256 * opacity * max(min(side + 1.0, low + thickness) - max(float(side), low), 0.0)
-                )
+                weight = int(256 * opacity * max(min(side + 1.0, low + thickness) - max(float(side), low), 0.0))
                 _blend(pixels, side if steep else step, step if steep else side, colour, weight)

@@ -32,7 +32,8 @@ class Overview(QWidget):
         self.setFixedHeight(_HEIGHT)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setToolTip(
-            "The share of threads that compute (blue), are in MPI (red) or in OpenMP (gold).\nDrag the frame to pan, or elsewhere to zoom."
+            "The share of threads that compute (blue), are in MPI (red) or in OpenMP (gold).\n"
+            "Drag the frame to pan, or elsewhere to zoom."
         )
         self._workspace.state_changed.connect(self.update)
         canvas.layout_changed.connect(self._request)
@@ -49,20 +50,14 @@ class Overview(QWidget):
             painter.fillRect(strip, QColor(theme().window))
             painter.drawImage(strip, self._picture)
             if window := state.selection.scope.window:
-                painter.fillRect(
-                    self._frame(window).adjusted(0, strip.height() + 1, 0, 3), QColor(theme().accent)
-                )
+                painter.fillRect(self._frame(window).adjusted(0, strip.height() + 1, 0, 3), QColor(theme().accent))
             if state.zoom.length < state.run.trace.duration:
                 frame, veil = self._frame(state.zoom), translucent(theme().surface, 0.6)
                 painter.fillRect(
-                    QRectF(strip.left(), strip.top(), max(frame.left() - strip.left(), 0), strip.height()),
-                    veil,
+                    QRectF(strip.left(), strip.top(), max(frame.left() - strip.left(), 0), strip.height()), veil
                 )
                 painter.fillRect(
-                    QRectF(
-                        frame.right(), strip.top(), max(strip.right() + 1 - frame.right(), 0), strip.height()
-                    ),
-                    veil,
+                    QRectF(frame.right(), strip.top(), max(strip.right() + 1 - frame.right(), 0), strip.height()), veil
                 )
                 painter.setPen(QPen(QColor(theme().text), 1))
                 painter.drawRect(frame.adjusted(0, -1, 0, 0))
@@ -81,9 +76,7 @@ class Overview(QWidget):
         origin, dragged = self._press
         before, now = self._ticks_at(origin), self._ticks_at(event.position().x())
         if dragged:
-            self._workspace.zoom_to(
-                Window(dragged.start + now - before, dragged.end + now - before), gesture=True
-            )
+            self._workspace.zoom_to(Window(dragged.start + now - before, dragged.end + now - before), gesture=True)
         elif abs(event.position().x() - origin) >= _NARROWEST_FRAME:
             self._workspace.zoom_to(Window(min(before, now), max(before, now)), gesture=True)
 
@@ -131,9 +124,7 @@ class Overview(QWidget):
 
     def _take(self, pixels: Array) -> None:
         height, width = pixels.shape[:2]
-        self._picture = QImage(
-            pixels.tobytes(), width, height, QImage.Format.Format_RGBA8888_Premultiplied
-        ).copy()
+        self._picture = QImage(pixels.tobytes(), width, height, QImage.Format.Format_RGBA8888_Premultiplied).copy()
         self.update()
 
 

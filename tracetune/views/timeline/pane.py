@@ -69,9 +69,7 @@ class TimelinePane(Pane):
 
     def _toggle_stacks(self) -> None:
         trace = self.workspace.trace
-        self.canvas.set_expanded(
-            set(range(len(trace.locations))) if trace and not self.canvas.expanded else set()
-        )
+        self.canvas.set_expanded(set(range(len(trace.locations))) if trace and not self.canvas.expanded else set())
 
     def _refresh(self) -> None:
         state = self.workspace.state

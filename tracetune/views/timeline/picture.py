@@ -59,9 +59,7 @@ def _paint_names(painter: QPainter, scene: Scene, metrics: QFontMetrics) -> None
         text = metrics.elidedText(whole, Qt.TextElideMode.ElideRight, room)
         return text if text == whole or len(text) > _FEWEST_LETTERS else ""
 
-    for start, width, name, which in zip(
-        *(each.tolist() for each in (starts, widths, names, pen)), strict=True
-    ):
+    for start, width, name, which in zip(*(each.tolist() for each in (starts, widths, names, pen)), strict=True):
         row, column = divmod(start, request.columns)
         top, height = spans[row]
         if name != NOTHING and height >= line - 1 and (text := label(name, int(width) - 7)):
@@ -94,8 +92,7 @@ def arrow_ends(scene: Scene) -> Array:
     if found is None:
         return np.zeros((4, 0))
     x0, x1 = (
-        (time - request.view.start) * (request.width / request.view.length)
-        for time in (found.sent, found.received)
+        (time - request.view.start) * (request.width / request.view.length) for time in (found.sent, found.received)
     )
     y0, y1 = request.lanes.middles(found.sender), request.lanes.middles(found.receiver)
     slope = np.divide(y1 - y0, x1 - x0, out=np.zeros(len(x0)), where=x1 != x0)

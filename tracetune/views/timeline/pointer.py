@@ -91,18 +91,12 @@ class Pointer(QObject):
         self.card.hide()
         canvas.setFocus()
         if event.button() in (Qt.MouseButton.BackButton, Qt.MouseButton.ForwardButton):
-            (
-                self._workspace.back
-                if event.button() == Qt.MouseButton.BackButton
-                else self._workspace.forward
-            )()
+            (self._workspace.back if event.button() == Qt.MouseButton.BackButton else self._workspace.forward)()
         elif event.button() != Qt.MouseButton.LeftButton:
             self._drag = _Drag(_Gesture.PAN, position, geometry)
         elif position.x() >= geometry.area.left():
             canvas.measurement = None
-            self._drag = _Drag(
-                _Gesture.MEASURE if event.modifiers() & _SHIFT else _Gesture.RANGE, position, geometry
-            )
+            self._drag = _Drag(_Gesture.MEASURE if event.modifiers() & _SHIFT else _Gesture.RANGE, position, geometry)
         elif (lane := geometry.lane_at(position.y())) is not None:
             location = int(geometry.lanes.location[lane])
             if position.x() < EXPANDER_WIDTH and stack_depths(state.run.trace)[location]:
@@ -146,9 +140,7 @@ class Pointer(QObject):
         if drag.gesture is _Gesture.ROWS:
             rows = self._rows_to(event.position(), event, state, geometry)
             clears = (
-                not rows
-                or len(rows) == len(state.run.trace.locations)
-                or (rows == scope.locations and not drag.moved)
+                not rows or len(rows) == len(state.run.trace.locations) or (rows == scope.locations and not drag.moved)
             )
             self._workspace.filter(replace(scope, locations=None if clears else rows))
         elif drag.gesture is _Gesture.RANGE and not drag.moved:
@@ -161,16 +153,12 @@ class Pointer(QObject):
             self.menu_wanted.emit()
         canvas.viewport().update()
 
-    def _rows_to(
-        self, position: QPointF, event: QMouseEvent, state: State, geometry: Geometry
-    ) -> frozenset[int]:
+    def _rows_to(self, position: QPointF, event: QMouseEvent, state: State, geometry: Geometry) -> frozenset[int]:
         y = np.clip(position.y() - geometry.area.top() + geometry.scroll, 0, geometry.lanes.height - 1)
         location = int(geometry.lanes.location[geometry.lanes.at(y) or 0])
         anchor = min(self._anchor_row, len(state.run.trace.locations) - 1)
         rows = frozenset(range(min(location, anchor), max(location, anchor) + 1))
-        return (
-            rows ^ (state.selection.scope.locations or frozenset()) if event.modifiers() & _CONTROL else rows
-        )
+        return rows ^ (state.selection.scope.locations or frozenset()) if event.modifiers() & _CONTROL else rows
 
     def _click(self, position: QPointF, state: State, geometry: Geometry) -> None:
         trace, lane = state.run.trace, geometry.lane_at(position.y())
@@ -179,10 +167,6 @@ class Pointer(QObject):
             self._workspace.select(replace(state.selection, calls=None, focus=None))
             return
         # A box of the stack spans its callees; one of the location's own row does not.
-        inclusive = (
-            geometry.lanes.depth[lane] != INNERMOST and trace.paths.subtree_end[box.path] > box.path + 1
-        )
-        selection = replace(
-            state.selection, calls=Calls.of_path(trace, box.path, bool(inclusive)), focus=None
-        )
+        inclusive = geometry.lanes.depth[lane] != INNERMOST and trace.paths.subtree_end[box.path] > box.path + 1
+        selection = replace(state.selection, calls=Calls.of_path(trace, box.path, bool(inclusive)), focus=None)
         self._workspace.select(selection, mark=Mark(box.location, box.path, box.call) if box.call else None)

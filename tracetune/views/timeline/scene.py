@@ -49,12 +49,8 @@ class Shades:
         shades = paper + (channels[:, None, :] - paper) * _STRENGTHS[None, :, None]
         greyed = (channels + channels.mean(axis=1, keepdims=True)) / 2
         shades[:, 0] = paper + (greyed - paper) * 0.24
-        shades = np.concatenate(
-            [shades, np.broadcast_to(paper, (1, *shades.shape[1:]))]
-        )  # NOTHING comes last
-        self.table = (0xFF000000 + shades.round().astype(np.int64) @ np.array([1 << 16, 1 << 8, 1])).astype(
-            np.uint32
-        )
+        shades = np.concatenate([shades, np.broadcast_to(paper, (1, *shades.shape[1:]))])  # NOTHING comes last
+        self.table = (0xFF000000 + shades.round().astype(np.int64) @ np.array([1 << 16, 1 << 8, 1])).astype(np.uint32)
         self.is_light = channels @ np.array([0.299, 0.587, 0.114]) > 150
 
 
@@ -70,15 +66,13 @@ class Scene:
     def names_in_view(self) -> list[int]:
         """Those that fill the most pixels first."""
         names = self.frame.name
-        counts = np.bincount(names[names != NOTHING])
+        counts = np.bincount(names.ravel() - NOTHING)[1:]
         return list(np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist())
 
 
 def build_scene(request: Request) -> Scene:
     trace, lanes, visible = request.trace, request.lanes, request.visible
-    painted = frame(
-        trace, [lanes.lane(index) for index in visible], request.view, request.columns, request.highlight
-    )
+    painted = frame(trace, [lanes.lane(index) for index in visible], request.view, request.columns, request.highlight)
     shade = 1 + (np.minimum(painted.share * 2, 1) * (_FULL - 1)).astype(np.int32)
     if request.highlight is not None:
         shade *= painted.lit
@@ -90,14 +84,12 @@ def build_scene(request: Request) -> Scene:
         index: curve
         for index in visible
         if trace.locations.kind[lanes.location[index]] == LocationKind.METRIC
-        and (
-            curve := counter_curve(
-                trace, int(lanes.location[index]), request.view, request.columns, request.metric
-            )
-        )
+        and (curve := counter_curve(trace, int(lanes.location[index]), request.view, request.columns, request.metric))
     }
     found = arrows(trace, request.view, shown, MOST_ARROWS) if request.with_arrows else None
-    return Scene(request, painted, request.shades.table[painted.name, shade], box_starts, found, curves)
+    return Scene(
+        request, painted, request.shades.table.take(painted.name * len(_STRENGTHS) + shade), box_starts, found, curves
+    )
 
 
 def _box_edges(painted: Frame) -> tuple[Array, Array]:

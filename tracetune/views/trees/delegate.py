@@ -60,8 +60,7 @@ class TreeDelegate(QStyledItemDelegate):
         def fill(share: float, colour: QColor) -> None:
             if share > 0:
                 painter.fillRect(
-                    QRectF(rect.x() + 3, rect.y() + 2, max(share * (rect.width() - 6), 1), rect.height() - 4),
-                    colour,
+                    QRectF(rect.x() + 3, rect.y() + 2, max(share * (rect.width() - 6), 1), rect.height() - 4), colour
                 )
 
         if model.numbers.columns[column - 1].balance:

@@ -16,8 +16,7 @@ NATURAL_ORDER = -1
 _NO_PARENT = QModelIndex()
 # Plain integers: Qt asks for roles thousands of times, and comparing with an enum is slow.
 _DISPLAY, _TOOLTIP, _ALIGNMENT = (
-    role.value
-    for role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.TextAlignmentRole)
+    role.value for role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.TextAlignmentRole)
 )
 _FIRST_ORDER = Qt.ItemDataRole.InitialSortOrderRole.value
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -46,9 +45,7 @@ class TreeModel(QAbstractItemModel):
         self._found: dict[int, bool] | None = None
         self._sorting = (NATURAL_ORDER, Qt.SortOrder.AscendingOrder)
 
-    def show_tree(
-        self, tree: Tree | None, numbers: Numbers | None, found: dict[int, bool] | None = None
-    ) -> None:
+    def show_tree(self, tree: Tree | None, numbers: Numbers | None, found: dict[int, bool] | None = None) -> None:
         """With `found`, a search's result, only matches and the way to them are shown."""
         self.beginResetModel()
         self.tree, self.numbers, self._found = tree, numbers, found
@@ -70,18 +67,12 @@ class TreeModel(QAbstractItemModel):
     def index_of(self, route: list[int]) -> QModelIndex:
         item: Item | None = self._root
         for node in route:
-            item = (
-                next((child for child in self.children_of(item) if child.node == node), None)
-                if item
-                else None
-            )
+            item = next((child for child in self.children_of(item) if child.node == node), None) if item else None
         return self.createIndex(item.row, 0, item) if item and route else QModelIndex()
 
     def value(self, item: Item, column: int) -> float:
         numbers = self.numbers_beside(item)
-        return float(
-            (numbers.expanded if item.node in self.expanded else numbers.collapsed)[column - 1, item.place]
-        )
+        return float((numbers.expanded if item.node in self.expanded else numbers.collapsed)[column - 1, item.place])
 
     def text(self, item: Item, column: int) -> str:
         assert self.tree and self.numbers
@@ -118,9 +109,7 @@ class TreeModel(QAbstractItemModel):
             item, depth = rows[-1]
             if item.node in self.expanded:
                 waiting += [(child, depth + 1) for child in reversed(self.children_of(item))]
-        sheet = Sheet(
-            {"depth": [depth for _, depth in rows], "name": [self.text(item, 0) for item, _ in rows]}
-        )
+        sheet = Sheet({"depth": [depth for _, depth in rows], "name": [self.text(item, 0) for item, _ in rows]})
         for column, metric in enumerate(self.numbers.columns if self.numbers else [], start=1):
             sheet.add(metric.key, [self.value(item, column) for item, _ in rows])
         return sheet
@@ -135,9 +124,7 @@ class TreeModel(QAbstractItemModel):
 
     def parent(self, index: Index) -> QModelIndex:  # type: ignore[override]
         above = self.item(index).parent
-        return (
-            QModelIndex() if above is None or above is self._root else self.createIndex(above.row, 0, above)
-        )
+        return QModelIndex() if above is None or above is self._root else self.createIndex(above.row, 0, above)
 
     def rowCount(self, parent: Index = _NO_PARENT) -> int:
         return 0 if parent.column() > 0 else len(self.children_of(self.item(parent)))
@@ -216,7 +203,4 @@ class TreeModel(QAbstractItemModel):
 
 def _natural(label: str) -> list[str | int]:
     """So that rank 10 comes after rank 9."""
-    return [
-        int(part) if index % 2 else part
-        for index, part in enumerate(re.split(r"([0-9]{1,18})", label.casefold()))
-    ]
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", label.casefold()))]

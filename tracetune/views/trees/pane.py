@@ -112,9 +112,7 @@ class TreePane(Pane):
         header, digit = self.view.header(), self.fontMetrics().horizontalAdvance("0")
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         for column, metric in enumerate(numbers.columns, start=1):
-            header.resizeSection(
-                column, digit * (13 if column == 1 else 6 if metric.key == "ipc" else 10) + 6
-            )
+            header.resizeSection(column, digit * (13 if column == 1 else 6 if metric.key == "ipc" else 10) + 6)
         remembered = self._before_search if self._before_search is not None else set(self.model.expanded)
         self._before_search = remembered if text else None
         self._open_where(lambda node: node in remembered or bool(found and found.get(node)))
