@@ -22,7 +22,8 @@ NO_DISPLAY = {"QT_QPA_PLATFORM": "", "DISPLAY": "", "WAYLAND_DISPLAY": ""}
 
 
 def run(*arguments, cwd=None, **environment):
-    environment = {key: value for key, value in (os.environ | environment).items() if value}
+    """With the kernels that users get."""
+    environment = {key: value for key, value in (os.environ | environment | {"NUMBA_BOUNDSCHECK": ""}).items() if value}
     command = [sys.executable, "-m", "tracetune", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=environment, timeout=120, check=False)
 
@@ -33,7 +34,10 @@ def as_json(*arguments):
     return json.loads(result.stdout)
 
 
-pytestmark = pytest.mark.usefixtures("jacobi")
+@pytest.fixture(scope="module", autouse=True)
+def compiled(tmp_path_factory):
+    """So that no test sees the line that announces it."""
+    assert run("demo", cwd=tmp_path_factory.mktemp("demo"), **NO_DISPLAY).returncode == 0
 
 
 def test_info():

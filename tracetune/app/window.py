@@ -128,7 +128,7 @@ class MainWindow(QMainWindow):
         below = sum(pane.height() for pane in (self.efficiency, self.calls, self.timeline)) - top
         self.resizeDocks([self.runs, self.efficiency], [side, rest], _ACROSS)
         self.resizeDocks(
-            [self.metrics, self.calls, self.system], [round(rest * share) for share in (0.26, 0.47, 0.27)], _ACROSS
+            [self.metrics, self.calls, self.system], [round(rest * share) for share in (0.25, 0.5, 0.25)], _ACROSS
         )
         self.resizeDocks(
             [self.efficiency, self.calls, self.timeline], [top, round(below * 0.48), below - round(below * 0.48)], _DOWN

@@ -4,7 +4,7 @@ import colorsys
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -41,16 +41,15 @@ def activity_colour(activity: Activity) -> int:
 class RegionColours:
     def __init__(self) -> None:
         self._colours: dict[str, int] = {}
-        self._uses: Counter[tuple[int, ...]] = Counter()
 
-    def add(self, names: Iterable[tuple[str, Activity]]) -> None:
-        """The earliest names get the most distinct colours, and a name keeps the one that it has."""
+    def add(self, names: Sequence[tuple[str, Activity]]) -> None:
+        """For one run. The earliest names get the most distinct colours, and a name keeps the one that it has."""
+        uses = Counter(self._colours[name] for name, _ in names if name in self._colours)
         for name, activity in names:
             if name not in self._colours:
-                family = _family(name, activity)
-                rounds, index = divmod(self._uses[family], len(family))
-                self._uses[family] += 1
-                self._colours[name] = _varied(family[index], name) if rounds else family[index]
+                colour = min(_family(name, activity), key=uses.__getitem__)
+                self._colours[name] = _varied(colour, name) if uses[colour] else colour
+                uses[colour] += 1
 
     def of(self, name: str) -> int:
         """As 0xRRGGBB."""

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QAbstractScrollArea
 
 from tracetune.analyses.selection import Window
 from tracetune.analyses.timeline import stack_depths
+from tracetune.traces.codes import LocationKind
 from tracetune.traces.trace import Trace
 from tracetune.views.jobs import LatestJob
 from tracetune.views.theme import smaller, theme
@@ -191,7 +192,10 @@ class Canvas(QAbstractScrollArea):
             depths = np.zeros(len(self._trace.locations), np.int64)
             opened = sorted(self.expanded)
             depths[opened] = stack_depths(self._trace)[opened]
-            self._lanes = Lanes.arrange(depths, room - 2, self.fontMetrics().height() + 2, self._thinnest_row)
+            is_metric = self._trace.locations.kind == LocationKind.METRIC
+            self._lanes = Lanes.arrange(
+                depths, is_metric, room - 2, self.fontMetrics().height() + 2, self._thinnest_row
+            )
         bar.setRange(0, max(self._lanes.height - room, 0) if self._lanes else 0)
         bar.setPageStep(room)
         bar.setSingleStep(self.fontMetrics().height())

@@ -8,7 +8,7 @@ from tracetune.analyses.frames import INNERMOST, Lane
 from tracetune.basics.arrays import Array, offsets_of, ranges
 
 THINNEST_ROW = 2
-_TALLEST_ROW = 44
+_TALLEST_ROW = 56
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,14 +18,16 @@ class Lanes:
     tops: Array  # one more than there are lanes
 
     @classmethod
-    def arrange(cls, depths: Array, room: int, line: int, thinnest: int) -> "Lanes":
+    def arrange(cls, depths: Array, is_metric: Array, room: int, line: int, thinnest: int) -> "Lanes":
         """Rows share the room; `depths` are the stack levels to show for each location, `line` a text's height."""
         counts = depths + 1
         location, depth = np.repeat(np.arange(len(depths)), counts), ranges(np.zeros_like(counts), counts)
-        fitted = min((room - line * int(depths.sum())) // len(depths), _TALLEST_ROW)
-        # Beside stacks, which scroll anyway, rows stay as they would be without them, or at least readable.
-        row = max(fitted, min(room // len(depths), line + 2), thinnest)
-        heights = np.where(depth == INNERMOST, np.where(depths[location] > 0, max(row, line + 2), row), line)
+        rows, curves = max(int(np.count_nonzero(~is_metric)), 1), int(np.count_nonzero(is_metric))
+        fitted = min((room - line * int(depths.sum()) - (line + 8) * curves) // rows, _TALLEST_ROW)
+        # Beside stacks and curves, which may scroll, rows stay as they would be without them, or at least readable.
+        row = max(fitted, min(room // rows, line + 2), thinnest)
+        own = np.select([is_metric, depths > 0], [line + 8 if row > line else row, max(row, line + 2)], row)
+        heights = np.where(depth == INNERMOST, own[location], line)
         return cls(location, depth, offsets_of(heights))
 
     @property

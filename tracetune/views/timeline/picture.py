@@ -56,6 +56,8 @@ def _paint_names(painter: QPainter, scene: Scene, metrics: QFontMetrics) -> None
     def label(name: int, room: int) -> str:
         """A stump of a few letters would only be clutter."""
         whole = request.trace.names[name].replace("\n", " ")
+        if metrics.horizontalAdvance(whole) > room:  # what tells these from their neighbours comes after the prefix
+            whole = whole.removeprefix("!$omp ").removeprefix("MPI_").partition(" @")[0]
         text = metrics.elidedText(whole, Qt.TextElideMode.ElideRight, room)
         return text if text == whole or len(text) > _FEWEST_LETTERS else ""
 
@@ -109,7 +111,7 @@ def _paint_arrows(pixels: Array, scene: Scene) -> None:
         np.array([x1, y1, x1 - _ARROWHEAD * np.cos(angle + turn), y1 - _ARROWHEAD * np.sin(angle + turn)])
         for turn in (-0.45, 0.45)
     ]
-    opacity = (0.4 if len(x0) > _CROWDED_ARROWS else 0.75) * (0.6 if scene.request.highlight else 1)
+    opacity = max(0.75 * min(_CROWDED_ARROWS / len(x0), 1) ** 0.5, 0.3) * (0.6 if scene.request.highlight else 1)
     ratio, scroll = scene.request.pixel_ratio, scene.request.scroll
     lines = (np.concatenate([ends, *barbs], axis=1).T - [0, scroll, 0, scroll]) * ratio
     draw_lines(pixels, np.ascontiguousarray(lines), QColor(theme().text).rgb(), opacity, ratio)

@@ -14,6 +14,7 @@ _LEFT = (Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter).value | Qt.
 _RIGHT = (Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter).value
 _SELECTED = QStyle.StateFlag.State_Selected.value
 _SWATCH = 9
+_WORTH_COLOUR = 0.005
 
 
 class TreeDelegate(QStyledItemDelegate):
@@ -65,7 +66,10 @@ class TreeDelegate(QStyledItemDelegate):
 
         if model.numbers.columns[column - 1].balance:
             if math.isfinite(balance := model.value(item, column)):
-                fill(min(balance, 1), heat_colour(balance))
+                # An imbalance in next to no time should not shout.
+                weight = model.numbers_beside(item).bars[int(item.node in model.expanded), item.place]
+                matters = weight >= _WORTH_COLOUR or not model.numbers.columns[0].adds_up
+                fill(min(balance, 1), heat_colour(balance) if matters else translucent(theme().faint, 0.18))
         elif column == 1:
             # An expanded row keeps a pale bar for what it has handed to its children.
             inclusive, own = model.numbers_beside(item).bars[:, item.place].tolist()

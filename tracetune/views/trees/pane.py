@@ -17,6 +17,8 @@ from tracetune.views.workspace import Workspace
 
 _MOST_ROWS_UNASKED = 300  # that a search or a first view opens
 _DEEPEST_UNASKED = 40
+_INDENTATION, _LEAST_INDENTATION = 14, 2
+_ROOM_FOR_A_NAME = 170
 
 
 class TreePane(Pane):
@@ -24,13 +26,14 @@ class TreePane(Pane):
         super().__init__(title, workspace)
         self._tree_of = tree_of
         self._is_syncing = False
+        self._deepest = 1  # the level of the deepest row that was unfolded
         self._before_search: set[int] | None = None  # the expanded nodes, to go back to
         self.model = TreeModel(self)
         self.view = view = QTreeView()
         view.setModel(self.model)
         view.setItemDelegate(TreeDelegate(self.model, workspace.colours, view))
         view.setUniformRowHeights(True)
-        view.setIndentation(14)
+        view.setIndentation(_INDENTATION)
         view.header().setStretchLastSection(False)
         view.header().setSectionsMovable(False)
         view.header().setSortIndicatorClearable(True)
@@ -61,6 +64,7 @@ class TreePane(Pane):
         view.pressed.connect(self._choose)  # a second click goes back to the worst instance
         view.expanded.connect(lambda index: self._folded(index, True))
         view.collapsed.connect(lambda index: self._folded(index, False))
+        view.header().sectionResized.connect(self._fit_indentation)
         workspace.results_changed.connect(self._refresh)
 
     def sheet(self) -> Sheet:
@@ -109,6 +113,8 @@ class TreePane(Pane):
         text = self.search.text().strip()
         found = tree.search(text) if text else None
         self.model.show_tree(tree, numbers, found)
+        self._deepest = 1
+        self._fit_indentation()
         header, digit = self.view.header(), self.fontMetrics().horizontalAdvance("0")
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         for column, metric in enumerate(numbers.columns, start=1):
@@ -190,8 +196,16 @@ class TreePane(Pane):
             self.model.expanded.add(node)
         else:
             self.model.expanded.discard(node)
+        if expanded and (depth := len(self._route_of(index)) + 1) > self._deepest:
+            self._deepest = depth
+            self._fit_indentation()
         if node == self._selected_node():
             self._choose(reveal=False)
+
+    def _fit_indentation(self) -> None:
+        """A deep tree gives up indentation before it gives up its names."""
+        fitting = (self.view.columnWidth(0) - _ROOM_FOR_A_NAME) // self._deepest if self._deepest > 6 else _INDENTATION
+        self.view.setIndentation(min(max(fitting, _LEAST_INDENTATION), _INDENTATION))
 
 
 class MetricPane(TreePane):
