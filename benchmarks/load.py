@@ -15,41 +15,41 @@ from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.basics.folders import cache_folder
 
 _ROUNDS = 5
-_TRACETUNE = [sys.executable, "-m", "tracetune"]
+TRACETUNE = [sys.executable, "-m", "tracetune"]
 
 
 def run(anchor: Path) -> Iterator[Figure]:
     if not shutil.which("otf2-print"):
         sys.exit("The reference, otf2-print, is missing; on Debian and Ubuntu: sudo apt-get install otf2-tools")
-    small = [*_TRACETUNE, "metrics", DEMO_RUNS[0]]
+    small = [*TRACETUNE, "metrics", DEMO_RUNS[0]]
     shutil.rmtree(cache_folder("kernels"))
-    yield Figure("first command after install, compiling", _seconds(small), " s", 15)
+    yield Figure("first command after install, compiling", seconds(small), " s", 15)
 
-    reference, metrics = ["otf2-print", "--silent", anchor], [*_TRACETUNE, "metrics", anchor]
-    _seconds(reference)  # brings the archive into memory for both
+    reference, metrics = ["otf2-print", "--silent", anchor], [*TRACETUNE, "metrics", anchor]
+    seconds(reference)  # brings the archive into memory for both
     references, firsts = [], []
     for _ in range(_ROUNDS):
         shutil.rmtree(cache_folder("traces"))
-        references.append(_seconds(reference))
-        firsts.append(_seconds(metrics))
+        references.append(seconds(reference))
+        firsts.append(seconds(metrics))
     ratios = [first / other for first, other in zip(firsts, references, strict=True)]
     medians = f"{statistics.median(firsts):.2f} s / {statistics.median(references):.2f} s"
     detail = f"{medians}; rounds {min(ratios):.1f} to {max(ratios):.1f}×"
     yield Figure("first metrics / otf2-print --silent", statistics.median(ratios), "×", 4, detail)
-    yield Figure("metrics again, from the cache", statistics.median(_seconds(metrics) for _ in range(_ROUNDS)), " s")
+    yield Figure("metrics again, from the cache", statistics.median(seconds(metrics) for _ in range(_ROUNDS)), " s")
     shutil.rmtree(cache_folder("traces"))
     yield Figure(
-        "first metrics, peak memory", _peak_bytes(metrics) / 1e6, " MB", 600, "resident, all processes together"
+        "first metrics, peak memory", peak_bytes(metrics) / 1e6, " MB", 600, "resident, all processes together"
     )
 
 
-def _seconds(command: list) -> float:
+def seconds(command: list) -> float:
     began = time.perf_counter()
     subprocess.run(command, check=True, capture_output=True)
     return time.perf_counter() - began
 
 
-def _peak_bytes(command: list) -> int:
+def peak_bytes(command: list) -> int:
     """Sampled in a run of its own, since the sampling takes a core's time."""
     process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
     while process.poll() is None:

@@ -27,10 +27,10 @@ def corpus():
 
 
 def pytest_generate_tests(metafunc):
-    """`archive` is each OTF2 archive of the corpus; a mark such as `having("figures.json")` narrows them."""
+    """`archive` is each OTF2 archive of the corpus; a mark such as `having("figures.json")` chooses others."""
     if "archive_name" in metafunc.fixturenames:
         mark = metafunc.definition.get_closest_marker("having")
-        folders = {file.parent for file in CORPUS.rglob(mark.args[0] if mark else "*.otf2")}
+        folders = {file.parent for pattern in (mark.args if mark else ["*.otf2"]) for file in CORPUS.rglob(pattern)}
         names = sorted(str(folder.relative_to(CORPUS)) for folder in folders)
         metafunc.parametrize("archive_name", names or ["no corpus"])
 

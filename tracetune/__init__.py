@@ -6,7 +6,7 @@ Names are imported on first use, so that the command line starts without numpy, 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from tracetune.basics.errors import FileError, TracetuneError, UsageError
+from tracetune.basics.errors import ColumnsNeeded, FileError, TracetuneError, UsageError
 
 if TYPE_CHECKING:
     from tracetune.api import convert, info, instances, metrics, open_trace, profile
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "ColumnsNeeded",
     "FileError",
     "Trace",
     "TracetuneError",

@@ -1,25 +1,32 @@
 """The Python API: the command line's tables as DataFrames. An absent value is NaN."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from tracetune.analyses import reports
-from tracetune.analyses.scopes import LocationChoice, scope_of
+from tracetune.analyses.scopes import LocationChoice, part_of, scope_of
 from tracetune.basics.progress import Progress, silent
 from tracetune.basics.sheet import Sheet
 from tracetune.readers import opening
 from tracetune.traces.trace import Trace
+from tracetune.writers.export import export
 
 TraceLike = Trace | str | PathLike[str]
 WindowChoice = str | tuple[float, float]
 
 
-def open_trace(path: TraceLike, progress: Progress = silent) -> Trace:
-    """Open an OTF2 archive or a store. Every function here takes the result, or a path, as its trace."""
-    return path if isinstance(path, Trace) else opening.open_trace(path, progress)
+def open_trace(
+    path: TraceLike, progress: Progress = silent, *, columns: str | Mapping[str, str] | None = None
+) -> Trace:
+    """Open a trace of any format. Every function here takes the result, or a path, as its trace.
+
+    `columns` maps roles to the columns of an HDF5 table whose layout is not recognised.
+    """
+    return path if isinstance(path, Trace) else opening.open_trace(path, progress, columns=columns)
 
 
 def info(trace: TraceLike) -> pd.DataFrame:
@@ -73,9 +80,17 @@ def instances(
     return _frame(reports.instances(trace, scope_of(trace, window, locations), metric, callpath, top, inclusive))
 
 
-def convert(trace: TraceLike, target: str | PathLike[str]) -> None:
-    """Write the trace as one HDF5 store."""
-    opening.save_store(open_trace(trace), target)
+def convert(
+    trace: TraceLike,
+    target: str | PathLike[str],
+    *,
+    window: WindowChoice | None = None,
+    locations: LocationChoice | None = None,
+    compress: bool = False,
+) -> None:
+    """Write the trace, or a part of it, as the target's ending says: .h5, .otf2, .prv[.gz] or .json[.gz]."""
+    trace = open_trace(trace)
+    export(trace, Path(target).expanduser(), silent, compress, part_of(trace, scope_of(trace, window, locations)))
 
 
 def _frame(sheet: Sheet) -> pd.DataFrame:

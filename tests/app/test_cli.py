@@ -124,7 +124,7 @@ def test_names_stay_text(tmp_path):
         (("profile", RUN, "--metric", "vists"), 2, "no metric 'vists'; did you mean 'visits'?"),
         (("profile", RUN, "--by", "colour"), 2, "no key to group by 'colour'"),
         (("instances", RUN, "--callpath", "main/sweeep"), 2, "did you mean 'sweep'"),
-        (("convert", RUN, "out.txt"), 2, "must end in .h5"),
+        (("convert", RUN, "out.txt"), 2, "must end in one of .h5"),
         (("metrcs", RUN), 2, "did you mean 'metrics'?"),
         ((RUN,), 1, "there is no display"),
     ],

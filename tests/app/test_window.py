@@ -1,15 +1,19 @@
 import gc
 import weakref
 
+import h5py
+import numpy as np
+import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QDialog, QLabel
 
 from tests.support.archives import converted, copy_of_demo
-from tests.support.driving import LEFT, PLAIN, click_row, press, rows, show
+from tests.support.driving import LEFT, PLAIN, click_row, lines, press, rows, show
 from tracetune.analyses.selection import Scope, Window
 from tracetune.app.settings import Settings
 from tracetune.app.window import MainWindow
+from tracetune.views.columns_dialog import ColumnsDialog
 from tracetune.views.theme import DARK
 
 
@@ -30,6 +34,30 @@ def test_opening_shows_progress_and_can_be_cancelled(window, tmp_path, qtbot, ja
     window.loader.cancel_button.click()
     window.settle()
     assert (window.workspace.runs, window.loader.isVisible(), window.banner.isVisible()) == ([], False, False)
+
+
+def test_a_dialog_asks_for_the_columns_of_an_unknown_table(window, tmp_path):
+    with h5py.File(tmp_path / "own.h5", "w") as file:
+        file["log"] = np.array([(b"solve", 1, 4)], [("name", "S8"), ("von", "i8"), ("bis", "i8")])
+    window.open_paths([tmp_path / "own.h5"])
+    window.settle()
+    dialog = window.findChild(ColumnsDialog)
+    accept = dialog.buttons.button(dialog.buttons.StandardButton.Open)
+    assert (dialog.roles["name"].currentText(), accept.isEnabled()) == ("name", False)
+    for box, text in [(dialog.roles["start"], "von"), (dialog.roles["end"], "bis"), (dialog.unit, "ms")]:
+        box.setCurrentText(text)
+    accept.click()
+    window.settle()
+    assert lines(window.calls) == ["solve 3.00 ms"]
+
+
+def test_the_filtered_part_is_exported(window, tmp_path, jacobi, monkeypatch):
+    monkeypatch.setattr("tracetune.app.menus.ask_where_to_save", lambda *_: tmp_path / "part.json")
+    show(window, jacobi[4]).workspace.filter(Scope(locations=frozenset({1})))
+    window.menus.save_part.trigger()
+    window.settle()
+    assert converted(tmp_path / "part.json").processes.name == ["MPI Rank 1"]
+    assert window.status.notice.text().startswith("Saved")
 
 
 def test_a_damaged_trace_shows_its_warning(window, tmp_path):
@@ -85,6 +113,7 @@ def test_the_question_mark_lists_the_keys(window, jacobi):
     assert all(entry in text for entry in ("Next instance", "Alt+Left", "Shift+drag"))
 
 
+@pytest.mark.having("*.otf2", "*.prv*", "*.json.gz", "main.json", "multithread.json")
 def test_every_archive_can_be_explored(window, archive):
     show(window, converted(archive))
     trace = window.workspace.trace

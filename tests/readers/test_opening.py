@@ -15,7 +15,7 @@ from tracetune.basics.errors import Cancelled
 from tracetune.basics.progress import silent
 from tracetune.readers import conversion
 from tracetune.readers.otf2.archive import locate_archive
-from tracetune.readers.source import Unreadable
+from tracetune.readers.source import Source, Unreadable
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ def test_a_reader_that_fails_becomes_a_message(tmp_path, monkeypatch, jacobi, bo
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setattr(conversion, "STALL_LIMIT_S", 3 if "sleep" in body else 60)
     with pytest.raises(Unreadable, match=message):
-        conversion.convert("failing", tmp_path, tmp_path / "store.h5", silent, lambda: None)
+        conversion.convert("failing", Source(tmp_path, ""), tmp_path / "store.h5", silent, lambda: None)
     assert not (tmp_path / "store.h5").exists()
 
 

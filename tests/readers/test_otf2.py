@@ -74,6 +74,19 @@ def test_value_types_and_scales(tmp_path, values, options, expected):
     )
 
 
+def test_a_counter_is_absent_where_it_was_not_read(tmp_path):
+    with writing(tmp_path, ticks_per_second=10**9) as archive:
+        events = archive.ranks[0]
+        cycles = archive.define.metric("cycles", metric_mode=MetricMode.ACCUMULATED_START)
+        with archive.call(events, 0, 100, "early"):
+            for time, value in [(0, 0.0), (50, float("nan")), (100, 200.0)]:
+                events.metric(time, cycles, value)
+        archive.leaf(events, 100, 1000, "late")
+    trace = converted(tmp_path)
+    assert table(trace, "cycles") == {"early": 200, "late": None}
+    assert tracetune.metrics(trace).frequency_ghz[0] == pytest.approx(2)
+
+
 def test_more_events_and_values_than_one_batch_holds(tmp_path):
     calls, counters = BATCH_EVENTS // 3, 30
     with writing(tmp_path) as archive:

@@ -1,16 +1,19 @@
 """Real OTF2 archives, written with the otf2 package."""
 
+import importlib
 import shutil
-import tempfile
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import otf2
 from otf2.enums import GroupType, Paradigm
 
+from tests.support.sketch import scratch_folder
 from tracetune.app.demo_runs import DEMO_RUNS
-from tracetune.readers.otf2.archive import locate_archive
-from tracetune.readers.otf2.reader import read
+from tracetune.basics.columns import parse_columns
+from tracetune.basics.progress import silent
+from tracetune.readers.formats import recognise
 from tracetune.traces.merge import merge
 from tracetune.traces.store import open_store
 
@@ -52,12 +55,12 @@ def writing(folder, ranks=1, ticks_per_second=1):
         yield Archive(writer, ranks)
 
 
-def converted(path):
+def converted(path, columns=None):
     """The trace, read in this process, which spares each test the start of another."""
-    with tempfile.TemporaryDirectory() as folder:
-        scratch, source = Path(folder), locate_archive(Path(path).resolve())
-        merge(*read(source.path, scratch, lambda *_: None), scratch / "store.h5")
-        return open_store(scratch / "store.h5", Path(path), source.name)
+    source_format, source = recognise(Path(path).resolve())
+    scratch, source = scratch_folder(), replace(source, columns=parse_columns(columns))
+    merge(*importlib.import_module(source_format.module).read(source, scratch, silent), scratch / "store.h5")
+    return open_store(scratch / "store.h5", Path(path), source.name)
 
 
 def copy_of_demo(folder, ranks=4):

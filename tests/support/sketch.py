@@ -4,6 +4,7 @@ A location is a line of `time:event` items: `+name` enters, `-name` leaves, and 
 `team=ID`, `endteam`, `task=ID`, `flush=STOP` and `.` (a mere event) do what they say.
 """
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -31,15 +32,19 @@ _OPS = {
 
 def build(definitions, feed, grain=None, groups=1, name="sketch"):
     """`feed(location_builder)` adds one location's events."""
-    with tempfile.TemporaryDirectory() as folder:
-        built = []
-        for number, members in enumerate(np.array_split(range(len(definitions.locations)), groups)):
-            group = GroupBuilder(definitions, Path(folder, f"group-{number}"))
-            for index in members.tolist():
-                feed(group.location(index))
-            built.append(group.finish())
-        merge(definitions, built, Path(folder, f"{name}.h5"), grain=grain or Grain())
-        return open_store(Path(folder, f"{name}.h5"))  # the mapping outlives the file
+    folder, built = scratch_folder(), []
+    for number, members in enumerate(np.array_split(range(len(definitions.locations)), groups)):
+        group = GroupBuilder(definitions, folder / f"group-{number}")
+        for index in members.tolist():
+            feed(group.location(index))
+        built.append(group.finish())
+    merge(definitions, built, folder / f"{name}.h5", grain=grain or Grain())
+    return open_store(folder / f"{name}.h5")
+
+
+def scratch_folder():
+    """It goes with the tests' home folder."""
+    return Path(tempfile.mkdtemp(dir=os.environ["TRACETUNE_HOME"]))
 
 
 def sketch(*processes, ticks_per_second=1, groups=1, name="sketch"):

@@ -104,6 +104,17 @@ def test_ids_do_not_depend_on_the_grouping():
     assert [one.path_name(path) for path in range(1, len(one.paths))] == ["a", "m", "z", "b", "y"]
 
 
+def test_balance_within_a_process_counts_only_its_threads():
+    trace = sketch(["0:+f 4:-f", "0:+f 2:-f"], "0:+f 8:-f")
+    assert table(trace, "balance", "process") == {0: 0.75, 1: 1}
+    assert table(trace, "balance", "region") == {"f": 14 / 24}
+
+
+def test_a_star_asks_for_a_region_wherever_it_is_called():
+    trace = sketch("0:+f 1:-f 1:+g 1:+f 9:-f 9:-g")
+    assert [tracetune.instances(trace, callpath=text).value.tolist() for text in ("f", "*/f")] == [[1], [8, 1]]
+
+
 def test_deep_recursion():
     depth = 3000
     trace = sketch(" ".join([f"{time}:+f" for time in range(depth)] + [f"{depth + time}:-f" for time in range(depth)]))

@@ -1,4 +1,5 @@
 import re
+import shutil
 from pathlib import Path
 
 import h5py
@@ -15,8 +16,23 @@ HERE = Path(__file__).parent
 
 @pytest.fixture
 def store(tmp_path, jacobi):
-    tracetune.convert(jacobi[4], tmp_path / "run.h5")
-    return tmp_path / "run.h5"
+    """Without the checksums of an exported one, which would hide the checks behind them."""
+    return Path(shutil.copy(jacobi[4].store, tmp_path / "run.h5"))
+
+
+def test_an_exported_store_notices_overwritten_values(store, jacobi):
+    tracetune.convert(jacobi[4], store)
+    with h5py.File(store, "r+") as file:
+        file["rows/time"][100:200] = 0
+    with pytest.raises(FileError, match="/rows/time does not match its checksum"):
+        tracetune.open_trace(store)
+
+
+def test_threads_must_be_numbered_in_order(store):
+    with h5py.File(store, "r+") as file:
+        file["locations/process"][...] = 0
+    with pytest.raises(FileError, match="/locations is out of order"):
+        tracetune.open_trace(store)
 
 
 def test_a_store_opens_directly_and_is_mapped(store, jacobi):
@@ -62,7 +78,7 @@ def test_a_truncated_store(store):
 def test_another_programs_hdf5(tmp_path):
     with h5py.File(tmp_path / "mesh.h5", "w") as file:
         file["x"] = [1.0]
-    with pytest.raises(FileError, match="not a tracetune store"):
+    with pytest.raises(FileError, match=r"no event table was recognised in this HDF5 file\. Found: /x"):
         tracetune.open_trace(tmp_path / "mesh.h5")
 
 

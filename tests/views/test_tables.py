@@ -42,6 +42,15 @@ def test_the_hot_path_from_the_selected_row(window):
     assert window.workspace.state.selection.calls.names == ("main", "setup", "copy")
 
 
+def test_the_hot_path_keeps_to_what_a_search_shows(window):
+    window.calls.close()
+    press(window, "f", Qt.KeyboardModifier.ControlModifier)
+    assert window.calls.search.hasFocus() and window.calls.isVisible()
+    window.calls.search.setText("setup")
+    window.calls.expand_hot_path()
+    assert window.workspace.state.selection.calls.names == ("main", "setup", "copy")
+
+
 def test_flat_and_bottom_up(window):
     mode(window, "Flat")
     assert lines(window.calls) == ["copy 12.0 s", "step 4.00 s", "setup 2.00 s", "main 1.00 s", "solve 1.00 s"]
@@ -126,7 +135,7 @@ def test_copy_and_export(window, tmp_path):
     show(window, sketch("0:+=1+1 3:-=1+1", name="formula"))
     window.calls.view.setFocus()
     QTest.keyClick(window.calls.view, "c", Qt.KeyboardModifier.ControlModifier)
-    assert QApplication.clipboard().text() == "depth\tname\ttime\ttime_balance\tvisits\n0\t'=1+1\t3.0\t1.0\t1.0\n"
+    assert QApplication.clipboard().text() == "depth\tname\ttime\ttime_balance\tvisits\n0\t'=1+1\t3.0\t1.0\t1\n"
     for pane in window.panes:
         pane.copy_picture()
         assert QApplication.clipboard().pixmap().size() == pane.widget().size()

@@ -49,6 +49,7 @@ FACTORS = {
     ]
 }
 _TRIPLE = ("parallel_efficiency", "load_balance", "communication_efficiency")
+_COUNTER_KEYS = ("computation_load_balance", "ipc", "ipc_balance", "frequency_ghz")
 _NO_USEFUL_TIME = "no useful time in this window"
 
 
@@ -87,7 +88,7 @@ def efficiency_from(totals: SlotSums) -> Efficiency:
     useful = _by_location(trace, totals.ticks, Activity.USEFUL)[threads]
     _add_triple(result, "", useful, np.ones(len(threads)))
     _add_hybrid_factors(result, totals, threads, thread_counts)
-    _add_counter_factors(result, totals, threads, useful)
+    _add_counter_factors(result, totals, threads)
     if phase := mpi_window(trace):
         result.values["startup_share"] = phase.start / trace.duration
         result.values["shutdown_share"] = 1 - phase.end / trace.duration
@@ -97,8 +98,7 @@ def efficiency_from(totals: SlotSums) -> Efficiency:
 
 
 def _by_location(trace: Trace, by_slot: Array, *activities: Activity) -> Array:
-    counted = np.isin(trace.slots.activity, activities) if activities else True
-    return sums(trace.slots.location, by_slot * counted, len(trace.locations))
+    return sums(trace.slots.location, by_slot * np.isin(trace.slots.activity, activities), len(trace.locations))
 
 
 def _add_triple(result: Efficiency, prefix: str, ticks: Array, weights: Array) -> None:
@@ -117,11 +117,10 @@ def _add_hybrid_factors(result: Efficiency, totals: SlotSums, threads: Array, th
     elif len(masters) < len(thread_counts):
         result.give_up("needs the master thread of each selected process", *mpi_keys, *omp_keys)
     else:
-        in_mpi = _by_location(trace, totals.ticks, Activity.MPI, Activity.MPI_IO)
-        _add_triple(result, "mpi_", (_by_location(trace, totals.ticks) - in_mpi)[masters], thread_counts)
+        outside = set(Activity) - {Activity.MPI, Activity.MPI_IO, Activity.IDLE}
+        _add_triple(result, "mpi_", _by_location(trace, totals.ticks, *outside)[masters], thread_counts)
 
-    has_workers = np.any(trace.is_thread & (trace.locations.thread > 0))
-    if not has_workers and not np.any(trace.slots.activity == Activity.OPENMP):
+    if len(trace.teams) == 0 and not np.any(trace.slots.activity == Activity.OPENMP):
         result.give_up("no OpenMP threads in this trace", *omp_keys)
     for key, mpi_key, omp_key in zip(_TRIPLE, mpi_keys, omp_keys, strict=True):
         if omp_key not in result.unavailable:
@@ -129,23 +128,28 @@ def _add_hybrid_factors(result: Efficiency, totals: SlotSums, threads: Array, th
             result.divide(omp_key, result.values.get(key, 0.0), mpi_factor, _NO_USEFUL_TIME)
 
 
-def _add_counter_factors(result: Efficiency, totals: SlotSums, threads: Array, useful_ticks: Array) -> None:
+def _add_counter_factors(result: Efficiency, totals: SlotSums, threads: Array) -> None:
     trace = totals.trace
 
-    def useful(names: tuple[str, ...]) -> Array | None:
+    def useful(names: tuple[str, ...], coverage: bool = False) -> Array | None:
         """For each thread; NaN on one that does not record the counter."""
         counter = counters.find_counter(trace, *names)
         if counter is None or not (measured := CounterSum(counter).measured_on(trace)[threads]).any():
             return None
-        return np.where(measured, _by_location(trace, totals.counter(counter)[0], Activity.USEFUL)[threads], np.nan)
+        return np.where(
+            measured, _by_location(trace, totals.counter(counter)[coverage], Activity.USEFUL)[threads], np.nan
+        )
 
     instructions, cycles = useful(counters.INSTRUCTIONS), useful(counters.CYCLES)
     nothing_counted = "the counters did not advance in useful time in this window"
+    if any(each is not None and np.any(each < 0) for each in (instructions, cycles)):
+        result.give_up("a counter runs backwards in this window", *_COUNTER_KEYS)
+        return
     if cycles is None:
         result.give_up(counters.NO_CYCLES, "ipc", "ipc_balance", "frequency_ghz")
     else:
-        nanoseconds = trace.seconds(useful_ticks[~np.isnan(cycles)].sum()) * 1e9
-        result.divide("frequency_ghz", np.nansum(cycles), nanoseconds, _NO_USEFUL_TIME)
+        counted_ticks = np.nansum(useful(counters.CYCLES, coverage=True))  # type: ignore[arg-type]
+        result.divide("frequency_ghz", np.nansum(cycles), trace.seconds(counted_ticks) * 1e9, nothing_counted)
     if instructions is None:
         result.give_up(counters.NO_INSTRUCTIONS, "computation_load_balance", "ipc", "ipc_balance")
         return

@@ -18,6 +18,8 @@ class Groups:
     group: Array  # of each of them
     location: Array
     outermost: Array  # has no caller in its own group, and so counts towards the group's inclusive value
+    # Where each group is confined to one place, such as a process: the place of each location, and of each group.
+    places: tuple[Array, Array] | None = None
 
     def regrouped(self, group_of_location: Array, count: int) -> "Groups":
         """The same slots, grouped by where they ran. A location of group -1 is left out."""

@@ -7,7 +7,7 @@ import numpy as np
 from tracetune.analyses.groups import Groups
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.metrics import Kind, Metric
-from tracetune.analyses.quantities import Quantity, Seconds, Visits
+from tracetune.analyses.quantities import CounterSum, Quantity, Seconds, Visits
 from tracetune.analyses.rows import reach
 from tracetune.analyses.selection import Scope
 from tracetune.analyses.sums import SlotSums
@@ -38,8 +38,8 @@ class Profile:
             return self._longest(groups)
         inclusive = inclusive or metric.kind is Kind.INCLUSIVE_SUM
         if metric.per is None:
-            return self._total(metric.amount, groups, inclusive, self._measured(metric.amount))
-        measured = self._measured(metric.amount, metric.per)
+            return self._total(metric.amount, groups, inclusive, self._measured(inclusive, metric.amount))
+        measured = self._measured(inclusive, metric.amount, metric.per)
         return ratio(*(self._total(each, groups, inclusive, measured) for each in (metric.amount, metric.per)))
 
     def occurs(self, groups: Groups) -> Array:
@@ -56,12 +56,17 @@ class Profile:
             self._amounts[quantity, inclusive] = amounts
         return self._amounts[quantity, inclusive]
 
-    def _measured(self, *quantities: Quantity) -> Array | None:
-        """A mask of the slots that have all these quantities, if not all do."""
+    def _measured(self, inclusive: bool, *quantities: Quantity) -> Array | None:
+        """A mask of the slots that have all these quantities, if not all do. A counter ends with its readings."""
         if quantities == (Visits(),) and self.trace.header.sampled:
             return self.trace.slots.entered
-        masks = [mask for each in quantities if (mask := each.measured_on(self.trace)) is not None]
-        return np.all([*masks, self.sums.locations], axis=0)[self.trace.slots.location] if masks else None
+        masks = [
+            (self._by_slot(CounterSum(each.counter, coverage=True), inclusive) > 0)
+            | (self._by_slot(each, inclusive) != 0)
+            for each in quantities
+            if isinstance(each, CounterSum)
+        ]
+        return np.logical_and.reduce(masks) if masks else None
 
     def _total(self, quantity: Quantity, groups: Groups, inclusive: bool, measured: Array | None) -> Array:
         amounts = self._by_slot(quantity, inclusive)[groups.slots]
@@ -90,7 +95,11 @@ class Profile:
             whole, largest = split.whole[counted], np.zeros(groups.count)
             np.maximum.at(largest, whole, values[counted])
             # A thread that never ran the code has none of a sum, but has no ratio at all.
-            members = np.count_nonzero(peers) if metric.adds_up else np.bincount(whole, minlength=groups.count)
+            members = np.full(groups.count, np.count_nonzero(peers))
+            if not metric.adds_up:
+                members = np.bincount(whole, minlength=groups.count)
+            elif groups.places:
+                members = np.bincount(groups.places[0][peers], minlength=len(peers))[groups.places[1]]
             found = ratio(sums(whole, values[counted], groups.count), largest * members)
             balance = np.where(np.isnan(balance), found, balance)
         return balance

@@ -143,7 +143,7 @@ def profile(
                 sheet, key, trace.names, (trace.name_of_path[code_of_row] if "callpath" in by else code_of_row)[order]
             )
     for metric, column in zip(chosen, values, strict=True):
-        sheet.add(metric.key, _plain(metric, column[order]), metric.show)
+        sheet.add(metric.key, plain_values(metric, column[order]), metric.show)
     return sheet
 
 
@@ -165,7 +165,7 @@ def instances(trace: Trace, scope: Scope, key: str, callpath: str | None, top: i
     sheet.add("end_s", (found.end / rate).tolist(), moment)
     _add_locations(sheet, trace, found.location)
     sheet.add("callpath", ["/".join(trace.path_names(path)) for path in found.path.tolist()])
-    sheet.add("value", _plain(metric, found.value), metric.show)
+    sheet.add("value", plain_values(metric, found.value), metric.show)
     return sheet
 
 
@@ -179,7 +179,12 @@ def _split(trace: Trace, code: groups.Groups, by: Sequence[str], in_scope: Array
     # A location without any event still has its row, unless the rows are also of code.
     pairs = np.unique(keys if "region" in by or "callpath" in by else place[in_scope])
     rows = groups.Groups(
-        len(pairs), code.slots[slots], np.searchsorted(pairs, keys), code.location[slots], code.outermost[slots]
+        len(pairs),
+        code.slots[slots],
+        np.searchsorted(pairs, keys),
+        code.location[slots],
+        code.outermost[slots],
+        (place, pairs % len(place)),
     )
     return rows, pairs // len(place), pairs % len(place)
 
@@ -193,7 +198,7 @@ def _add_texts(sheet: Sheet, key: str, texts: list[str], index: Array) -> None:
     sheet.add(key, [texts[each] for each in index.tolist()])
 
 
-def _plain(metric: Metric, values: Array) -> list[Any]:
+def plain_values(metric: Metric, values: Array) -> list[Any]:
     """Counts of events stay integers."""
     if metric.adds_up and isinstance(metric.amount, Visits | EventSum):
         return [round(value) if value == value else None for value in values.tolist()]

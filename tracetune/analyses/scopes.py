@@ -7,17 +7,20 @@ import numpy as np
 
 from tracetune.analyses.selection import Scope
 from tracetune.analyses.windows import window_of
+from tracetune.basics.arrays import Array
 from tracetune.basics.errors import FileError, UsageError
 from tracetune.traces.trace import Trace
 
 _SPAN = r"(\d{1,9})(?:-(\d{1,9}))?"
 _ITEM = re.compile(rf"(?:{_SPAN}|\*)(?:\.(?:{_SPAN}|\*))?")
 
-LocationChoice = str | Iterable[int | tuple[int, int]]
+LocationChoice = str | int | Iterable[int | tuple[int, int]]
 
 
 def locations_of(trace: Trace, given: LocationChoice) -> frozenset[int]:
     """From text such as `0-3,7.1` or `*.0`, or from process numbers and (process, thread) pairs."""
+    if isinstance(given, int):
+        given = str(given)
     if not isinstance(given, str):
         given = ",".join(".".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in given)
     chosen = np.zeros(len(trace.locations), bool)
@@ -43,3 +46,9 @@ def scope_of(trace: Trace, window: str | tuple[float, float] | None, locations: 
         None if window is None else window_of(trace, window),
         None if locations is None else locations_of(trace, locations),
     )
+
+
+def part_of(trace: Trace, scope: Scope) -> tuple[float, float, Array] | None:
+    """A scope as the writers take it; None for the whole trace."""
+    window, locations = scope.window_in(trace), scope.location_mask(trace)
+    return None if window.length >= trace.duration and locations.all() else (window.start, window.end, locations)

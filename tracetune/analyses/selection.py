@@ -61,8 +61,9 @@ class Calls:
 
     @classmethod
     def parse(cls, trace: Trace, text: str, inclusive: bool = False) -> "Calls":
-        """A whole call path, or else its end, such as a region. Names may themselves contain a slash."""
+        """A whole call path, or else, or after `*/`, its end, such as a region. Names may contain a slash."""
         for rooted in (True, False):
+            text = text if rooted else text.removeprefix("*/")
             for names in _splits(trace, text):
                 calls = cls(names, rooted, inclusive)
                 if len(calls.paths(trace)):

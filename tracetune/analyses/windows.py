@@ -34,7 +34,9 @@ def efficiency_window(trace: Trace) -> Window:
 
 def window_of(trace: Trace, given: str | tuple[float, float]) -> Window:
     """A range that reaches beyond the run is cut to it."""
-    parsed = parse_window(given if isinstance(given, str) else f"{float(given[0])}:{float(given[1])}")
+    if not isinstance(given, str):
+        given = ":".join("" if end is None else str(float(end)) for end in given)
+    parsed = parse_window(given)
     if isinstance(parsed, str):
         if named := whole(trace) if parsed == "whole" else mpi_window(trace):
             return named

@@ -41,7 +41,7 @@ def _size(text: str) -> tuple[int, int]:
 _A_TRACE: dict[str, Any] = {
     "metavar": "TRACE",
     "type": Path,
-    "help": "an OTF2 anchor file or its folder, or a store (.h5)",
+    "help": "OTF2, Paraver, Chrome JSON or HDF5: a file or its folder",
 }
 TRACE, TRACES = _argument("trace", **_A_TRACE), _argument("traces", nargs="+", **_A_TRACE)
 FORMAT = _argument(
@@ -53,6 +53,7 @@ SCOPE = [
 ]
 METRIC = _argument("-m", "--metric", metavar="M", default="time", help="`info` lists a trace's metrics (default: time)")
 CALLPATH = _argument("-c", "--callpath", metavar="P", help="names joined by /, or the end of a path, such as a region")
+COLUMNS = _argument("--columns", metavar="ROLE=COLUMN,...", help="for an HDF5 table whose layout is not recognised")
 INCLUSIVE = _argument("--inclusive", action="store_true", help="add to each region what it calls")
 
 # name: what it does, its help, its arguments
@@ -95,8 +96,13 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
     ),
     "convert": (
         commands.convert,
-        "write a trace as one HDF5 store, which opens anywhere without conversion",
-        [TRACE, _argument("target", metavar="OUT.h5", type=Path, help="the file to write")],
+        "write a trace, or a part of it, as an HDF5 store, OTF2, Paraver or Chrome JSON",
+        [
+            TRACE,
+            _argument("target", metavar="OUT", type=Path, help="ends in .h5, .otf2, .prv, .prv.gz, .json or .json.gz"),
+            *SCOPE,
+            _argument("--compress", action="store_true", help="compress an HDF5 store"),
+        ],
     ),
     "snapshot": (
         commands.snapshot,
@@ -142,7 +148,7 @@ def _run(arguments: list[str]) -> None:
             raise UsageError(f"no command or file '{arguments[0]}'; did you mean '{meant}'?")
     run, about, known = COMMANDS[name]
     parser = _Parser(prog=f"tracetune {name}", description=about, allow_abbrev=False)
-    for names, options in known:
+    for names, options in [*known, COLUMNS] if known else ():
         parser.add_argument(*names, **options)
     run(parser.parse_intermixed_args(arguments))
 

@@ -13,7 +13,7 @@ _DEMO_PICTURE = Path("tracetune-demo.png")
 def open_window(given: Namespace) -> None:
     from tracetune.app.launch import run_window
 
-    run_window(given.traces)
+    run_window(given.traces, given.columns)
 
 
 def demo(_: Namespace) -> None:
@@ -22,7 +22,7 @@ def demo(_: Namespace) -> None:
     if has_display():
         run_window(DEMO_RUNS)
         return
-    metrics(Namespace(traces=DEMO_RUNS, window=None, locations=None, format=Format.TABLE))
+    metrics(Namespace(traces=DEMO_RUNS, columns=None, window=None, locations=None, format=Format.TABLE))
     from tracetune.app.snapshot import snapshot
 
     snapshot(DEMO_RUNS, _DEMO_PICTURE)
@@ -30,14 +30,14 @@ def demo(_: Namespace) -> None:
 
 
 def info(given: Namespace) -> None:
-    trace = terminal.load(given.trace, analyse=False, warnings=given.format is not Format.TABLE)
+    trace = terminal.load(given.trace, given.columns, analyse=False, warnings=given.format is not Format.TABLE)
     from tracetune.analyses import reports
 
     terminal.print_info(reports.info(trace), given.format)
 
 
 def metrics(given: Namespace) -> None:
-    traces = [terminal.load(path) for path in given.traces]
+    traces = [terminal.load(path, given.columns) for path in given.traces]
     from tracetune.analyses import reports
     from tracetune.analyses.scopes import scope_of
 
@@ -46,7 +46,7 @@ def metrics(given: Namespace) -> None:
 
 
 def profile(given: Namespace) -> None:
-    trace = terminal.load(given.trace)
+    trace = terminal.load(given.trace, given.columns)
     from tracetune.analyses import reports
     from tracetune.analyses.scopes import scope_of
 
@@ -56,7 +56,7 @@ def profile(given: Namespace) -> None:
 
 
 def instances(given: Namespace) -> None:
-    trace = terminal.load(given.trace)
+    trace = terminal.load(given.trace, given.columns)
     from tracetune.analyses import reports
     from tracetune.analyses.scopes import scope_of
 
@@ -66,14 +66,21 @@ def instances(given: Namespace) -> None:
 
 
 def convert(given: Namespace) -> None:
-    from tracetune.readers.opening import check_store_name, save_store
+    from tracetune.writers.export import export, writer_for
 
-    check_store_name(given.target)
-    save_store(terminal.load(given.trace, analyse=False), given.target)
+    writer_for(given.target, given.compress)  # a wrong call fails before the trace is read
+    trace, progress = terminal.load(given.trace, given.columns, analyse=False), terminal.ProgressLine(given.target.name)
+    from tracetune.analyses.scopes import part_of, scope_of
+
+    try:
+        part = part_of(trace, scope_of(trace, given.window, given.locations))
+        export(trace, given.target, progress, given.compress, part)
+    finally:
+        progress.clear()
 
 
 def snapshot(given: Namespace) -> None:
-    traces = [terminal.load(path) for path in given.traces]
+    traces = [terminal.load(path, given.columns) for path in given.traces]
     from tracetune.app.snapshot import snapshot
 
     options = {name: getattr(given, name) for name in ("metric", "callpath", "window", "locations", "size", "dark")}

@@ -1,31 +1,38 @@
-"""Opens traces one after another in the background, with a progress bar and a way to cancel."""
+"""Opens and exports traces one after another in the background, with a progress bar and a way to cancel."""
 
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
 
-from tracetune.basics.errors import Cancelled, TracetuneError
+from tracetune.basics.errors import Cancelled, ColumnsNeeded, TracetuneError
 from tracetune.basics.kernels import load_kernels
+from tracetune.basics.progress import Progress
 from tracetune.readers.opening import open_trace
 from tracetune.views.jobs import LatestJob
 from tracetune.views.run import Run
 from tracetune.views.text import plain_label
+
+Columns = str | dict[str, str] | None
+Work = Callable[[Progress], Run | None]
 
 _STEPS = 1000
 
 
 class Loader(QWidget):
     opened = Signal(object)  # a Run
+    finished = Signal(str)
     failed = Signal(str)
+    columns_needed = Signal(object)  # a ColumnsNeeded
     _progressed = Signal(str, float)
 
     def __init__(self) -> None:
         super().__init__()
-        self._waiting: deque[Path] = deque()
+        self._waiting: deque[tuple[str, Work, str]] = deque()
         self._cancelled = threading.Event()
         self._job = LatestJob(self)
         self.label, self.bar, self.cancel_button = plain_label(), QProgressBar(), QPushButton("Cancel")
@@ -44,8 +51,13 @@ class Loader(QWidget):
     def busy(self) -> bool:
         return self._job.busy
 
-    def open(self, paths: Iterable[Path]) -> None:
-        self._waiting.extend(paths)
+    def open(self, paths: Iterable[Path], columns: Columns = None) -> None:
+        for path in paths:
+            self.run(path.name, partial(_load, path, columns))
+
+    def run(self, subject: str, work: Work, notice: str = "") -> None:
+        """`notice` is given when the work is done."""
+        self._waiting.append((subject, work, notice))
         if not self.busy:
             self._next()
 
@@ -56,34 +68,43 @@ class Loader(QWidget):
     def _next(self) -> None:
         self.setVisible(bool(self._waiting))
         if self._waiting:
-            path = self._waiting.popleft()
+            subject, work, notice = self._waiting.popleft()
             self._cancelled.clear()
-            self._show_progress(f"Opening {path.name}", 0.0)
-            self._job.submit(lambda: self._load(path), self._finish)
+            self._show_progress(subject, 0.0)
+            self._job.submit(partial(self._attempt, subject, work), partial(self._finish, notice))
 
-    def _load(self, path: Path) -> Run | TracetuneError:
+    def _attempt(self, subject: str, work: Work) -> Run | TracetuneError | None:
         def progress(step: str, fraction: float) -> None:
             if self._cancelled.is_set():
                 raise Cancelled
-            self._progressed.emit(f"{path.name}: {step}", fraction)
+            self._progressed.emit(f"{subject}: {step}", fraction)
 
         try:
-            trace = open_trace(path, progress, meanwhile=lambda: load_kernels(progress))
-            load_kernels(progress)
-            return Run(trace)
+            return work(progress)
         except TracetuneError as error:
             return error
         except Exception as error:  # one bad trace must not strand the others, or the progress bar
-            return TracetuneError(f"{path}: could not be opened ({type(error).__name__}: {error})")
+            return TracetuneError(f"{subject}: failed ({type(error).__name__}: {error})")
 
-    def _finish(self, result: Run | TracetuneError) -> None:
-        if not self._cancelled.is_set():
-            if isinstance(result, Run):
-                self.opened.emit(result)
-            else:
-                self.failed.emit(str(result))
+    def _finish(self, notice: str, result: Run | TracetuneError | None) -> None:
+        if result is None:
+            self.finished.emit(notice)
+        elif self._cancelled.is_set():
+            pass
+        elif isinstance(result, Run):
+            self.opened.emit(result)
+        elif isinstance(result, ColumnsNeeded):
+            self.columns_needed.emit(result)
+        else:
+            self.failed.emit(str(result))
         self._next()
 
     def _show_progress(self, text: str, fraction: float) -> None:
         self.label.setText(text)
         self.bar.setValue(round(fraction * _STEPS))
+
+
+def _load(path: Path, columns: Columns, progress: Progress) -> Run:
+    trace = open_trace(path, progress, lambda: load_kernels(progress), columns)
+    load_kernels(progress)
+    return Run(trace)

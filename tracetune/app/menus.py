@@ -8,34 +8,39 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QToolBar
 
 from tracetune import __version__
+from tracetune.analyses.scopes import part_of
+from tracetune.analyses.selection import Scope
 from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.app.keys import keys_dialog
 from tracetune.basics.errors import TracetuneError
-from tracetune.readers.opening import save_store
 from tracetune.views.filter_bar import FilterBar
-from tracetune.views.jobs import LatestJob
 from tracetune.views.pane import PICTURE_FILTER, ask_where_to_save, make_action, save_picture, tool_button
 from tracetune.views.text import button_text
+from tracetune.writers.export import export
 
 if TYPE_CHECKING:
     from tracetune.app.window import MainWindow
+
+_EXPORT_KINDS = "tracetune store (*.h5);;OTF2 (*.otf2);;Paraver (*.prv);;Chrome JSON, for Perfetto (*.json)"
 
 
 class Menus:
     def __init__(self, window: "MainWindow") -> None:
         self._window = window
-        self._saving = LatestJob(window)
         workspace, bar = window.workspace, window.menuBar()
 
         self.open = make_action(window, "&Open…", self.ask_for_traces, "Ctrl+O", "open")
-        self.save = make_action(window, "&Save as a store…", self._save_store)
+        self.save = make_action(window, "Export the &trace…", partial(self._export, False))
+        self.save_part = make_action(window, "Export the f&iltered part…", partial(self._export, True))
         file_menu = bar.addMenu("&File")
         file_menu.addActions([self.open, make_action(window, "Open a &folder…", self._ask_for_folder, "Ctrl+Shift+O")])
         self.recent = file_menu.addMenu("Open &recent")
         self.recent.aboutToShow.connect(self._fill_recent)
         file_menu.addAction(make_action(window, "Open the &demo", lambda: window.open_paths(DEMO_RUNS)))
         file_menu.addSeparator()
-        file_menu.addActions([self.save, make_action(window, "&Export a picture of the window…", self._save_picture)])
+        file_menu.addActions(
+            [self.save, self.save_part, make_action(window, "&Export a picture of the window…", self._save_picture)]
+        )
         file_menu.addSeparator()
         file_menu.addActions([window.runs.close_action, make_action(window, "&Quit", window.close, "Ctrl+Q")])
 
@@ -48,7 +53,7 @@ class Menus:
             [
                 make_action(window, "&Clear the highlight, then the filter", window.clear_selection, "Esc"),
                 make_action(window, "Expand the &hot path", window.calls.expand_hot_path, "H"),
-                make_action(window, "&Search the calls", window.calls.search.setFocus, "Ctrl+F /"),
+                make_action(window, "&Search the calls", self._search, "Ctrl+F /"),
             ]
         )
         bar.addMenu("&Timeline").addActions(window.timeline.timeline_actions)
@@ -86,7 +91,7 @@ class Menus:
         self._refresh()
 
     def ask_for_traces(self) -> None:
-        kinds = "Traces (*.otf2 *.h5 *.hdf5);;All files (*)"
+        kinds = "Traces (*.otf2 *.prv *.json *.gz *.h5 *.hdf5);;All files (*)"
         names, _ = QFileDialog.getOpenFileNames(self._window, "Open traces", self._last_folder(), kinds)
         self._window.open_paths(map(Path, names))
 
@@ -108,27 +113,26 @@ class Menus:
         workspace = self._window.workspace
         self.back.setEnabled(workspace.can_go_back)
         self.forward.setEnabled(workspace.can_go_forward)
+        self.save_part.setEnabled(workspace.state is not None and workspace.state.selection.scope != Scope())
         for action in (self.save, self.reset_layout, *(pane.toggleViewAction() for pane in self._window.panes)):
             action.setEnabled(workspace.state is not None)
 
-    def _save_store(self) -> None:
-        window, trace = self._window, self._window.workspace.trace
-        if trace is None or (target := ask_where_to_save(window, f"{trace.name}.h5", "tracetune store (*.h5)")) is None:
+    def _export(self, filtered: bool) -> None:
+        window, state = self._window, self._window.workspace.state
+        if state is None or not (target := ask_where_to_save(window, f"{state.run.trace.name}.h5", _EXPORT_KINDS)):
             return
-
-        def save() -> str:
-            try:
-                save_store(trace, target)
-            except TracetuneError as error:
-                return str(error)
-            return ""
-
-        self._saving.wait()
-        window.workspace.notice.emit(f"Saving {target}…")
-        self._saving.submit(
-            save,
-            lambda error: window.banner.show_error(error) if error else window.workspace.notice.emit(f"Saved {target}"),
+        part = part_of(state.run.trace, state.selection.scope) if filtered else None
+        window.loader.run(
+            target.name, lambda progress: export(state.run.trace, target, progress, part=part), f"Saved {target}"
         )
+
+    def _search(self) -> None:
+        pane = self._window.calls
+        if self._window.workspace.state:
+            pane.show()
+            pane.raise_()
+            pane.activateWindow()
+            pane.search.setFocus()
 
     def _save_picture(self) -> None:
         picture = self._window.grab()

@@ -53,7 +53,7 @@ class ProgressLine:
             print("\r\033[K", end="", file=sys.stderr, flush=True)
 
 
-def load(path: Path, analyse: bool = True, warnings: bool = True) -> "Trace":
+def load(path: Path, columns: str | None = None, analyse: bool = True, warnings: bool = True) -> "Trace":
     """With `analyse`, the kernels are loaded too, while the trace is being converted."""
     from tracetune.basics.kernels import load_kernels
     from tracetune.readers.opening import open_trace
@@ -68,7 +68,7 @@ def load(path: Path, analyse: bool = True, warnings: bool = True) -> "Trace":
             load_kernels(progress)
 
     try:
-        trace = open_trace(path, progress, meanwhile=prepare)
+        trace = open_trace(path, progress, prepare, columns)
         prepare()
     finally:
         progress.clear()

@@ -36,7 +36,7 @@ class Welcome(QWidget):
         layout.setSpacing(10)
         layout.addStretch(3)
         hint = plain_label(
-            "Drop an OTF2 archive, its folder or a tracetune store (.h5) anywhere in this window.", "muted"
+            "Drop a trace or its folder anywhere in this window: OTF2, Paraver, Chrome JSON or HDF5.", "muted"
         )
         for widget in (picture, plain_label("tracetune", "headline"), hint):
             layout.addWidget(widget, alignment=Qt.AlignmentFlag.AlignHCenter)

@@ -10,12 +10,14 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QMainWindow
 from tracetune.analyses.selection import Scope
 from tracetune.app.banner import Banner
 from tracetune.app.demo_runs import DEMO_RUNS
-from tracetune.app.loading import Loader
+from tracetune.app.loading import Columns, Loader
 from tracetune.app.menus import Menus
 from tracetune.app.settings import Settings
 from tracetune.app.status import Status
 from tracetune.app.welcome import Welcome
+from tracetune.basics.errors import ColumnsNeeded
 from tracetune.traces.trace import Trace
+from tracetune.views.columns_dialog import ColumnsDialog
 from tracetune.views.details_pane import DetailsPane
 from tracetune.views.efficiency_pane import EfficiencyPane
 from tracetune.views.icons import logo
@@ -63,11 +65,13 @@ class MainWindow(QMainWindow):
         self._jobs = self.findChildren(LatestJob)
 
         self.loader.opened.connect(self.add_run)
+        self.loader.columns_needed.connect(self._ask_for_columns)
         for source in (self.loader, *self.panes):
             source.failed.connect(self.banner.show_error)  # type: ignore[attr-defined]
         self.welcome.open_wanted.connect(self.menus.ask_for_traces)
         self.welcome.demo_wanted.connect(lambda: self.open_paths(DEMO_RUNS))
         self.welcome.recent_chosen.connect(lambda path: self.open_paths([path]))
+        self.loader.finished.connect(self.status.show_notice)
         workspace.notice.connect(self.status.show_notice)
         workspace.state_changed.connect(self._follow_run)
         self.menus.dark.setChecked(theme() is DARK)
@@ -77,10 +81,10 @@ class MainWindow(QMainWindow):
             if settings and self.size() != _USUAL_SIZE:
                 self.setWindowState(Qt.WindowState.WindowMaximized)
 
-    def open_paths(self, paths: Iterable[Path]) -> None:
+    def open_paths(self, paths: Iterable[Path], columns: Columns = None) -> None:
         if paths := list(paths):
             self.banner.dismiss()
-            self.loader.open(paths)
+            self.loader.open(paths, columns)
 
     def add_run(self, run: Run) -> None:
         self.workspace.add_run(run)
@@ -163,6 +167,13 @@ class MainWindow(QMainWindow):
         for job in self._jobs:
             job.shut_down()
         super().closeEvent(event)
+
+    def _ask_for_columns(self, question: ColumnsNeeded) -> None:
+        dialog = ColumnsDialog(question, self)
+        dialog.accepted.connect(lambda: self.open_paths([Path(question.path)], dialog.columns()))
+        dialog.rejected.connect(lambda: self.banner.show_error(str(question)))
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
 
     def _dock_panes(self) -> None:
         for pane in self.panes:

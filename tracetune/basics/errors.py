@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable
 from os import PathLike
+from typing import Any
 
 
 class TracetuneError(Exception):
@@ -19,6 +20,18 @@ class FileError(TracetuneError):
 
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}"
+
+
+class ColumnsNeeded(FileError):
+    """An HDF5 file has tables, but which columns make a trace is unclear.
+
+    `choices` has the `doubt` in words, and by path the `tables`, each with its `columns` and the guessed `roles`.
+    """
+
+    def __init__(self, path: str | PathLike[str], cause: str, choices: dict[str, Any]) -> None:
+        super().__init__(path, cause)
+        self.args = (path, cause, choices)
+        self.choices = choices
 
 
 class UsageError(TracetuneError, ValueError):

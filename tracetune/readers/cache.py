@@ -20,6 +20,7 @@ _ABANDONED_AFTER_S = 24 * 3600
 def store_path(source: Source) -> Path:
     """Where the store of this input belongs. Any change to its files or to the readers gives another place."""
     digest = hashlib.sha256(_converter_version())
+    digest.update(repr(sorted(source.columns.items())).encode())
     for file in (source.path, *source.files):
         status = file.stat()
         digest.update(repr((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())

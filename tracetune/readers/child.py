@@ -1,4 +1,4 @@
-"""The converting process: `child MODULE SOURCE STORE`. It reports in JSON lines on its output."""
+"""The converting process: `child MODULE SOURCE.json STORE`. It reports in JSON lines on its output."""
 
 import gc
 import importlib
@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 
-def main(module: str, source: str, store: str) -> None:
+def main(module: str, request: str, store: str) -> None:
     # Whatever a library prints must not land among the reports.
     reports = os.dup(1)
     os.dup2(2, 1)
@@ -23,7 +23,7 @@ def main(module: str, source: str, store: str) -> None:
 
     gc.disable()  # importing makes many objects and no garbage
     from tracetune.basics.kernels import load_kernels
-    from tracetune.readers.source import Unreadable
+    from tracetune.readers.source import Source, Unreadable
     from tracetune.traces.merge import NoEvents, merge
 
     try:
@@ -31,10 +31,15 @@ def main(module: str, source: str, store: str) -> None:
         load_kernels(progress)
         gc.freeze()
         gc.enable()
-        definitions, groups = reader.read(Path(source), Path(store).parent, progress)
-        merge(definitions, groups, Path(store), progress)
+        fields = json.loads(Path(request).read_text())
+        source = Source(Path(fields["path"]), fields["name"], tuple(map(Path, fields["files"])), fields["columns"])
+        if hasattr(reader, "write_store"):
+            reader.write_store(source, Path(store), progress)
+        else:
+            definitions, groups = reader.read(source, Path(store).parent, progress)
+            merge(definitions, groups, Path(store), progress)
     except Unreadable as error:
-        report(error=str(error))
+        report(error=str(error), choices=error.choices)
     except NoEvents as error:
         report(error=f"no events could be read ({error})" if str(error) else "the trace holds no events")
     except OSError as error:

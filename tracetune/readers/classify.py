@@ -34,7 +34,7 @@ def activity_of(name: str, paradigm: str = "", role: str = "") -> Activity:
         return Activity.OVERHEAD
     if paradigm == "mpi" and role == "artificial":
         return Activity.AS_CALLER  # old Score-P's PARALLEL, which spans MPI_Init to MPI_Finalize
-    if paradigm == "mpi" or _MPI_NAME.fullmatch(name):
+    if paradigm == "mpi" or (paradigm != "compiler" and _MPI_NAME.fullmatch(name)):
         is_file_call = role in _IO_ROLES or "mpi_file_" in name.lower()
         return Activity.MPI_IO if is_file_call else Activity.MPI
     if role in _IO_ROLES:

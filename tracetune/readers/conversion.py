@@ -1,5 +1,6 @@
 """Runs a conversion in a child process, where a crash or a hang in a C library becomes a message."""
 
+import dataclasses
 import json
 import os
 import queue
@@ -14,18 +15,19 @@ from pathlib import Path
 
 from tracetune.basics.progress import Progress
 from tracetune.readers.cache import SCRATCH_PREFIX
-from tracetune.readers.source import Unreadable
+from tracetune.readers.source import Source, Unreadable
 
 STALL_LIMIT_S = 300.0
 _POLL_S = 0.05
 
 
-def convert(module: str, source: Path, store: Path, progress: Progress, meanwhile: Callable[[], None]) -> None:
+def convert(module: str, source: Source, store: Path, progress: Progress, meanwhile: Callable[[], None]) -> None:
     """The store appears only once it is whole. `meanwhile` runs while the child starts."""
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=store.parent) as folder:
         scratch = Path(folder)
-        log_path, result = scratch / "log", scratch / "store.h5"
-        command = [sys.executable, "-P", "-m", "tracetune.readers.child", module, str(source), str(result)]
+        log_path, request, result = scratch / "log", scratch / "source.json", scratch / "store.h5"
+        request.write_text(json.dumps(dataclasses.asdict(source), default=str))
+        command = [sys.executable, "-P", "-m", "tracetune.readers.child", module, str(request), str(result)]
         # Our algebra is too small for BLAS threads, which only cost time to start.
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(_import_path()), "OPENBLAS_NUM_THREADS": "1"}
         with log_path.open("wb") as log:
@@ -81,7 +83,7 @@ def _follow(lines: "queue.SimpleQueue[bytes]", progress: Progress) -> bool:
         heard_at = time.monotonic()
         report = json.loads(line)
         if "error" in report:
-            raise Unreadable(report["error"])
+            raise Unreadable(report["error"], report.get("choices"))
         if "done" in report:
             return True
         step, fraction = report["step"], report["fraction"]

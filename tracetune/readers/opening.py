@@ -1,38 +1,48 @@
 """Opens anything that holds a trace."""
 
-import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tracetune.basics.errors import FileError, UsageError
-from tracetune.basics.folders import replacing
+from tracetune.basics.columns import parse_columns
+from tracetune.basics.errors import ColumnsNeeded, FileError
 from tracetune.basics.progress import Progress, silent
 from tracetune.readers import cache
 from tracetune.readers.conversion import convert
 from tracetune.readers.formats import recognise
-from tracetune.readers.source import Unreadable, head_of
+from tracetune.readers.hdf5.files import is_hdf5
+from tracetune.readers.source import Unreadable
 
 if TYPE_CHECKING:
     from tracetune.traces.trace import Trace
 
-_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
-
 
 def open_trace(
-    path: str | PathLike[str], progress: Progress = silent, meanwhile: Callable[[], None] = lambda: None
+    path: str | PathLike[str],
+    progress: Progress = silent,
+    meanwhile: Callable[[], None] = lambda: None,
+    columns: str | Mapping[str, str] | None = None,
 ) -> "Trace":
     """Open a store directly, and any other trace through the cache.
 
     If the trace must be converted first, `meanwhile` is called while the converting process starts up.
     """
-    given = Path(path).expanduser()
+    given, mapping = Path(path).expanduser(), parse_columns(columns)
     try:
         given.stat()
-        if head_of(given).startswith(_HDF5_SIGNATURE):
-            return _open_store(given, given, given.stem)
         source_format, source = recognise(given.resolve())
+        module = source_format.module
+        if is_hdf5(source.path):
+            from tracetune.traces.store import StoreKind, kind_of_store
+
+            kind = kind_of_store(source.path)
+            if kind is StoreKind.MAPPABLE:
+                return _open_store(given if given.is_file() else source.path, given, source.name)
+            if kind is StoreKind.COMPRESSED:
+                module = "tracetune.readers.unpacking"
+            source = replace(source, columns=mapping)
         store = cache.store_path(source)
         if store.exists():
             try:
@@ -42,29 +52,17 @@ def open_trace(
             else:
                 cache.mark_used(store)
                 return trace
-        convert(source_format.module, source.path, store, progress, meanwhile)
+        convert(module, source, store, progress, meanwhile)
     except Unreadable as error:
-        raise FileError(given, str(error)) from None
+        raise (
+            ColumnsNeeded(given, str(error), error.choices) if error.choices else FileError(given, str(error))
+        ) from None
     except OSError as error:
         elsewhere = error.filename and Path(error.filename).resolve() != given.resolve()
         raise FileError(given, f"{error.strerror} ({error.filename})" if elsewhere else error) from error
     trace = _open_store(store, given, source.name)
     cache.trim(keep=store)
     return trace
-
-
-def check_store_name(target: Path) -> None:
-    """This also keeps a slip of the arguments from overwriting a trace."""
-    if target.suffix.lower() not in (".h5", ".hdf5"):
-        raise UsageError(f"{target}: the name of a store must end in .h5 or .hdf5")
-
-
-def save_store(trace: "Trace", target: str | PathLike[str]) -> None:
-    """Write the trace as one HDF5 file, which opens anywhere without conversion."""
-    target = Path(target).expanduser()
-    check_store_name(target)
-    with replacing(target) as partial:
-        shutil.copyfile(trace.store, partial)
 
 
 def _open_store(store: Path, source: Path, name: str) -> "Trace":

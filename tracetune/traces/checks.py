@@ -1,10 +1,11 @@
 """Kernels check no bounds, so every id and offset from a file is checked before they see it."""
 
+from collections.abc import Callable
 from typing import get_type_hints
 
 import numpy as np
 
-from tracetune.basics.arrays import Array
+from tracetune.basics.arrays import Array, occurrence
 from tracetune.traces.codes import ROOT, Activity, CounterMode, LocationKind
 from tracetune.traces.table import Into
 from tracetune.traces.tiles import level_offsets
@@ -15,7 +16,7 @@ class Inconsistent(Exception):
     pass
 
 
-def check(trace: Trace) -> None:
+def check(trace: Trace, release_pages: Callable[[], None]) -> None:
     _check_header(trace.header)
     for name, kind in TABLES.items():
         table = getattr(trace, name)
@@ -25,6 +26,7 @@ def check(trace: Trace) -> None:
             if column.into and len(values):
                 target = len(getattr(trace, column.into.table))
                 _require(_points_into(values, column.into, target), f"/{name}/{column.name} is out of range")
+        release_pages()
     _check_codes(trace)
     _check_trees(trace)
     _check_blocks(trace)
@@ -76,6 +78,9 @@ def _check_trees(trace: Trace) -> None:
     # With nested ranges, equal counts of enclosing ranges and of ancestors make them the same paths.
     enclosing = np.arange(len(paths)) - np.cumsum(np.bincount(paths.subtree_end, minlength=len(paths) + 1))[:-1]
     _require(np.array_equal(enclosing, paths.depth), "/paths is not in pre-order")
+    process = trace.locations.process
+    is_numbered = np.all(np.diff(process) >= 0) and np.array_equal(trace.locations.thread, occurrence(process))
+    _require(is_numbered, "/locations is out of order")
     _require(np.all(machines.parent < np.arange(len(machines))), "/machines is not a tree")
 
 

@@ -7,6 +7,7 @@ ROOT = 0  # the call path with no region open
 ACTIVITY_MASK = 0x0F
 ACTIVITIES = ACTIVITY_MASK + 1
 ENTER_FLAG = 0x10
+LEAVE_FLAG = 0x20
 
 
 class Activity(IntEnum):
@@ -43,6 +44,7 @@ class LocationKind(IntEnum):
     THREAD = 0
     ACCELERATOR = 1
     METRIC = 2
+    LANE = 3  # spans that do not nest in any thread's stack
 
 
 class CounterMode(IntEnum):
@@ -71,6 +73,7 @@ class Op(IntEnum):
     ENTER_CONTEXT = 11  # calling context
     LEAVE_CONTEXT = 12  # calling context
     SAMPLE = 13  # calling context
+    STATE = 14  # activity: it decides what is useful from here on, and what the program's own code does otherwise
 
 
 IMPLICIT_TASK = -1
@@ -82,6 +85,7 @@ class Transfer(IntEnum):
     FLUSH = 2
 
 
+UNKNOWN_OPERATION = 255
 COLLECTIVE_OPERATIONS = (
     *("Barrier", "Bcast", "Gather", "Gatherv", "Scatter", "Scatterv", "Allgather", "Allgatherv"),
     *("Alltoall", "Alltoallv", "Alltoallw", "Allreduce", "Reduce", "Reduce_scatter", "Scan", "Exscan"),

@@ -1,15 +1,33 @@
 """Which receive belongs to which send."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tracetune.basics.arrays import Array, pick, ranges, run_starts
 from tracetune.traces.tables import Receives, Sends
 
 
-def match_messages(sends: Sends, receives: Receives, process_of_location: Array) -> Array:
-    """For each send its receive, or -1: first in, first out per channel, receives in the order posted."""
+def match_messages(sends: Sends, receives: Receives, process_of_location: Array) -> tuple[Sends, Receives]:
+    """Makes the two point at each other.
+
+    A reader that knows the pairs gives both sides of each the same number; any other leaves them at -1.
+    """
     if len(sends) == 0 or len(receives) == 0:
-        return np.full(len(sends), -1, np.int64)
+        receive = np.full(len(sends), -1, np.int64)
+    elif sends.receive.max() >= 0:
+        by_number = np.full(max(sends.receive.max(), receives.send.max()) + 1, -1, np.int64)
+        by_number[receives.send[receives.send >= 0]] = np.flatnonzero(receives.send >= 0)
+        receive = pick(by_number, sends.receive)
+    else:
+        receive = _first_in_first_out(sends, receives, process_of_location)
+    send = np.full(len(receives), -1, np.int64)
+    send[receive[receive >= 0]] = np.flatnonzero(receive >= 0)
+    return replace(sends, receive=receive), replace(receives, send=send)
+
+
+def _first_in_first_out(sends: Sends, receives: Receives, process_of_location: Array) -> Array:
+    """For each send its receive, or -1: in order on each channel, receives in the order posted."""
     posted = _process_order(receives.location, receives.post_row, receives.time, process_of_location)
     sent = _process_order(sends.location, sends.row, sends.time, process_of_location)
     ordered_sends, ordered_receives = sends.take(sent), receives.take(posted)

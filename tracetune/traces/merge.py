@@ -1,6 +1,5 @@
 """The second phase of a conversion: the groups become one store, with one call tree and one clock."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -74,11 +73,16 @@ class _Merger:
             self._progress("Matching messages", 0.0)
             writer.write(*messages.result())
         self._warnings += health.message_warnings(*messages.result())
+        del messages  # a large part of what is in memory
         for kind in (tables.Collectives, tables.Locks, tables.FileTransfers, tables.Marks):
-            writer.write(self._gathered(kind))
+            self._copy_events(writer, kind)
         counters = self._write_readings(writer)
         with ThreadPoolExecutor(worker_count()) as executor:
-            report = lambda fraction: self._progress("Summarising", min(fraction, 1.0))  # noqa: E731
+
+            def report(fraction: float) -> None:
+                writer.release_pages()
+                self._progress("Summarising", min(fraction, 1.0))
+
             writer.write(*summarise(rows, paths, self._row_offsets, counters, grain, executor, report))
         writer.finish(
             Header(
@@ -105,17 +109,37 @@ class _Merger:
             ]
         )
 
+    def _pieces(self, kind: type[EventTable]) -> Iterator[EventTable]:
+        """The locations' events of one kind, pointing at the trace's rows and timed from its origin."""
+        for built in self._locations:
+            for spilled in built.tables[kind]:
+                table = kind(*(column.load() for column in spilled))
+                for column in kind.columns():
+                    values = getattr(table, column.name)
+                    if column.is_moment:
+                        values -= self._origin
+                    elif column.into and column.into.table == "rows":
+                        values += np.where(values >= 0, self._row_offsets[built.index], 0)
+                yield table
+
     def _gathered(self, kind: type[EventTable]) -> EventTable:
-        """All locations' events of one kind, pointing at the trace's rows and timed from its origin."""
-        table = kind.joined(each for built in self._locations for each in built.tables if type(each) is kind)
-        first_row = self._row_offsets[table.location]
-        for column in kind.columns():
-            values = getattr(table, column.name)
-            if column.is_moment:
-                values -= self._origin
-            elif column.into and column.into.table == "rows":
-                values += np.where(values >= 0, first_row, 0)
+        count, done = self._count(kind), 0
+        table = kind(*(np.empty(count, column.dtype) for column in kind.columns()))
+        for piece in self._pieces(kind):
+            for whole, part in zip(vars(table).values(), vars(piece).values(), strict=True):
+                whole[done : done + len(piece)] = part
+            done += len(piece)
         return table
+
+    def _count(self, kind: type[tables.Events]) -> int:
+        return sum(spilled[0].count for built in self._locations for spilled in built.tables[kind])
+
+    def _copy_events(self, writer: StoreWriter, kind: type[tables.Events]) -> None:
+        writer.reserve(kind, self._count(kind))
+        done = 0
+        for piece in self._pieces(kind):
+            writer.fill(done, piece)
+            done += len(piece)
 
     def _write_threading(self, writer: StoreWriter, process_of_location: Array) -> Inheritance:
         events = self._gathered(tables.ThreadEvents)
@@ -149,8 +173,7 @@ class _Merger:
                 first = stop
 
     def _matched_messages(self, process_of_location: Array) -> tuple[tables.Sends, tables.Receives]:
-        sends, receives = self._gathered(tables.Sends), self._gathered(tables.Receives)
-        return dataclasses.replace(sends, receive=match_messages(sends, receives, process_of_location)), receives
+        return match_messages(self._gathered(tables.Sends), self._gathered(tables.Receives), process_of_location)
 
     def _write_readings(self, writer: StoreWriter) -> CounterData:
         groups = [(built, counters) for built in self._locations for counters in built.readings]

@@ -6,13 +6,23 @@ import numpy as np
 
 from tracetune.basics.arrays import I32, I64, U8, Array, GridI32, OutGridI32, OutGridI64, OutI32, OutI64, OutU8
 from tracetune.basics.kernels import helper, kernel
-from tracetune.traces.codes import ACTIVITIES, ENTER_FLAG, IMPLICIT_TASK, ROOT, Activity, BuiltIn, LocationKind, Op
+from tracetune.traces.codes import (
+    ACTIVITIES,
+    ENTER_FLAG,
+    IMPLICIT_TASK,
+    LEAVE_FLAG,
+    ROOT,
+    Activity,
+    BuiltIn,
+    LocationKind,
+    Op,
+)
 from tracetune.traces.tables import Rows
 from tracetune.traces.tree import ACTIVITY, NAME, PARENT, REGION, GrowingTree, child
 
 # The machine's registers, kept between batches.
 _NODE, _SHOWN, _NOW, _ROWS, _TASK, _HOME, _INHERITS, _FORKS, _TEAMS = range(9)
-_FLUSH_START, _FLUSH_STOP, _UNCLOSED, _STRAY, _BACKWARDS = range(9, 14)
+_FLUSH_START, _FLUSH_STOP, _STATE, _ACTIVITY, _UNCLOSED, _STRAY, _BACKWARDS = range(9, 16)
 # The columns of the stacks of open forks and teams. Deeper nesting reuses the last entry.
 _FORK_NODE, _OUTER_TASK, _OUTER_HOME, _OUTER_INHERITS = range(4)
 _MAX_NESTING = 64
@@ -31,7 +41,7 @@ class Replay:
         self._tree = tree
         self._activities = _activities_on(kind, is_master)
         self._state = np.zeros(_BACKWARDS + 1, np.int64)
-        self._state[[_SHOWN, _NOW, _TASK, _FLUSH_STOP]] = -1, _NEVER, IMPLICIT_TASK, _NEVER
+        self._state[[_SHOWN, _STATE, _NOW, _TASK, _FLUSH_STOP]] = -1, -1, _NEVER, IMPLICIT_TASK, _NEVER
         self._stacks = np.zeros((_MAX_NESTING + 1, 4), np.int64)
         self._task_slots: dict[int, int] = {IMPLICIT_TASK: IMPLICIT_TASK}
         self._suspended = np.zeros(0, np.int32)
@@ -89,6 +99,12 @@ def _activities_on(kind: LocationKind, is_master: bool) -> Array:
 def _is_stack_bottom(nodes: Array, node: int) -> bool:
     region = nodes[node, REGION]
     return bool(region == BuiltIn.OUTSIDE or region == BuiltIn.TASKS or region == BuiltIn.INHERITED)
+
+
+@helper
+def _activity(activities: Array, of_region: int, of_state: int) -> int:
+    has_no_say = of_region == Activity.USEFUL or of_region == Activity.AS_OUTSIDE
+    return int(activities[of_state if of_state == Activity.USEFUL or (of_state >= 0 and has_no_say) else of_region])
 
 
 @helper
@@ -175,7 +191,7 @@ def _replay(
             row_flags[written] = Activity.OVERHEAD.value | ENTER_FLAG
             row_time[written + 1] = min(state[_FLUSH_STOP], now)
             row_node[written + 1] = shown
-            row_flags[written + 1] = activities[nodes[shown, ACTIVITY]]
+            row_flags[written + 1] = state[_ACTIVITY]
             written += 2
             state[_FLUSH_STOP] = _NEVER
 
@@ -204,6 +220,8 @@ def _replay(
             node = max(nodes[contexts[subject], PARENT], ROOT)
         elif op == Op.ENTER_CONTEXT or op == Op.SAMPLE:
             node = contexts[subject]
+        elif op == Op.STATE:
+            state[_STATE] = subject
 
         charged = node
         if nodes[node, REGION] == BuiltIn.TASKS:
@@ -211,11 +229,21 @@ def _replay(
         elif state[_FORKS] > 0 and stacks[min(state[_FORKS], _MAX_NESTING), _FORK_NODE] == node:
             charged = child(nodes, buckets, size, regions, node, BuiltIn.FORK_JOIN.value)
         is_enter = op == Op.ENTER or op == Op.ENTER_CONTEXT
-        if is_enter or charged != shown or op == Op.FORK:
-            shown = charged
+        is_leave = op == Op.LEAVE or op == Op.LEAVE_CONTEXT
+        activity = _activity(activities, nodes[charged, ACTIVITY], state[_STATE])
+        if is_enter or charged != shown or op == Op.FORK or activity != state[_ACTIVITY]:
+            shown, state[_ACTIVITY] = charged, activity
+            # Where states rule, a call's end, the state's and the next call's start are one moment, and take one row.
+            if (
+                state[_STATE] >= 0
+                and written > 0
+                and row_time[written - 1] == now
+                and not row_flags[written - 1] & ENTER_FLAG
+            ):
+                written -= 1
             row_time[written] = now
             row_node[written] = shown
-            row_flags[written] = activities[nodes[shown, ACTIVITY]] | (ENTER_FLAG if is_enter else 0)
+            row_flags[written] = activity | (ENTER_FLAG if is_enter else LEAVE_FLAG if is_leave else 0)
             written += 1
         row_of_event[event] = state[_ROWS] + written - 1
 

@@ -15,6 +15,9 @@ class Spilled:
     dtype: str
     count: int
 
+    def part(self, first: int, stop: int) -> "Spilled":
+        return Spilled(self.file, self.offset + first * np.dtype(self.dtype).itemsize, self.dtype, stop - first)
+
     def load(self) -> Array:
         return np.fromfile(self.file, self.dtype, self.count, offset=self.offset)
 

@@ -1,6 +1,7 @@
 """The HDF5 store: a group for each table, a contiguous dataset for each column. See docs/store.md."""
 
 import dataclasses
+import enum
 import json
 import mmap
 import os
@@ -10,9 +11,11 @@ from typing import Any, Self, TypeVar
 
 import h5py
 import numpy as np
+from isal.isal_zlib import crc32
 
 from tracetune.basics.arrays import Array
 from tracetune.basics.errors import FileError
+from tracetune.basics.progress import Progress
 from tracetune.traces.checks import Inconsistent, check
 from tracetune.traces.table import Column, Table, Text
 from tracetune.traces.trace import TABLE_NAMES, TABLES, Header, Trace
@@ -20,7 +23,10 @@ from tracetune.traces.trace import TABLE_NAMES, TABLES, Header, Trace
 FORMAT_NAME = "tracetune"
 FORMAT_VERSION = 1
 _ALIGNMENT = 64
+_CHUNK_ITEMS = 1 << 20
+_SMALLEST_PACKED = 4096
 _MOST_EXPANSION = 10_000  # of a dataset that another tool compressed, relative to the file
+_HDF5_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError)
 
 AnyTable = TypeVar("AnyTable", bound=Table)
 
@@ -33,6 +39,7 @@ class StoreWriter:
         # Locks fail on many cluster file systems, and nobody else knows this file yet.
         self._file = h5py.File(path, "w", locking=False, alignment_threshold=1, alignment_interval=_ALIGNMENT)
         self._raw = path.open("r+b")
+        self._maps: list[mmap.mmap] = []
         self._places: dict[tuple[type[Table], str], tuple[int, int]] = {}
 
     def __enter__(self) -> Self:
@@ -63,11 +70,17 @@ class StoreWriter:
     def mapped(self, kind: type[AnyTable]) -> AnyTable:
         self._raw.flush()
         memory = mmap.mmap(self._raw.fileno(), 0, access=mmap.ACCESS_READ)
+        self._maps.append(memory)
         columns = {}
         for column in kind.columns():
             offset, length = self._places[kind, column.name]
             columns[column.name] = np.frombuffer(memory, _stored_dtype(column), length, offset)
         return kind(**columns)
+
+    def release_pages(self) -> None:
+        """What was read through the maps stays in the system's cache, but no longer counts as ours."""
+        for memory in self._maps:
+            memory.madvise(mmap.MADV_DONTNEED)
 
     def finish(self, header: Header) -> None:
         text = json.dumps(dataclasses.asdict(header)).encode()
@@ -91,6 +104,47 @@ class StoreWriter:
         self._raw.write(values.data)
 
 
+def copy_store(store: Path, target: Path, compress: bool, progress: Progress) -> None:
+    """A store that travels gets a checksum on each column."""
+    layout = {"alignment_threshold": 1, "alignment_interval": _ALIGNMENT}
+    with h5py.File(store, "r", locking=False) as source, h5py.File(target, "w", locking=False, **layout) as copy:
+        copy.attrs.update({key: value for key, value in source.attrs.items() if key != "compressed"})
+        if compress:
+            copy.attrs["compressed"] = 1
+        names = ["header", *(f"{name}/{column.name}" for name, kind in TABLES.items() for column in kind.columns())]
+        for name in names:
+            column, checksum = source[name], 0
+            is_packed = compress and column.nbytes > _SMALLEST_PACKED
+            packing = (
+                {"chunks": (min(len(column), _CHUNK_ITEMS),), "compression": "gzip", "shuffle": True}
+                if is_packed
+                else {}
+            )
+            written = copy.create_dataset(name, column.shape, column.dtype, **packing)
+            for first in range(0, len(column), _CHUNK_ITEMS):
+                progress("Writing", names.index(name) / len(names))
+                written[first : first + _CHUNK_ITEMS] = values = column[first : first + _CHUNK_ITEMS]
+                checksum = crc32(values.data, checksum)
+            written.attrs["crc32"] = checksum
+
+
+class StoreKind(enum.Enum):
+    MAPPABLE = enum.auto()
+    COMPRESSED = enum.auto()
+    FOREIGN = enum.auto()
+
+
+def kind_of_store(path: Path) -> StoreKind:
+    """A file that HDF5 cannot open at all is left to open_store, which says why."""
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            if not _is_store(file):
+                return StoreKind.FOREIGN
+            return StoreKind.COMPRESSED if "compressed" in file.attrs else StoreKind.MAPPABLE
+    except _HDF5_ERRORS:
+        return StoreKind.MAPPABLE
+
+
 def open_store(path: Path, source: Path | None = None, name: str | None = None) -> Trace:
     """Map a store into memory. `source` and `name` are those of the trace that it was converted from."""
     try:
@@ -101,18 +155,22 @@ def open_store(path: Path, source: Path | None = None, name: str | None = None) 
             header = Header(**fields | {"warnings": tuple(fields["warnings"])})
             tables: dict[str, Any] = {key: _read_table(file, key, memory) for key in TABLES}
         trace = Trace(source or path, path, name or path.stem, header, **tables)
-        check(trace)
+        check(trace, lambda: memory.madvise(mmap.MADV_DONTNEED))
     except Inconsistent as error:
         raise FileError(path, f"the store is damaged: {error}") from error
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
+    except _HDF5_ERRORS as error:
         reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
         raise FileError(path, f"the HDF5 file is damaged or incomplete: {reason}") from error
     return trace
 
 
-def _check_version(file: h5py.File, path: Path) -> None:
+def _is_store(file: h5py.File) -> bool:
     name = file.attrs.get("format")
-    if not isinstance(name, bytes) or name != FORMAT_NAME.encode():
+    return isinstance(name, bytes) and name == FORMAT_NAME.encode()
+
+
+def _check_version(file: h5py.File, path: Path) -> None:
+    if not _is_store(file):
         raise FileError(path, "this HDF5 file is not a tracetune store")
     version = int(file.attrs["format_version"])
     if version > FORMAT_VERSION:
@@ -144,11 +202,14 @@ def _read(file: h5py.File, name: str, dtype: np.dtype[Any], memory: mmap.mmap) -
         raise Inconsistent(f"/{name} refers to another file")
     offset = dataset.id.get_offset()
     if offset is not None and offset % dtype.itemsize == 0:
-        return np.frombuffer(memory, dtype, len(dataset), offset)
-    if dataset.nbytes > len(memory) * _MOST_EXPANSION:
+        values = np.frombuffer(memory, dtype, len(dataset), offset)
+    elif dataset.nbytes > len(memory) * _MOST_EXPANSION:
         raise Inconsistent(f"/{name} claims more data than the file can hold")
-    unpacked: Array = dataset[()]
-    return unpacked
+    else:
+        values = dataset[()]
+    if "crc32" in dataset.attrs and crc32(values.data) != dataset.attrs["crc32"]:
+        raise Inconsistent(f"/{name} does not match its checksum")
+    return values
 
 
 def _stored_dtype(column: Column) -> np.dtype[Any]:

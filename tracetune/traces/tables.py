@@ -129,6 +129,7 @@ class Sends(Messages):
 @dataclass(frozen=True, eq=False)
 class Receives(Messages):
     post_row: Row
+    send: Annotated[I64, Into("sends", optional=True)]
 
 
 @dataclass(frozen=True, eq=False)

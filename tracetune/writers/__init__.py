@@ -1,1 +1,1 @@
-"""Results in the formats of other programs."""
+"""Traces and results in the formats of other programs."""

@@ -14,6 +14,8 @@ from tracetune.traces.trace import Trace
 
 TOP = -1  # the parent of the top-level nodes
 
+Shown = Callable[[int, int], bool]
+
 
 @dataclass(frozen=True)
 class Siblings:
@@ -81,15 +83,18 @@ class Tree(ABC):
                 found[parent] = True
         return found
 
-    def hot_path(self, numbers: Numbers, start: int = TOP) -> list[int]:
-        """Down from `start`, the child with the worst value each time."""
+    def hot_path(self, numbers: Numbers, start: int = TOP, shows: Shown = lambda parent, child: True) -> list[int]:
+        """Down from `start`, the child with the worst value each time, among those that a search leaves."""
         route = [start]
         while self.has_children(route[-1]):
-            values = numbers.below(route[-1]).collapsed[0]
+            children = self.children(route[-1])
+            values = np.where(
+                [shows(route[-1], child) for child in children], numbers.below(route[-1]).collapsed[0], np.nan
+            )
             if not np.any(np.nan_to_num(values)):
                 break
             worst = np.nanargmin(values) if numbers.columns[0].low_is_bad else np.nanargmax(values)
-            route.append(self.children(route[-1])[int(worst)])
+            route.append(children[int(worst)])
         return route[1:]
 
     def _walk(self) -> list[tuple[int, int]]:

@@ -9,7 +9,7 @@ from tracetune.analyses import groups
 from tracetune.analyses.metrics import Metric, metrics_of
 from tracetune.analyses.profile import Profile, ratio
 from tracetune.analyses.selection import Selection
-from tracetune.analyses.trees.base import TOP, Numbers, Siblings, Tree, numbers_by_node
+from tracetune.analyses.trees.base import TOP, Numbers, Shown, Siblings, Tree, numbers_by_node
 from tracetune.basics.units import Unit
 from tracetune.traces.trace import Trace
 
@@ -58,6 +58,6 @@ class MetricTree(Tree):
             route.insert(0, int(self._parents[route[0]]))
         return route[1:]
 
-    def hot_path(self, numbers: Numbers, start: int = TOP) -> list[int]:
+    def hot_path(self, numbers: Numbers, start: int = TOP, shows: Shown = lambda parent, child: True) -> list[int]:
         """Metrics of different kinds cannot be compared, so it begins at time."""
-        return [0, *super().hot_path(numbers, 0)] if start == TOP else super().hot_path(numbers, start)
+        return [0] * (start == TOP) + super().hot_path(numbers, max(start, 0), shows)

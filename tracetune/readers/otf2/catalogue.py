@@ -13,8 +13,8 @@ from tracetune.readers.source import Unreadable
 from tracetune.traces.codes import Activity, BuiltIn
 from tracetune.traces.definitions import Definitions
 
-_PARADIGMS = {code: name.lower() for code, name in _otf2.Paradigm._names.items()}
-_ROLES = {code: name.lower() for code, name in _otf2.RegionRole._names.items()}
+PARADIGMS = {code: name.lower() for code, name in _otf2.Paradigm._names.items()}
+ROLES = {code: name.lower() for code, name in _otf2.RegionRole._names.items()}
 _LONGEST_LABEL = 200
 
 
@@ -47,13 +47,13 @@ class Catalogue:
     def _paradigm(self, code: int) -> str:
         """Development versions of Score-P numbered paradigms differently, but name them."""
         declared = self._declared_paradigms.get(code, "")
-        return declared if declared == "ompt" else _PARADIGMS.get(code, declared)
+        return declared if declared == "ompt" else PARADIGMS.get(code, declared)
 
     def _define_regions(self, is_eztrace: bool) -> dict[int, int]:
         regions = {}
         for record in self._source.all["Region"]:
             name = self._source.text(record.name) or self._source.text(record.canonical, f"region {record.id}")
-            paradigm, role = self._paradigm(record.paradigm), _ROLES.get(record.role, "unknown")
+            paradigm, role = self._paradigm(record.paradigm), ROLES.get(record.role, "unknown")
             # EZTrace wraps each thread's whole life in "Working", idle or not.
             spans_thread = is_eztrace and name == "Working"
             regions[record.id] = self.definitions.region(
@@ -78,7 +78,7 @@ class Catalogue:
         source, label = self._source, self.definitions.label
         nameless = label("")
         self.record_labels = [label(name) for name in KIND]
-        self.paradigm_labels = IdMap({code: label(self._paradigm(code)) for code in _PARADIGMS}, nameless)
+        self.paradigm_labels = IdMap({code: label(self._paradigm(code)) for code in PARADIGMS}, nameless)
         parameters = source.all["Parameter"]
         self.parameter_labels = IdMap({each.id: label(source.text(each.name)) for each in parameters}, nameless)
         strings = [each.id for each in source.all["String"]] if parameters else []

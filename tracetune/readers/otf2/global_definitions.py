@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tracetune.readers.otf2 import library
-from tracetune.readers.source import Unreadable
+from tracetune.readers.source import Unreadable, decoded
 
 _C_TYPES: dict[str, Any] = {
     "8": ctypes.c_uint8,
@@ -45,7 +45,7 @@ class GlobalDefinitions:
     def __init__(self, records: dict[str, list[Any]], missing: int) -> None:
         self.all = records
         self.missing = missing  # how many the anchor file promises beyond those that could be read
-        self._strings = {each.id: _decoded(each.text or b"") for each in records["String"]}
+        self._strings = {each.id: decoded(each.text or b"") for each in records["String"]}
 
     def text(self, string: int, default: str = "") -> str:
         return self._strings.get(string) or default
@@ -87,10 +87,3 @@ def _collector(name: str, keep: Callable[[Any], None]) -> Any:
         return library.SUCCESS
 
     return ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, *(_C_TYPES[each] for each in types))(collect)
-
-
-def _decoded(text: bytes) -> str:
-    try:
-        return text.decode()
-    except UnicodeDecodeError:
-        return text.decode("latin-1")

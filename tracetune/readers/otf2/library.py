@@ -33,6 +33,15 @@ def call(name: str, *arguments: Any) -> int:
     return int(_function(name, False)(*_arguments(arguments)))
 
 
+def require(name: str, *arguments: Any) -> None:
+    if (status := call(name, *arguments)) != SUCCESS:
+        raise failure(status)
+
+
+def failure(status: int) -> OSError:
+    return OSError(ctypes.string_at(handle("Error_GetDescription", status)).decode())
+
+
 def handle(name: str, *arguments: Any) -> int:
     """Call a function that returns a pointer; 0 stands for failure."""
     return int(_function(name, True)(*_arguments(arguments)) or 0)

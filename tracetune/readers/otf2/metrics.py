@@ -81,8 +81,11 @@ class LocationMetrics:
         for metric in np.unique(ids).tolist() if ids.min() != ids.max() else [int(ids[0])]:
             members, own = self._metrics.get(metric, []), events[ids == metric]
             sound = own[batch.arguments[1, own] == len(members)] if members else own[:0]
+            for index, member in enumerate(members):
+                if member.dtype is np.float64:
+                    sound = sound[np.isfinite(batch.values[batch.arguments[2, sound] + index].view(np.float64))]
             if len(sound) < len(own):
-                self._builder.report_damage("counter readings that fit no definition were left out")
+                self._builder.report_damage("counter readings that are no numbers or fit no definition were left out")
             if len(sound):
                 first_value = batch.arguments[2, sound]
                 values = [
@@ -94,9 +97,6 @@ class LocationMetrics:
 
     def _readings(self, metric: int, member: _Member, raw: Array) -> Array:
         key = (metric, member.counter)
-        if member.dtype is np.float64 and not np.all(np.isfinite(raw)):
-            self._builder.report_damage("counter readings that are not numbers were taken as 0")
-            raw = np.nan_to_num(raw, posinf=0.0, neginf=0.0)
         if member.is_level:
             values = raw.astype(np.float64)
         elif member.is_change:

@@ -17,7 +17,7 @@ from tracetune.readers.otf2.catalogue import Catalogue
 from tracetune.readers.otf2.events import LocationEvents
 from tracetune.readers.otf2.global_definitions import read_global_definitions
 from tracetune.readers.otf2.staging import Member, StagedArchive
-from tracetune.readers.source import Unreadable
+from tracetune.readers.source import Source, Unreadable
 from tracetune.traces.builder import BuiltGroup, GroupBuilder, LocationBuilder
 from tracetune.traces.definitions import Definitions
 from tracetune.traces.health import listed
@@ -37,9 +37,9 @@ class _Location:
     definitions: Member
 
 
-def read(anchor: Path, scratch: Path, progress: Progress) -> tuple[Definitions, list[BuiltGroup]]:
+def read(given: Source, scratch: Path, progress: Progress) -> tuple[Definitions, list[BuiltGroup]]:
     progress("Reading definitions", 0.0)
-    archive = StagedArchive(anchor, scratch)
+    archive = StagedArchive(given.path, scratch)
     with library.opened(archive.anchor) as reader:
         event_chunk, definition_chunk = library.chunk_sizes(reader)
         member = archive.global_definitions(definition_chunk)

@@ -120,7 +120,11 @@ def _receives(receives: Records, records: Records, location: int, catalogue: Cat
         arguments[3, probed] = matched.arguments[1]
         post_row[probed[probe >= 0]] = probes.row[probe[probe >= 0]]
     return tables.Receives.of(
-        **receives.place(location), **_envelope(arguments, location, catalogue), bytes=arguments[3], post_row=post_row
+        **receives.place(location),
+        **_envelope(arguments, location, catalogue),
+        bytes=arguments[3],
+        post_row=post_row,
+        send=-1,
     )
 
 

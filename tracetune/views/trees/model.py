@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 
+from tracetune.analyses.reports import plain_values
 from tracetune.analyses.trees.base import TOP, Numbers, Siblings, Tree
 from tracetune.basics.sheet import Sheet
 from tracetune.views.text import tooltip
@@ -84,18 +85,16 @@ class TreeModel(QAbstractItemModel):
         assert item.parent and item.parent.numbers
         return item.parent.numbers
 
+    def shows(self, parent: int, child: int) -> bool:
+        """Below a match of a search, everything stays to be explored."""
+        return self._found is None or child in self._found or not (parent == TOP or self._found.get(parent))
+
     def children_of(self, item: Item) -> list[Item]:
         if item.children is None:
             item.children = []
             if self.tree and self.numbers:
-                nodes, found = self.tree.children(item.node), self._found
-                # Below a match, everything stays to be explored.
-                is_filtered = found is not None and (item.node == TOP or found.get(item.node))
-                item.children = [
-                    Item(node, item, place)
-                    for place, node in enumerate(nodes)
-                    if not is_filtered or node in (found or ())
-                ]
+                nodes = enumerate(self.tree.children(item.node))
+                item.children = [Item(node, item, place) for place, node in nodes if self.shows(item.node, node)]
                 item.numbers = self.numbers.below(item.node)
                 self._order(item)
         return item.children
@@ -111,7 +110,7 @@ class TreeModel(QAbstractItemModel):
                 waiting += [(child, depth + 1) for child in reversed(self.children_of(item))]
         sheet = Sheet({"depth": [depth for _, depth in rows], "name": [self.text(item, 0) for item, _ in rows]})
         for column, metric in enumerate(self.numbers.columns if self.numbers else [], start=1):
-            sheet.add(metric.key, [self.value(item, column) for item, _ in rows])
+            sheet.add(metric.key, plain_values(metric, np.array([self.value(item, column) for item, _ in rows])))
         return sheet
 
     # Qt's interface

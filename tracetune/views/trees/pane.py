@@ -77,7 +77,9 @@ class TreePane(Pane):
             above = self._route_of(self.view.selectedIndexes()[0]) if self.view.selectedIndexes() else []
             if not above or not tree.has_children(above[-1]):
                 above = []
-            self.view.setCurrentIndex(self._open(above + tree.hot_path(numbers, above[-1] if above else TOP)))
+            index = self._open(above + tree.hot_path(numbers, above[-1] if above else TOP, self.model.shows))
+            if index.isValid():
+                self.view.setCurrentIndex(index)
 
     def open_initially(self, tree: Tree, numbers: Numbers) -> None:
         self._open(tree.hot_path(numbers)[:_DEEPEST_UNASKED])

@@ -1,0 +1,37 @@
+"""A user's word on how a table of unknown layout is to be read."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+
+from tracetune.basics.errors import UsageError, unknown_name
+
+ROLES = {
+    "name": "What was called",
+    "start": "Start, or the time of an enter or leave",
+    "end": "End",
+    "duration": "Duration, if there is no end",
+    "event": "Enter or leave, if there is neither",
+    "process": "Process",
+    "thread": "Thread",
+}
+TIME_UNITS = {
+    "s": Fraction(1),
+    **{name: Fraction(1, 1000**power) for power, name in enumerate(("ms", "us", "ns", "ps"), 1)},
+}
+_KEYS = ("table", *ROLES, "unit", "names")
+
+
+def parse_columns(given: str | Mapping[str, str] | None) -> dict[str, str]:
+    """From `role=column,…`. An empty column says that there is none for the role."""
+    if isinstance(given, str):
+        pairs = [item.partition("=") for item in given.split(",") if item.strip()]
+        if not all(equals for _, equals, _ in pairs):
+            raise UsageError(f"'{given}' is no mapping: give ROLE=COLUMN, such as start=t0,end=t1,name=func,unit=us")
+        given = {key.strip().lower(): value.strip() for key, _, value in pairs}
+    columns = dict(given or {})
+    for key in columns:
+        if key not in _KEYS:
+            raise unknown_name("role", key, _KEYS)
+    if columns.get("unit", "s") not in TIME_UNITS:
+        raise unknown_name("unit", columns["unit"], TIME_UNITS)
+    return columns

@@ -1,0 +1,1 @@
+"""Event tables in the HDF5 files of other programs."""

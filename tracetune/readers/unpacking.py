@@ -1,0 +1,20 @@
+"""Unpacks a compressed store into the cache, where it can be mapped."""
+
+from pathlib import Path
+
+from tracetune.basics.errors import FileError
+from tracetune.basics.progress import Progress
+from tracetune.readers.source import Source, Unreadable
+from tracetune.traces.store import StoreWriter, open_store
+from tracetune.traces.trace import TABLES
+
+
+def write_store(source: Source, store: Path, progress: Progress) -> None:
+    progress("Unpacking", 0.0)
+    try:
+        trace = open_store(source.path)
+    except FileError as error:
+        raise Unreadable(error.cause) from error
+    with StoreWriter(store) as writer:
+        writer.write(*(getattr(trace, name) for name in TABLES))
+        writer.finish(trace.header)
