@@ -51,6 +51,7 @@ def test_pytorch_streams_are_not_threads_and_launches_are_arrows(corpus):
 def test_spans_that_overlap_go_to_a_lane_that_is_no_thread(tmp_path):
     trace = chrome(tmp_path, span("late", 5, 10), span("inner", 1, 2), span("early", 0, 10))
     assert microseconds(trace) == {("early", 0, 0): 8, ("early/inner", 0, 0): 2, ("late", 0, 1): 10}
+    assert table(trace, "useful_time", "location")[0, 1] == 0
     assert tracetune.metrics(trace).threads[0] == 1
 
 

@@ -56,6 +56,7 @@ def test_epoch_gives_the_published_factors(corpus, ranks):
     for name in ("Parallel efficiency", "Load balance", "Communication efficiency"):
         assert row[name.lower().replace(" ", "_")] == pytest.approx(float(published[name][column]) / 100, abs=1e-6)
     assert row.ipc == pytest.approx(float(published["Average IPC"][column]), rel=1e-3)
+    assert row.unavailable["omp_load_balance"] == "no OpenMP threads in this trace"
     assert (trace.header.warnings, tracetune.metrics(trace).window[0]) == ((), "mpi")
     assert {trace.path_name(path) for path in trace.rows.path[trace.receives.row]} <= {"MPI_Recv", "MPI_Sendrecv"}
 

@@ -111,7 +111,7 @@ def _add_hybrid_factors(result: Efficiency, totals: SlotSums, threads: Array, th
     trace = totals.trace
     mpi_keys, omp_keys = ([prefix + key for key in _TRIPLE] for prefix in ("mpi_", "omp_"))
     masters = threads[trace.is_master[threads]]
-    has_mpi = np.isin(trace.slots.activity, (Activity.MPI, Activity.MPI_IO)).any()
+    has_mpi = not trace.activities.isdisjoint((Activity.MPI, Activity.MPI_IO))
     if not has_mpi:
         result.give_up("no MPI calls in this trace", *mpi_keys)
     elif len(masters) < len(thread_counts):
@@ -120,7 +120,7 @@ def _add_hybrid_factors(result: Efficiency, totals: SlotSums, threads: Array, th
         outside = set(Activity) - {Activity.MPI, Activity.MPI_IO, Activity.IDLE}
         _add_triple(result, "mpi_", _by_location(trace, totals.ticks, *outside)[masters], thread_counts)
 
-    if len(trace.teams) == 0 and not np.any(trace.slots.activity == Activity.OPENMP):
+    if len(trace.teams) == 0 and Activity.OPENMP not in trace.activities:
         result.give_up("no OpenMP threads in this trace", *omp_keys)
     for key, mpi_key, omp_key in zip(_TRIPLE, mpi_keys, omp_keys, strict=True):
         if omp_key not in result.unavailable:

@@ -60,6 +60,7 @@ _TIME_PARTS = [
     ("one_sided_time", "SHMEM and PGAS", "SHMEM, GASPI and UPC calls", (Activity.ONE_SIDED,)),
     ("accelerator_api_time", "Accelerator API", "the host's calls to an accelerator", (Activity.ACCELERATOR_API,)),
     ("device_time", "On accelerators", "kernels on accelerator streams", (Activity.DEVICE,)),
+    ("lane_time", "On extra lanes", "spans that belong to no thread's stack", (Activity.LANE,)),
     ("system_io_time", "File I/O outside MPI", "POSIX and C file calls", (Activity.IO,)),
     ("overhead_time", "Measurement overhead", "the tracing tool, such as its buffer flushes", (Activity.OVERHEAD,)),
     ("idle_time", "Idle", "regions that stand for an idle thread or device", (Activity.IDLE,)),
@@ -99,17 +100,12 @@ def balance_of(metric: Metric) -> Metric:
     )
 
 
-def _activities(trace: Trace) -> set[int]:
-    slots = trace.slots
-    return set(slots.activity[(slots.activity != Activity.IDLE) | slots.entered].tolist())
-
-
 def _times(trace: Trace) -> Iterator[Metric]:
     time = Metric(
         "time", "Time", Unit.SECONDS, "Time in a region itself, without what it calls, summed over locations."
     )
     yield time
-    present = _activities(trace)
+    present = trace.activities
     for key, label, what, activities in _TIME_PARTS:
         relevant = not present.isdisjoint(activities)
         yield Metric(
@@ -128,7 +124,7 @@ def _times(trace: Trace) -> Iterator[Metric]:
 
 
 def _messages(trace: Trace) -> Iterator[Metric]:
-    has_mpi = Activity.MPI in _activities(trace)
+    has_mpi = Activity.MPI in trace.activities
     has_messages = bool(len(trace.sends) or len(trace.receives))
     unrecorded = has_mpi and not has_messages and not len(trace.collectives)
     reason = "this trace has MPI calls but no message records" if unrecorded else ""
@@ -160,7 +156,7 @@ def _messages(trace: Trace) -> Iterator[Metric]:
 
 
 def _file_io(trace: Trace) -> Iterator[Metric]:
-    timed = not _activities(trace).isdisjoint((Activity.IO, Activity.MPI_IO))
+    timed = not trace.activities.isdisjoint((Activity.IO, Activity.MPI_IO))
     yield Metric(
         "io_time",
         "File I/O time",

@@ -13,7 +13,7 @@ from tracetune.analyses.rows import block_index, long_call_index, with_callees
 from tracetune.analyses.selection import Selection, Window, whole
 from tracetune.basics.arrays import Array
 from tracetune.traces.calls import find_calls
-from tracetune.traces.codes import ACTIVITIES, ROOT, Activity, CounterMode
+from tracetune.traces.codes import ACTIVITIES, ROOT, Activity, CounterMode, LocationKind
 from tracetune.traces.trace import Trace
 
 
@@ -51,7 +51,11 @@ def activity_of_paths(trace: Trace) -> Array:
 
 def activity_over_time(trace: Trace, width: int) -> dict[Activity, Array]:
     """For each pixel of the whole run, the share of the threads and streams in each activity but idleness."""
-    activities = [Activity(each) for each in np.unique(activity_of_paths(trace)).tolist() if each != Activity.IDLE]
+    activities = [
+        Activity(each)
+        for each in np.unique(activity_of_paths(trace)).tolist()
+        if each not in (Activity.IDLE, Activity.LANE)
+    ]
     keys = np.array([np.where(activity_of_paths(trace) == each, 0, NOTHING) for each in activities], np.int32)
     if not activities or trace.duration == 0:
         return {}
@@ -60,7 +64,10 @@ def activity_over_time(trace: Trace, width: int) -> dict[Activity, Array]:
     keys[:, ROOT] = [0 if each is Activity.USEFUL else NOTHING for each in activities]
     shape = (len(activities), width)
     winner, share, mixed, total = (np.empty(shape, np.int32), np.empty(shape), np.empty(shape, bool), np.zeros(shape))
-    rasteriser, locations = Rasteriser(trace, 1), np.flatnonzero(trace.is_thread | (stack_depths(trace) > 0))
+    rasteriser, locations = (
+        Rasteriser(trace, 1),
+        np.flatnonzero(trace.is_thread | (trace.locations.kind == LocationKind.ACCELERATOR)),
+    )
     for location in locations.tolist():
         rasteriser.run(location, whole(trace), keys if trace.is_master[location] else worker_keys, winner, share, mixed)
         total += share

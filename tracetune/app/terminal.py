@@ -117,7 +117,8 @@ def print_metrics(sheet: Sheet, names: Sequence[str], output: Format) -> None:
 
 
 def write(text: str) -> None:
-    with suppress(AttributeError):  # a terminal that is not UTF-8 gets question marks, not a traceback
-        sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    """Files and pipes get UTF-8 whatever the locale; a terminal that cannot show it gets question marks."""
+    with suppress(AttributeError):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")  # type: ignore[union-attr]
     sys.stdout.write(text)
     sys.stdout.flush()

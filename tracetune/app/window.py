@@ -171,7 +171,7 @@ class MainWindow(QMainWindow):
     def _ask_for_columns(self, question: ColumnsNeeded) -> None:
         dialog = ColumnsDialog(question, self)
         dialog.accepted.connect(lambda: self.open_paths([Path(question.path)], dialog.columns()))
-        dialog.rejected.connect(lambda: self.banner.show_error(str(question)))
+        dialog.rejected.connect(lambda: self.banner.show_error(f"{question.path}: {question.choices['doubt']}"))
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
 

@@ -24,6 +24,7 @@ class Activity(IntEnum):
     OVERHEAD = 8
     DEVICE = 9
     ONE_SIDED = 10
+    LANE = 11
     # Only regions have these two; the builder resolves them for each row.
     AS_CALLER = 14
     AS_OUTSIDE = 15

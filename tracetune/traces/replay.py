@@ -91,6 +91,8 @@ def _activities_on(kind: LocationKind, is_master: bool) -> Array:
     if kind == LocationKind.ACCELERATOR:
         activities[:] = Activity.DEVICE
         activities[[Activity.IDLE, Activity.OVERHEAD]] = Activity.IDLE, Activity.OVERHEAD
+    if kind == LocationKind.LANE:
+        activities[Activity.USEFUL] = Activity.LANE
     activities[Activity.AS_OUTSIDE] = Activity.USEFUL if is_master else Activity.IDLE
     return activities
 

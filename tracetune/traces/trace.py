@@ -10,7 +10,7 @@ import numpy as np
 
 from tracetune.basics.arrays import Array
 from tracetune.traces import tables
-from tracetune.traces.codes import ACTIVITIES, ROOT, LocationKind
+from tracetune.traces.codes import ACTIVITIES, ROOT, Activity, LocationKind
 from tracetune.traces.table import Table
 
 
@@ -103,6 +103,13 @@ class Trace:
     def is_master(self) -> Array:
         masters: Array = self.is_thread & (self.locations.thread == 0)
         return masters
+
+    @cached_property
+    def activities(self) -> set[int]:
+        """Those that have any time, apart from a worker's idleness outside all regions."""
+        slots = self.slots
+        has_time = np.bincount(self.cells.slot, self.cells.ticks, len(slots)) > 0
+        return set(slots.activity[has_time & ((slots.activity != Activity.IDLE) | (slots.path != ROOT))].tolist())
 
     @cached_property
     def slot_keys(self) -> Array:

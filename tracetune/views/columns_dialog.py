@@ -11,7 +11,7 @@ class ColumnsDialog(QDialog):
     def __init__(self, question: ColumnsNeeded, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Which columns make the trace?")
-        self.setMinimumWidth(520)
+        self.setMinimumWidth(600)
         self._tables = question.choices["tables"]
         doubt = plain_label(f"{question.path}: {question.choices['doubt']}.")
         doubt.setWordWrap(True)

@@ -19,6 +19,7 @@ Record = tuple[int, str]
 _STATES = {
     Activity.USEFUL: extrae.RUNNING,
     Activity.DEVICE: extrae.RUNNING,
+    Activity.LANE: extrae.RUNNING,
     Activity.IDLE: 0,
     Activity.OPENMP: 5,
     Activity.THREADS: 9,

@@ -131,7 +131,7 @@ class _File:
         return tracks[key]
 
     def _region(self, event: Event, track: Track) -> int:
-        name, category = key = str(event.get("name") or "(unnamed)"), str(event.get("cat", ""))
+        name, category = key = str(event.get("name") or "").strip() or "(unnamed)", str(event.get("cat", ""))
         if category in DEVICE_CATEGORIES or category == category_of(Activity.DEVICE):
             track.kind = LocationKind.ACCELERATOR
         elif category == PROFILER_CATEGORY or (name.startswith("Total ") and CLANG_TOTAL in event.get("args", ())):

@@ -8,7 +8,7 @@ _COMPANIONS = (".pcf", ".row")
 
 
 def locate_paraver(path: Path) -> Source | None:
-    if path.suffix in _COMPANIONS and not _is_paraver(path):
+    if path.suffix.lower() in _COMPANIONS and not _is_paraver(path):
         path = next(filter(_is_paraver, (path.with_suffix(".prv"), path.with_suffix(".prv.gz"))), path)
     if not _is_paraver(path):
         return None

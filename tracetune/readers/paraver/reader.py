@@ -33,8 +33,9 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
     scan = Scan(source.path, labels, scratch, progress)
     definitions = Definitions("Paraver", "", scan.header.ticks_per_second)
     definitions.warnings += scan.warnings
-    if label_file is None:
-        definitions.warnings.append("There is no .pcf file beside the trace, so functions and callers have no names")
+    if not labels.types:
+        lack = f"{label_file.name} names no event types" if label_file else "There is no .pcf file beside the trace"
+        definitions.warnings += [f"{lack}, so functions and callers have no names"] * bool(scan.has_events)
     define_system(scan.header, companion(source.path, ".row"), scan.has_states, definitions)
 
     naming, messages = Naming(labels, scan.callers, definitions), PairedMessages(*scan.messages.T)

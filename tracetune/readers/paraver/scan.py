@@ -45,6 +45,7 @@ class Scan:
         self.communicator_lines: list[str] = []
         self._messages = [np.zeros((0, 7), np.int64)]
         self._lines = self._latest = self._unsound = self._first_unsound = self._overflows = 0
+        self.has_events = False
         self._rest = b""
         self._spill = Spill(scratch / "tokens")
 
@@ -100,6 +101,7 @@ class Scan:
             self.callers |= tokens.callers
             self._messages.append(tokens.messages)
             self.has_states[tokens.items[tokens.items[:, KEY] <= FIRST_STATE, THREAD]] = True
+            self.has_events |= bool(np.any(tokens.items[:, KEY] > FIRST_STATE))
             for thread, piece, _ in self._by_thread(tokens.items):
                 self.items[thread].append(piece)
             for thread, piece, rows in self._by_thread(tokens.readings):

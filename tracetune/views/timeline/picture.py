@@ -1,5 +1,6 @@
 """Paints a scene: boxes, their names, counter curves and message arrows."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -14,6 +15,8 @@ from tracetune.views.timeline.scene import Scene
 
 _NARROWEST_LABEL = 24
 _FEWEST_LETTERS = 5
+# What a name can spare when its box is too narrow.
+_BOILERPLATE = re.compile(r"^(!\$omp |MPI_|compute (?=before )|void )| @.*")
 _TEXT_FLAGS = Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextSingleLine.value
 _ARROWHEAD = 5.0
 _CROWDED_ARROWS = 60
@@ -56,8 +59,8 @@ def _paint_names(painter: QPainter, scene: Scene, metrics: QFontMetrics) -> None
     def label(name: int, room: int) -> str:
         """A stump of a few letters would only be clutter."""
         whole = request.trace.names[name].replace("\n", " ")
-        if metrics.horizontalAdvance(whole) > room:  # what tells these from their neighbours comes after the prefix
-            whole = whole.removeprefix("!$omp ").removeprefix("MPI_").partition(" @")[0]
+        if metrics.horizontalAdvance(whole) > room:
+            whole = _BOILERPLATE.sub("", whole)
         text = metrics.elidedText(whole, Qt.TextElideMode.ElideRight, room)
         return text if text == whole or len(text) > _FEWEST_LETTERS else ""
 

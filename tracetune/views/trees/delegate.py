@@ -42,7 +42,7 @@ class TreeDelegate(QStyledItemDelegate):
         painter.setPen(translucent(theme().text if is_present else theme().faint))
         text = model.text(item, column)
         if len(text) * self._widest_letter > rect.width():
-            text = option.fontMetrics.elidedText(text, Qt.TextElideMode.ElideRight, rect.width())
+            text = option.fontMetrics.elidedText(text, Qt.TextElideMode.ElideMiddle, rect.width())
         painter.drawText(rect, _RIGHT if column else _LEFT, text)
 
     def _paint_swatch(self, painter: QPainter, rect: QRect, item: Item) -> QRect:
