@@ -54,41 +54,40 @@ class RowFinder:
             each.done = max(span.stop, each.done)
 
 
-class PairedMessages:
-    """Messages of which the input gives both ends."""
+class MessageEnds:
+    """One location's ends of messages whose other ends the input gives too.
 
-    def __init__(
-        self, sender: Array, sent: Array, receiver: Array, posted: Array, received: Array, size: Array, tag: Array
-    ) -> None:
-        self._sender, self._sent, self._receiver = sender, sent, receiver
-        self._posted, self._received, self._size, self._tag = posted, received, size, tag
-        self._by_sender, self._by_receiver = np.lexsort((sent, sender)), np.lexsort((received, receiver))
-        self._senders, self._receivers = sender[self._by_sender], receiver[self._by_receiver]
+    A send is a row of (time, number, peer, bytes, tag); a receive also has the time at which it was posted.
+    """
 
-    def wanted_on(self, location: int) -> tuple[Wanted, Wanted, Wanted]:
-        sends, receives = self._of(location)
-        return (
-            Wanted(self._sent[sends], False),
-            Wanted(self._posted[receives], False),
-            Wanted(self._received[receives], True),
-        )
+    def __init__(self, sends: Array, receives: Array) -> None:
+        self._sends, self._receives = (rows[np.argsort(rows[:, 0], kind="stable")].T for rows in (sends, receives))
+        self.sent, self.received = Wanted(self._sends[0], False), Wanted(self._receives[0], True)
+        self.posted = Wanted(self._receives[5], False)
 
-    def add_to(self, builder: LocationBuilder, sent: Wanted, posted: Wanted, received: Wanted) -> None:
-        sends, receives = self._of(builder.index)
+    def finder(self) -> RowFinder:
+        return RowFinder(self.sent, self.posted, self.received)
 
-        def shared(own: Array, ends: Wanted, peers: Array) -> dict[str, object]:
-            place = {"location": builder.index, "row": ends.row, "time": ends.time}
-            return place | {"peer": peers[own], "communicator": -1, "tag": self._tag[own], "bytes": self._size[own]}
+    def add_to(self, builder: LocationBuilder) -> None:
+        def shared(columns: Array, row: Array) -> dict[str, object]:
+            time, _, peer, size, tag = columns[:5]
+            return {
+                "location": builder.index,
+                "row": row,
+                "time": time,
+                "peer": peer,
+                "communicator": -1,
+                "tag": tag,
+                "bytes": size,
+            }
 
         # A receive that is complete as it is posted belongs to the call that begins then.
-        received.row[:] = np.where(posted.time == received.time, posted.row, received.row)
-        builder.add(Sends.of(**shared(sends, sent, self._receiver), completion_row=sent.row, receive=sends))
+        row = np.where(self.posted.time == self.received.time, self.posted.row, self.received.row)
+        builder.add(
+            Sends.of(**shared(self._sends, self.sent.row), completion_row=self.sent.row, receive=self._sends[1])
+        )
         builder.add(
             Receives.of(
-                **shared(receives, received, self._sender), post_row=np.minimum(posted.row, received.row), send=receives
+                **shared(self._receives, row), post_row=np.minimum(self.posted.row, row), send=self._receives[1]
             )
         )
-
-    def _of(self, location: int) -> tuple[Array, Array]:
-        sends = self._by_sender[slice(*np.searchsorted(self._senders, [location, location + 1]))]
-        return sends, self._by_receiver[slice(*np.searchsorted(self._receivers, [location, location + 1]))]

@@ -11,7 +11,7 @@ import numpy as np
 
 from tracetune.basics.arrays import Array
 from tracetune.basics.progress import Progress
-from tracetune.readers.rows import PairedMessages, RowFinder
+from tracetune.readers.rows import MessageEnds
 from tracetune.readers.spans import Calls, stacks_of
 from tracetune.traces.builder import BuiltGroup, GroupBuilder, LocationBuilder
 from tracetune.traces.codes import LocationKind, Op
@@ -93,22 +93,18 @@ def build_tracks(
             definitions.location(name, number, LocationKind.LANE)
             planned.append((None, calls))
 
-    ends = [
-        (
-            each.sender.location,
-            each.sent,
-            each.receiver.location,
-            each.received - (not each.is_into_next),
-            each.received,
-            each.size,
-            each.tag,
-        )
-        for each in flows
-    ]
-    messages = PairedMessages(*np.array(ends, np.int64).reshape(-1, 7).T)
+    sends: dict[int, list[tuple[int, ...]]] = defaultdict(list)
+    receives: dict[int, list[tuple[int, ...]]] = defaultdict(list)
+    for number, flow in enumerate(flows):
+        sender, receiver, posted = flow.sender.location, flow.receiver.location, flow.received - (not flow.is_into_next)
+        sends[sender].append((flow.sent, number, receiver, flow.size, flow.tag))
+        receives[receiver].append((flow.received, number, sender, flow.size, flow.tag, posted))
     group = GroupBuilder(definitions, scratch / "group")
     for location, (owner, calls) in enumerate(planned):
         progress("Building call paths", location / len(planned))
+        messages = MessageEnds(
+            np.array(sends[location], np.int64).reshape(-1, 5), np.array(receives[location], np.int64).reshape(-1, 6)
+        )
         _build(group.location(location), owner or Track("", ()), calls, messages)
     return [group.finish()]
 
@@ -117,26 +113,26 @@ def _rows(flat: "array[int]", width: int) -> Array:
     return np.frombuffer(flat, np.int64).reshape(-1, width)
 
 
-def _build(builder: LocationBuilder, track: Track, calls: Calls, messages: PairedMessages) -> None:
-    wanted, marks = messages.wanted_on(builder.index), _rows(track.marks, 2)
+def _build(builder: LocationBuilder, track: Track, calls: Calls, messages: MessageEnds) -> None:
+    marks = _rows(track.marks, 2)
     readings = {
         counter: (np.frombuffer(times, np.int64), np.frombuffer(values))
         for counter, (times, values) in track.readings.items()
     }
     moments = np.concatenate(
-        [calls.time, marks[:, 0], wanted[0].time, wanted[2].time, *(time for time, _ in readings.values())]
+        [calls.time, marks[:, 0], messages.sent.time, messages.received.time, *(time for time, _ in readings.values())]
     )
     if len(moments) == 0:
         return
     # The location lasts from its first event of any kind to its last.
     time = np.concatenate([[moments.min()], calls.time, [moments.max()]])
-    finder = RowFinder(*wanted)
+    finder = messages.finder()
     finder.note(
         time, builder.feed(time, np.pad(calls.op, 1, constant_values=Op.NONE), np.pad(calls.region, 1), track.records)
     )
     finder.resolve()
     builder.report_unclosed(calls.unclosed)
-    messages.add_to(builder, *wanted)
+    messages.add_to(builder)
     moment, label = marks[np.argsort(marks[:, 0], kind="stable")].T
     builder.add(
         Marks.of(location=builder.index, row=finder.rows_from(moment), time=moment, kind=label, value=0, value_label=-1)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tracetune.basics.arrays import pick
+from tracetune.basics.arrays import Array, pick
 from tracetune.basics.units import counted
 from tracetune.traces.builder import BuiltLocation
 from tracetune.traces.codes import BuiltIn
 from tracetune.traces.definitions import Definitions
-from tracetune.traces.tables import Paths, Receives, Sends
+from tracetune.traces.tables import Paths
 
 _MOST_NAMED = 4
 _MOST_DAMAGE_LINES = 12
@@ -50,10 +50,11 @@ def path_warnings(paths: Paths) -> list[str]:
     return [note for region, note in notes.items() if np.any(paths.region == region)]
 
 
-def message_warnings(sends: Sends, receives: Receives) -> list[str]:
-    matched = int(np.count_nonzero(sends.receive >= 0))
+def message_warnings(sends: Array, receives: Array, receive_of_send: Array) -> list[str]:
+    """`sends` and `receives` are their times."""
+    matched = int(np.count_nonzero(receive_of_send >= 0))
     warnings = []
-    if early := np.count_nonzero(pick(receives.time, sends.receive, np.iinfo(np.int64).max) < sends.time):
+    if early := np.count_nonzero(pick(receives, receive_of_send, np.iinfo(np.int64).max) < sends):
         warnings.append(f"The clocks disagree: {early:,} of {counted(matched, 'message')} arrive before they are sent")
     if lost := len(sends) - matched:
         warnings.append(

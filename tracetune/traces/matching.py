@@ -1,33 +1,22 @@
 """Which receive belongs to which send."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from tracetune.basics.arrays import Array, pick, ranges, run_starts
 from tracetune.traces.tables import Receives, Sends
 
 
-def match_messages(sends: Sends, receives: Receives, process_of_location: Array) -> tuple[Sends, Receives]:
-    """Makes the two point at each other.
+def match_numbered(send_numbers: Array, receive_numbers: Array) -> Array:
+    """For each send its receive, or -1, where the reader has given both ends of each message one number."""
+    by_number = np.full(max(send_numbers.max(initial=0), receive_numbers.max(initial=0)) + 1, -1, np.int64)
+    by_number[receive_numbers] = np.arange(len(receive_numbers))
+    return pick(by_number, send_numbers)
 
-    A reader that knows the pairs gives both sides of each the same number; any other leaves them at -1.
-    """
+
+def match_in_order(sends: Sends, receives: Receives, process_of_location: Array) -> Array:
+    """For each send its receive, or -1: first in, first out on each channel, receives in the order posted."""
     if len(sends) == 0 or len(receives) == 0:
-        receive = np.full(len(sends), -1, np.int64)
-    elif sends.receive.max() >= 0:
-        by_number = np.full(max(sends.receive.max(), receives.send.max()) + 1, -1, np.int64)
-        by_number[receives.send[receives.send >= 0]] = np.flatnonzero(receives.send >= 0)
-        receive = pick(by_number, sends.receive)
-    else:
-        receive = _first_in_first_out(sends, receives, process_of_location)
-    send = np.full(len(receives), -1, np.int64)
-    send[receive[receive >= 0]] = np.flatnonzero(receive >= 0)
-    return replace(sends, receive=receive), replace(receives, send=send)
-
-
-def _first_in_first_out(sends: Sends, receives: Receives, process_of_location: Array) -> Array:
-    """For each send its receive, or -1: in order on each channel, receives in the order posted."""
+        return np.full(len(sends), -1, np.int64)
     posted = _process_order(receives.location, receives.post_row, receives.time, process_of_location)
     sent = _process_order(sends.location, sends.row, sends.time, process_of_location)
     ordered_sends, ordered_receives = sends.take(sent), receives.take(posted)

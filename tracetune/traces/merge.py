@@ -15,10 +15,12 @@ from tracetune.traces.blocks import CounterData
 from tracetune.traces.builder import BuiltGroup, BuiltLocation, RowBatch
 from tracetune.traces.codes import CounterMode
 from tracetune.traces.definitions import Definitions
-from tracetune.traces.matching import match_messages
+from tracetune.traces.matching import match_in_order, match_numbered
+from tracetune.traces.spill import Spill
 from tracetune.traces.store import StoreWriter
 from tracetune.traces.summaries import Grain, summarise
 from tracetune.traces.teams import Inheritance, find_teams
+from tracetune.traces.tiles import build_tiles
 from tracetune.traces.trace import Header
 from tracetune.traces.tree import Graft, GrowingTree
 
@@ -36,15 +38,18 @@ def merge(
     progress: Progress = silent,
     grain: Grain = Grain(),  # noqa: B008 (frozen)
 ) -> None:
-    """Each defined location must be in exactly one group."""
-    merger = _Merger(definitions, groups, progress)
+    """Each defined location must be in exactly one group. The store's folder serves as scratch space."""
+    merger = _Merger(definitions, groups, store.parent, progress)
     with StoreWriter(store) as writer:
         merger.write(writer, grain)
 
 
 class _Merger:
-    def __init__(self, definitions: Definitions, groups: Sequence[BuiltGroup], progress: Progress) -> None:
+    def __init__(
+        self, definitions: Definitions, groups: Sequence[BuiltGroup], scratch: Path, progress: Progress
+    ) -> None:
         self._definitions = definitions
+        self._scratch = scratch
         self._progress = progress
         self._locations = sorted((each for group in groups for each in group.locations), key=lambda e: e.index)
         self._warnings = definitions.warnings + health.location_warnings(definitions, self._locations)
@@ -68,22 +73,14 @@ class _Merger:
         writer.write(locations, *self._definitions.finished_tables())
         inheritance = self._write_threading(writer, locations.process)
         with ThreadPoolExecutor(1) as beside:
-            messages = beside.submit(self._matched_messages, locations.process)
+            matching = beside.submit(self._receive_of_each_send, locations.process)
             paths, rows = self._write_rows(writer, inheritance)
             self._progress("Matching messages", 0.0)
-            writer.write(*messages.result())
-        self._warnings += health.message_warnings(*messages.result())
-        del messages  # a large part of what is in memory
+            self._write_messages(writer, matching.result())
         for kind in (tables.Collectives, tables.Locks, tables.FileTransfers, tables.Marks):
             self._copy_events(writer, kind)
         counters = self._write_readings(writer)
-        with ThreadPoolExecutor(worker_count()) as executor:
-
-            def report(fraction: float) -> None:
-                writer.release_pages()
-                self._progress("Summarising", min(fraction, 1.0))
-
-            writer.write(*summarise(rows, paths, self._row_offsets, counters, grain, executor, report))
+        self._write_summaries(writer, rows, paths, counters, grain)
         writer.finish(
             Header(
                 format=self._definitions.format,
@@ -98,6 +95,22 @@ class _Merger:
                 warnings=tuple(self._warnings),
             )
         )
+
+    def _write_summaries(
+        self, writer: StoreWriter, rows: tables.Rows, paths: tables.Paths, counters: CounterData, grain: Grain
+    ) -> None:
+        def report(fraction: float) -> None:
+            writer.release_pages()
+            self._progress("Summarising", min(fraction, 1.0))
+
+        with ThreadPoolExecutor(worker_count()) as executor:
+            tiling = executor.submit(build_tiles, rows, len(paths), grain.tile_rows, Spill(self._scratch / "shares"))
+            writer.write(*summarise(rows, paths, self._row_offsets, counters, grain, executor, report))
+        tiles, pieces = tiling.result()
+        writer.write(tiles)
+        writer.reserve(tables.Shares, int(tiles.first_share[-1]))
+        for (path, ticks), first in zip(pieces, offsets_of([path.count for path, _ in pieces]), strict=False):
+            writer.fill(first, tables.Shares(path.load(), ticks.load()))
 
     def _location_table(self) -> tables.Locations:
         return tables.Locations.of_records(
@@ -123,22 +136,20 @@ class _Merger:
                 yield table
 
     def _gathered(self, kind: type[EventTable]) -> EventTable:
-        count, done = self._count(kind), 0
-        table = kind(*(np.empty(count, column.dtype) for column in kind.columns()))
-        for piece in self._pieces(kind):
-            for whole, part in zip(vars(table).values(), vars(piece).values(), strict=True):
-                whole[done : done + len(piece)] = part
-            done += len(piece)
-        return table
+        return kind.joined(self._pieces(kind))
 
-    def _count(self, kind: type[tables.Events]) -> int:
-        return sum(spilled[0].count for built in self._locations for spilled in built.tables[kind])
+    def _column(self, kind: type[tables.Events], name: str) -> Array:
+        """As the readers gave it."""
+        index = [column.name for column in kind.columns()].index(name)
+        pieces = [spilled[index].load() for built in self._locations for spilled in built.tables[kind]]
+        return np.concatenate([np.zeros(0, np.int64), *pieces])
 
-    def _copy_events(self, writer: StoreWriter, kind: type[tables.Events]) -> None:
-        writer.reserve(kind, self._count(kind))
+    def _copy_events(self, writer: StoreWriter, kind: type[tables.Events], **replacements: Array) -> None:
+        writer.reserve(kind, sum(spilled[0].count for built in self._locations for spilled in built.tables[kind]))
         done = 0
         for piece in self._pieces(kind):
-            writer.fill(done, piece)
+            own = {name: column[done : done + len(piece)] for name, column in replacements.items()}
+            writer.fill(done, kind(**vars(piece) | own))
             done += len(piece)
 
     def _write_threading(self, writer: StoreWriter, process_of_location: Array) -> Inheritance:
@@ -172,8 +183,20 @@ class _Merger:
                 yield first, batch, graft(batch.node.load(), *inheritance.between(built.index, first, stop))
                 first = stop
 
-    def _matched_messages(self, process_of_location: Array) -> tuple[tables.Sends, tables.Receives]:
-        return match_messages(self._gathered(tables.Sends), self._gathered(tables.Receives), process_of_location)
+    def _receive_of_each_send(self, process_of_location: Array) -> Array:
+        """A reader that knows the pairs numbers them; any other leaves -1."""
+        numbers = self._column(tables.Sends, "receive")
+        if numbers.max(initial=-1) >= 0:
+            return match_numbered(numbers, self._column(tables.Receives, "send"))
+        return match_in_order(self._gathered(tables.Sends), self._gathered(tables.Receives), process_of_location)
+
+    def _write_messages(self, writer: StoreWriter, receive: Array) -> None:
+        sent, received = self._column(tables.Sends, "time"), self._column(tables.Receives, "time")
+        self._warnings += health.message_warnings(sent, received, receive)
+        send = np.full(len(received), -1, np.int64)
+        send[receive[receive >= 0]] = np.flatnonzero(receive >= 0)
+        self._copy_events(writer, tables.Sends, receive=receive)
+        self._copy_events(writer, tables.Receives, send=send)
 
     def _write_readings(self, writer: StoreWriter) -> CounterData:
         groups = [(built, counters) for built in self._locations for counters in built.readings]

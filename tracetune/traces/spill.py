@@ -32,5 +32,8 @@ class Spill:
         self._file.write(np.ascontiguousarray(array).data)
         return spilled
 
+    def flush(self) -> None:
+        self._file.flush()
+
     def close(self) -> None:
         self._file.close()

@@ -1,4 +1,4 @@
-"""Builds the summary tables of a trace from its rows."""
+"""Builds, from the rows, the summary tables that profiles are made of."""
 
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -12,10 +12,9 @@ from tracetune.traces.calls import find_calls
 from tracetune.traces.codes import ACTIVITIES, ROOT, Activity
 from tracetune.traces.table import Table
 from tracetune.traces.tables import Blocks, Cells, CounterCells, LongCalls, Paths, Rows, Slots
-from tracetune.traces.tiles import build_tiles
 from tracetune.traces.trace import slot_keys
 
-_BLOCKS_AT_ONCE = 256
+_BLOCKS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,6 @@ def summarise(
         span = slice(block, block + _BLOCKS_AT_ONCE)
         return _sum_piece(rows, paths, counters, RowRanges(location[span], first[span], stop[span], last[span]))
 
-    tiles = executor.submit(build_tiles, rows, len(paths), grain.tile_rows)
     long_calls = executor.submit(_long_calls, rows, paths, row_offsets, grain.block_rows)
     pieces = []
     for piece in executor.map(piece_at, range(0, len(first), _BLOCKS_AT_ONCE)):
@@ -67,7 +65,6 @@ def summarise(
         slots,
         CounterCells.joined(counter_cells for _, counter_cells in by_series),
         long_calls.result(),
-        *tiles.result(),
     ]
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from tracetune.basics.arrays import I32, I64, Array, OutI32, OutI64, offsets_of
 from tracetune.basics.kernels import kernel
+from tracetune.traces.spill import Spill, Spilled
 from tracetune.traces.tables import Rows, Shares, Tiles
 
 FAN_OUT_BITS = 3
-LEVELS = 6
-_TILES_AT_ONCE = 4096
+LEVELS = 5
 
 
 def level_offsets(row_count: int, tile_rows: int) -> Array:
@@ -20,24 +20,28 @@ def level_offsets(row_count: int, tile_rows: int) -> Array:
     return offsets_of([row_count // (tile_rows << FAN_OUT_BITS * level) for level in range(LEVELS)])
 
 
-def build_tiles(rows: Rows, path_count: int, tile_rows: int) -> tuple[Tiles, Shares]:
-    pieces, counts = [], [np.zeros(0, np.int64)]
-    tiled = len(rows) // tile_rows * tile_rows
-    for first in range(0, tiled, tile_rows * _TILES_AT_ONCE):
-        stop = min(first + tile_rows * _TILES_AT_ONCE, tiled)
-        ticks = np.diff(rows.time[first:stop], append=rows.time[min(stop, len(rows) - 1)])
+def build_tiles(rows: Rows, path_count: int, tile_rows: int, spill: Spill) -> tuple[Tiles, list[list[Spilled]]]:
+    """The shares are spilled, in pieces, since they can be as large as the rows."""
+    pieces: list[list[list[Spilled]]] = [[] for _ in range(LEVELS)]
+    sizes = [[np.zeros(0, np.int64)] for _ in range(LEVELS)]
+    largest = tile_rows << FAN_OUT_BITS * (LEVELS - 1)
+    for first in range(0, len(rows), largest):
+        stop = min(first + largest, len(rows))
+        shares = Shares(
+            rows.path[first:stop], np.diff(rows.time[first:stop], append=rows.time[min(stop, len(rows) - 1)])
+        )
         bounds = np.arange(0, stop - first + 1, tile_rows)
-        shares, offsets = _added_up(Shares(rows.path[first:stop], ticks), bounds, path_count)
-        pieces.append(shares)
-        counts.append(np.diff(offsets))
-    levels, sizes = [Shares.joined(pieces)], [np.concatenate(counts)]
-    for _ in range(1, LEVELS):
-        shares, offsets = _added_up(levels[-1], offsets_of(sizes[-1])[:: 1 << FAN_OUT_BITS].copy(), path_count)
-        levels.append(shares)
-        sizes.append(np.diff(offsets))
-    times = [rows.time[:: tile_rows << FAN_OUT_BITS * level][: len(size)] for level, size in enumerate(sizes)]
+        for level in range(LEVELS):
+            shares, offsets = _added_up(shares, bounds, path_count)
+            pieces[level].append([spill.put(shares.path), spill.put(shares.ticks)])
+            sizes[level].append(np.diff(offsets))
+            bounds = offsets[:: 1 << FAN_OUT_BITS].copy()
+    spill.close()
+    counts = [np.concatenate(level) for level in sizes]
+    times = [rows.time[:: tile_rows << FAN_OUT_BITS * level][: len(count)] for level, count in enumerate(counts)]
     # One entry more than there are tiles, so that the last tile has an end.
-    return Tiles(np.concatenate([*times, [0]]), offsets_of(np.concatenate(sizes))), Shares.joined(levels)
+    tiles = Tiles(np.concatenate([*times, [0]]), offsets_of(np.concatenate(counts)))
+    return tiles, [piece for level in pieces for piece in level]
 
 
 def _added_up(shares: Shares, bounds: Array, path_count: int) -> tuple[Shares, Array]:

@@ -16,6 +16,7 @@ from tracetune.basics.workers import worker_count
 from tracetune.readers.paraver.labels import Labels
 from tracetune.readers.paraver.system import Header
 from tracetune.readers.paraver.tokens import ABSENT, FIRST_STATE, KEY, THREAD, TIME, Tokeniser, Tokens
+from tracetune.readers.rows import MessageEnds
 from tracetune.readers.source import Unreadable, decoded
 from tracetune.readers.text_stream import TextStream
 from tracetune.traces.spill import Spill, Spilled
@@ -43,7 +44,9 @@ class Scan:
         self.counters_of: dict[int, set[int]] = defaultdict(set)
         self.callers: dict[int, bytes] = {}
         self.communicator_lines: list[str] = []
-        self._messages = [np.zeros((0, 7), np.int64)]
+        self._sends: dict[int, list[Piece]] = defaultdict(list)
+        self._receives: dict[int, list[Piece]] = defaultdict(list)
+        self._message_count = 0
         self._lines = self._latest = self._unsound = self._first_unsound = self._overflows = 0
         self.has_events = False
         self._rest = b""
@@ -68,9 +71,13 @@ class Scan:
             for future in running:
                 self._keep(future.result())
         self._finish(tokeniser, stream.problem)
-        self.messages = np.concatenate(self._messages)
-        self._messages.clear()
         self._spill.close()
+
+    def messages_of(self, thread: int) -> MessageEnds:
+        def loaded(pieces: list[Piece], width: int) -> Array:
+            return np.concatenate([np.zeros(0, np.int64), *(each.spilled.load() for each in pieces)]).reshape(-1, width)
+
+        return MessageEnds(loaded(self._sends[thread], 5), loaded(self._receives[thread], 6))
 
     def _has_text(self, block: bytes) -> bool:
         self._lines += 0 if block.strip() else block.count(b"\n")
@@ -99,7 +106,7 @@ class Scan:
             self._latest = max(self._latest, tokens.latest)
             self.records += tokens.records
             self.callers |= tokens.callers
-            self._messages.append(tokens.messages)
+            self._keep_messages(tokens.messages)
             self.has_states[tokens.items[tokens.items[:, KEY] <= FIRST_STATE, THREAD]] = True
             self.has_events |= bool(np.any(tokens.items[:, KEY] > FIRST_STATE))
             for thread, piece, _ in self._by_thread(tokens.items):
@@ -111,6 +118,17 @@ class Scan:
                     kind for kind, value in zip(tokens.counter_types, largest, strict=True) if value != ABSENT
                 }
             self._overflows += int(np.count_nonzero(tokens.readings == -1))
+
+    def _keep_messages(self, messages: Array) -> None:
+        sender, sent, receiver, posted, received, size, tag = messages.T
+        number = np.arange(len(messages)) + self._message_count
+        self._message_count += len(messages)
+        for pieces, columns in [
+            (self._sends, [sender, sent, number, receiver, size, tag]),
+            (self._receives, [receiver, received, number, sender, size, tag, posted]),
+        ]:
+            for thread, piece, _ in self._by_thread(np.column_stack(columns)[np.argsort(columns[0], kind="stable")]):
+                pieces[thread].append(piece)
 
     def _by_thread(self, rows: Array) -> Iterator[tuple[int, Piece, Array]]:
         spilled, width = self._spill.put(rows[:, 1:].ravel()), rows.shape[1] - 1

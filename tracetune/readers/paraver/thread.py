@@ -1,6 +1,7 @@
 """The second pass, for one thread: its spilled records, in the order of time, go to the builder."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -60,7 +61,9 @@ class ThreadReader:
         self._records = int(scan.records[thread])
         self._counter_types = sorted(scan.counters_of[thread])
         self._items = _InOrder(scan.items[thread], lambda piece: piece.spilled.load().reshape(-1, 3), 3)
-        self._readings = _InOrder(scan.readings[thread], self._load_readings, 1 + len(self._counter_types))
+        self._readings = _InOrder(
+            scan.readings[thread], partial(_load_readings, self._counter_types), 1 + len(self._counter_types)
+        )
         with naming.lock:
             self._stack = stack.Stack(bool(scan.has_states[thread]), naming.burst("the end"))
             self._counters = tuple(map(naming.counter, self._counter_types))
@@ -175,15 +178,6 @@ class ThreadReader:
             )
         )
 
-    def _load_readings(self, piece: Piece) -> Array:
-        rows = piece.spilled.load().reshape(-1, 1 + len(piece.counter_types))
-        own = np.zeros((len(rows), 1 + len(self._counter_types)), np.int64)
-        own[:, 0] = rows[:, 0]
-        for column, kind in enumerate(self._counter_types, start=1):
-            if kind in piece.counter_types:
-                np.maximum(rows[:, 1 + piece.counter_types.index(kind)], 0, out=own[:, column])
-        return own
-
     def _add_readings(self, readings: Array) -> None:
         """A value covers the time since the reading before, and the first one that since the thread began."""
         if len(readings) == 0:
@@ -198,6 +192,16 @@ class ThreadReader:
         self._builder.add_readings(
             self._counters, time, self._finder.rows_until(time), list(totals[:, last_of_its_time])
         )
+
+
+def _load_readings(counter_types: list[int], piece: Piece) -> Array:
+    rows = piece.spilled.load().reshape(-1, 1 + len(piece.counter_types))
+    own = np.zeros((len(rows), 1 + len(counter_types)), np.int64)
+    own[:, 0] = rows[:, 0]
+    for column, kind in enumerate(counter_types, start=1):
+        if kind in piece.counter_types:
+            np.maximum(rows[:, 1 + piece.counter_types.index(kind)], 0, out=own[:, column])
+    return own
 
 
 def _fact_at(batch: Batch, kind: int, moments: Array) -> Array:
