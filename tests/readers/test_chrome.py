@@ -68,6 +68,12 @@ def test_complete_events_nest_with_begins_and_ends(tmp_path):
     assert trace.header.repairs == 1
 
 
+def test_calls_that_touch_are_not_nested_when_written_out_of_order(tmp_path):
+    edges = [("B", "b", 10), ("E", "b", 20), ("B", "z", 20), ("E", "z", 20), ("B", "a", 0), ("E", "a", 10)]
+    trace = chrome(tmp_path, *({"ph": phase, "name": name, "ts": time} for phase, name, time in edges))
+    assert (microseconds(trace, "callpath"), trace.header.repairs) == ({"a": 10, "b": 10, "z": 0}, 0)
+
+
 def test_fractions_survive_times_since_1970(tmp_path):
     (tmp_path / "t.json").write_text('[{"ph":"X","name":"a","ts":1700000000000000.001,"dur":0.003}]')
     assert converted(tmp_path / "t.json").duration == 3

@@ -100,3 +100,45 @@ def test_several_columns_of_objects_in_one_pandas_block(tmp_path):
         ("b", 0, 1): 2,
         ("c", 0, 0): 4,
     }
+
+
+@pytest.mark.parametrize("layout", ["fixed", "table"])
+@pytest.mark.parametrize("index", ["rank", "name", "start", ["rank", "name"]])
+def test_a_pandas_index_is_a_column(tmp_path, layout, index):
+    start, end = pd.to_timedelta([0, 1], "s"), pd.to_timedelta([4, 3], "s")
+    frame = pd.DataFrame({"rank": [0, 1], "name": ["a", "b"], "start": start, "end": end})
+    frame.set_index(index).to_hdf(tmp_path / "t.h5", key="events", format=layout)
+    assert table(converted(tmp_path / "t.h5")) == {"a": 4, "b": 2}
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ({"regions__file_id": [2, 1], "regions__id": [1, 2], "regions__name": ["a", "b"]}, {"a": 3, "a/b": 1}),
+        ({"regions__region": [1, 2], "regions__name": ["a", "b"]}, {"a": 3, "a/b": 1}),
+        ({"regions__file_id": [2, 1, 0], "regions__name": ["", "a", "b"]}, {"a": 3, "a/b": 1}),
+        ({"hosts": ["x", "y", "z"]}, {"region 1": 3, "region 1/region 2": 1}),
+    ],
+)
+def test_ids_are_named_by_their_own_key_only(tmp_path, names, expected):
+    path = hdf5(tmp_path, log__region_id=[1, 2], log__start_s=[0, 1], log__end_s=[4, 2], **names)
+    assert table(converted(path)) == expected
+
+
+@pytest.mark.parametrize("place", [{"rank_id": [0, 1]}, {"cpu": [0, 1]}, {"pid": [7, 7], "worker": [0, 1]}])
+def test_columns_that_tell_locations_apart(tmp_path, place):
+    trace = converted(hdf5(tmp_path, name=["a", "b"], start_s=[0, 1], end_s=[4, 2], **place))
+    assert len(trace.locations) == 2
+
+
+@pytest.mark.parametrize(("enter", "leave"), ["BE", "EL", "EX", ("RegionEnter", "RegionLeave"), ("call", "call_end")])
+def test_words_for_enter_and_leave(tmp_path, enter, leave):
+    columns = {"name": list("abba"), "time_s": [0, 1, 2, 4], "type": [enter, enter, leave, leave]}
+    assert table(converted(hdf5(tmp_path, **columns))) == {"a": 3, "a/b": 1}
+    with pytest.raises(Unreadable, match="could be intervals, or enters and leaves told by type"):
+        converted(hdf5(tmp_path, elapsed_s=[0, 1, 1, 2], **columns))
+
+
+def test_event_types_that_say_nothing_are_reported(tmp_path):
+    trace = converted(hdf5(tmp_path, name=["a", "a"], time_s=[0, 1], type=["rein", "raus"]))
+    assert "No value of type names an enter or a leave" in trace.header.warnings[0]

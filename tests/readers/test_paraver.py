@@ -159,6 +159,15 @@ def test_a_file_that_ends_early_at_a_line_break(tmp_path):
     assert warning == "The file ends at line 2, after 40.0% of the run that its header declares; it may be cut off"
 
 
+def test_a_last_line_that_may_have_lost_digits_is_dropped(tmp_path):
+    (tmp_path / "t.prv").write_text(
+        "#Paraver (01/01/2020 at 00:00):100_ns:1(1):1:1(1:1)\n1:0:1:1:1:0:40:1\n2:0:1:1:1:40:50000002:1"
+    )
+    trace = converted(tmp_path / "t.prv")
+    assert trace.header.warnings[0].startswith("The file is cut off at line 3")
+    assert not [name for name in trace.regions.name if name.startswith("MPI")]
+
+
 def test_a_damaged_header(tmp_path):
     with pytest.raises(Unreadable, match="line 1: the Paraver header is damaged"):
         paraver(tmp_path, "1:0:1:1:1:0:40:1", header="100_ns:1(")

@@ -136,6 +136,14 @@ def test_a_cut_keeps_counters_and_whole_messages(corpus, tmp_path):
     assert_valid_otf2(tmp_path / "part.otf2")
 
 
+def test_a_cut_drops_the_collectives_whose_root_it_leaves_out(corpus, tmp_path):
+    trace = opened(corpus / "scorep/subcomm")
+    calls = trace.collectives.take((trace.collectives.location == 1) | (trace.collectives.location == 2))
+    part = written(trace, tmp_path / "part.h5", locations="1-2")
+    assert 0 < (part.collectives.root < 0).sum() == (calls.root < 0).sum()
+    assert len(part.collectives) < len(calls)
+
+
 def test_a_compressed_store_is_smaller_and_is_mapped_from_the_cache(corpus, tmp_path):
     trace = opened(corpus / "public/paraver/pypop-epoch-4")
     plain, packed = written(trace, tmp_path / "plain.h5"), written(trace, tmp_path / "packed.h5", compress=True)

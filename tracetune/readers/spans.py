@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.basics.arrays import I64, Array, OutGridI64, OutI64
+from tracetune.basics.arrays import I64, Array, OutGridI64, OutI64, run_starts
 from tracetune.basics.kernels import kernel
 from tracetune.traces.codes import BuiltIn, Op
 
@@ -27,7 +27,7 @@ def stacks_of(spans: Array, edges: Array, tolerance: int) -> list[Calls]:
     The first stack takes all that nests, and each further one what overlaps those before it. Two spans that
     overlap by no more than `tolerance`, the rounding of their times, are trimmed instead.
     """
-    edges = edges[np.argsort(edges[:, 0], kind="stable")]
+    edges = _in_order(edges)
     time, is_begin, region = edges.T.copy()
     partner = np.full(len(edges), -1, np.int64)
     _pair(is_begin, region, np.empty(len(edges), np.int64), partner)
@@ -48,6 +48,14 @@ def stacks_of(spans: Array, edges: Array, tolerance: int) -> list[Calls]:
         stacks.append(Calls(events[0, :count], events[1, :count].astype(np.uint8), events[2, :count], unclosed))
         waiting = waiting[left_over != 0]
     return stacks
+
+
+def _in_order(edges: Array) -> Array:
+    """At one time, ends come first, except those that the file writes straight after a begin at that time."""
+    time, is_begin, index = edges[:, 0], edges[:, 1] != 0, np.arange(len(edges))
+    last_begin = np.maximum.accumulate(np.where(is_begin, index, -1))
+    run_start = np.maximum.accumulate(np.where(run_starts(time), index, 0))
+    return edges.take(np.lexsort((last_begin >= run_start, time)), axis=0)
 
 
 @kernel

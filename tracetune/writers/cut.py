@@ -120,8 +120,7 @@ class _Cutter:
         # A send's own index serves as the number of its pair.
         builder.add(moved(dataclasses.replace(trace.sends, receive=self._send_numbers), self._is_whole))
         builder.add(moved(trace.receives, self._receive_is_whole))
-        collectives = moved(trace.collectives)
-        builder.add(collectives.take(collectives.end_time <= self._end))
+        builder.add(moved(trace.collectives, self._collective_is_whole))
         for table in (trace.locks, trace.file_transfers, trace.marks):
             builder.add(moved(table))
         for group in series_read_together(trace, location):
@@ -134,6 +133,12 @@ class _Cutter:
     @cached_property
     def _receive_is_whole(self) -> Array:
         return pick(self._is_whole, self._trace.receives.send, False)
+
+    @cached_property
+    def _collective_is_whole(self) -> Array:
+        calls = self._trace.collectives
+        is_whole: Array = self._inside(calls) & (calls.end_time <= self._end)
+        return is_whole & pick(self.new_location >= 0, calls.root, True)
 
     def _copy_readings(
         self, group: list[int], builder: LocationBuilder, row_times: Array, own_rows: Callable[[Array], Array]

@@ -8,7 +8,8 @@ from fractions import Fraction
 import numpy as np
 
 from tracetune.basics.columns import TIME_UNITS
-from tracetune.readers.hdf5.tables import Contents, Table, text_of
+from tracetune.readers.hdf5.tables import Column, Contents, Table, text_of
+from tracetune.readers.hdf5.words import is_enter, words_of
 from tracetune.readers.source import Unreadable
 
 # For each role, groups of names; a later group counts only if no earlier one is there.
@@ -25,10 +26,12 @@ _USUAL_NAMES = {
         "label task taskname op operation event",
     ],
     "event": ["eventtype type kind phase ph action", "event"],
-    "process": ["process rank mpirank processid proc procid", "pid", "location locationid worker"],
-    "thread": ["thread threadid threadnum", "tid"],
+    "process": ["process rank mpirank rankid processid proc procid pe", "pid", "location locationid worker workerid"],
+    "thread": ["thread threadid threadnum ompthread", "tid", "location locationid worker workerid"],
 }
+_PROCESSORS = "cpu cpuid core coreid"  # threads move between them, so they count only where nothing else does
 _NAME_TABLES = "names name regions regionnames functions functionnames eventnames strings stringtable labels symbols"
+_NAME_HINTS = ("name", "region", "func", "str", "label", "symbol", "kernel", "routine", "lookup", "dict")
 _UNIT_WORDS = {
     "s": "s sec secs second seconds",
     "ms": "ms msec millis millisecond milliseconds",
@@ -40,6 +43,7 @@ _UNITS = {word: TIME_UNITS[unit] for unit, words in _UNIT_WORDS.items() for word
 _UNIT_ATTRIBUTES = ("unit", "units", "time_unit", "time_units", "timeunit", "timestamp_unit")
 _RATE_ATTRIBUTES = ("ticks_per_second", "timer_resolution", "clock_rate", "frequency")
 _MOST_LISTED = 12
+_SAMPLE_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -83,13 +87,9 @@ def choose_layout(contents: Contents, given: Mapping[str, str]) -> Layout:
     return Layout(table, roles, units, _names(contents, table, roles["name"], given.get("names")))
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-
-
 def _plain(name: str) -> str:
     """`Start Time (ns)` and `start_time` are both `starttime`."""
-    words = _words(name)
+    words = words_of(name)
     return "".join(words[:-1] if len(words) > 1 and words[-1] in _UNITS else words)
 
 
@@ -111,7 +111,21 @@ def _roles(table: Table, given: Mapping[str, str]) -> tuple[dict[str, str], list
                 roles[role] = found[0]
                 doubts += [f"the {role} in {table.path} could be {' or '.join(found)}"] * (len(found) > 1)
                 break
+    processors = [name for name in table.columns if _plain(name) in _PROCESSORS.split()]
+    if processors and not (roles.keys() | given.keys()) & {"process", "thread"}:
+        roles["process"] = processors[0]
+    if _is_complete(roles) and "event" not in roles and not given.keys() & {"end", "duration", "event"}:
+        doubts += [
+            f"the rows of {table.path} could be intervals, or enters and leaves told by {name}"
+            for name, column in table.columns.items()
+            if name != roles["name"] and _plain(name) in " ".join(_USUAL_NAMES["event"]).split() and _has_edges(column)
+        ]
     return roles, doubts
+
+
+def _has_edges(column: Column) -> bool:
+    values = {column.names.get(each) or text_of(each) for each in column.read(slice(_SAMPLE_ROWS)).tolist()}
+    return {is_enter(value, values) for value in values} >= {True, False}
 
 
 def _is_complete(roles: dict[str, str]) -> bool:
@@ -126,7 +140,7 @@ def _unit(table: Table, name: str, given: Mapping[str, str]) -> Fraction | None:
         around.get(f"{name.lower()}_unit"),
         around.get(f"{name.lower()}_units"),
     ]
-    said += [*_words(name)[1:][-1:], *map(around.get, _UNIT_ATTRIBUTES)]
+    said += [*words_of(name)[1:][-1:], *map(around.get, _UNIT_ATTRIBUTES)]
     for word in filter(None, said):
         if word.lower() in _UNITS:
             return _UNITS[word.lower()]
@@ -149,7 +163,12 @@ def _names(contents: Contents, events: Table, column: str, given: str | None) ->
     if given is None:
         found = [path for path in texts if any(_plain(part) in _NAME_TABLES.split() for part in path.split("/")[-2:])]
         found = [path for path in found if _plain(texts[path][1]) in ("name", "names")] or found
-        found = found or [path for path, (table, _) in texts.items() if table is not events]
+        hints = (*_NAME_HINTS, words_of(column)[0] if words_of(column) else column)
+        found = found or [
+            path
+            for path, (table, _) in texts.items()
+            if table is not events and any(word.startswith(hints) for word in words_of(path))
+        ]
     else:
         found = [
             path for path, (table, _) in texts.items() if given.strip("/") in (path.strip("/"), table.path.strip("/"))
@@ -159,13 +178,18 @@ def _names(contents: Contents, events: Table, column: str, given: str | None) ->
     if not found:
         return {}
     table, name = texts[found[0]]
-    id_columns = [
-        other
-        for key, other in table.columns.items()
-        if _plain(key).endswith("id") and not other.is_text and table is not events
-    ]
-    ids = id_columns[0].read(slice(None)) if id_columns else np.arange(table.length)
+    key = None if table is events else _key_of(table, column)
+    ids = table.columns[key].read(slice(None)) if key else np.arange(table.length)
     return dict(zip(ids.tolist(), map(text_of, table.columns[name].read(slice(None))), strict=True))
+
+
+def _key_of(table: Table, referring: str) -> str | None:
+    """The column of ids that `referring` means; others, such as `file_id`, lead elsewhere."""
+    stems = {
+        re.sub("(id|idx|index|ref)$", "", _plain(key)): key for key, each in table.columns.items() if not each.is_text
+    }
+    wanted = [re.sub("(id|idx|index|ref)$", "", _plain(referring)), "", "key", "code", "string"]
+    return next((stems[stem] for stem in [*wanted, *" ".join(_USUAL_NAMES["name"]).split()] if stem in stems), None)
 
 
 def _question(contents: Contents, doubt: str) -> Unreadable:

@@ -41,6 +41,12 @@ def plain_data(pickled: bytes) -> Any:
             elif name in ("APPEND", "APPENDS"):
                 items = since(marks.pop() if name == "APPENDS" else len(stack) - 1)
                 stack[-1].extend(items)
+            elif name in ("DICT", "EMPTY_DICT"):
+                stack.append(_by_name(since(marks.pop()) if name == "DICT" else []))
+            elif name in ("SETITEM", "SETITEMS"):
+                items = since(marks.pop() if name == "SETITEMS" else len(stack) - 2)
+                if isinstance(stack[-1], dict):
+                    stack[-1].update(_by_name(items))
             elif name == "BUILD":
                 state = stack.pop()
                 stack[-1].state = state
@@ -60,6 +66,10 @@ def plain_data(pickled: bytes) -> Any:
     except (IndexError, KeyError, AttributeError, TypeError) as error:
         raise ValueError("not a sound pickle") from error
     raise ValueError("not a sound pickle")
+
+
+def _by_name(items: list[Any]) -> dict[str, Any]:
+    return {key: value for key, value in zip(items[::2], items[1::2], strict=True) if isinstance(key, str)}
 
 
 def listed(pickled: bytes) -> list[Any]:

@@ -15,6 +15,7 @@ from tracetune.basics.units import counted
 from tracetune.readers.classify import activity_of
 from tracetune.readers.hdf5.layout import Layout, choose_layout
 from tracetune.readers.hdf5.tables import survey, text_of
+from tracetune.readers.hdf5.words import is_enter
 from tracetune.readers.source import Source, Unreadable
 from tracetune.readers.spans import ANY_REGION
 from tracetune.readers.tracks import Process, Track, build_tracks, natural
@@ -24,8 +25,6 @@ from tracetune.traces.health import listed
 
 SLICE_ROWS = 1 << 19
 _ENTER, _LEAVE, _INSTANT = 1, 0, -1
-_ENTER_WORDS = {"enter", "entry", "begin", "start", "b", "call", "push", "open", "in"}
-_LEAVE_WORDS = {"leave", "exit", "end", "stop", "e", "l", "x", "return", "pop", "close", "out"}
 _LATEST_TICK = 2.0**62
 
 
@@ -43,6 +42,7 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
     definitions.warnings += [
         f"Left out {counted(count, 'row')} {why}" for why, count in events.left_out.items() if count
     ]
+    definitions.warnings += events.doubts()
     if contents.elsewhere:
         definitions.warnings.append(f"Not followed, since they lead to other files: {listed(contents.elsewhere)}")
     return definitions, build_tracks(
@@ -64,6 +64,7 @@ class _Events:
         self.tolerance = int(is_float)
         self.processes: dict[str, Process] = {}
         self.left_out: Counter[str] = Counter()
+        self.event_types: set[str] = set()
         self._numbered_edges: dict[str, int] = {}
 
     def add(self, rows: slice) -> None:
@@ -94,6 +95,16 @@ class _Events:
             for time, index in zip(start[instants].tolist(), name[instants].tolist(), strict=True):
                 track.marks.extend((time, self.definitions.label(names[index])))
             (track.edges if is_edge else track.spans).frombytes(table[np.setdiff1d(own, instants)].tobytes())
+
+    def doubts(self) -> list[str]:
+        roles, doubts = self.layout.roles, []
+        if not self._columns["name"].is_text and not self.layout.names:
+            doubts.append(f"No names were found for the ids in {roles['name']}; --columns names=DATASET gives them")
+        if self.event_types and not any(
+            track.edges for each in self.processes.values() for track in each.tracks.values()
+        ):
+            doubts.append(f"No value of {roles['event']} names an enter or a leave: {listed(sorted(self.event_types))}")
+        return doubts
 
     def _ticks(self, role: str, rows: slice) -> tuple[Array, Array]:
         """The times, and a mask of those that are numbers within range."""
@@ -127,10 +138,10 @@ class _Events:
 
     def _edge_of(self, value: str, all_values: list[str]) -> int:
         """Of two numbers, the one that the earliest row has is the enter, since nothing can be left before."""
-        words = set(re.findall("[a-z]+", value.lower()))
-        if words & (_ENTER_WORDS | _LEAVE_WORDS):
-            return _ENTER if words & _ENTER_WORDS else _LEAVE
-        if words - {"true", "false"}:
+        self.event_types.update(all_values)
+        if (enters := is_enter(value, self.event_types)) is not None:
+            return _ENTER if enters else _LEAVE
+        if set(re.findall("[a-z]+", value.lower())) - {"true", "false"}:
             return _INSTANT
         if not self._numbered_edges:
             kinds, kind = self._coded("event", slice(SLICE_ROWS))

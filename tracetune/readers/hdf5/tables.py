@@ -3,7 +3,7 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.readers.hdf5.pickles import listed
+from tracetune.readers.hdf5.pickles import listed, plain_data
 from tracetune.readers.source import decoded
 
 
@@ -84,7 +84,11 @@ def _attributes(node: Any) -> dict[str, str]:
 def _tables_in(group: h5py.Group, datasets: dict[str, Any], attributes: dict[str, str]) -> list[Table]:
     pandas_type = _attributes(group).get("pandas_type")
     if pandas_type == "frame":
-        return [Table(group.name, len(datasets["axis1"]), _fixed_frame(datasets), attributes)]
+        return [
+            Table(
+                group.name, len(datasets.get("axis1_label0") or datasets["axis1"]), _fixed_frame(datasets), attributes
+            )
+        ]
     if pandas_type == "frame_table":
         return [Table(group.name, len(datasets["table"]), _table_frame(group, datasets["table"]), attributes)]
     tables, by_length = [], defaultdict(dict)  # type: ignore[var-annotated]
@@ -126,10 +130,19 @@ def _fixed_frame(datasets: dict[str, Any]) -> dict[str, Column]:
             else:
                 columns[name] = _column(values, index=index, kind=_attributes(values).get("value_type", ""))
         block += 1
-    index = datasets["axis1"]
-    if (name := _attributes(index).get("name", "N.")) != "N.":  # which is None, pickled
-        columns[name] = _column(index, kind=_attributes(index).get("kind", ""))
+    for key, index in datasets.items():
+        name = _attributes(index).get("name", "N.")
+        if key.startswith("axis1") and name != "N.":  # which is None, pickled
+            column = _column(index, kind=_attributes(index).get("kind", ""))
+            if key != "axis1":  # a level of a MultiIndex
+                column = replace(column, read=partial(_looked_up, column, datasets[key.replace("level", "label")]))
+            columns[name] = column
     return columns
+
+
+def _looked_up(level: Column, codes: h5py.Dataset, rows: slice) -> Array:
+    values: Array = level.read(slice(None))[codes[rows]]
+    return values
 
 
 def _object_block(values: h5py.Dataset, width: int) -> Array:
@@ -153,4 +166,7 @@ def _table_frame(group: h5py.Group, table: h5py.Dataset) -> dict[str, Column]:
                     categories = dict(_members(categories, []))[step]
                 column.names.update(enumerate(map(text_of, categories.fields("values")[()])))
             columns[str(name)] = column
+    with contextlib.suppress(KeyError, TypeError, ValueError):  # the index has no name
+        if name := plain_data(bytes(group.attrs["info"]))["index"]["index_name"]:
+            columns.setdefault(str(name), _column(table, "index", kind=attributes.get("index_kind", "")))
     return columns

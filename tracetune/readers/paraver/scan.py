@@ -142,7 +142,9 @@ class Scan:
         is_open = bool(self._rest.strip())
         if is_open and not problem and self._lines > 1:
             last = _sorted_tokens(tokeniser, self._rest + b"\n")
-            if any(tokens.other_lines for tokens in last) and not self._rest.lstrip().startswith(_SKIPPED):
+            is_short = max(self._latest, *(tokens.latest for tokens in last)) < self.header.duration
+            is_unsound = any(tokens.other_lines for tokens in last)
+            if (is_short or is_unsound) and not self._rest.lstrip().startswith(_SKIPPED):
                 problem = "is cut off"
             else:
                 self._keep(last)
