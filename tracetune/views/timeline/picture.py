@@ -1,7 +1,7 @@
 """Paints a scene: boxes, their names, counter curves and message arrows."""
 
 import re
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
@@ -54,22 +54,31 @@ def _paint_names(painter: QPainter, scene: Scene, metrics: QFontMetrics) -> None
     pen = np.where(painted.lit.flat[starts] | (request.highlight is None), request.shades.is_light[names], 2)
     spans = [request.lanes.box_span(index) for index in request.visible]
     line, ascent = metrics.height(), metrics.ascent()
-
-    @cache
-    def label(name: int, room: int) -> str:
-        """A stump of a few letters would only be clutter."""
-        whole = request.trace.names[name].replace("\n", " ")
-        if metrics.horizontalAdvance(whole) > room:
-            whole = _BOILERPLATE.sub("", whole)
-        text = metrics.elidedText(whole, Qt.TextElideMode.ElideRight, room)
-        return text if text == whole or len(text) > _FEWEST_LETTERS else ""
+    font, texts, current_pen = painter.font().toString(), request.trace.names, None
 
     for start, width, name, which in zip(*(each.tolist() for each in (starts, widths, names, pen)), strict=True):
         row, column = divmod(start, request.columns)
         top, height = spans[row]
-        if name != NOTHING and height >= line - 1 and (text := label(name, int(width) - 7)):
-            painter.setPen(pens[which])
+        if name != NOTHING and height >= line - 1 and (text := _label(texts[name], int(width) - 7, font)):
+            if which != current_pen:
+                painter.setPen(pens[current_pen := which])
             painter.drawText(round(column / ratio) + 4, top + (height - line) // 2 + ascent, text)
+
+
+@lru_cache(1 << 14)
+def _label(name: str, room: int, font: str) -> str:
+    """A stump of a few letters would only be clutter."""
+    metrics, whole = _metrics(font), name.replace("\n", " ")
+    if metrics.horizontalAdvance(whole) > room:
+        whole = _BOILERPLATE.sub("", whole)
+    text = metrics.elidedText(whole, Qt.TextElideMode.ElideRight, room)
+    return text if text == whole or len(text) > _FEWEST_LETTERS else ""
+
+
+def _metrics(description: str) -> QFontMetrics:
+    font = QFont()
+    font.fromString(description)
+    return QFontMetrics(font)
 
 
 def _paint_curves(painter: QPainter, scene: Scene) -> None:
