@@ -38,7 +38,7 @@ def test_a_file_cut_anywhere_gives_a_true_beginning(demo, jacobi):
     for size in [*range(40, 400, 7), *range(2000, 2060), *range(len(content) - 12, len(content))]:
         file.write_bytes(content[:size])
         trace = converted(demo)
-        assert "traces/0.evt is" in trace.header.warnings[0], size
+        assert "traces/0.evt is cut off" in trace.header.warnings[0], size
         rows = max(trace.row_offsets[1] - 1, 0)
         assert (trace.rows.time[:rows] + trace.header.origin == whole.rows.time[:rows] + whole.header.origin).all(), (
             size

@@ -8,12 +8,17 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from tracetune.basics.arrays import U8
+from tracetune.basics.kernels import kernel
 from tracetune.readers.otf2.archive import members_of
 
 _CHUNK_HEADER_BYTES = 18  # a tag, the byte order, and the numbers of the first and last event
 _CHUNK_TAG = 0x03
 _BIG_ENDIAN = 0x23
 _END_OF_FILE = b"\x02\x01"
+_TIMESTAMP, _LONG_OR_UNDEFINED = 0x05, 0xFF
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,9 @@ def _stage(original: Path, name: str, staged: Path, chunk_bytes: int) -> Member:
             file.seek(-_CHUNK_HEADER_BYTES, 2)
             # Editors and commit hooks add a line break to the end of any file.
             truncated = not file.read().rstrip(b"\r\n").endswith(_END_OF_FILE)
+            if not truncated and original.suffix == ".evt":
+                file.seek(last_chunk)
+                truncated = bool(_ends_inside_a_record(np.frombuffer(file.read().rstrip(b"\r\n"), np.uint8)))
     except OSError as error:
         return Member(name, problem=f"cannot be read ({error.strerror})")
     order = ">" if header[1] == _BIG_ENDIAN else "<"
@@ -64,6 +72,17 @@ def _stage(original: Path, name: str, staged: Path, chunk_bytes: int) -> Member:
     else:
         staged.symlink_to(original)
     return Member(name, size, truncated=truncated, events=events)
+
+
+@kernel
+def _ends_inside_a_record(chunk: U8) -> int:
+    """A record's data can look like the end of the file. Each is a tag, then a time or a length and that many bytes."""
+    position, end = _CHUNK_HEADER_BYTES, len(chunk) - 2
+    while position < end:
+        if chunk[position] < _TIMESTAMP or (chunk[position] > _TIMESTAMP and chunk[position + 1] == _LONG_OR_UNDEFINED):
+            return 0  # telling the rest would take a whole decoder
+        position += 9 if chunk[position] == _TIMESTAMP else 2 + int(chunk[position + 1])
+    return int(position > end)
 
 
 def _mend(original: Path, staged: Path, end_of_chunk: int, header: bytes) -> None:
