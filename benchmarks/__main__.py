@@ -7,10 +7,10 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from benchmarks import formats, frames, load
+from benchmarks import analysis, formats, frames, load
 from tracetune.readers.otf2.archive import locate_archive
 
-BENCHMARKS = {"load": load.run, "frames": frames.run, "formats": formats.run}
+BENCHMARKS = {"load": load.run, "frames": frames.run, "formats": formats.run, "analysis": analysis.run}
 
 
 def _anchor(given: Path | None, scratch: Path) -> Path:

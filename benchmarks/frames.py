@@ -49,7 +49,7 @@ def run(anchor: Path) -> Iterator[Figure]:
     def select(selection: Selection, reveal: bool = False) -> None:
         """From the choice to the repainted window."""
         workspace.select(selection, reveal=reveal)
-        window.settle()
+        window.settle(findings=False)
 
     # The tables, as the window first shows them. The timeline's own repaint is measured below.
     paths = itertools.cycle([Calls.of_path(trace, path) for path in range(1, min(len(trace.paths), 60))])

@@ -19,28 +19,37 @@ TRACETUNE = [sys.executable, "-m", "tracetune"]
 
 
 def run(anchor: Path) -> Iterator[Figure]:
-    if not shutil.which("otf2-print"):
-        sys.exit("The reference, otf2-print, is missing; on Debian and Ubuntu: sudo apt-get install otf2-tools")
     small = [*TRACETUNE, "metrics", DEMO_RUNS[0]]
     shutil.rmtree(cache_folder("kernels"))
     yield Figure("first command after install, compiling", seconds(small), " s", 15)
 
-    reference, metrics = ["otf2-print", "--silent", anchor], [*TRACETUNE, "metrics", anchor]
-    seconds(reference)  # brings the archive into memory for both
-    references, firsts = [], []
-    for _ in range(_ROUNDS):
-        shutil.rmtree(cache_folder("traces"))
-        references.append(seconds(reference))
-        firsts.append(seconds(metrics))
-    ratios = [first / other for first, other in zip(firsts, references, strict=True)]
-    medians = f"{statistics.median(firsts):.2f} s / {statistics.median(references):.2f} s"
-    detail = f"{medians}; rounds {min(ratios):.1f} to {max(ratios):.1f}×"
-    yield Figure("first metrics / otf2-print --silent", statistics.median(ratios), "×", 4, detail)
+    metrics = [*TRACETUNE, "metrics", anchor]
+    yield first_command("metrics", anchor, 4)
     yield Figure("metrics again, from the cache", statistics.median(seconds(metrics) for _ in range(_ROUNDS)), " s")
     shutil.rmtree(cache_folder("traces"))
     yield Figure(
         "first metrics, peak memory", peak_bytes(metrics) / 1e6, " MB", 600, "resident, all processes together"
     )
+
+
+def reference_command(anchor: Path) -> list:
+    if not shutil.which("otf2-print"):
+        sys.exit("The reference, otf2-print, is missing; on Debian and Ubuntu: sudo apt-get install otf2-tools")
+    return ["otf2-print", "--silent", anchor]
+
+
+def first_command(name: str, anchor: Path, limit: float) -> Figure:
+    """Each round converts the trace anew."""
+    seconds([*TRACETUNE, name, anchor])  # compiles, and brings the archive into memory for both
+    references, firsts = [], []
+    for _ in range(_ROUNDS):
+        shutil.rmtree(cache_folder("traces"))
+        references.append(seconds(reference_command(anchor)))
+        firsts.append(seconds([*TRACETUNE, name, anchor]))
+    ratios = [first / other for first, other in zip(firsts, references, strict=True)]
+    medians = f"{statistics.median(firsts):.2f} s / {statistics.median(references):.2f} s"
+    detail = f"{medians}; rounds {min(ratios):.1f} to {max(ratios):.1f}×"
+    return Figure(f"first {name} / otf2-print --silent", statistics.median(ratios), "×", limit, detail)
 
 
 def seconds(command: list) -> float:

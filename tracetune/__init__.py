@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tracetune.basics.errors import ColumnsNeeded, FileError, TracetuneError, UsageError
 
 if TYPE_CHECKING:
-    from tracetune.api import convert, info, instances, metrics, open_trace, profile
+    from tracetune.api import causes, convert, findings, health, info, instances, metrics, open_trace, profile
     from tracetune.app.snapshot import snapshot
     from tracetune.traces.trace import Trace
 
@@ -20,7 +20,10 @@ __all__ = [
     "Trace",
     "TracetuneError",
     "UsageError",
+    "causes",
     "convert",
+    "findings",
+    "health",
     "info",
     "instances",
     "metrics",

@@ -7,8 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from tracetune.analyses import reports
+from tracetune.analyses import diagnoses, reports
+from tracetune.analyses.findings import search
+from tracetune.analyses.replay.clocks import aligned
 from tracetune.analyses.scopes import LocationChoice, part_of, scope_of
+from tracetune.analyses.selection import Scope
+from tracetune.analyses.waits.as_trace import waits_as_trace
 from tracetune.basics.progress import Progress, silent
 from tracetune.basics.sheet import Sheet
 from tracetune.readers import opening
@@ -20,13 +24,19 @@ WindowChoice = str | tuple[float, float]
 
 
 def open_trace(
-    path: TraceLike, progress: Progress = silent, *, columns: str | Mapping[str, str] | None = None
+    path: TraceLike,
+    progress: Progress = silent,
+    *,
+    columns: str | Mapping[str, str] | None = None,
+    align_clocks: bool = False,
 ) -> Trace:
     """Open a trace of any format. Every function here takes the result, or a path, as its trace.
 
     `columns` maps roles to the columns of an HDF5 table whose layout is not recognised.
+    `align_clocks` shifts the processes' times so that no message arrives before it is sent.
     """
-    return path if isinstance(path, Trace) else opening.open_trace(path, progress, columns=columns)
+    trace = path if isinstance(path, Trace) else opening.open_trace(path, progress, columns=columns)
+    return aligned(trace, progress) if align_clocks else trace
 
 
 def info(trace: TraceLike) -> pd.DataFrame:
@@ -38,11 +48,42 @@ def metrics(
     *traces: TraceLike | Sequence[TraceLike],
     window: WindowChoice | None = None,
     locations: LocationChoice | None = None,
+    scaling: str = "auto",
 ) -> pd.DataFrame:
-    """The efficiency factors, a row for each run; by default over the `mpi` window where a run has one."""
-    each_trace = [each for given in traces for each in (given if isinstance(given, list | tuple) else [given])]
-    opened = [open_trace(trace) for trace in each_trace]  # type: ignore[arg-type]
-    return _frame(reports.metrics([(trace, scope_of(trace, window, locations)) for trace in opened]))
+    """The efficiency factors, a row for each run; by default over the `mpi` window where a run has one.
+
+    `scaling` is `strong`, `weak`, or `auto` to tell from the growth of the work.
+    """
+    return _frame(reports.metrics(_runs(traces, window, locations), scaling))
+
+
+def findings(
+    *traces: TraceLike | Sequence[TraceLike],
+    window: WindowChoice | None = None,
+    locations: LocationChoice | None = None,
+    scaling: str = "auto",
+) -> pd.DataFrame:
+    """What to fix, best first. Of runs in several sizes, the largest is examined, and how it scaled."""
+    return _frame(diagnoses.findings_sheet(search.findings(_runs(traces, window, locations), scaling)))
+
+
+def causes(
+    trace: TraceLike,
+    metric: str | None = None,
+    callpath: str | None = None,
+    *,
+    instance: int = 1,
+    window: WindowChoice | None = None,
+    locations: LocationChoice | None = None,
+) -> pd.DataFrame:
+    """From the worst wait, or the `instance`-th worst, hop by hop to the work that caused it."""
+    trace = open_trace(trace)
+    return _frame(diagnoses.causes(trace, scope_of(trace, window, locations), metric, callpath, instance))
+
+
+def health(trace: TraceLike) -> pd.DataFrame:
+    """A row for each check, with the metrics and factors that its result weakens."""
+    return _frame(diagnoses.health(open_trace(trace)))
 
 
 def profile(
@@ -87,10 +128,23 @@ def convert(
     window: WindowChoice | None = None,
     locations: LocationChoice | None = None,
     compress: bool = False,
+    waits: bool = False,
 ) -> None:
-    """Write the trace, or a part of it, as the target's ending says: .h5, .otf2, .prv[.gz] or .json[.gz]."""
+    """Write the trace, or a part of it, as the target's ending says: .h5, .otf2, .prv[.gz] or .json[.gz].
+
+    With `waits`, write only its wait states, each as a region.
+    """
     trace = open_trace(trace)
-    export(trace, Path(target).expanduser(), silent, compress, part_of(trace, scope_of(trace, window, locations)))
+    part = part_of(trace, scope_of(trace, window, locations))
+    export(trace, Path(target).expanduser(), silent, compress, part, waits_as_trace if waits else None)
+
+
+def _runs(
+    traces: Sequence[TraceLike | Sequence[TraceLike]], window: WindowChoice | None, locations: LocationChoice | None
+) -> list[tuple[Trace, Scope]]:
+    each_trace = [each for given in traces for each in (given if isinstance(given, list | tuple) else [given])]
+    opened = [open_trace(trace) for trace in each_trace]  # type: ignore[arg-type]
+    return [(trace, scope_of(trace, window, locations)) for trace in opened]
 
 
 def _frame(sheet: Sheet) -> pd.DataFrame:
@@ -100,4 +154,5 @@ def _frame(sheet: Sheet) -> pd.DataFrame:
     }
     frame = pd.DataFrame(columns)
     frame.attrs["unavailable"] = sheet.unavailable
+    frame.attrs["caveats"] = sheet.caveats
     return frame

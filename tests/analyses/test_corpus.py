@@ -2,16 +2,13 @@
 
 import json
 import tarfile
-from functools import cache
 
 import pytest
 
 import tracetune
+from tests.support.answers import MICROSECOND, check_causes, check_waits, opened
 from tests.support.archives import converted
 from tests.support.sketch import table
-
-MICROSECOND = 1e-6
-opened = cache(converted)
 
 
 def check_figures(trace, figures):
@@ -65,7 +62,8 @@ def test_the_big_trace(corpus, tmp_path):
         packed.extractall(tmp_path, filter="data")
     trace = converted(tmp_path / "big")
     check_figures(trace, json.loads((tmp_path / "big" / "figures.json").read_text()))
-    check_scalasca(trace, json.loads((tmp_path / "big" / "scalasca.json").read_text()))
+    for check in (check_scalasca, check_waits, check_causes):
+        check(trace, json.loads((tmp_path / "big" / "scalasca.json").read_text()))
     assert (trace.sends.receive >= 0).all()
 
 

@@ -57,6 +57,15 @@ def test_metrics_default_to_the_mpi_window_and_explain_what_is_absent():
     assert as_json("metrics", RUN, "--window", "whole")[0]["parallel_efficiency"] == pytest.approx(0.5852293396968598)
 
 
+def test_findings_causes_and_health():
+    best = as_json("findings", DEMO_RUNS[0], DEMO_RUNS[3])[0]
+    assert (best["callpath"], best["trace"]) == ("main/solve/boundary_source", str(DEMO_RUNS[3]))
+    assert best["gain_s"] > 0 and best["evidence"]["process"] == 7
+    assert run("findings", RUN).stdout.startswith("1. boundary_source is imbalanced")
+    assert as_json("causes", RUN, "-m", "wait_at_nxn")[-1]["callpath"] == "main/solve/boundary_source"
+    assert {each["check"]: each["count"] for each in as_json("health", RUN, "--align-clocks")}["clock_violations"] == 0
+
+
 def test_profile_is_the_same_in_json_csv_and_python():
     arguments = (
         "profile",

@@ -1,7 +1,8 @@
 """Small traces, written as text and fed to the real builder.
 
 A location is a line of `time:event` items: `+name` enters, `-name` leaves, and `fork`, `join`,
-`team=ID`, `endteam`, `task=ID`, `flush=STOP` and `.` (a mere event) do what they say.
+`team=ID`, `endteam`, `task=ID`, `flush=STOP` and `.` (a mere event) do what they say. So do `send=RANK`,
+`recv=RANK`, and `begin` followed by an operation on all ranks, such as `Barrier` or `Bcast=ROOT`.
 """
 
 import os
@@ -13,11 +14,12 @@ import numpy as np
 import tracetune
 from tracetune.readers.classify import activity_of
 from tracetune.traces.builder import GroupBuilder
-from tracetune.traces.codes import Op
+from tracetune.traces.codes import COLLECTIVE_OPERATIONS, Op
 from tracetune.traces.definitions import Definitions
 from tracetune.traces.merge import merge
 from tracetune.traces.store import open_store
 from tracetune.traces.summaries import Grain
+from tracetune.traces.tables import Collectives, Receives, Sends
 
 _OPS = {
     "fork": Op.FORK,
@@ -26,7 +28,7 @@ _OPS = {
     "endteam": Op.TEAM_END,
     "task": Op.TASK_SWITCH,
     "flush": Op.FLUSH,
-    ".": Op.NONE,
+    **dict.fromkeys((".", "send", "recv", "begin", *COLLECTIVE_OPERATIONS), Op.NONE),
 }
 
 
@@ -47,23 +49,47 @@ def scratch_folder():
     return Path(tempfile.mkdtemp(dir=os.environ["TRACETUNE_HOME"]))
 
 
-def sketch(*processes, ticks_per_second=1, groups=1, name="sketch"):
+def sketch(*processes, ticks_per_second=1, groups=1, name="sketch", grain=None):
     """Each process is one line, or a list with a line for each thread."""
     definitions = Definitions("sketch", "", ticks_per_second)
     for team in range(4):
         definitions.communicator(f"team {team}", "openmp", np.zeros(0))
-    events = []
+    lines = []
     for rank, threads in enumerate(processes):
         process = definitions.process(f"Rank {rank}")
         for thread, line in enumerate([threads] if isinstance(threads, str) else threads):
             definitions.location(f"Thread {thread}", process)
-            events.append([_event(definitions, item) for item in line.split()])
+            lines.append(line.split())
+    events = [[_event(definitions, item) for item in line] for line in lines]
+    masters = [index for index, each in enumerate(definitions.locations) if each["thread"] == 0]
+    world = definitions.communicator("world", "mpi", np.array(masters))
 
     def feed(location):
         time, op, subject = np.array(events[location.index], np.int64).reshape(-1, 3).T.copy()
-        location.feed(time, op.astype(np.uint8), subject)
+        rows, records = location.feed(time, op.astype(np.uint8), subject), {Sends: [], Receives: [], Collectives: []}
+        for item, moment, row, rank in zip(lines[location.index], time, rows, subject, strict=True):
+            word = item.partition(":")[2].partition("=")[0]
+            place = {"location": location.index, "row": row, "time": moment, "communicator": world}
+            if word in ("send", "recv"):
+                ends = {"completion_row": row, "post_row": row, "send": -1, "receive": -1}
+                records[Sends if word == "send" else Receives].append(
+                    place | ends | {"peer": masters[rank], "tag": 0, "bytes": 8}
+                )
+            elif word == "begin":
+                begun = place | {"blocking": True, "bytes_sent": 8, "bytes_received": 8}
+            elif word in COLLECTIVE_OPERATIONS:
+                operation = {"operation": COLLECTIVE_OPERATIONS.index(word), "root": masters[rank]}
+                records[Collectives].append(begun | operation | {"end_row": row, "end_time": moment})
+        for kind, own in records.items():
+            location.add(kind.of_records(own))
 
-    return build(definitions, feed, groups=groups, name=name)
+    return build(definitions, feed, grain, groups, name)
+
+
+def call(start, end, name, what=""):
+    """A whole call; `what` is a record in it, such as `send=1` or `Barrier`."""
+    inside = f"{start}:{what}" if what.startswith("send") else f"{end}:{what}" if what else ""
+    return f" {start}:+{name} {f'{start}:begin' * what[:1].isupper()} {inside} {end}:-{name} "
 
 
 def _event(definitions, item):

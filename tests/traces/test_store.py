@@ -113,11 +113,12 @@ def test_wrong_values_that_pass_the_checks_stay_within_bounds(store, seed):
     """The kernels run with bounds checks here, so a stray index would raise."""
     rng = np.random.default_rng(seed)
     with h5py.File(store, "r+") as file:
-        for name in ("rows/time", "rows/path", "rows/flags", "cells/slot", "sends/row"):
+        for name in ("rows/time", "rows/path", "rows/flags", "cells/slot", "sends/time", "receives/send"):
             file[name][...] = rng.permutation(file[name][()]) if rng.random() < 0.5 else file[name][()]
     trace = tracetune.open_trace(store)
     assert len(tracetune.profile(trace, "time,max_duration,bytes_sent", "location", window="0.2:0.4")) == 4
     assert len(tracetune.instances(trace, "useful_time", "sweep", top=3)) <= 3
+    assert len(tracetune.profile(trace, "mpi_wait,critical_path,delay_cost", "location")) == 4
 
 
 def test_the_manual_describes_every_column():

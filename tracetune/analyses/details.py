@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tracetune.analyses import groups, reports
+from tracetune.analyses.health import caveats, health_of
 from tracetune.analyses.metrics import find_metric, metrics_of
 from tracetune.analyses.profile import Profile
 from tracetune.analyses.selection import Calls, Selection, Window
 from tracetune.analyses.trees.call_trees import source_of
+from tracetune.analyses.waits.patterns import Pattern
+from tracetune.analyses.waits.search import waits_of
 from tracetune.basics.units import Unit, counted, show, show_moment
 from tracetune.traces.codes import ROOT
 from tracetune.traces.trace import Trace
@@ -67,13 +70,27 @@ def message_section(trace: Trace, send: int) -> Section:
     return Section("Message", [communicator] if communicator else [], facts)
 
 
+def wait_section(trace: Trace, wait: int) -> Section:
+    waits = waits_of(trace)
+    facts = [("Waits", show(trace.seconds(waits.end[wait] - waits.start[wait]), Unit.SECONDS))]
+    return Section(Pattern(waits.pattern[wait]).label, facts=[*facts, ("For", trace.location_name(waits.cause[wait]))])
+
+
+def health_sections(trace: Trace) -> list[Section]:
+    found = [f"{check.text}." for check in health_of(trace) if check.text]
+    weakens = any(check.weakens for check in health_of(trace))
+    marks = ["The numbers that this weakens are marked ≈."] if weakens else []
+    return [Section("Trace health", [*found, *marks] or ["No fault was found."], is_warning=weakens)]
+
+
 def selection_sections(profile: Profile, selection: Selection) -> list[Section]:
     trace = profile.trace
     metric = find_metric(trace, selection.metric)
     sections = [_calls_section(profile, selection.calls)] if selection.calls else []
     if metric.key != "time":
         absent = [f"Absent: {metric.unavailable}."] if metric.unavailable else []
-        sections.append(Section(metric.label, [*absent, metric.about]))
+        weak = [f"May be off: {each}." for each in caveats(trace, metric.key) if not absent]
+        sections.append(Section(metric.label, [*absent, metric.about, *weak]))
     return sections
 
 

@@ -1,53 +1,20 @@
-"""The efficiency factors of the POP model. docs/metrics.md defines them."""
+"""The factors of the POP model that follow from the sums of one run. docs/metrics.md defines them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tracetune.analyses import counters
+from tracetune.analyses.call_kinds import has_mpi
+from tracetune.analyses.factors import FACTORS
 from tracetune.analyses.quantities import CounterSum
 from tracetune.analyses.selection import Scope, Window
 from tracetune.analyses.sums import SlotSums
 from tracetune.analyses.windows import efficiency_window, mpi_window
 from tracetune.basics.arrays import Array, sums
-from tracetune.basics.units import Unit
 from tracetune.traces.codes import Activity
 from tracetune.traces.trace import Trace
 
-
-@dataclass(frozen=True)
-class Factor:
-    key: str
-    label: str
-    about: str
-    unit: Unit = Unit.FRACTION
-
-
-_MASTERS = "from the time that each rank's master thread spends outside MPI"
-FACTORS = {
-    factor.key: factor
-    for factor in [
-        Factor("parallel_efficiency", "Parallel efficiency", "Mean useful time over the window's length."),
-        Factor("load_balance", "Load balance", "Mean over maximum useful time of the threads."),
-        Factor("communication_efficiency", "Communication efficiency", "Maximum useful time over the window's length."),
-        Factor("mpi_parallel_efficiency", "MPI parallel efficiency", f"Parallel efficiency {_MASTERS}."),
-        Factor("mpi_load_balance", "MPI load balance", f"Load balance {_MASTERS}."),
-        Factor("mpi_communication_efficiency", "MPI communication efficiency", f"Communication efficiency {_MASTERS}."),
-        Factor("omp_parallel_efficiency", "OpenMP parallel efficiency", "Parallel efficiency over its MPI factor."),
-        Factor("omp_load_balance", "OpenMP load balance", "Load balance over its MPI factor. It may exceed 100%."),
-        Factor(
-            "omp_communication_efficiency",
-            "OpenMP communication efficiency",
-            "Communication efficiency over its MPI factor. It may exceed 100%.",
-        ),
-        Factor("computation_load_balance", "Computation load balance", "Mean over maximum useful instructions."),
-        Factor("ipc", "IPC", "Useful instructions per useful cycle.", Unit.RATIO),
-        Factor("ipc_balance", "IPC balance", "Mean over maximum IPC of the threads."),
-        Factor("frequency_ghz", "Frequency (GHz)", "Useful cycles per useful time.", Unit.RATIO),
-        Factor("startup_share", "Start-up", "The share of the whole run before the last rank leaves MPI_Init."),
-        Factor("shutdown_share", "Shutdown", "The share of the whole run after the last rank enters MPI_Finalize."),
-    ]
-}
 _TRIPLE = ("parallel_efficiency", "load_balance", "communication_efficiency")
 _COUNTER_KEYS = ("computation_load_balance", "ipc", "ipc_balance", "frequency_ghz")
 _NO_USEFUL_TIME = "no useful time in this window"
@@ -60,6 +27,10 @@ class Efficiency:
     threads: int
     values: dict[str, float] = field(default_factory=dict)
     unavailable: dict[str, str] = field(default_factory=dict)
+    inputs: dict[str, float] = field(default_factory=dict)  # what the factors are made of
+
+    def copy(self) -> "Efficiency":
+        return replace(self, values=dict(self.values), unavailable=dict(self.unavailable), inputs=dict(self.inputs))
 
     def divide(self, key: str, amount: float, per: float, otherwise: str) -> None:
         if per > 0:
@@ -86,7 +57,8 @@ def efficiency_from(totals: SlotSums) -> Efficiency:
         result.give_up("no CPU thread is selected" if len(threads) == 0 else "the run has no length", *FACTORS)
         return result
     useful = _by_location(trace, totals.ticks, Activity.USEFUL)[threads]
-    _add_triple(result, "", useful, np.ones(len(threads)))
+    result.inputs |= {"runtime": trace.seconds(totals.window.length), "useful": trace.seconds(float(useful.sum()))}
+    _add_triple(trace, result, "", useful, np.ones(len(threads)))
     _add_hybrid_factors(result, totals, threads, thread_counts)
     _add_counter_factors(result, totals, threads)
     if phase := mpi_window(trace):
@@ -101,8 +73,9 @@ def _by_location(trace: Trace, by_slot: Array, *activities: Activity) -> Array:
     return sums(trace.slots.location, by_slot * np.isin(trace.slots.activity, activities), len(trace.locations))
 
 
-def _add_triple(result: Efficiency, prefix: str, ticks: Array, weights: Array) -> None:
+def _add_triple(trace: Trace, result: Efficiency, prefix: str, ticks: Array, weights: Array) -> None:
     mean, most, length = float(np.average(ticks, weights=weights)), ticks.max(), result.window.length
+    result.inputs |= {f"{prefix}mean_useful": trace.seconds(mean), f"{prefix}most_useful": trace.seconds(float(most))}
     for key, amount, per in zip(_TRIPLE, (mean, mean, most), (length, most, length), strict=True):
         result.divide(prefix + key, amount, per, _NO_USEFUL_TIME)
 
@@ -111,20 +84,19 @@ def _add_hybrid_factors(result: Efficiency, totals: SlotSums, threads: Array, th
     trace = totals.trace
     mpi_keys, omp_keys = ([prefix + key for key in _TRIPLE] for prefix in ("mpi_", "omp_"))
     masters = threads[trace.is_master[threads]]
-    has_mpi = not trace.activities.isdisjoint((Activity.MPI, Activity.MPI_IO))
-    if not has_mpi:
+    if not has_mpi(trace):
         result.give_up("no MPI calls in this trace", *mpi_keys)
     elif len(masters) < len(thread_counts):
         result.give_up("needs the master thread of each selected process", *mpi_keys, *omp_keys)
     else:
         outside = set(Activity) - {Activity.MPI, Activity.MPI_IO, Activity.IDLE}
-        _add_triple(result, "mpi_", _by_location(trace, totals.ticks, *outside)[masters], thread_counts)
+        _add_triple(trace, result, "mpi_", _by_location(trace, totals.ticks, *outside)[masters], thread_counts)
 
     if len(trace.teams) == 0 and Activity.OPENMP not in trace.activities:
         result.give_up("no OpenMP threads in this trace", *omp_keys)
     for key, mpi_key, omp_key in zip(_TRIPLE, mpi_keys, omp_keys, strict=True):
         if omp_key not in result.unavailable:
-            mpi_factor = result.values.get(mpi_key, 0.0 if has_mpi else 1.0) * (key in result.values)
+            mpi_factor = result.values.get(mpi_key, 0.0 if has_mpi(trace) else 1.0) * (key in result.values)
             result.divide(omp_key, result.values.get(key, 0.0), mpi_factor, _NO_USEFUL_TIME)
 
 
@@ -148,14 +120,23 @@ def _add_counter_factors(result: Efficiency, totals: SlotSums, threads: Array) -
     if cycles is None:
         result.give_up(counters.NO_CYCLES, "ipc", "ipc_balance", "frequency_ghz")
     else:
+        result.inputs["cycles"] = float(np.nansum(cycles))
         counted_ticks = np.nansum(useful(counters.CYCLES, coverage=True))  # type: ignore[arg-type]
         result.divide("frequency_ghz", np.nansum(cycles), trace.seconds(counted_ticks) * 1e9, nothing_counted)
     if instructions is None:
         result.give_up(counters.NO_INSTRUCTIONS, "computation_load_balance", "ipc", "ipc_balance")
         return
-    result.divide("computation_load_balance", float(np.nanmean(instructions)), np.nanmax(instructions), nothing_counted)
+    mean, most = float(np.nanmean(instructions)), float(np.nanmax(instructions))
+    result.inputs |= {
+        "instructions": float(np.nansum(instructions)),
+        "mean_instructions": mean,
+        "most_instructions": most,
+    }
+    result.divide("computation_load_balance", mean, most, nothing_counted)
     if cycles is not None:
         both = ~np.isnan(instructions) & (cycles > 0)
         result.divide("ipc", instructions[both].sum(), cycles[both].sum(), nothing_counted)
         ipcs = instructions[both] / cycles[both]
         result.divide("ipc_balance", ipcs.sum(), len(ipcs) * ipcs.max(initial=0), nothing_counted)
+        if len(ipcs):
+            result.inputs |= {"mean_ipc": float(ipcs.mean()), "most_ipc": float(ipcs.max())}

@@ -2,36 +2,20 @@
 
 import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from tracetune.analyses import groups
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.metrics import Metric
+from tracetune.analyses.metric import Metric
 from tracetune.analyses.profile import Profile, ratio
-from tracetune.analyses.quantities import Quantity, Seconds, Stretch
-from tracetune.analyses.rows import block_index, calls_of, long_call_index, reach
+from tracetune.analyses.quantities import Instances, Quantity, Seconds, Stretch
+from tracetune.analyses.rows import block_index, calls_of, long_call_index, reach, with_callees
 from tracetune.analyses.selection import Calls, Window
 from tracetune.basics.arrays import Array
 from tracetune.traces.calls import find_calls
 from tracetune.traces.codes import ENTER_FLAG, ROOT, Activity, Op
 from tracetune.traces.trace import Trace
-
-
-@dataclass(frozen=True)
-class Instances:
-    location: Array
-    path: Array
-    start: Array  # in ticks, cut to the window
-    end: Array
-    value: Array
-
-    def __len__(self) -> int:
-        return len(self.path)
-
-    def take(self, index: Array) -> "Instances":
-        return Instances(*(column[index] for column in vars(self).values()))
 
 
 def paths_behind(profile: Profile, metric: Metric, calls: Calls | None) -> Array:
@@ -46,6 +30,8 @@ def paths_behind(profile: Profile, metric: Metric, calls: Calls | None) -> Array
 def worst_instances(profile: Profile, metric: Metric, calls: Calls | None, top: int) -> Instances:
     """The `top` worst within the profile's scope. Of two that are equally bad, the longer comes first."""
     trace = profile.trace
+    if (own := _own_instances(profile, metric, calls)) is not None:
+        return _worst_of(own, metric, top)
     wanted = _having_calls(trace, paths_behind(profile, metric, calls))
     paths = np.flatnonzero(wanted)
     inclusive = not metric.follows_expansion or (calls is not None and calls.inclusive)
@@ -62,11 +48,23 @@ def worst_instances(profile: Profile, metric: Metric, calls: Calls | None, top: 
 def count_instances(profile: Profile, metric: Metric, calls: Calls | None) -> int:
     """How many there are. Stretches without an enter are in no summary, so those are counted one by one."""
     trace = profile.trace
+    if (own := _own_instances(profile, metric, calls)) is not None:
+        return len(own)
     wanted = _having_calls(trace, paths_behind(profile, metric, calls))
+    if metric.amount.is_sparse:
+        return sum(map(len, _valued(profile, metric, wanted, calls is not None and calls.inclusive)))
     slots = wanted[trace.slots.path] & (profile.sums.ticks + profile.sums.calls > 0)
     if trace.slots.entered[slots].all() and not trace.header.sampled and not _switches_tasks(trace):
         return int(profile.sums.calls[slots].sum())
     return sum(len(first) for _, first, _ in _calls_in_scope(profile, wanted))
+
+
+def _own_instances(profile: Profile, metric: Metric, calls: Calls | None) -> Instances | None:
+    trace = profile.trace
+    paths = np.full(len(trace.paths), calls is None and not metric.unavailable)
+    if calls is not None and not metric.unavailable:
+        paths[with_callees(trace, calls.paths(trace)) if calls.inclusive else calls.paths(trace)] = True
+    return metric.amount.instances(profile.sums, paths) if metric.per is None else None
 
 
 @per_trace
@@ -169,9 +167,10 @@ def _valued(profile: Profile, metric: Metric, wanted: Array, inclusive: bool) ->
         value = _call_sums(metric.amount, rows, first, stop, inclusive)
         if metric.per is not None:
             value = ratio(value, _call_sums(metric.per, rows, first, stop, inclusive))
-        yield dataclasses.replace(
+        found = dataclasses.replace(
             _timed(trace, window, first, stop), value=value * np.nan if metric.unavailable else value
         )
+        yield found.take(value > 0) if metric.amount.is_sparse else found
 
 
 def _call_sums(quantity: Quantity, rows: Stretch, first: Array, stop: Array, inclusive: bool) -> Array:

@@ -1,56 +1,17 @@
 """The metrics that a trace offers, as a tree."""
 
 import dataclasses
-import enum
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tracetune.analyses import counters
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.quantities import CounterSum, EventSum, Quantity, Seconds, Visits
+from tracetune.analyses.metric import Kind, Metric
+from tracetune.analyses.quantities import CounterSum, EventSum, Seconds, Visits
+from tracetune.analyses.waits.metrics import wait_metrics
 from tracetune.basics.errors import unknown_name
-from tracetune.basics.units import Unit, show
+from tracetune.basics.units import Unit
 from tracetune.traces.codes import Activity, CounterMode, Transfer
 from tracetune.traces.trace import Trace
-
-
-class Kind(enum.Enum):
-    SUM = enum.auto()
-    INCLUSIVE_SUM = enum.auto()
-    RATIO = enum.auto()
-    MEAN_DURATION = enum.auto()
-    LONGEST_DURATION = enum.auto()
-
-
-@dataclass(frozen=True)
-class Metric:
-    key: str
-    label: str
-    unit: Unit
-    about: str
-    amount: Quantity = Seconds()  # noqa: RUF009 (frozen)
-    per: Quantity | None = None
-    kind: Kind = Kind.SUM
-    parent: str | None = None
-    balance: bool = False  # the mean over the maximum, across locations, of the above
-    low_is_bad: bool = False
-    unit_name: str = ""
-    unavailable: str = ""  # why this trace cannot give it
-    relevant: bool = True  # whether it is worth a row in the metric tree
-
-    @property
-    def adds_up(self) -> bool:
-        return self.kind in (Kind.SUM, Kind.INCLUSIVE_SUM) and not self.balance
-
-    @property
-    def follows_expansion(self) -> bool:
-        """Whether it has an exclusive and an inclusive value. The others always span whole calls."""
-        return self.kind in (Kind.SUM, Kind.RATIO)
-
-    def show(self, value: float | None) -> str:
-        text = show(value, self.unit)
-        return f"{text} {self.unit_name}" if self.unit_name and text[-1:].isalnum() else text
-
 
 _TIME_PARTS = [
     ("useful_time", "Useful", "the program's own code", (Activity.USEFUL,)),
@@ -111,6 +72,7 @@ def _times(trace: Trace) -> Iterator[Metric]:
         yield Metric(
             key, label, Unit.SECONDS, f"Time in {what}.", Seconds(activities), parent="time", relevant=relevant
         )
+    yield from wait_metrics(trace)
     about = "Time in a region and all that it calls. A recursive region counts once."
     yield Metric("inclusive_time", "Inclusive time", Unit.SECONDS, about, kind=Kind.INCLUSIVE_SUM)
     yield dataclasses.replace(balance_of(time), key="balance", label="Time balance")

@@ -4,9 +4,9 @@ import dataclasses
 
 import numpy as np
 
-from tracetune.analyses.groups import Groups
+from tracetune.analyses.groups import Groups, everything
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.metrics import Kind, Metric
+from tracetune.analyses.metric import Kind, Metric
 from tracetune.analyses.quantities import CounterSum, Quantity, Seconds, Visits
 from tracetune.analyses.rows import reach
 from tracetune.analyses.selection import Scope
@@ -23,7 +23,7 @@ class Profile:
         self.trace = trace
         self.scope = scope
         self.sums = SlotSums(trace, scope)
-        self._amounts: dict[tuple[Quantity, bool], Array] = {}
+        self._inclusive: dict[Quantity, Array] = {}
 
     def values(self, metric: Metric, groups: Groups, inclusive: bool = False) -> Array:
         if metric.unavailable:
@@ -42,19 +42,19 @@ class Profile:
         measured = self._measured(inclusive, metric.amount, metric.per)
         return ratio(*(self._total(each, groups, inclusive, measured) for each in (metric.amount, metric.per)))
 
+    def total(self, metric: Metric) -> float:
+        quick = metric.amount.total(self.sums) if metric.adds_up and not metric.unavailable else None
+        return float(self.values(metric, everything(self.trace))[0]) if quick is None else quick
+
     def occurs(self, groups: Groups) -> Array:
         """A mask of the groups that have time or calls in the scope, in themselves or below."""
         present: Array = _added(self._by_slot(Seconds(), inclusive=True) + self.sums.calls, groups) > 0
         return present
 
     def _by_slot(self, quantity: Quantity, inclusive: bool) -> Array:
-        if (quantity, inclusive) not in self._amounts:
-            if inclusive:
-                amounts = _rolled_up(self.trace, self._by_slot(quantity, inclusive=False))
-            else:
-                amounts = quantity.by_slot(self.sums)
-            self._amounts[quantity, inclusive] = amounts
-        return self._amounts[quantity, inclusive]
+        if inclusive and quantity not in self._inclusive:
+            self._inclusive[quantity] = _rolled_up(self.trace, self.sums.of(quantity))
+        return self._inclusive[quantity] if inclusive else self.sums.of(quantity)
 
     def _measured(self, inclusive: bool, *quantities: Quantity) -> Array | None:
         """A mask of the slots that have all these quantities, if not all do. A counter ends with its readings."""

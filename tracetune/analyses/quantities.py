@@ -1,7 +1,7 @@
 """The things that add up over segments. Each can be had by slot, for tables, and by row, for single calls."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from tracetune.analyses.events import event_index
 from tracetune.analyses.selection import Window
 from tracetune.analyses.sums import SlotSums, counter_data
-from tracetune.basics.arrays import Array, sums
+from tracetune.basics.arrays import Array, run_starts, sums
 from tracetune.traces.blocks import RowRanges, sum_counter
 from tracetune.traces.codes import ACTIVITIES, ACTIVITY_MASK, ENTER_FLAG, ROOT, Activity, Transfer
 from tracetune.traces.trace import Trace
@@ -26,7 +26,30 @@ class Stretch:
     window: Window
 
 
+@dataclass(frozen=True)
+class Instances:
+    location: Array
+    path: Array
+    start: Array  # in ticks, cut to the window
+    end: Array
+    value: Array
+
+    def __len__(self) -> int:
+        return len(self.path)
+
+    def take(self, index: Array) -> "Instances":
+        return Instances(*(column[index] for column in vars(self).values()))
+
+    def merged(self) -> "Instances":
+        """Those of one path that end at the same moment on one location become one, with the sum of their values."""
+        own = self.take(np.lexsort((self.start, self.end, self.path, self.location)))
+        firsts = run_starts(own.location, own.path, own.end)
+        return replace(own.take(firsts), value=sums(np.cumsum(firsts) - 1, own.value, int(firsts.sum())))
+
+
 class Quantity(ABC):
+    is_sparse = False  # calls that have none of it are no instances of it
+
     @abstractmethod
     def by_slot(self, totals: SlotSums) -> Array: ...
 
@@ -35,6 +58,14 @@ class Quantity(ABC):
 
     def measured_on(self, trace: Trace) -> Array | None:
         """A mask of the locations that have it, if not all do."""
+        return None
+
+    def instances(self, totals: SlotSums, paths: Array) -> Instances | None:
+        """On the paths of this mask, if they are something other than calls."""
+        return None
+
+    def total(self, totals: SlotSums) -> float | None:
+        """Over all slots, if that is quicker to have than each of them."""
         return None
 
 
@@ -130,6 +161,25 @@ class CounterSum(Quantity):
         mask = np.zeros(len(trace.locations), bool)
         mask[trace.series.location[trace.series.counter == self.counter]] = True
         return mask
+
+
+@dataclass(frozen=True)
+class Remainder(Quantity):
+    whole: Quantity
+    parts: tuple[Quantity, ...]
+    is_sparse = True
+
+    def by_slot(self, totals: SlotSums) -> Array:
+        return _less(totals.of(self.whole), [totals.of(part) for part in self.parts])
+
+    def by_row(self, rows: Stretch) -> Array:
+        return _less(self.whole.by_row(rows), [part.by_row(rows) for part in self.parts])
+
+
+def _less(whole: Array, parts: list[Array]) -> Array:
+    """What rounding leaves of nothing is nothing."""
+    rest = whole - np.sum(parts, axis=0)
+    return np.where(rest > 1e-12 * whole, rest, 0.0)
 
 
 def _within(time: Array, start: float, end: float) -> Array:

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from tracetune.analyses import groups
-from tracetune.analyses.efficiency import FACTORS, Efficiency, efficiency
+from tracetune.analyses.factors import FACTORS
+from tracetune.analyses.health import caveats
 from tracetune.analyses.instances import worst_instances
-from tracetune.analyses.metrics import Metric, find_metric, metrics_of
+from tracetune.analyses.metric import Metric
+from tracetune.analyses.metrics import find_metric, metrics_of
+from tracetune.analyses.pop_model import Model, pop_model
 from tracetune.analyses.profile import Profile
 from tracetune.analyses.quantities import EventSum, Visits
 from tracetune.analyses.selection import Calls, Scope, callpath_texts
@@ -62,12 +65,13 @@ def run_names(traces: Sequence[Trace]) -> list[str]:
     return names
 
 
-def metrics(runs: Sequence[tuple[Trace, Scope]]) -> Sheet:
+def metrics(runs: Sequence[tuple[Trace, Scope]], scaling: str = "auto") -> Sheet:
     """A row for each run."""
-    return efficiency_sheet([trace for trace, _ in runs], [efficiency(trace, scope) for trace, scope in runs])
+    return efficiency_sheet(pop_model(runs, scaling))
 
 
-def efficiency_sheet(traces: Sequence[Trace], results: Sequence[Efficiency]) -> Sheet:
+def efficiency_sheet(model: Model) -> Sheet:
+    traces, results = model.traces, model.results
     windows = [
         [trace.seconds(each.window.start), trace.seconds(each.window.end)]
         for trace, each in zip(traces, results, strict=True)
@@ -83,10 +87,17 @@ def efficiency_sheet(traces: Sequence[Trace], results: Sequence[Efficiency]) -> 
     )
     for key, factor in FACTORS.items():
         sheet.add(key, [each.values.get(key) for each in results], partial(show, unit=factor.unit))
+    sheet.add("scaling", [model.scaling] * len(results))
+    sheet.add("caveats", [_caveats(trace, each.values) for trace, each in zip(traces, results, strict=True)])
     sheet.add(
-        "unavailable", [{key: each.unavailable[key] for key in FACTORS if key in each.unavailable} for each in results]
+        "unavailable",
+        [{key: each.unavailable[key] for key in (*FACTORS, "scaling") if key in each.unavailable} for each in results],
     )
     return sheet
+
+
+def _caveats(trace: Trace, keys: Iterable[str]) -> dict[str, str]:
+    return {key: "; ".join(found) for key in keys if (found := caveats(trace, key))}
 
 
 def split_metrics(trace: Trace, given: Iterable[str]) -> list[str]:
@@ -129,6 +140,7 @@ def profile(
         order = order[np.argsort(-np.nan_to_num(values[0][order], nan=-np.inf), kind="stable")]
 
     sheet = Sheet(unavailable={metric.key: metric.unavailable for metric in chosen if metric.unavailable})
+    sheet.caveats = _caveats(trace, [metric.key for metric in chosen if not metric.unavailable])
     for key in dict.fromkeys(by):
         if key == "location":
             _add_locations(sheet, trace, place_of_row[order])
@@ -158,6 +170,7 @@ def instances(trace: Trace, scope: Scope, key: str, callpath: str | None, top: i
     calls = None if callpath is None else Calls.parse(trace, callpath, inclusive)
     found = worst_instances(Profile(trace, scope), metric, calls, top)
     sheet = Sheet(unavailable={key: metric.unavailable} if metric.unavailable else {})
+    sheet.caveats = _caveats(trace, [] if metric.unavailable else [key])
     rate, lengths = trace.header.ticks_per_second, found.end - found.start
     resolution = trace.seconds(max(lengths.min() / 100, 1)) if len(found) else 1.0
     moment = partial(show_moment, resolution=resolution, largest=trace.seconds(trace.duration))

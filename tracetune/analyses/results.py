@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tracetune.analyses.details import Section, selection_sections
+from tracetune.analyses.details import Section, health_sections, selection_sections
 from tracetune.analyses.efficiency import Efficiency, efficiency, efficiency_from
 from tracetune.analyses.frames import Highlight
 from tracetune.analyses.profile import Profile
@@ -27,6 +27,7 @@ class Results:
     numbers: dict[Tree, Numbers]
     highlight: Highlight | None
     details: list[Section]
+    health: list[Section]
 
 
 def results_for(trees: Trees, selection: Selection, earlier: Results | None = None) -> Results:
@@ -50,4 +51,5 @@ def results_for(trees: Trees, selection: Selection, earlier: Results | None = No
         numbers,
         highlight_of(profile, selection),
         selection_sections(profile, selection),
+        health_sections(trace),
     )

@@ -1,6 +1,7 @@
 """The raw sums of a scope, for each slot: stored cells for the blocks that it covers, rows for those it cuts."""
 
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from tracetune.basics.arrays import Array, offsets_of, ranges, sums
 from tracetune.traces.blocks import CounterData, sum_counter, sum_rows
 from tracetune.traces.codes import ENTER_FLAG
 from tracetune.traces.trace import Trace
+
+
+class Summable(Protocol):
+    def by_slot(self, totals: "SlotSums") -> Array: ...
 
 
 class SlotSums:
@@ -32,6 +37,12 @@ class SlotSums:
         self._slots = np.concatenate([trace.cells.slot[self._cells], self._edge_slots])
         self._events: dict[str, tuple[Array, Array]] = {}
         self._counters: dict[int, tuple[Array, Array]] = {}
+        self._amounts: dict[Summable, Array] = {}
+
+    def of(self, quantity: Summable) -> Array:
+        if quantity not in self._amounts:
+            self._amounts[quantity] = quantity.by_slot(self)
+        return self._amounts[quantity]
 
     @cached_property
     def ticks(self) -> Array:

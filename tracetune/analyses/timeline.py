@@ -33,7 +33,8 @@ def highlight_of(profile: Profile, selection: Selection) -> Highlight | None:
 @per_trace
 def stack_depths(trace: Trace) -> Array:
     depths = np.zeros(len(trace.locations), np.int64)
-    np.maximum.at(depths, trace.slots.location, trace.paths.depth[trace.slots.path])
+    slots = trace.slots.take(np.unique(trace.cells.slot))
+    np.maximum.at(depths, slots.location, trace.paths.depth[slots.path])
     return depths
 
 

@@ -1,27 +1,20 @@
 """The windows of a run."""
 
-import re
-
-import numpy as np
-
+from tracetune.analyses.call_kinds import FINALIZE, INIT, mpi_calls
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.rows import calls_of
 from tracetune.analyses.selection import Window, whole
-from tracetune.basics.arrays import Array
 from tracetune.basics.errors import FileError
 from tracetune.basics.ranges import parse_window
 from tracetune.basics.units import Unit, show
 from tracetune.traces.trace import Trace
 
-_MPI_INIT = re.compile(r"p?mpi_init(_thread)?(_f08)?_*(\(\))?", re.IGNORECASE)
-_MPI_FINALIZE = re.compile(r"p?mpi_finalize(_f08)?_*(\(\))?", re.IGNORECASE)
-
 
 @per_trace
 def mpi_window(trace: Trace) -> Window | None:
     """From the last exit of MPI_Init to the last entry of MPI_Finalize."""
-    exits = [trace.rows.time[stop].max() for _, _, stop in calls_of(trace, _paths_named(trace, _MPI_INIT))]
-    entries = [trace.rows.time[first].max() for _, first, _ in calls_of(trace, _paths_named(trace, _MPI_FINALIZE))]
+    exits = [trace.rows.time[stop].max() for _, _, stop in calls_of(trace, mpi_calls(trace, INIT))]
+    entries = [trace.rows.time[first].max() for _, first, _ in calls_of(trace, mpi_calls(trace, FINALIZE))]
     if not exits or not entries or max(exits) >= max(entries):
         return None
     return Window(float(max(exits)), float(max(entries)), "mpi")
@@ -47,8 +40,3 @@ def window_of(trace: Trace, given: str | tuple[float, float]) -> Window:
         length = show(trace.seconds(trace.duration), Unit.SECONDS)
         raise FileError(trace.source, f"the window {given} begins after the run, which lasts {length}")
     return window
-
-
-def _paths_named(trace: Trace, pattern: re.Pattern[str]) -> Array:
-    matches: Array = np.array([bool(pattern.fullmatch(name)) for name in trace.names])[trace.name_of_path]
-    return matches

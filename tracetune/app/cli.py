@@ -54,6 +54,10 @@ SCOPE = [
 METRIC = _argument("-m", "--metric", metavar="M", default="time", help="`info` lists a trace's metrics (default: time)")
 CALLPATH = _argument("-c", "--callpath", metavar="P", help="names joined by /, or the end of a path, such as a region")
 COLUMNS = _argument("--columns", metavar="ROLE=COLUMN,...", help="for an HDF5 table whose layout is not recognised")
+ALIGN = _argument("--align-clocks", action="store_true", help="shift times so that nothing arrives before it is sent")
+SCALING = _argument(
+    "--scaling", choices=["auto", "strong", "weak"], default="auto", help="whether the problem grows with the runs"
+)
 INCLUSIVE = _argument("--inclusive", action="store_true", help="add to each region what it calls")
 
 # name: what it does, its help, its arguments
@@ -68,8 +72,9 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
     "metrics": (
         commands.metrics,
         "the efficiency of each run, by default between MPI_Init and MPI_Finalize",
-        [TRACES, *SCOPE, FORMAT],
+        [TRACES, *SCOPE, SCALING, FORMAT],
     ),
+    "findings": (commands.findings, "why the run is slow, and what to fix first", [TRACES, *SCOPE, SCALING, FORMAT]),
     "profile": (
         commands.profile,
         "metrics by region, call path or location",
@@ -94,6 +99,18 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
             *(*SCOPE, INCLUSIVE, FORMAT),
         ],
     ),
+    "causes": (
+        commands.causes,
+        "follow the worst wait, hop by hop, to the work that caused it",
+        [
+            TRACE,
+            _argument("-m", "--metric", metavar="M", help="a kind of waiting (default: mpi_wait, or else omp_wait)"),
+            CALLPATH,
+            _argument("--instance", metavar="N", type=int, default=1, help="follow the N-th worst (default: 1)"),
+            *(*SCOPE, FORMAT),
+        ],
+    ),
+    "health": (commands.health, "check a trace, and list the numbers that its faults weaken", [TRACE, FORMAT]),
     "convert": (
         commands.convert,
         "write a trace, or a part of it, as an HDF5 store, OTF2, Paraver or Chrome JSON",
@@ -102,6 +119,7 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
             _argument("target", metavar="OUT", type=Path, help="ends in .h5, .otf2, .prv, .prv.gz, .json or .json.gz"),
             *SCOPE,
             _argument("--compress", action="store_true", help="compress an HDF5 store"),
+            _argument("--waits", action="store_true", help="write only the wait states, each as a region"),
         ],
     ),
     "snapshot": (
@@ -148,7 +166,7 @@ def _run(arguments: list[str]) -> None:
             raise UsageError(f"no command or file '{arguments[0]}'; did you mean '{meant}'?")
     run, about, known = COMMANDS[name]
     parser = _Parser(prog=f"tracetune {name}", description=about, allow_abbrev=False)
-    for names, options in [*known, COLUMNS] if known else ():
+    for names, options in [*known, COLUMNS, ALIGN] if known else ():
         parser.add_argument(*names, **options)
     run(parser.parse_intermixed_args(arguments))
 

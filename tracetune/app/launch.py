@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -67,11 +68,11 @@ def _quietly(_kind: object, _context: object, message: str) -> None:
         print(message, file=sys.stderr)
 
 
-def run_window(paths: Sequence[Path], columns: str | None = None) -> None:
+def run_window(paths: Sequence[Path], columns: str | None = None, align_clocks: bool = False) -> None:
     # A test harness may ask for a window that nobody sees; only the lack of any platform is an error.
     if not has_display() and not os.environ.get("QT_QPA_PLATFORM", "").startswith(_HEADLESS_PLATFORMS):
         for path in paths:
-            terminal.load(path, columns, analyse=False)
+            terminal.load(path, Namespace(columns=columns, align_clocks=False), analyse=False)
         raise TracetuneError(
             "there is no display to open a window on. Log in with ssh -X, or use "
             "`tracetune metrics`, `profile` or `snapshot`; `tracetune --help` lists them"
@@ -95,5 +96,5 @@ def run_window(paths: Sequence[Path], columns: str | None = None) -> None:
     sys.excepthook = report
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for Qt's loop to end
     window.show()
-    window.open_paths(paths, columns)
+    window.open_paths(paths, columns, align_clocks)
     application.exec()

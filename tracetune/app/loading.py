@@ -9,6 +9,7 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
 
+from tracetune.analyses.replay.clocks import aligned
 from tracetune.basics.errors import Cancelled, ColumnsNeeded, TracetuneError
 from tracetune.basics.kernels import load_kernels
 from tracetune.basics.progress import Progress
@@ -51,9 +52,9 @@ class Loader(QWidget):
     def busy(self) -> bool:
         return self._job.busy
 
-    def open(self, paths: Iterable[Path], columns: Columns = None) -> None:
+    def open(self, paths: Iterable[Path], columns: Columns = None, align_clocks: bool = False) -> None:
         for path in paths:
-            self.run(path.name, partial(_load, path, columns))
+            self.run(path.name, partial(_load, path, columns, align_clocks))
 
     def run(self, subject: str, work: Work, notice: str = "") -> None:
         """`notice` is given when the work is done."""
@@ -104,7 +105,7 @@ class Loader(QWidget):
         self.bar.setValue(round(fraction * _STEPS))
 
 
-def _load(path: Path, columns: Columns, progress: Progress) -> Run:
+def _load(path: Path, columns: Columns, align_clocks: bool, progress: Progress) -> Run:
     trace = open_trace(path, progress, lambda: load_kernels(progress), columns)
     load_kernels(progress)
-    return Run(trace)
+    return Run(aligned(trace, progress), trace) if align_clocks else Run(trace)

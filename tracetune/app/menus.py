@@ -8,13 +8,17 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QToolBar
 
 from tracetune import __version__
+from tracetune.analyses.replay.clocks import aligned
 from tracetune.analyses.scopes import part_of
 from tracetune.analyses.selection import Scope
+from tracetune.analyses.waits.as_trace import waits_as_trace
 from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.app.keys import keys_dialog
 from tracetune.basics.errors import TracetuneError
+from tracetune.basics.progress import Progress
 from tracetune.views.filter_bar import FilterBar
 from tracetune.views.pane import PICTURE_FILTER, ask_where_to_save, make_action, save_picture, tool_button
+from tracetune.views.run import Run
 from tracetune.views.text import button_text
 from tracetune.writers.export import export
 
@@ -32,6 +36,9 @@ class Menus:
         self.open = make_action(window, "&Open…", self.ask_for_traces, "Ctrl+O", "open")
         self.save = make_action(window, "Export the &trace…", partial(self._export, False))
         self.save_part = make_action(window, "Export the f&iltered part…", partial(self._export, True))
+        self.save_waits = make_action(window, "Export the &waits as a trace…", partial(self._export, True, True))
+        self.align = make_action(window, "&Align the clocks", self._align)
+        self.align.setCheckable(True)
         file_menu = bar.addMenu("&File")
         file_menu.addActions([self.open, make_action(window, "Open a &folder…", self._ask_for_folder, "Ctrl+Shift+O")])
         self.recent = file_menu.addMenu("Open &recent")
@@ -39,10 +46,17 @@ class Menus:
         file_menu.addAction(make_action(window, "Open the &demo", lambda: window.open_paths(DEMO_RUNS)))
         file_menu.addSeparator()
         file_menu.addActions(
-            [self.save, self.save_part, make_action(window, "&Export a picture of the window…", self._save_picture)]
+            [
+                self.save,
+                self.save_part,
+                self.save_waits,
+                make_action(window, "&Export a picture of the window…", self._save_picture),
+            ]
         )
         file_menu.addSeparator()
-        file_menu.addActions([window.runs.close_action, make_action(window, "&Quit", window.close, "Ctrl+Q")])
+        file_menu.addActions(
+            [self.align, window.runs.close_action, make_action(window, "&Quit", window.close, "Ctrl+Q")]
+        )
 
         self.back = make_action(window, "&Back", workspace.back, "Alt+Left Ctrl+Z", "back")
         self.forward = make_action(window, "&Forward", workspace.forward, "Alt+Right Ctrl+Shift+Z", "forward")
@@ -113,17 +127,42 @@ class Menus:
         workspace = self._window.workspace
         self.back.setEnabled(workspace.can_go_back)
         self.forward.setEnabled(workspace.can_go_forward)
+        run = workspace.state.run if workspace.state else None
+        self.align.setChecked(run is not None and run.trace is not run.as_recorded)
         self.save_part.setEnabled(workspace.state is not None and workspace.state.selection.scope != Scope())
-        for action in (self.save, self.reset_layout, *(pane.toggleViewAction() for pane in self._window.panes)):
+        for action in (
+            self.save,
+            self.save_waits,
+            self.align,
+            self.reset_layout,
+            *(pane.toggleViewAction() for pane in self._window.panes),
+        ):
             action.setEnabled(workspace.state is not None)
 
-    def _export(self, filtered: bool) -> None:
+    def _align(self) -> None:
+        if state := self._window.workspace.state:
+            trace, wanted = state.run.as_recorded, self.align.isChecked()
+
+            def work(progress: Progress) -> Run | None:
+                shown = aligned(trace, progress) if wanted else trace
+                return None if shown is state.run.trace else Run(shown, trace)
+
+            self._window.loader.run(
+                trace.name, work, "Nothing arrives before it is sent, so the clocks stay as they are."
+            )
+            self._refresh()
+
+    def _export(self, filtered: bool, waits: bool = False) -> None:
         window, state = self._window, self._window.workspace.state
-        if state is None or not (target := ask_where_to_save(window, f"{state.run.trace.name}.h5", _EXPORT_KINDS)):
+        name = f"{state.run.trace.name}{'-waits' * waits}.h5" if state else ""
+        if state is None or not (target := ask_where_to_save(window, name, _EXPORT_KINDS)):
             return
+        derive = waits_as_trace if waits else None
         part = part_of(state.run.trace, state.selection.scope) if filtered else None
         window.loader.run(
-            target.name, lambda progress: export(state.run.trace, target, progress, part=part), f"Saved {target}"
+            target.name,
+            lambda progress: export(state.run.trace, target, progress, part=part, derive=derive),
+            f"Saved {target}",
         )
 
     def _search(self) -> None:

@@ -1,8 +1,11 @@
 """Progress, warnings and tables on a terminal."""
 
 import enum
+import shutil
 import sys
+import textwrap
 import time
+from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -53,8 +56,8 @@ class ProgressLine:
             print("\r\033[K", end="", file=sys.stderr, flush=True)
 
 
-def load(path: Path, columns: str | None = None, analyse: bool = True, warnings: bool = True) -> "Trace":
-    """With `analyse`, the kernels are loaded too, while the trace is being converted."""
+def load(path: Path, given: Namespace, analyse: bool = True, warnings: bool = True) -> "Trace":
+    """`given` has `columns` and `align_clocks`. With `analyse`, the kernels are loaded meanwhile."""
     from tracetune.basics.kernels import load_kernels
     from tracetune.readers.opening import open_trace
 
@@ -68,8 +71,12 @@ def load(path: Path, columns: str | None = None, analyse: bool = True, warnings:
             load_kernels(progress)
 
     try:
-        trace = open_trace(path, progress, prepare, columns)
+        trace = open_trace(path, progress, prepare, given.columns)
         prepare()
+        if given.align_clocks:
+            from tracetune.analyses.replay.clocks import aligned
+
+            trace = aligned(trace, progress)
     finally:
         progress.clear()
     for warning in trace.header.warnings if warnings else ():
@@ -80,6 +87,8 @@ def load(path: Path, columns: str | None = None, analyse: bool = True, warnings:
 def print_sheet(sheet: Sheet, output: Format) -> None:
     for key, reason in sheet.unavailable.items():
         warn(f"{key}: {reason}")
+    for line in _by_reason([sheet.caveats], "may be off: "):
+        warn(line)
     if output is Format.JSON:
         write(sheets.as_json(sheet.records()))
     else:
@@ -105,15 +114,54 @@ def print_metrics(sheet: Sheet, names: Sequence[str], output: Format) -> None:
     keys = [
         key
         for key, values in sheet.columns.items()
-        if key not in ("trace", "unavailable") and any(each is not None for each in values)
+        if key not in ("trace", "unavailable", "caveats") and any(each is not None for each in values)
     ]
     rows = [["", *names], *([key, *sheets.shown(sheet, key)] for key in keys)]
     write(sheets.aligned(list(zip(*rows, strict=True)), [True] + [False] * len(names)))
-    absent: dict[str, dict[str, None]] = defaultdict(dict)
-    for reasons in sheet.columns["unavailable"]:
-        for key, reason in reasons.items():
-            absent[reason][key] = None
-    write("\n" * bool(absent) + "".join(f"{', '.join(keys)}: {reason}\n" for reason, keys in absent.items()))
+    notes = _by_reason(sheet.columns["unavailable"]) + _by_reason(sheet.columns["caveats"], "may be off: ")
+    write("\n" * bool(notes) + "".join(f"{note}\n" for note in notes))
+
+
+def print_findings(sheet: Sheet, with_traces: bool, output: Format) -> None:
+    if output is not Format.TABLE:
+        print_sheet(sheet, output)
+        return
+    width, paragraphs = min(shutil.get_terminal_size().columns, 110), []
+    for number, (found, gain) in enumerate(zip(sheet.records(), sheets.shown(sheet, "gain_s"), strict=True), start=1):
+        share = f" ({found['gain_share']:.0%} of the runtime)" if found["gain_share"] else ""
+        parts = [
+            (f"{number}. ", found["title"]),
+            ("   Gain   ", found["gain_s"] and gain + share),
+            ("   Run    ", with_traces and found["trace"]),
+            ("   Where  ", found["callpath"]),
+            ("   Why    ", found["explanation"]),
+            ("   Try    ", found["advice"]),
+            ("   Note   ", found["caveats"] and f"The gain may be off: {'; '.join(found['caveats'])}."),
+        ]
+        paragraphs.append(
+            "".join(
+                textwrap.fill(
+                    sheets.printable(text),
+                    width,
+                    initial_indent=lead,
+                    subsequent_indent=" " * len(lead),
+                    break_long_words=False,
+                    break_on_hyphens=False,
+                )
+                + "\n"
+                for lead, text in parts
+                if text
+            )
+        )
+    write("\n".join(paragraphs))
+
+
+def _by_reason(reasons: Sequence[dict[str, str]], prefix: str = "") -> list[str]:
+    keys: dict[str, dict[str, None]] = defaultdict(dict)
+    for each in reasons:
+        for key, reason in each.items():
+            keys[reason][key] = None
+    return [f"{', '.join(own)}: {prefix}{reason}" for reason, own in keys.items()]
 
 
 def write(text: str) -> None:

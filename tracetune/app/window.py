@@ -1,6 +1,6 @@
 """The main window: the panes, their layout, and opening traces."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSize, Qt
@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QMainWindow
 from tracetune.analyses.selection import Scope
 from tracetune.app.banner import Banner
 from tracetune.app.demo_runs import DEMO_RUNS
+from tracetune.app.layout import PROFILE_PANES, Layout
 from tracetune.app.loading import Columns, Loader
 from tracetune.app.menus import Menus
 from tracetune.app.settings import Settings
@@ -19,20 +20,22 @@ from tracetune.basics.errors import ColumnsNeeded
 from tracetune.traces.trace import Trace
 from tracetune.views.columns_dialog import ColumnsDialog
 from tracetune.views.details_pane import DetailsPane
+from tracetune.views.diagnosis import Diagnosis
 from tracetune.views.efficiency_pane import EfficiencyPane
+from tracetune.views.findings_pane import FindingsPane
 from tracetune.views.icons import logo
 from tracetune.views.jobs import LatestJob
 from tracetune.views.run import Run
 from tracetune.views.runs_pane import RunsPane
+from tracetune.views.scaling_pane import ScalingPane
 from tracetune.views.theme import DARK, LIGHT, apply_theme, theme
 from tracetune.views.timeline.pane import TimelinePane
 from tracetune.views.trees.pane import CallPane, MetricPane, SystemPane
 from tracetune.views.workspace import Workspace
 
-_LAYOUT_VERSION = 1
+_LAYOUT_VERSION = 2
 _USUAL_SIZE = QSize(1680, 1000)
 _MOST_RUN_ROWS = 5
-_ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 
 
 class MainWindow(QMainWindow):
@@ -46,7 +49,11 @@ class MainWindow(QMainWindow):
         self.runs, self.details = RunsPane(workspace), DetailsPane(workspace)
         self.efficiency, self.timeline = EfficiencyPane(workspace), TimelinePane(workspace)
         self.metrics, self.calls, self.system = (MetricPane(workspace), CallPane(workspace), SystemPane(workspace))
-        self.panes = [self.runs, self.efficiency, self.metrics, self.calls, self.system, self.timeline, self.details]
+        self.diagnosis = Diagnosis(workspace)
+        self.findings, self.scaling = FindingsPane(workspace, self.diagnosis), ScalingPane(workspace, self.diagnosis)
+        middle = [self.metrics, self.calls, self.system, self.scaling]
+        self.docks = Layout(self, [self.runs, self.findings, self.details], self.efficiency, middle, self.timeline)
+        self.panes = self.docks.panes
         self.banner, self.loader, self.welcome = Banner(), Loader(), Welcome()
         self.menus = Menus(self)
 
@@ -60,7 +67,7 @@ class MainWindow(QMainWindow):
         self.status = Status(self.loader)
         self.menuBar().setNativeMenuBar(False)
         self.menuBar().setCornerWidget(self.status)
-        self._dock_panes()
+        self.docks.dock()
         self._show_welcome()
         self._jobs = self.findChildren(LatestJob)
 
@@ -74,6 +81,8 @@ class MainWindow(QMainWindow):
         self.loader.finished.connect(self.status.show_notice)
         workspace.notice.connect(self.status.show_notice)
         workspace.state_changed.connect(self._follow_run)
+        workspace.trees_wanted.connect(self._show_trees)
+        workspace.panes_wanted.connect(self.show_panes)
         self.menus.dark.setChecked(theme() is DARK)
         if not (settings and self.restoreGeometry(settings.blob("geometry"))):
             room = self.screen().availableSize()
@@ -81,21 +90,21 @@ class MainWindow(QMainWindow):
             if settings and self.size() != _USUAL_SIZE:
                 self.setWindowState(Qt.WindowState.WindowMaximized)
 
-    def open_paths(self, paths: Iterable[Path], columns: Columns = None) -> None:
+    def open_paths(self, paths: Iterable[Path], columns: Columns = None, align_clocks: bool = False) -> None:
         if paths := list(paths):
             self.banner.dismiss()
-            self.loader.open(paths, columns)
+            self.loader.open(paths, columns, align_clocks)
 
     def add_run(self, run: Run) -> None:
         self.workspace.add_run(run)
         if self._settings and run.trace.source not in DEMO_RUNS:
             self._settings.add_recent(run.trace.source)
-        if not self.efficiency.isFloating():
-            wanted = self.efficiency.preferred_height(min(len(self.workspace.runs), _MOST_RUN_ROWS))
+        if not (self.efficiency.isFloating() or self.efficiency.isHidden()):
+            wanted = self._efficiency_height()
             if (more := wanted - self.efficiency.height()) > 0:
                 heights = [wanted, self.calls.height() - more // 2, self.timeline.height() - (more + 1) // 2]
-                self.resizeDocks([self.efficiency, self.calls, self.timeline], heights, _DOWN)
-                self._activate_layout()
+                self.resizeDocks([self.efficiency, self.calls, self.timeline], heights, Qt.Orientation.Vertical)
+                self.docks.activate()
 
     def recent_paths(self) -> list[Path]:
         return self._settings.recent() if self._settings else []
@@ -120,29 +129,17 @@ class MainWindow(QMainWindow):
             self.workspace.filter(Scope())
 
     def reset_layout(self) -> None:
-        self._dock_panes()
-        for pane in self.panes:
-            pane.show()
-        self._activate_layout()
-        side = max(round(self.width() * 0.15), 215)
-        rest, top = (
-            self.width() - side,
-            self.efficiency.preferred_height(min(len(self.workspace.runs), _MOST_RUN_ROWS)),
-        )
-        below = sum(pane.height() for pane in (self.efficiency, self.calls, self.timeline)) - top
-        self.resizeDocks([self.runs, self.efficiency], [side, rest], _ACROSS)
-        self.resizeDocks(
-            [self.metrics, self.calls, self.system], [round(rest * share) for share in (0.25, 0.5, 0.25)], _ACROSS
-        )
-        self.resizeDocks(
-            [self.efficiency, self.calls, self.timeline], [top, round(below * 0.48), below - round(below * 0.48)], _DOWN
-        )
-        runs = self.efficiency.preferred_height(4)
-        self.resizeDocks([self.runs, self.details], [runs, top + below - runs], _DOWN)
+        self.docks.reset(self._efficiency_height(), self.runs.preferred_height(4))
 
-    def settle(self) -> None:
-        """Wait until everything on screen is up to date."""
+    def show_panes(self, keys: Collection[str]) -> None:
+        if set(keys) != set(self.docks.shown()):
+            self.docks.show_only(keys, self._efficiency_height())
+
+    def settle(self, findings: bool = True) -> None:
+        """Wait until everything on screen is up to date. The findings are otherwise sought after a pause."""
         while True:
+            if findings:
+                self.diagnosis.hurry()
             for job in self._jobs:
                 job.wait()
             if self.timeline.canvas.isVisible():
@@ -164,6 +161,7 @@ class MainWindow(QMainWindow):
             self._settings.put("geometry", self.saveGeometry())
             self._settings.put("layout", self.saveState(_LAYOUT_VERSION) if self._shown_trace else self._layout)
         self.loader.cancel()
+        self.diagnosis.stop()
         for job in self._jobs:
             job.shut_down()
         super().closeEvent(event)
@@ -175,24 +173,12 @@ class MainWindow(QMainWindow):
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
 
-    def _dock_panes(self) -> None:
-        for pane in self.panes:
-            self.removeDockWidget(pane)
-            pane.setFloating(False)
-        self.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, self.runs)
-        for first, second, orientation in [
-            (self.runs, self.efficiency, _ACROSS),
-            (self.runs, self.details, _DOWN),
-            (self.efficiency, self.metrics, _DOWN),
-            (self.metrics, self.timeline, _DOWN),
-            (self.metrics, self.calls, _ACROSS),
-            (self.calls, self.system, _ACROSS),
-        ]:
-            self.splitDockWidget(first, second, orientation)
+    def _efficiency_height(self) -> int:
+        return self.efficiency.preferred_height(min(len(self.workspace.runs), _MOST_RUN_ROWS))
 
-    def _activate_layout(self) -> None:
-        if layout := self.layout():
-            layout.activate()
+    def _show_trees(self) -> None:
+        if not {"calls", "timeline"} <= set(self.docks.shown()):
+            self.show_panes(PROFILE_PANES)
 
     def _show_welcome(self) -> None:
         for pane in self.panes:
@@ -201,7 +187,7 @@ class MainWindow(QMainWindow):
         self.setCentralWidget(self.welcome)
         self.welcome.show()
 
-    def _show_panes(self) -> None:
+    def _leave_welcome(self) -> None:
         self.takeCentralWidget()
         self.welcome.setParent(self)
         self.welcome.hide()
@@ -220,7 +206,7 @@ class MainWindow(QMainWindow):
             self._layout = self.saveState(_LAYOUT_VERSION)
             self._show_welcome()
         elif before is None:
-            self._show_panes()
+            self._leave_welcome()
         # Qt would take "[*]" in a title for its own marker.
         self.setWindowTitle(f"{trace.name.replace('[*]', '[*][*]')} – tracetune" if trace else "tracetune")
         self.banner.show_warnings(*((trace.name, trace.header.warnings) if trace else ("", ())))

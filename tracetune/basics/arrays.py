@@ -21,6 +21,7 @@ U8 = Annotated[Array, Layout("uint8")]
 I32 = Annotated[Array, Layout("int32")]
 I64 = Annotated[Array, Layout("int64")]
 F64 = Annotated[Array, Layout("float64")]
+GridBools = Annotated[Array, Layout("bool", 2)]
 GridI32 = Annotated[Array, Layout("int32", 2)]
 GridI64 = Annotated[Array, Layout("int64", 2)]
 GridF64 = Annotated[Array, Layout("float64", 2)]
@@ -84,6 +85,13 @@ def latest_before(keys: list[Array], position: Array, is_source: Array) -> Array
     result = np.empty(len(order), np.int64)
     result[order] = np.where(source >= first, order[source], -1)
     return result
+
+
+def largest_of_each(keys: Array, values: Array) -> Array:
+    """For each distinct key, in their order, the index of its largest value; of equal ones, the first."""
+    order = np.lexsort((-values, keys))
+    firsts: Array = order[run_starts(keys[order])]
+    return firsts
 
 
 def pick(values: Array, index: Array, missing: int = -1) -> Array:

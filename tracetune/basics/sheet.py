@@ -13,6 +13,7 @@ class Sheet:
     columns: dict[str, list[Any]] = field(default_factory=dict)
     shown_as: dict[str, Callable[[Any], str]] = field(default_factory=dict)  # for people; others print as they are
     unavailable: dict[str, str] = field(default_factory=dict)  # why a whole column is absent
+    caveats: dict[str, str] = field(default_factory=dict)  # why one may be off
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), []))

@@ -8,6 +8,7 @@ import numpy as np
 from tracetune.basics.arrays import Array, occurrence
 from tracetune.traces.codes import ROOT, Activity, CounterMode, LocationKind
 from tracetune.traces.table import Into
+from tracetune.traces.tables import Events
 from tracetune.traces.tiles import level_offsets
 from tracetune.traces.trace import TABLES, Header, Trace
 
@@ -31,6 +32,7 @@ def check(trace: Trace, release_pages: Callable[[], None]) -> None:
     _check_trees(trace)
     _check_blocks(trace)
     _check_series(trace)
+    _check_events(trace)
 
 
 def _require(condition: object, complaint: str) -> None:
@@ -91,11 +93,22 @@ def _check_blocks(trace: Trace) -> None:
         len(blocks)
         and np.all(np.diff(blocks.first_row, append=rows) > 0)
         and np.all(np.isin(starts, blocks.first_row))
+        and np.array_equal(np.diff(trace.block_offsets), -(-np.diff(trace.row_offsets) // trace.header.block_rows))
         and np.array_equal(blocks.location, trace.location_of_row(blocks.first_row)),
         "/blocks does not fit the rows",
     )
     _require(len(trace.slots) and np.all(np.diff(trace.slot_keys) > 0), "/slots is out of order")
     _require(len(trace.tiles) == level_offsets(rows, trace.header.tile_rows)[-1] + 1, "/tiles does not fit the rows")
+
+
+def _check_events(trace: Trace) -> None:
+    for name, kind in TABLES.items():
+        table = getattr(trace, name)
+        for column in kind.columns() if issubclass(kind, Events) else ():
+            if column.into and column.into.table == "rows":
+                rows = getattr(table, column.name)
+                is_own = (rows >= trace.row_offsets[table.location]) & (rows < trace.row_offsets[1:][table.location])
+                _require(np.all(is_own | (rows < 0)), f"/{name}/{column.name} points at another location")
 
 
 def _check_series(trace: Trace) -> None:

@@ -1,9 +1,9 @@
-"""Which receive belongs to which send."""
+"""Which receive belongs to which send, and which collective calls belong together."""
 
 import numpy as np
 
-from tracetune.basics.arrays import Array, pick, ranges, run_starts
-from tracetune.traces.tables import Receives, Sends
+from tracetune.basics.arrays import Array, occurrence, pick, ranges, run_starts
+from tracetune.traces.tables import Collectives, Communicators, Members, Receives, Sends
 
 
 def match_numbered(send_numbers: Array, receive_numbers: Array) -> Array:
@@ -38,6 +38,34 @@ def match_in_order(sends: Sends, receives: Receives, process_of_location: Array)
         order[ranges(first_receives, first_receives + pairs)] - len(sends)
     ]
     return matched
+
+
+def match_collectives(
+    calls: Collectives, communicators: Communicators, members: Members, process_of_location: Array
+) -> tuple[Array, Array, Array]:
+    """For each call the number of its operation, its rank, and its communicator's size.
+
+    A process's k-th call on a communicator belongs with the others' k-th. The number is -1 where a member's call
+    is missing or is of another kind, and on inter-communicators.
+    """
+    if len(calls) == 0 or len(communicators) == 0:
+        return np.full(len(calls), -1), np.zeros(len(calls), np.int64), np.zeros(len(calls), np.int64)
+    sizes = np.diff(communicators.first_member, append=len(members))
+    processes, process = int(process_of_location.max()) + 1, process_of_location[calls.location]
+    owner = np.searchsorted(communicators.first_member, np.arange(len(members)), "right") - 1
+    listed = np.where(members.location >= 0, owner * processes + process_of_location[members.location], -1)
+    by_key, key = np.argsort(listed, kind="stable"), calls.communicator.astype(np.int64) * processes + process
+    member = pick(np.append(by_key, -1), np.searchsorted(listed[by_key], key))
+    is_member = (pick(listed, member) == key) & (pick(communicators.first_group_size, calls.communicator) == 0)
+    size = pick(np.maximum(sizes, 1), calls.communicator, 0)  # MPI_COMM_SELF lists nobody
+
+    in_order = _process_order(calls.location, calls.row, calls.time, process_of_location)
+    count = np.empty(len(calls), np.int64)
+    count[in_order] = occurrence(key[in_order])
+    number = np.where(is_member, count * len(communicators) + calls.communicator, -1)
+    _, of_kind, present = np.unique(number * 256 + calls.operation, return_inverse=True, return_counts=True)
+    rank = member - communicators.first_member[calls.communicator]
+    return np.where(present[of_kind] == size, number, -1), rank, size
 
 
 def _process_order(location: Array, row: Array, time: Array, process_of_location: Array) -> Array:

@@ -13,7 +13,7 @@ from tracetune.basics.workers import worker_count
 from tracetune.traces import health, tables
 from tracetune.traces.blocks import CounterData
 from tracetune.traces.builder import BuiltGroup, BuiltLocation, RowBatch
-from tracetune.traces.codes import CounterMode
+from tracetune.traces.codes import CounterMode, LocationKind
 from tracetune.traces.definitions import Definitions
 from tracetune.traces.matching import match_in_order, match_numbered
 from tracetune.traces.spill import Spill
@@ -42,6 +42,33 @@ def merge(
     merger = _Merger(definitions, groups, store.parent, progress)
     with StoreWriter(store) as writer:
         merger.write(writer, grain)
+
+
+def write_summaries(
+    writer: StoreWriter,
+    locations: tables.Locations,
+    rows: tables.Rows,
+    paths: tables.Paths,
+    counters: CounterData,
+    grain: Grain,
+    scratch: Path,
+    progress: Progress,
+) -> None:
+    def report(fraction: float) -> None:
+        writer.release_pages()
+        progress("Summarising", min(fraction, 1.0))
+
+    row_offsets = np.append(locations.first_row, len(rows))
+    is_worker = (locations.kind == LocationKind.THREAD) & (locations.thread > 0)
+    forker = np.where(is_worker, np.arange(len(locations)) - locations.thread, -1)
+    with ThreadPoolExecutor(worker_count()) as executor:
+        tiling = executor.submit(build_tiles, rows, len(paths), grain.tile_rows, Spill(scratch / "shares"))
+        writer.write(*summarise(rows, paths, row_offsets, counters, grain, forker, executor, report))
+    tiles, pieces = tiling.result()
+    writer.write(tiles)
+    writer.reserve(tables.Shares, int(tiles.first_share[-1]))
+    for (path, ticks), first in zip(pieces, offsets_of([path.count for path, _ in pieces]), strict=False):
+        writer.fill(first, tables.Shares(path.load(), ticks.load()))
 
 
 class _Merger:
@@ -80,7 +107,7 @@ class _Merger:
         for kind in (tables.Collectives, tables.Locks, tables.FileTransfers, tables.Marks):
             self._copy_events(writer, kind)
         counters = self._write_readings(writer)
-        self._write_summaries(writer, rows, paths, counters, grain)
+        write_summaries(writer, locations, rows, paths, counters, grain, self._scratch, self._progress)
         writer.finish(
             Header(
                 format=self._definitions.format,
@@ -95,22 +122,6 @@ class _Merger:
                 warnings=tuple(self._warnings),
             )
         )
-
-    def _write_summaries(
-        self, writer: StoreWriter, rows: tables.Rows, paths: tables.Paths, counters: CounterData, grain: Grain
-    ) -> None:
-        def report(fraction: float) -> None:
-            writer.release_pages()
-            self._progress("Summarising", min(fraction, 1.0))
-
-        with ThreadPoolExecutor(worker_count()) as executor:
-            tiling = executor.submit(build_tiles, rows, len(paths), grain.tile_rows, Spill(self._scratch / "shares"))
-            writer.write(*summarise(rows, paths, self._row_offsets, counters, grain, executor, report))
-        tiles, pieces = tiling.result()
-        writer.write(tiles)
-        writer.reserve(tables.Shares, int(tiles.first_share[-1]))
-        for (path, ticks), first in zip(pieces, offsets_of([path.count for path, _ in pieces]), strict=False):
-            writer.fill(first, tables.Shares(path.load(), ticks.load()))
 
     def _location_table(self) -> tables.Locations:
         return tables.Locations.of_records(

@@ -37,9 +37,11 @@ def summarise(
     row_offsets: Array,
     counters: CounterData,
     grain: Grain,
+    forker: Array,
     executor: Executor,
     report: Callable[[float], None],
 ) -> list[Table]:
+    """`forker` has for each worker thread its master, and -1 for any other location."""
     block_counts = -(-np.diff(row_offsets) // grain.block_rows)
     location = np.repeat(np.arange(len(block_counts)), block_counts)
     first = row_offsets[location] + ranges(np.zeros_like(block_counts), block_counts) * grain.block_rows
@@ -56,7 +58,7 @@ def summarise(
         report(len(pieces) * _BLOCKS_AT_ONCE / len(first))
 
     cells = Cells.joined(piece.cells for piece in pieces)
-    slots, cells.slot[:] = _slots(np.concatenate([piece.keys for piece in pieces]), cells.visits, paths)
+    slots, cells.slot[:] = _slots(np.concatenate([piece.keys for piece in pieces]), cells.visits, paths, forker)
     first_cell = offsets_of(np.concatenate([piece.cells_in_block for piece in pieces]))[:-1]
     by_series = sorted((entry for piece in pieces for entry in piece.counters.items()), key=lambda e: e[0])
     return [
@@ -83,12 +85,20 @@ def _sum_piece(rows: Rows, paths: Paths, counters: CounterData, blocks: RowRange
     return _Piece(cells_in_block, slot_keys(location, summed.path, summed.activity, len(paths)), cells, by_series)
 
 
-def _slots(cell_keys: Array, visits: Array, paths: Paths) -> tuple[Slots, Array]:
-    """The slots, and each cell's. Ancestors get one too, so that every inclusive value has a place."""
+def _slots(cell_keys: Array, visits: Array, paths: Paths, forker: Array) -> tuple[Slots, Array]:
+    """The slots, and each cell's.
+
+    Ancestors get one too, so that every inclusive value has a place; and workers one for each path of their
+    master, under which their idleness is charged.
+    """
     count = len(paths)
     keys = np.unique(cell_keys)
-    known = frontier = np.unique(keys // ACTIVITIES)
-    ancestors = [keys]
+    known = np.unique(keys // ACTIVITIES)
+    workers = np.flatnonzero(forker >= 0)
+    first, stop = (np.searchsorted(known, (forker[workers] + each) * count) for each in (0, 1))
+    idle = np.setdiff1d(np.repeat(workers, stop - first) * count + known[ranges(first, stop)] % count, known)
+    known = frontier = np.union1d(known, idle)
+    ancestors = [keys, idle * ACTIVITIES + Activity.IDLE]
     while len(frontier):
         location, path = np.divmod(frontier[frontier % count != ROOT], count)
         frontier = np.setdiff1d(location * count + paths.parent[path], known)

@@ -32,6 +32,13 @@ _FAMILIES = {
 }
 
 
+PATTERN_COLOURS = (  # in the order of Pattern
+    *(0xE5484D, 0xF08A5D, 0xB5542F, 0xF2A0A4, 0xD6409F),
+    *(0x8E4EC6, 0x3E63DD, 0x12A594, 0x46A758, 0x00A2C7, 0x8D8D86, 0xCBA9EA, 0xA3B5F2),
+    *(0xE9B23C, 0xB8872E, 0x866347),
+)
+
+
 def activity_colour(activity: Activity) -> int:
     if activity in (Activity.MPI, Activity.MPI_IO):
         return _MPI_FAMILIES[-1][1][0]
@@ -56,8 +63,9 @@ class RegionColours:
         return self._colours[name]
 
     def channels(self, names: list[str]) -> Array:
-        """[name, red green blue]"""
-        return np.array([[self._colours[name] >> shift & 0xFF for shift in (16, 8, 0)] for name in names])
+        """[name, red green blue]; after the names come the wait patterns."""
+        colours = [*(self._colours[name] for name in names), *PATTERN_COLOURS]
+        return np.array([[colour >> shift & 0xFF for shift in (16, 8, 0)] for colour in colours])
 
 
 def _family(name: str, activity: Activity) -> tuple[int, ...]:

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QTextBrowser
 
-from tracetune.analyses.details import Section, call_facts, run_sections
+from tracetune.analyses.details import Section, call_facts, run_sections, wait_section
 from tracetune.analyses.metrics import find_metric
 from tracetune.basics.sheet import Sheet
 from tracetune.views.pane import Pane
@@ -44,11 +44,13 @@ class DetailsPane(Pane):
     def _refresh(self) -> None:
         state, results = self.workspace.state, self.workspace.results
         self._mark = state.mark if state else None
-        sections = (
-            [*(results.details if results else []), *_mark_sections(state), *run_sections(state.run.trace)]
-            if state
-            else []
-        )
+        sections: list[Section] = []
+        if state:
+            trace, wait, hops = state.run.trace, self.workspace.marked_wait, state.mark.hops if state.mark else ()
+            sections += [Section("From the wait to its cause", [hop.sentence(trace) for hop in hops])] if hops else []
+            sections += [] if wait is None or hops else [wait_section(trace, wait)]
+            sections += [*(results.details if results else []), *_mark_sections(state), *run_sections(trace)]
+            sections += results.health if results else []
         if sections != self._sections:
             self._sections = sections
             self.browser.setHtml(sections_html(sections))

@@ -1,42 +1,36 @@
 """The efficiency factors of the open runs, coloured by how good they are."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from PySide6.QtCore import QEvent, QModelIndex, QObject, Qt
+from PySide6.QtWidgets import QTableView
 
-from PySide6.QtCore import QAbstractTableModel, QEvent, QModelIndex, QObject, QPersistentModelIndex, Qt
-from PySide6.QtGui import QColor, QPainter
-from PySide6.QtWidgets import QHeaderView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTableView
-
-from tracetune.analyses.efficiency import FACTORS, Efficiency
+from tracetune.analyses.efficiency import Efficiency
+from tracetune.analyses.factors import FACTORS, REPLAY_KEYS, SCALING_KEYS
+from tracetune.analyses.pop_model import Model
 from tracetune.analyses.reports import efficiency_sheet, run_names
-from tracetune.analyses.selection import Selection
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, show, show_interval
 from tracetune.traces.trace import Trace
-from tracetune.views.pane import Pane
-from tracetune.views.text import plain_label, tooltip
-from tracetune.views.theme import heat_colour, theme
+from tracetune.views.factor_cells import factor_cell, show_factor
+from tracetune.views.heat_table import Cell, HeatModel, heat_table
+from tracetune.views.pane import Pane, link_button
+from tracetune.views.text import plain_label
 from tracetune.views.workspace import Workspace
 
-Index = QModelIndex | QPersistentModelIndex
-_NO_PARENT = QModelIndex()
-
-# key: the header, and the metric that shows where the factor comes from
 _FACTOR_COLUMNS = {
-    "parallel_efficiency": ("Parallel\nefficiency", "useful_time"),
-    "load_balance": ("Load\nbalance", "useful_time"),
-    "communication_efficiency": ("Comm.\nefficiency", "time"),
-    "mpi_parallel_efficiency": ("MPI\nparallel", "mpi_time"),
-    "mpi_load_balance": ("MPI\nbalance", "mpi_time"),
-    "mpi_communication_efficiency": ("MPI\ncomm.", "mpi_time"),
-    "omp_parallel_efficiency": ("OpenMP\nparallel", "omp_time"),
-    "omp_load_balance": ("OpenMP\nbalance", "useful_time"),
-    "omp_communication_efficiency": ("OpenMP\ncomm.", "omp_time"),
-    "computation_load_balance": ("Comput.\nbalance", "useful_time"),
-    "ipc": ("IPC", "ipc"),
-    "ipc_balance": ("IPC\nbalance", "ipc"),
-    "startup_share": ("Start-\nup", "time"),
-    "shutdown_share": ("Shut-\ndown", "time"),
+    "parallel_efficiency": "Parallel\nefficiency",
+    "load_balance": "Load\nbalance",
+    "communication_efficiency": "Comm.\nefficiency",
+    "mpi_parallel_efficiency": "MPI\nparallel",
+    "mpi_load_balance": "MPI\nbalance",
+    "mpi_communication_efficiency": "MPI\ncomm.",
+    "omp_parallel_efficiency": "OpenMP\nparallel",
+    "omp_load_balance": "OpenMP\nbalance",
+    "omp_communication_efficiency": "OpenMP\ncomm.",
+    "computation_load_balance": "Comput.\nbalance",
+    "ipc": "IPC",
+    "ipc_balance": "IPC\nbalance",
+    "startup_share": "Start-\nup",
+    "shutdown_share": "Shut-\ndown",
 }
 _FACT_COLUMNS = {
     "run": ("Run", "Click a row to show that run; double-click a factor to see where it comes from."),
@@ -49,15 +43,6 @@ _FACT_COLUMNS = {
     "runtime": ("Runtime", "The length of the window."),
 }
 _COUNTER_KEYS = ("computation_load_balance", "ipc", "ipc_balance")
-_NOT_HEATED = ("ipc", "startup_share", "shutdown_share")
-
-
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    about: str
-    heat: float | None = None
-    is_absent: bool = False
 
 
 def _keys_for(results: list[Efficiency]) -> list[str]:
@@ -82,92 +67,19 @@ def _cell(key: str, name: str, trace: Trace, result: Efficiency) -> Cell:
             "runtime": show(trace.seconds(window.length), Unit.SECONDS),
         }
         return Cell(texts[key], str(trace.source) if key == "run" else interval)
-    factor = FACTORS[key]
-    if key not in result.values:
-        reason = result.unavailable[key]
-        return Cell(
-            reason if _spans_counters(result) and key == _COUNTER_KEYS[0] else "–",
-            f"{factor.label}: {reason}",
-            is_absent=True,
-        )
-    value = result.values[key]
-    about = f"{factor.label}: {value:.4f}\n{factor.about}" + ("" if key.endswith("_share") else f"\nOver {interval}.")
-    return Cell(show(value, factor.unit), about, None if key in _NOT_HEATED else value)
+    if _spans_counters(result) and key == _COUNTER_KEYS[0]:
+        return Cell(result.unavailable[key], result.unavailable[key], is_absent=True)
+    return factor_cell(Model([trace], [result], None), 0, key)
+
+
+def _header(key: str) -> Cell:
+    if key in _FACT_COLUMNS:
+        return Cell(*_FACT_COLUMNS[key])
+    return Cell(_FACTOR_COLUMNS[key], f"{FACTORS[key].label}\n{FACTORS[key].about}")
 
 
 def _spans_counters(result: Efficiency) -> bool:
     return not any(key in result.values for key in _COUNTER_KEYS)
-
-
-class EfficiencyModel(QAbstractTableModel):
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
-        self.keys: list[str] = []
-        self.cells: list[list[Cell]] = []
-
-    def show(self, keys: list[str], cells: list[list[Cell]]) -> None:
-        if keys == self.keys and len(cells) == len(self.cells):
-            self.cells = cells
-            self.dataChanged.emit(self.index(0, 0), self.index(len(cells) - 1, len(keys) - 1))
-        else:
-            self.beginResetModel()
-            self.keys, self.cells = keys, cells
-            self.endResetModel()
-
-    def rowCount(self, parent: Index = _NO_PARENT) -> int:
-        return 0 if parent.isValid() else len(self.cells)
-
-    def columnCount(self, parent: Index = _NO_PARENT) -> int:
-        return 0 if parent.isValid() else len(self.keys)
-
-    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        if not index.isValid():
-            return None
-        cell = self.cells[index.row()][index.column()]
-        if role == Qt.ItemDataRole.DisplayRole:
-            return cell.text
-        return tooltip(cell.about) if role == Qt.ItemDataRole.ToolTipRole else None
-
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        if orientation != Qt.Orientation.Horizontal or section >= len(self.keys):
-            return None
-        key = self.keys[section]
-        if role == Qt.ItemDataRole.DisplayRole:
-            return (_FACT_COLUMNS.get(key) or _FACTOR_COLUMNS[key])[0]
-        if role == Qt.ItemDataRole.TextAlignmentRole and key == "run":
-            return Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-        if role == Qt.ItemDataRole.ToolTipRole:
-            return tooltip(
-                _FACT_COLUMNS[key][1] if key in _FACT_COLUMNS else f"{FACTORS[key].label}\n{FACTORS[key].about}"
-            )
-        return None
-
-
-class _HeatDelegate(QStyledItemDelegate):
-    def __init__(self, model: EfficiencyModel) -> None:
-        super().__init__(model)
-        self._model = model
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        cell, rect = self._model.cells[index.row()][index.column()], option.rect
-        if option.state & QStyle.StateFlag.State_Selected:
-            painter.fillRect(rect, QColor(theme().selected))
-        if cell.heat is not None:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(heat_colour(cell.heat))
-            painter.drawRoundedRect(rect.adjusted(2, 2, -2, -2), 3, 3)
-        painter.setPen(QColor(theme().muted if cell.is_absent else theme().text))
-        is_name = index.column() == 0
-        rect = rect.adjusted(8 if is_name else 1, 0, -1, 0)
-        text = option.fontMetrics.elidedText(
-            cell.text, Qt.TextElideMode.ElideMiddle if is_name else Qt.TextElideMode.ElideRight, rect.width()
-        )
-        painter.drawText(
-            rect,
-            Qt.AlignmentFlag.AlignVCenter | (Qt.AlignmentFlag.AlignLeft if is_name else Qt.AlignmentFlag.AlignHCenter),
-            text,
-        )
 
 
 class EfficiencyPane(Pane):
@@ -175,19 +87,11 @@ class EfficiencyPane(Pane):
         super().__init__("Efficiency", workspace)
         self.tools.addStretch()
         self.tools.addWidget(plain_label("80% is the customary line for acceptable", "muted"))
-        self.model = EfficiencyModel(self)
-        self.table = table = QTableView()
-        table.setModel(self.model)
-        table.setItemDelegate(_HeatDelegate(self.model))
-        table.setShowGrid(False)
+        self.more = link_button("All factors and scaling", lambda: workspace.panes_wanted.emit(("scaling", "timeline")))
+        self.tools.addWidget(self.more)
+        self.model = HeatModel(self)
+        self.table = table = heat_table(self.model)
         table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        table.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
-        table.verticalHeader().hide()
-        table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 9)
-        table.horizontalHeader().setHighlightSections(False)
-        table.horizontalHeader().setSectionsClickable(False)
-        table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         table.viewport().installEventFilter(self)
         self.set_content(table)
         self._following = False
@@ -197,7 +101,10 @@ class EfficiencyPane(Pane):
         workspace.results_changed.connect(self._refresh)
 
     def sheet(self) -> Sheet:
-        return efficiency_sheet([run.trace for run in self.workspace.runs], self._results())
+        sheet = efficiency_sheet(Model([run.trace for run in self.workspace.runs], self._results(), None))
+        for key in (*REPLAY_KEYS, *SCALING_KEYS, "scaling"):
+            del sheet.columns[key]
+        return sheet
 
     def preferred_height(self, rows: int) -> int:
         above = self.titleBarWidget().sizeHint().height() + self.table.horizontalHeader().sizeHint().height()
@@ -220,7 +127,7 @@ class EfficiencyPane(Pane):
         traces, keys = [run.trace for run in runs], _keys_for([run.efficiency for run in runs])
         rows = zip(run_names(traces), traces, results, strict=True)
         self._following = True
-        self.model.show(keys, [[_cell(key, *row) for key in keys] for row in rows])
+        self.model.show(keys, [_header(key) for key in keys], [[_cell(key, *row) for key in keys] for row in rows])
         self.table.clearSpans()
         for row, result in enumerate(results):
             if _spans_counters(result):
@@ -252,12 +159,5 @@ class EfficiencyPane(Pane):
             self.workspace.show_run(self.workspace.runs[current.row()])
 
     def _explain(self, index: QModelIndex) -> None:
-        """Filter to the factor's window, and select the metric behind it."""
-        state, key = self.workspace.state, self.model.keys[index.column()]
-        result = self._results()[index.row()]
-        if state and key in result.values and not key.endswith("_share"):
-            metric = _FACTOR_COLUMNS[key][1]
-            if metric == "time":
-                metric = "mpi_time" if "mpi_load_balance" in result.values else "omp_time"
-            scope = replace(state.selection.scope, window=None if result.window.name == "whole" else result.window)
-            self.workspace.select(Selection(scope, metric), reveal=True)
+        if (key := self.model.keys[index.column()]) in FACTORS:
+            show_factor(self.workspace, self.workspace.runs[index.row()], self._results()[index.row()], key)

@@ -5,7 +5,17 @@ from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QAction, QKeySequence, QPixmap
-from PySide6.QtWidgets import QApplication, QDockWidget, QFileDialog, QFrame, QHBoxLayout, QMenu, QToolButton, QWidget
+from PySide6.QtWidgets import (
+    QApplication,
+    QDockWidget,
+    QFileDialog,
+    QFrame,
+    QHBoxLayout,
+    QMenu,
+    QPushButton,
+    QToolButton,
+    QWidget,
+)
 
 from tracetune.basics.errors import FileError, TracetuneError
 from tracetune.basics.folders import replacing
@@ -25,6 +35,7 @@ class Pane(QDockWidget):
     def __init__(self, title: str, workspace: Workspace) -> None:
         super().__init__(title)
         self.setObjectName(title)
+        self.key = title.lower().replace(" ", "_")
         self.workspace = workspace
         bar = QFrame()
         bar.setProperty("role", "titlebar")
@@ -127,6 +138,14 @@ def tool_button(action: QAction) -> QToolButton:
     button.setDefaultAction(action)
     button.setIconSize(QSize(16, 16))
     button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return button
+
+
+def link_button(text: str, slot: Callable[[], object]) -> QPushButton:
+    button = QPushButton(text)
+    button.setProperty("role", "link")
+    button.setCursor(Qt.CursorShape.PointingHandCursor)
+    button.clicked.connect(lambda: slot())
     return button
 
 

@@ -1,6 +1,12 @@
 """An open run: its trace, and what the views keep for as long as it is open."""
 
+from functools import lru_cache, partial
+
 from tracetune.analyses.efficiency import efficiency
+from tracetune.analyses.findings.search import run_findings
+from tracetune.analyses.findings.study import Study
+from tracetune.analyses.health import health_of
+from tracetune.analyses.pop_model import replayed_efficiency
 from tracetune.analyses.results import Trees
 from tracetune.analyses.selection import Scope
 from tracetune.analyses.timeline import names_by_time
@@ -9,13 +15,20 @@ from tracetune.analyses.trees.metric_tree import MetricTree
 from tracetune.analyses.trees.system_tree import SystemTree
 from tracetune.traces.trace import Trace
 
+_REMEMBERED_SCOPES = 8
+
 
 class Run:
     """Slow to make, so it is made off the GUI thread."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, as_recorded: Trace | None = None) -> None:
+        """`as_recorded` is the trace before its clocks were aligned."""
         self.trace = trace
+        self.as_recorded = as_recorded or trace
         self.efficiency = efficiency(trace, Scope())
         self.names_by_time = names_by_time(trace)
         metrics, system = MetricTree(trace), SystemTree(trace)
         self.trees = {mode: Trees(metrics, calls(trace), system) for mode, calls in CALL_TREES.items()}
+        health_of(trace)  # finds the waits, which the tables and their marks need at once
+        self.replayed = replayed = lru_cache(_REMEMBERED_SCOPES)(partial(replayed_efficiency, trace))
+        self.findings = lru_cache(_REMEMBERED_SCOPES)(lambda scope: run_findings(Study(trace, scope, replayed(scope))))

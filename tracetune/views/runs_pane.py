@@ -44,6 +44,9 @@ class RunsPane(Pane):
             }
         )
 
+    def preferred_height(self, rows: int) -> int:
+        return self.titleBarWidget().sizeHint().height() + rows * (self.fontMetrics().height() + 10) + 10
+
     def _fill(self) -> None:
         traces = [run.trace for run in self.workspace.runs]
         self.list.blockSignals(True)

@@ -5,12 +5,16 @@ from dataclasses import dataclass, field, replace
 
 from PySide6.QtCore import QObject, Signal
 
-from tracetune.analyses.instances import Instances, count_instances, worst_instances
+from tracetune.analyses.instances import count_instances, worst_instances
 from tracetune.analyses.metrics import find_metric, metrics_of
 from tracetune.analyses.profile import Profile
+from tracetune.analyses.quantities import Instances
 from tracetune.analyses.results import Results, results_for
-from tracetune.analyses.selection import Scope, Selection, Window, whole
+from tracetune.analyses.selection import Calls, Scope, Selection, Window, whole
 from tracetune.analyses.trees.call_trees import CALL_TREES
+from tracetune.analyses.waits.causes import Hop, hop_of, next_hop, wait_within
+from tracetune.analyses.waits.patterns import OMP_WAITS
+from tracetune.analyses.waits.search import waits_of
 from tracetune.traces.trace import Trace
 from tracetune.views.colours import RegionColours
 from tracetune.views.jobs import LatestJob
@@ -33,6 +37,7 @@ class Mark:
     rank: int | None = None  # among the selection's instances, worst first
     count: int = 0
     value: float = field(default=float("nan"), compare=False)
+    hops: tuple[Hop, ...] = ()  # the way from a wait to this call
 
     def unranked(self) -> "Mark":
         """The same call, under a selection that ranks differently."""
@@ -52,6 +57,8 @@ class Workspace(QObject):
     state_changed = Signal()
     results_changed = Signal()
     notice = Signal(str)
+    trees_wanted = Signal()  # and the timeline, since something is about to be selected
+    panes_wanted = Signal(object)  # the keys of those to show
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -128,6 +135,39 @@ class Workspace(QObject):
         if self.state and self.state.selection.points_at_something:
             mark = self.state.mark
             self._go_to(0 if mark is None or mark.rank is None else (mark.rank + by), is_step=True)
+
+    @property
+    def marked_wait(self) -> int | None:
+        """The waits are known once the run has results."""
+        if not (self.state and self.results and (mark := self.state.mark)):
+            return None
+        if mark.hops:
+            return mark.hops[-1].wait
+        trace = self.state.run.trace
+        wait = wait_within(trace, mark.location, mark.call)
+        return wait if wait is not None and waits_of(trace).path[wait] == mark.path else None
+
+    def follow_cause(self) -> None:
+        """One hop, from the marked wait to what the late side was doing."""
+        if (wait := self.marked_wait) is None or self.state is None or self.state.mark is None:
+            return
+        state, trace = self.state, self.state.run.trace
+        before = self.state.mark.hops or (hop_of(trace, wait),)
+
+        def arrive(hop: Hop | None) -> None:
+            if hop is None:
+                self.notice.emit("The late side did nothing that the waiting side did not do too.")
+                return
+            pattern, last = hop.pattern(trace), before[-1].span
+            metric = "time" if pattern is None else "omp_wait" if pattern in OMP_WAITS else "mpi_wait"
+            selection = Selection(
+                state.selection.scope, metric, Calls.of_path(trace, hop.path) if pattern is None else None
+            )
+            both = Window(min(hop.span.start, last.start), max(hop.span.end, last.end))
+            mark = Mark(hop.location, hop.path, hop.span, hops=(*before, hop))
+            self._commit(State(state.run, selection, _fitted(with_context(both), trace), mark))
+
+        self._instances_job.submit(lambda: next_hop(trace, wait), arrive)
 
     # The zoom, which filters nothing
 

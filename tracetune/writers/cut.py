@@ -13,6 +13,7 @@ from tracetune.basics.progress import Progress
 from tracetune.traces.builder import GroupBuilder, LocationBuilder
 from tracetune.traces.codes import ACTIVITY_MASK, ROOT, Activity, BuiltIn, CounterMode, LocationKind
 from tracetune.traces.definitions import Definitions
+from tracetune.traces.matching import match_collectives
 from tracetune.traces.merge import merge
 from tracetune.traces.store import open_store
 from tracetune.traces.tables import Events, Rows
@@ -137,8 +138,12 @@ class _Cutter:
     @cached_property
     def _collective_is_whole(self) -> Array:
         calls = self._trace.collectives
-        is_whole: Array = self._inside(calls) & (calls.end_time <= self._end)
-        return is_whole & pick(self.new_location >= 0, calls.root, True)
+        trace, is_whole = self._trace, self._inside(calls) & (calls.end_time <= self._end)
+        # One that only some of the kept ranks have would shift the matching of all later ones.
+        operation = match_collectives(calls, trace.communicators, trace.members, trace.locations.process)[0]
+        is_torn = np.isin(operation, operation[~is_whole & (self.new_location[calls.location] >= 0) & (operation >= 0)])
+        kept: Array = is_whole & ~is_torn & pick(self.new_location >= 0, calls.root, True)
+        return kept
 
     def _copy_readings(
         self, group: list[int], builder: LocationBuilder, row_times: Array, own_rows: Callable[[Array], Array]

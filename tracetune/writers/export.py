@@ -78,14 +78,21 @@ def export(
     progress: Progress = silent,
     compress: bool = False,
     part: "tuple[float, float, Array] | None" = None,
+    derive: "Callable[[Trace, Path, Progress], Trace] | None" = None,
 ) -> None:
-    """`part` is a window's start and end in ticks, and a mask of locations."""
+    """`part` is a window's start and end in ticks, and a mask of locations.
+
+    `derive` makes the trace that is written instead, in the scratch folder that it is given.
+    """
     writer = writer_for(target, compress)
     try:
         _check_target(trace, target, writer)
         with tempfile.TemporaryDirectory(prefix=".tracetune-", dir=target.parent) as folder:
             written = Path(folder, "written")
             written.mkdir()
+            if derive:
+                Path(folder, "derived").mkdir()
+                trace = derive(trace, Path(folder, "derived"), progress)
             writer(
                 _part_of(trace, part, Path(folder), progress) if part else trace,
                 written / target.name,

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.analyses.metrics import Metric
+from tracetune.analyses.health import caveats
+from tracetune.analyses.metric import Metric
 from tracetune.analyses.profile import Profile
 from tracetune.analyses.selection import Selection
 from tracetune.basics.arrays import Array
@@ -67,7 +68,7 @@ class Tree(ABC):
         return None
 
     def text(self, node: int, column: Metric, value: float) -> str:
-        return column.show(value)
+        return marked(self.trace, column, value)
 
     def wants_expanded(self, selection: Selection) -> bool | None:
         """Whether the selected node must be expanded for its number to be the selection's."""
@@ -103,6 +104,11 @@ class Tree(ABC):
         for node, _ in order:
             order.extend((child, node) for child in self.children(node))
         return order
+
+
+def marked(trace: Trace, metric: Metric, value: float) -> str:
+    """A number that a fault of the trace weakens says so."""
+    return "≈ " * bool(value > 0 and not metric.balance and caveats(trace, metric.key)) + metric.show(value)
 
 
 def bars_for(metric: Metric, values: Array, total: float, largest: Array) -> Array:

@@ -7,7 +7,8 @@ from functools import cache
 import numpy as np
 
 from tracetune.analyses import groups
-from tracetune.analyses.metrics import Metric, balance_of, find_metric, metrics_of
+from tracetune.analyses.metric import Metric
+from tracetune.analyses.metrics import balance_of, find_metric, metrics_of
 from tracetune.analyses.profile import Profile
 from tracetune.analyses.selection import Calls, Selection
 from tracetune.analyses.trees.base import TOP, Numbers, Siblings, Tree, bars_for, numbers_by_node

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracetune.analyses import groups
-from tracetune.analyses.metrics import Metric, metrics_of
+from tracetune.analyses.health import caveats
+from tracetune.analyses.metric import Metric
+from tracetune.analyses.metrics import metrics_of
 from tracetune.analyses.profile import Profile, ratio
 from tracetune.analyses.selection import Selection
-from tracetune.analyses.trees.base import TOP, Numbers, Shown, Siblings, Tree, numbers_by_node
+from tracetune.analyses.trees.base import TOP, Numbers, Shown, Siblings, Tree, marked, numbers_by_node
 from tracetune.basics.units import Unit
 from tracetune.traces.trace import Trace
 
@@ -33,18 +34,20 @@ class MetricTree(Tree):
 
     def about(self, node: int) -> str:
         metric = self._metrics[node]
-        return f"{metric.label} ({metric.key})\n{metric.about}" + f"\nAbsent: {metric.unavailable}." * bool(
-            metric.unavailable
-        )
+        notes = [f"May be off: {each}." for each in caveats(self.trace, metric.key)]
+        notes = [f"Absent: {metric.unavailable}."] if metric.unavailable else notes
+        return "\n".join([f"{metric.label} ({metric.key})", metric.about, *notes])
 
     def text(self, node: int, column: Metric, value: float) -> str:
-        return self._metrics[node].show(value)
+        return marked(self.trace, self._metrics[node], value)
 
     def numbers(self, profile: Profile, selection: Selection) -> Numbers:
-        everything = groups.everything(self.trace)
-        values = np.array([profile.values(metric, everything)[0] for metric in self._metrics])
+        values = np.array([profile.total(metric) for metric in self._metrics])
         has_children = np.isin(np.arange(len(values)), self._parents)
-        shares = np.where(self._parents != TOP, ratio(values, values[self._parents]), has_children & (values > 0))
+        top = np.arange(len(values))
+        while np.any(self._parents[top] != TOP):
+            top = np.where(self._parents[top] != TOP, self._parents[top], top)
+        shares = np.where(self._parents != TOP, ratio(values, values[top]), has_children & (values > 0))
         bars = np.nan_to_num(np.where([metric.unit is Unit.FRACTION for metric in self._metrics], values, shares))
         table = Siblings(values[None], values[None], np.array([bars, bars]).clip(0, 1), ~np.isnan(values))
         return numbers_by_node(self, [_VALUE], table)

@@ -32,6 +32,8 @@ class Canvas(QAbstractScrollArea):
         self.workspace = workspace
         self.expanded: set[int] = set()
         self.with_arrows = True
+        self.by_pattern = False
+        self.with_critical_path = False
         self.measurement: Window | None = None
         self.row_preview: frozenset[int] | None = None
         self.scene: Scene | None = None
@@ -79,6 +81,10 @@ class Canvas(QAbstractScrollArea):
         self.with_arrows = shown
         self.viewport().update()
 
+    def set_overlays(self, by_pattern: bool, with_critical_path: bool) -> None:
+        self.by_pattern, self.with_critical_path = by_pattern, with_critical_path
+        self.viewport().update()
+
     def scale_rows(self, taller: bool) -> None:
         """Rows fit the pane until the user makes them taller."""
         if self._lanes:
@@ -101,6 +107,7 @@ class Canvas(QAbstractScrollArea):
         request = Request(
             trace, state.zoom, geometry.lanes, geometry.scroll, area.width(), area.height(), self.devicePixelRatioF(),
             results.highlight if results else None, self.with_arrows, state.selection.metric, self._shades,
+            self.by_pattern, self.with_critical_path,
         )  # fmt: skip
         if request != self._request:
             is_lagging, self._request = self.job.busy, request

@@ -1,9 +1,11 @@
 """What surrounds and overlays the lanes: the ruler, the row labels, the filter, the mark and a measurement."""
 
+import itertools
 import math
 from collections.abc import Container
 from dataclasses import dataclass
 
+import numpy as np
 from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
@@ -131,6 +133,22 @@ def paint_mark(painter: QPainter, geometry: Geometry, trace: Trace, mark: Mark) 
     for index in {own_row, in_stack if in_stack < lanes.first_of(mark.location + 1) else own_row}:
         top, height = lanes.box_span(index)
         painter.drawRect(QRectF(round(left) - 1, geometry.y_of(top), round(right - left) + 2, height))
+    _paint_hops(painter, geometry, mark)
+
+
+def _paint_hops(painter: QPainter, geometry: Geometry, mark: Mark) -> None:
+    """From the end of each cause to the wait that it ended."""
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(QPen(QColor(theme().accent), 2.2, c=Qt.PenCapStyle.RoundCap))
+    painter.setBrush(QColor(theme().accent))
+    for hops in itertools.pairwise(mark.hops):
+        middles = geometry.lanes.middles(np.array([hop.location for hop in hops]))
+        wait, cause = (
+            QPointF(geometry.x_of(hop.span.end), geometry.y_of(int(y))) for hop, y in zip(hops, middles, strict=True)
+        )
+        painter.drawLine(cause, wait)
+        painter.drawEllipse(wait, 2.5, 2.5)
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
 
 
 def paint_measurement(painter: QPainter, geometry: Geometry, trace: Trace, span: Window) -> None:

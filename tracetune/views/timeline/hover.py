@@ -3,11 +3,12 @@
 import numpy as np
 from PySide6.QtCore import QPointF
 
-from tracetune.analyses.details import Section, call_facts, message_section, path_text
+from tracetune.analyses.details import Section, call_facts, message_section, path_text, wait_section
 from tracetune.analyses.frames import NOTHING
 from tracetune.analyses.selection import Window
 from tracetune.analyses.timeline import Box, box_at
 from tracetune.analyses.trees.call_trees import source_of
+from tracetune.analyses.waits.causes import wait_within
 from tracetune.basics.units import Unit, show
 from tracetune.traces.codes import CounterMode
 from tracetune.views.timeline.canvas import Canvas
@@ -22,7 +23,7 @@ def box_under(canvas: Canvas, position: QPointF) -> Box | None:
     if (spot := _spot(canvas, position)) is None:
         return None
     scene, lane, column = spot
-    request, names = scene.request, scene.frame.name[lane - scene.request.visible.start]
+    request, names = scene.request, scene.regions[lane - scene.request.visible.start]
     near = sorted(
         range(max(column - _NEAR, 0), min(column + _NEAR + 1, len(names))), key=lambda each: abs(each - column)
     )
@@ -63,6 +64,10 @@ def sections_under(canvas: Canvas, position: QPointF) -> list[Section]:
         ]
         facts = call_facts(trace, box.location, box.call) if box.call else []
         sections.append(Section(trace.path_name(box.path), [note for note in notes if note], facts))
+        moment = Window(geometry.ticks_at(position.x() - 1), geometry.ticks_at(position.x() + 1))
+        waited = Window(max(moment.start, box.call.start), min(moment.end, box.call.end)) if box.call else None
+        if waited and canvas.workspace.results and (wait := wait_within(trace, box.location, waited)) is not None:
+            sections.append(wait_section(trace, wait))
     point = (position.x() - geometry.area.left(), position.y() - geometry.area.top() + geometry.scroll)
     if (send := _send_near(scene, *point)) is not None:
         sections.append(message_section(trace, send))

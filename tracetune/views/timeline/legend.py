@@ -6,7 +6,9 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
+from tracetune.analyses.overlays import PATTERN_NAMES
 from tracetune.analyses.selection import Calls
+from tracetune.analyses.waits.patterns import Pattern
 from tracetune.basics.units import counted
 from tracetune.traces.codes import ROOT
 from tracetune.views.text import tooltip
@@ -46,17 +48,17 @@ class Legend(QWidget):
                 return
             painter.setFont(smaller(self.font()))
             metrics, note = painter.fontMetrics(), self.arrows_note()
-            names = [scene.request.trace.names[name] for name in scene.names_in_view()]
+            ids = scene.names_in_view()
+            names = [scene.names[name] for name in ids]
             x, limit = 9, self.width() - metrics.horizontalAdvance(f"{note}  +000 more") - 2 * _GAP
             painter.setPen(QColor(theme().text))
-            for name in names:
+            for each, name in zip(ids, names, strict=True):
                 text = metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, _WIDEST_NAME)
                 entry = QRect(x, 0, _SWATCH + 5 + metrics.horizontalAdvance(text), height)
                 if entry.right() > limit:
                     break
-                painter.fillRect(
-                    x, (height - _SWATCH) // 2, _SWATCH, _SWATCH, QColor(self._canvas.workspace.colours.of(name))
-                )
+                colour = QColor(int(scene.request.shades.table[each, -1]))
+                painter.fillRect(x, (height - _SWATCH) // 2, _SWATCH, _SWATCH, colour)
                 painter.drawText(entry.adjusted(_SWATCH + 5, 0, 4, 0), centred, text)
                 self.entries.append((entry, name))
                 x = entry.right() + _GAP
@@ -75,7 +77,9 @@ class Legend(QWidget):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         workspace, name = self._canvas.workspace, self._name_at(event)
-        if workspace.state and name is not None:
+        if workspace.state and name is not None and name not in workspace.state.run.trace.name_ids:
+            workspace.select(replace(workspace.state.selection, metric=Pattern(PATTERN_NAMES.index(name)).key))
+        elif workspace.state and name is not None:
             calls = Calls(() if name == workspace.state.run.trace.path_name(ROOT) else (name,), rooted=False)
             workspace.select(replace(workspace.state.selection, calls=calls))
 

@@ -44,28 +44,40 @@ class TimelinePane(Pane):
         self.arrows = make_action(
             self, "Show messages", lambda: canvas.set_arrows(self.arrows.isChecked()), "M", "arrows"
         )
-        self.stacks.setCheckable(True)
-        self.arrows.setCheckable(True)
+        self.patterns = make_action(self, "Colour by wait pattern", self._follow_overlays, "T", "waits")
+        self.critical_path = make_action(self, "Show the critical path", self._follow_overlays, "K", "path")
+        self.follow = make_action(self, "Follow the cause", workspace.follow_cause, "C")
+        toggles = (self.stacks, self.arrows, self.patterns, self.critical_path)
+        for action in toggles:
+            action.setCheckable(True)
         self.arrows.setChecked(canvas.with_arrows)
         self.timeline_actions = [
-            *(self.next, self.previous, zoom_in, zoom_out),
+            *(self.next, self.previous, self.follow, zoom_in, zoom_out),
             make_action(self, "Pan left", lambda: workspace.pan_by(-_PAN_STEP), "A"),
             make_action(self, "Pan right", lambda: workspace.pan_by(_PAN_STEP), "D"),
             fit,
             make_action(self, "Zoom to the marked call or the filter", workspace.zoom_to_selection, "Z"),
-            *(self.stacks, self.arrows),
+            *toggles,
         ]
 
         self.position = plain_label(role="muted")
+        self._follow_button = tool_button(self.follow)
+        self._follow_button.setProperty("role", "chip")
         self.tools.addStretch()
+        self.tools.addWidget(self._follow_button)
+        self.tools.addSpacing(8)
         for widget in (self.position, tool_button(self.previous), tool_button(self.next)):
             self.tools.addWidget(widget)
         self.tools.addSpacing(14)
-        for action in (zoom_out, zoom_in, fit, self.stacks, self.arrows):
+        for action in (zoom_out, zoom_in, fit, *toggles):
             self.tools.addWidget(tool_button(action))
         workspace.state_changed.connect(self._refresh)
+        workspace.results_changed.connect(self._refresh)
         canvas.layout_changed.connect(lambda: self.stacks.setChecked(bool(canvas.expanded)))
         self._refresh()
+
+    def _follow_overlays(self) -> None:
+        self.canvas.set_overlays(self.patterns.isChecked(), self.critical_path.isChecked())
 
     def _toggle_stacks(self) -> None:
         trace = self.workspace.trace
@@ -79,5 +91,7 @@ class TimelinePane(Pane):
         self.position.setText(
             f"Instance {rank + 1:,} of {mark.count:,}, worst first" if mark and rank is not None else ""
         )
+        self.follow.setEnabled(self.workspace.marked_wait is not None)
+        self._follow_button.setVisible(self.follow.isEnabled())
         self.previous.setEnabled(can_step and bool(rank))
         self.next.setEnabled(can_step and (mark is None or rank is None or rank + 1 < mark.count))

@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QPen
 
-from tracetune.analyses.frames import NOTHING
+from tracetune.analyses.frames import INNERMOST, NOTHING
 from tracetune.basics.arrays import Array
 from tracetune.views.theme import blend, theme
 from tracetune.views.timeline.lines import draw_lines
@@ -19,6 +19,7 @@ _FEWEST_LETTERS = 5
 _BOILERPLATE = re.compile(r"^(!\$omp |MPI_|compute (?=before )|void )| @.*")
 _TEXT_FLAGS = Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextSingleLine.value
 _ARROWHEAD = 5.0
+_PATH_WIDTH = 3
 _CROWDED_ARROWS = 60
 
 
@@ -41,6 +42,7 @@ def paint_scene(scene: Scene, font: QFont, spare: QImage) -> QImage:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         _paint_curves(painter, scene)
     _paint_arrows(rows, scene)
+    _paint_critical_path(rows, scene)
     return image
 
 
@@ -51,10 +53,10 @@ def _paint_names(painter: QPainter, scene: Scene, metrics: QFontMetrics) -> None
     starts, widths = starts[widths >= _NARROWEST_LABEL], widths[widths >= _NARROWEST_LABEL]
     names = painted.name.flat[starts]
     pens = [QColor("#ffffff"), QColor("#141a24"), blend(theme().faint, theme().muted, 0.6)]
-    pen = np.where(painted.lit.flat[starts] | (request.highlight is None), request.shades.is_light[names], 2)
+    pen = np.where(painted.lit.flat[starts] | (not scene.dims), request.shades.is_light[names], 2)
     spans = [request.lanes.box_span(index) for index in request.visible]
     line, ascent = metrics.height(), metrics.ascent()
-    font, texts, current_pen = painter.font().toString(), request.trace.names, None
+    font, texts, current_pen = painter.font().toString(), scene.names, None
 
     for start, width, name, which in zip(*(each.tolist() for each in (starts, widths, names, pen)), strict=True):
         row, column = divmod(start, request.columns)
@@ -100,6 +102,25 @@ def _paint_curves(painter: QPainter, scene: Scene) -> None:
             )
 
 
+def _paint_critical_path(pixels: Array, scene: Scene) -> None:
+    """A line under the boxes of the location that the run is waiting for."""
+    request, path, ratio = scene.request, scene.critical_path, scene.request.pixel_ratio
+    if path is None:
+        return
+    lanes, colour = request.lanes, QColor(theme().text).rgb()
+    for index, covered in zip(request.visible, path.covered, strict=True):
+        if lanes.depth[index] == INNERMOST:
+            bottom = sum(lanes.box_span(index)) - request.scroll
+            pixels[max(round((bottom - _PATH_WIDTH) * ratio), 0) : max(round(bottom * ratio), 0), covered >= 0.25] = (
+                colour
+            )
+    x = (path.jumps[0] - request.view.start) * (request.width / request.view.length)
+    ends = ([sum(lanes.box_span(int(lane))) - 1 for lane in lanes.first_of(each)] for each in path.jumps[1:])
+    y0, y1 = (np.array(each) - request.scroll for each in ends)
+    lines = np.column_stack([x, y0, x, y1])[(x >= 0) & (x <= request.width)] * ratio
+    draw_lines(pixels, lines, colour, 1.0, 1.6 * ratio)
+
+
 def arrow_ends(scene: Scene) -> Array:
     """[x0 y0 x1 y1, arrow], cut to a little beyond the view: far ends would overflow the painter."""
     request, found = scene.request, scene.arrows
@@ -123,7 +144,7 @@ def _paint_arrows(pixels: Array, scene: Scene) -> None:
         np.array([x1, y1, x1 - _ARROWHEAD * np.cos(angle + turn), y1 - _ARROWHEAD * np.sin(angle + turn)])
         for turn in (-0.45, 0.45)
     ]
-    opacity = max(0.75 * min(_CROWDED_ARROWS / len(x0), 1) ** 0.5, 0.3) * (0.6 if scene.request.highlight else 1)
+    opacity = max(0.75 * min(_CROWDED_ARROWS / len(x0), 1) ** 0.5, 0.3) * (0.6 if scene.dims else 1)
     ratio, scroll = scene.request.pixel_ratio, scene.request.scroll
     lines = (np.concatenate([ends, *barbs], axis=1).T - [0, scroll, 0, scroll]) * ratio
     draw_lines(pixels, np.ascontiguousarray(lines), QColor(theme().text).rgb(), opacity, ratio)

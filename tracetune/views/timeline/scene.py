@@ -1,12 +1,17 @@
 """What one picture of the lanes needs, gathered off the GUI thread."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from tracetune.analyses.frames import NOTHING, Frame, Highlight, frame
+from tracetune.analyses.metrics import find_metric
+from tracetune.analyses.overlays import PATTERN_NAMES, PathInView, critical_path_in, with_waits
 from tracetune.analyses.selection import Window
 from tracetune.analyses.timeline import Arrows, Curve, arrows, counter_curve
+from tracetune.analyses.waits.patterns import Pattern
+from tracetune.analyses.waits.quantities import CriticalPath, Waiting
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import LocationKind
 from tracetune.traces.trace import Trace
@@ -31,6 +36,8 @@ class Request:
     with_arrows: bool
     metric: str
     shades: "Shades"
+    by_pattern: bool = False
+    with_critical_path: bool = False
 
     @property
     def visible(self) -> range:
@@ -62,19 +69,37 @@ class Scene:
     box_starts: Array  # likewise: a box begins here
     arrows: Arrows | None
     curves: dict[int, Curve]  # by lane
+    regions: Array  # the frame's names, before any wait was painted over them
+    dims: bool  # what is not lit
+    critical_path: PathInView | None
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [*self.request.trace.names, *PATTERN_NAMES]
 
     def names_in_view(self) -> list[int]:
         """Those that fill the most pixels first."""
         names = self.frame.name
         counts = np.bincount(names.ravel() - NOTHING)[1:]
+        counts[len(self.request.trace.names) :] *= names.size  # the waits are what is being looked at
         return list(np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist())
 
 
 def build_scene(request: Request) -> Scene:
     trace, lanes, visible = request.trace, request.lanes, request.visible
-    painted = frame(trace, [lanes.lane(index) for index in visible], request.view, request.columns, request.highlight)
+    in_view, amount = [lanes.lane(index) for index in visible], find_metric(trace, request.metric).amount
+    painted = plain = frame(trace, in_view, request.view, request.columns, request.highlight)
+    path = None
+    if request.with_critical_path or isinstance(amount, CriticalPath):
+        path = critical_path_in(trace, in_view, request.view, request.columns)
+    if isinstance(amount, Waiting) or request.by_pattern:
+        patterns = amount.patterns if isinstance(amount, Waiting) else tuple(Pattern)
+        painted = with_waits(trace, plain, in_view, request.view, patterns, request.highlight)
+    elif path and isinstance(amount, CriticalPath):
+        painted = replace(plain, lit=plain.lit & (path.covered > 0), share=np.minimum(plain.share, path.covered))
+    dims = request.highlight is not None or painted is not plain
     shade = 1 + (np.minimum(painted.share * 2, 1) * (_FULL - 1)).astype(np.int32)
-    if request.highlight is not None:
+    if dims:
         shade *= painted.lit
     box_starts, outlined = _box_edges(painted)
     shade[outlined] = np.minimum(shade[outlined], 1)
@@ -87,9 +112,8 @@ def build_scene(request: Request) -> Scene:
         and (curve := counter_curve(trace, int(lanes.location[index]), request.view, request.columns, request.metric))
     }
     found = arrows(trace, request.view, shown, MOST_ARROWS) if request.with_arrows else None
-    return Scene(
-        request, painted, request.shades.table.take(painted.name * len(_STRENGTHS) + shade), box_starts, found, curves
-    )
+    pixels = request.shades.table.take(painted.name * len(_STRENGTHS) + shade)
+    return Scene(request, painted, pixels, box_starts, found, curves, plain.name, dims, path)
 
 
 def _box_edges(painted: Frame) -> tuple[Array, Array]:

@@ -1,0 +1,1 @@
+"""Findings: a search down the POP tree for what to fix first."""

@@ -1,0 +1,1 @@
+"""Runs a trace again on paper, with something changed."""
