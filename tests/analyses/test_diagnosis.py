@@ -91,6 +91,35 @@ def test_an_imbalance_that_moves_between_the_ranks():
     assert "from one step to the next" in best.title
 
 
+def test_imbalance_is_found_without_collectives_and_between_different_functions(corpus):
+    assert tracetune.findings(opened(corpus / "scorep/mixed_6")).callpath[0].endswith("step/work")
+    lines = [call(0, n, name) + call(n, 100, "MPI_Barrier", "Barrier") for name, n in [("ocean", 100), ("air", 60)] * 2]
+    best = tracetune.findings(sketch(*lines)).iloc[0]
+    assert (best.callpath, best.gain_s) == ("ocean", 20)
+
+
+def test_a_cause_outside_the_chosen_locations_is_named(jacobi):
+    best = tracetune.findings(jacobi[8], locations="0-3").iloc[0]
+    assert best.callpath == "main/solve/boundary_source"
+
+
+def test_a_short_message_that_waited_for_its_receiver_is_a_dependency():
+    sender = call(0, 55, "MPI_Send", "send=1") + call(55, 105, "work")
+    trace = sketch(sender, call(0, 50, "work") + call(50, 55, "MPI_Recv", "recv=0"))
+    assert tracetune.metrics(trace).ideal_runtime_s[0] == 100
+
+
+def test_offsets_are_found_along_a_chain_of_many_ranks():
+    def line(rank):
+        at = 1000 * (64 - rank)
+        peers = [peer for peer in (rank - 1, rank + 1) if 0 <= peer < 64]
+        sends = "".join(call(at + 50, at + 50, "MPI_Send", f"send={peer}") for peer in peers)
+        receives = "".join(call(at + 50, at + 50, "MPI_Recv", f"recv={peer}") for peer in peers)
+        return call(at, at + 50, "work") + sends + receives
+
+    assert tracetune.open_trace(sketch(*map(line, range(64))), align_clocks=True).duration == 50
+
+
 def test_openmp_findings(corpus):
     fine = tracetune.findings(opened(corpus / "scorep/fine_regions"))
     assert fine.kind[:2].tolist() == ["small_regions"] * 2

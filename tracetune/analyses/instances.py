@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from tracetune.analyses import groups
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.metric import Metric
-from tracetune.analyses.profile import Profile, ratio
+from tracetune.analyses.metric import Metric, leaves_of, value_from_sums
+from tracetune.analyses.profile import Profile
 from tracetune.analyses.quantities import Instances, Quantity, Seconds, Stretch
 from tracetune.analyses.rows import block_index, calls_of, long_call_index, reach, with_callees
 from tracetune.analyses.selection import Calls, Window
@@ -35,14 +36,22 @@ def worst_instances(profile: Profile, metric: Metric, calls: Calls | None, top: 
     wanted = _having_calls(trace, paths_behind(profile, metric, calls))
     paths = np.flatnonzero(wanted)
     inclusive = not metric.follows_expansion or (calls is not None and calls.inclusive)
-    if metric.amount == Seconds() and not wanted[ROOT] and (inclusive or np.all(reach(trace)[paths] == paths + 1)):
+    is_time = metric.amount == Seconds() and metric.formula is None
+    if is_time and not wanted[ROOT] and (inclusive or np.all(reach(trace)[paths] == paths + 1)):
         longest = _longest(profile, wanted, top)
         return dataclasses.replace(longest, value=longest.value * np.nan) if metric.unavailable else longest
 
     best = _timed(trace, profile.sums.window, np.zeros(0, np.int64), np.zeros(0, np.int64))
     for found in _valued(profile, metric, wanted, inclusive):
-        best = _worst_of(_joined(best, _worst_of(found, metric, top)), metric, top)
+        best = _worst_of(Instances.joined(best, _worst_of(found, metric, top)), metric, top)
     return best
+
+
+def calls_with_values(profile: Profile, metric: Metric, calls: Calls) -> Instances:
+    """Every one of these calls, with what it calls."""
+    trace, nothing = profile.trace, np.zeros(0, np.int64)
+    found = _valued(profile, metric, _having_calls(trace, calls.paths(trace)), inclusive=True, every=True)
+    return Instances.joined(_timed(trace, profile.sums.window, nothing, nothing), *found)
 
 
 def count_instances(profile: Profile, metric: Metric, calls: Calls | None) -> int:
@@ -64,7 +73,7 @@ def _own_instances(profile: Profile, metric: Metric, calls: Calls | None) -> Ins
     paths = np.full(len(trace.paths), calls is None and not metric.unavailable)
     if calls is not None and not metric.unavailable:
         paths[with_callees(trace, calls.paths(trace)) if calls.inclusive else calls.paths(trace)] = True
-    return metric.amount.instances(profile.sums, paths) if metric.per is None else None
+    return metric.amount.instances(profile.sums, paths) if metric.per is None and metric.formula is None else None
 
 
 @per_trace
@@ -100,12 +109,6 @@ def _in_window(trace: Trace, window: Window, first: Array, stop: Array) -> Array
     return overlaps
 
 
-def _joined(*pieces: Instances) -> Instances:
-    return Instances(
-        *(np.concatenate(columns) for columns in zip(*(vars(each).values() for each in pieces), strict=True))
-    )
-
-
 def _worst_of(instances: Instances, metric: Metric, top: int) -> Instances:
     rank = np.nan_to_num(instances.value if metric.low_is_bad else -instances.value, nan=np.inf)
     candidates = np.arange(len(rank))
@@ -126,7 +129,7 @@ def _longest(profile: Profile, wanted: Array, top: int) -> Instances:
     def with_more(best: Instances | None, first: Array, stop: Array) -> Instances:
         kept = _in_window(trace, window, first, stop)
         found = _timed(trace, window, first[kept], stop[kept])
-        found = found if best is None else _joined(best, found)
+        found = found if best is None else Instances.joined(best, found)
         return found.take(np.argsort(-found.value, kind="stable")[:top])
 
     cells = np.flatnonzero(wanted[trace.slots.path][trace.cells.slot])
@@ -160,17 +163,18 @@ def _calls_in_scope(profile: Profile, wanted: Array) -> Iterator[tuple[int, Arra
             yield location, first[kept], stop[kept]
 
 
-def _valued(profile: Profile, metric: Metric, wanted: Array, inclusive: bool) -> Iterator[Instances]:
+def _valued(
+    profile: Profile, metric: Metric, wanted: Array, inclusive: bool, every: bool = False
+) -> Iterator[Instances]:
+    """Unless `every` call is asked for, one that has none of a sparse metric is left out."""
     trace, window = profile.trace, profile.sums.window
     for location, first, stop in _calls_in_scope(profile, wanted):
         rows = Stretch(trace, location, int(first.min()), int(stop.max()), window)
-        value = _call_sums(metric.amount, rows, first, stop, inclusive)
-        if metric.per is not None:
-            value = ratio(value, _call_sums(metric.per, rows, first, stop, inclusive))
-        found = dataclasses.replace(
-            _timed(trace, window, first, stop), value=value * np.nan if metric.unavailable else value
-        )
-        yield found.take(value > 0) if metric.amount.is_sparse else found
+        value = np.full(len(first), np.nan)
+        if not metric.unavailable and all(leaf.amount.has_rows for leaf in leaves_of(metric.formula or metric)):
+            value = value_from_sums(metric, partial(_call_sums, rows=rows, first=first, stop=stop, inclusive=inclusive))
+        found = dataclasses.replace(_timed(trace, window, first, stop), value=value)
+        yield found.take(np.nan_to_num(value) != 0) if metric.amount.is_sparse and not every else found
 
 
 def _call_sums(quantity: Quantity, rows: Stretch, first: Array, stop: Array, inclusive: bool) -> Array:

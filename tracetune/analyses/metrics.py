@@ -2,13 +2,15 @@
 
 import dataclasses
 from collections.abc import Iterator
+from functools import partial
 
 from tracetune.analyses import counters
+from tracetune.analyses.formulas.compiler import compile_formula
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.metric import Kind, Metric
 from tracetune.analyses.quantities import CounterSum, EventSum, Seconds, Visits
 from tracetune.analyses.waits.metrics import wait_metrics
-from tracetune.basics.errors import unknown_name
+from tracetune.basics.errors import FormulaError, UsageError
 from tracetune.basics.units import Unit
 from tracetune.traces.codes import Activity, CounterMode, Transfer
 from tracetune.traces.trace import Trace
@@ -40,18 +42,26 @@ def metrics_of(trace: Trace) -> dict[str, Metric]:
 
 
 def find_metric(trace: Trace, key: str) -> Metric:
+    """By its key, or from a formula."""
+    if metric := _named(trace, key):
+        return metric
+    try:
+        return compile_formula(trace, key, list(metrics_of(trace)), partial(_named, trace))
+    except FormulaError as error:
+        raise (UsageError(error.problem) if key.isidentifier() else error) from None
+
+
+def _named(trace: Trace, key: str) -> Metric | None:
     metrics = metrics_of(trace)
-    if key in metrics:
-        return metrics[key]
-    if (base := metrics.get(key.removesuffix(_BALANCE_SUFFIX))) and not base.balance:
-        return balance_of(base)
-    raise unknown_name("metric", key, metrics)
+    base = metrics.get(key.removesuffix(_BALANCE_SUFFIX))
+    return metrics.get(key) or (balance_of(base) if base and not base.balance else None)
 
 
 def balance_of(metric: Metric) -> Metric:
     return dataclasses.replace(
         metric,
         key=metric.key + _BALANCE_SUFFIX,
+        name=metric.column + _BALANCE_SUFFIX if metric.name else "",
         label="Balance",
         unit=Unit.FRACTION,
         unit_name="",

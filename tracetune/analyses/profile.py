@@ -6,7 +6,7 @@ import numpy as np
 
 from tracetune.analyses.groups import Groups, everything
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.metric import Kind, Metric
+from tracetune.analyses.metric import Kind, Metric, term_value
 from tracetune.analyses.quantities import CounterSum, Quantity, Seconds, Visits
 from tracetune.analyses.rows import reach
 from tracetune.analyses.selection import Scope
@@ -30,6 +30,8 @@ class Profile:
             return np.full(groups.count, np.nan)
         if metric.balance:
             return self._balance(dataclasses.replace(metric, balance=False), groups, inclusive)
+        if metric.formula:
+            return term_value(metric.formula, lambda leaf: self.values(leaf, groups, inclusive))
         if metric.kind is Kind.MEAN_DURATION:
             # A worker's inherited paths have time below them, but are not calls of its own.
             seconds = self._by_slot(Seconds(), inclusive=True) * self.trace.slots.entered
@@ -63,7 +65,7 @@ class Profile:
         masks = [
             (self._by_slot(CounterSum(each.counter, coverage=True), inclusive) > 0)
             | (self._by_slot(each, inclusive) != 0)
-            for each in quantities
+            for each in (quantity.unfiltered for quantity in quantities)
             if isinstance(each, CounterSum)
         ]
         return np.logical_and.reduce(masks) if masks else None

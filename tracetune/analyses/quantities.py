@@ -40,6 +40,10 @@ class Instances:
     def take(self, index: Array) -> "Instances":
         return Instances(*(column[index] for column in vars(self).values()))
 
+    @staticmethod
+    def joined(*pieces: "Instances") -> "Instances":
+        return Instances(*map(np.concatenate, zip(*(vars(each).values() for each in pieces), strict=True)))
+
     def merged(self) -> "Instances":
         """Those of one path that end at the same moment on one location become one, with the sum of their values."""
         own = self.take(np.lexsort((self.start, self.end, self.path, self.location)))
@@ -49,6 +53,11 @@ class Instances:
 
 class Quantity(ABC):
     is_sparse = False  # calls that have none of it are no instances of it
+    has_rows = True
+
+    @property
+    def unfiltered(self) -> "Quantity":
+        return self
 
     @abstractmethod
     def by_slot(self, totals: SlotSums) -> Array: ...

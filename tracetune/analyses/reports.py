@@ -8,6 +8,7 @@ import numpy as np
 
 from tracetune.analyses import groups
 from tracetune.analyses.factors import FACTORS
+from tracetune.analyses.formulas.syntax import split_list
 from tracetune.analyses.health import caveats
 from tracetune.analyses.instances import worst_instances
 from tracetune.analyses.metric import Metric
@@ -101,9 +102,9 @@ def _caveats(trace: Trace, keys: Iterable[str]) -> dict[str, str]:
 
 
 def split_metrics(trace: Trace, given: Iterable[str]) -> list[str]:
-    """Keys may be joined by commas; a counter with a comma in its name must come alone."""
+    """Keys and formulas may be joined by commas; a counter with a comma in its name must come alone."""
     known = metrics_of(trace)
-    return [key for text in given for key in ([text] if text in known else map(str.strip, text.split(","))) if key]
+    return [key for text in given for key in ([text] if text in known else split_list(text)) if key]
 
 
 def check_group_keys(by: Iterable[str]) -> None:
@@ -139,7 +140,7 @@ def profile(
     if list(by) == ["region"]:
         order = order[np.argsort(-np.nan_to_num(values[0][order], nan=-np.inf), kind="stable")]
 
-    sheet = Sheet(unavailable={metric.key: metric.unavailable for metric in chosen if metric.unavailable})
+    sheet = Sheet(unavailable={metric.column: metric.unavailable for metric in chosen if metric.unavailable})
     sheet.caveats = _caveats(trace, [metric.key for metric in chosen if not metric.unavailable])
     for key in dict.fromkeys(by):
         if key == "location":
@@ -155,7 +156,7 @@ def profile(
                 sheet, key, trace.names, (trace.name_of_path[code_of_row] if "callpath" in by else code_of_row)[order]
             )
     for metric, column in zip(chosen, values, strict=True):
-        sheet.add(metric.key, plain_values(metric, column[order]), metric.show)
+        sheet.add(metric.column, plain_values(metric, column[order]), metric.show)
     return sheet
 
 
@@ -213,6 +214,6 @@ def _add_texts(sheet: Sheet, key: str, texts: list[str], index: Array) -> None:
 
 def plain_values(metric: Metric, values: Array) -> list[Any]:
     """Counts of events stay integers."""
-    if metric.adds_up and isinstance(metric.amount, Visits | EventSum):
+    if metric.adds_up and not metric.formula and isinstance(metric.amount.unfiltered, Visits | EventSum):
         return [round(value) if value == value else None for value in values.tolist()]
     return list(values.tolist())

@@ -25,9 +25,7 @@ def locations_of(trace: Trace, given: LocationChoice) -> frozenset[int]:
         given = ",".join(".".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in given)
     chosen = np.zeros(len(trace.locations), bool)
     for item in given.split(","):
-        match = _ITEM.fullmatch(item.replace(" ", ""))
-        if not match:
-            raise UsageError(f"'{item}' names no locations: give PROCESS or PROCESS.THREAD, such as 0-3,7.1 or *.0")
+        match = _matched(item)
         mask = np.ones(len(chosen), bool)
         for numbers, group in ((trace.locations.process, 1), (trace.locations.thread, 3)):
             low, high = match.group(group, group + 1)
@@ -39,6 +37,31 @@ def locations_of(trace: Trace, given: LocationChoice) -> frozenset[int]:
             )
         chosen |= mask
     return frozenset(np.flatnonzero(chosen).tolist())
+
+
+def check_locations(text: str) -> None:
+    for item in text.split(","):
+        _matched(item)
+
+
+def locations_text(trace: Trace, locations: frozenset[int] | None) -> str:
+    """As `locations_of` reads it."""
+    if not locations:
+        return ""
+    chosen, process = Scope(locations=locations).location_mask(trace), trace.locations.process
+    is_whole = np.bincount(process, ~chosen)[process] == 0
+    whole = np.unique(process[is_whole])
+    runs = np.split(whole, np.flatnonzero(np.diff(whole) > 1) + 1)
+    items = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs if len(run)]
+    return ",".join(
+        items + [f"{process[each]}.{trace.locations.thread[each]}" for each in np.flatnonzero(chosen & ~is_whole)]
+    )
+
+
+def _matched(item: str) -> re.Match[str]:
+    if not (match := _ITEM.fullmatch(item.replace(" ", ""))):
+        raise UsageError(f"'{item}' names no locations: give PROCESS or PROCESS.THREAD, such as 0-3,7.1 or *.0")
+    return match
 
 
 def scope_of(trace: Trace, window: str | tuple[float, float] | None, locations: LocationChoice | None) -> Scope:

@@ -38,6 +38,15 @@ class UsageError(TracetuneError, ValueError):
     """The call itself is wrong. The command line exits with 2."""
 
 
+class FormulaError(UsageError):
+    def __init__(self, formula: str, position: int, problem: str) -> None:
+        super().__init__(formula, position, problem)
+        self.formula, self.position, self.problem = formula, position, problem
+
+    def __str__(self) -> str:
+        return f"in '{self.formula}', at column {self.position + 1}: {self.problem}"
+
+
 class Cancelled(TracetuneError):
     """Raised by a progress callback to stop the work that reports to it."""
 

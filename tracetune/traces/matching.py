@@ -69,8 +69,14 @@ def match_collectives(
 
 
 def _process_order(location: Array, row: Array, time: Array, process_of_location: Array) -> Array:
-    """By row, which is exact within a thread; by time where several threads of a process communicate."""
+    """By row, which is exact within a thread; by time where several threads of a process communicate.
+
+    A receive's time is that of its completion, so it takes that of any later one that completes sooner.
+    """
     active = location[run_starts(location)]
     if len(np.unique(process_of_location[active])) == len(active):
         return np.argsort(row, kind="stable")
-    return np.lexsort((row, time))
+    by_row = np.argsort(row, kind="stable")
+    threads = np.split(time[by_row], np.flatnonzero(run_starts(location[by_row]))[1:])
+    in_turn = np.concatenate([np.minimum.accumulate(each[::-1])[::-1] for each in threads])
+    return by_row[np.argsort(in_turn, kind="stable")]

@@ -96,13 +96,14 @@ def library_time(study: Study) -> Iterator[Finding]:
         explanation += "." if is_known else ", which may include waiting: no pattern examines it."
         if is_known and activity is Activity.MPI:
             explanation = explanation.removesuffix(".") + ", without any waiting for other ranks."
-        if messages := study.by_path("messages_sent")[path] + study.by_path("messages_received")[path]:
+        messages = study.by_path("messages_sent")[path] + study.by_path("messages_received")[path]
+        if messages and activity is Activity.MPI:
             size = float((study.by_path("bytes_sent")[path] + study.by_path("bytes_received")[path]) / messages)
             evidence["mean_message_size"] = size
             explanation += f" Its messages have {show(size, Unit.BYTES)} on average."
             advice = "Combine small messages into fewer, larger ones." if size < _SMALL_MESSAGE else advice
         if start_and_end_calls(trace)[path]:
-            kind, what, advice = "startup", "starting and ending MPI", "Measure a longer run, or use the mpi window."
+            kind, what, advice = "startup", "starting and ending MPI", "It matters less in a longer run."
         change = study.what_if.shortened(study.only(path), (activity,))
         title = f"{study.name(path)} loses time to {what}."
         gain, selection = study.what_if.gain(change), study.showing(metric, path)

@@ -9,6 +9,7 @@ from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.parallel_regions import ticks_in_forks
 from tracetune.analyses.findings.study import Study, seconds
 from tracetune.analyses.metrics import metrics_of
+from tracetune.analyses.replay.changes import Change
 from tracetune.analyses.rows import with_callees
 from tracetune.analyses.spans import rows_wanted
 from tracetune.basics.arrays import Array, sums
@@ -62,7 +63,7 @@ def _finding(study: Study, path: int, inclusive: bool) -> Finding | None:
 
     change = None
     if study.workers_are_linked if on_workers else study.ranks_are_linked:
-        gain = study.what_if.gain(change := study.what_if.balanced(paths, peers))
+        gain = study.what_if.gain(change := _remedy(study, paths, peers, own))
     elif on_workers and (inside := ticks_in_forks(study, rows_wanted(trace, paths, (Activity.USEFUL,)))):
         gain = trace.seconds(float((inside.most - inside.mean).sum())) / study.masters.sum()
     else:
@@ -84,14 +85,22 @@ def _finding(study: Study, path: int, inclusive: bool) -> Finding | None:
         advice = f"Spread it over the {noun}, run it less often, or overlap it with their work."
         return Finding(trace, "serial_work", title, path, gain, explanation, advice, evidence, selection, change=change)
 
+    explanation = f"It takes {seconds(most)} on {who}, and {seconds(mean)} on average over the {noun}.{cost}"
+    by_rank = sums(trace.locations.process, own, 0) / np.bincount(trace.locations.process, peers).clip(1)
     if mean / most > _ALIKE:
+        explanation = f"The {noun} have about the same total, {seconds(mean)}, but not at the same moments.{cost}"
         title = f"{name} is imbalanced from one step to the next: the slowest of the {noun} keeps changing."
         advice = "Balance each step, or synchronise less often, so that the differences can even out."
+    elif on_workers and by_rank.max() - mean > most - by_rank.max():
+        rank = trace.processes.name[int(by_rank.argmax())]
+        title = (
+            f"{name} is imbalanced between the ranks: {rank} spends {by_rank.max() / mean:.1f}× the mean time in it."
+        )
+        advice = "Divide its work more evenly among the ranks; OpenMP's schedule cannot even that out."
     else:
         title = f"{name} is imbalanced: {who} spends {most / mean:.1f}× the mean time in it."
         advice = "Divide its work more evenly" + ("; try schedule(dynamic) or schedule(guided)." if on_workers else ".")
-    explanation = f"It takes {seconds(most)} on {who}, and {seconds(mean)} on average over the {noun}.{cost}"
-    if ratios := _against_the_rest(study, paths, peers, busiest):
+    if mean / most <= _ALIKE and (ratios := _against_the_rest(study, paths, peers, busiest)):
         evidence |= {"instructions_to_mean": ratios[0], "ipc_to_mean": ratios[1]}
         explanation += f" There it runs {ratios[0]:.2f}× the mean instructions, at {ratios[1]:.2f}× the mean IPC"
         by_instructions, by_ipc = ratios[0], 1 / ratios[1]
@@ -104,6 +113,18 @@ def _finding(study: Study, path: int, inclusive: bool) -> Finding | None:
         else:
             explanation += ": the amount of work differs."
     return Finding(trace, "imbalance", title, path, gain, explanation, advice, evidence, selection, change=change)
+
+
+def _remedy(study: Study, paths: Array, peers: Array, own: Array) -> Change:
+    """The way of balancing that gains most. Where the others have work of their own, they take on only the excess."""
+    what_if = study.what_if
+    best = max(filter(None, [what_if.balanced(paths, peers), what_if.evened(paths, peers)]), key=what_if.gain)
+    total = study.by_location(study.by_slot("useful_time"), np.ones(len(paths), bool))
+    excess = np.minimum(own - own[peers].mean(), total - total[peers].mean()).clip(0) * peers
+    if what_if.gain(best) >= study.least_gain or excess.max() < study.least_gain:
+        return best
+    shares = np.divide(excess, own, out=np.zeros(len(own)), where=own > 0)
+    return max(best, what_if.shortened(paths, (Activity.USEFUL,), shares), key=what_if.gain)
 
 
 def _against_the_rest(study: Study, paths: Array, peers: Array, busiest: int) -> tuple[float, float] | None:

@@ -12,7 +12,7 @@ from tracetune.analyses.findings.parallel_regions import serial_code, small_regi
 from tracetune.analyses.findings.scaling import scaling_findings, size_of
 from tracetune.analyses.findings.study import POOR_BELOW, Study, seconds
 from tracetune.analyses.health import caveats
-from tracetune.analyses.pop_model import pop_model, scaled
+from tracetune.analyses.pop_model import pop_model, replayed_efficiency, scaled
 from tracetune.analyses.replay.changes import Change
 from tracetune.analyses.selection import Scope
 from tracetune.traces.codes import Activity
@@ -26,7 +26,8 @@ def findings(runs: Sequence[tuple[Trace, Scope]], scaling: str = "auto") -> list
     """Best first. Runs of one program in several sizes are a series, of which the largest is examined."""
     model = pop_model(runs, scaling)
     series = series_in(model.traces)
-    chosen = [index for index in range(len(runs)) if index not in series[:-1]]
+    sizes = [result.threads for result in model.results]
+    chosen = [index for index in range(len(runs)) if index not in series or sizes[index] == sizes[series[-1]]]
     found = [each for index in chosen for each in run_findings(Study(*runs[index], model.results[index]))]
     return ranked(found + series_findings([runs[index] for index in series], scaling))
 
@@ -43,6 +44,7 @@ def series_in(traces: Sequence[Trace]) -> list[int]:
         each
         for each in order
         if 2 * len(names[each] & names[order[-1]]) >= min(len(names[each]), len(names[order[-1]]))
+        if bool(names[each]) == bool(names[order[-1]])
     ]
     return series if len({sizes[each] for each in series}) > 1 else []
 
@@ -72,9 +74,15 @@ def run_findings(study: Study) -> list[Finding]:
     is_known = has_mpi(trace) or Activity.OPENMP in trace.activities or study.threads.sum() == 1
     is_poor = parallel is not None and parallel < POOR_BELOW
     rules = [] if not is_poor else RULES if is_known else [library_time]
-    found = _worthwhile(study, [finding for rule in rules for finding in rule(study)]) or [_verdict(study, is_known)]
-    weak = caveats(trace, "critical_path")
-    return [replace(finding, caveats=weak if finding.change else [], change=None) for finding in found]
+    found = _worthwhile(study, [finding for rule in rules for finding in rule(study)])
+    if is_poor and not found and study.scope.locations is not None:
+        # These locations may be waiting for others.
+        everywhere = Scope(study.window)
+        wider = run_findings(Study(trace, everywhere, replayed_efficiency(trace, everywhere)))
+        note = "Nothing on the chosen locations explains their efficiency, so this is of all locations. "
+        found = [replace(each, explanation=note + each.explanation) for each in wider if each.gain_s]
+    weak = caveats(trace, "critical_path" if is_poor else "parallel_efficiency")
+    return [replace(finding, caveats=weak, change=None) for finding in found or [_verdict(study, is_known)]]
 
 
 def _worthwhile(study: Study, candidates: list[Finding]) -> list[Finding]:
@@ -122,4 +130,7 @@ def _verdict(study: Study, is_known: bool) -> Finding:
 
 def _own_names(trace: Trace) -> set[str]:
     regions = set(trace.paths.region.tolist())
-    return {trace.regions.name[each] for each in regions if trace.regions.activity[each] == Activity.USEFUL}
+    return {trace.regions.name[each] for each in regions if trace.regions.activity[each] == Activity.USEFUL} - {
+        "main",
+        "MAIN__",
+    }

@@ -19,6 +19,7 @@ from tracetune.traces.trace import Trace
 
 POOR_BELOW = 0.9  # an efficiency that is worth explaining
 LEAST_GAIN = 0.01  # of the window
+_MOST_NAMESAKES = 200
 _MOST_CANDIDATES = 5  # of one rule; each takes a replay
 
 
@@ -77,14 +78,17 @@ class Study:
         return mask
 
     def name(self, path: int) -> str:
-        """With the nearest function around it, where its own name occurs in several places."""
+        """With the nearest caller that best tells it from other calls of the same name."""
         trace, name = self.trace, self.trace.path_name(path)
         if path == ROOT:
             return "the code outside any region"
         callers = [each for each in trace.path_names(path)[:-1] if not each.startswith(("!$omp", "OpenMP", "TASKS"))]
-        is_ambiguous = np.count_nonzero(trace.name_of_path == trace.name_of_path[path]) > 1
         is_library = trace.regions.activity[trace.paths.region[path]] != Activity.USEFUL or name.startswith("!$omp")
-        return f"{name} in {callers[-1]}" if callers and (is_ambiguous or is_library) else name
+        namesakes = np.flatnonzero(trace.name_of_path == trace.name_of_path[path])
+        others = [set(trace.path_names(each)) for each in namesakes[:_MOST_NAMESAKES].tolist() if each != path]
+        if not callers or not (others or is_library):
+            return name
+        return f"{name} in {min(reversed(callers), key=lambda caller: sum(caller in each for each in others))}"
 
     def showing(self, metric: str, path: int | None, inclusive: bool = False) -> Selection:
         return Selection(self.scope, metric, None if path is None else Calls.of_path(self.trace, path, inclusive))

@@ -44,6 +44,16 @@ class WhatIf:
         share = np.divide(ticks, own, out=firsts.astype(np.float64), where=own > 0)
         return Change(share * mean - ticks)
 
+    def evened(self, paths: Array, peers: Array) -> Change | None:
+        """Each call takes the same time, for runs that keep in step by messages. None if calls span many nodes."""
+        schedule = self.schedule
+        ticks = schedule.ticks(paths, (Activity.USEFUL,)) * peers[schedule.location]
+        calls = schedule.visits(paths) * (ticks > 0)
+        own = sums(schedule.location, calls, len(peers))
+        if calls.sum() < np.count_nonzero(ticks) / 2 or not own[peers].all():
+            return None
+        return Change(calls / np.maximum(own, 1)[schedule.location] * ticks.sum() / np.count_nonzero(peers) - ticks)
+
     def shortened(self, paths: Array, activities: tuple[int, ...], by: Array | float = 1.0) -> Change:
         """`by` is the fraction that goes, if not the same for all then for each location."""
         fraction = by[self.schedule.location] if isinstance(by, np.ndarray) else by

@@ -8,7 +8,7 @@ import numpy as np
 
 from tracetune.analyses.replay.engine import advance
 from tracetune.analyses.replay.links import NEED, Links, links_of, ready_times
-from tracetune.basics.arrays import Array, run_starts
+from tracetune.basics.arrays import Array, largest_of_each, run_starts
 from tracetune.basics.errors import FileError
 from tracetune.basics.folders import cache_folder
 from tracetune.basics.progress import Progress, silent
@@ -20,7 +20,8 @@ from tracetune.traces.trace import Trace
 
 ALIGNED = "The clocks are aligned"
 _CLOCK_WARNINGS = ("The clocks disagree", "does not align the clocks")
-_ROUNDS = 24
+_SPARE_ROUNDS = 8
+_MOST_STEPS = 30_000_000  # links of collectives, times rounds
 _PACE = 0.99  # a clock that was pushed ahead runs this slowly until it is back on time
 
 
@@ -65,12 +66,29 @@ def aligned(trace: Trace, progress: Progress = silent) -> Trace:
     return open_store(store, trace.source, trace.name)
 
 
+def _deciding(links: Links, process_of_location: Array) -> Links:
+    """The fastest message between each two processes, and as many of the larger groups as there is time for."""
+    links = links.take(np.lexsort((links.kind, links.group)))
+    size, processes = np.bincount(links.group)[links.group], int(process_of_location.max()) + 1
+    posts = np.flatnonzero((size == 2) & (links.kind != NEED) & (np.roll(links.group, -1) == links.group))
+    sender, receiver = (
+        process_of_location[links.location[each]].astype(np.int64) for each in (posts, (posts + 1) % len(links))
+    )
+    early = links.recorded[posts] - links.recorded[(posts + 1) % len(links)]
+    fastest = posts[largest_of_each(sender * processes + receiver, early)]
+    larger = np.flatnonzero(size > 2)
+    every = len(larger) * (processes + _SPARE_ROUNDS) // _MOST_STEPS + 1
+    larger = larger[(np.cumsum(run_starts(links.group[larger])) - 1) % every == 0]
+    return links.take(np.concatenate([fastest, (fastest + 1) % len(links), larger]))
+
+
 def _offsets(links: Links, process_of_location: Array) -> Array:
     """The least that explain the records. Where none do, the rounds never settle, and the best one counts."""
+    links = _deciding(links, process_of_location)
     process, is_need = process_of_location[links.location], links.kind == NEED
     offset = best = np.zeros(process_of_location.max() + 1)
     least = np.inf
-    for _ in range(_ROUNDS):
+    for _ in range(len(offset) + _SPARE_ROUNDS):  # an offset passes one neighbour a round
         time = links.recorded + offset[process]
         early = np.maximum(ready_times(links, time) - time, 0) * is_need
         if early.sum() < least:

@@ -18,7 +18,7 @@ from tracetune.traces.table import Table
 from tracetune.traces.trace import Trace
 
 POST, NEED, NEITHER = range(3)
-_SMALLEST_RENDEZVOUS = 32 * 1024  # bytes; MPI libraries buffer shorter messages
+_SMALLEST_RENDEZVOUS = 32 * 1024  # bytes; MPI libraries usually buffer shorter messages
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +102,8 @@ def _messages(trace: Trace, pairs: Pairs) -> Iterator[Piece]:
     )
     waits_for_receiver = mpi_calls(trace, call_kinds.SYNCHRONOUS_SENDS)[pairs.sending.path]
     waits_for_receiver |= trace.sends.bytes[pairs.send] >= _SMALLEST_RENDEZVOUS
+    blocked = pairs.posting.start - pairs.send_completion.start
+    waits_for_receiver |= 2 * blocked > pairs.send_completion.end - pairs.send_completion.start
     waits_for_receiver &= mpi_calls(trace)[pairs.send_completion.path]
     waits_for_receiver &= ~mpi_calls(trace, call_kinds.LOCAL)[pairs.send_completion.path]
     waits_for_receiver &= pairs.posting.start <= pairs.send_completion.end

@@ -8,6 +8,7 @@ from tracetune.analyses.call_kinds import MPI_ACTIVITIES
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.replay.engine import advance
 from tracetune.analyses.replay.links import NEED, NEITHER, links_of, ready_times
+from tracetune.analyses.rows import calls_of
 from tracetune.analyses.selection import Window
 from tracetune.analyses.spans import ANY_PATH, Spans, rows_at, rows_wanted, ticks_by_span
 from tracetune.basics.arrays import I32, I64, U8, Array, run_starts
@@ -62,6 +63,12 @@ class Schedule:
     def ticks(self, paths: Array | None = None, activities: tuple[int, ...] = ()) -> Array:
         """The part of `busy` that is spent on these paths and activities."""
         return ticks_by_span(self.trace, self._gaps, self.window, rows_wanted(self.trace, paths, activities))
+
+    def visits(self, paths: Array) -> Array:
+        """The calls of these paths that begin before each node, and after the one before."""
+        rows = np.concatenate([np.zeros(0, np.int64), *(first for _, first, _ in calls_of(self.trace, paths))])
+        rows = rows[(self.trace.rows.time[rows] >= self.window.start) & (self.trace.rows.time[rows] < self.window.end)]
+        return np.bincount(np.searchsorted(self._nodes.row, rows), minlength=len(self.time) + 1)[:-1]
 
     def needs_in(self, paths: Array, activities: tuple[int, ...]) -> Array:
         activity = self.trace.rows.flags[self._nodes.row] & ACTIVITY_MASK

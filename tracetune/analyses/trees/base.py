@@ -37,8 +37,9 @@ class Numbers:
 class Tree(ABC):
     title: str
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, formulas: tuple[Metric, ...] = ()) -> None:
         self.trace = trace
+        self.formulas = formulas  # the user's, which get rows or columns of their own
 
     @abstractmethod
     def children(self, node: int) -> Sequence[int]: ...

@@ -24,12 +24,13 @@ def source_of(trace: Trace, path: int) -> str:
     return f"{file}:{line}" if file and line else file if "." in file else ""
 
 
-def _columns(trace: Trace, selection: Selection) -> list[Metric]:
+def _columns(trace: Trace, selection: Selection, formulas: tuple[Metric, ...]) -> list[Metric]:
     """The selected metric, and beside it what is always worth a glance."""
     metric, known = find_metric(trace, selection.metric), metrics_of(trace)
     beside = [known["time"]] if metric.balance else [balance_of(metric)]
     return [
         metric,
+        *(each for each in formulas if each.key != metric.key),
         *beside,
         *(known[key] for key in ("ipc", "visits") if key != metric.key and not known[key].unavailable),
     ]
@@ -64,8 +65,8 @@ def _has_time_outside(trace: Trace) -> bool:
 class TopDown(Tree):
     title = "Call path"
 
-    def __init__(self, trace: Trace) -> None:
-        super().__init__(trace)
+    def __init__(self, trace: Trace, formulas: tuple[Metric, ...] = ()) -> None:
+        super().__init__(trace, formulas)
         self._top = [*trace.children(ROOT), *[ROOT] * _has_time_outside(trace)]
 
     def children(self, node: int) -> Sequence[int]:
@@ -84,7 +85,7 @@ class TopDown(Tree):
         return int(self.trace.name_of_path[node])
 
     def numbers(self, profile: Profile, selection: Selection) -> Numbers:
-        columns = _columns(self.trace, selection)
+        columns = _columns(self.trace, selection, self.formulas)
         return numbers_by_node(self, columns, _table(profile, columns, groups.by_path(self.trace), collapses=True))
 
     def choose(self, selection: Selection, node: int, expanded: bool) -> Selection:
@@ -107,8 +108,8 @@ class Flat(Tree):
 
     title = "Region"
 
-    def __init__(self, trace: Trace) -> None:
-        super().__init__(trace)
+    def __init__(self, trace: Trace, formulas: tuple[Metric, ...] = ()) -> None:
+        super().__init__(trace, formulas)
         self._outside = int(trace.name_of_path[ROOT])
         self._top = [name for name in range(len(trace.names)) if name != self._outside or _has_time_outside(trace)]
 
@@ -122,7 +123,7 @@ class Flat(Tree):
         return node
 
     def numbers(self, profile: Profile, selection: Selection) -> Numbers:
-        columns = _columns(self.trace, selection)
+        columns = _columns(self.trace, selection, self.formulas)
         return numbers_by_node(self, columns, _table(profile, columns, groups.by_name(self.trace), collapses=False))
 
     def choose(self, selection: Selection, node: int, expanded: bool) -> Selection:
@@ -148,8 +149,8 @@ class BottomUp(Flat):
 
     title = "Region and its callers"
 
-    def __init__(self, trace: Trace) -> None:
-        super().__init__(trace)
+    def __init__(self, trace: Trace, formulas: tuple[Metric, ...] = ()) -> None:
+        super().__init__(trace, formulas)
         # By node: its name, the node above, the paths that it stands for, and their ancestors at its level.
         self._callers: dict[int, tuple[int, int, Array, Array]] = {}
         self._children: dict[int, list[int]] = {}

@@ -20,40 +20,41 @@ _VALUE = Metric("value", "Value", Unit.COUNT, "Over all call paths and locations
 class MetricTree(Tree):
     title = "Metric"
 
-    def __init__(self, trace: Trace) -> None:
-        super().__init__(trace)
-        self._metrics = [metric for metric in metrics_of(trace).values() if metric.relevant]
-        self._nodes = {metric.key: node for node, metric in enumerate(self._metrics)}
-        self._parents = np.array([self._nodes.get(metric.parent or "", TOP) for metric in self._metrics])
+    def __init__(self, trace: Trace, formulas: tuple[Metric, ...] = ()) -> None:
+        super().__init__(trace, formulas)
+        self.metrics = [*(metric for metric in metrics_of(trace).values() if metric.relevant), *formulas]
+        self._nodes = {metric.key: node for node, metric in enumerate(self.metrics)}
+        self._parents = np.array([self._nodes.get(metric.parent or "", TOP) for metric in self.metrics])
 
     def children(self, node: int) -> Sequence[int]:
         return list(np.flatnonzero(self._parents == node).tolist())
 
     def label(self, node: int) -> str:
-        return self._metrics[node].label
+        return self.metrics[node].label
 
     def about(self, node: int) -> str:
-        metric = self._metrics[node]
+        metric = self.metrics[node]
         notes = [f"May be off: {each}." for each in caveats(self.trace, metric.key)]
         notes = [f"Absent: {metric.unavailable}."] if metric.unavailable else notes
-        return "\n".join([f"{metric.label} ({metric.key})", metric.about, *notes])
+        return "\n".join([f"{metric.label} ({metric.column})", metric.about, *notes])
 
     def text(self, node: int, column: Metric, value: float) -> str:
-        return marked(self.trace, self._metrics[node], value)
+        return marked(self.trace, self.metrics[node], value)
 
     def numbers(self, profile: Profile, selection: Selection) -> Numbers:
-        values = np.array([profile.total(metric) for metric in self._metrics])
+        values = np.array([profile.total(metric) for metric in self.metrics])
         has_children = np.isin(np.arange(len(values)), self._parents)
         top = np.arange(len(values))
         while np.any(self._parents[top] != TOP):
             top = np.where(self._parents[top] != TOP, self._parents[top], top)
         shares = np.where(self._parents != TOP, ratio(values, values[top]), has_children & (values > 0))
-        bars = np.nan_to_num(np.where([metric.unit is Unit.FRACTION for metric in self._metrics], values, shares))
+        bars = np.nan_to_num(np.where([metric.unit is Unit.FRACTION for metric in self.metrics], values, shares))
         table = Siblings(values[None], values[None], np.array([bars, bars]).clip(0, 1), ~np.isnan(values))
         return numbers_by_node(self, [_VALUE], table)
 
     def choose(self, selection: Selection, node: int, expanded: bool) -> Selection:
-        return replace(selection, metric=self._metrics[node].key)
+        is_lacking = self.metrics[node] in self.formulas and self.metrics[node].unavailable
+        return selection if is_lacking else replace(selection, metric=self.metrics[node].key)
 
     def route(self, selection: Selection) -> list[int]:
         route = [self._nodes.get(selection.metric, TOP)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from tracetune.analyses.selection import Window
 from tracetune.analyses.spans import rows_at, spans_between, ticks_by_slot, ticks_by_span
-from tracetune.analyses.waits.intervals import synchronised_at
+from tracetune.analyses.waits.intervals import last_synchronised, synchronised_at
 from tracetune.analyses.waits.patterns import COMPLETIONS, Pattern
 from tracetune.analyses.waits.search import waits_of
 from tracetune.basics.arrays import Array, sums
@@ -56,7 +56,10 @@ def hop_of(trace: Trace, wait: int) -> Hop:
 def next_hop(trace: Trace, wait: int) -> Hop | None:
     """The late side's longest wait, if it waited more than it worked in excess; or else that work."""
     waits = waits_of(trace)
-    late, since = int(waits.cause[wait]), float(synchronised_at(trace)[wait])
+    late, since = (
+        int(waits.cause[wait]),
+        float(synchronised_at(trace)[wait] or last_synchronised(trace, waits.take(slice(wait, wait + 1)))[0]),
+    )
     if waits.pattern[wait] == Pattern.OMP_LOCK_WAIT:
         since = max(since, float(waits.start[wait]))
     interval = Window(since, max(float(trace.rows.time[waits.cause_row[wait]]), since))

@@ -1,5 +1,7 @@
 """For each wait, when its two sides last synchronised. What they did since then explains the wait."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tracetune.analyses.memo import per_trace
@@ -20,9 +22,14 @@ _MEETING_PATTERNS = (
 
 @per_trace
 def synchronised_at(trace: Trace) -> Array:
-    """For each of the trace's waits; 0 where the two never did before."""
+    """For each of the trace's waits that has a delay cost; 0 where the two never did before."""
     waits = waits_of(trace)
-    number, location, row, leave = _synchronisations(trace, waits)
+    costless = waits.of_kinds((*NOT_FOLLOWED, Pattern.OMP_LOCK_WAIT))
+    return last_synchronised(trace, replace(waits, cause=np.where(costless, np.int32(-1), waits.cause)))
+
+
+def last_synchronised(trace: Trace, waits: Waits) -> Array:
+    number, location, row, leave = _synchronisations(trace, waits_of(trace))
     member = number * len(trace.locations) + location
     by_member, by_row = np.argsort(member, kind="stable"), np.argsort(row, kind="stable")
     since = np.zeros(len(waits), np.int64)

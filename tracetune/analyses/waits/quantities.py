@@ -162,6 +162,8 @@ def _cost_per_tick(trace: Trace) -> Array:
 class DelayCost(Quantity):
     """It counts where its wait lies, so a window takes its share of that wait."""
 
+    has_rows = False
+
     def by_slot(self, totals: SlotSums) -> Array:
         trace = totals.trace
         by_slot = sums(delay_charges(trace).slot, self._seconds(totals), len(trace.slots))

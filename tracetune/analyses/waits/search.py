@@ -13,8 +13,8 @@ from tracetune.analyses.waits.openmp import barrier_waits, lock_handovers, lock_
 from tracetune.analyses.waits.pairs import Pairs, message_pairs
 from tracetune.analyses.waits.patterns import Pattern, Waits
 from tracetune.analyses.waits.point_to_point import message_waits
-from tracetune.analyses.waits.sites import Sites
-from tracetune.basics.arrays import run_starts
+from tracetune.analyses.waits.sites import Sites, mpi_sites
+from tracetune.basics.arrays import pick, run_starts
 from tracetune.traces.codes import LocationKind
 from tracetune.traces.trace import Trace
 
@@ -69,7 +69,15 @@ def _searched(trace: Trace) -> tuple[Waits, Spans]:
     waits = waits.take(trace.locations.kind[waits.location] != LocationKind.ACCELERATOR)
     calls = Spans.joined(sites.spans() for sites in (*in_messages[1], *in_collectives[1]))
     calls = calls.take(np.argsort(calls.row, kind="stable"))
-    return _without_overlaps(waits), calls.take(run_starts(calls.row) & (calls.end > calls.start))
+    waits, calls = _without_overlaps(waits), calls.take(run_starts(calls.row))
+    # A call that also completes something unknown may have gone on waiting for that.
+    unknown = [trace.collectives.end_row[~trace.collectives.blocking], trace.receives.row[trace.receives.send < 0]]
+    rows = np.concatenate(unknown)
+    doubtful = np.flatnonzero(np.isin(calls.row, mpi_sites(trace, trace.location_of_row(rows), rows).row))
+    last_wait = np.searchsorted(waits.row, calls.row[doubtful], "right") - 1
+    is_own = pick(waits.row, last_wait) == calls.row[doubtful]
+    calls.end[doubtful] = np.where(is_own, pick(waits.end, last_wait), calls.start[doubtful])
+    return waits, calls.take(calls.end > calls.start)
 
 
 def _without_overlaps(waits: Waits) -> Waits:

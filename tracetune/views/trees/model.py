@@ -110,7 +110,7 @@ class TreeModel(QAbstractItemModel):
                 waiting += [(child, depth + 1) for child in reversed(self.children_of(item))]
         sheet = Sheet({"depth": [depth for _, depth in rows], "name": [self.text(item, 0) for item, _ in rows]})
         for column, metric in enumerate(self.numbers.columns if self.numbers else [], start=1):
-            sheet.add(metric.key, plain_values(metric, np.array([self.value(item, column) for item, _ in rows])))
+            sheet.add(metric.column, plain_values(metric, np.array([self.value(item, column) for item, _ in rows])))
         return sheet
 
     # Qt's interface

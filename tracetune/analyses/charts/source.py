@@ -1,0 +1,99 @@
+"""A metric by source line, and where the source files are today."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from tracetune.analyses import groups
+from tracetune.analyses.metric import Metric
+from tracetune.analyses.profile import Profile
+from tracetune.analyses.selection import Calls
+from tracetune.basics.arrays import Array
+from tracetune.basics.errors import FileError
+from tracetune.basics.sheet import Sheet
+from tracetune.traces.codes import ROOT
+from tracetune.traces.trace import Trace
+
+_LARGEST_FILE = 8 << 20
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A library call has no line, and counts at that of its nearest caller that has one."""
+
+    metric: Metric
+    places: list[tuple[str, int]]
+    values: Array
+    place_of_path: Array  # or -1
+    first_paths: Array  # of each place
+
+    def place_of(self, trace: Trace, calls: Calls | None) -> tuple[str, int] | None:
+        """Of the selected calls; without any, the line with the largest value."""
+        if calls:
+            places = self.place_of_path[calls.paths(trace)]
+            return self.places[places.max()] if places.max(initial=-1) >= 0 else None
+        return self.places[int(np.nan_to_num(self.values).argmax())] if self.places else None
+
+    def sheet(self) -> Sheet:
+        sheet = Sheet({"file": [file for file, _ in self.places], "line": [line for _, line in self.places]})
+        sheet.add(self.metric.column, self.values.tolist(), self.metric.show)
+        return sheet
+
+
+def by_line(profile: Profile, metric: Metric) -> Lines:
+    trace = profile.trace
+    regions = trace.regions
+    of_region = [
+        (file, line) if file and line > 0 else None
+        for file, line in zip(regions.file, regions.first_line.tolist(), strict=True)
+    ]
+    places = sorted({place for region in set(trace.paths.region.tolist()) if (place := of_region[region])})
+    ids, place_of_path = {place: index for index, place in enumerate(places)}, [-1] * len(trace.paths)
+    for path, (parent, region) in enumerate(zip(trace.paths.parent.tolist(), trace.paths.region.tolist(), strict=True)):
+        if path != ROOT:
+            place_of_path[path] = ids[place] if (place := of_region[region]) else place_of_path[parent]
+    group = np.array(place_of_path)
+    first_paths = np.unique(group, return_index=True)[1][1:]
+    return Lines(metric, places, profile.values(metric, groups.of_paths(trace, group, len(places))), group, first_paths)
+
+
+def find_source(trace: Trace, name: str, remapped: Mapping[str, str], folders: Sequence[str] = ()) -> Path | None:
+    """By a remapped prefix, as recorded, or by ever less of its folders under the places where sources may lie."""
+    prefixes = sorted((old for old in remapped if name.startswith(old)), key=len, reverse=True)
+    candidates = [Path(remapped[old], name[len(old) :].lstrip("/")).expanduser() for old in prefixes]
+    parts, home = PurePosixPath(name).parts, trace.source.absolute()
+    roots = [*(Path(each).expanduser() for each in folders), home, home.parent, home.parent.parent, Path.cwd()]
+    candidates += [Path(name)] * name.startswith("/")
+    candidates += [Path(root, *parts[skip:]) for skip in range(name.startswith("/"), len(parts)) for root in roots]
+    for candidate in candidates:
+        try:
+            if candidate.is_file():
+                return candidate
+        except (OSError, ValueError):
+            continue
+    return None
+
+
+def remapping(name: str, found: Path) -> tuple[str, str]:
+    """The prefix of a recorded name, and the folder that stands for it, given where that one file is."""
+    old, new = list(PurePosixPath(name).parts[:-1]), found.absolute().parent
+    while old and old[-1] == new.name:
+        old, new = old[:-1], new.parent
+    return str(PurePosixPath(*old)) if old else "", str(new)
+
+
+def read_source(file: Path) -> str:
+    try:
+        with file.open("rb") as opened:
+            content = opened.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise FileError(file, error) from error
+    if len(content) > _LARGEST_FILE or b"\0" in content:
+        raise FileError(file, "this is no source file: it is binary, or larger than 8 MiB")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = content.decode("latin-1")
+    return text.replace("\r\n", "\n")
