@@ -8,7 +8,7 @@ run: $(VENV)/run-ready
 	$(BIN)/tracetune demo
 
 test: $(VENV)/dev-ready
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/dev-ready
 	$(BIN)/ruff check .

@@ -1,11 +1,33 @@
 """The analyses that read all of a trace, against otf2-print reading it and doing nothing."""
 
+import statistics
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import tracetune
 from benchmarks.figures import Figure
-from benchmarks.load import first_command
+from benchmarks.load import first_command, reference_command, seconds
+from tracetune.analyses.saved import panes
+from tracetune.analyses.saved.binding import bind
+from tracetune.analyses.saved.view import View
+
+_ROUNDS = 5
+_FORMULA = "time / visits where useful and duration > 20us"
 
 
 def run(anchor: Path) -> Iterator[Figure]:
     yield first_command("findings", anchor, 10)
+    for name, work in [
+        ("histogram of bursts", lambda trace: panes.burst_histogram(bind(View(), trace))),
+        ("scatter of bursts", lambda trace: panes.burst_scatter(bind(View(), trace))),
+        ("formula by call path", lambda trace: tracetune.profile(trace, _FORMULA, "callpath")),
+    ]:
+        pairs = []
+        for _ in range(_ROUNDS):
+            trace = tracetune.open_trace(anchor)  # anew, so that nothing is remembered
+            began = time.perf_counter()
+            work(trace)
+            pairs.append((time.perf_counter() - began, seconds(reference_command(anchor))))
+        ours, theirs = (statistics.median(each) for each in zip(*pairs, strict=True))
+        yield Figure(f"{name} / otf2-print --silent", ours / theirs, "×", 1, f"{ours:.2f} s / {theirs:.2f} s")

@@ -9,7 +9,21 @@ from typing import TYPE_CHECKING, Any
 from tracetune.basics.errors import ColumnsNeeded, FileError, TracetuneError, UsageError
 
 if TYPE_CHECKING:
-    from tracetune.api import causes, convert, findings, health, info, instances, metrics, open_trace, profile
+    from tracetune.api import (
+        causes,
+        compare,
+        convert,
+        extract,
+        findings,
+        health,
+        info,
+        instances,
+        metrics,
+        open_trace,
+        profile,
+    )
+    from tracetune.app.control import control
+    from tracetune.app.report import report
     from tracetune.app.snapshot import snapshot
     from tracetune.traces.trace import Trace
 
@@ -21,7 +35,10 @@ __all__ = [
     "TracetuneError",
     "UsageError",
     "causes",
+    "compare",
+    "control",
     "convert",
+    "extract",
     "findings",
     "health",
     "info",
@@ -29,6 +46,7 @@ __all__ = [
     "metrics",
     "open_trace",
     "profile",
+    "report",
     "snapshot",
 ]
 
@@ -36,7 +54,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'tracetune' has no attribute '{name}'")
-    return getattr(importlib.import_module("tracetune.app.snapshot" if name == "snapshot" else "tracetune.api"), name)
+    module = f"tracetune.app.{name}" if name in ("control", "report", "snapshot") else "tracetune.api"
+    return getattr(importlib.import_module(module), name)
 
 
 def __dir__() -> list[str]:

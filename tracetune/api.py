@@ -8,11 +8,16 @@ from typing import Any
 import pandas as pd
 
 from tracetune.analyses import diagnoses, reports
+from tracetune.analyses.comparison import Comparison, side_of
 from tracetune.analyses.findings import search
+from tracetune.analyses.metrics import find_metric
 from tracetune.analyses.replay.clocks import aligned
+from tracetune.analyses.saved import batch
+from tracetune.analyses.saved.files import ViewLike, load_view
 from tracetune.analyses.scopes import LocationChoice, part_of, scope_of
 from tracetune.analyses.selection import Scope
 from tracetune.analyses.waits.as_trace import waits_as_trace
+from tracetune.basics.errors import UsageError
 from tracetune.basics.progress import Progress, silent
 from tracetune.basics.sheet import Sheet
 from tracetune.readers import opening
@@ -119,6 +124,40 @@ def instances(
     """The single calls with the worst values. `callpath` is a whole path, or its end, such as a region."""
     trace = open_trace(trace)
     return _frame(reports.instances(trace, scope_of(trace, window, locations), metric, callpath, top, inclusive))
+
+
+def compare(
+    baseline: TraceLike,
+    *others: TraceLike,
+    metric: str = "time",
+    window: WindowChoice | None = None,
+    locations: LocationChoice | None = None,
+    inclusive: bool = False,
+    outside: bool = False,
+    per_thread: bool = False,
+) -> pd.DataFrame:
+    """Each call path's value in the baseline (`a`) and in another run (`b`), the largest change first."""
+    if not others:
+        raise UsageError("name a run to compare with the baseline")
+    runs = _runs([baseline, *others], window, locations)
+    sides = [side_of(trace, scope, find_metric(trace, metric), per_thread) for trace, scope in runs]
+    return _frame(Comparison(sides).sheet(inclusive, outside))
+
+
+def extract(*traces: str | PathLike[str] | Sequence[str | PathLike[str]], view: ViewLike) -> dict[str, pd.DataFrame]:
+    """A view's tables for these traces, or for its own, by name.
+
+    A trace that cannot be read is left out and named in each table's `attrs["failures"]`, unless all fail.
+    """
+    loaded = load_view(view)
+    given = [each for some in traces for each in ([some] if isinstance(some, str | PathLike) else some)]
+    result = batch.extract([Path(each) for each in given or loaded.runs], loaded, opening.open_trace)
+    if not result.tables:
+        raise result.failures[0] if result.failures else UsageError("name at least one trace")
+    frames = {name: _frame(sheet) for name, sheet in result.tables.items()}
+    for frame in frames.values():
+        frame.attrs |= {"notes": result.notes, "failures": [str(each) for each in result.failures]}
+    return frames
 
 
 def convert(

@@ -3,10 +3,7 @@
 import csv
 import io
 import json
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -14,24 +11,12 @@ from PySide6.QtGui import QImage
 
 import tracetune
 from tests.support.archives import copy_of_demo, writing
+from tests.support.command import as_json, run
 from tracetune.app import system_libraries
 from tracetune.app.demo_runs import DEMO_RUNS
 
 RUN = DEMO_RUNS[2]
 NO_DISPLAY = {"QT_QPA_PLATFORM": "", "DISPLAY": "", "WAYLAND_DISPLAY": ""}
-
-
-def run(*arguments, cwd=None, **environment):
-    """With the kernels that users get."""
-    environment = {key: value for key, value in (os.environ | environment | {"NUMBA_BOUNDSCHECK": ""}).items() if value}
-    command = [sys.executable, "-m", "tracetune", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=environment, timeout=120, check=False)
-
-
-def as_json(*arguments):
-    result = run(*arguments, "--format", "json")
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
 
 
 @pytest.fixture(scope="module", autouse=True)

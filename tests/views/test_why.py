@@ -80,7 +80,7 @@ def test_a_factor_explains_itself_and_opens_its_view(window, jacobi):
     pane.table.setCurrentIndex(pane.model.index(names.index("Load balance"), 2))
     for part in ("65.7%", "mean useful time / maximum useful time", "Over the mpi window", "255 ms"):
         assert part in pane.explanation.toPlainText()
-    window.diagnosis.choose("weak", over_whole_runs=True)
+    window.workspace.set_options("scaling", kind="weak", whole_runs=True)
     window.settle()
     assert (pane.sheet().columns["scaling"][0], pane.sheet().columns["window"][0]) == ("weak", "whole")
     pane.show_button.click()

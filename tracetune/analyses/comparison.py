@@ -34,6 +34,7 @@ class Side:
     names: list[str]
     values: Array  # [own or inclusive, path]
     occurs: Array
+    how_added: str
 
 
 def side_of(trace: Trace, scope: Scope, metric: Metric, per_thread: bool = False) -> Side:
@@ -43,7 +44,15 @@ def side_of(trace: Trace, scope: Scope, metric: Metric, per_thread: bool = False
     names = [trace.regions.name[region] for region in trace.paths.region.tolist()]
     runtime, total = trace.seconds(profile.sums.window.length), profile.total(metric) / threads
     return Side(
-        str(trace.source), metric, runtime, total, trace.paths.parent.copy(), names, values, profile.occurs(paths)
+        str(trace.source),
+        metric,
+        runtime,
+        total,
+        trace.paths.parent.copy(),
+        names,
+        values,
+        profile.occurs(paths),
+        "per thread" if per_thread else "over all threads",
     )
 
 
@@ -122,7 +131,8 @@ class Comparison:
         )
         if not np.isfinite(overall := side.total - base.total):
             return text
-        text += f" {self.metric.label} went from {self.metric.show(base.total)} to {self.metric.show(side.total)}"
+        label = self.metric.label + (f", {base.how_added}," if self.metric.adds_up else "")
+        text += f" {label} went from {self.metric.show(base.total)} to {self.metric.show(side.total)}"
         if not self.metric.adds_up or overall == 0:
             return text + "."
         changes = np.nan_to_num(self.values[run, 0] - self.values[0, 0])

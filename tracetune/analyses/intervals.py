@@ -7,22 +7,19 @@ import numpy as np
 from tracetune.analyses.memo import recent
 from tracetune.analyses.quantities import Quantity, Stretch
 from tracetune.analyses.selection import whole
-from tracetune.basics.arrays import Array, run_starts
+from tracetune.basics.arrays import I64, U8, Array, run_starts
 from tracetune.traces.codes import ACTIVITY_MASK, Activity
+from tracetune.traces.table import Table
 from tracetune.traces.trace import Trace
 
 
-@dataclass(frozen=True)
-class Intervals:
-    first: Array  # rows, counted from the location's first
-    rows: Array  # how many each has
-    start: Array
-    end: Array
-    activity: Array
-
-    @property
-    def nbytes(self) -> int:
-        return sum(column.nbytes for column in vars(self).values())
+@dataclass(frozen=True, eq=False)
+class Intervals(Table):
+    first: I64  # rows, counted from the location's first
+    rows: I64  # how many each has
+    start: I64
+    end: I64
+    activity: U8
 
 
 def whole_location(trace: Trace, location: int) -> Stretch:

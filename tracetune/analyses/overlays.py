@@ -1,11 +1,16 @@
-"""What the timeline paints over the regions: waits by their pattern, and the critical path."""
+"""What the timeline paints over the regions: waits, the critical path, and the values of formulas."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tracetune.analyses.charts.over_time import over_time, usual_range
+from tracetune.analyses.formulas.conditions import Condition, rows_where, spans_where
 from tracetune.analyses.frames import INNERMOST, NOTHING, Frame, Highlight, Lane
+from tracetune.analyses.memo import recent
+from tracetune.analyses.metric import Metric
+from tracetune.analyses.quantities import Seconds
 from tracetune.analyses.selection import Window
 from tracetune.analyses.spans import Spans
 from tracetune.analyses.waits.critical_path import critical_path
@@ -59,6 +64,49 @@ def critical_path_in(trace: Trace, lanes: Sequence[Lane], view: Window, width: i
     seen = path.take((path.end >= view.start) & (path.start <= view.end))
     seen = seen.take(np.argsort(seen.start) if len(seen) < width // 6 else slice(0))
     return PathInView(covered, np.array([seen.start[1:], seen.location[:-1], seen.location[1:]]))
+
+
+@dataclass(frozen=True)
+class Gradient:
+    metric: Metric
+    values: Array  # [lane, pixel]; NaN where there is none
+    low: float
+    high: float
+
+
+def has_gradient(metric: Metric) -> bool:
+    """Plain time, filtered or not, is all or nothing in a pixel, and so is better lit."""
+    is_plain_time = metric.formula is None and metric.per is None and metric.amount.unfiltered == Seconds()
+    return metric.varies_in_time and not metric.unavailable and not is_plain_time
+
+
+def gradient_of(trace: Trace, metric: Metric, lanes: Sequence[Lane], view: Window, width: int) -> Gradient:
+    values = np.full((len(lanes), width), np.nan)
+    for index, lane in enumerate(lanes):
+        if lane.depth == INNERMOST:
+            values[index] = over_time(trace, metric, [lane.location], view, width)
+    if metric.adds_up:
+        values[values == 0] = np.nan
+    low, high = usual_range(trace, metric).tolist()
+    return Gradient(metric, values, low, high)
+
+
+def condition_shares(trace: Trace, condition: Condition, lanes: Sequence[Lane], view: Window, width: int) -> Array:
+    """[lane, pixel]: the share of the time in which it holds."""
+    shares = np.zeros((len(lanes), width))
+    for index, lane in enumerate(lanes):
+        spans = _spans_where(trace, lane.location, condition)
+        shares[index] = span_pixels(spans, np.zeros(len(spans), np.uint8), view, width)[1]
+    return shares
+
+
+@recent
+def _spans_where(trace: Trace, location: int, condition: Condition) -> Spans:
+    return spans_where(trace, location, rows_where(trace, location, condition))
+
+
+def lit_within(painted: Frame, shares: Array) -> Frame:
+    return replace(painted, lit=painted.lit & (shares > 0), share=np.minimum(painted.share, shares))
 
 
 def span_pixels(spans: Spans, keys: Array, view: Window, width: int) -> tuple[Array, Array]:

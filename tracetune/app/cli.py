@@ -38,12 +38,22 @@ def _size(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def _percentage(text: str) -> float:
+    if not (match := re.fullmatch(r"\s*([0-9]+(?:\.[0-9]*)?|\.[0-9]+)\s*%\s*", text)):
+        raise argparse.ArgumentTypeError(f"'{text}' is no percentage: give one such as 5%")
+    return float(match[1]) / 100
+
+
 _A_TRACE: dict[str, Any] = {
     "metavar": "TRACE",
     "type": Path,
     "help": "OTF2, Paraver, Chrome JSON or HDF5: a file or its folder",
 }
 TRACE, TRACES = _argument("trace", **_A_TRACE), _argument("traces", nargs="+", **_A_TRACE)
+ANY_TRACES = _argument("traces", nargs="*", **_A_TRACE)
+_A_VIEW: dict[str, Any] = {"metavar": "FILE", "help": "a view file, or the name of a ready view (`views` lists them)"}
+VIEW = _argument("--view", **_A_VIEW)
+SOCKET = _argument("--socket", metavar="PATH", type=Path, help="for remote control, if not the usual one")
 FORMAT = _argument(
     "-f", "--format", type=Format, choices=list(Format), default=Format.TABLE, help="how to print the table"
 )
@@ -51,13 +61,16 @@ SCOPE = [
     _argument("-w", "--window", metavar="W", type=_window, help="whole, mpi, or START:END such as 20ms:35ms"),
     _argument("-l", "--locations", metavar="L", help="PROCESS or PROCESS.THREAD, such as 0-3,7.1 or '*.0'"),
 ]
-METRIC = _argument("-m", "--metric", metavar="M", default="time", help="`info` lists a trace's metrics (default: time)")
+METRIC = _argument(
+    "-m", "--metric", metavar="M", default="time", help="a formula, or a key that `info` lists (default: time)"
+)
 CALLPATH = _argument("-c", "--callpath", metavar="P", help="names joined by /, or the end of a path, such as a region")
 COLUMNS = _argument("--columns", metavar="ROLE=COLUMN,...", help="for an HDF5 table whose layout is not recognised")
 ALIGN = _argument("--align-clocks", action="store_true", help="shift times so that nothing arrives before it is sent")
 SCALING = _argument(
     "--scaling", choices=["auto", "strong", "weak"], default="auto", help="whether the problem grows with the runs"
 )
+OUTSIDE = _argument("--outside", action="store_true", help="add a row for what lies outside any region")
 INCLUSIVE = _argument("--inclusive", action="store_true", help="add to each region what it calls")
 
 # name: what it does, its help, its arguments
@@ -65,7 +78,12 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
     "open": (
         commands.open_window,
         "open the window; this is what happens without a command",
-        [_argument("traces", nargs="*", **_A_TRACE)],
+        [
+            ANY_TRACES,
+            VIEW,
+            _argument("--listen", action="store_true", help="take orders from `tracetune control`"),
+            SOCKET,
+        ],
     ),
     "demo": (commands.demo, "open a Jacobi solver on 1, 2, 4 and 8 ranks; without a display, print and draw it", []),
     "info": (commands.info, "what a trace holds, and what is wrong with it", [TRACE, FORMAT]),
@@ -81,13 +99,17 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         [
             TRACE,
             _argument(
-                "-m", "--metric", metavar="M[,M...]", action="append", help="`info` lists them (default: time,visits)"
+                "-m",
+                "--metric",
+                metavar="M[,M...]",
+                action="append",
+                help="formulas, or keys that `info` lists (default: time,visits)",
             ),
             _argument(
                 "-b", "--by", metavar="K[,K...]", default="region", help="region (default), callpath, location, process"
             ),
             *(*SCOPE, INCLUSIVE, FORMAT),
-            _argument("--outside", action="store_true", help="add a row for what lies outside any region"),
+            OUTSIDE,
         ],
     ),
     "instances": (
@@ -111,6 +133,49 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         ],
     ),
     "health": (commands.health, "check a trace, and list the numbers that its faults weaken", [TRACE, FORMAT]),
+    "compare": (
+        commands.compare,
+        "the call paths that account for the change between runs",
+        [
+            _argument("baseline", **_A_TRACE),
+            *(TRACES, METRIC, *SCOPE, INCLUSIVE, OUTSIDE, FORMAT),
+            _argument("--per-thread", action="store_true", help="divide each run's sums by its threads"),
+            _argument(
+                "--fail-above",
+                metavar="P%",
+                type=_percentage,
+                help="exit with 1 if the runtime, or another metric's total, is worse by more",
+            ),
+        ],
+    ),
+    "extract": (
+        commands.extract,
+        "apply a view to many traces, and write a file for each of its tables",
+        [
+            ANY_TRACES,
+            _argument("--view", required=True, **_A_VIEW),
+            _argument("-o", "--output", metavar="DIR", type=Path, required=True, help="the folder to write into"),
+            _argument("-f", "--format", choices=["csv", "json"], default="csv", help="of the files (default: csv)"),
+        ],
+    ),
+    "views": (commands.views, "list the ready views", [FORMAT]),
+    "report": (
+        commands.report,
+        "write one HTML page with findings, tables and pictures",
+        [ANY_TRACES, VIEW, _argument("-o", "--output", metavar="FILE.html", type=Path, required=True, help="the page")],
+    ),
+    "control": (
+        commands.control,
+        "steer a window that was started with --listen, and print its state",
+        [
+            _argument("action", choices=["open", "view", "zoom", "select", "state"]),
+            _argument("words", nargs="*", metavar="WHAT", help="traces, a view, START:END, or a call path"),
+            _argument("-m", "--metric", metavar="M", help="to select"),
+            *(CALLPATH, *SCOPE, INCLUSIVE, SOCKET),
+            _argument("--focus", metavar="L", help="locations to highlight"),
+            _argument("--run", metavar="NAME", help="the open run to select in"),
+        ],
+    ),
     "convert": (
         commands.convert,
         "write a trace, or a part of it, as an HDF5 store, OTF2, Paraver or Chrome JSON",
@@ -126,9 +191,11 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         commands.snapshot,
         "save a picture of the window, showing the last of the runs; needs no display",
         [
-            TRACES,
+            *(ANY_TRACES, VIEW),
             _argument("-o", "--output", metavar="FILE.png", type=Path, required=True, help="the picture to write"),
-            *(METRIC, CALLPATH, *SCOPE),
+            _argument("-m", "--metric", metavar="M", help="a formula, or a key that `info` lists"),
+            *(CALLPATH, *SCOPE),
+            _argument("--panes", action="store_true", help="also save each pane, as FILE-PANE.png"),
             _argument("--size", metavar="WxH", type=_size, default=(1600, 1000), help="in pixels (default: 1600x1000)"),
             _argument("--dark", action="store_true", help="use the dark theme"),
         ],
@@ -145,7 +212,7 @@ def _overview() -> argparse.ArgumentParser:
     listing = "\n".join(f"  {name:<11}{about}" for name, (_, about, _) in COMMANDS.items())
     parser = _Parser(
         prog="tracetune",
-        usage="tracetune [TRACE ...]\n       tracetune COMMAND [--help] ...",
+        usage="tracetune [TRACE ...] [--view FILE] [--listen]\n       tracetune COMMAND [--help] ...",
         description=f"Profiles and a linked timeline for traces of parallel programs.\n\ncommands:\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -166,7 +233,7 @@ def _run(arguments: list[str]) -> None:
             raise UsageError(f"no command or file '{arguments[0]}'; did you mean '{meant}'?")
     run, about, known = COMMANDS[name]
     parser = _Parser(prog=f"tracetune {name}", description=about, allow_abbrev=False)
-    for names, options in [*known, COLUMNS, ALIGN] if known else ():
+    for names, options in [*known, COLUMNS, ALIGN] if known and name not in ("views", "control") else known:
         parser.add_argument(*names, **options)
     run(parser.parse_intermixed_args(arguments))
 

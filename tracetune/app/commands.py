@@ -1,14 +1,20 @@
 """What each command does. Each imports what it needs, so that none pays for the others."""
 
 from argparse import Namespace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tracetune.app import terminal
 from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.app.terminal import Format
+from tracetune.basics.errors import TracetuneError, UsageError
+from tracetune.basics.sheet import Sheet
+from tracetune.writers import sheets
 
 if TYPE_CHECKING:
+    from tracetune.analyses.saved.view import View
     from tracetune.analyses.selection import Scope
     from tracetune.traces.trace import Trace
 
@@ -16,9 +22,11 @@ _DEMO_PICTURE = Path("tracetune-demo.png")
 
 
 def open_window(given: Namespace) -> None:
+    from tracetune.app.control import socket_path
     from tracetune.app.launch import run_window
 
-    run_window(given.traces, given.columns, given.align_clocks)
+    socket = socket_path(given.socket) if given.listen or given.socket else None
+    run_window(given.traces, given.columns, given.align_clocks, _view(given), socket)
 
 
 def demo(_: Namespace) -> None:
@@ -112,12 +120,94 @@ def convert(given: Namespace) -> None:
         progress.clear()
 
 
+def compare(given: Namespace) -> None:
+    runs = _runs(given, [given.baseline, *given.traces])
+    from tracetune.analyses.comparison import Comparison, side_of
+    from tracetune.analyses.metrics import find_metric
+
+    found = Comparison(
+        [side_of(trace, scope, find_metric(trace, given.metric), given.per_thread) for trace, scope in runs]
+    )
+    if given.format is Format.TABLE:
+        terminal.write("".join(f"{sheets.printable(found.summary(run))}\n" for run in range(1, len(runs))) + "\n")
+    terminal.print_sheet(found.sheet(given.inclusive, given.outside), given.format)
+    if given.fail_above is not None and (regressions := found.regressions(given.fail_above)):
+        raise TracetuneError("; ".join(regressions))
+
+
+def extract(given: Namespace) -> None:
+    from tracetune.analyses.saved import batch
+    from tracetune.readers.opening import open_trace
+
+    view, progress = _view(given), terminal.ProgressLine("")
+    assert view
+    view = replace(view, align_clocks=True) if given.align_clocks else view
+    if not (paths := given.traces or [Path(run) for run in view.runs]):
+        raise UsageError("name at least one trace")
+    sheets.make_folder(given.output)
+    try:
+        result = batch.extract(paths, view, partial(open_trace, columns=given.columns), progress)
+    finally:
+        progress.clear()
+    for note in result.notes:
+        terminal.warn(note)
+    for name, sheet in result.tables.items():
+        sheets.save(sheet, given.output / f"{name}.{given.format}")
+    for failure in result.failures[:-1]:
+        terminal.warn(str(failure), level="error")
+    if result.failures:
+        raise result.failures[-1]
+
+
+def views(given: Namespace) -> None:
+    from tracetune.analyses.saved.files import READY_VIEWS, load_view
+
+    terminal.print_sheet(
+        Sheet({"view": list(READY_VIEWS), "shows": [load_view(name).about for name in READY_VIEWS]}), given.format
+    )
+
+
+def control(given: Namespace) -> None:
+    from tracetune.app.control import control
+
+    words, options = (
+        given.words,
+        {name: getattr(given, name) for name in ("metric", "callpath", "window", "locations", "focus", "run")},
+    )
+    key = {"open": "traces", "view": "view", "zoom": "window", "select": "callpath"}.get(given.action)
+    if given.action == "zoom" and len(words) == 2:
+        words = [":".join(words)]
+    if (key != "traces" and len(words) > bool(key)) or (key in ("traces", "view") and not words):
+        raise UsageError("give one of: open TRACE..., view FILE, zoom START:END, select [CALLPATH] [options], state")
+    options |= {key: words if key == "traces" else words[0]} if key and words else {}
+    terminal.write(
+        sheets.as_json(control(given.action, socket_file=given.socket, inclusive=given.inclusive, **options))
+    )
+
+
+def report(given: Namespace) -> None:
+    view, traces = _view(given), [terminal.load(path, given) for path in given.traces]
+    from tracetune.app.report import report
+
+    report(traces, given.output, view=view)
+
+
 def snapshot(given: Namespace) -> None:
+    view = _view(given)
     traces = [terminal.load(path, given) for path in given.traces]
     from tracetune.app.snapshot import snapshot
 
-    options = {name: getattr(given, name) for name in ("metric", "callpath", "window", "locations", "size", "dark")}
-    snapshot(traces, given.output, **options)
+    options = {
+        name: getattr(given, name) for name in ("metric", "callpath", "window", "locations", "size", "dark", "panes")
+    }
+    for note in snapshot(traces, given.output, view=view, **options):
+        terminal.warn(note)
+
+
+def _view(given: Namespace) -> "View | None":
+    from tracetune.analyses.saved.files import load_view
+
+    return None if given.view is None else load_view(given.view)
 
 
 def _runs(given: Namespace, paths: list[Path]) -> "list[tuple[Trace, Scope]]":

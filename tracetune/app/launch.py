@@ -5,6 +5,7 @@ import signal
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,8 @@ from tracetune.basics.errors import TracetuneError
 
 if TYPE_CHECKING:
     from PySide6.QtWidgets import QApplication
+
+    from tracetune.analyses.saved.view import View
 
 _HEADLESS_PLATFORMS = ("offscreen", "minimal")
 
@@ -68,7 +71,14 @@ def _quietly(_kind: object, _context: object, message: str) -> None:
         print(message, file=sys.stderr)
 
 
-def run_window(paths: Sequence[Path], columns: str | None = None, align_clocks: bool = False) -> None:
+def run_window(
+    paths: Sequence[Path],
+    columns: str | None = None,
+    align_clocks: bool = False,
+    view: "View | None" = None,
+    socket: Path | None = None,
+) -> None:
+    """With `socket`, the window listens there for remote control."""
     # A test harness may ask for a window that nobody sees; only the lack of any platform is an error.
     if not has_display() and not os.environ.get("QT_QPA_PLATFORM", "").startswith(_HEADLESS_PLATFORMS):
         for path in paths:
@@ -95,6 +105,13 @@ def run_window(paths: Sequence[Path], columns: str | None = None, align_clocks: 
 
     sys.excepthook = report
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for Qt's loop to end
+    if socket:
+        from tracetune.app.remote import Remote
+
+        application.aboutToQuit.connect(Remote(window, socket).close)
+        print(f"tracetune: listening on {socket}", file=sys.stderr, flush=True)
     window.show()
-    window.open_paths(paths, columns, align_clocks)
+    window.open_paths(paths, columns, align_clocks or bool(view and view.align_clocks))
+    if view:
+        window.open_view(replace(view, runs=(), shown_run=0) if paths else view)
     application.exec()

@@ -6,23 +6,34 @@ from collections.abc import Collection, Sequence
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMainWindow
 
+from tracetune.analyses.saved.view import PROFILE_PANES
 from tracetune.views.pane import Pane
 
-PROFILE_PANES = ("efficiency", "metrics", "calls", "system", "timeline")
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
-_WIDTHS = {"metrics": 1.15, "system": 0.95}  # relative to 2 for any other
+_WIDTHS = {"metrics": 1.15, "system": 0.95, "scaling": 4, "messages": 3}  # relative to 2 for any other
+_UNIT_PIXELS = 310  # of the window's width
 
 
 class Layout:
-    def __init__(
-        self, window: QMainWindow, side: Sequence[Pane], top: Pane, middle: Sequence[Pane], bottom: Pane
-    ) -> None:
-        self._window, self._side, self._top, self._middle, self._bottom = window, side, top, middle, bottom
-        self.main_panes = [top, *middle, bottom]
+    def __init__(self, window: QMainWindow, side: Sequence[Pane], rows: Sequence[Sequence[Pane]]) -> None:
+        """Of the three rows, the first has a fixed height."""
+        self._window, self._side, self._rows = window, side, rows
+        self.main_panes = [pane for row in rows for pane in row]
         self.panes = [*side, *self.main_panes]
 
     def shown(self) -> list[str]:
         return [pane.key for pane in self.main_panes if not pane.isHidden()]
+
+    def with_pane(self, key: str) -> list[str]:
+        """The panes to show with one more. In a crowded row, the others make room, the call tree last."""
+        keys = list(dict.fromkeys([*self.shown(), key]))
+        crowd = [pane.key for pane in self._rows[1] if pane.key in keys and pane.key != key]
+        crowd.sort(key=lambda each: (each == "calls", _WIDTHS.get(each, 2) >= 2))
+        while crowd and any(pane.key == key for pane in self._rows[1]):
+            if sum(_WIDTHS.get(each, 2) for each in (*crowd, key)) * _UNIT_PIXELS <= self._window.width():
+                break
+            keys.remove(crowd.pop(0))
+        return keys
 
     def dock(self) -> None:
         window = self._window
@@ -30,20 +41,17 @@ class Layout:
             window.removeDockWidget(pane)
             pane.setFloating(False)
         window.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, self._side[0])
-        window.splitDockWidget(self._side[0], self._top, _ACROSS)
-        for panes, orientation in [
-            (self._side, _DOWN),
-            ([self._top, self._middle[0], self._bottom], _DOWN),
-            (self._middle, _ACROSS),
-        ]:
+        window.splitDockWidget(self._side[0], self.main_panes[0], _ACROSS)
+        columns = [(self._side, _DOWN), ([row[0] for row in self._rows], _DOWN)]
+        for panes, orientation in [*columns, *((row, _ACROSS) for row in self._rows)]:
             for first, second in itertools.pairwise(panes):
                 window.splitDockWidget(first, second, orientation)
 
-    def reset(self, top_height: int, runs_height: int, keys: Collection[str] = PROFILE_PANES) -> None:
+    def reset(self, top_height: int, runs_height: int) -> None:
         self.dock()
         for pane in self._side:
             pane.show()
-        self.show_only(keys, top_height, side_width=max(round(self._window.width() * 0.165), 250))
+        self.show_only(PROFILE_PANES, top_height, side_width=max(round(self._window.width() * 0.165), 250))
         rest = sum(pane.height() for pane in self._side) - runs_height
         self._window.resizeDocks(list(self._side), [runs_height, round(rest * 0.45), round(rest * 0.55)], _DOWN)
 
@@ -55,18 +63,19 @@ class Layout:
         for pane in sorted(self.main_panes, key=lambda each: each.key in keys):
             pane.setVisible(pane.key in keys)
         self.activate()
-        middle = [pane for pane in self._middle if pane.key in keys]
-        rows = [pane for pane in (self._top, *middle[:1], self._bottom) if pane.key in keys]
-        rest, weights = window.width() - side_width, [_WIDTHS.get(pane.key, 2) for pane in middle]
-        if side and rows:
-            window.resizeDocks([side[0], rows[0 if rows[0] is self._top else -1]], [side_width, rest], _ACROSS)
-        if middle:
-            window.resizeDocks(list(middle), [round(rest * weight / sum(weights)) for weight in weights], _ACROSS)
-        below = sum(pane.height() for pane in rows) - top_height * (self._top in rows)
-        share = 1.0 if self._bottom not in rows else 0.0 if not middle else 0.5 if self._top in rows else 0.58
-        heights = {self._top: top_height, self._bottom: round(below * (1 - share))}
-        if rows:
-            window.resizeDocks(list(rows), [heights.get(pane, round(below * share)) for pane in rows], _DOWN)
+        top, middle, bottom = rows = [[pane for pane in row if pane.key in keys] for row in self._rows]
+        if not (leaders := [row[0] for row in rows if row]):
+            return
+        rest = window.width() - side_width
+        if side:
+            window.resizeDocks([side[0], min(filter(None, rows), key=len)[0]], [side_width, rest], _ACROSS)
+        for row in (row for row in rows if len(row) > 1):
+            weights = [_WIDTHS.get(pane.key, 2) for pane in row]
+            window.resizeDocks(list(row), [round(rest * weight / sum(weights)) for weight in weights], _ACROSS)
+        below = sum(pane.height() for pane in leaders) - top_height * bool(top)
+        share = 1.0 if not bottom else 0.0 if not middle else 0.5 if top else 0.58
+        heights = [top_height, round(below * share), round(below * (1 - share))]
+        window.resizeDocks(list(leaders), [height for height, row in zip(heights, rows, strict=True) if row], _DOWN)
         self.activate()
 
     def activate(self) -> None:

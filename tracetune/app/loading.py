@@ -28,6 +28,7 @@ class Loader(QWidget):
     opened = Signal(object)  # a Run
     finished = Signal(str)
     failed = Signal(str)
+    idle = Signal()
     columns_needed = Signal(object)  # a ColumnsNeeded
     _progressed = Signal(str, float)
 
@@ -73,6 +74,8 @@ class Loader(QWidget):
             self._cancelled.clear()
             self._show_progress(subject, 0.0)
             self._job.submit(partial(self._attempt, subject, work), partial(self._finish, notice))
+        else:
+            self.idle.emit()
 
     def _attempt(self, subject: str, work: Work) -> Run | TracetuneError | None:
         def progress(step: str, fraction: float) -> None:

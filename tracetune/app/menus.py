@@ -77,16 +77,18 @@ class Menus:
         )
         self.dark.setCheckable(True)
         self.view_menu = bar.addMenu("&View")
-        self.view_menu.addAction(self.dark)
+        self.view_menu.addMenu(window.views.views)
+        self.view_menu.addMenu(window.views.panes)
+        self.view_menu.addActions([window.views.formulas, window.views.colour])
         self.view_menu.addSeparator()
-        self.view_menu.addActions([pane.toggleViewAction() for pane in window.panes])
+        self.view_menu.addAction(self.dark)
         self.view_menu.addSeparator()
         self.reset_layout = make_action(window, "&Reset the layout", window.reset_layout)
         self.view_menu.addAction(self.reset_layout)
 
         keys = make_action(window, "&Keys and mouse", self._show_keys, "? F1", "keys")
         bar.addMenu("&Help").addActions([keys, make_action(window, "&About", self._show_about)])
-        self._general = [*file_menu.actions(), *selection_menu.actions(), self.dark, keys]
+        self._general = [*file_menu.actions(), *selection_menu.actions(), window.views.formulas, self.dark, keys]
 
         self.filters = FilterBar(workspace)
         toolbar = QToolBar("Toolbar")
@@ -98,6 +100,9 @@ class Menus:
             toolbar.addWidget(tool_button(action))
         toolbar.addSeparator()
         toolbar.addWidget(self.filters)
+        for button in window.views.buttons:
+            toolbar.addWidget(button)
+        toolbar.addSeparator()
         for action in (self.dark, keys):
             toolbar.addWidget(tool_button(action))
         window.addToolBar(toolbar)
@@ -135,7 +140,6 @@ class Menus:
             self.save_waits,
             self.align,
             self.reset_layout,
-            *(pane.toggleViewAction() for pane in self._window.panes),
         ):
             action.setEnabled(workspace.state is not None)
 

@@ -1,5 +1,6 @@
 """What the window remembers from one start to the next."""
 
+import json
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSettings
@@ -25,6 +26,16 @@ class Settings:
     def add_recent(self, path: Path) -> None:
         paths = dict.fromkeys([path.resolve(), *self.recent()])
         self.put("recent", [str(each) for each in paths][:_MOST_RECENT])
+
+    def source_paths(self) -> dict[str, str]:
+        try:
+            return {str(old): str(new) for old, new in json.loads(self.text("source_paths")).items()}
+        except (ValueError, AttributeError):
+            return {}
+
+    def remember_source_paths(self, paths: dict[str, str]) -> None:
+        if paths != self.source_paths():
+            self.put("source_paths", json.dumps(paths))
 
     def text(self, key: str) -> str:
         value = self._file.value(key)

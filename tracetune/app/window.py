@@ -1,23 +1,28 @@
 """The main window: the panes, their layout, and opening traces."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QLineEdit, QMainWindow
 
+from tracetune.analyses.saved.binding import bind
+from tracetune.analyses.saved.view import PROFILE_PANES, View
 from tracetune.analyses.selection import Scope
 from tracetune.app.banner import Banner
 from tracetune.app.demo_runs import DEMO_RUNS
-from tracetune.app.layout import PROFILE_PANES, Layout
+from tracetune.app.layout import Layout
 from tracetune.app.loading import Columns, Loader
 from tracetune.app.menus import Menus
 from tracetune.app.settings import Settings
 from tracetune.app.status import Status
+from tracetune.app.view_menu import ViewMenus
 from tracetune.app.welcome import Welcome
 from tracetune.basics.errors import ColumnsNeeded
 from tracetune.traces.trace import Trace
+from tracetune.views.charts.panes import CHART_PANES
 from tracetune.views.columns_dialog import ColumnsDialog
 from tracetune.views.details_pane import DetailsPane
 from tracetune.views.diagnosis import Diagnosis
@@ -33,7 +38,7 @@ from tracetune.views.timeline.pane import TimelinePane
 from tracetune.views.trees.pane import CallPane, MetricPane, SystemPane
 from tracetune.views.workspace import Workspace
 
-_LAYOUT_VERSION = 2
+_LAYOUT_VERSION = 3
 _USUAL_SIZE = QSize(1680, 1000)
 _MOST_RUN_ROWS = 5
 
@@ -51,10 +56,19 @@ class MainWindow(QMainWindow):
         self.metrics, self.calls, self.system = (MetricPane(workspace), CallPane(workspace), SystemPane(workspace))
         self.diagnosis = Diagnosis(workspace)
         self.findings, self.scaling = FindingsPane(workspace, self.diagnosis), ScalingPane(workspace, self.diagnosis)
-        middle = [self.metrics, self.calls, self.system, self.scaling]
-        self.docks = Layout(self, [self.runs, self.findings, self.details], self.efficiency, middle, self.timeline)
+        self.charts = {pane.key: pane for pane in (kind(workspace) for kind in CHART_PANES)}
+        *charts, timelines = self.charts.values()
+        rows = [
+            [self.efficiency],
+            [self.metrics, self.calls, self.system, self.scaling, *charts],
+            [self.timeline, timelines],
+        ]
+        self.docks = Layout(self, [self.runs, self.findings, self.details], rows)
+        self._pending_view: View | None = None  # until its runs are open
+        self.view_notes: tuple[str, ...] = ()
         self.panes = self.docks.panes
         self.banner, self.loader, self.welcome = Banner(), Loader(), Welcome()
+        self.views = ViewMenus(self)
         self.menus = Menus(self)
 
         self.setWindowIcon(logo())
@@ -74,7 +88,7 @@ class MainWindow(QMainWindow):
         self.loader.opened.connect(self.add_run)
         self.loader.columns_needed.connect(self._ask_for_columns)
         for source in (self.loader, *self.panes):
-            source.failed.connect(self.banner.show_error)  # type: ignore[attr-defined]
+            source.failed.connect(self.banner.show_error)
         self.welcome.open_wanted.connect(self.menus.ask_for_traces)
         self.welcome.demo_wanted.connect(lambda: self.open_paths(DEMO_RUNS))
         self.welcome.recent_chosen.connect(lambda path: self.open_paths([path]))
@@ -83,6 +97,11 @@ class MainWindow(QMainWindow):
         workspace.state_changed.connect(self._follow_run)
         workspace.trees_wanted.connect(self._show_trees)
         workspace.panes_wanted.connect(self.show_panes)
+        workspace.pane_wanted.connect(self.add_pane)
+        self.loader.idle.connect(self._apply_pending_view)
+        if settings:
+            workspace.configure(source_paths=settings.source_paths())
+            workspace.view_changed.connect(lambda: settings.remember_source_paths(workspace.view.source_paths))
         self.menus.dark.setChecked(theme() is DARK)
         if not (settings and self.restoreGeometry(settings.blob("geometry"))):
             room = self.screen().availableSize()
@@ -94,6 +113,34 @@ class MainWindow(QMainWindow):
         if paths := list(paths):
             self.banner.dismiss()
             self.loader.open(paths, columns, align_clocks)
+
+    def open_view(self, view: View) -> None:
+        """A view that names its runs opens them in place of the open ones."""
+        if view.runs:
+            for run in list(self.workspace.runs):
+                self.workspace.close_run(run)
+            self.open_paths(map(Path, view.runs), align_clocks=view.align_clocks)
+        elif view.align_clocks and not self.loader.busy:
+            sources = [run.trace.source for run in self.workspace.runs if run.trace is run.as_recorded]
+            self.open_paths(sources, align_clocks=True)
+        self._pending_view = view
+        self._apply_pending_view()
+
+    def apply_view(self, view: View) -> None:
+        workspace = self.workspace
+        if view.shown_run:
+            wanted = Path(view.runs[view.shown_run - 1])
+            for run in (run for run in workspace.runs if run.trace.source.absolute() == wanted):
+                workspace.show_run(run)
+        workspace.apply_view(replace(view, source_paths=workspace.view.source_paths | view.source_paths))
+        self.show_panes(view.panes)
+        self._report_on_run()
+
+    def add_pane(self, key: str) -> None:
+        self.show_panes(self.docks.with_pane(key))
+
+    def is_busy(self) -> bool:
+        return any(job.busy for job in self._jobs)
 
     def add_run(self, run: Run) -> None:
         self.workspace.add_run(run)
@@ -145,7 +192,7 @@ class MainWindow(QMainWindow):
             if self.timeline.canvas.isVisible():
                 self.timeline.canvas.refresh_scene(patience=None)
             QApplication.processEvents()
-            if not any(job.busy for job in self._jobs):
+            if not self.is_busy():
                 return
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -153,7 +200,10 @@ class MainWindow(QMainWindow):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.open_paths(Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile())
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        self.open_paths(path for path in paths if path.suffix != ".toml")
+        for path in (path for path in paths if path.suffix == ".toml"):
+            self.views.use(path)
         event.acceptProposedAction()
 
     def closeEvent(self, event: QCloseEvent) -> None:
@@ -209,4 +259,17 @@ class MainWindow(QMainWindow):
             self._leave_welcome()
         # Qt would take "[*]" in a title for its own marker.
         self.setWindowTitle(f"{trace.name.replace('[*]', '[*][*]')} – tracetune" if trace else "tracetune")
-        self.banner.show_warnings(*((trace.name, trace.header.warnings) if trace else ("", ())))
+        self._report_on_run()
+
+    def _report_on_run(self) -> None:
+        trace = self.workspace.trace
+        self.view_notes = bind(self.workspace.view, trace).notes if trace else ()
+        if trace and self.view_notes:
+            self.banner.show_warnings(trace.name, ("; ".join(self.view_notes[:3]), *trace.header.warnings))
+        else:
+            self.banner.show_warnings(*((trace.name, trace.header.warnings) if trace else ("", ())))
+
+    def _apply_pending_view(self) -> None:
+        if self._pending_view and self.workspace.state and not self.loader.busy:
+            view, self._pending_view = self._pending_view, None
+            self.apply_view(view)

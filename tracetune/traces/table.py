@@ -38,6 +38,10 @@ class Table:
     def __len__(self) -> int:
         return len(getattr(self, fields(self)[0].name))
 
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(column, "nbytes", 0) for column in vars(self).values())
+
     @classmethod
     @cache
     def columns(cls) -> tuple[Column, ...]:

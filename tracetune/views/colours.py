@@ -48,6 +48,7 @@ def activity_colour(activity: Activity) -> int:
 class RegionColours:
     def __init__(self) -> None:
         self._colours: dict[str, int] = {}
+        self.chosen: dict[str, int] = {}  # by the user
 
     def add(self, names: Sequence[tuple[str, Activity]]) -> None:
         """For one run. The earliest names get the most distinct colours, and a name keeps the one that it has."""
@@ -60,11 +61,11 @@ class RegionColours:
 
     def of(self, name: str) -> int:
         """As 0xRRGGBB."""
-        return self._colours[name]
+        return self.chosen.get(name, self._colours[name])
 
     def channels(self, names: list[str]) -> Array:
         """[name, red green blue]; after the names come the wait patterns."""
-        colours = [*(self._colours[name] for name in names), *PATTERN_COLOURS]
+        colours = [*map(self.of, names), *PATTERN_COLOURS]
         return np.array([[colour >> shift & 0xFF for shift in (16, 8, 0)] for colour in colours])
 
 

@@ -24,8 +24,6 @@ class Diagnosis(QObject):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._workspace = workspace
-        self.scaling = "auto"
-        self.over_whole_runs = False
         self.runs: list[Run] = []  # the model's, smallest first
         self.model: Model | None = None
         self.findings: list[Finding] | None = None  # None while they are sought
@@ -35,11 +33,7 @@ class Diagnosis(QObject):
         self._pause.timeout.connect(self._start)
         workspace.state_changed.connect(self._follow)
         workspace.runs_changed.connect(self._follow)
-
-    def choose(self, scaling: str, over_whole_runs: bool) -> None:
-        self.scaling, self.over_whole_runs = scaling, over_whole_runs
-        self._follow()
-        self.hurry()
+        workspace.view_changed.connect(self._follow)
 
     def hurry(self) -> None:
         if self._pause.isActive():
@@ -52,10 +46,10 @@ class Diagnosis(QObject):
         state = self._workspace.state
         if state is None or state.run not in self._workspace.runs:
             return None
-        scope = state.selection.scope
+        scope, options = state.selection.scope, self._workspace.view.scaling
         if scope.window == efficiency_window(state.run.trace):
             scope = replace(scope, window=None)
-        return tuple(self._workspace.runs), state.run, scope, self.scaling, self.over_whole_runs
+        return tuple(self._workspace.runs), state.run, scope, options.kind, options.whole_runs
 
     def _follow(self) -> None:
         if (question := self._question()) != self._asked:

@@ -148,6 +148,8 @@ class EfficiencyPane(Pane):
             texts = [row[column].text for row in rows if not row[column].is_absent]
             widths.append(min(max([*map(width_of, [*header, *texts]), *spanned]), 200) + 14)
         room = self.table.viewport().width()
+        if widths and sum(widths) > room:
+            widths = [width - 6 for width in widths]
         if widths and sum(widths) > room:  # a long name gives way before the factors scroll
             widths[0] = max(widths[0] - (sum(widths) - room), min(widths[0], 90))
         spare = max(room - sum(widths), 0) / max(len(keys), 1)

@@ -83,7 +83,8 @@ class FilterBar(QWidget):
             if selection.scope.locations is not None:
                 texts["locations"] = (locations_text(trace, selection.scope.locations), "The tables sum these rows.")
             if selection.metric != "time":
-                texts["metric"] = (find_metric(trace, selection.metric).label, "The selected metric.")
+                metric = find_metric(trace, selection.metric)
+                texts["metric"] = (metric.label, metric.about)
             if calls := selection.calls:
                 texts["calls"] = (
                     calls_name(trace, calls) + " and its callees" * calls.inclusive,

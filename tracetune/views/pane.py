@@ -76,24 +76,26 @@ class Pane(QDockWidget):
         QApplication.clipboard().setPixmap(self.picture())
         self.workspace.notice.emit(f"Copied the {self.windowTitle().lower()} picture.")
 
-    def export_table(self, target: Path) -> None:
-        sheet = self.sheet()
-        with replacing(target) as partial:
-            text = sheets.as_json(sheet.records()) if target.suffix.lower() == ".json" else sheets.as_csv(sheet)
-            partial.write_text(text, encoding="utf-8")
+    def table_action(self, text: str, sheet: Callable[[], Sheet]) -> QAction:
+        def ask() -> None:
+            self._ask(
+                f"{self.key}.csv", "CSV (*.csv);;JSON (*.json)", lambda target: self.export_table(target, sheet())
+            )
+
+        return make_action(self, text, ask)
+
+    def export_table(self, target: Path, sheet: Sheet | None = None) -> None:
+        sheets.save(self.sheet() if sheet is None else sheet, target)
 
     def _build_menu(self) -> QMenu:
         menu = QMenu(self)
-        stem = self.windowTitle().lower().replace(" ", "-")
         if self.has_table:
             menu.addAction("Copy table", self.copy_table)
-            menu.addAction(
-                "Export table…", lambda: self._ask(f"{stem}.csv", "CSV (*.csv);;JSON (*.json)", self.export_table)
-            )
+            menu.addAction(self.table_action("Export table…", self.sheet))
         menu.addAction("Copy picture", self.copy_picture)
         menu.addAction(
             "Export picture…",
-            lambda: self._ask(f"{stem}.png", PICTURE_FILTER, lambda target: save_picture(self.picture(), target)),
+            lambda: self._ask(f"{self.key}.png", PICTURE_FILTER, lambda target: save_picture(self.picture(), target)),
         )
         copy = menu.actions()[0]
         copy.setShortcut(QKeySequence.StandardKey.Copy)

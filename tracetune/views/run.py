@@ -6,6 +6,7 @@ from tracetune.analyses.efficiency import efficiency
 from tracetune.analyses.findings.search import run_findings
 from tracetune.analyses.findings.study import Study
 from tracetune.analyses.health import health_of
+from tracetune.analyses.metric import Metric
 from tracetune.analyses.pop_model import replayed_efficiency
 from tracetune.analyses.results import Trees
 from tracetune.analyses.selection import Scope
@@ -27,8 +28,19 @@ class Run:
         self.as_recorded = as_recorded or trace
         self.efficiency = efficiency(trace, Scope())
         self.names_by_time = names_by_time(trace)
-        metrics, system = MetricTree(trace), SystemTree(trace)
-        self.trees = {mode: Trees(metrics, calls(trace), system) for mode, calls in CALL_TREES.items()}
+        self._system = SystemTree(trace)
+        self._trees: tuple[tuple[Metric, ...], dict[str, Trees]] | None = None
+        self.trees(next(iter(CALL_TREES)))
         health_of(trace)  # finds the waits, which the tables and their marks need at once
         self.replayed = replayed = lru_cache(_REMEMBERED_SCOPES)(partial(replayed_efficiency, trace))
         self.findings = lru_cache(_REMEMBERED_SCOPES)(lambda scope: run_findings(Study(trace, scope, replayed(scope))))
+
+    def trees(self, mode: str, formulas: tuple[Metric, ...] = ()) -> Trees:
+        """The same objects for as long as the formulas stay, so that the panes keep their folds."""
+        if self._trees is None or self._trees[0] != formulas:
+            metrics = MetricTree(self.trace, formulas)
+            trees = {
+                name: Trees(metrics, calls(self.trace, formulas), self._system) for name, calls in CALL_TREES.items()
+            }
+            self._trees = formulas, trees
+        return self._trees[1][mode]

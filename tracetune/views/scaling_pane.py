@@ -2,7 +2,7 @@
 
 import numpy as np
 from PySide6.QtCore import QModelIndex, Qt
-from PySide6.QtWidgets import QComboBox, QLabel, QSplitter, QTextBrowser, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QSplitter, QTextBrowser, QVBoxLayout, QWidget
 
 from tracetune.analyses.factors import FACTORS
 from tracetune.analyses.metrics import metrics_of
@@ -10,11 +10,11 @@ from tracetune.analyses.pop_model import SCALINGS, Model
 from tracetune.analyses.reports import efficiency_sheet, run_names
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, counted
+from tracetune.views.charts.plot import LINE_COLOURS, Plot, graphics
 from tracetune.views.diagnosis import Diagnosis
 from tracetune.views.factor_cells import factor_cell, factor_section, show_factor
 from tracetune.views.heat_table import Cell, HeatModel, heat_table
 from tracetune.views.pane import Pane, link_button
-from tracetune.views.plots import LINE_COLOURS, Plot, graphics, legend_html
 from tracetune.views.text import sections_html
 from tracetune.views.theme import theme
 from tracetune.views.workspace import Workspace
@@ -40,13 +40,11 @@ class ScalingPane(Pane):
         self.model = HeatModel(self)
         self.table = heat_table(self.model)
         self.table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 7)
-        self.plot, self.legend, self.explanation = Plot(), QLabel(), QTextBrowser()
-        self.legend.setWordWrap(True)
-        self.legend.setContentsMargins(10, 0, 6, 4)
+        self.plot, self.explanation = Plot(), QTextBrowser()
         self.explanation.document().setDocumentMargin(9)
         self.show_button = link_button("", lambda: self._show(self.table.currentIndex()))
         self._splitter = QSplitter()
-        for parts in ([self.table], [self.explanation, self.show_button], [self.plot, self.legend]):
+        for parts in ([self.table], [self.explanation, self.show_button], [self.plot]):
             column = QWidget()
             column.setProperty("role", "page")
             layout = QVBoxLayout(column)
@@ -65,7 +63,9 @@ class ScalingPane(Pane):
         return efficiency_sheet(self._diagnosis.model) if self._diagnosis.model else Sheet()
 
     def _choose(self) -> None:
-        self._diagnosis.choose(SCALINGS[self.scaling_choice.currentIndex()], self.window_choice.currentIndex() == 1)
+        kind = SCALINGS[self.scaling_choice.currentIndex()]
+        self.workspace.set_options("scaling", kind=kind, whole_runs=self.window_choice.currentIndex() == 1)
+        self._diagnosis.hurry()
 
     def _refresh(self) -> None:
         model, current = self._diagnosis.model, self.table.currentIndex()
@@ -73,10 +73,10 @@ class ScalingPane(Pane):
             self.model.show([], [], [])
         if model is None or not self.isVisible():
             return
-        self.window_choice.setCurrentIndex(int(self._diagnosis.over_whole_runs))
-        self.scaling_choice.setCurrentIndex(SCALINGS.index(self._diagnosis.scaling))
+        self.window_choice.setCurrentIndex(int(self.workspace.view.scaling.whole_runs))
+        self.scaling_choice.setCurrentIndex(SCALINGS.index(self.workspace.view.scaling.kind))
         self.scaling_choice.setVisible(model.scaling is not None)
-        if self._diagnosis.scaling == "auto":
+        if self.workspace.view.scaling.kind == "auto":
             self.scaling_choice.setItemText(0, f"{(model.scaling or '').capitalize()} scaling (detected)")
         self._rows, names = model.tree(), run_names(model.traces)
         headers = [Cell("Factor", "The factors indented under one multiply to it.")] + [
@@ -152,7 +152,7 @@ class ScalingPane(Pane):
                 across[known], values[known], pen=pen, antialias=True,
                 symbol="o", symbolSize=7, symbolBrush=colour, symbolPen=None,
             )  # fmt: skip
-        self.legend.setText(legend_html(entries))
+        self.plot.show_legend(entries)
 
     def _show(self, index: QModelIndex) -> None:
         if cell := self._cell(index):

@@ -2,19 +2,22 @@
 
 import time
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
 from tracetune.analyses.instances import count_instances, worst_instances
-from tracetune.analyses.metrics import find_metric, metrics_of
+from tracetune.analyses.metrics import find_metric
 from tracetune.analyses.profile import Profile
 from tracetune.analyses.quantities import Instances
 from tracetune.analyses.results import Results, results_for
+from tracetune.analyses.saved.binding import Binding, bind, formula_metrics, metric_in
+from tracetune.analyses.saved.view import View
 from tracetune.analyses.selection import Calls, Scope, Selection, Window, whole
-from tracetune.analyses.trees.call_trees import CALL_TREES
 from tracetune.analyses.waits.causes import Hop, hop_of, next_hop, wait_within
 from tracetune.analyses.waits.patterns import OMP_WAITS
 from tracetune.analyses.waits.search import waits_of
+from tracetune.analyses.windows import mpi_window
 from tracetune.traces.trace import Trace
 from tracetune.views.colours import RegionColours
 from tracetune.views.jobs import LatestJob
@@ -56,7 +59,9 @@ class Workspace(QObject):
     runs_changed = Signal()
     state_changed = Signal()
     results_changed = Signal()
+    view_changed = Signal()
     notice = Signal(str)
+    pane_wanted = Signal(str)  # beside the others
     trees_wanted = Signal()  # and the timeline, since something is about to be selected
     panes_wanted = Signal(object)  # the keys of those to show
 
@@ -64,7 +69,7 @@ class Workspace(QObject):
         super().__init__(parent)
         self.runs: list[Run] = []
         self.colours = RegionColours()
-        self.call_mode = next(iter(CALL_TREES))
+        self.view = View()  # its selection is the one that was last applied; `state` has the present one
         self.state: State | None = None
         self.results: Results | None = None  # of the current run, but maybe of an earlier selection
         self._past: list[State] = []
@@ -103,17 +108,53 @@ class Workspace(QObject):
         if self.state is None or self.state.run is not run:
             self._commit(self._opened(run))
 
+    # The view
+
+    @property
+    def call_mode(self) -> str:
+        return self.view.calls.mode.capitalize()
+
     def set_call_mode(self, mode: str) -> None:
-        self.call_mode = mode
-        self._compute()
+        self.set_options("calls", mode=mode.lower())
+
+    def set_options(self, pane: str, **changes: Any) -> None:
+        self.configure(**{pane: replace(getattr(self.view, pane), **changes)})
+
+    def configure(self, **changes: Any) -> None:
+        self._set_view(replace(self.view, **changes))
+
+    def apply_view(self, view: View) -> None:
+        self._set_view(view)
+        if self.state:
+            bound = bind(view, self.state.run.trace)
+            self.select(bound.selection, zoom=bound.zoom or whole(bound.trace))
+
+    def binding(self) -> Binding | None:
+        state = self.state
+        return Binding(state.run.trace, self.view, state.selection, state.zoom) if state else None
+
+    def bindings(self) -> list[Binding]:
+        """For every run, with what of the selection carries over to it."""
+        states = [self.state if self.state and self.state.run is run else self._opened(run) for run in self.runs]
+        return [Binding(each.run.trace, self.view, each.selection, each.zoom) for each in states]
+
+    def _set_view(self, view: View) -> None:
+        before, self.view = self.view, view
+        self.colours.chosen = {name: int(colour[1:], 16) for name, colour in view.colours.items()}
+        if (before.calls, before.formulas) != (view.calls, view.formulas):
+            self._compute()
+        self.view_changed.emit()
 
     # The selection
 
-    def select(self, selection: Selection, *, reveal: bool = False, mark: Mark | None = None) -> None:
+    def select(
+        self, selection: Selection, *, reveal: bool = False, mark: Mark | None = None, zoom: Window | None = None
+    ) -> None:
         """With `reveal`, the timeline then goes to the worst instance; both undo as one step."""
         if self.state is None:
             return
-        is_step = self._commit(replace(self.state, selection=selection, mark=mark))
+        zoom = _fitted(zoom, self.state.run.trace) if zoom else self.state.zoom
+        is_step = self._commit(State(self.state.run, selection, zoom, mark))
         if reveal and selection.points_at_something:
             self._go_to(0, is_step=not is_step)
 
@@ -250,11 +291,16 @@ class Workspace(QObject):
             self.results_changed.emit()
 
     def _opened(self, run: Run) -> State:
-        """The metric and the calls carry over from run to run; times and locations do not."""
-        before = self.state.selection if self.state else Selection()
-        metric = metrics_of(run.trace).get(before.metric)
-        calls = before.calls if before.calls and len(before.calls.paths(run.trace)) else None
-        selection = Selection(Scope(), metric.key if metric and metric.relevant else "time", calls)
+        """What has a name carries over from run to run; times and locations do only as part of the view."""
+        before, bound = self.state.selection if self.state else Selection(), bind(self.view, run.trace).selection
+        applied = bind(self.view, self.state.run.trace).selection if self.state else before
+        window = mpi_window(run.trace) if before.scope.window and before.scope.window.name == "mpi" else None
+        metric = metric_in(run.trace, self.view, bound.metric if before.metric == applied.metric else before.metric)
+        selection = Selection(
+            bound.scope if before.scope == applied.scope else Scope(window),
+            metric.key if metric.relevant and not metric.unavailable else "time",
+            before.calls if before.calls and len(before.calls.paths(run.trace)) else None,
+        )
         return State(run, selection, _fitted(whole(run.trace), run.trace))
 
     # Background work
@@ -263,7 +309,12 @@ class Workspace(QObject):
         if self.state is None:
             self._results_job.cancel()
             return
-        trees, selection, earlier = self.state.run.trees[self.call_mode], self.state.selection, self.results
+        run = self.state.run
+        trees, selection, earlier = (
+            run.trees(self.call_mode, formula_metrics(run.trace, self.view)),
+            self.state.selection,
+            self.results,
+        )
         self._results_job.submit(lambda: results_for(trees, selection, earlier), self._take_results)
 
     def _take_results(self, results: Results) -> None:

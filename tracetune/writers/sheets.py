@@ -5,8 +5,11 @@ import io
 import json
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+from tracetune.basics.errors import FileError
+from tracetune.basics.folders import replacing
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import ABSENT
 
@@ -29,6 +32,20 @@ def as_csv(sheet: Sheet, delimiter: str = ",") -> str:
     writer.writerow(map(_csv_cell, sheet.columns))
     writer.writerows(map(_csv_cell, row) for row in zip(*sheet.columns.values(), strict=True))
     return output.getvalue()
+
+
+def save(sheet: Sheet, target: Path) -> None:
+    """As JSON if the name says so, and otherwise as CSV."""
+    text = as_json(sheet.records()) if target.suffix.lower() == ".json" else as_csv(sheet)
+    with replacing(target) as partial:
+        partial.write_text(text, encoding="utf-8", errors="replace")
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FileError(folder, f"cannot be made a folder: {error.strerror}") from error
 
 
 def as_table(sheet: Sheet) -> str:

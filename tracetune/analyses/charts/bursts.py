@@ -81,9 +81,17 @@ def scatter(trace: Trace, scope: Scope, across: Metric, up: Metric) -> Scatter:
 
 
 def bursts_formula(ranges: Sequence[tuple[str, float, float]]) -> str:
-    """The time of the bursts on which each of these formulas is at least the first number and below the second."""
-    conditions = "".join(f" and {float(low)!r} <= ({text}) < {float(high)!r}" for text, low, high in ranges)
+    """The time of the bursts on which each of these operands is at least the first number and below the second."""
+    conditions = "".join(f" and {float(low)!r} <= {text} < {float(high)!r}" for text, low, high in ranges)
     return f"{BURSTS_NAME} = time where useful{conditions}"
+
+
+def locations_condition(trace: Trace, first: int, last: int) -> str:
+    """That holds from one location to another."""
+    (low, high), (start, stop) = trace.locations.process[[first, last]], trace.locations.thread[[first, last]]
+    parts = [f"{low} <= process <= {high}", *[f"(process > {low} or thread >= {start})"] * bool(start)]
+    has_more = last + 1 < len(trace.locations) and trace.locations.process[last + 1] == high
+    return " and ".join([*parts, *[f"(process < {high} or thread <= {stop})"] * bool(has_more)])
 
 
 @recent

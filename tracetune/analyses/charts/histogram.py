@@ -11,6 +11,7 @@ from tracetune.analyses.metric import Metric, value_from_sums
 from tracetune.analyses.selection import Scope
 from tracetune.basics.arrays import Array, sums
 from tracetune.basics.sheet import Sheet
+from tracetune.basics.units import Unit
 from tracetune.traces.trace import Trace
 
 _LOGARITHMIC_FROM = 50  # the ratio of the largest value to the smallest
@@ -47,6 +48,11 @@ def value_range(trace: Trace, scope: Scope, metric: Metric) -> tuple[float, floa
     values = Bursts(trace, scope).values(metric)
     values = values[np.isfinite(values)].astype(np.float64)
     return float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
+
+
+def scale_for(metric: Metric, chosen: str = "auto") -> str:
+    """A few ratios near zero are no reason for a logarithmic axis."""
+    return "linear" if chosen == "auto" and metric.unit in (Unit.RATIO, Unit.FRACTION) else chosen
 
 
 def is_logarithmic(low: float, high: float, scale: str = "auto") -> bool:

@@ -1,6 +1,6 @@
 """A metric by source line, and where the source files are today."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -59,12 +59,12 @@ def by_line(profile: Profile, metric: Metric) -> Lines:
     return Lines(metric, places, profile.values(metric, groups.of_paths(trace, group, len(places))), group, first_paths)
 
 
-def find_source(trace: Trace, name: str, remapped: Mapping[str, str], folders: Sequence[str] = ()) -> Path | None:
+def find_source(trace: Trace, name: str, remapped: Mapping[str, str]) -> Path | None:
     """By a remapped prefix, as recorded, or by ever less of its folders under the places where sources may lie."""
     prefixes = sorted((old for old in remapped if name.startswith(old)), key=len, reverse=True)
     candidates = [Path(remapped[old], name[len(old) :].lstrip("/")).expanduser() for old in prefixes]
     parts, home = PurePosixPath(name).parts, trace.source.absolute()
-    roots = [*(Path(each).expanduser() for each in folders), home, home.parent, home.parent.parent, Path.cwd()]
+    roots = [home, home.parent, home.parent.parent, Path.cwd()]
     candidates += [Path(name)] * name.startswith("/")
     candidates += [Path(root, *parts[skip:]) for skip in range(name.startswith("/"), len(parts)) for root in roots]
     for candidate in candidates:

@@ -87,8 +87,8 @@ def _finding(study: Study, path: int, inclusive: bool) -> Finding | None:
 
     explanation = f"It takes {seconds(most)} on {who}, and {seconds(mean)} on average over the {noun}.{cost}"
     by_rank = sums(trace.locations.process, own, 0) / np.bincount(trace.locations.process, peers).clip(1)
-    if mean / most > _ALIKE:
-        explanation = f"The {noun} have about the same total, {seconds(mean)}, but not at the same moments.{cost}"
+    if moves := mean / most > _ALIKE or gain > 2 * (most - mean):
+        explanation = f"The {noun} have similar totals, {seconds(mean)} on average, but not at the same moments.{cost}"
         title = f"{name} is imbalanced from one step to the next: the slowest of the {noun} keeps changing."
         advice = "Balance each step, or synchronise less often, so that the differences can even out."
     elif on_workers and by_rank.max() - mean > most - by_rank.max():
@@ -100,7 +100,7 @@ def _finding(study: Study, path: int, inclusive: bool) -> Finding | None:
     else:
         title = f"{name} is imbalanced: {who} spends {most / mean:.1f}× the mean time in it."
         advice = "Divide its work more evenly" + ("; try schedule(dynamic) or schedule(guided)." if on_workers else ".")
-    if mean / most <= _ALIKE and (ratios := _against_the_rest(study, paths, peers, busiest)):
+    if not moves and (ratios := _against_the_rest(study, paths, peers, busiest)):
         evidence |= {"instructions_to_mean": ratios[0], "ipc_to_mean": ratios[1]}
         explanation += f" There it runs {ratios[0]:.2f}× the mean instructions, at {ratios[1]:.2f}× the mean IPC"
         by_instructions, by_ipc = ratios[0], 1 / ratios[1]

@@ -38,7 +38,8 @@ def compile_formula(trace: Trace, text: str, known: list[str], named: Callable[[
     term = compiler.number(program.body)
     if isinstance(term, Constant) or not (leaves := leaves_of(term)):
         raise FormulaError(text, 0, "this is the same number everywhere: name a metric, such as time")
-    label, about = program.name or text.rpartition(";")[2].strip(), text.strip()
+    about = text[program.start :].strip()
+    label = program.name or about
     absent = compiler.absent or next((leaf.unavailable for leaf in leaves if leaf.unavailable), "")
     if isinstance(term, Metric):
         label = term.label if program.name is None and program.body.kind == "name" else label
@@ -124,7 +125,8 @@ class _Compiler:
     def _name(self, node: Node) -> Term | Condition:
         word, definition = node.word, self._definitions.get(node.word)
         # In `ipc = ipc where useful`, the second is the trace's own.
-        if definition and not (any(each is definition for each in self._open) and self._named(word)):
+        is_built_in = word in CONDITIONS or word in LEVELS or self._named(word)
+        if definition and not (is_built_in and any(each is definition for each in self._open)):
             return self._value(definition)
         if word in CONDITIONS:
             return InActivity(CONDITIONS[word])

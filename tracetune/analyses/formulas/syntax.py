@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from tracetune.basics.errors import FormulaError
@@ -44,6 +45,7 @@ class Program:
     name: str | None
     body: Node
     definitions: Mapping[str, Node]
+    start: int  # of the body in the text
 
 
 def parse(text: str) -> Program:
@@ -56,8 +58,21 @@ def quoted(name: str) -> str:
     return name if _PLAIN_NAME.fullmatch(name) and name not in KEYWORDS else f"`{name.replace('`', chr(39))}`"
 
 
+def as_operand(text: str) -> str:
+    """A formula in brackets; a name that is no formula, such as a counter's with spaces, in backticks."""
+    try:
+        program = parse(text)
+    except FormulaError:
+        return quoted(text)
+    return text if program.body.kind == "name" else f"({text})"
+
+
 def with_definitions(text: str, formulas: Mapping[str, str]) -> str:
     """The text with the named formulas that it uses put in front, so that it stands on its own."""
+    if text not in formulas and re.match(rf"\s*({_PLAIN_NAME.pattern}|`[^`]+`)\s*=[^=]", text):
+        with suppress(FormulaError):
+            defined = parse(text).definitions
+            formulas = {name: formula for name, formula in formulas.items() if name not in defined}
     needed: dict[str, str] = {}
     waiting = [quoted(text) if text in formulas else text]
     for each in waiting:
@@ -113,7 +128,7 @@ class _Parser:
             name = None
             if [token.kind for token in self._tokens[self._next : self._next + 2]] == ["name", "="]:
                 name, self._next = self._tokens[self._next].word, self._next + 2
-            body = self._filtered()
+            start, body = self._tokens[self._next].at, self._filtered()
             if name is not None:
                 definitions[name] = body
             if name is None or not self._take(";"):
@@ -124,7 +139,7 @@ class _Parser:
             raise FormulaError(
                 self._text, token.at, hints.get(token.kind, f"an operator is missing before '{token.word}'")
             )
-        return Program(name, body, definitions)
+        return Program(name, body, definitions, start)
 
     def _take(self, *kinds: str) -> Node | None:
         token = self._tokens[self._next]

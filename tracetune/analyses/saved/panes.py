@@ -10,6 +10,7 @@ from tracetune.analyses.metrics import find_metric
 from tracetune.analyses.profile import Profile
 from tracetune.analyses.reports import plain_values
 from tracetune.analyses.saved.binding import Binding, formula_metrics, metric_in, scatter_axes
+from tracetune.analyses.selection import whole
 from tracetune.analyses.trees.base import TOP, Tree
 from tracetune.analyses.trees.call_trees import Flat, TopDown
 from tracetune.analyses.trees.metric_tree import MetricTree
@@ -26,9 +27,12 @@ def burst_range(shown: Binding) -> Range:
 def burst_histogram(shown: Binding, ranges: Sequence[Range] = ()) -> histogram.Histogram:
     """`ranges` are those of all runs that share its scale."""
     options = shown.view.histogram
-    edges = histogram.bin_edges(ranges or [burst_range(shown)], options.bins, options.scale)
+    metric = shown.metric(options.value)
+    edges = histogram.bin_edges(
+        ranges or [burst_range(shown)], options.bins, histogram.scale_for(metric, options.scale)
+    )
     colour = shown.metric(options.colour) if options.colour else None
-    return histogram.histogram(shown.trace, shown.selection.scope, shown.metric(options.value), edges, colour)
+    return histogram.histogram(shown.trace, shown.selection.scope, metric, edges, colour)
 
 
 def burst_scatter(shown: Binding) -> bursts.Scatter:
@@ -39,7 +43,7 @@ def burst_scatter(shown: Binding) -> bursts.Scatter:
 def activity(shown: Binding) -> over_time.Curves:
     """Over what the timeline shows."""
     trace, options, scope = shown.trace, shown.view.activity, shown.selection.scope
-    metric, view = shown.metric(options.value) if options.value else None, shown.zoom or scope.window_in(trace)
+    metric, view = shown.metric(options.value) if options.value else None, shown.zoom or whole(trace)
     return over_time.curves(trace, metric, scope.location_mask(trace), view, options.steps)
 
 

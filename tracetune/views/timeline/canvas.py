@@ -31,9 +31,7 @@ class Canvas(QAbstractScrollArea):
         super().__init__()
         self.workspace = workspace
         self.expanded: set[int] = set()
-        self.with_arrows = True
-        self.by_pattern = False
-        self.with_critical_path = False
+        self._colours: object = None
         self.measurement: Window | None = None
         self.row_preview: frozenset[int] | None = None
         self.scene: Scene | None = None
@@ -52,6 +50,7 @@ class Canvas(QAbstractScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         workspace.state_changed.connect(self._follow_state)
+        workspace.view_changed.connect(self._follow_view)
         workspace.results_changed.connect(self.viewport().update)
 
     @property
@@ -74,16 +73,9 @@ class Canvas(QAbstractScrollArea):
     def set_expanded(self, locations: set[int]) -> None:
         changed, self.expanded = self.expanded ^ locations, locations
         self._arrange()
+        self.workspace.set_options("timeline", stacks=self._is_all_expanded())
         if self._mark and len(changed) > 1:
             self._scroll_to(self._mark.location)
-
-    def set_arrows(self, shown: bool) -> None:
-        self.with_arrows = shown
-        self.viewport().update()
-
-    def set_overlays(self, by_pattern: bool, with_critical_path: bool) -> None:
-        self.by_pattern, self.with_critical_path = by_pattern, with_critical_path
-        self.viewport().update()
 
     def scale_rows(self, taller: bool) -> None:
         """Rows fit the pane until the user makes them taller."""
@@ -99,15 +91,17 @@ class Canvas(QAbstractScrollArea):
         if state is None or geometry is None:
             return
         trace, area = state.run.trace, geometry.area
-        if self._shades is None:
+        options = self.workspace.view.timeline
+        if self._shades is None or self._colours != self.workspace.view.colours:
+            self._colours = self.workspace.view.colours
             paper = QColor(theme().surface)
             self._shades = Shades(
                 self.workspace.colours.channels(trace.names), (paper.red(), paper.green(), paper.blue())
             )
         request = Request(
             trace, state.zoom, geometry.lanes, geometry.scroll, area.width(), area.height(), self.devicePixelRatioF(),
-            results.highlight if results else None, self.with_arrows, state.selection.metric, self._shades,
-            self.by_pattern, self.with_critical_path,
+            results.highlight if results else None, options.messages, state.selection.metric, self._shades,
+            options.colour, options.critical_path,
         )  # fmt: skip
         if request != self._request:
             is_lagging, self._request = self.job.busy, request
@@ -172,11 +166,20 @@ class Canvas(QAbstractScrollArea):
         if not self._is_painting:
             self.viewport().update()
 
+    def _is_all_expanded(self) -> bool:
+        return self._trace is not None and len(self.expanded) == len(self._trace.locations)
+
+    def _follow_view(self) -> None:
+        if self._trace and (wanted := self.workspace.view.timeline.stacks) != self._is_all_expanded():
+            self.set_expanded(set(range(len(self._trace.locations) * wanted)))
+        self.viewport().update()
+
     def _follow_state(self) -> None:
         state, trace = self.workspace.state, self.workspace.trace
         if trace is not self._trace:
             self.job.cancel()
-            self._trace, self.expanded, self.measurement = trace, set(), None
+            self._trace, self.measurement = trace, None
+            self.expanded = set(range(len(trace.locations))) if trace and self.workspace.view.timeline.stacks else set()
             self.scene = self._shades = self._request = None
             self._thinnest_row = THINNEST_ROW
             self._fit_labels()

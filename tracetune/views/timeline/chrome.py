@@ -53,7 +53,7 @@ def paint_ruler(painter: QPainter, geometry: Geometry, trace: Trace) -> None:
     area, metrics = geometry.area, painter.fontMetrics()
     start, end = trace.seconds(geometry.view.start), trace.seconds(geometry.view.end)
     widest = metrics.horizontalAdvance(show_moment(end, (end - start) / 20))
-    step = _round_step((end - start) * (widest + 36) / area.width())
+    step = round_step((end - start) * (widest + 36) / area.width())
     painter.setPen(QColor(theme().muted))
     span = f"{show(end - start, Unit.SECONDS)} in view"
     painter.drawText(QRect(9, 0, area.left() - 9, area.top()), Qt.AlignmentFlag.AlignVCenter, span)
@@ -66,7 +66,7 @@ def paint_ruler(painter: QPainter, geometry: Geometry, trace: Trace) -> None:
     painter.fillRect(0, area.top() - 1, painter.device().width(), 1, QColor(theme().border))
 
 
-def _round_step(at_least: float) -> float:
+def round_step(at_least: float) -> float:
     decade = 10.0 ** math.floor(math.log10(at_least))
     return next(decade * factor for factor in (1, 2, 5, 10, 20) if decade * factor >= at_least)
 

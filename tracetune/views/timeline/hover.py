@@ -3,6 +3,7 @@
 import numpy as np
 from PySide6.QtCore import QPointF
 
+from tracetune.analyses.charts.over_time import show_over_time
 from tracetune.analyses.details import Section, call_facts, message_section, path_text, wait_section
 from tracetune.analyses.frames import NOTHING
 from tracetune.analyses.selection import Window
@@ -55,6 +56,10 @@ def sections_under(canvas: Canvas, position: QPointF) -> list[Section]:
         sections.append(
             Section(trace.counters.name[curve.counter], facts=[("Change per second" if is_total else "Level", value)])
         )
+    if (scale := scene.gradient) and np.isfinite(
+        value_there := scale.values[lane - scene.request.visible.start, column]
+    ):
+        sections.append(Section(f"{scale.metric.label}: {show_over_time(scale.metric, value_there)}"))
     if box := box_under(canvas, position):
         callers = path_text(trace.path_names(box.path)[:-1])
         notes = [

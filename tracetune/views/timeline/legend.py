@@ -6,11 +6,13 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
+from tracetune.analyses.charts.over_time import show_over_time
 from tracetune.analyses.overlays import PATTERN_NAMES
 from tracetune.analyses.selection import Calls
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.basics.units import counted
 from tracetune.traces.codes import ROOT
+from tracetune.views.gradient import paint_scale
 from tracetune.views.text import tooltip
 from tracetune.views.theme import smaller, theme
 from tracetune.views.timeline.canvas import Canvas
@@ -51,6 +53,13 @@ class Legend(QWidget):
             ids = scene.names_in_view()
             names = [scene.names[name] for name in ids]
             x, limit = 9, self.width() - metrics.horizontalAdvance(f"{note}  +000 more") - 2 * _GAP
+            if scale := scene.gradient:
+                low, high = (show_over_time(scale.metric, each) for each in (scale.low, scale.high))
+                x, ids, names = (
+                    paint_scale(painter, QRect(x, 0, limit - x, height), scale.metric.label, low, high),
+                    [],
+                    [],
+                )
             painter.setPen(QColor(theme().text))
             for each, name in zip(ids, names, strict=True):
                 text = metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, _WIDEST_NAME)

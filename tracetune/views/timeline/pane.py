@@ -42,15 +42,19 @@ class TimelinePane(Pane):
         fit = make_action(self, "Fit the whole run", workspace.fit, "F", "fit")
         self.stacks = make_action(self, "Expand call stacks", self._toggle_stacks, "E", "stacks")
         self.arrows = make_action(
-            self, "Show messages", lambda: canvas.set_arrows(self.arrows.isChecked()), "M", "arrows"
+            self, "Show messages", lambda: self._set(messages=self.arrows.isChecked()), "M", "arrows"
         )
-        self.patterns = make_action(self, "Colour by wait pattern", self._follow_overlays, "T", "waits")
-        self.critical_path = make_action(self, "Show the critical path", self._follow_overlays, "K", "path")
+        self.patterns = make_action(self, "Colour by wait pattern", lambda: self._colour_by("waits"), "T", "waits")
+        self.critical_path = make_action(
+            self, "Show the critical path", lambda: self._set(critical_path=self.critical_path.isChecked()), "K", "path"
+        )
+        self.gradient = make_action(
+            self, "Colour by the selected metric", lambda: self._colour_by("metric"), "G", "gradient"
+        )
         self.follow = make_action(self, "Follow the cause", workspace.follow_cause, "C")
-        toggles = (self.stacks, self.arrows, self.patterns, self.critical_path)
+        toggles = (self.stacks, self.arrows, self.patterns, self.gradient, self.critical_path)
         for action in toggles:
             action.setCheckable(True)
-        self.arrows.setChecked(canvas.with_arrows)
         self.timeline_actions = [
             *(self.next, self.previous, self.follow, zoom_in, zoom_out),
             make_action(self, "Pan left", lambda: workspace.pan_by(-_PAN_STEP), "A"),
@@ -72,19 +76,27 @@ class TimelinePane(Pane):
         for action in (zoom_out, zoom_in, fit, *toggles):
             self.tools.addWidget(tool_button(action))
         workspace.state_changed.connect(self._refresh)
+        workspace.view_changed.connect(self._refresh)
         workspace.results_changed.connect(self._refresh)
         canvas.layout_changed.connect(lambda: self.stacks.setChecked(bool(canvas.expanded)))
         self._refresh()
 
-    def _follow_overlays(self) -> None:
-        self.canvas.set_overlays(self.patterns.isChecked(), self.critical_path.isChecked())
+    def _set(self, **changes: object) -> None:
+        self.workspace.set_options("timeline", **changes)
+
+    def _colour_by(self, what: str) -> None:
+        self._set(colour="regions" if self.workspace.view.timeline.colour == what else what)
 
     def _toggle_stacks(self) -> None:
         trace = self.workspace.trace
         self.canvas.set_expanded(set(range(len(trace.locations))) if trace and not self.canvas.expanded else set())
 
     def _refresh(self) -> None:
-        state = self.workspace.state
+        state, options = self.workspace.state, self.workspace.view.timeline
+        self.arrows.setChecked(options.messages)
+        self.critical_path.setChecked(options.critical_path)
+        self.patterns.setChecked(options.colour == "waits")
+        self.gradient.setChecked(options.colour == "metric")
         mark = state.mark if state else None
         rank = mark.rank if mark else None
         can_step = state is not None and state.selection.points_at_something

@@ -5,9 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
+from tracetune.analyses.formulas.conditions import condition_of
 from tracetune.analyses.frames import NOTHING, Frame, Highlight, frame
 from tracetune.analyses.metrics import find_metric
-from tracetune.analyses.overlays import PATTERN_NAMES, PathInView, critical_path_in, with_waits
+from tracetune.analyses.overlays import (
+    PATTERN_NAMES,
+    Gradient,
+    PathInView,
+    condition_shares,
+    critical_path_in,
+    gradient_of,
+    has_gradient,
+    lit_within,
+    with_waits,
+)
 from tracetune.analyses.selection import Window
 from tracetune.analyses.timeline import Arrows, Curve, arrows, counter_curve
 from tracetune.analyses.waits.patterns import Pattern
@@ -15,6 +26,7 @@ from tracetune.analyses.waits.quantities import CriticalPath, Waiting
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import LocationKind
 from tracetune.traces.trace import Trace
+from tracetune.views.gradient import gradient as gradient_colours
 from tracetune.views.timeline.lanes import Lanes
 
 MOST_ARROWS = 300
@@ -36,7 +48,7 @@ class Request:
     with_arrows: bool
     metric: str
     shades: "Shades"
-    by_pattern: bool = False
+    colour: str = "regions"  # or waits, or metric
     with_critical_path: bool = False
 
     @property
@@ -72,6 +84,7 @@ class Scene:
     regions: Array  # the frame's names, before any wait was painted over them
     dims: bool  # what is not lit
     critical_path: PathInView | None
+    gradient: Gradient | None
 
     @cached_property
     def names(self) -> list[str]:
@@ -87,16 +100,23 @@ class Scene:
 
 def build_scene(request: Request) -> Scene:
     trace, lanes, visible = request.trace, request.lanes, request.visible
-    in_view, amount = [lanes.lane(index) for index in visible], find_metric(trace, request.metric).amount
+    in_view, metric = [lanes.lane(index) for index in visible], find_metric(trace, request.metric)
+    amount, gradient = metric.amount, None
     painted = plain = frame(trace, in_view, request.view, request.columns, request.highlight)
     path = None
     if request.with_critical_path or isinstance(amount, CriticalPath):
         path = critical_path_in(trace, in_view, request.view, request.columns)
-    if isinstance(amount, Waiting) or request.by_pattern:
+    if request.colour == "metric" and has_gradient(metric):
+        gradient = gradient_of(trace, metric, in_view, request.view, request.columns)
+        coloured = np.isfinite(gradient.values) & (plain.lit if request.highlight else True)
+        painted = replace(plain, name=np.where(coloured, NOTHING, plain.name), lit=np.zeros_like(plain.lit))
+    elif isinstance(amount, Waiting) or request.colour == "waits":
         patterns = amount.patterns if isinstance(amount, Waiting) else tuple(Pattern)
         painted = with_waits(trace, plain, in_view, request.view, patterns, request.highlight)
     elif path and isinstance(amount, CriticalPath):
-        painted = replace(plain, lit=plain.lit & (path.covered > 0), share=np.minimum(plain.share, path.covered))
+        painted = lit_within(plain, path.covered)
+    elif condition := condition_of(metric):
+        painted = lit_within(plain, condition_shares(trace, condition, in_view, request.view, request.columns))
     dims = request.highlight is not None or painted is not plain
     shade = 1 + (np.minimum(painted.share * 2, 1) * (_FULL - 1)).astype(np.int32)
     if dims:
@@ -113,7 +133,9 @@ def build_scene(request: Request) -> Scene:
     }
     found = arrows(trace, request.view, shown, MOST_ARROWS) if request.with_arrows else None
     pixels = request.shades.table.take(painted.name * len(_STRENGTHS) + shade)
-    return Scene(request, painted, pixels, box_starts, found, curves, plain.name, dims, path)
+    if gradient:
+        pixels[coloured] = gradient_colours(gradient.values[coloured], gradient.low, gradient.high)
+    return Scene(request, painted, pixels, box_starts, found, curves, plain.name, dims, path, gradient)
 
 
 def _box_edges(painted: Frame) -> tuple[Array, Array]:

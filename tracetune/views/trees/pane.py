@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from PySide6.QtCore import QModelIndex, Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QButtonGroup, QHeaderView, QLineEdit, QSizePolicy, QToolButton, QTreeView
 
 from tracetune.analyses.results import Trees
@@ -18,7 +19,7 @@ from tracetune.views.workspace import Workspace
 _MOST_ROWS_UNASKED = 300  # that a search or a first view opens
 _DEEPEST_UNASKED = 40
 _INDENTATION, _LEAST_INDENTATION = 14, 2
-_ROOM_FOR_A_NAME = 170
+_ROOM_FOR_A_NAME, _ROOM_FOR_NAMES = 170, 235
 
 
 class TreePane(Pane):
@@ -26,6 +27,7 @@ class TreePane(Pane):
         super().__init__(title, workspace)
         self._tree_of = tree_of
         self._is_syncing = False
+        self._widths: list[int] = []  # of the columns of numbers
         self._deepest = 1  # the level of the deepest row that was unfolded
         self._before_search: set[int] | None = None  # the expanded nodes, to go back to
         self.model = TreeModel(self)
@@ -119,8 +121,13 @@ class TreePane(Pane):
         self._fit_indentation()
         header, digit = self.view.header(), self.fontMetrics().horizontalAdvance("0")
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self._widths = []
         for column, metric in enumerate(numbers.columns, start=1):
-            header.resizeSection(column, digit * (13 if column == 1 else 6 if metric.key == "ipc" else 10) + 6)
+            header.showSection(column)
+            digits = 6 if metric.key == "ipc" else min(max(len(metric.label), 10), 15)
+            header.resizeSection(column, digit * (max(digits, 13) if column == 1 else digits) + 6)
+            self._widths.append(header.sectionSize(column))
+        self._fit_columns()
         remembered = self._before_search if self._before_search is not None else set(self.model.expanded)
         self._before_search = remembered if text else None
         self._open_where(lambda node: node in remembered or bool(found and found.get(node)))
@@ -204,6 +211,15 @@ class TreePane(Pane):
         if node == self._selected_node():
             self._choose(reveal=False)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_columns()
+
+    def _fit_columns(self) -> None:
+        """In a narrow pane, the last columns give way to the names."""
+        for column in range(3, len(self._widths) + 1):
+            self.view.setColumnHidden(column, self.width() - sum(self._widths[:column]) < _ROOM_FOR_NAMES)
+
     def _fit_indentation(self) -> None:
         """A deep tree gives up indentation before it gives up its names."""
         fitting = (self.view.columnWidth(0) - _ROOM_FOR_A_NAME) // self._deepest if self._deepest > 6 else _INDENTATION
@@ -230,6 +246,22 @@ class CallPane(TreePane):
             self.modes.addButton(button)
             self.tools.insertWidget(position, button)
         self.modes.buttonClicked.connect(lambda button: workspace.set_call_mode(button.text()))
+        self._metric = "time"
+        workspace.view_changed.connect(self._follow_view)
+        workspace.results_changed.connect(self._follow_metric)
+
+    def _follow_view(self) -> None:
+        for button in self.modes.buttons():
+            button.setChecked(button.text() == self.workspace.call_mode)
+        self.view.viewport().update()
+
+    def _follow_metric(self) -> None:
+        """With no calls selected, another metric's hot path is what there is to see."""
+        results, tree, numbers = self.workspace.results, self.model.tree, self.model.numbers
+        if results and tree and numbers and results.selection.metric != self._metric:
+            self._metric = results.selection.metric
+            if results.selection.calls is None and self.workspace.call_mode == "Top-down":
+                self.view.scrollTo(self._open(tree.hot_path(numbers, TOP, self.model.shows)[:_DEEPEST_UNASKED]))
 
 
 class SystemPane(TreePane):

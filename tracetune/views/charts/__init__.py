@@ -1,0 +1,1 @@
+"""The panes that plot: each follows the shared selection, and sets it."""
