@@ -7,10 +7,16 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from benchmarks import analysis, formats, frames, load
+from benchmarks import analysis, formats, frames, load, recorder
 from tracetune.readers.otf2.archive import locate_archive
 
-BENCHMARKS = {"load": load.run, "frames": frames.run, "formats": formats.run, "analysis": analysis.run}
+BENCHMARKS = {
+    "load": load.run,
+    "frames": frames.run,
+    "formats": formats.run,
+    "analysis": analysis.run,
+    "recorder": recorder.run,
+}
 
 
 def _anchor(given: Path | None, scratch: Path) -> Path:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         metrics,
         open_trace,
         profile,
+        record,
     )
     from tracetune.app.control import control
     from tracetune.app.report import report
@@ -46,6 +47,7 @@ __all__ = [
     "metrics",
     "open_trace",
     "profile",
+    "record",
     "report",
     "snapshot",
 ]

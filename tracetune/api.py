@@ -1,5 +1,6 @@
 """The Python API: the command line's tables as DataFrames. An absent value is NaN."""
 
+import subprocess
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -21,6 +22,8 @@ from tracetune.basics.errors import UsageError
 from tracetune.basics.progress import Progress, silent
 from tracetune.basics.sheet import Sheet
 from tracetune.readers import opening
+from tracetune.recorder.options import Options
+from tracetune.recorder.recording import Recording
 from tracetune.traces.trace import Trace
 from tracetune.writers.export import export
 
@@ -158,6 +161,32 @@ def extract(*traces: str | PathLike[str] | Sequence[str | PathLike[str]], view: 
     for frame in frames.values():
         frame.attrs |= {"notes": result.notes, "failures": [str(each) for each in result.failures]}
     return frames
+
+
+def record(
+    command: Sequence[str | PathLike[str]],
+    target: str | PathLike[str] = "trace.h5",
+    *,
+    folder: str | PathLike[str] | None = None,
+    environment: Mapping[str, str] | None = None,
+    rate: int = Options.rate,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    throttle: bool = True,
+    counters: Sequence[str] = Options.counters,
+    buffer_mb: float = Options.buffer_mb,
+) -> int:
+    """Run a command in `folder`, write its trace, and return its exit status, which is negative for a signal."""
+    options, where = (
+        Options(rate, tuple(include), tuple(exclude), throttle, tuple(counters), buffer_mb),
+        Path(folder or ""),
+    )
+    recording = Recording(
+        [str(word) for word in command], Path(target).expanduser(), options, environment, folder=where
+    )
+    status = subprocess.run(recording.command, cwd=where, env=recording.environment, check=False).returncode
+    recording.finish()
+    return status
 
 
 def convert(

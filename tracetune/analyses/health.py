@@ -106,6 +106,7 @@ def _lost_time(trace: Trace) -> Iterator[Check]:
 def _repairs(trace: Trace) -> list[Check]:
     repairs, damaged = trace.header.repairs, int(np.count_nonzero(trace.locations.damaged))
     return [
+        _check("sampling", int(trace.header.sampled), None, "Times of sampled functions are estimates", _PROFILE),
         _check("repaired_stacks", repairs, None, f"{counted(repairs, 'repair')} to unbalanced call stacks", _PROFILE),
         _check(
             "damaged_locations",

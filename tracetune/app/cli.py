@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from tracetune import __version__
-from tracetune.app import commands, terminal
+from tracetune.app import commands, record_commands, terminal
 from tracetune.app.terminal import Format
+from tracetune.basics.environment import set_for_ourselves
 from tracetune.basics.errors import TracetuneError, UsageError
 from tracetune.basics.ranges import parse_window
 
@@ -71,6 +72,10 @@ SCALING = _argument(
     "--scaling", choices=["auto", "strong", "weak"], default="auto", help="whether the problem grows with the runs"
 )
 OUTSIDE = _argument("--outside", action="store_true", help="add a row for what lies outside any region")
+FILTERS = [
+    _argument("--include", metavar="GLOB", action="append", default=[], help="trace only such functions"),
+    _argument("--exclude", metavar="GLOB", action="append", default=[], help="do not trace such functions"),
+]
 INCLUSIVE = _argument("--inclusive", action="store_true", help="add to each region what it calls")
 
 # name: what it does, its help, its arguments
@@ -158,6 +163,34 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
             _argument("-f", "--format", choices=["csv", "json"], default="csv", help="of the files (default: csv)"),
         ],
     ),
+    "record": (
+        record_commands.record,
+        "run a program, or mpirun, and write its trace",
+        [
+            _argument(
+                "-o", "--output", metavar="OUT.h5", type=Path, default=Path("trace.h5"), help="default: trace.h5"
+            ),
+            _argument("--rate", metavar="HZ", type=int, default=250, help="of the samples; 0 for none (default: 250)"),
+            *FILTERS,
+            _argument(
+                "--no-throttle", dest="throttle", action="store_false", help="keep every call of tiny, hot functions"
+            ),
+            _argument(
+                "--counters", metavar="C[,C...]", help="perf's names, or rHEX (default: the usual hardware ones)"
+            ),
+            _argument("--buffer", metavar="MB", type=float, default=4, help="for each thread (default: 4)"),
+            _argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND", help="the command and its arguments"),
+        ],
+    ),
+    "cc": (
+        record_commands.compile_instrumented,
+        "run a C, C++ or Fortran compiler so that `record` sees exact calls",
+        [
+            *FILTERS,
+            _argument("--include-dir", action="store_true", help="print the folder of tracetune.h"),
+            _argument("words", nargs=argparse.REMAINDER, metavar="COMPILER", help="the compiler and its arguments"),
+        ],
+    ),
     "views": (commands.views, "list the ready views", [FORMAT]),
     "report": (
         commands.report,
@@ -233,14 +266,16 @@ def _run(arguments: list[str]) -> None:
             raise UsageError(f"no command or file '{arguments[0]}'; did you mean '{meant}'?")
     run, about, known = COMMANDS[name]
     parser = _Parser(prog=f"tracetune {name}", description=about, allow_abbrev=False)
-    for names, options in [*known, COLUMNS, ALIGN] if known and name not in ("views", "control") else known:
+    for names, options in (
+        [*known, COLUMNS, ALIGN] if known and name not in ("views", "control", "record", "cc") else known
+    ):
         parser.add_argument(*names, **options)
-    run(parser.parse_intermixed_args(arguments))
+    run(parser.parse_args(arguments) if name in ("record", "cc") else parser.parse_intermixed_args(arguments))
 
 
 def main() -> None:
     gc.set_threshold(200_000)  # importing makes many objects and no garbage
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    set_for_ourselves("OPENBLAS_NUM_THREADS", "1")
     try:
         _run(sys.argv[1:])
     except TracetuneError as error:

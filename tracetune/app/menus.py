@@ -41,6 +41,8 @@ class Menus:
         self.align.setCheckable(True)
         file_menu = bar.addMenu("&File")
         file_menu.addActions([self.open, make_action(window, "Open a &folder…", self._ask_for_folder, "Ctrl+Shift+O")])
+        self.record = make_action(window, "Re&cord a program…", window.record_dialog.show, "Ctrl+R")
+        file_menu.addAction(self.record)
         self.recent = file_menu.addMenu("Open &recent")
         self.recent.aboutToShow.connect(self._fill_recent)
         file_menu.addAction(make_action(window, "Open the &demo", lambda: window.open_paths(DEMO_RUNS)))

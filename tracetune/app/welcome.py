@@ -13,6 +13,7 @@ _MOST_RECENT = 5
 
 class Welcome(QWidget):
     open_wanted = Signal()
+    record_wanted = Signal()
     demo_wanted = Signal()
     recent_chosen = Signal(object)  # a Path
 
@@ -20,13 +21,17 @@ class Welcome(QWidget):
         super().__init__()
         picture = QLabel()
         picture.setPixmap(logo().pixmap(72))
-        open_button, demo_button = QPushButton("Open a trace…"), QPushButton("Try the demo")
+        open_button, record_button, demo_button = map(
+            QPushButton, ("Open a trace…", "Record a program…", "Try the demo")
+        )
+        record_button.clicked.connect(self.record_wanted)
         open_button.setProperty("role", "primary")
         open_button.clicked.connect(self.open_wanted)
         demo_button.clicked.connect(self.demo_wanted)
         buttons = QHBoxLayout()
         buttons.addStretch()
         buttons.addWidget(open_button)
+        buttons.addWidget(record_button)
         buttons.addWidget(demo_button)
         buttons.addStretch()
         self._recent = QVBoxLayout()

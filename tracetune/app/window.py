@@ -30,6 +30,7 @@ from tracetune.views.efficiency_pane import EfficiencyPane
 from tracetune.views.findings_pane import FindingsPane
 from tracetune.views.icons import logo
 from tracetune.views.jobs import LatestJob
+from tracetune.views.record_dialog import RecordDialog
 from tracetune.views.run import Run
 from tracetune.views.runs_pane import RunsPane
 from tracetune.views.scaling_pane import ScalingPane
@@ -68,6 +69,7 @@ class MainWindow(QMainWindow):
         self.view_notes: tuple[str, ...] = ()
         self.panes = self.docks.panes
         self.banner, self.loader, self.welcome = Banner(), Loader(), Welcome()
+        self.record_dialog = RecordDialog(self)
         self.views = ViewMenus(self)
         self.menus = Menus(self)
 
@@ -90,6 +92,8 @@ class MainWindow(QMainWindow):
         for source in (self.loader, *self.panes):
             source.failed.connect(self.banner.show_error)
         self.welcome.open_wanted.connect(self.menus.ask_for_traces)
+        self.welcome.record_wanted.connect(self.record_dialog.show)
+        self.record_dialog.recorded.connect(lambda path: self.open_paths([path]))
         self.welcome.demo_wanted.connect(lambda: self.open_paths(DEMO_RUNS))
         self.welcome.recent_chosen.connect(lambda path: self.open_paths([path]))
         self.loader.finished.connect(self.status.show_notice)
@@ -210,6 +214,7 @@ class MainWindow(QMainWindow):
         if self._settings:
             self._settings.put("geometry", self.saveGeometry())
             self._settings.put("layout", self.saveState(_LAYOUT_VERSION) if self._shown_trace else self._layout)
+        self.record_dialog.reject()
         self.loader.cancel()
         self.diagnosis.stop()
         for job in self._jobs:

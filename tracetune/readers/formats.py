@@ -9,6 +9,7 @@ from tracetune.readers.chrome.files import locate_chrome
 from tracetune.readers.hdf5.files import locate_hdf5
 from tracetune.readers.otf2.archive import locate_archive
 from tracetune.readers.paraver.files import locate_paraver
+from tracetune.readers.recording.files import locate_recording
 from tracetune.readers.source import Source, Unreadable, head_of
 
 
@@ -21,6 +22,7 @@ class Format:
 
 
 FORMATS = (
+    Format("its own recordings", locate_recording, "tracetune.readers.recording.reader"),
     Format("OTF2", locate_archive, "tracetune.readers.otf2.reader"),
     Format("Paraver", locate_paraver, "tracetune.readers.paraver.reader"),
     Format("HDF5", locate_hdf5, "tracetune.readers.hdf5.reader"),
@@ -36,7 +38,7 @@ def recognise(path: Path) -> tuple[Format, Source]:
         return _only_trace_in(path)
     if path.is_file() and not head_of(path):
         raise Unreadable("the file is empty")
-    *others, last = (candidate.name for candidate in FORMATS)
+    *others, last = (candidate.name for candidate in FORMATS[1:])
     raise Unreadable(f"not a trace: tracetune reads {', '.join(others)} and {last}")
 
 

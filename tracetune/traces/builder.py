@@ -109,7 +109,7 @@ class LocationBuilder:
             )
             fork_rows = row_of_event[kept[op[kept] == Op.FORK.value]] - built.rows
             built.forking_nodes.append(np.maximum(group.tree.nodes[rows.path[fork_rows], PARENT], 0))
-            built.sampled |= bool(np.any(op[rare] == Op.SAMPLE.value))
+            built.sampled |= bool(np.any((op[rare] == Op.SAMPLE.value) | (op[rare] == Op.PUSH.value)))
         built.events += len(time) if records is None else records
         self._spill_rows(rows)
         return row_of_event

@@ -75,9 +75,11 @@ class Op(IntEnum):
     LEAVE_CONTEXT = 12  # calling context
     SAMPLE = 13  # calling context
     STATE = 14  # activity: it decides what is useful from here on, and what the program's own code does otherwise
+    PUSH = 15  # region, seen in a sample: as ENTER, but no visit
 
 
 IMPLICIT_TASK = -1
+SAMPLED_LINE = "Sampled line"  # the kind of the marks whose label is the file:line of a sample
 
 
 class Transfer(IntEnum):

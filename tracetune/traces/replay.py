@@ -198,7 +198,7 @@ def _replay(
             state[_FLUSH_STOP] = _NEVER
 
         op, subject = ops[event], subjects[event]
-        if op == Op.ENTER:
+        if op == Op.ENTER or op == Op.PUSH:
             if node == ROOT and state[_INHERITS] != 0:
                 node = child(nodes, buckets, size, regions, ROOT, BuiltIn.INHERITED.value)
             node = child(nodes, buckets, size, regions, node, subject)

@@ -1,5 +1,6 @@
 """A metric by source line, and where the source files are today."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -13,10 +14,11 @@ from tracetune.analyses.selection import Calls
 from tracetune.basics.arrays import Array
 from tracetune.basics.errors import FileError
 from tracetune.basics.sheet import Sheet
-from tracetune.traces.codes import ROOT
+from tracetune.traces.codes import ROOT, SAMPLED_LINE
 from tracetune.traces.trace import Trace
 
 _LARGEST_FILE = 8 << 20
+_ROUNDING_S = 1e-12
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,48 @@ def by_line(profile: Profile, metric: Metric) -> Lines:
         (file, line) if file and line > 0 else None
         for file, line in zip(regions.file, regions.first_line.tolist(), strict=True)
     ]
-    places = sorted({place for region in set(trace.paths.region.tolist()) if (place := of_region[region])})
+    samples = _samples(profile) if metric.key in ("time", "useful_time") else Counter()
+    places = sorted(
+        {place for region in set(trace.paths.region.tolist()) if (place := of_region[region])}
+        | {place for _, place in samples if place}
+    )
     ids, place_of_path = {place: index for index, place in enumerate(places)}, [-1] * len(trace.paths)
     for path, (parent, region) in enumerate(zip(trace.paths.parent.tolist(), trace.paths.region.tolist(), strict=True)):
         if path != ROOT:
             place_of_path[path] = ids[place] if (place := of_region[region]) else place_of_path[parent]
     group = np.array(place_of_path)
-    first_paths = np.unique(group, return_index=True)[1][1:]
-    return Lines(metric, places, profile.values(metric, groups.of_paths(trace, group, len(places))), group, first_paths)
+    values, first_paths = profile.values(metric, groups.of_paths(trace, group, len(places))), np.zeros(len(places), int)
+    first_paths[np.unique(group)[1:]] = np.unique(group, return_index=True)[1][1:]
+    if samples:
+        of_path, totals = profile.values(metric, groups.by_path(trace)), Counter[int]()
+        for (path, _), count in samples.items():
+            totals[path] += count
+        for (path, place), count in samples.items():
+            if place:
+                moved = of_path[path] * count / totals[path]
+                values[ids[place]] += moved
+                values[group[path]] -= moved * (group[path] >= 0)
+                first_paths[ids[place]] = first_paths[ids[place]] or path
+        values[np.abs(values) < _ROUNDING_S] = 0
+    return Lines(metric, places, values, group, first_paths)
+
+
+def _samples(profile: Profile) -> Counter[tuple[int, tuple[str, int] | None]]:
+    """By call path and line. They share out their path's time, which is otherwise all at its first line."""
+    trace, marks, window = profile.trace, profile.trace.marks, profile.sums.window
+    if SAMPLED_LINE not in trace.labels.text:
+        return Counter()
+    own = (marks.kind == trace.labels.text.index(SAMPLED_LINE)) & profile.sums.locations[marks.location]
+    own &= (marks.time >= window.start) & (marks.time <= window.end)
+    found, counts = np.unique(
+        [trace.rows.path[marks.row[own]], marks.value_label[own], marks.value[own]], axis=1, return_counts=True
+    )
+    return Counter(
+        {
+            (path, (trace.labels.text[label].rpartition(":")[0], line) if label >= 0 else None): count
+            for (path, label, line), count in zip(found.T.tolist(), counts.tolist(), strict=True)
+        }
+    )
 
 
 def find_source(trace: Trace, name: str, remapped: Mapping[str, str]) -> Path | None:

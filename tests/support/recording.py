@@ -1,0 +1,48 @@
+"""Building programs and recording them, with real compilers and MPI."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import tracetune
+from tracetune.recorder.compiling import instrumented_command
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+MPI_ENVIRONMENT = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_pml": "ob1",
+    "UCX_TLS": "self,sm",
+    "OMP_WAIT_POLICY": "passive",
+}
+
+
+def need(tool):
+    if not shutil.which(tool):
+        pytest.fail(f"{tool} is missing") if os.environ.get("CI") else pytest.skip(f"{tool} is missing")
+    return tool
+
+
+def build(folder, compiler, source, *flags, exact=True, ending=".c", **filters):
+    """`source` is a file, or the program's text."""
+    if isinstance(source, str):
+        (folder / f"app{ending}").write_text(source)
+        source = folder / f"app{ending}"
+    program = folder / f"{source.stem}-{'exact' if exact else 'plain'}"
+    command = [need(compiler), "-O2", str(source), *flags, "-o", str(program)]
+    subprocess.run(instrumented_command(command, **filters) if exact else command, check=True, cwd=folder)
+    return program
+
+
+def record(program, *arguments, launcher=(), threads=1, **options):
+    environment = os.environ | MPI_ENVIRONMENT | {"OMP_NUM_THREADS": str(threads)}
+    command, target = [*launcher, program, *arguments], program.with_suffix(".h5")
+    assert tracetune.record(command, target, environment=environment, folder=program.parent, **options) == 0
+    return tracetune.open_trace(target)

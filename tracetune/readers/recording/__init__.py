@@ -1,0 +1,1 @@
+"""The raw files of tracetune's own recorder."""
