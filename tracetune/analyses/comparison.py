@@ -90,7 +90,8 @@ class Comparison:
     def show_change(self, change: float | None) -> str:
         if change is None or not np.isfinite(change):
             return ABSENT
-        return f"{'+' if change > 0 else '−' if change < 0 else ''}{self.metric.show(abs(change))}"
+        size = self.metric.show(abs(change))
+        return size if size == self.metric.show(0) else f"{'+' if change > 0 else '−'}{size}"
 
     def sheet(self, inclusive: bool = False, outside: bool = False) -> Sheet:
         """For each run after the first, its call paths with the largest change first."""
@@ -145,13 +146,14 @@ class Comparison:
         ]
         return f"{text}, mostly in {', '.join(named)}." if named else text + "."
 
-    def regressions(self, limit: float) -> list[str]:
+    def regressions(self, limit: float, higher_is_better: bool | None = None) -> list[str]:
         """Time is judged by the runtime, which does not grow with the ranks; any other metric by its total."""
         base, is_time, found = self.sides[0], self.metric.key == "time", []
+        low_is_bad = (self.metric.low_is_bad or self.metric.balance) if higher_is_better is None else higher_is_better
         for side in self.sides[1:]:
             before, after = (each.runtime_s if is_time else each.total for each in (base, side))
             name = "the runtime" if is_time else self.metric.column
-            worse = before - after if self.metric.low_is_bad else after - before
+            worse = before - after if low_is_bad else after - before
             if not np.isfinite(worse):
                 found.append(f"{side.source}: {name} cannot be compared with {base.source}, since one of them lacks it")
             elif worse > limit * abs(before):

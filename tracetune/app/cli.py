@@ -151,6 +151,11 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
                 type=_percentage,
                 help="exit with 1 if the runtime, or another metric's total, is worse by more",
             ),
+            _argument(
+                "--better",
+                choices=["lower", "higher"],
+                help="for --fail-above (default: lower, but for IPC and balance)",
+            ),
         ],
     ),
     "extract": (

@@ -131,7 +131,8 @@ def compare(given: Namespace) -> None:
     if given.format is Format.TABLE:
         terminal.write("".join(f"{sheets.printable(found.summary(run))}\n" for run in range(1, len(runs))) + "\n")
     terminal.print_sheet(found.sheet(given.inclusive, given.outside), given.format)
-    if given.fail_above is not None and (regressions := found.regressions(given.fail_above)):
+    higher_is_better = {"higher": True, "lower": False}.get(given.better)
+    if given.fail_above is not None and (regressions := found.regressions(given.fail_above, higher_is_better)):
         raise TracetuneError("; ".join(regressions))
 
 

@@ -127,9 +127,12 @@ class Remote(QObject):
             run = known[request.run]
         trace, window = run.trace, _range(request.window)
         locations, focus = (locations_of(trace, text) if text else None for text in (request.locations, request.focus))
+        metric = find_metric(trace, with_definitions(request.metric, self._workspace.view.formulas))
+        if metric.unavailable:
+            raise FileError(trace.source, f"{metric.label}: {metric.unavailable}")
         selection = Selection(
             Scope(window_of(trace, window) if window else None, locations),
-            find_metric(trace, with_definitions(request.metric, self._workspace.view.formulas)).key,
+            metric.key,
             Calls.parse(trace, request.callpath, request.inclusive) if request.callpath else None,
             focus,
         )

@@ -84,12 +84,16 @@ class ViewMenus:
         """The user's own formulas, colours and filter stay."""
         workspace = self._window.workspace
         own, ready = workspace.view, {pair for name in READY_VIEWS for pair in load_view(name).formulas.items()}
-        formulas = {name: text for name, text in own.formulas.items() if (name, text) not in ready} | view.formulas
+        formulas = {
+            name + " (mine)" * (name in view.formulas): text
+            for name, text in own.formulas.items()
+            if (name, text) not in ready
+        } | view.formulas
         view = replace(view, formulas=formulas, colours=own.colours, source_paths=own.source_paths, scaling=own.scaling)
-        if state := workspace.state:
-            now = described(state.run.trace, own, state.selection, state.zoom)
-            view = replace(view, selection=replace(view.selection, window=now.window, locations=now.locations))
-        self._window.open_view(view)
+        if workspace.state:
+            self._window.apply_view(view, keep_filter=True)
+        else:
+            self._window.open_view(view)
 
     def _ask_for_view(self) -> None:
         if name := QFileDialog.getOpenFileName(self._window, "Open a view", "", f"{_KINDS};;All files (*)")[0]:

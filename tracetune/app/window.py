@@ -8,7 +8,8 @@ from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QLineEdit, QMainWindow
 
-from tracetune.analyses.saved.binding import bind
+from tracetune.analyses.reports import run_names
+from tracetune.analyses.saved.binding import baseline_notes, bind
 from tracetune.analyses.saved.view import PROFILE_PANES, View
 from tracetune.analyses.selection import Scope
 from tracetune.app.banner import Banner
@@ -66,6 +67,7 @@ class MainWindow(QMainWindow):
         ]
         self.docks = Layout(self, [self.runs, self.findings, self.details], rows)
         self._pending_view: View | None = None  # until its runs are open
+        self._awaits_runs = False
         self.view_notes: tuple[str, ...] = ()
         self.panes = self.docks.panes
         self.banner, self.loader, self.welcome = Banner(), Loader(), Welcome()
@@ -119,10 +121,9 @@ class MainWindow(QMainWindow):
             self.loader.open(paths, columns, align_clocks)
 
     def open_view(self, view: View) -> None:
-        """A view that names its runs opens them in place of the open ones."""
+        """A view that names its runs opens them in place of the open ones, which stay if none of its own opens."""
+        self._awaits_runs = bool(view.runs)
         if view.runs:
-            for run in list(self.workspace.runs):
-                self.workspace.close_run(run)
             self.open_paths(map(Path, view.runs), align_clocks=view.align_clocks)
         elif view.align_clocks and not self.loader.busy:
             sources = [run.trace.source for run in self.workspace.runs if run.trace is run.as_recorded]
@@ -130,13 +131,13 @@ class MainWindow(QMainWindow):
         self._pending_view = view
         self._apply_pending_view()
 
-    def apply_view(self, view: View) -> None:
+    def apply_view(self, view: View, keep_filter: bool = False) -> None:
         workspace = self.workspace
         if view.shown_run:
             wanted = Path(view.runs[view.shown_run - 1])
             for run in (run for run in workspace.runs if run.trace.source.absolute() == wanted):
                 workspace.show_run(run)
-        workspace.apply_view(replace(view, source_paths=workspace.view.source_paths | view.source_paths))
+        workspace.apply_view(replace(view, source_paths=workspace.view.source_paths | view.source_paths), keep_filter)
         self.show_panes(view.panes)
         self._report_on_run()
 
@@ -147,6 +148,9 @@ class MainWindow(QMainWindow):
         return any(job.busy for job in self._jobs)
 
     def add_run(self, run: Run) -> None:
+        for earlier in list(self.workspace.runs) if self._awaits_runs else ():
+            self.workspace.close_run(earlier)
+        self._awaits_runs = False
         self.workspace.add_run(run)
         if self._settings and run.trace.source not in DEMO_RUNS:
             self._settings.add_recent(run.trace.source)
@@ -269,12 +273,16 @@ class MainWindow(QMainWindow):
     def _report_on_run(self) -> None:
         trace = self.workspace.trace
         self.view_notes = bind(self.workspace.view, trace).notes if trace else ()
+        names = run_names([run.trace for run in self.workspace.runs])
+        self.view_notes += baseline_notes(names, self.workspace.view)
         if trace and self.view_notes:
             self.banner.show_warnings(trace.name, ("; ".join(self.view_notes[:3]), *trace.header.warnings))
         else:
             self.banner.show_warnings(*((trace.name, trace.header.warnings) if trace else ("", ())))
 
     def _apply_pending_view(self) -> None:
+        if self._awaits_runs and not self.loader.busy:
+            self._awaits_runs, self._pending_view = False, None
         if self._pending_view and self.workspace.state and not self.loader.busy:
             view, self._pending_view = self._pending_view, None
             self.apply_view(view)

@@ -91,14 +91,14 @@ class FormulaDialog(QDialog):
 
     def _remove(self) -> None:
         name = self.list.takeItem(self.list.currentRow()).text()
-        self._workspace.configure(
-            formulas={key: text for key, text in self._workspace.view.formulas.items() if key != name}
+        self._workspace.define_formulas(
+            {key: text for key, text in self._workspace.view.formulas.items() if key != name}
         )
         self._judge()
 
     def _use(self, use: str, _checked: bool = False) -> None:
         workspace, (name, formulas) = self._workspace, self._definition()
-        workspace.configure(formulas=formulas)
+        workspace.define_formulas(formulas)
         if use in ("activity", "histogram"):
             workspace.set_options(use, value=name)
         elif workspace.state:

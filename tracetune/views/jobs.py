@@ -18,6 +18,7 @@ class LatestJob(QObject):
         super().__init__(parent)
         self._executor = ThreadPoolExecutor(1, "tracetune")
         self._latest: tuple[Future[Any], Callable[[Any], None]] | None = None
+        self._is_shut_down = False
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -27,6 +28,8 @@ class LatestJob(QObject):
     def submit(self, work: Callable[[], R], then: Callable[[R], None]) -> None:
         """`then` runs on the GUI thread."""
         self.cancel()
+        if self._is_shut_down:  # a closed window still hears of a change of theme
+            return
         future = self._executor.submit(work)
         self._latest = (future, then)
         future.add_done_callback(lambda _: self._finished.emit())
@@ -44,6 +47,7 @@ class LatestJob(QObject):
 
     def shut_down(self) -> None:
         self.cancel()
+        self._is_shut_down = True
         self._executor.shutdown()
 
     def _deliver(self) -> None:

@@ -177,6 +177,7 @@ class RecordDialog(QDialog):
 
 def _row(*widgets: QWidget, stretched: int | None = None) -> QHBoxLayout:
     row = QHBoxLayout()
+    row.setSpacing(8)
     for index, widget in enumerate(widgets):
         row.addWidget(widget, int(index == stretched))
     return row

@@ -6,13 +6,14 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
+from tracetune.analyses.formulas.syntax import with_definitions
 from tracetune.analyses.instances import count_instances, worst_instances
 from tracetune.analyses.metrics import find_metric
 from tracetune.analyses.profile import Profile
 from tracetune.analyses.quantities import Instances
 from tracetune.analyses.results import Results, results_for
-from tracetune.analyses.saved.binding import Binding, bind, formula_metrics, metric_in
-from tracetune.analyses.saved.view import View
+from tracetune.analyses.saved.binding import Binding, bind, described, formula_metrics, metric_in
+from tracetune.analyses.saved.view import SelectionOptions, View, with_formulas
 from tracetune.analyses.selection import Calls, Scope, Selection, Window, whole
 from tracetune.analyses.waits.causes import Hop, hop_of, next_hop, wait_within
 from tracetune.analyses.waits.patterns import OMP_WAITS
@@ -123,20 +124,40 @@ class Workspace(QObject):
     def configure(self, **changes: Any) -> None:
         self._set_view(replace(self.view, **changes))
 
-    def apply_view(self, view: View) -> None:
+    def apply_view(self, view: View, keep_filter: bool = False) -> None:
         self._set_view(view)
         if self.state:
             bound = bind(view, self.state.run.trace)
-            self.select(bound.selection, zoom=bound.zoom or whole(bound.trace))
+            scope = (self.state if keep_filter else bound).selection.scope
+            self.select(replace(bound.selection, scope=scope), zoom=bound.zoom or whole(bound.trace))
+
+    def define_formulas(self, formulas: dict[str, str]) -> None:
+        """What shows a formula follows its new text, or falls back to its default once the formula is gone."""
+        before = self.view
+        self._set_view(with_formulas(before, formulas))
+        for name in before.formulas:
+            if self.state and self.state.selection.metric == with_definitions(name, before.formulas):
+                key = with_definitions(name, formulas) if name in formulas else "time"
+                self.select(replace(self.state.selection, metric=key))
+                return
 
     def binding(self) -> Binding | None:
         state = self.state
         return Binding(state.run.trace, self.view, state.selection, state.zoom) if state else None
 
     def bindings(self) -> list[Binding]:
-        """For every run, with what of the selection carries over to it."""
-        states = [self.state if self.state and self.state.run is run else self._opened(run) for run in self.runs]
-        return [Binding(each.run.trace, self.view, each.selection, each.zoom) for each in states]
+        """For every run, under the same filter, with what else of the selection carries over to it."""
+        if (shown := self.binding()) is None:
+            return []
+        now = described(shown.trace, self.view, shown.selection, None)
+        same_filter = View(selection=SelectionOptions(window=now.window, locations=now.locations))
+
+        def of_other(run: Run) -> Binding:
+            state, bound = self._opened(run), bind(same_filter, run.trace)
+            selection = replace(state.selection, scope=bound.selection.scope)
+            return Binding(run.trace, self.view, selection, state.zoom, bound.notes)
+
+        return [shown if run.trace is shown.trace else of_other(run) for run in self.runs]
 
     def _set_view(self, view: View) -> None:
         before, self.view = self.view, view
@@ -296,10 +317,12 @@ class Workspace(QObject):
         applied = bind(self.view, self.state.run.trace).selection if self.state else before
         window = mpi_window(run.trace) if before.scope.window and before.scope.window.name == "mpi" else None
         metric = metric_in(run.trace, self.view, bound.metric if before.metric == applied.metric else before.metric)
+        calls = bound.calls if before.calls == applied.calls else before.calls
         selection = Selection(
             bound.scope if before.scope == applied.scope else Scope(window),
             metric.key if metric.relevant and not metric.unavailable else "time",
-            before.calls if before.calls and len(before.calls.paths(run.trace)) else None,
+            calls if calls and len(calls.paths(run.trace)) else None,
+            bound.focus if before.focus == applied.focus else None,
         )
         return State(run, selection, _fitted(whole(run.trace), run.trace))
 

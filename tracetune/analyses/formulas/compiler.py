@@ -28,12 +28,15 @@ LEVELS: dict[str, tuple[Quantity, Unit, str]] = {
 }
 ARITHMETIC = {"min": 2, "max": 2, "abs": 1, "sqrt": 1, "log": 1, "log10": 1}
 LOOK_UPS = ("region", "inside", "event", "events")
+_KEY_COLUMNS = ("trace", "region", "callpath", "location", "process", "thread", "file", "line")
 _MOST_STEPS, _DEEPEST = 2000, 80
 
 
 def compile_formula(trace: Trace, text: str, known: list[str], named: Callable[[str], Metric | None]) -> Metric:
     """`named` finds the trace's metrics, and `known` lists their keys."""
     program = parse(text)
+    if program.name in _KEY_COLUMNS:
+        raise FormulaError(text, 0, f"tables have a column '{program.name}' already, so choose another name")
     compiler = _Compiler(trace, text, dict(program.definitions), known, named)
     term = compiler.number(program.body)
     if isinstance(term, Constant) or not (leaves := leaves_of(term)):
@@ -42,7 +45,7 @@ def compile_formula(trace: Trace, text: str, known: list[str], named: Callable[[
     label = program.name or about
     absent = compiler.absent or next((leaf.unavailable for leaf in leaves if leaf.unavailable), "")
     if isinstance(term, Metric):
-        label = term.label if program.name is None and program.body.kind == "name" else label
+        label = (term.label if program.name is None and program.body.kind == "name" else "") or label
         return replace(
             term,
             key=text,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 from tracetune.basics.errors import FormulaError
 from tracetune.basics.units import Unit
@@ -64,7 +65,33 @@ def as_operand(text: str) -> str:
         program = parse(text)
     except FormulaError:
         return quoted(text)
+    if program.definitions:
+        return f"({_inlined(text)})"
     return text if program.body.kind == "name" else f"({text})"
+
+
+def _inlined(text: str) -> str:
+    """The last part, with the definitions written out."""
+    tokens = _tokens(text)[:-1]
+    parts: list[list[tuple[Node, str]]] = [[]]
+    for token, following in pairwise(tokens):
+        if token.kind == ";":
+            parts.append([])
+        else:
+            parts[-1].append((token, text[token.at : following.at]))
+    names = [part[0][0].word if [token.kind for token, _ in part[1:2]] == ["="] else None for part in parts]
+    bodies = {name: part[2 * (name is not None) :] for name, part in zip(names, parts, strict=True)}
+
+    def written(name: str | None, around: frozenset[str | None]) -> str:
+        result = "".join(
+            f"({written(token.word, around | {token.word})})"
+            if token.kind == "name" and token.word in bodies.keys() - around
+            else piece
+            for token, piece in bodies[name]
+        )
+        return result[: _LONGEST + 1]  # too long to parse anyway
+
+    return written(names[-1], frozenset(names[-1:]))
 
 
 def with_definitions(text: str, formulas: Mapping[str, str]) -> str:

@@ -17,7 +17,7 @@ from tracetune.analyses.findings.study import Study
 from tracetune.analyses.pop_model import Model, replayed_efficiency, scaled
 from tracetune.analyses.replay.clocks import aligned
 from tracetune.analyses.saved import panes
-from tracetune.analyses.saved.binding import Binding, bind
+from tracetune.analyses.saved.binding import Binding, baseline_notes, bind
 from tracetune.analyses.saved.view import View
 from tracetune.analyses.selection import whole
 from tracetune.basics.errors import FileError, TracetuneError
@@ -85,6 +85,7 @@ def extract(
         result.notes += [f"{path}: {note}" for note in part.notes]
         for name, sheet in part.tables.items():
             pieces[name].append(sheet.led_by("trace", str(path)))
+    result.notes += baseline_notes([part.name for _, part in parts], view)
     order = panes.baseline_first([part.name for _, part in parts], view.comparison.baseline)
     sides = [side for index in order if (side := parts[index][1].side)]
     for side in sides[1:]:

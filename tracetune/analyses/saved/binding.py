@@ -1,6 +1,6 @@
 """A view applied to one trace. What the trace lacks is noted, and the rest stays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -11,7 +11,7 @@ from tracetune.analyses.saved.view import SelectionOptions, View
 from tracetune.analyses.scopes import locations_of, locations_text
 from tracetune.analyses.selection import Calls, Scope, Selection, Window
 from tracetune.analyses.windows import window_of
-from tracetune.basics.errors import FileError, FormulaError, UsageError
+from tracetune.basics.errors import FileError, FormulaError, UsageError, unknown_name
 from tracetune.basics.units import Unit
 from tracetune.traces.trace import Trace
 
@@ -83,7 +83,15 @@ def bind(view: View, trace: Trace) -> Binding:
     for each in (*formula_metrics(trace, view), *in_panes):
         if each.unavailable and each.key != metric.key:
             notes.append(f"{each.label}: {each.unavailable}")
+    if (anchor := view.comparison.align_at) and anchor not in trace.name_ids:
+        notes.append(f"nothing to align at: {unknown_name('region', anchor, trace.names)}")
     return Binding(trace, view, selection, zoom, tuple(dict.fromkeys(notes)))
+
+
+def baseline_notes(names: Sequence[str], view: View) -> tuple[str, ...]:
+    if "comparison" not in view.panes or len(names) < 2 or view.comparison.baseline in ("", *names):
+        return ()
+    return (f"{names[0]} is the baseline: {unknown_name('run', view.comparison.baseline, names)}",)
 
 
 def described(trace: Trace, view: View, selection: Selection, zoom: Window | None) -> SelectionOptions:

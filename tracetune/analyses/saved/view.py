@@ -1,7 +1,7 @@
 """A view and its parts. The fields are the keys of the file; docs/views.md describes them."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 PaneKey = Literal[
     "efficiency", "metrics", "calls", "system", "scaling", "histogram", "scatter", "messages", "activity", "series",
@@ -104,3 +104,13 @@ class View:
     activity: ActivityOptions = ActivityOptions()
     series: SeriesOptions = SeriesOptions()
     comparison: ComparisonOptions = ComparisonOptions()
+
+
+def with_formulas(view: View, formulas: dict[str, str]) -> View:
+    """An option that names a formula which is no longer there gets its default."""
+    gone, changes = view.formulas.keys() - formulas.keys(), dict[str, Any]()
+    for pane in ("selection", "histogram", "scatter", "activity", "series"):
+        options = getattr(view, pane)
+        stale = [key for key in ("metric", "value", "colour", "x", "y") if getattr(options, key, None) in gone]
+        changes[pane] = replace(options, **{key: getattr(type(options)(), key) for key in stale})
+    return replace(view, formulas=formulas, **changes)

@@ -137,6 +137,7 @@ class Catalogue:
         if subject not in _KINDS and place.is_outlined:
             return HIDDEN
         paradigm, role, construct = _KINDS.get(subject, ("compiler", "function", ""))  # type: ignore[call-overload]
+        place = place.before_inlining() if construct else place
         name = f"!$omp {construct} @{place.short}" if construct else text or place.function
         activity = Activity.USEFUL if paradigm in ("compiler", "user") else activity_of(name, paradigm, role)
         return self._definitions.region(

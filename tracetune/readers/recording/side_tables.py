@@ -10,6 +10,7 @@ from tracetune.readers.recording.words import Record
 from tracetune.traces.table import Table
 from tracetune.traces.tables import Collectives, Events, Locks, Receives, Sends
 
+_NOBODY = -2
 _A_SEND, _A_RECEIVE, _A_COLLECTIVE = range(3)
 
 
@@ -81,7 +82,8 @@ def side_tables(noted: Noted, communicators: Mapping[int, tuple[int, Array]], op
     )
 
     blocking = noted.take(noted.kind == Record.RECEIVE)
-    own = (what.b == _A_RECEIVE) & is_done & ~is_cancelled & (ends.b >= 0)
+    # MPICH completes a receive from MPI_PROC_NULL with rank 0 as its source.
+    own = (what.b == _A_RECEIVE) & is_done & ~is_cancelled & (ends.b >= 0) & (what.c != _NOBODY)
     yield _in_order(
         Receives.of(
             **blocking.place(),

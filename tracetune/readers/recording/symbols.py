@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tracetune.readers.source import head_of
@@ -26,6 +26,10 @@ class Place:
     line: int = 0
     is_outlined: bool = False  # the body of an OpenMP construct
     innermost: str = ""  # file:line, which for inlined code lies in another function
+
+    def before_inlining(self) -> "Place":
+        file, _, line = self.innermost.rpartition(":")
+        return replace(self, file=file, line=int(line)) if file else self
 
     @property
     def short(self) -> str:

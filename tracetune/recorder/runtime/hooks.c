@@ -118,3 +118,23 @@ EXPORT void *__cxa_begin_catch(void *exception) {
     }
     return ((void *(*)(void *))tt_next("__cxa_begin_catch", CALLER, &real))(exception);
 }
+
+#if defined __x86_64__ && defined __GLIBC__
+/* So does a long jump. glibc stores the stack pointer that it returns to rotated, and mixed with a secret. */
+static void before_jump(const uintptr_t *registers) {
+    struct thread *t = tt_hold();
+    if (!t) return;
+    uintptr_t secret;
+    __asm__("mov %%fs:0x30,%0" : "=r"(secret));
+    pop_dead(t, ((registers[6] >> 17 | registers[6] << 47) ^ secret) - 1);
+    tt_release(t);
+}
+#define JUMP(name) \
+    EXPORT void tt_##name(void *target, int value) __asm__(#name); \
+    void tt_##name(void *target, int value) { \
+        static void *real; \
+        before_jump(target); \
+        ((void (*)(void *, int))tt_next(#name, CALLER, &real))(target, value); \
+    }
+JUMP(longjmp) JUMP(_longjmp) JUMP(siglongjmp) JUMP(__longjmp_chk)
+#endif

@@ -7,7 +7,7 @@
 enum { FEW = 16 };
 static __thread int probed_on; /* the communicator of the latest matched probe */
 
-static int rank_of(int rank) { return rank == MPI_PROC_NULL || rank == MPI_ANY_SOURCE ? -1 : rank; }
+static int rank_of(int rank) { return rank == MPI_PROC_NULL ? -2 : rank == MPI_ANY_SOURCE ? -1 : rank; }
 
 static int64_t received_bytes(const MPI_Status *status) {
     MPI_Count bytes = 0;

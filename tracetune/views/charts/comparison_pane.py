@@ -120,7 +120,8 @@ class ComparisonPane(ChartPane):
         for node in np.argsort(-change[1], kind="stable").tolist():
             if found.occurs[node]:
                 self._children[found.parent[node] or -1].append(node)
-        self.summary.setText(found.summary(self._other))
+        notes = [f"{each.trace.name} {note}." for each in self.workspace.bindings() for note in each.notes]
+        self.summary.setText(" ".join([found.summary(self._other), *notes]))
         self.tree.setColumnCount(len(names) + 2)
         self.tree.setHeaderLabels(["Call path", *names, "Change"])
         header, width_of = self.tree.header(), self.fontMetrics().horizontalAdvance

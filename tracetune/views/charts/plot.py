@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, Signal
-from PySide6.QtGui import QMouseEvent
+from PySide6.QtGui import QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QLabel, QRubberBand, QVBoxLayout, QWidget
 
 from tracetune.analyses.charts.histogram import is_logarithmic
@@ -22,6 +22,7 @@ from tracetune.views.timeline.chrome import round_step
 
 LINE_COLOURS = ("#4c8fe0", "#e5484d", "#3db58a", "#e9a23c", "#9a7be0", "#45b8d6", "#d6409f", "#8d8d86")
 _DRAG_FROM = 4
+_AXIS_ROOM = 90
 _LONGEST_LABEL = 34
 
 
@@ -83,6 +84,7 @@ class Plot(QWidget):
         self._describe, self._drags_range = describe, drags_range
         self.widget: Any = None
         self._shading: Any = None
+        self._across: Axis | None = None
         self._press: QPoint | None = None
         self._card, self._band, self.legend = HoverCard(self), QRubberBand(QRubberBand.Shape.Rectangle, self), QLabel()
         self.legend.setWordWrap(True)
@@ -105,7 +107,7 @@ class Plot(QWidget):
         self.widget.setBackground(theme().surface)
         item = self.widget.getPlotItem()
         item.clear()
-        self._shading = None
+        self._shading = self._across = None
         self.legend.hide()
         for side, label in (("bottom", across), ("left", up)):
             axis = item.getAxis(side)
@@ -121,7 +123,8 @@ class Plot(QWidget):
     def with_axes(self, across: Axis, up: Axis) -> Any:
         item = self.cleared(across.label, up.label)
         item.setRange(xRange=(across.low, across.high), yRange=(up.low, up.high), padding=0)
-        item.getAxis("bottom").setTicks([across.ticks(8)])
+        self._across = across
+        self._fit_ticks()
         item.getAxis("left").setTicks([ticks := up.ticks(5)])
         widest = max((self.fontMetrics().horizontalAdvance(text) for _, text in ticks), default=0)
         item.getAxis("left").setWidth(widest + self.fontMetrics().height() + 10)
@@ -178,6 +181,16 @@ class Plot(QWidget):
         super().changeEvent(event)
         if event.type() == QEvent.Type.PaletteChange and getattr(self, "widget", None) is not None:
             self.theme_changed.emit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_ticks()
+
+    def _fit_ticks(self) -> None:
+        if self._across:
+            widest = max((self.fontMetrics().horizontalAdvance(text) for _, text in self._across.ticks(8)), default=0)
+            most = min((self.width() - _AXIS_ROOM) // (widest + 12), 8)
+            self.widget.getPlotItem().getAxis("bottom").setTicks([self._across.ticks(most)])
 
     def _place_of(self, point: QPoint) -> tuple[float, float]:
         box = self.widget.getPlotItem().getViewBox()
