@@ -332,3 +332,40 @@ def test_what_is_missing_is_named(tmp_path):
     assert "needs a C compiler" in run("record", "--", "/bin/true", cwd=tmp_path, PATH="/nowhere").stderr
     static = run("record", "--", build(tmp_path, "gcc", "int main(void) {}", "-static", exact=False), cwd=tmp_path)
     assert static.returncode == 1 and "statically linked" in static.stderr
+
+
+FUSSY = (
+    HEAD
+    + """#include <limits.h>
+#include <pthread.h>
+static void complain(int signal) { _exit(signal); }
+FN void *small(void *unused) { volatile char room[2000]; room[0] = 1; spin(4e7); return unused; }
+FN void await_input(int pipe) { char byte; if (read(pipe, &byte, 1) < 0) exit(1); }
+int main(void) {
+    sigset_t all; pthread_attr_t tight; pthread_t thread; int ends[2];
+    for (int each = 1; each < SIGCHLD; each++) signal(each, complain);
+    signal(SIGURG, complain); spin(2e7);
+    sigfillset(&all); sigprocmask(SIG_BLOCK, &all, 0);
+    pthread_attr_init(&tight); pthread_attr_setstacksize(&tight, PTHREAD_STACK_MIN);
+    pthread_create(&thread, &tight, small, 0); pthread_join(thread, 0);
+    if (pipe(ends) || !fork()) usleep(200000), _exit(0);
+    close(ends[1]); await_input(ends[0]);
+}"""
+)
+
+
+def test_a_program_with_its_own_signals_small_stacks_and_pipes(tmp_path):
+    times = table(record(build(tmp_path, "gcc", FUSSY, "-pthread", exact=False), rate=1000))
+    assert times["small/spin"] > 0 and times["main/await_input"] > 0.1
+
+
+def test_a_killed_program_shows_where_it_hung(tmp_path):
+    program = build(tmp_path, "gcc", HEAD + "FN void hang(void) { pause(); } int main(void) { hang(); }")
+    assert tracetune.record(["timeout", "1", program], tmp_path / "t.h5") == 124
+    assert table(tracetune.open_trace(tmp_path / "t.h5"))["main/hang"] > 0.5
+
+
+def test_the_tasks_of_a_loop(tmp_path):
+    source = f"{HEAD}int main(void) {{\n#pragma omp parallel\n#pragma omp single\n#pragma omp taskloop num_tasks(20)\n"
+    trace = record(build(tmp_path, "gcc", source + "for (int i = 0; i < 20; i++) spin(1e6); }", "-fopenmp"), threads=2)
+    assert [count for path, count in visits(trace).items() if re.fullmatch("TASKS/.*/spin", path)] == [20]

@@ -94,6 +94,10 @@ def selection_sections(profile: Profile, selection: Selection) -> list[Section]:
     return sections
 
 
+def about_lines(trace: Trace) -> list[str]:
+    return [f"{label}: {text}" for label, text in trace.header.about.items()]
+
+
 def run_sections(trace: Trace) -> list[Section]:
     sheet = reports.info(trace)
     labels = {
@@ -109,7 +113,7 @@ def run_sections(trace: Trace) -> list[Section]:
     facts = [(label, sheet.shown_as[key](value)) for key, label in labels.items() if (value := sheet.columns[key][0])]
     origin = f"{trace.header.format} from {trace.header.producer}" if trace.header.producer else trace.header.format
     warnings = [Section("Warnings", list(trace.header.warnings), is_warning=True)] if trace.header.warnings else []
-    return [Section(trace.name, [origin], facts), *warnings]
+    return [Section(trace.name, [origin, *about_lines(trace)], facts), *warnings]
 
 
 def _calls_section(profile: Profile, calls: Calls) -> Section:

@@ -35,6 +35,7 @@ def info(trace: Trace) -> Sheet:
         "trace": str(trace.source),
         "format": trace.header.format,
         "producer": trace.header.producer or None,
+        "about": [f"{label}: {text}" for label, text in trace.header.about.items()] or None,
         "duration_s": trace.seconds(trace.duration),
         "events": int(trace.locations.events.sum()),
         "locations": len(kinds),

@@ -4,89 +4,48 @@ import argparse
 import difflib
 import gc
 import os
-import re
 import signal
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from tracetune import __version__
 from tracetune.app import commands, record_commands, terminal
-from tracetune.app.terminal import Format
+from tracetune.app.arguments import (
+    A_TRACE,
+    A_VIEW,
+    ALIGN,
+    ANY_TRACES,
+    CALLPATH,
+    COLUMNS,
+    FILTERS,
+    FORMAT,
+    INCLUSIVE,
+    METRIC,
+    OUTSIDE,
+    SCALING,
+    SCOPE,
+    SOCKET,
+    TRACE,
+    TRACES,
+    VIEW,
+    Command,
+    argument,
+    percentage,
+    size,
+)
+from tracetune.app.tune_arguments import TUNING_COMMANDS
 from tracetune.basics.environment import set_for_ourselves
 from tracetune.basics.errors import TracetuneError, UsageError
-from tracetune.basics.ranges import parse_window
 
-Argument = tuple[tuple[str, ...], dict[str, Any]]
-
-
-def _argument(*names: str, **options: Any) -> Argument:
-    return names, options
-
-
-def _window(text: str) -> str:
-    try:
-        parse_window(text)
-    except UsageError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-    return text
-
-
-def _size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"([0-9]+)[xX×]([0-9]+)", text)):
-        raise argparse.ArgumentTypeError(f"'{text}' is no size: give WIDTHxHEIGHT, such as 1920x1080")
-    return int(match[1]), int(match[2])
-
-
-def _percentage(text: str) -> float:
-    if not (match := re.fullmatch(r"\s*([0-9]+(?:\.[0-9]*)?|\.[0-9]+)\s*%\s*", text)):
-        raise argparse.ArgumentTypeError(f"'{text}' is no percentage: give one such as 5%")
-    return float(match[1]) / 100
-
-
-_A_TRACE: dict[str, Any] = {
-    "metavar": "TRACE",
-    "type": Path,
-    "help": "OTF2, Paraver, Chrome JSON or HDF5: a file or its folder",
-}
-TRACE, TRACES = _argument("trace", **_A_TRACE), _argument("traces", nargs="+", **_A_TRACE)
-ANY_TRACES = _argument("traces", nargs="*", **_A_TRACE)
-_A_VIEW: dict[str, Any] = {"metavar": "FILE", "help": "a view file, or the name of a ready view (`views` lists them)"}
-VIEW = _argument("--view", **_A_VIEW)
-SOCKET = _argument("--socket", metavar="PATH", type=Path, help="for remote control, if not the usual one")
-FORMAT = _argument(
-    "-f", "--format", type=Format, choices=list(Format), default=Format.TABLE, help="how to print the table"
-)
-SCOPE = [
-    _argument("-w", "--window", metavar="W", type=_window, help="whole, mpi, or START:END such as 20ms:35ms"),
-    _argument("-l", "--locations", metavar="L", help="PROCESS or PROCESS.THREAD, such as 0-3,7.1 or '*.0'"),
-]
-METRIC = _argument(
-    "-m", "--metric", metavar="M", default="time", help="a formula, or a key that `info` lists (default: time)"
-)
-CALLPATH = _argument("-c", "--callpath", metavar="P", help="names joined by /, or the end of a path, such as a region")
-COLUMNS = _argument("--columns", metavar="ROLE=COLUMN,...", help="for an HDF5 table whose layout is not recognised")
-ALIGN = _argument("--align-clocks", action="store_true", help="shift times so that nothing arrives before it is sent")
-SCALING = _argument(
-    "--scaling", choices=["auto", "strong", "weak"], default="auto", help="whether the problem grows with the runs"
-)
-OUTSIDE = _argument("--outside", action="store_true", help="add a row for what lies outside any region")
-FILTERS = [
-    _argument("--include", metavar="GLOB", action="append", default=[], help="trace only such functions"),
-    _argument("--exclude", metavar="GLOB", action="append", default=[], help="do not trace such functions"),
-]
-INCLUSIVE = _argument("--inclusive", action="store_true", help="add to each region what it calls")
-
-# name: what it does, its help, its arguments
-COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argument]]] = {
+COMMANDS: dict[str, Command] = {
     "open": (
         commands.open_window,
         "open the window; this is what happens without a command",
         [
             ANY_TRACES,
             VIEW,
-            _argument("--listen", action="store_true", help="take orders from `tracetune control`"),
+            argument("--listen", action="store_true", help="take orders from `tracetune control`"),
             SOCKET,
         ],
     ),
@@ -103,14 +62,14 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         "metrics by region, call path or location",
         [
             TRACE,
-            _argument(
+            argument(
                 "-m",
                 "--metric",
                 metavar="M[,M...]",
                 action="append",
                 help="formulas, or keys that `info` lists (default: time,visits)",
             ),
-            _argument(
+            argument(
                 "-b", "--by", metavar="K[,K...]", default="region", help="region (default), callpath, location, process"
             ),
             *(*SCOPE, INCLUSIVE, FORMAT),
@@ -122,7 +81,7 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         "the single calls with the worst values of a metric",
         [
             *(TRACE, METRIC, CALLPATH),
-            _argument("-n", "--top", metavar="N", type=int, default=10, help="how many to list (default: 10)"),
+            argument("-n", "--top", metavar="N", type=int, default=10, help="how many to list (default: 10)"),
             *(*SCOPE, INCLUSIVE, FORMAT),
         ],
     ),
@@ -131,9 +90,9 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         "follow the worst wait, hop by hop, to the work that caused it",
         [
             TRACE,
-            _argument("-m", "--metric", metavar="M", help="a kind of waiting (default: mpi_wait, or else omp_wait)"),
+            argument("-m", "--metric", metavar="M", help="a kind of waiting (default: mpi_wait, or else omp_wait)"),
             CALLPATH,
-            _argument("--instance", metavar="N", type=int, default=1, help="follow the N-th worst (default: 1)"),
+            argument("--instance", metavar="N", type=int, default=1, help="follow the N-th worst (default: 1)"),
             *(*SCOPE, FORMAT),
         ],
     ),
@@ -142,16 +101,16 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         commands.compare,
         "the call paths that account for the change between runs",
         [
-            _argument("baseline", **_A_TRACE),
+            argument("baseline", **A_TRACE),
             *(TRACES, METRIC, *SCOPE, INCLUSIVE, OUTSIDE, FORMAT),
-            _argument("--per-thread", action="store_true", help="divide each run's sums by its threads"),
-            _argument(
+            argument("--per-thread", action="store_true", help="divide each run's sums by its threads"),
+            argument(
                 "--fail-above",
                 metavar="P%",
-                type=_percentage,
+                type=percentage,
                 help="exit with 1 if the runtime, or another metric's total, is worse by more",
             ),
-            _argument(
+            argument(
                 "--better",
                 choices=["lower", "higher"],
                 help="for --fail-above (default: lower, but for IPC and balance)",
@@ -163,28 +122,24 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         "apply a view to many traces, and write a file for each of its tables",
         [
             ANY_TRACES,
-            _argument("--view", required=True, **_A_VIEW),
-            _argument("-o", "--output", metavar="DIR", type=Path, required=True, help="the folder to write into"),
-            _argument("-f", "--format", choices=["csv", "json"], default="csv", help="of the files (default: csv)"),
+            argument("--view", required=True, **A_VIEW),
+            argument("-o", "--output", metavar="DIR", type=Path, required=True, help="the folder to write into"),
+            argument("-f", "--format", choices=["csv", "json"], default="csv", help="of the files (default: csv)"),
         ],
     ),
     "record": (
         record_commands.record,
         "run a program, or mpirun, and write its trace",
         [
-            _argument(
-                "-o", "--output", metavar="OUT.h5", type=Path, default=Path("trace.h5"), help="default: trace.h5"
-            ),
-            _argument("--rate", metavar="HZ", type=int, default=250, help="of the samples; 0 for none (default: 250)"),
+            argument("-o", "--output", metavar="OUT.h5", type=Path, default=Path("trace.h5"), help="default: trace.h5"),
+            argument("--rate", metavar="HZ", type=int, default=250, help="of the samples; 0 for none (default: 250)"),
             *FILTERS,
-            _argument(
+            argument(
                 "--no-throttle", dest="throttle", action="store_false", help="keep every call of tiny, hot functions"
             ),
-            _argument(
-                "--counters", metavar="C[,C...]", help="perf's names, or rHEX (default: the usual hardware ones)"
-            ),
-            _argument("--buffer", metavar="MB", type=float, default=4, help="for each thread (default: 4)"),
-            _argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND", help="the command and its arguments"),
+            argument("--counters", metavar="C[,C...]", help="perf's names, or rHEX (default: the usual hardware ones)"),
+            argument("--buffer", metavar="MB", type=float, default=4, help="for each thread (default: 4)"),
+            argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND", help="the command and its arguments"),
         ],
     ),
     "cc": (
@@ -192,26 +147,26 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         "run a C, C++ or Fortran compiler so that `record` sees exact calls",
         [
             *FILTERS,
-            _argument("--include-dir", action="store_true", help="print the folder of tracetune.h"),
-            _argument("words", nargs=argparse.REMAINDER, metavar="COMPILER", help="the compiler and its arguments"),
+            argument("--include-dir", action="store_true", help="print the folder of tracetune.h"),
+            argument("words", nargs=argparse.REMAINDER, metavar="COMPILER", help="the compiler and its arguments"),
         ],
     ),
     "views": (commands.views, "list the ready views", [FORMAT]),
     "report": (
         commands.report,
         "write one HTML page with findings, tables and pictures",
-        [ANY_TRACES, VIEW, _argument("-o", "--output", metavar="FILE.html", type=Path, required=True, help="the page")],
+        [ANY_TRACES, VIEW, argument("-o", "--output", metavar="FILE.html", type=Path, required=True, help="the page")],
     ),
     "control": (
         commands.control,
         "steer a window that was started with --listen, and print its state",
         [
-            _argument("action", choices=["open", "view", "zoom", "select", "state"]),
-            _argument("words", nargs="*", metavar="WHAT", help="traces, a view, START:END, or a call path"),
-            _argument("-m", "--metric", metavar="M", help="to select"),
+            argument("action", choices=["open", "view", "zoom", "select", "state"]),
+            argument("words", nargs="*", metavar="WHAT", help="traces, a view, START:END, or a call path"),
+            argument("-m", "--metric", metavar="M", help="to select"),
             *(CALLPATH, *SCOPE, INCLUSIVE, SOCKET),
-            _argument("--focus", metavar="L", help="locations to highlight"),
-            _argument("--run", metavar="NAME", help="the open run to select in"),
+            argument("--focus", metavar="L", help="locations to highlight"),
+            argument("--run", metavar="NAME", help="the open run to select in"),
         ],
     ),
     "convert": (
@@ -219,10 +174,10 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         "write a trace, or a part of it, as an HDF5 store, OTF2, Paraver or Chrome JSON",
         [
             TRACE,
-            _argument("target", metavar="OUT", type=Path, help="ends in .h5, .otf2, .prv, .prv.gz, .json or .json.gz"),
+            argument("target", metavar="OUT", type=Path, help="ends in .h5, .otf2, .prv, .prv.gz, .json or .json.gz"),
             *SCOPE,
-            _argument("--compress", action="store_true", help="compress an HDF5 store"),
-            _argument("--waits", action="store_true", help="write only the wait states, each as a region"),
+            argument("--compress", action="store_true", help="compress an HDF5 store"),
+            argument("--waits", action="store_true", help="write only the wait states, each as a region"),
         ],
     ),
     "snapshot": (
@@ -230,15 +185,18 @@ COMMANDS: dict[str, tuple[Callable[[argparse.Namespace], None], str, list[Argume
         "save a picture of the window, showing the last of the runs; needs no display",
         [
             *(ANY_TRACES, VIEW),
-            _argument("-o", "--output", metavar="FILE.png", type=Path, required=True, help="the picture to write"),
-            _argument("-m", "--metric", metavar="M", help="a formula, or a key that `info` lists"),
+            argument("-o", "--output", metavar="FILE.png", type=Path, required=True, help="the picture to write"),
+            argument("-m", "--metric", metavar="M", help="a formula, or a key that `info` lists"),
             *(CALLPATH, *SCOPE),
-            _argument("--panes", action="store_true", help="also save each pane, as FILE-PANE.png"),
-            _argument("--size", metavar="WxH", type=_size, default=(1600, 1000), help="in pixels (default: 1600x1000)"),
-            _argument("--dark", action="store_true", help="use the dark theme"),
+            argument("--panes", action="store_true", help="also save each pane, as FILE-PANE.png"),
+            argument("--size", metavar="WxH", type=size, default=(1600, 1000), help="in pixels (default: 1600x1000)"),
+            argument("--dark", action="store_true", help="use the dark theme"),
         ],
     ),
+    **TUNING_COMMANDS,
 }
+_WITHOUT_TRACES = ("demo", "views", "control", "record", "cc", *TUNING_COMMANDS)
+_TAKING_FLAGS = ("--cflags", "--libs", "--args", "--baseline", "--variant")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -247,7 +205,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _overview() -> argparse.ArgumentParser:
-    listing = "\n".join(f"  {name:<11}{about}" for name, (_, about, _) in COMMANDS.items())
+    listing = "\n".join(f"  {name:<14}{about}" for name, (_, about, _) in COMMANDS.items())
     parser = _Parser(
         prog="tracetune",
         usage="tracetune [TRACE ...] [--view FILE] [--listen]\n       tracetune COMMAND [--help] ...",
@@ -271,11 +229,18 @@ def _run(arguments: list[str]) -> None:
             raise UsageError(f"no command or file '{arguments[0]}'; did you mean '{meant}'?")
     run, about, known = COMMANDS[name]
     parser = _Parser(prog=f"tracetune {name}", description=about, allow_abbrev=False)
-    for names, options in (
-        [*known, COLUMNS, ALIGN] if known and name not in ("views", "control", "record", "cc") else known
-    ):
+    for names, options in known if name in _WITHOUT_TRACES else [*known, COLUMNS, ALIGN]:
         parser.add_argument(*names, **options)
-    run(parser.parse_args(arguments) if name in ("record", "cc") else parser.parse_intermixed_args(arguments))
+    if name in ("record", "cc"):
+        run(parser.parse_args(arguments))
+    else:
+        run(parser.parse_intermixed_args(_with_values_attached(arguments)))
+
+
+def _with_values_attached(arguments: list[str]) -> list[str]:
+    """argparse would take the value in `--libs -lm` for an option of ours."""
+    words = iter(arguments)
+    return [f"{word}={next(words, '')}" if word in _TAKING_FLAGS else word for word in words]
 
 
 def main() -> None:

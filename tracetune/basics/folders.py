@@ -25,6 +25,15 @@ def settings_folder() -> Path:
     return _writable(Path(home, "settings") if home else platformdirs.user_config_path("tracetune"))
 
 
+def results_folder() -> Path:
+    home = os.environ.get("TRACETUNE_HOME")
+    return _writable(Path(home, "results") if home else platformdirs.user_data_path("tracetune") / "results")
+
+
+def own_folders() -> set[Path]:
+    return {results_folder().resolve(), cache_folder("locks").parent.resolve()}
+
+
 def _writable(folder: Path) -> Path:
     """The folder, or a temporary stand-in: compute nodes often have a read-only home."""
     try:

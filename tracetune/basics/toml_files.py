@@ -99,7 +99,7 @@ def _converted(kind: Any, value: Any, where: str) -> Any:
         return tuple(_converted(arguments[0], each, where) for each in (value if isinstance(value, list) else [value]))
     if origin is dict:
         return {key: _converted(arguments[1], each, f"{where}.{key}") for key, each in _mapping(value, where).items()}
-    if type(value) is kind or (type(value) is int and kind in (float, str)):
+    if type(value) is kind or (type(value) in (int, float) and kind in (float, str)):
         return kind(value)
     raise UsageError(f"{where} must be {_KINDS[kind]}")
 

@@ -51,7 +51,7 @@ def runtime_library(progress: Progress = silent) -> Path:
         run([compiler, *_FLAGS, *["-mgeneral-regs-only"] * IS_X86, "-c", SOURCES / "hooks.c", "-o", "hooks.o"])
         run([compiler, *_FLAGS, *_LINKING, *own, "hooks.o", "-o", target, "-ldl", "-lrt", "-pthread"])
 
-    return _cached("libtracetune", ".so", _identity(compiler), build)
+    return built_once("libtracetune", ".so", _identity(compiler), build)
 
 
 def mpi_libraries(progress: Progress = silent) -> tuple[dict[str, Path], list[str]]:
@@ -69,7 +69,7 @@ def mpi_libraries(progress: Progress = silent) -> tuple[dict[str, Path], list[st
             run([compiler, *_FLAGS, *_LINKING, *sorted(SOURCES.glob("mpi_*.c")), "-o", target, "-ldl"])
 
         try:
-            library = _cached("libtracetune-mpi", ".so", identity, build)
+            library = built_once("libtracetune-mpi", ".so", identity, build)
         except TracetuneError as error:
             problems.append(str(error))
         else:
@@ -86,7 +86,7 @@ def stub_object(include: Sequence[str], exclude: Sequence[str]) -> Path:
         target.with_name("filters.h").write_text(header)
         run([compiler, *_FLAGS, "-I.", "-c", SOURCES / "stub.c", "-o", target])
 
-    return _cached("stub", ".o", (_identity(compiler), header), build)
+    return built_once("stub", ".o", (_identity(compiler), header), build)
 
 
 def _escaped(text: str) -> str:
@@ -103,7 +103,7 @@ def _sources_digest() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(SOURCES.glob("*.[ch]")))).hexdigest()
 
 
-def _cached(name: str, ending: str, facts: object, build: Callable[[Run, Path], None]) -> Path:
+def built_once(name: str, ending: str, facts: object, build: Callable[[Run, Path], None]) -> Path:
     """Parallel builds may race for it, so it is renamed into place."""
     digest = hashlib.sha256(
         repr((facts, _sources_digest(), platform.machine(), os.confstr("CS_GNU_LIBC_VERSION"))).encode()

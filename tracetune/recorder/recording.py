@@ -2,9 +2,12 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
+import socket
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -56,9 +59,8 @@ class Recording:
         runtime, (mpi, self.problems) = building.runtime_library(progress), building.mpi_libraries(progress)
         try:
             self.folder = Path(tempfile.mkdtemp(".recording", f"{target.stem}-", target.absolute().parent))
-            (self.folder / MANIFEST).write_text(
-                json.dumps({"version": 1, "command": list(command), "counters": options.counters})
-            )
+            self._counters = options.counters
+            self.describe({"Command": shlex.join(command)})
         except OSError as error:
             raise FileError(target, f"cannot be written: {error.strerror}") from error
         variables = options.variables(self.folder, runtime, mpi, self.environment)
@@ -71,6 +73,13 @@ class Recording:
             else []
         )
         self.command = [command[0], *exports, *command[1:]]
+
+    def describe(self, about: Mapping[str, str], has_ended: bool = False) -> None:
+        """What the trace will say of its run."""
+        ended = {socket.gethostname(): time.monotonic_ns()} if has_ended else {}
+        self._about = about
+        manifest = {"version": 1, "about": about, "counters": self._counters, "ended_ns": ended}
+        (self.folder / MANIFEST).write_text(json.dumps(manifest))
 
     def run_in_place_of_us(self) -> int:
         """Signals sent to this process go to the program. Returns its status, negative for a signal."""
@@ -108,6 +117,7 @@ class Recording:
                 "nothing was recorded: no program ran, or it is statically linked or set-uid, or the disk is full",
             )
         try:
+            self.describe(self._about, has_ended=True)
             convert("tracetune.readers.recording.reader", source, self.target.absolute(), progress, lambda: None)
         except (Unreadable, OSError) as error:
             raise FileError(self.target, f"{error}; the raw recording is kept in {self.folder}") from None

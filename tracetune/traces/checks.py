@@ -51,8 +51,12 @@ def _points_into(values: Array, into: Into, length: int) -> bool:
 
 def _check_header(header: Header) -> None:
     for name, kind in get_type_hints(Header).items():
-        _require(name == "warnings" or type(getattr(header, name)) is kind, f"the header's {name} is invalid")
+        _require(
+            name in ("warnings", "about") or type(getattr(header, name)) is kind, f"the header's {name} is invalid"
+        )
     _require(all(isinstance(warning, str) for warning in header.warnings), "a warning is not text")
+    is_text = isinstance(header.about, dict) and all(isinstance(each, str) for each in header.about.values())
+    _require(is_text, "the header's about is invalid")
     _require(header.ticks_per_second > 0 and 0 <= header.duration < 2**63, "the clock is invalid")
     sizes_fit = 0 < header.block_rows < 2**31 and 0 < header.tile_rows < 2**31
     _require(sizes_fit and header.tile_rows.bit_count() == 1, "the block sizes are invalid")

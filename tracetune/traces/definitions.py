@@ -27,6 +27,7 @@ class Definitions:
         self.producer = producer
         self.ticks_per_second = ticks_per_second
         self.warnings: list[str] = []
+        self.about: dict[str, str] = {}
         self.machines: list[Record] = []
         self.processes: list[Record] = []
         self.locations: list[Record] = []

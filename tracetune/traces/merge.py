@@ -120,6 +120,7 @@ class _Merger:
                 sampled=any(location.sampled for location in self._locations),
                 repairs=sum(each.repairs.unclosed + each.repairs.stray for each in self._locations),
                 warnings=tuple(self._warnings),
+                about=self._definitions.about,
             )
         )
 

@@ -1,7 +1,7 @@
 """An open trace: its tables, and what follows directly from them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import get_type_hints
@@ -26,6 +26,7 @@ class Header:
     sampled: bool
     repairs: int
     warnings: tuple[str, ...]
+    about: dict[str, str] = field(default_factory=dict)  # how the run was made, by label
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,6 +3,7 @@
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
+from tracetune.analyses.details import about_lines
 from tracetune.analyses.reports import run_names
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, show
@@ -54,7 +55,7 @@ class RunsPane(Pane):
         for name, trace in zip(run_names(traces), traces, strict=True):
             item = QTreeWidgetItem(self.list, [name, show(trace.seconds(trace.duration), Unit.SECONDS)])
             item.setSizeHint(0, QSize(0, self.fontMetrics().height() + 10))
-            item.setToolTip(0, tooltip("\n".join([str(trace.source), *trace.header.warnings])))
+            item.setToolTip(0, tooltip("\n".join([str(trace.source), *about_lines(trace), *trace.header.warnings])))
             item.setToolTip(1, "From the first event to the last")
             item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
             if trace.header.warnings:

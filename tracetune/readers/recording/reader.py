@@ -30,13 +30,17 @@ _NOTED = (Record.ACQUIRE, Record.RELEASE, *(each for each in Record if each >= R
 
 def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions, list[BuiltGroup]]:
     try:
-        counters = [str(name) for name in json.loads(source.path.read_bytes())["counters"]]
-    except (ValueError, KeyError, TypeError):
+        manifest = json.loads(source.path.read_bytes())
+        counters = [str(name) for name in manifest["counters"]]
+        about = {str(label): str(text) for label, text in manifest["about"].items()}
+        ended = {host: int(moment) for host, moment in manifest["ended_ns"].items()}
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise Unreadable(f"{source.path.name} is damaged") from None
     processes, warnings = chosen(read_processes(source.files))
     if not processes:
         raise Unreadable("no process was recorded")
     definitions, symbols, clocks = Definitions("Recording", "tracetune", 10**9), Symbols(), clocks_of(processes)
+    definitions.about = about
     masters = np.full(min(max(each.ranks for each in processes), 1 << 24), -1)
     hosts, catalogues = {}, []
     for index, process in enumerate(processes):
@@ -55,7 +59,10 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
     group, first = GroupBuilder(definitions, scratch / "group"), 0
     for index, (process, catalogue) in enumerate(zip(processes, catalogues, strict=True)):
         progress("Reading events", index / len(processes))
-        _ProcessReader(definitions, catalogue, clocks[process.clock], first).read(group, counters, shared)
+        # A hung program that was killed was where it hung until the command ended, if that shares its clock.
+        is_last = not process.is_forked and (process.rank >= 0 or process is processes[-1])
+        end = ended.get(processes[0].host, 0) if is_last else 0
+        _ProcessReader(definitions, catalogue, clocks[process.clock], first).read(group, counters, shared, end)
         first += len(catalogue.logs)
     definitions.warnings += [*warnings, *_remarks(processes, catalogues), *symbols.warnings]
     return definitions, [group.finish()]
@@ -78,8 +85,10 @@ class _ProcessReader:
         self._definitions, self._catalogue, self._clock, self._first = definitions, catalogue, clock, first_location
         self._teams, self._team_communicators, self._joined = catalogue.define_teams(first_location)
         self._noted: list[Noted] = []
+        self._end = 0  # of the process, up to which its unfinished threads run
 
-    def read(self, group: GroupBuilder, counters: list[str], shared: Communicators) -> None:
+    def read(self, group: GroupBuilder, counters: list[str], shared: Communicators, killed_at: int) -> None:
+        self._end = killed_at
         builders = [group.location(self._first + thread) for thread in range(len(self._catalogue.logs))]
         for builder, log, ids in zip(builders, self._catalogue.logs, self._catalogue.ids, strict=True):
             readings = self._read_thread(builder, log, ids)
@@ -93,11 +102,12 @@ class _ProcessReader:
         """Returns its readings."""
         fields, has_ended, call = reading_fields(log.counters), False, np.zeros((2, 1), np.int64)
         readings = [np.zeros((2 + fields, 0), np.int64)]
-        is_master = builder.index == self._first
+        is_master, last = builder.index == self._first, 0
         for batch in log.batches():
             has_ended |= bool(np.any(batch.kind == Record.END))
             op, subject, ticks = self._events(batch, ids, is_master)
             time = self._clock(ticks)
+            last = int(time.max(initial=last))
             rows = builder.feed(time, op, subject, int(np.count_nonzero(batch.kind != Record.SKIP)))
             own = np.flatnonzero(batch.kind == Record.READING)
             readings.append(np.vstack([time[own], rows[own], batch.take(own).data(fields)]))
@@ -109,10 +119,14 @@ class _ProcessReader:
             call_row, call_time = calls[:, np.searchsorted(enters, own)]
             columns = (rows[own], time[own], batch.kind[own], batch.value[own], call_row, call_time)
             self._noted.append(Noted(np.full(len(own), builder.index, np.int32), *columns, *batch.take(own).data(6)))
+        if is_master and has_ended:
+            self._end = last
+        elif not has_ended and not log.is_incomplete and self._end > last:
+            builder.feed(np.array([self._end]), np.array([Op.NONE], np.uint8), np.zeros(1, np.int64), 0)
         if log.is_incomplete:
             builder.report_damage("its events end early, because they could not all be written")
         elif is_master and not has_ended:
-            builder.report_damage("it did not exit normally; the trace ends with its last event")
+            builder.report_damage("it did not exit normally; its open calls last until the command ended")
         return np.hstack(readings)
 
     def _events(self, batch: Records, ids: Array, is_master: bool) -> tuple[Array, Array, Array]:

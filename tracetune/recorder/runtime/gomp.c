@@ -8,6 +8,7 @@ enum { DETACHED_TASK = 1 << 13 };
 typedef void body(void *);
 
 struct region {
+    void *reductions; /* the run-time looks for them in the first word */
     body *function;
     void *data;
     uint64_t team;
@@ -34,13 +35,15 @@ static void run_region(void *data) {
 
 /* They all begin with these three arguments, and go on with at most five integers. */
 #define PARALLEL_ENTRY(name) \
-    EXPORT void name(body *function, void *data, unsigned threads, long a, long b, long c, long d, long e) { \
+    EXPORT unsigned name(body *function, void *data, unsigned threads, long a, long b, long c, long d, long e) { \
         __typeof__(name) *next = NEXT(__typeof__(name) *, #name, (uintptr_t)function); \
-        struct region region = {function, data, tt_settings.uses_ompt ? 0 : tt_fork(threads, CALLER, HERE)}; \
-        next(region.team ? run_region : function, region.team ? &region : data, threads, a, b, c, d, e); \
+        struct region region = {strstr(#name, "reductions") ? *(void **)data : NULL, function, data, tt_settings.uses_ompt ? 0 : tt_fork(threads, CALLER, HERE)}; \
+        unsigned size = next(region.team ? run_region : function, region.team ? &region : data, threads, a, b, c, d, e); \
         tt_join(region.team); \
+        return size; \
     }
 PARALLEL_ENTRY(GOMP_parallel)
+PARALLEL_ENTRY(GOMP_parallel_reductions)
 PARALLEL_ENTRY(GOMP_parallel_sections)
 PARALLEL_ENTRY(GOMP_parallel_loop_static)
 PARALLEL_ENTRY(GOMP_parallel_loop_dynamic)
@@ -53,7 +56,7 @@ PARALLEL_ENTRY(GOMP_parallel_loop_maybe_nonmonotonic_runtime)
 
 #define WAITING_ENTRY(name, subject) \
     EXPORT void name(void) { \
-        struct thread *t = CONSTRUCT(subject, CALLER - 1); \
+        struct thread *t = CONSTRUCT(subject, tt_is_ours(CALLER) && tt_self ? tt_self->parallel_at : CALLER - 1); /* a tail call */ \
         NEXT(void (*)(void), #name, CALLER)(); \
         tt_return(t); \
     }
@@ -109,3 +112,27 @@ EXPORT void GOMP_task(body *function, void *data, void (*copy)(void *, void *), 
     struct task task = {function, copy, data, ((long)sizeof task + alignment - 1) / alignment * alignment, size};
     next(run_task, &task, copy_task, task.offset + size, alignment, is_deferred, flags, depend, priority, detach);
 }
+
+/* The run-time writes into a task loop's data, so nothing can go in front. Each loop gets a stand-in of its own. */
+#define EIGHT(each, high) each(high##0) each(high##1) each(high##2) each(high##3) each(high##4) each(high##5) each(high##6) each(high##7)
+#define ALL_LOOPS(each) EIGHT(each, 00) EIGHT(each, 01) EIGHT(each, 02) EIGHT(each, 03) EIGHT(each, 04) EIGHT(each, 05)
+#define STAND_IN(index) static void loop_##index(void *data) { tt_begin_task((uintptr_t)loops[index]); loops[index](data); tt_end_task(); }
+#define LISTED(index) loop_##index,
+static body *loops[060];
+ALL_LOOPS(STAND_IN)
+
+static body *stand_in_for(body *function) {
+    static body *const stand_ins[] = {ALL_LOOPS(LISTED)};
+    for (size_t each = 0; tt_self && !tt_settings.uses_ompt && each < sizeof loops / sizeof *loops; each++)
+        if (__sync_bool_compare_and_swap(&loops[each], NULL, function) || loops[each] == function) return stand_ins[each];
+    return function;
+}
+
+#define TASK_LOOP(name) \
+    EXPORT void name(body *function, void *data, void *copy, long a, long b, long c, long d, long e, long f, long g, long h) { \
+        struct thread *t = CONSTRUCT(TASKWAIT, CALLER - 1); \
+        NEXT(__typeof__(name) *, #name, (uintptr_t)function)(stand_in_for(function), data, copy, a, b, c, d, e, f, g, h); \
+        tt_return(t); \
+    }
+TASK_LOOP(GOMP_taskloop)
+TASK_LOOP(GOMP_taskloop_ull)

@@ -42,6 +42,11 @@ int tt_open_log(struct thread *t, int number) {
     return 1;
 }
 
+/* A program may run many thousands of short threads. */
+void tt_trim_log(struct thread *t) {
+    if (!t->log->flushed) syscall(SYS_truncate, t->path, HEADER_BYTES + t->log->total * 8);
+}
+
 void tt_flush(struct thread *t) {
     int saved = errno;
     uint64_t began = tt_now(), words = (uint64_t)(t->next - t->buffer), done = 0;

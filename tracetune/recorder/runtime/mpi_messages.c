@@ -15,7 +15,7 @@ static int64_t received_bytes(const MPI_Status *status) {
     return bytes > 0 ? bytes : 0;
 }
 
-static void sent(int count, MPI_Datatype type, int to, int tag, MPI_Comm on) {
+static void sent(int64_t count, MPI_Datatype type, int to, int tag, MPI_Comm on) {
     int id = communicator_id(on);
     if (to != MPI_PROC_NULL) RECORD(SEND, (uint32_t)id, 0, to, tag, bytes_of(count, type));
 }
@@ -35,13 +35,14 @@ static void completed(MPI_Request request, const MPI_Status *status) {
     RECORD(COMPLETE, is_cancelled != 0, tt_now(), HANDLE(request), rank_of(status->MPI_SOURCE), status->MPI_TAG, received_bytes(status));
 }
 
+#define COUNT int
 #define SENDING(name) \
-    WRAP(name, (const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm on), (data, count, type, to, tag, on), \
+    WRAP(name, (const void *data, COUNT count, MPI_Datatype type, int to, int tag, MPI_Comm on), (data, count, type, to, tag, on), \
          sent(count, type, to, tag, on), )
 SENDING(Send) SENDING(Ssend) SENDING(Bsend) SENDING(Rsend)
 
 #define POSTING(name, record, what, qualifier) \
-    WRAP(name, (qualifier void *data, int count, MPI_Datatype type, int peer, int tag, MPI_Comm on, MPI_Request *request), \
+    WRAP(name, (qualifier void *data, COUNT count, MPI_Datatype type, int peer, int tag, MPI_Comm on, MPI_Request *request), \
          (data, count, type, peer, tag, on, request), , posted(record, what, *request, communicator_id(on), peer, tag, bytes_of(count, type)))
 POSTING(Isend, POST, A_SEND, const) POSTING(Issend, POST, A_SEND, const) POSTING(Ibsend, POST, A_SEND, const)
 POSTING(Irsend, POST, A_SEND, const) POSTING(Irecv, POST, A_RECEIVE, )
@@ -102,3 +103,11 @@ WRAP(Testany, (int count, MPI_Request *requests, int *index, int *flag, MPI_Stat
     WRAP(name, (int count, MPI_Request *requests, int *done, int *indices, MPI_Status *status), (count, requests, done, indices, status), \
          KEEP(count, count), EACH(*done == MPI_UNDEFINED ? 0 : *done, indices[i]))
 SOME(Waitsome) SOME(Testsome)
+
+#if MPI_VERSION >= 4 && defined MPICH
+#undef COUNT
+#define COUNT MPI_Count
+SENDING(Send_c) SENDING(Ssend_c) POSTING(Isend_c, POST, A_SEND, const) POSTING(Irecv_c, POST, A_RECEIVE, )
+WRAP(Recv_c, (void *data, COUNT count, MPI_Datatype type, int from, int tag, MPI_Comm on, MPI_Status *status),
+     (data, count, type, from, tag, on, status), OWN_STATUS, received(status, communicator_id(on)))
+#endif

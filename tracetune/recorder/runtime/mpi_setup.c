@@ -3,9 +3,17 @@
 
 #include <stdlib.h>
 
-enum { EXCHANGES = 12, MEMBERS_AT_ONCE = 128 };
+enum { EXCHANGES = 12, MEMBERS_AT_ONCE = 128, MOST_PROMISED = 256 };
 static int attribute = MPI_KEYVAL_INVALID, communicators = 1;
 static MPI_Comm clock_communicator = MPI_COMM_NULL;
+
+/* A duplicate that is still being made cannot be asked anything, but must get its id in order. */
+static struct { MPI_Comm handle; int id; } promised[MOST_PROMISED];
+static void promise(MPI_Comm on) {
+    int id = __atomic_fetch_add(&communicators, 1, __ATOMIC_RELAXED);
+    promised[id % MOST_PROMISED].handle = on, promised[id % MOST_PROMISED].id = id;
+}
+WRAP(Comm_idup, (MPI_Comm on, MPI_Comm *made, MPI_Request *request), (on, made, request), , promise(*made))
 
 static void record_members(int id, MPI_Group group) {
     MPI_Group world;
@@ -34,7 +42,10 @@ int communicator_id(MPI_Comm on) {
     if (on == MPI_COMM_WORLD || on == MPI_COMM_NULL || attribute == MPI_KEYVAL_INVALID) return 0;
     PMPI_Comm_get_attr(on, attribute, &known, &is_known);
     if (is_known) return (int)(intptr_t)known;
-    id = __atomic_fetch_add(&communicators, 1, __ATOMIC_RELAXED);
+    id = 0;
+    for (int each = 0; !id && each < MOST_PROMISED; each++)
+        if (promised[each].id && promised[each].handle == on) id = __atomic_exchange_n(&promised[each].id, 0, __ATOMIC_RELAXED);
+    if (!id) id = __atomic_fetch_add(&communicators, 1, __ATOMIC_RELAXED);
     PMPI_Comm_set_attr(on, attribute, (void *)(intptr_t)id);
     PMPI_Comm_test_inter(on, &is_inter);
     PMPI_Comm_size(on, &size);

@@ -32,3 +32,7 @@ TIMED(File_open, 0) TIMED(File_close, 0) TIMED(File_sync, 0) TIMED(File_set_view
 TIMED(File_write, 0) TIMED(File_read_all, 0) TIMED(File_write_all, 0) TIMED(File_read_at, 0) TIMED(File_write_at, 0)
 TIMED(File_read_at_all, 0) TIMED(File_write_at_all, 0) TIMED(File_read_shared, 0) TIMED(File_write_shared, 0)
 TIMED(File_read_ordered, 0) TIMED(File_write_ordered, 0)
+#if MPI_VERSION >= 4
+TIMED(Bcast_c, 0) TIMED(Reduce_c, 0) TIMED(Allreduce_c, 0) TIMED(Gather_c, 0) TIMED(Gatherv_c, 0) TIMED(Scatter_c, 0)
+TIMED(Scatterv_c, 0) TIMED(Allgather_c, 0) TIMED(Allgatherv_c, 0) TIMED(Alltoall_c, 0) TIMED(Alltoallv_c, 0)
+#endif

@@ -3,14 +3,19 @@
 #include "runtime.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/select.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { READING_FILE, WRITING_FILE, SYNCING_FILE };
+enum { SMALL_STACK = 64 << 10 };
 
 struct start {
     void *(*routine)(void *), *argument;
@@ -26,6 +31,14 @@ static void *run_thread(void *data) {
     return result;
 }
 
+/* Samples are taken on the thread's own stack. One that the program allocated itself cannot be enlarged. */
+static int needs_room(const pthread_attr_t *attributes) {
+    void *bottom;
+    size_t size;
+    if (!attributes || pthread_attr_getstack(attributes, &bottom, &size)) return 0;
+    return size && size <= SMALL_STACK && (uintptr_t)bottom + size == 0;
+}
+
 /* The threads that MPI starts for itself are not the program's. */
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *), void *argument) {
     struct thread *own = tt_self;
@@ -33,6 +46,11 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
     struct thread *t = is_pooled ? NULL : CALL(THREAD_CALL, "pthread_create");
     struct start *start = own && (t || is_pooled) ? malloc(sizeof *start) : NULL;
     if (start) *start = (struct start){routine, argument, is_pooled};
+    pthread_attr_t roomier;
+    if (start && needs_room(attributes)) {
+        roomier = *attributes, attributes = &roomier;
+        pthread_attr_setstacksize(&roomier, 2 * SMALL_STACK);
+    }
     int error = REAL(pthread_create)(thread, attributes, start ? run_thread : routine, start ? start : argument);
     if (error) free(start);
     tt_return(t);
@@ -54,6 +72,9 @@ BLOCKING(pthread_join, REAL, (pthread_t thread, void **value), (thread, value))
 BLOCKING(pthread_barrier_wait, REAL, (pthread_barrier_t *barrier), (barrier))
 BLOCKING(pthread_cond_wait, NEWEST, (pthread_cond_t *condition, pthread_mutex_t *mutex), (condition, mutex))
 BLOCKING(pthread_cond_timedwait, NEWEST, (pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *until), (condition, mutex, until))
+#if __GLIBC_PREREQ(2, 30)
+BLOCKING(pthread_cond_clockwait, REAL, (pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock, const struct timespec *until), (condition, mutex, clock, until))
+#endif
 
 /* Only a lock that has to be waited for is worth an event. */
 EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex) {
@@ -66,9 +87,10 @@ EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex) {
 }
 
 /* Samples miss sleeping time, so the stack is taken as a sleep begins. */
+#define STACK_ONLY (tt_self && tt_process->sampling_hz ? tt_call(FUNCTION, 0, NULL, CALLER, HERE) : NULL)
 #define SLEEPING(type, name, parameters, arguments) \
     EXPORT type name parameters { \
-        struct thread *t = tt_self && tt_process->sampling_hz ? tt_call(FUNCTION, 0, NULL, CALLER, HERE) : NULL; \
+        struct thread *t = STACK_ONLY; \
         type result = REAL(name) arguments; \
         tt_return(t); \
         return result; \
@@ -77,6 +99,11 @@ SLEEPING(int, nanosleep, (const struct timespec *length, struct timespec *left),
 SLEEPING(int, clock_nanosleep, (clockid_t clock, int flags, const struct timespec *length, struct timespec *left), (clock, flags, length, left))
 SLEEPING(int, usleep, (useconds_t length), (length))
 SLEEPING(unsigned, sleep, (unsigned length), (length))
+SLEEPING(int, poll, (struct pollfd *files, nfds_t count, int patience), (files, count, patience))
+SLEEPING(int, select, (int count, fd_set *in, fd_set *out, fd_set *odd, struct timeval *patience), (count, in, out, odd, patience))
+SLEEPING(pid_t, waitpid, (pid_t child, int *status, int options), (child, status, options))
+SLEEPING(pid_t, wait, (int *status), (status))
+SLEEPING(ssize_t, recv, (int socket, void *data, size_t size, int flags), (socket, data, size, flags))
 
 /* The file's inode, or 0 for what is not recorded: a terminal, a pipe, a socket, or a library's own doing. */
 static uintptr_t inode_of(int descriptor) {
@@ -112,9 +139,10 @@ static void transferred(struct thread *t, int descriptor, uintptr_t inode, int d
         int error = errno, number = descriptor; \
         errno = error; \
         uintptr_t inode = inode_of(number); \
-        struct thread *t = inode ? CALL(IO_CALL, shown) : NULL; \
+        struct thread *t = inode ? CALL(IO_CALL, shown) : STACK_ONLY; \
         type result = REAL(name) arguments; \
-        transferred(t, number, inode, direction, (int64_t)(bytes)); \
+        if (inode) transferred(t, number, inode, direction, (int64_t)(bytes)); \
+        else tt_return(t); \
         return result; \
     }
 #define DIRECT(name, shown, direction, parameters, arguments) FILE_CALL(ssize_t, name, shown, parameters, arguments, file, direction, result)

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,7 +20,7 @@ struct settings tt_settings;
 char tt_stem[3900]; /* of this process's files */
 
 static pthread_key_t thread_end;
-static int threads;
+static int threads, has_begun, is_program_exact;
 static int (*real_main)(int, char **, char **);
 
 /* They only start the program, and are not worth their files. */
@@ -110,6 +111,7 @@ static void discard(struct thread *t) {
     tt_self = NULL;
     tt_stop_sampling(t);
     tt_stop_counters(t);
+    tt_trim_log(t);
     munmap(t->log, (size_t)((char *)(t->buffer + tt_settings.buffer_words) - (char *)t->log));
     munmap(t, sizeof *t);
 }
@@ -194,7 +196,8 @@ static const char *load_mpi_wrappers(char **arguments) {
 
 static int is_launcher(void) {
     const char *name = program_invocation_short_name;
-    size_t length = strcspn(name, ".");
+    size_t length = strcspn(name, strncmp(name, "mpi", 3) ? "" : "."); /* as in mpirun.mpich */
+    if (*program_invocation_name == '.') return 0;
     for (size_t each = 0; each < sizeof launchers / sizeof *launchers; each++)
         if (strlen(launchers[each]) == length && !strncmp(name, launchers[each], length)) return 1;
     return 0;
@@ -232,8 +235,15 @@ __attribute__((constructor)) static void start(int count, char **arguments) {
 
 __attribute__((destructor)) static void finish(void) { tt_end_thread(NULL); }
 
+static void note_partial_tracing(void) {
+    if (tt_process && tt_process->is_exact && !is_program_exact)
+        tt_note("Only a library was built with `tracetune cc`, so the program's own functions are neither traced nor sampled");
+}
+
 /* A sample's stack ends at the first frame of ours, which keeps the C library's start-up out of it. */
 static int run_main(int count, char **arguments, char **environment) {
+    has_begun = 1;
+    note_partial_tracing();
     int status = real_main(count, arguments, environment);
     __asm__ volatile("" ::: "memory");
     return status;
@@ -252,6 +262,9 @@ EXPORT void tracetune_instrumented(const char *include, const char *exclude) {
     if (*exclude && asprintf(&both, "%s\n%s", exclude, tt_settings.exclude ? tt_settings.exclude : "") > 0) tt_settings.exclude = both;
     tt_process->is_exact = 1;
     tt_process->sampling_hz = 0;
+    Dl_info caller, program;
+    is_program_exact |= dladdr((void *)CALLER, &caller) && dladdr((void *)getauxval(AT_ENTRY), &program) && caller.dli_fbase == program.dli_fbase;
+    if (has_begun) note_partial_tracing();
     struct thread *t = tt_hold();
     if (!t) return;
     tt_stop_sampling(t);

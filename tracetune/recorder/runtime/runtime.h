@@ -3,6 +3,7 @@
 #define TRACETUNE_RUNTIME_H
 
 #include <dlfcn.h>
+#include <signal.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <time.h>
@@ -94,6 +95,7 @@ void tt_note(const char *);
 void tt_note_clocks(void);
 void tt_note_address(uintptr_t);
 int tt_open_log(struct thread *, int number);
+void tt_trim_log(struct thread *);
 void tt_start_thread(int is_pooled);
 void tt_end_thread(void *);
 void *tt_pages(size_t);
@@ -103,10 +105,13 @@ void tt_start_counters(struct thread *);
 void tt_stop_counters(struct thread *);
 void tt_read_counters(struct thread *);
 
+void tt_take_signal(void (*)(int, siginfo_t *, void *));
+int tt_passed_on(siginfo_t *, void *context);
 void tt_prepare_sampling(void);
 void tt_start_sampling(struct thread *);
 void tt_stop_sampling(struct thread *);
 int tt_is_openmp(uintptr_t);
+int tt_is_ours(uintptr_t);
 uint32_t tt_show_callers(struct thread *, uintptr_t caller, uintptr_t sp);
 void tt_show_successor(struct thread *, struct site *);
 struct site *tt_site_of_body(struct thread *, uintptr_t);

@@ -37,6 +37,7 @@ static struct range own_code, openmp_code, c_library;
 
 static int within(struct range range, uintptr_t address) { return address - range.start < range.end - range.start; }
 int tt_is_openmp(uintptr_t address) { return within(openmp_code, address); }
+int tt_is_ours(uintptr_t address) { return within(own_code, address); }
 
 static int find_ranges(struct dl_phdr_info *module, size_t size, void *unused) {
     (void)size, (void)unused;
@@ -152,8 +153,8 @@ static uintptr_t interrupted_at(const ucontext_t *context) {
 }
 
 static void take_sample(int signal, siginfo_t *info, void *context) {
-    (void)signal, (void)info;
-    struct thread *t = tt_hold();
+    (void)signal;
+    struct thread *t = tt_passed_on(info, context) ? NULL : tt_hold();
     if (!t) return;
     int saved = errno;
     if (tt_now() >= t->next_reading) tt_read_counters(t);
@@ -182,8 +183,7 @@ void tt_prepare_sampling(void) {
     if (!tt_settings.sampling_hz) return;
     struct walk walk = {0};
     _Unwind_Backtrace(step, &walk); /* its first use initialises it, which a signal handler must not do */
-    struct sigaction action = {.sa_sigaction = take_sample, .sa_flags = SA_SIGINFO | SA_RESTART};
-    sigaction(SIGURG, &action, NULL);
+    tt_take_signal(take_sample);
 }
 
 void tt_start_sampling(struct thread *t) {

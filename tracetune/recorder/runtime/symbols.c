@@ -59,15 +59,18 @@ static char *name_of(uintptr_t function) {
     char *(*demangle)(const char *, char *, size_t *, int *) = dlsym(RTLD_DEFAULT, "__cxa_demangle");
     int failed;
     char *plain = demangle && !strncmp(name, "_Z", 2) ? demangle(name, NULL, NULL, &failed) : NULL;
+    char *in_module = strncmp(name, "__", 2) ? NULL : strstr(name, "_MOD_");
+    if (in_module && asprintf(&plain, "%.*s::%s", (int)(in_module - name - 2), name + 2, in_module + 5) < 0) plain = NULL;
     if (plain) free(name);
     return plain ? plain : name;
 }
 
-/* `patterns` has one on each line. A C++ name also matches without its parameters. */
+/* `patterns` has one on each line. A C++ name also matches without its type and parameters. */
 static int matches(const char *patterns, const char *name) {
-    char *list = strdup(patterns), *rest = list, *bare = strndup(name, strcspn(name, "("));
+    char *list = strdup(patterns), *rest = list, *bare = strndup(name, strcspn(name, "(<"));
+    const char *last_word = strrchr(bare, ' ') ? strrchr(bare, ' ') + 1 : bare;
     int found = 0;
-    for (char *pattern; !found && (pattern = strsep(&rest, "\n"));) found = !fnmatch(pattern, name, 0) || (*bare && !fnmatch(pattern, bare, 0));
+    for (char *pattern; !found && (pattern = strsep(&rest, "\n"));) found = !fnmatch(pattern, name, 0) || (*last_word && !fnmatch(pattern, last_word, 0));
     free(list);
     free(bare);
     return found;

@@ -1,0 +1,150 @@
+"""Turns settings into trials, and measures them in rounds beside the baseline."""
+
+import math
+import random
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict, replace
+from statistics import median
+
+from tracetune.tuning.bench import Bench
+from tracetune.tuning.building import Failure
+from tracetune.tuning.results import Results
+from tracetune.tuning.space import Settings, key_of
+from tracetune.tuning.statistics import geometric_mean, noise_of
+from tracetune.tuning.trials import BASELINE, DROPPED, MEASURED, RUNNING, SAME_BINARY, Run, Trial
+
+Round = dict[int, list[Run]]  # by trial, a run for each dataset; one that failed is missing
+NATIVE_REFERENCE = "reference"
+_ROUNDS, _ROUNDS_IF_AHEAD = 3, 5
+_BUILDS_KEPT = 6
+_TINY = 1e-9
+
+
+class Lab:
+    def __init__(self, bench: Bench, results: Results, changed: Callable[[], None]) -> None:
+        self.bench, self.results, self.trials, self._changed = bench, results, results.trials, changed
+        self.objective = bench.experiment.search.objective
+        self._began: float = bench.control.clock() - results.facts["spent_s"]
+        self._rounds = max((run.round for run in results.runs), default=0)
+        self._numbers = {key_of(trial.settings): trial.number for trial in self.trials}
+        self._order = random.Random(f"{bench.experiment.search.seed} {self._rounds}")
+        self._baseline_values: list[float] = []
+
+    @property
+    def spent(self) -> float:
+        return self.bench.control.clock() - self._began
+
+    @property
+    def noise(self) -> float:
+        return 0.0 if self.objective == "size" else noise_of(self._baseline_values[-30:])
+
+    def has_tried(self, settings: Settings) -> bool:
+        return key_of(settings) in self._numbers
+
+    def value(self, runs: Sequence[Run], quantity: str = "") -> float:
+        return geometric_mean(max(getattr(run, quantity or self.objective), _TINY) for run in runs)
+
+    def ranking(self) -> list[Trial]:
+        """The best first. One that has few runs must be ahead by more."""
+        noise = self.noise
+        measured = [each for each in self.trials if each.cost < math.inf and each.strategy != NATIVE_REFERENCE]
+        return sorted(
+            measured, key=lambda each: math.log(each.cost) + noise * bool(each.number) / math.sqrt(len(each.costs))
+        )
+
+    def original(self, number: int) -> int:
+        return number if (same := self.trials[number].same_as) is None else same
+
+    def enter(self, proposals: Sequence[tuple[Settings, str]]) -> list[int]:
+        """Builds those that are new, and returns the numbers of all."""
+        self.bench.build_all([settings for settings, _ in proposals if not self.has_tried(settings)])
+        for settings, strategy in proposals:
+            if not self.has_tried(settings):
+                self._numbers[key_of(settings)] = len(self.trials)
+                self.put([self._built(dict(settings), strategy)])
+        return [self._numbers[key_of(settings)] for settings, _ in proposals]
+
+    def round(self, numbers: Collection[int], phase: str) -> Round:
+        """One run of each on each dataset, in random order."""
+        self.bench.build_all([self.trials[number].settings for number in numbers])
+        self._rounds += 1
+        found: Round = {number: [] for number in numbers if not self.trials[number].has_failed}
+        for dataset in self.bench.datasets:
+            for number in self._order.sample(list(found), len(found)):
+                trial = self.trials[number]
+                try:
+                    reading = self.bench.measure(trial.settings, dataset, check=trial.strategy != NATIVE_REFERENCE)
+                    found[number].append(Run(number, self._rounds, phase, dataset, **asdict(reading)))
+                except Failure as failure:
+                    if number == BASELINE:
+                        raise self.bench.baseline_error(failure) from None
+                    self.put([replace(trial, status=failure.status, log=failure.log)])
+                    del found[number]
+        self.put(self._with_costs(found) if phase == "search" else [], [run for own in found.values() for run in own])
+        return found
+
+    def rounds(self, numbers: Collection[int], phase: str, count: int) -> list[Round]:
+        return [self.round(numbers, phase) for _ in range(count)]
+
+    def gains(self, rounds: Sequence[Round], of: int, over: int, quantity: str = "") -> list[float]:
+        return [
+            self.value(each[over], quantity) / self.value(each[of], quantity)
+            for each in rounds
+            if {of, over} <= each.keys()
+        ]
+
+    def race(self, numbers: Sequence[int], until: float) -> None:
+        """Runs new trials until each is clearly behind the leader, or has had its rounds."""
+        racing, count = [each for each in numbers if self.trials[each].status == RUNNING and each != BASELINE], 0
+        while racing:
+            leader = [best.number for best in self.ranking()[:1] if count and len(best.costs) < 3 * _ROUNDS_IF_AHEAD]
+            self.round(dict.fromkeys([BASELINE, *racing, *leader]), "search")
+            count, best = count + 1, self.ranking()[0]
+            margin = 1.5 * self.noise / math.sqrt(count)
+            for trial in (self.trials[each] for each in racing if not self.trials[each].has_failed):
+                behind = math.log(trial.cost / best.cost)
+                is_enough = count >= (_ROUNDS if behind > 0 else _ROUNDS_IF_AHEAD) or not margin or self.spent > until
+                if behind > margin or is_enough:
+                    self.put([replace(trial, status=DROPPED if behind > margin and count < _ROUNDS else MEASURED)])
+            racing = [each for each in racing if self.trials[each].status == RUNNING]
+        self.bench.keep_only([each.settings for each in self.ranking()[:_BUILDS_KEPT]])
+
+    def put(self, trials: Sequence[Trial], runs: Sequence[Run] = ()) -> None:
+        self.results.put(trials, runs, spent_s=self.spent)
+        self._changed()
+
+    def _built(self, settings: dict[str, str], strategy: str) -> Trial:
+        recipe = self.bench.space.recipe(settings)
+        trial = Trial(
+            len(self.trials),
+            settings,
+            self.bench.space.labels(settings),
+            strategy,
+            at_s=self.spent,
+            compiler=recipe.compiler.version,
+            flags=list(recipe.flags),
+        )
+        try:
+            build, identity = self.bench.build(settings), self.bench.identity(settings)
+        except Failure as failure:
+            return replace(trial, status=failure.status, log=failure.log)
+        trial = replace(trial, flags=list(build.flags), identity=identity, size=build.size, compile_time=build.seconds)
+        if not self.trials:
+            return replace(trial, status=MEASURED, costs=[1.0])
+        # The reference's output is not checked, so nothing may stand on its runs.
+        same = next(
+            (each for each in self.trials if each.identity == identity and each.strategy != NATIVE_REFERENCE), None
+        )
+        if same and not (same.has_failed and strategy == NATIVE_REFERENCE):
+            return replace(trial, status=SAME_BINARY, same_as=same.number)
+        return trial
+
+    def _with_costs(self, found: Round) -> list[Trial]:
+        """One slow run of the baseline would flatter a whole round, so its recent median bounds it."""
+        self._baseline_values.append(now := self.value(found[BASELINE]))
+        level = min(now, median(self._baseline_values[-3:]))
+        return [
+            replace(self.trials[number], costs=[*self.trials[number].costs, self.value(runs) / level])
+            for number, runs in found.items()
+            if number != BASELINE
+        ]

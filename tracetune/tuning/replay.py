@@ -1,0 +1,51 @@
+"""One stored trial, built and run again."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from tracetune.basics.errors import FileError
+from tracetune.basics.folders import replacing
+from tracetune.tuning.building import Failure
+from tracetune.tuning.lab import NATIVE_REFERENCE
+from tracetune.tuning.reports import OBJECTIVES
+from tracetune.tuning.results import Results
+from tracetune.tuning.running import Control
+from tracetune.tuning.session import bench_for
+from tracetune.tuning.tracing import record_trial
+from tracetune.tuning.trials import MEASURED, Trial
+
+
+def reproduce(results: Results, trial: Trial, record: bool = False, program: Path | None = None) -> dict[str, Any]:
+    """`program` gets a copy of what was built."""
+    found: dict[str, Any] = {"id": f"{results.id}/{trial.number}", "settings": trial.labels, "flags": trial.flags}
+    with bench_for(results, Control()) as bench:
+        bench.learn_baseline(repeats=0)
+        try:
+            found["same_binary"] = bench.identity(trial.settings) == trial.identity
+            readings = [
+                asdict(bench.measure(trial.settings, each, trial.strategy != NATIVE_REFERENCE))
+                for each in bench.datasets
+            ]
+        except Failure as failure:
+            return found | {"status": failure.status, "log": failure.log}
+        found |= {"status": MEASURED, "log": None}
+        found["datasets"] = {
+            name: {OBJECTIVES[key][0]: value for key, value in reading.items()}
+            for name, reading in zip(bench.datasets, readings, strict=True)
+        }
+        if program:
+            built = bench.build(trial.settings).program
+            if not built.is_file():
+                raise FileError(results.id, "names no program to copy")
+            with replacing(program) as partial:
+                partial.write_bytes(built.read_bytes())
+                partial.chmod(built.stat().st_mode)
+        return found | {"trace": str(record_trial(bench, results, trial.number)) if record else None}
+
+
+def trace_of(results: Results, number: int, control: Control) -> Path:
+    if not results.trace_of(number).exists():
+        with bench_for(results, control) as bench:
+            record_trial(bench, results, number)
+    return results.trace_of(number)
