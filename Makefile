@@ -16,8 +16,8 @@ lint: $(VENV)/dev-ready
 	$(BIN)/mypy --strict -p tracetune
 	$(BIN)/lint-imports
 
-# make bench [ONLY=load|frames|formats|analysis|recorder] [TRACE=an OTF2 archive, or a .tar.xz of one]
-bench: $(VENV)/dev-ready
+# make bench [ONLY=load|frames|formats|analysis|recorder|tuning] [TRACE=an OTF2 archive, or a .tar.xz of one]
+bench: $(VENV)/bench-ready
 	@$(BIN)/python -m compileall -q tracetune # as an installed package is
 	$(BIN)/python -m benchmarks $(if $(ONLY),--only "$(ONLY)") $(if $(TRACE),--trace "$(TRACE)")
 
@@ -34,3 +34,7 @@ $(VENV)/run-ready: pyproject.toml | $(BIN)/pip
 $(VENV)/dev-ready: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev]'
 	@touch $@ $(VENV)/run-ready
+
+$(VENV)/bench-ready: $(VENV)/dev-ready
+	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[bench]'
+	@touch $@

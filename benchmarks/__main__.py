@@ -7,7 +7,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from benchmarks import analysis, formats, frames, load, recorder
+from benchmarks import analysis, formats, frames, load, recorder, tuning
 from tracetune.readers.otf2.archive import locate_archive
 
 BENCHMARKS = {
@@ -15,8 +15,8 @@ BENCHMARKS = {
     "frames": frames.run,
     "formats": formats.run,
     "analysis": analysis.run,
-    "recorder": recorder.run,
 }
+WITHOUT_A_TRACE = {"recorder": recorder.run, "tuning": tuning.run}
 
 
 def _anchor(given: Path | None, scratch: Path) -> Path:
@@ -34,18 +34,20 @@ def _anchor(given: Path | None, scratch: Path) -> Path:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
-    parser.add_argument("--only", choices=BENCHMARKS)
+    parser.add_argument("--only", choices=[*BENCHMARKS, *WITHOUT_A_TRACE])
     parser.add_argument("--trace", type=Path, help="an OTF2 archive, or a tar file of one; by default one is generated")
     arguments = parser.parse_args()
     missed = False
     with tempfile.TemporaryDirectory(prefix="tracetune-bench-") as scratch:
         os.environ["TRACETUNE_HOME"] = scratch
-        anchor = _anchor(arguments.trace, Path(scratch))
-        size = sum(file.stat().st_size for file in anchor.parent.rglob("*.evt"))
-        print(f"{arguments.trace or 'A generated trace'}: {size / 1e6:.0f} MB of events, {os.cpu_count()} cores")
-        for name in [arguments.only] if arguments.only else BENCHMARKS:
+        print(f"{os.cpu_count()} cores")
+        if arguments.only not in WITHOUT_A_TRACE:
+            anchor = _anchor(arguments.trace, Path(scratch))
+            size = sum(file.stat().st_size for file in anchor.parent.rglob("*.evt"))
+            print(f"{arguments.trace or 'A generated trace'}: {size / 1e6:.0f} MB of events")
+        for name in [arguments.only] if arguments.only else [*BENCHMARKS, *WITHOUT_A_TRACE]:
             print(name)
-            for figure in BENCHMARKS[name](anchor):
+            for figure in BENCHMARKS[name](anchor) if name in BENCHMARKS else WITHOUT_A_TRACE[name]():
                 print(figure, flush=True)
                 missed |= figure.missed
     return int(missed)

@@ -19,7 +19,7 @@ _CALLS, _TRIPS = 2_000_000, 100_000
 _AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 
-def run(_: Path) -> Iterator[Figure]:
+def run() -> Iterator[Figure]:
     if missing := [tool for tool in ("uftrace", "eztrace", "mpicc.openmpi") if not shutil.which(tool)]:
         sys.exit(f"{missing[0]} is missing; on Debian: sudo apt-get install uftrace eztrace libopenmpi-dev")
     with tempfile.TemporaryDirectory() as scratch:

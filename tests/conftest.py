@@ -71,3 +71,13 @@ def window(qtbot, no_leaked_threads):
         main.show()
     yield main
     main.close()
+
+
+@pytest.fixture
+def program(tmp_path, monkeypatch):
+    """The source of a program to tune, in the current folder."""
+    from tests.support.tuning import VERSIONS
+
+    (tmp_path / "app.c").write_text(VERSIONS)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "app.c"

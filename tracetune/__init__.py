@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from tracetune.app.report import report
     from tracetune.app.snapshot import snapshot
     from tracetune.traces.trace import Trace
+    from tracetune.tuning_api import trial, trials, tune
 
 __version__ = "0.1.0"
 __all__ = [
@@ -50,13 +51,20 @@ __all__ = [
     "record",
     "report",
     "snapshot",
+    "trial",
+    "trials",
+    "tune",
 ]
+_MODULES = {
+    **{name: f"app.{name}" for name in ("control", "report", "snapshot")},
+    **dict.fromkeys(("trial", "trials", "tune"), "tuning_api"),
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'tracetune' has no attribute '{name}'")
-    module = f"tracetune.app.{name}" if name in ("control", "report", "snapshot") else "tracetune.api"
+    module = f"tracetune.{_MODULES.get(name, 'api')}"
     return getattr(importlib.import_module(module), name)
 
 

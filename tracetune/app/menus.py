@@ -42,7 +42,9 @@ class Menus:
         file_menu = bar.addMenu("&File")
         file_menu.addActions([self.open, make_action(window, "Open a &folder…", self._ask_for_folder, "Ctrl+Shift+O")])
         self.record = make_action(window, "Re&cord a program…", window.record_dialog.show, "Ctrl+R")
-        file_menu.addAction(self.record)
+        self.tune = make_action(window, "T&une a program…", window.tuning.show, "Ctrl+T")
+        self.tune.setIconText("Tune")
+        file_menu.addActions([self.record, self.tune])
         self.recent = file_menu.addMenu("Open &recent")
         self.recent.aboutToShow.connect(self._fill_recent)
         file_menu.addAction(make_action(window, "Open the &demo", lambda: window.open_paths(DEMO_RUNS)))
@@ -104,6 +106,8 @@ class Menus:
         toolbar.addWidget(self.filters)
         for button in window.views.buttons:
             toolbar.addWidget(button)
+        self.tune_button = tool_button(self.tune)
+        toolbar.addWidget(self.tune_button)
         toolbar.addSeparator()
         for action in (self.dark, keys):
             toolbar.addWidget(tool_button(action))

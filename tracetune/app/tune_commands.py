@@ -5,7 +5,7 @@ import sys
 import textwrap
 from argparse import Namespace
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from tracetune.app import terminal
 from tracetune.app.terminal import Format
@@ -17,7 +17,11 @@ if TYPE_CHECKING:
     from tracetune.tuning.experiment import Experiment
     from tracetune.tuning.results import Results
 
-T = TypeVar("T")
+# Options that are keys of an experiment
+_KEYS = (
+    *("cflags", "libs", "args", "compiler", "baseline", "run", "sizes", "flags", "fast_math", "passes", "tolerance"),
+    *("strategy", "objective", "budget", "trials", "seed", "timeout", "warm_start"),
+)
 
 
 def tune(given: Namespace) -> None:
@@ -64,27 +68,17 @@ def tune(given: Namespace) -> None:
 
 
 def experiment_from(given: Namespace) -> "Experiment":
-    from tracetune.basics.toml_files import from_plain, to_plain
-    from tracetune.tuning.experiment import Experiment, experiment_of
+    from tracetune.tuning.experiment import experiment_of, with_changes
 
-    def changed(part: T, *keys: str) -> T:
-        changes: dict[str, Any] = {key: value for key in keys if (value := getattr(given, key, None)) is not None}
-        return replace(part, **changes)  # type: ignore[type-var]
-
-    found = changed(experiment_of(given.sources), "cflags", "libs", "args", "compiler", "baseline", "run", "sizes")
-    defines = {}
+    found = experiment_of(given.sources)
+    changes = {key: value for key in _KEYS if (value := getattr(given, key, None)) is not None}
+    defines = dict(found.space.defines)
     for text in given.define:
         name, _, values = text.partition("=")
         if not values:
             raise UsageError(f"'{text}' is no NAME=VALUE,VALUE…")
         defines[name] = tuple(values.split(","))
-    found = replace(
-        found,
-        space=replace(changed(found.space, "flags", "fast_math", "passes"), defines=found.space.defines | defines),
-        check=replace(changed(found.check, "tolerance"), ignore=(*found.check.ignore, *given.ignore)),
-        search=changed(found.search, "strategy", "objective", "budget", "trials", "seed", "timeout", "warm_start"),
-    )
-    return from_plain(Experiment, to_plain(found))  # which checks the values
+    return with_changes(found, changes | {"defines": defines, "ignore": [*found.check.ignore, *given.ignore]})
 
 
 def trials(given: Namespace) -> None:

@@ -14,6 +14,7 @@ _MOST_RECENT = 5
 class Welcome(QWidget):
     open_wanted = Signal()
     record_wanted = Signal()
+    tuning_wanted = Signal()
     demo_wanted = Signal()
     recent_chosen = Signal(object)  # a Path
 
@@ -21,9 +22,10 @@ class Welcome(QWidget):
         super().__init__()
         picture = QLabel()
         picture.setPixmap(logo().pixmap(72))
-        open_button, record_button, demo_button = map(
-            QPushButton, ("Open a trace…", "Record a program…", "Try the demo")
+        open_button, record_button, tune_button, demo_button = map(
+            QPushButton, ("Open a trace…", "Record a program…", "Tune a program…", "Try the demo")
         )
+        tune_button.clicked.connect(self.tuning_wanted)
         record_button.clicked.connect(self.record_wanted)
         open_button.setProperty("role", "primary")
         open_button.clicked.connect(self.open_wanted)
@@ -32,6 +34,7 @@ class Welcome(QWidget):
         buttons.addStretch()
         buttons.addWidget(open_button)
         buttons.addWidget(record_button)
+        buttons.addWidget(tune_button)
         buttons.addWidget(demo_button)
         buttons.addStretch()
         self._recent = QVBoxLayout()

@@ -19,6 +19,7 @@ from tracetune.app.loading import Columns, Loader
 from tracetune.app.menus import Menus
 from tracetune.app.settings import Settings
 from tracetune.app.status import Status
+from tracetune.app.tuning_link import TuningLink
 from tracetune.app.view_menu import ViewMenus
 from tracetune.app.welcome import Welcome
 from tracetune.basics.errors import ColumnsNeeded
@@ -72,6 +73,7 @@ class MainWindow(QMainWindow):
         self.panes = self.docks.panes
         self.banner, self.loader, self.welcome = Banner(), Loader(), Welcome()
         self.record_dialog = RecordDialog(self)
+        self.tuning = TuningLink(self)
         self.views = ViewMenus(self)
         self.menus = Menus(self)
 
@@ -96,6 +98,7 @@ class MainWindow(QMainWindow):
         self.welcome.open_wanted.connect(self.menus.ask_for_traces)
         self.welcome.record_wanted.connect(self.record_dialog.show)
         self.record_dialog.recorded.connect(lambda path: self.open_paths([path]))
+        self.welcome.tuning_wanted.connect(self.tuning.show)
         self.welcome.demo_wanted.connect(lambda: self.open_paths(DEMO_RUNS))
         self.welcome.recent_chosen.connect(lambda path: self.open_paths([path]))
         self.loader.finished.connect(self.status.show_notice)
@@ -219,6 +222,7 @@ class MainWindow(QMainWindow):
             self._settings.put("geometry", self.saveGeometry())
             self._settings.put("layout", self.saveState(_LAYOUT_VERSION) if self._shown_trace else self._layout)
         self.record_dialog.reject()
+        self.tuning.shut_down()
         self.loader.cancel()
         self.diagnosis.stop()
         for job in self._jobs:

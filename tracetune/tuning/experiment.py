@@ -1,19 +1,21 @@
 """An experiment and its file. The fields are the keys; docs/tuning.md describes them."""
 
+import json
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
 from tracetune.basics.errors import FileError, UsageError
-from tracetune.basics.toml_files import read_toml, write_toml
+from tracetune.basics.toml_files import from_plain, read_toml, to_plain, write_toml
 from tracetune.tuning.constraints import Constraint
 
 VERSION = 1
+EXAMPLES = Path(__file__).parents[1] / "examples"
 Objective = Literal["time", "size", "compile_time", "memory", "energy"]
 StrategyName = Literal["auto", "exhaustive", "random", "focused", "genetic", "tpe"]
 Values = dict[str, tuple[str, ...]]
@@ -140,6 +142,18 @@ def experiment_of(given: ExperimentLike) -> Experiment:
     if paths[0].suffix.lower() == ".toml":
         return load_experiment(paths[0])
     return Experiment(paths[0].stem, str(Path.cwd()), tuple(map(str, paths)))
+
+
+def with_changes(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
+    """A key that is not one of the top's is looked for in the tables."""
+    plain, tables = to_plain(experiment), {"space": Choices, "check": Check, "search": Search}
+    for key, value in json.loads(json.dumps(changes, default=str)).items():
+        homes = [name for name, kind in tables.items() if key in kind.__annotations__]
+        if key in tables:
+            plain[key] = plain.get(key, {}) | value
+        else:
+            (plain.setdefault(homes[0], {}) if homes and key != "sources" else plain)[key] = value
+    return from_plain(Experiment, plain)
 
 
 def load_experiment(path: Path) -> Experiment:

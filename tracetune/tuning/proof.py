@@ -14,6 +14,7 @@ from tracetune.tuning.trials import BASELINE, MEASURED, RUNNING, Effect, Verdict
 _FINALISTS, _PLAY_OFF_ROUNDS = 4, 7
 _PRUNING_ROUNDS, _MOST_EFFECTS = 7, 10
 _MOST_PAIRS = 40
+_ROBUST_PAIRS, _ALWAYS_WORTH_S = 16, 2.5  # from so many on, one disturbed run cannot spoil the test
 _WORTH_A_CLAIM = 1.01  # code alignment alone moves a run by this much
 _WORTH_A_FLAG, _WORTH_A_PROFILE = 1.01, 1.03
 _ATTEMPTS = 3
@@ -119,7 +120,8 @@ class Proof:
         native = lab.original(*lab.enter(wanted))
         runners = {BASELINE, runner, native}
         # The number of pairs is fixed beforehand: stopping at a good moment would bend the test.
-        pairs = self._affordable(1, len(runners), FEWEST_PAIRS, _MOST_PAIRS) if runner != BASELINE else FEWEST_PAIRS
+        least = min(max(int(_ALWAYS_WORTH_S / (len(runners) * self._run_s)), FEWEST_PAIRS), _ROBUST_PAIRS)
+        pairs = self._affordable(1, len(runners), least, _MOST_PAIRS) if runner != BASELINE else FEWEST_PAIRS
         rounds = lab.rounds(runners, "confirmation", pairs)
         self._settle(native)
         if lab.trials[runner].has_failed:

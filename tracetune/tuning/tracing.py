@@ -32,7 +32,10 @@ def record_trial(bench: Bench, results: Results, number: int) -> Path:
     try:
         with bench.control.machine(alone=True):
             patient = running.Limits(limits.seconds * _PATIENCE, limits.memory)
-            outcome = running.run(recording.command, folder, recording.environment, (log, log), patient, bench.control)
+            # Set for the program alone, or the process that times it would be recorded too.
+            added = ["=".join(pair) for pair in recording.environment.items() - environment.items()]
+            command = ["env", *added, *recording.command]
+            outcome = running.run(command, folder, environment, (log, log), patient, bench.control)
         about = {
             "Flags": shlex.join([*shlex.split(bench.experiment.cflags), *trial.flags]),
             "Settings": " ".join(label for label in trial.labels if not label.startswith("-")),

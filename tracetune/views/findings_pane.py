@@ -9,13 +9,14 @@ from tracetune.analyses.findings.finding import Finding
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, show
 from tracetune.views.diagnosis import Diagnosis
-from tracetune.views.pane import Pane
+from tracetune.views.pane import Pane, link_button
 from tracetune.views.text import plain_label
 from tracetune.views.workspace import Workspace
 
 
 class Card(QFrame):
     chosen = Signal()
+    experiment_wanted = Signal(object)
 
     def __init__(self, finding: Finding) -> None:
         super().__init__()
@@ -35,9 +36,12 @@ class Card(QFrame):
         more = [finding.explanation, finding.advice, *(f"The gain may be off: {each}." for each in finding.caveats)]
         self.more = _paragraph("\n".join(filter(None, more)), "muted")
         layout.addWidget(self.more)
+        self.offer = link_button(finding.experiment, lambda: self.experiment_wanted.emit(finding))
+        layout.addWidget(self.offer, alignment=Qt.AlignmentFlag.AlignLeft)
 
     def set_open(self, is_open: bool) -> None:
         self.more.setVisible(is_open)
+        self.offer.setVisible(is_open and bool(self.offer.text()))
         self.setProperty("open", is_open)
         self.style().polish(self)
 
@@ -94,6 +98,7 @@ class FindingsPane(Pane):
         for card in self.cards:
             layout.addWidget(card)
             card.chosen.connect(self._choose)
+            card.experiment_wanted.connect(self.workspace.experiment_wanted)
         layout.addStretch()
         self._area.setWidget(page)
         self._unfold()

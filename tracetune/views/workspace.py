@@ -64,6 +64,7 @@ class Workspace(QObject):
     notice = Signal(str)
     pane_wanted = Signal(str)  # beside the others
     trees_wanted = Signal()  # and the timeline, since something is about to be selected
+    experiment_wanted = Signal(object)  # on a call path, or on a Finding
     panes_wanted = Signal(object)  # the keys of those to show
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -157,7 +158,9 @@ class Workspace(QObject):
             selection = replace(state.selection, scope=bound.selection.scope)
             return Binding(run.trace, self.view, selection, state.zoom, bound.notes)
 
-        return [shown if run.trace is shown.trace else of_other(run) for run in self.runs]
+        only = self.view.comparison.only
+        runs = [run for run in self.runs if run.trace.name in only or shown.trace.name not in only]
+        return [shown if run.trace is shown.trace else of_other(run) for run in runs]
 
     def _set_view(self, view: View) -> None:
         before, self.view = self.view, view

@@ -28,3 +28,10 @@ class Finding:
     def gain_share(self) -> float | None:
         runtime = self.runtime_s or self.trace.seconds(self.selection.scope.window_in(self.trace).length)
         return self.gain_s / runtime if self.gain_s is not None and runtime else None
+
+    @property
+    def experiment(self) -> str:
+        """That would test it, in words."""
+        if self.gain_s and len(self.trace.teams):
+            return "Try other thread settings"
+        return "Try pinning the ranks" if self.gain_s and len(self.trace.collectives) else ""

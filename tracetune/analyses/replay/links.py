@@ -11,6 +11,7 @@ from tracetune.analyses.waits.collectives import NO_PATTERN, latest_below, patte
 from tracetune.analyses.waits.meetings import CollectiveMeetings, Meetings
 from tracetune.analyses.waits.pairs import Pairs
 from tracetune.analyses.waits.patterns import Pattern
+from tracetune.analyses.waits.point_to_point import probed_sends
 from tracetune.analyses.waits.search import communication_of
 from tracetune.analyses.waits.sites import Sites
 from tracetune.basics.arrays import I32, I64, U8, Array, Bools, pick
@@ -100,6 +101,8 @@ def _messages(trace: Trace, pairs: Pairs) -> Iterator[Piece]:
         _posts(pairs.sending, group, trace.sends.time[pairs.send], True),
         _needs(trace, pairs.receiving, group, trace.receives.time[pairs.receive], True),
     )
+    probes, probed = probed_sends(trace, pairs)
+    yield _one_to_one(trace, probed, probes)
     waits_for_receiver = mpi_calls(trace, call_kinds.SYNCHRONOUS_SENDS)[pairs.sending.path]
     waits_for_receiver |= trace.sends.bytes[pairs.send] >= _SMALLEST_RENDEZVOUS
     blocked = pairs.posting.start - pairs.send_completion.start

@@ -81,6 +81,7 @@ class ComparisonOptions:
     baseline: str = ""
     per_thread: bool = False
     align_at: str = ""
+    only: tuple[str, ...] = ()  # of the open runs, while one of these is shown
 
 
 @dataclass(frozen=True)

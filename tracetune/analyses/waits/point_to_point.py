@@ -20,7 +20,7 @@ def message_waits(trace: Trace, pairs: Pairs) -> tuple[list[Waits], list[Sites]]
     senders = _late_senders(trace, pairs, can_wait)
     can_block = mpi_calls(trace, call_kinds.WAITS_FOR_RECEIVER)[pairs.send_completion.path]
     receivers = _late_receivers(pairs, can_block & ~np.isin(pairs.send_completion.row, senders.row))
-    probes, probed = _probed(trace, pairs)
+    probes, probed = probed_sends(trace, pairs)
     # A probe moves no data, so one that began before the send is all waiting.
     until = np.where(probed.start > probes.start, probes.end, probes.start)
     return (
@@ -48,7 +48,7 @@ def _late_receivers(pairs: Pairs, can_block: Array) -> Waits:
     return waiting(Pattern.LATE_RECEIVER, calls.take(found), late.take(found))
 
 
-def _probed(trace: Trace, pairs: Pairs) -> tuple[Sites, Sites]:
+def probed_sends(trace: Trace, pairs: Pairs) -> tuple[Sites, Sites]:
     """Probes have no record of their message, so it is taken to be the next that the location asks for."""
     probes = sites_of_paths(trace, mpi_calls(trace, call_kinds.PROBES))
     if len(probes) == 0 or len(pairs.send) == 0:

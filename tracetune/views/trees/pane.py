@@ -247,8 +247,18 @@ class CallPane(TreePane):
             self.tools.insertWidget(position, button)
         self.modes.buttonClicked.connect(lambda button: workspace.set_call_mode(button.text()))
         self._metric = "time"
+        self.tune_action = make_action(self, "Tune this", self._tune)
+        self.menu.insertAction(self.menu.actions()[0], self.tune_action)
+        self.menu.aboutToShow.connect(
+            lambda: self.tune_action.setEnabled(bool(workspace.state and workspace.state.selection.calls))
+        )
         workspace.view_changed.connect(self._follow_view)
         workspace.results_changed.connect(self._follow_metric)
+
+    def _tune(self) -> None:
+        state = self.workspace.state
+        if state and state.selection.calls and len(paths := state.selection.calls.paths(state.run.trace)):
+            self.workspace.experiment_wanted.emit(int(paths[0]))
 
     def _follow_view(self) -> None:
         for button in self.modes.buttons():

@@ -1,0 +1,48 @@
+"""The tuning panel, a window beside the main one."""
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QCloseEvent
+from PySide6.QtWidgets import QTabWidget, QWidget
+
+from tracetune.tuning.experiment import Experiment
+from tracetune.views.tuning.experiment_page import ExperimentPage
+from tracetune.views.tuning.page import Page
+
+_USUAL_SIZE = QSize(1320, 860)
+
+
+class TuningPanel(QTabWidget):
+    traces_wanted = Signal(object)  # paths; several are compared with the first
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowFlag(Qt.WindowType.Window)
+        self.setWindowTitle("Tuning – tracetune")
+        self.setDocumentMode(True)
+        self.tabBar().setDrawBase(False)
+        self.tabBar().setExpanding(False)
+        self.resize(_USUAL_SIZE.boundedTo(self.screen().availableSize() - QSize(30, 50)))
+        self.experiment = ExperimentPage()
+        self.pages: list[Page] = [self.experiment]
+        for page in self.pages:
+            self.addTab(page, page.title)
+            page.traces_wanted.connect(self.traces_wanted)
+
+    def present(self, experiment: Experiment | None = None) -> None:
+        if experiment:
+            self.setCurrentWidget(self.experiment)
+            self.experiment.show_experiment(experiment)
+        self.show()
+        self.raise_()
+        self.activateWindow()
+
+    def shut_down(self) -> None:
+        for page in self.pages:
+            page.task.shut_down()
+        self.close()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        """What was running can be resumed."""
+        for page in self.pages:
+            page.task.stop()
+        super().closeEvent(event)
