@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from tracetune.app.report import report
     from tracetune.app.snapshot import snapshot
     from tracetune.traces.trace import Trace
-    from tracetune.tuning_api import trial, trials, tune
+    from tracetune.tuning_api import adapt, knowledge, learn, multiversion, suggest, trial, trials, tune
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "Trace",
     "TracetuneError",
     "UsageError",
+    "adapt",
     "causes",
     "compare",
     "control",
@@ -45,19 +46,25 @@ __all__ = [
     "health",
     "info",
     "instances",
+    "knowledge",
+    "learn",
     "metrics",
+    "multiversion",
     "open_trace",
     "profile",
     "record",
     "report",
     "snapshot",
+    "suggest",
     "trial",
     "trials",
     "tune",
 ]
 _MODULES = {
     **{name: f"app.{name}" for name in ("control", "report", "snapshot")},
-    **dict.fromkeys(("trial", "trials", "tune"), "tuning_api"),
+    **dict.fromkeys(
+        ("adapt", "knowledge", "learn", "multiversion", "suggest", "trial", "trials", "tune"), "tuning_api"
+    ),
 }
 
 

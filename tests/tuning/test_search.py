@@ -48,7 +48,7 @@ def test_the_interval_holds_its_level_under_heavy_noise():
     def pairs(gain):
         return [gain * chance.paretovariate(8) / chance.paretovariate(8) for _ in range(20)]
 
-    misses = [not (found := estimate(pairs(1.2))).low <= 1.2 <= found.high for _ in range(3000)]
+    misses = [not (found := estimate(pairs(1.2), 0.01)).low <= 1.2 <= found.high for _ in range(3000)]
     assert 0.003 < sum(misses) / len(misses) < 0.017
 
 

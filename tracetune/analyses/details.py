@@ -22,6 +22,7 @@ _IF_NOT_ZERO = (
     *("ipc", "l1_miss_ratio", "l2_miss_ratio", "l3_miss_ratio", "branch_miss_ratio"),
 )
 _LONGEST_SHOWN_PATH = 12
+_MOST_MARKERS = 100
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,8 @@ def run_sections(trace: Trace) -> list[Section]:
     facts = [(label, sheet.shown_as[key](value)) for key, label in labels.items() if (value := sheet.columns[key][0])]
     origin = f"{trace.header.format} from {trace.header.producer}" if trace.header.producer else trace.header.format
     warnings = [Section("Warnings", list(trace.header.warnings), is_warning=True)] if trace.header.warnings else []
-    return [Section(trace.name, [origin, *about_lines(trace)], facts), *warnings]
+    markers = [Section("Markers", texts[:_MOST_MARKERS])] if (texts := sheet.columns["markers"][0]) else []
+    return [*markers, Section(trace.name, [origin, *about_lines(trace)], facts), *warnings]
 
 
 def _calls_section(profile: Profile, calls: Calls) -> Section:

@@ -11,6 +11,7 @@ from tracetune.analyses.factors import FACTORS
 from tracetune.analyses.formulas.syntax import split_list
 from tracetune.analyses.health import caveats
 from tracetune.analyses.instances import worst_instances
+from tracetune.analyses.markers import markers_of
 from tracetune.analyses.metric import Metric
 from tracetune.analyses.metrics import find_metric, metrics_of
 from tracetune.analyses.pop_model import Model, pop_model
@@ -35,6 +36,7 @@ def info(trace: Trace) -> Sheet:
         "trace": str(trace.source),
         "format": trace.header.format,
         "producer": trace.header.producer or None,
+        "markers": [f"{trace.seconds(moment):.3f} s: {text}" for moment, text in markers_of(trace)] or None,
         "about": [f"{label}: {text}" for label, text in trace.header.about.items()] or None,
         "duration_s": trace.seconds(trace.duration),
         "events": int(trace.locations.events.sum()),

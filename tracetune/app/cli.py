@@ -196,7 +196,7 @@ COMMANDS: dict[str, Command] = {
     **TUNING_COMMANDS,
 }
 _WITHOUT_TRACES = ("demo", "views", "control", "record", "cc", *TUNING_COMMANDS)
-_TAKING_FLAGS = ("--cflags", "--libs", "--args", "--baseline", "--variant")
+_TAKING_FLAGS = ("--cflags", "--libs", "--args", "--baseline", "--variant", "--remedy")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -73,12 +73,14 @@ def experiment_from(given: Namespace) -> "Experiment":
     found = experiment_of(given.sources)
     changes = {key: value for key in _KEYS if (value := getattr(given, key, None)) is not None}
     defines = dict(found.space.defines)
-    for text in given.define:
+    for text in getattr(given, "define", ()):
         name, _, values = text.partition("=")
         if not values:
             raise UsageError(f"'{text}' is no NAME=VALUE,VALUE…")
         defines[name] = tuple(values.split(","))
-    return with_changes(found, changes | {"defines": defines, "ignore": [*found.check.ignore, *given.ignore]})
+    return with_changes(
+        found, changes | {"defines": defines, "ignore": [*found.check.ignore, *getattr(given, "ignore", ())]}
+    )
 
 
 def trials(given: Namespace) -> None:

@@ -11,21 +11,14 @@ from tracetune.basics.errors import FileError, UsageError, unknown_name
 from tracetune.basics.folders import replacing
 
 T = TypeVar("T")
-_LARGEST_FILE = 4 << 20
+_LARGEST_MIB = 4
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 
 
 def read_toml(path: Path, kind: type[T], what: str, version: int) -> T:
     """A file without `version` is of the first. `what` names such files in messages."""
     try:
-        with path.open("rb") as file:
-            content = file.read(_LARGEST_FILE + 1)
-    except OSError as error:
-        raise FileError(path, error) from error
-    if len(content) > _LARGEST_FILE:
-        raise FileError(path, f"this is no {what} file: it is larger than 4 MiB")
-    try:
-        data = tomllib.loads(_decoded(content))
+        data = tomllib.loads(read_text(path, what, _LARGEST_MIB))
     except (ValueError, RecursionError) as error:
         raise FileError(path, f"this is no {what} file, or its TOML is broken: {error}") from None
     found = data.pop("version", 1)
@@ -37,6 +30,20 @@ def read_toml(path: Path, kind: type[T], what: str, version: int) -> T:
         return from_plain(kind, data)
     except UsageError as error:
         raise FileError(path, str(error)) from None
+
+
+def read_text(path: Path, what: str, largest_mib: int) -> str:
+    """In whichever encoding, and with whichever line endings, an editor saved it."""
+    try:
+        with path.open("rb") as file:
+            content = file.read((largest_mib << 20) + 1)
+        if len(content) > largest_mib << 20:
+            raise FileError(path, f"this is no {what} file: it is larger than {largest_mib} MiB")
+        return _decoded(content)
+    except OSError as error:
+        raise FileError(path, error) from error
+    except UnicodeError:
+        raise FileError(path, f"this is no {what} file: it is not text") from None
 
 
 def write_toml(path: Path, value: Any, version: int, comment: str) -> None:

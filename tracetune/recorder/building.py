@@ -80,7 +80,7 @@ def mpi_libraries(progress: Progress = silent) -> tuple[dict[str, Path], list[st
 def stub_object(include: Sequence[str], exclude: Sequence[str]) -> Path:
     compiler = c_compiler()
     texts = {"INCLUDE": "\n".join(include), "EXCLUDE": "\n".join(exclude)}
-    header = "".join(f'#define TRACETUNE_{key} "{_escaped(text)}"\n' for key, text in texts.items())
+    header = "".join(f'#define TRACETUNE_{key} "{c_string(text)}"\n' for key, text in texts.items())
 
     def build(run: Run, target: Path) -> None:
         target.with_name("filters.h").write_text(header)
@@ -89,7 +89,7 @@ def stub_object(include: Sequence[str], exclude: Sequence[str]) -> Path:
     return built_once("stub", ".o", (_identity(compiler), header), build)
 
 
-def _escaped(text: str) -> str:
+def c_string(text: str) -> str:
     return "".join(f"\\{byte:03o}" for byte in os.fsencode(text))
 
 

@@ -74,6 +74,10 @@ class Recording:
         )
         self.command = [command[0], *exports, *command[1:]]
 
+    def command_within(self, environment: Mapping[str, str]) -> list[str]:
+        """For a parent that has this environment, and must not be recorded itself."""
+        return ["env", *map("=".join, self.environment.items() - environment.items()), *self.command]
+
     def describe(self, about: Mapping[str, str], has_ended: bool = False) -> None:
         """What the trace will say of its run."""
         ended = {socket.gethostname(): time.monotonic_ns()} if has_ended else {}

@@ -79,6 +79,7 @@ class Op(IntEnum):
 
 
 IMPLICIT_TASK = -1
+MARKER = "Marker"  # the kind of the marks whose label is a remark for the reader of the timeline
 SAMPLED_LINE = "Sampled line"  # the kind of the marks whose label is the file:line of a sample
 
 

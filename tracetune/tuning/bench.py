@@ -128,7 +128,7 @@ class Bench:
             energy = self._meter.joules_since(before)
         if check:
             self._check(dataset, outputs, build)
-        return Reading(outcome.seconds, outcome.memory, energy, build.size, build.seconds)
+        return Reading(outcome.seconds - outcome.queued_seconds, outcome.memory, energy, build.size, build.seconds)
 
     def invocation(self, build: Build, settings: Settings, dataset: str) -> tuple[list[str], Path, dict[str, str]]:
         """The command, its folder and its environment."""

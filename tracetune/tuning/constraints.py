@@ -54,8 +54,9 @@ class Constraint:
             return False
 
     def as_c(self, fixed: Mapping[str, Value]) -> str:
-        """Over the names that are not fixed, which are whole numbers there."""
-        return _as_c(self._tree, fixed).removeprefix("(").removesuffix(")")
+        """Over the names that are not fixed, which are whole numbers there. It is "1" if it always holds."""
+        text = _as_c(self._tree, fixed)
+        return text[1:-1] if text.startswith("(") else text
 
 
 def _value(node: ast.expr, values: Mapping[str, Value]) -> Any:
@@ -87,7 +88,9 @@ def _as_c(node: ast.expr, fixed: Mapping[str, Value]) -> str:
         case ast.UnaryOp(sign, part):
             return f"({'!' if isinstance(sign, ast.Not) else '-'}{_as_c(part, fixed)})"
         case ast.BoolOp(kind, parts):
-            return f"({(' && ' if isinstance(kind, ast.And) else ' || ').join(_as_c(part, fixed) for part in parts)})"
+            joint, deciding, neutral = (" && ", "0", "1") if isinstance(kind, ast.And) else (" || ", "1", "0")
+            texts = [text for part in parts if (text := _as_c(part, fixed)) != neutral] or [neutral]
+            return deciding if deciding in texts else texts[0] if len(texts) == 1 else f"({joint.join(texts)})"
         case ast.BinOp(left, sign, right):
             cast = "(double)" * isinstance(sign, ast.Div)
             return f"({cast}{_as_c(left, fixed)} {_OPERATORS[type(sign)][1]} {_as_c(right, fixed)})"

@@ -16,7 +16,9 @@ from tracetune.tuning.trials import BASELINE, DROPPED, MEASURED, RUNNING, SAME_B
 Round = dict[int, list[Run]]  # by trial, a run for each dataset; one that failed is missing
 NATIVE_REFERENCE = "reference"
 _ROUNDS, _ROUNDS_IF_AHEAD = 3, 5
-_BUILDS_KEPT = 6
+_BUILDS_KEPT = 8
+_A_SETTING = 0.005
+_A_DISTURBED_RUN = 2.0
 _TINY = 1e-9
 
 
@@ -45,12 +47,15 @@ class Lab:
         return geometric_mean(max(getattr(run, quantity or self.objective), _TINY) for run in runs)
 
     def ranking(self) -> list[Trial]:
-        """The best first. One that has few runs must be ahead by more."""
+        """The best first. One that has few runs, or many settings, must be ahead by more."""
         noise = self.noise
         measured = [each for each in self.trials if each.cost < math.inf and each.strategy != NATIVE_REFERENCE]
-        return sorted(
-            measured, key=lambda each: math.log(each.cost) + noise * bool(each.number) / math.sqrt(len(each.costs))
-        )
+
+        def handicapped(trial: Trial) -> float:
+            doubt = noise / math.sqrt(len(trial.costs)) + _A_SETTING * math.sqrt(len(trial.settings))
+            return math.log(trial.cost) + doubt * (trial.number != BASELINE)
+
+        return sorted(measured, key=handicapped)
 
     def original(self, number: int) -> int:
         return number if (same := self.trials[number].same_as) is None else same
@@ -107,7 +112,21 @@ class Lab:
                 if behind > margin or is_enough:
                     self.put([replace(trial, status=DROPPED if behind > margin and count < _ROUNDS else MEASURED)])
             racing = [each for each in racing if self.trials[each].status == RUNNING]
-        self.bench.keep_only([each.settings for each in self.ranking()[:_BUILDS_KEPT]])
+        self.bench.keep_only([each.settings for each in self.ranking()[: 2 * _BUILDS_KEPT]])
+
+    def second_chances(self, until: float) -> None:
+        """With time to spare, nothing is dropped for what may have been one disturbed run."""
+        while self.noise and self.spent < until and not self.bench.control.hurried.is_set():
+            ranking = self.ranking()
+            reach = [ranking[0].cost * _A_DISTURBED_RUN ** (1 / len(each.costs) ** 2) for each in ranking]
+            doubtful = [
+                each.number
+                for each, most in zip(ranking, reach, strict=True)
+                if each.number and len(each.costs) < _ROUNDS_IF_AHEAD and min(each.costs) < most
+            ]
+            if not doubtful:
+                return
+            self.round([BASELINE, *doubtful[:_BUILDS_KEPT]], "search")
 
     def put(self, trials: Sequence[Trial], runs: Sequence[Run] = ()) -> None:
         self.results.put(trials, runs, spent_s=self.spent)

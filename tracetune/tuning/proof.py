@@ -17,6 +17,8 @@ _MOST_PAIRS = 40
 _ROBUST_PAIRS, _ALWAYS_WORTH_S = 16, 2.5  # from so many on, one disturbed run cannot spoil the test
 _WORTH_A_CLAIM = 1.01  # code alignment alone moves a run by this much
 _WORTH_A_FLAG, _WORTH_A_PROFILE = 1.01, 1.03
+_WORTH_A_SECOND_LOOK = 1.04
+_NATIVE_EVERY = 2
 _ATTEMPTS = 3
 # What a full proof takes, for the search to leave time for
 PROOF_RUNS = (_FINALISTS + 1) * _PLAY_OFF_ROUNDS + 12 * _PRUNING_ROUNDS + 3 * _MOST_PAIRS
@@ -42,12 +44,13 @@ class Proof:
             self._announce("Confirming on fresh runs")
             if verdict := self._confirmed(finalist, effects):
                 return verdict
-        self._announce("Measuring the baseline")
-        verdict = self._confirmed(BASELINE, [])
+        self._announce("Measuring the closest")
+        closest = next((each.number for each in lab.ranking() if each.number != BASELINE), BASELINE)
+        verdict = self._confirmed(closest, [], FEWEST_PAIRS) or self._confirmed(BASELINE, [], FEWEST_PAIRS)
         assert verdict
         return verdict
 
-    def _affordable(self, share: float, runners: int, least: int, most: int) -> int:
+    def _affordable(self, share: float, runners: float, least: int, most: int) -> int:
         """Rounds that fit into a share of the time that is left."""
         rounds = share * (self._deadline - self._lab.spent) / (runners * self._run_s)
         return least if self._lab.objective == "size" else int(min(max(rounds, least), most))
@@ -57,7 +60,7 @@ class Proof:
         reach = min(ranking[0].cost, 1) * math.exp(2 * lab.noise + 0.01)
         finalists = [each.number for each in ranking if each.number != BASELINE and each.cost < reach][:_FINALISTS]
         if len(finalists) > 1:
-            rounds = lab.rounds(finalists, "play-off", self._affordable(0.2, len(finalists), 1, _PLAY_OFF_ROUNDS))
+            rounds = lab.rounds(finalists, "play-off", self._affordable(0.15, len(finalists), 1, _PLAY_OFF_ROUNDS))
             if finalists := [each for each in finalists if not lab.trials[each].has_failed]:
                 typical = [geometric_mean(lab.value(own[each]) for each in finalists) for own in rounds]
                 return min(finalists, key=lambda each: self._standing(each, rounds, typical, finalists))
@@ -75,7 +78,7 @@ class Proof:
     def _pruned(self, best: int) -> tuple[int, list[Effect]]:
         """Drops settings in ever smaller groups, for as long as that costs nothing against the best itself."""
         lab, space, current = self._lab, self._lab.bench.space, best
-        until = lab.spent + 0.45 * max(self._deadline - lab.spent, 0)
+        until = lab.spent + 0.35 * max(self._deadline - lab.spent, 0)
         names = list(lab.trials[best].settings)
         is_rare = [not space.dimensions[name].is_usual or space.dimensions[name].kind == "pass" for name in names]
         rare = [name for name, flag in zip(names, is_rare, strict=True) if flag]
@@ -85,7 +88,7 @@ class Proof:
         while groups and (lab.spent < until or len(groups) + len(groups[0]) <= _MOST_EFFECTS // 2):
             group = groups.pop(0)
             trial, loss = self._without(current, group, best, self._affordable(0.1, 2, 3, _PRUNING_ROUNDS))
-            if loss is not None and median(loss) < (_WORTH_A_PROFILE if group == [PGO] else _WORTH_A_FLAG):
+            if loss is not None and _is_dispensable(group, loss):
                 current = trial
             elif len(group) > 1:
                 groups += [group[: len(group) // 2], group[len(group) // 2 :]]
@@ -114,15 +117,21 @@ class Proof:
         self._settle(other)
         return trial, None if lab.trials[other].has_failed else lab.gains(rounds, best, other) or None
 
-    def _confirmed(self, finalist: int, effects: list[Effect]) -> Verdict | None:
+    def _confirmed(self, finalist: int, effects: list[Effect], most: int = _MOST_PAIRS) -> Verdict | None:
         lab, runner = self._lab, self._lab.original(finalist)
         wanted = [({NATIVE_REFERENCE: f"-O3 {NATIVE}"}, NATIVE_REFERENCE)]
         native = lab.original(*lab.enter(wanted))
-        runners = {BASELINE, runner, native}
-        # The number of pairs is fixed beforehand: stopping at a good moment would bend the test.
-        least = min(max(int(_ALWAYS_WORTH_S / (len(runners) * self._run_s)), FEWEST_PAIRS), _ROBUST_PAIRS)
-        pairs = self._affordable(1, len(runners), least, _MOST_PAIRS) if runner != BASELINE else FEWEST_PAIRS
-        rounds = lab.rounds(runners, "confirmation", pairs)
+        round_s, budget = (2 + 1 / _NATIVE_EVERY) * self._run_s, lab.bench.experiment.search.budget
+        least = min(max(int(max(_ALWAYS_WORTH_S, budget / 3) / round_s), FEWEST_PAIRS), _ROBUST_PAIRS)
+        pairs, rounds = self._affordable(1, 2 + 1 / _NATIVE_EVERY, least, most), []
+        # Both looks are fixed beforehand, and share the level: stopping at a good moment would bend the test.
+        for _ in range(2):
+            for count in range(pairs):
+                is_wanted = count % _NATIVE_EVERY == 0 or not runner
+                rounds.append(lab.round({BASELINE, runner, *[native] * is_wanted}, "confirmation"))
+            so_far = estimate(lab.gains(rounds, runner, BASELINE) or [1])
+            if so_far.low > _WORTH_A_CLAIM or so_far.ratio < _WORTH_A_SECOND_LOOK:
+                break
         self._settle(native)
         if lab.trials[runner].has_failed:
             return None
@@ -143,12 +152,19 @@ class Proof:
             }
         speedup = gain(rounds, runner, BASELINE, "time") or SAME
         return Verdict(
-            finalist, improved, pairs, overall, speedup, gain(rounds, winner, native, "time"), datasets, effects
+            finalist, improved, len(rounds), overall, speedup, gain(rounds, winner, native, "time"), datasets, effects
         )
 
     def _settle(self, number: int) -> None:
         if (trial := self._lab.trials[number]).status == RUNNING:
             self._lab.put([replace(trial, status=MEASURED)])
+
+
+def _is_dispensable(group: list[str], loss: list[float]) -> bool:
+    """What usually helps gets the benefit of the doubt."""
+    if group[0].startswith((NATIVE, "-funroll-loops")) and sorted(loss)[len(loss) * 3 // 4] > _WORTH_A_PROFILE:
+        return False
+    return median(loss) < (_WORTH_A_PROFILE if group == [PGO] else _WORTH_A_FLAG)
 
 
 def as_fields(key: str, found: Estimate | None) -> dict[str, Any]:

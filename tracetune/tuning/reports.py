@@ -10,7 +10,7 @@ from typing import Any
 
 from tracetune.basics.errors import FileError
 from tracetune.basics.sheet import Sheet
-from tracetune.basics.units import Unit, counted, show
+from tracetune.basics.units import Unit, show
 from tracetune.tuning.compilers import NATIVE
 from tracetune.tuning.lab import NATIVE_REFERENCE
 from tracetune.tuning.proof import as_fields
@@ -77,7 +77,13 @@ def experiments_sheet() -> Sheet:
     for name in stored_ids():
         try:
             results = Results.find(name)
-            outcome = headline(results) if results.verdict else "Interrupted"
+            outcome = (
+                headline(results)
+                if results.verdict
+                else "Measured for `learn`"
+                if results.facts.get("surveyed")
+                else "Interrupted"
+            )
             rows.append((name, results.facts["began"], len(results.trials), outcome))
         except FileError as error:
             rows.append((name, None, None, error.cause))
@@ -142,7 +148,7 @@ def explanation(results: Results) -> str:
         native = verdict.over_native and f" Its speed is {with_interval(verdict.over_native)} that of -O3 {NATIVE}."
         return f"{interval}; the output was checked in each.{native or ''}"
     if verdict.finalist == BASELINE:
-        return f"None of {counted(len(results.trials) - 1, 'trial')} was ahead of the baseline."
+        return "No trial gave another program that works."
     return f"The closest, trial {verdict.finalist}, gained {times(verdict.gain.ratio)}: {interval}."
 
 
@@ -165,6 +171,9 @@ def summary(results: Results) -> dict[str, Any]:
         **as_fields("gain", verdict.gain if verdict.improved else SAME),
         **as_fields("speedup_over_native", verdict.over_native),
         "pairs": verdict.pairs,
+        "closest": None
+        if verdict.winner == verdict.finalist
+        else {"id": f"{results.id}/{verdict.finalist}", **as_fields("gain", verdict.gain)},
         "settings": {
             name: choice
             for name, choice in best.settings.items()

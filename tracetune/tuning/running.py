@@ -9,8 +9,8 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -20,6 +20,7 @@ from tracetune.basics.folders import cache_folder
 from tracetune.basics.units import Unit, show
 from tracetune.recorder.building import built_once, c_compiler
 
+Started = Callable[[int], None]  # gets the id of the process under which the command runs
 _POLL_S = 0.05
 _LOG_BYTES = 4000
 _NEEDS_SHELL = re.compile(r"[|&;<>()$`*?~#\n\[]|^\s*(\w+=|(cd|exec|export|ulimit|source|\.) )")
@@ -73,6 +74,7 @@ class Outcome:
     seconds: float
     cpu_seconds: float
     memory: float
+    queued_seconds: float  # that a single-threaded program waited for a core
 
     @property
     def problem(self) -> str:
@@ -114,15 +116,17 @@ def run(
     command: Sequence[str | Path],
     folder: Path,
     environment: Mapping[str, str],
-    outputs: tuple[Path, Path],
+    outputs: tuple[Path, Path] | None,
     limits: Limits,
     control: Control,
+    started: Started = lambda _: None,
 ) -> Outcome:
-    """`outputs` take the standard output and error, and may be one file."""
+    """`outputs` take the standard output and error, and may be one file; without them, ours do."""
     ours, theirs = socket.socketpair()
-    for file in outputs:
+    for file in outputs or ():
         file.write_bytes(b"")
-    with ours, theirs, outputs[0].open("ab") as output, outputs[1].open("ab") as errors:
+    with ours, theirs, ExitStack() as files:
+        output, errors = [files.enter_context(file.open("ab")) for file in outputs] if outputs else (None, None)
         watch = subprocess.Popen(
             [_stopwatch(), str(limits.seconds), str(limits.memory), *command],
             stdin=theirs.fileno(),
@@ -133,6 +137,7 @@ def run(
             start_new_session=True,
         )
         theirs.close()
+        started(watch.pid)
         ours.settimeout(4 * _POLL_S)
         try:
             report = None
@@ -144,7 +149,7 @@ def run(
         finally:
             ours.close()
             watch.wait()
-    if len(report) != 5 or report[0] == b"stopped":
+    if len(report) != 6 or report[0] == b"stopped":
         raise TracetuneError(f"the process that times {command[0]} was killed")
     return Outcome(report[0].decode(), int(report[1]), *map(float, report[2:]))
 

@@ -8,6 +8,7 @@ from tracetune.basics.workers import worker_count
 from tracetune.tuning.bench import Bench
 from tracetune.tuning.building import source_digest
 from tracetune.tuning.experiment import Experiment, validate
+from tracetune.tuning.knowledge import neighbours
 from tracetune.tuning.lab import Lab
 from tracetune.tuning.proof import PROOF_BUILDS, PROOF_RUNS, Proof
 from tracetune.tuning.results import Results
@@ -19,7 +20,7 @@ from tracetune.tuning.trials import BASELINE, RUNNING
 
 Listener = Callable[[str, float], None]  # the step, and the share of the budget that is spent
 _RUN_OVERHEAD_S = 0.004
-_MOST_FOR_THE_PROOF = 0.5
+_MOST_FOR_THE_PROOF = 0.55
 _SMALLEST_BATCH = 4
 
 
@@ -56,7 +57,8 @@ def carry_out(results: Results, control: Control, listener: Listener, record: bo
 
     announce()
     with bench_for(results, control) as bench:
-        lab, chooser = Lab(bench, results, announce), Chooser(bench.space)
+        lab = Lab(bench, results, announce)
+        chooser = Chooser(bench.space, neighbours.suggestions(bench) if search.warm_start else [])
         results.conclude(None)
         # The first candidates build beside the baseline, on cores that would idle.
         bench.build_all([{}, *chooser.likely_first(worker_count() - 1)])
@@ -80,6 +82,10 @@ def carry_out(results: Results, control: Control, listener: Listener, record: bo
                 record_trial(bench, results, number)
             except FileError as error:
                 results.put(notes=[*results.facts["notes"], f"Trial {number} has no trace: {error}"])
+        try:
+            neighbours.remember(bench, results)
+        except FileError as error:
+            results.put(notes=[*results.facts["notes"], f"The winner was not added to the knowledge: {error}"])
 
 
 def _search(lab: Lab, chooser: Chooser, until: float, trial_s: float) -> None:
@@ -89,5 +95,6 @@ def _search(lab: Lab, chooser: Chooser, until: float, trial_s: float) -> None:
         in_time = max((until - lab.spent) / trial_s, 2)
         room = int(min(max(worker_count(), _SMALLEST_BATCH), most + 1 - len(lab.trials), in_time))
         if not (proposals := chooser.next_batch(lab.trials, lab.ranking(), room)):
-            return
+            break
         lab.race(lab.enter(proposals), until)
+    lab.second_chances(until if most == float("inf") else 0)

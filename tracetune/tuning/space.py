@@ -1,9 +1,11 @@
 """What an experiment may vary, and what a choice of settings means for the build and the run."""
 
 import math
+import os
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from tracetune.basics.errors import UsageError, unknown_name
@@ -109,7 +111,7 @@ class Space:
 
     def conditions(self, settings: Settings) -> list[Constraint]:
         """Those that depend on the input."""
-        return [each for each in self._constraints if each.names - self.values(settings).keys()]
+        return [each for each in self._constraints if each.as_c(self.values(settings)) != "1"]
 
     def labels(self, settings: Settings) -> list[str]:
         return [self._all[name].label(choice) if name in self._all else choice for name, choice in settings.items()]
@@ -121,10 +123,13 @@ class Space:
         texts = [*(outside or [experiment.baseline]), *self.chosen(settings, "flag").values()]
         defines = [f"-D{name}={value}" for name, value in self.chosen(settings, "define").items() if value]
         in_build = [pair for pair in self.chosen(settings, "parameter").items() if f"{{{pair[0]}}}" in experiment.build]
+        sources = (*experiment.sources, *experiment.space.sources.get(chosen.get("sources", ""), ()))
+        if chosen.get("revision"):  # they are then taken from a checkout
+            sources = tuple(os.path.relpath(Path(experiment.folder, each), experiment.folder) for each in sources)
         return Recipe(
             self.compilers[chosen["compiler"]],
             (*(word for text in texts for word in shlex.split(text)), *defines),
-            (*experiment.sources, *experiment.space.sources.get(chosen.get("sources", ""), ())),
+            sources,
             chosen.get("revision", ""),
             tuple(filter(None, self.chosen(settings, "pass").values())),
             tuple(in_build),
@@ -146,7 +151,7 @@ class Space:
         own = [tuple(filter(None, map(str.strip, text.split("|")))) for text in choices.more_flags]
         takers: dict[tuple[str, ...], set[str]] = {group: set(self.compilers) for group in own if group}
         rare = set()
-        for name, compiler in self.compilers.items() if choices.flags != "none" else ():
+        for name, compiler in self.compilers.items() if choices.flags != "none" and not choices.passes else ():
             flags = flags_of(compiler, level)
             wanted = {
                 NATIVE: not any(word.startswith(("-march", "-mcpu")) for word in given),

@@ -7,8 +7,8 @@ from functools import cache
 from itertools import accumulate, combinations_with_replacement, pairwise
 from statistics import fmean, median
 
-LEVEL = 0.01
-FEWEST_PAIRS = 8  # with fewer, even a clean sweep happens by chance more often than LEVEL
+LEVEL = 0.005  # of each of the two looks at the confirming runs, which makes 1%
+FEWEST_PAIRS = 9  # with fewer, even a clean sweep happens by chance more often than LEVEL
 _LEAST_NOISE, _ASSUMED_NOISE = 0.005, 0.05
 
 

@@ -56,9 +56,25 @@ static int floods(int descriptor) {
     return !fstat(descriptor, &file) && file.st_size > MOST_OUTPUT;
 }
 
+/* `queued` is how long it had to wait for a core, which is known only if its first thread did all the work. */
+static int reap(pid_t child, int *status, struct rusage *usage, double *cpu, double *queued) {
+    siginfo_t ended = {0};
+    char path[64];
+    double running = 0;
+    if (waitid(P_PID, (id_t)child, &ended, WEXITED | WNOHANG | WNOWAIT) || !ended.si_pid) return 0;
+    snprintf(path, sizeof path, "/proc/%d/schedstat", child);
+    FILE *file = fopen(path, "r");
+    int is_known = file && fscanf(file, "%lf %lf", &running, queued) == 2;
+    if (file) fclose(file);
+    wait4(child, status, 0, usage);
+    *cpu = (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) + (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * 1e-6;
+    *queued = is_known && running * 1e-9 > 0.995 * *cpu ? *queued * 1e-9 : 0;
+    return 1;
+}
+
 int main(int argc, char **argv) {
     if (argc < 4) return 2;
-    double most_seconds = atof(argv[1]), most_bytes = atof(argv[2]), peak = 0;
+    double most_seconds = atof(argv[1]), most_bytes = atof(argv[2]), peak = 0, cpu = 0, queued = 0;
     sigset_t signals, before;
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
@@ -90,7 +106,7 @@ int main(int argc, char **argv) {
         if (ready > 0 && events[1].revents && read(events[1].fd, &got, sizeof got) < 0) continue;
         double bytes = ready ? 0 : walk(getpid(), 0);
         if (bytes > peak) peak = bytes;
-        if (wait4(child, &status, WNOHANG, &usage) == child) ending = "exited";
+        if (reap(child, &status, &usage, &cpu, &queued)) ending = "exited";
         else if (events[0].revents || got.ssi_signo == SIGTERM) ending = "stopped";
         else if (peak > most_bytes) ending = "memory";
         else if (now() - began > most_seconds) ending = "timeout";
@@ -106,8 +122,7 @@ int main(int argc, char **argv) {
         walk(getpid(), SIGKILL);
         usleep(1000);
     }
-    double cpu = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) + (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
     if ((double)usage.ru_maxrss * 1024 > peak) peak = (double)usage.ru_maxrss * 1024;
-    dprintf(0, "%s %d %.9f %.6f %.0f\n", ending, WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status), seconds, cpu, peak);
+    dprintf(0, "%s %d %.9f %.6f %.0f %.9f\n", ending, WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status), seconds, cpu, peak, queued);
     return 0;
 }

@@ -10,13 +10,14 @@ from tracetune.basics.progress import Progress
 from tracetune.basics.units import counted
 from tracetune.readers.recording.catalogue import HIDDEN, Catalogue, Communicators
 from tracetune.readers.recording.counters import add_readings, reading_fields
+from tracetune.readers.recording.files import read_markers
 from tracetune.readers.recording.processes import Clock, Process, chosen, clocks_of, read_processes
 from tracetune.readers.recording.side_tables import Noted, side_tables
 from tracetune.readers.recording.symbols import Symbols
 from tracetune.readers.recording.words import FLUSH_ID, Record, Records, ThreadLog
 from tracetune.readers.source import Source, Unreadable
 from tracetune.traces.builder import BuiltGroup, GroupBuilder, LocationBuilder
-from tracetune.traces.codes import IMPLICIT_TASK, SAMPLED_LINE, Op
+from tracetune.traces.codes import IMPLICIT_TASK, MARKER, SAMPLED_LINE, Op
 from tracetune.traces.definitions import Definitions
 from tracetune.traces.health import listed
 from tracetune.traces.tables import FileTransfers, Marks
@@ -62,7 +63,8 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
         # A hung program that was killed was where it hung until the command ended, if that shares its clock.
         is_last = not process.is_forked and (process.rank >= 0 or process is processes[-1])
         end = ended.get(processes[0].host, 0) if is_last else 0
-        _ProcessReader(definitions, catalogue, clocks[process.clock], first).read(group, counters, shared, end)
+        markers = read_markers(file for file in source.files if file.suffix == ".markers" and index == 0)
+        _ProcessReader(definitions, catalogue, clocks[process.clock], first, markers).read(group, counters, shared, end)
         first += len(catalogue.logs)
     definitions.warnings += [*warnings, *_remarks(processes, catalogues), *symbols.warnings]
     return definitions, [group.finish()]
@@ -81,7 +83,15 @@ def _remarks(processes: list[Process], catalogues: list[Catalogue]) -> list[str]
 
 
 class _ProcessReader:
-    def __init__(self, definitions: Definitions, catalogue: Catalogue, clock: Clock, first_location: int) -> None:
+    def __init__(
+        self,
+        definitions: Definitions,
+        catalogue: Catalogue,
+        clock: Clock,
+        first_location: int,
+        markers: list[tuple[int, str]],
+    ) -> None:
+        self._markers = markers
         self._definitions, self._catalogue, self._clock, self._first = definitions, catalogue, clock, first_location
         self._teams, self._team_communicators, self._joined = catalogue.define_teams(first_location)
         self._noted: list[Noted] = []
@@ -119,6 +129,7 @@ class _ProcessReader:
             call_row, call_time = calls[:, np.searchsorted(enters, own)]
             columns = (rows[own], time[own], batch.kind[own], batch.value[own], call_row, call_time)
             self._noted.append(Noted(np.full(len(own), builder.index, np.int32), *columns, *batch.take(own).data(6)))
+        self._markers = []
         if is_master and has_ended:
             self._end = last
         elif not has_ended and not log.is_incomplete and self._end > last:
@@ -152,10 +163,22 @@ class _ProcessReader:
             builder.add(FileTransfers.of(**where, direction=direction, file=file, bytes=size))
         own = np.flatnonzero(batch.kind == Record.SAMPLE)
         lines = [places[address].innermost for address in batch.take(own).data(1)[0].tolist()]
+        where, found = {"location": builder.index}, []
         if len(own):
             values, labels = (
                 [int(line.rpartition(":")[2] or 0) for line in lines],
                 [label(line) if line else -1 for line in lines],
             )
-            where = {"location": builder.index, "row": rows[own], "time": time[own]}
-            builder.add(Marks.of(**where, kind=label(SAMPLED_LINE), value=values, value_label=labels))
+            found.append(
+                Marks.of(
+                    **where, row=rows[own], time=time[own], kind=label(SAMPLED_LINE), value=values, value_label=labels
+                )
+            )
+        while self._markers and len(time) and (self._markers[0][0] <= time[-1] or np.any(batch.kind == Record.END)):
+            moment, text = self._markers.pop(0)
+            at = max(int(np.searchsorted(time, moment, "right")) - 1, 0)
+            place = {"row": rows[at : at + 1], "time": np.clip([moment], time[0], time[-1])}
+            found.append(Marks.of(**where, **place, kind=label(MARKER), value=0, value_label=label(text)))
+        if found:
+            marks = Marks.joined(found)
+            builder.add(marks.take(np.lexsort((marks.time, marks.row))))

@@ -126,6 +126,7 @@ class Canvas(QAbstractScrollArea):
             painter.setClipRect(area)
             self._paint_picture(painter, geometry)
             chrome.paint_filter(painter, geometry, scope.window, locations)
+            chrome.paint_markers(painter, geometry, trace)
             if state.mark:
                 chrome.paint_mark(painter, geometry, trace, state.mark)
             if self.measurement:

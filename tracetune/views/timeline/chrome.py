@@ -10,6 +10,7 @@ from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from tracetune.analyses.frames import INNERMOST
+from tracetune.analyses.markers import markers_of
 from tracetune.analyses.selection import Window
 from tracetune.analyses.timeline import stack_depths
 from tracetune.basics.units import Unit, show, show_moment
@@ -64,6 +65,14 @@ def paint_ruler(painter: QPainter, geometry: Geometry, trace: Trace) -> None:
         if x + 4 + metrics.horizontalAdvance(label) <= area.right():
             painter.drawText(QRect(x + 4, 0, widest + 30, area.top()), Qt.AlignmentFlag.AlignVCenter, label)
     painter.fillRect(0, area.top() - 1, painter.device().width(), 1, QColor(theme().border))
+
+
+def paint_markers(painter: QPainter, geometry: Geometry, trace: Trace) -> None:
+    area = geometry.area
+    for x in {round(geometry.x_of(moment)) for moment, _ in markers_of(trace)}:
+        painter.fillRect(x - 1, area.top(), 3, area.height(), QColor(theme().surface))
+        painter.fillRect(x, area.top(), 1, area.height(), QColor(theme().text))
+        painter.fillRect(x, area.top(), 8, 7, QColor(theme().text))
 
 
 def round_step(at_least: float) -> float:

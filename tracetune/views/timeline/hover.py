@@ -6,6 +6,7 @@ from PySide6.QtCore import QPointF
 from tracetune.analyses.charts.over_time import show_over_time
 from tracetune.analyses.details import Section, call_facts, message_section, path_text, wait_section
 from tracetune.analyses.frames import NOTHING
+from tracetune.analyses.markers import markers_of
 from tracetune.analyses.selection import Window
 from tracetune.analyses.timeline import Box, box_at
 from tracetune.analyses.trees.call_trees import source_of
@@ -49,7 +50,8 @@ def sections_under(canvas: Canvas, position: QPointF) -> list[Section]:
     if (spot := _spot(canvas, position)) is None:
         return []
     scene, lane, column = spot
-    sections = []
+    near = [text for moment, text in markers_of(trace) if abs(geometry.x_of(moment) - position.x()) <= 2 * _NEAR]
+    sections = [Section("Marker", near[:8])] if near else []
     if (curve := scene.curves.get(lane)) and np.isfinite(curve.values[column]):
         is_total = trace.counters.mode[curve.counter] == CounterMode.CUMULATIVE
         value = f"{show(curve.values[column], Unit.COUNT)} {trace.counters.unit[curve.counter].strip('#')}".strip()

@@ -1,0 +1,1 @@
+"""Decision trees from an input's features to the best version."""

@@ -1,0 +1,1 @@
+"""What worked for which kind of program, to start the next search from."""

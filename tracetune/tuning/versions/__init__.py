@@ -1,0 +1,1 @@
+"""Several builds of one function in one program, which chooses among them as it runs."""
