@@ -16,7 +16,7 @@ lint: $(VENV)/dev-ready
 	$(BIN)/mypy --strict -p tracetune
 	$(BIN)/lint-imports
 
-# make bench [ONLY=load|frames|formats|analysis|recorder|tuning] [TRACE=an OTF2 archive, or a .tar.xz of one]
+# make bench [ONLY=load|frames|formats|analysis|recorder|tuning|adaptive|scale] [TRACE=an OTF2 archive, or a .tar.xz of one]
 bench: $(VENV)/bench-ready
 	@$(BIN)/python -m compileall -q tracetune # as an installed package is
 	$(BIN)/python -m benchmarks $(if $(ONLY),--only "$(ONLY)") $(if $(TRACE),--trace "$(TRACE)")

@@ -7,7 +7,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from benchmarks import analysis, formats, frames, load, recorder, tuning
+from benchmarks import adaptive, analysis, formats, frames, load, recorder, scale, tuning
 from tracetune.readers.otf2.archive import locate_archive
 
 BENCHMARKS = {
@@ -16,7 +16,7 @@ BENCHMARKS = {
     "formats": formats.run,
     "analysis": analysis.run,
 }
-WITHOUT_A_TRACE = {"recorder": recorder.run, "tuning": tuning.run}
+WITHOUT_A_TRACE = {"recorder": recorder.run, "tuning": tuning.run, "adaptive": adaptive.run, "scale": scale.run}
 
 
 def _anchor(given: Path | None, scratch: Path) -> Path:

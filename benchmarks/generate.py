@@ -7,9 +7,9 @@ import numba
 import numpy as np
 import otf2
 from _otf2.Config import conf
-from otf2.enums import CollectiveOp, GroupType, Paradigm
+from otf2.enums import CollectiveOp, GroupType, Paradigm, Type
 
-RANKS, STEPS, CELLS = 8, 5100, 27
+CELLS, SLOW_RANK = 27, 11_111
 _STEP_NS = 300_000
 _NAMES = (
     "main MPI_Init MPI_Finalize timestep exchange MPI_Irecv MPI_Isend MPI_Waitall compute update flux limiter "
@@ -27,6 +27,7 @@ def _writer_function(name: str, arguments: int):
 _enter, _leave = _writer_function("Enter", 1), _writer_function("Leave", 1)
 _irecv_request, _irecv = _writer_function("MpiIrecvRequest", 1), _writer_function("MpiIrecv", 5)
 _isend, _isend_complete = _writer_function("MpiIsend", 5), _writer_function("MpiIsendComplete", 1)
+_metric = _writer_function("Metric", 4)
 _begin, _end = _writer_function("MpiCollectiveBegin", 0), _writer_function("MpiCollectiveEnd", 5)
 
 
@@ -39,8 +40,35 @@ def _call(writer, now, region, length):
 
 
 @numba.njit
-def _exchange(writer, now, rank, arrival):
-    neighbours = ((rank + RANKS - 1) % RANKS, (rank + 1) % RANKS)
+def _read_counters(writer, now, counters):
+    types, values = counters
+    if len(types):
+        values[0], values[1] = 4 * now, 3 * now
+        _metric(writer, 0, now, 0, len(types), types.ctypes.data, values.ctypes.data)
+
+
+@numba.njit
+def _write_tree(writer, first_region, paths, depth):
+    """Many call paths, three deep, and then a recursion."""
+    now, fan = 10, round(paths ** (1 / 3) + 0.5)
+    for outer in range(fan):
+        _enter(writer, 0, now, first_region + outer)
+        for middle in range(fan):
+            _enter(writer, 0, now, first_region + middle)
+            for inner in range(fan):
+                now = _call(writer, now, first_region + inner, 100)
+            _leave(writer, 0, now, first_region + middle)
+        _leave(writer, 0, now, first_region + outer)
+    for level in range(2 * depth):
+        if level < depth:
+            _enter(writer, 0, now + 50 * level, UPDATE)
+        else:
+            _leave(writer, 0, now + 50 * level, UPDATE)
+
+
+@numba.njit
+def _exchange(writer, now, rank, ranks, arrival):
+    neighbours = ((rank + ranks - 1) % ranks, (rank + 1) % ranks)
     _enter(writer, 0, now, EXCHANGE)
     for side in range(2):
         _enter(writer, 0, now, IRECV)
@@ -60,39 +88,53 @@ def _exchange(writer, now, rank, arrival):
 
 
 @numba.njit
-def _write_rank(writer, rank):
+def _write_rank(writer, rank, ranks, steps, counters):
     np.random.seed(rank)
     _enter(writer, 0, 0, MAIN)
     _call(writer, 100, INIT, 50 * _STEP_NS)
-    for step in range(101, 101 + STEPS):
+    for step in range(101, 101 + steps):
         now, ends = step * _STEP_NS, (step + 1) * _STEP_NS - 500
         _enter(writer, 0, now, STEP)
-        now = _exchange(writer, now, rank, now + 5000 + np.random.randint(90_000))
+        now = _exchange(writer, now, rank, ranks, now + 5000 + np.random.randint(90_000))
+        _read_counters(writer, now, counters)
         _enter(writer, 0, now, COMPUTE)
         for _ in range(CELLS):
             _enter(writer, 0, now, UPDATE)
             now = _call(writer, _call(writer, now + 300, FLUX, 120), FLUX, 120)
-            now = _call(writer, now, LIMITER, 200 + 100 * rank) + 300
+            now = _call(writer, now, LIMITER, 2000 if rank == SLOW_RANK else 200 + 100 * (rank % 8)) + 300
             _leave(writer, 0, now, UPDATE)
+        _read_counters(writer, now, counters)
         _leave(writer, 0, now, COMPUTE)
         _enter(writer, 0, now, ALLREDUCE)
         _begin(writer, 0, now)
         _end(writer, 0, ends, _ALLREDUCE_OPERATION, 0, _NO_ROOT, 64, 64)
         _leave(writer, 0, ends, ALLREDUCE)
         _leave(writer, 0, ends + 100, STEP)
-    _leave(writer, 0, _call(writer, (101 + STEPS) * _STEP_NS, FINALIZE, 50_000), MAIN)
+    _leave(writer, 0, _call(writer, (101 + steps) * _STEP_NS, FINALIZE, 50_000), MAIN)
 
 
-def generate(folder: Path) -> Path:
-    """Returns the anchor file."""
-    with otf2.writer.open(str(folder), timer_resolution=10**9) as archive:
+def generate(
+    folder: Path, ranks: int = 8, steps: int = 5100, counters: bool = False, paths: int = 0, depth: int = 0
+) -> Path:
+    """Returns the anchor file. A rank has 244 events a step; `paths` or `depth` give a call tree instead."""
+    arrays = np.full(2 * counters, Type.UINT64.value, np.uint8), np.zeros(2, np.int64)
+    with otf2.writer.open(
+        str(folder),
+        timer_resolution=10**9,
+        chunk_size_events=1 << (20 if ranks < 100 else 18),
+        chunk_size_definitions=1 << 18,
+    ) as archive:
         define = archive.definitions
         regions = [
             define.region(name, paradigm=Paradigm.MPI if "MPI" in name else Paradigm.COMPILER)
-            for name in _NAMES.split()
+            for name in [*_NAMES.split(), *(f"function_{each}" for each in range(100 * bool(paths)))]
         ]
+        if counters:
+            define.metric_class(
+                [define.metric_member(name, value_type=Type.UINT64) for name in ("PAPI_TOT_INS", "PAPI_TOT_CYC")]
+            )
         node = define.system_tree_node("node")
-        groups = [define.location_group(f"MPI Rank {rank}", system_tree_parent=node) for rank in range(RANKS)]
+        groups = [define.location_group(f"MPI Rank {rank}", system_tree_parent=node) for rank in range(ranks)]
         locations = [define.location("Master thread", group=group) for group in groups]
         define.group("", group_type=GroupType.COMM_LOCATIONS, paradigm=Paradigm.MPI, members=locations)
         define.comm(
@@ -103,5 +145,9 @@ def generate(folder: Path) -> Path:
             events = archive.event_writer_from_location(location)
             events.enter(0, regions[MAIN])  # through the package, which then knows that the clock has started
             events.leave(0, regions[MAIN])
-            _write_rank(ctypes.cast(events._handle, ctypes.c_void_p).value, rank)
+            writer = ctypes.cast(events._handle, ctypes.c_void_p).value
+            _write_tree(writer, ALLREDUCE + 1, paths, depth) if paths or depth else _write_rank(
+                writer, rank, ranks, steps, arrays
+            )
+            events.close()
     return folder / "traces.otf2"

@@ -37,13 +37,17 @@ def open_trace(
     *,
     columns: str | Mapping[str, str] | None = None,
     align_clocks: bool = False,
+    scheduler: str = "",
 ) -> Trace:
     """Open a trace of any format. Every function here takes the result, or a path, as its trace.
 
     `columns` maps roles to the columns of an HDF5 table whose layout is not recognised.
     `align_clocks` shifts the processes' times so that no message arrives before it is sent.
+    `scheduler` is the address of a dask cluster that shares the reading.
     """
-    trace = path if isinstance(path, Trace) else opening.open_trace(path, progress, columns=columns)
+    trace = (
+        path if isinstance(path, Trace) else opening.open_trace(path, progress, columns=columns, scheduler=scheduler)
+    )
     return aligned(trace, progress) if align_clocks else trace
 
 
@@ -147,14 +151,18 @@ def compare(
     return _frame(Comparison(sides).sheet(inclusive, outside))
 
 
-def extract(*traces: str | PathLike[str] | Sequence[str | PathLike[str]], view: ViewLike) -> dict[str, pd.DataFrame]:
+def extract(
+    *traces: str | PathLike[str] | Sequence[str | PathLike[str]], view: ViewLike, scheduler: str = ""
+) -> dict[str, pd.DataFrame]:
     """A view's tables for these traces, or for its own, by name.
 
     A trace that cannot be read is left out and named in each table's `attrs["failures"]`, unless all fail.
     """
     loaded = load_view(view)
     given = [each for some in traces for each in ([some] if isinstance(some, str | PathLike) else some)]
-    result = batch.extract([Path(each) for each in given or loaded.runs], loaded, opening.open_trace)
+    result = batch.extract(
+        [Path(each) for each in given or loaded.runs], loaded, opening.open_trace, scheduler=scheduler
+    )
     if not result.tables:
         raise result.failures[0] if result.failures else UsageError("name at least one trace")
     frames = {name: _frame(sheet) for name, sheet in result.tables.items()}

@@ -18,13 +18,15 @@ from tracetune.tuning.running import Control
 from tracetune.tuning.versions import trying
 
 
-def tune(experiment: ExperimentLike, *, traces: bool = True, resume: bool = True, **changes: Any) -> dict[str, Any]:
+def tune(
+    experiment: ExperimentLike, *, traces: bool = True, resume: bool = True, scheduler: str = "", **changes: Any
+) -> dict[str, Any]:
     """Run an experiment's file, or one on source files.
 
     `changes` are keys of the file, from any of its tables: `budget=30, args="100", defines={"BLOCK": [32, 64]}`.
     """
     results = session.prepare(with_changes(experiment_of(experiment), changes), resume)
-    session.carry_out(results, Control(), silent, traces)
+    session.carry_out(results, Control(), silent, traces, scheduler)
     return reports.summary(results)
 
 

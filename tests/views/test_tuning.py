@@ -93,3 +93,16 @@ def test_a_function_and_a_finding_lead_to_experiments(window, tmp_path):
     window.findings.cards[0].offer.click()
     space = form.experiment().space
     assert (space.threads[0], space.pinning, list(space.environment)) == ("2", True, ["OMP_WAIT_POLICY"])
+
+
+@pytest.mark.parametrize(("index", "expected"), [(2, "It keeps"), (3, "-bound")])
+def test_the_examples_of_one_run_end_in_a_trace_with_markers(window, qtbot, index, expected):
+    window.tuning.show()
+    window.tuning.panel.setCurrentIndex(index)
+    page = window.tuning.panel.pages[index]
+    click(page.example)
+    qtbot.waitUntil(lambda: not page.task.busy, timeout=LONG)
+    assert expected in page.headline.text(), page.problem.text()
+    click(page.open_trace)
+    window.settle()
+    assert page.found["decisions"][0]["text"] in window.details.browser.toPlainText()

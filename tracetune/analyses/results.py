@@ -1,11 +1,13 @@
 """Everything that the window's tables show for one selection."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from tracetune.analyses.details import Section, health_sections, selection_sections
 from tracetune.analyses.efficiency import Efficiency, efficiency, efficiency_from
 from tracetune.analyses.frames import Highlight
 from tracetune.analyses.profile import Profile
+from tracetune.analyses.row_order import RowValues, row_values
 from tracetune.analyses.selection import Selection
 from tracetune.analyses.timeline import highlight_of
 from tracetune.analyses.trees.base import Numbers, Tree
@@ -28,6 +30,10 @@ class Results:
     highlight: Highlight | None
     details: list[Section]
     health: list[Section]
+
+    @cached_property
+    def rows(self) -> RowValues:
+        return row_values(self.profile, self.selection)
 
 
 def results_for(trees: Trees, selection: Selection, earlier: Results | None = None) -> Results:

@@ -69,4 +69,8 @@ FILTERS = [
     argument("--include", metavar="GLOB", action="append", default=[], help="trace only such functions"),
     argument("--exclude", metavar="GLOB", action="append", default=[], help="do not trace such functions"),
 ]
+CLUSTER = [
+    argument("--scheduler", metavar="ADDRESS", help="of a dask cluster that sees the same files"),
+    argument("--workers", metavar="N", type=int, help="share the work among so many local processes"),
+]
 INCLUSIVE = argument("--inclusive", action="store_true", help="add to each region what it calls")

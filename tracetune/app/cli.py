@@ -17,6 +17,7 @@ from tracetune.app.arguments import (
     ALIGN,
     ANY_TRACES,
     CALLPATH,
+    CLUSTER,
     COLUMNS,
     FILTERS,
     FORMAT,
@@ -125,6 +126,7 @@ COMMANDS: dict[str, Command] = {
             argument("--view", required=True, **A_VIEW),
             argument("-o", "--output", metavar="DIR", type=Path, required=True, help="the folder to write into"),
             argument("-f", "--format", choices=["csv", "json"], default="csv", help="of the files (default: csv)"),
+            *CLUSTER,
         ],
     ),
     "record": (
@@ -178,6 +180,7 @@ COMMANDS: dict[str, Command] = {
             *SCOPE,
             argument("--compress", action="store_true", help="compress an HDF5 store"),
             argument("--waits", action="store_true", help="write only the wait states, each as a region"),
+            *CLUSTER,
         ],
     ),
     "snapshot": (

@@ -138,6 +138,7 @@ def compare(given: Namespace) -> None:
 
 def extract(given: Namespace) -> None:
     from tracetune.analyses.saved import batch
+    from tracetune.basics.cluster import scheduler_for
     from tracetune.readers.opening import open_trace
 
     view, progress = _view(given), terminal.ProgressLine("")
@@ -147,7 +148,8 @@ def extract(given: Namespace) -> None:
         raise UsageError("name at least one trace")
     sheets.make_folder(given.output)
     try:
-        result = batch.extract(paths, view, partial(open_trace, columns=given.columns), progress)
+        with scheduler_for(given.scheduler, given.workers) as scheduler:
+            result = batch.extract(paths, view, partial(open_trace, columns=given.columns), progress, scheduler)
     finally:
         progress.clear()
     for note in result.notes:

@@ -58,6 +58,7 @@ class ProgressLine:
 
 def load(path: Path, given: Namespace, analyse: bool = True, warnings: bool = True) -> "Trace":
     """`given` has `columns` and `align_clocks`. With `analyse`, the kernels are loaded meanwhile."""
+    from tracetune.basics.cluster import scheduler_for
     from tracetune.basics.kernels import load_kernels
     from tracetune.readers.opening import open_trace
 
@@ -71,7 +72,8 @@ def load(path: Path, given: Namespace, analyse: bool = True, warnings: bool = Tr
             load_kernels(progress)
 
     try:
-        trace = open_trace(path, progress, prepare, given.columns)
+        with scheduler_for(getattr(given, "scheduler", None), getattr(given, "workers", None)) as scheduler:
+            trace = open_trace(path, progress, prepare, given.columns, scheduler)
         prepare()
         if given.align_clocks:
             from tracetune.analyses.replay.clocks import aligned

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tracetune.app import adapt_commands, tune_commands
-from tracetune.app.arguments import FORMAT, Command, argument, percentage
+from tracetune.app.arguments import CLUSTER, FORMAT, Command, argument, percentage
 
 
 def _sizes(text: str) -> list[int]:
@@ -57,6 +57,7 @@ TUNING_COMMANDS: dict[str, Command] = {
                 "--no-traces", dest="record", action="store_false", help="do not record the baseline and the best"
             ),
             argument("--save", metavar="FILE.toml", type=Path, help="only write the experiment as a file"),
+            *CLUSTER,
             FORMAT,
         ],
     ),

@@ -25,6 +25,7 @@ _KEYS = (
 
 
 def tune(given: Namespace) -> None:
+    from tracetune.basics.cluster import scheduler_for
     from tracetune.tuning import reports, session
     from tracetune.tuning.experiment import save_experiment
     from tracetune.tuning.results import Results
@@ -49,12 +50,14 @@ def tune(given: Namespace) -> None:
     if results.trials:
         terminal.warn(f"{results.id}, after {len(results.trials)} trials", level="resuming")
     try:
-        session.carry_out(
-            results,
-            Control(),
-            lambda step, share: progress(f"{step} ({len(results.trials)} trials)", share),
-            given.record,
-        )
+        with scheduler_for(given.scheduler, given.workers) as scheduler:
+            session.carry_out(
+                results,
+                Control(),
+                lambda step, share: progress(f"{step} ({len(results.trials)} trials)", share),
+                given.record,
+                scheduler,
+            )
     except KeyboardInterrupt:
         progress.clear()
         terminal.warn(f"to go on: tracetune tune --resume {results.id}", level="interrupted")

@@ -1,12 +1,13 @@
 """Where tracetune keeps its own files, and how it writes a file safely."""
 
 import atexit
+import fcntl
 import os
 import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -34,6 +35,10 @@ def own_folders() -> set[Path]:
     return {results_folder().resolve(), cache_folder("locks").parent.resolve()}
 
 
+def is_temporary(folder: Path) -> bool:
+    return bool(_temporary_home.cache_info().currsize) and folder.is_relative_to(_temporary_home())
+
+
 def _writable(folder: Path) -> Path:
     """The folder, or a temporary stand-in: compute nodes often have a read-only home."""
     try:
@@ -55,6 +60,15 @@ def _temporary_home() -> Path:
 
 
 @contextmanager
+def locked(file: Path) -> Iterator[None]:
+    """Against other processes, where the file system has locks."""
+    with file.open("a") as lock:
+        with suppress(OSError):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a path to write; it takes the target's place only once it is whole."""
     if target.is_dir():
@@ -64,6 +78,8 @@ def replacing(target: Path) -> Iterator[Path]:
         partial.touch()
         try:
             yield partial
+            with partial.open("rb") as written:  # a full disk may say so only now
+                os.fsync(written.fileno())
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)

@@ -1,9 +1,11 @@
 """The folder of converted traces."""
 
 import contextlib
+import fcntl
 import hashlib
 import os
 import shutil
+import socket
 import time
 from functools import cache
 from pathlib import Path
@@ -41,8 +43,17 @@ def trim(keep: Path) -> None:
             if room < 0 and store != keep:
                 store.unlink()
         for scratch in keep.parent.glob(f"{SCRATCH_PREFIX}*"):
-            if time.time() - scratch.stat().st_mtime > _ABANDONED_AFTER_S:
+            if _is_abandoned(scratch):
                 shutil.rmtree(scratch)
+
+
+def _is_abandoned(scratch: Path) -> bool:
+    """A conversion writes its host's name, and keeps its log locked. Locks may not reach other hosts."""
+    with contextlib.suppress(OSError), (scratch / "log").open("r+b") as log:
+        if (scratch / "host").read_text() == socket.gethostname():
+            fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+    return time.time() - scratch.stat().st_mtime > _ABANDONED_AFTER_S
 
 
 def _limit_in_bytes() -> float:

@@ -4,6 +4,7 @@ import gc
 import importlib
 import json
 import os
+import resource
 import sys
 import threading
 from pathlib import Path
@@ -22,17 +23,26 @@ def main(module: str, request: str, store: str) -> None:
         report(step=step, fraction=float(fraction))
 
     gc.disable()  # importing makes many objects and no garbage
+    from tracetune.basics.errors import TracetuneError
     from tracetune.basics.kernels import load_kernels
+    from tracetune.readers.limits import memory_limit
     from tracetune.readers.source import Source, Unreadable
     from tracetune.traces.merge import NoEvents, merge
 
     try:
         reader = importlib.import_module(module)
         load_kernels(progress)
+        resource.setrlimit(resource.RLIMIT_DATA, (memory_limit(), resource.getrlimit(resource.RLIMIT_DATA)[1]))
         gc.freeze()
         gc.enable()
         fields = json.loads(Path(request).read_text())
-        source = Source(Path(fields["path"]), fields["name"], tuple(map(Path, fields["files"])), fields["columns"])
+        source = Source(
+            Path(fields["path"]),
+            fields["name"],
+            tuple(map(Path, fields["files"])),
+            fields["columns"],
+            fields["scheduler"],
+        )
         if hasattr(reader, "write_store"):
             reader.write_store(source, Path(store), progress)
         else:
@@ -45,9 +55,12 @@ def main(module: str, request: str, store: str) -> None:
     except OSError as error:
         report(error=f"cannot be converted: {error.strerror or error} ({error.filename or Path(store).parents[1]})")
     except MemoryError:
-        report(error="cannot be converted: not enough memory")
+        report(error=f"cannot be converted within {memory_limit() / 1e9:.3g} GB of memory (TRACETUNE_MEMORY_GB)")
+    except TracetuneError as error:
+        report(error=str(error))
     else:
         report(done=True)
+        _exit_with_parent()  # the lock on the scratch folder must hold until the store is moved
 
 
 def _exit_with_parent() -> None:

@@ -1,16 +1,19 @@
 """Runs a conversion in a child process, where a crash or a hang in a C library becomes a message."""
 
 import dataclasses
+import fcntl
 import json
 import os
 import queue
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from tracetune.basics.progress import Progress
@@ -31,6 +34,9 @@ def convert(module: str, source: Source, store: Path, progress: Progress, meanwh
         # Our algebra is too small for BLAS threads, which only cost time to start.
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(_import_path()), "OPENBLAS_NUM_THREADS": "1"}
         with log_path.open("wb") as log:
+            with suppress(OSError):  # the child holds it from here on, which tells its folder from an abandoned one
+                fcntl.flock(log, fcntl.LOCK_EX)
+                (scratch / "host").write_text(socket.gethostname())
             # Its own session keeps Ctrl-C from it; it ends when its input closes, however we die.
             child = subprocess.Popen(
                 command,
@@ -49,9 +55,9 @@ def convert(module: str, source: Source, store: Path, progress: Progress, meanwh
                 finished = _follow(lines, progress)
                 if not finished:
                     raise Unreadable(_cause_of_death(child.wait(), log_path))
+                result.replace(store)
             finally:
                 child.kill()
-        result.replace(store)
 
 
 def _import_path() -> list[str]:

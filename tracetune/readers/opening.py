@@ -24,10 +24,12 @@ def open_trace(
     progress: Progress = silent,
     meanwhile: Callable[[], None] = lambda: None,
     columns: str | Mapping[str, str] | None = None,
+    scheduler: str = "",
 ) -> "Trace":
     """Open a store directly, and any other trace through the cache.
 
     If the trace must be converted first, `meanwhile` is called while the converting process starts up.
+    The workers of a dask `scheduler` share the reading of an OTF2 archive.
     """
     given, mapping = Path(path).expanduser(), parse_columns(columns)
     try:
@@ -52,7 +54,10 @@ def open_trace(
             else:
                 cache.mark_used(store)
                 return trace
-        convert(module, source, store, progress, meanwhile)
+        convert(module, replace(source, scheduler=scheduler), store, progress, meanwhile)
+        if cache.store_path(replace(recognise(given.resolve())[1], columns=source.columns)) != store:
+            store.unlink(missing_ok=True)
+            raise Unreadable("it changed while it was read; open it again once it is complete")
     except Unreadable as error:
         raise (
             ColumnsNeeded(given, str(error), error.choices) if error.choices else FileError(given, str(error))

@@ -19,6 +19,7 @@ class Source:
     name: str
     files: tuple[Path, ...] = ()  # the others that the conversion depends on
     columns: Mapping[str, str] = field(default_factory=dict)  # the user's mapping, for a table of unknown layout
+    scheduler: str = ""  # whose workers may share the reading
 
 
 class Unreadable(Exception):

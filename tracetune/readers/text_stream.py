@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from isal import isal_zlib
 
+from tracetune.readers.limits import check_expansion
 from tracetune.readers.source import GZIP_SIGNATURE, encoding_of, head_of
 
 _PACKED_BYTES = 1 << 16
@@ -33,6 +34,7 @@ class TextStream:
     def _unpacked(self, file: BinaryIO) -> Iterator[bytes]:
         """A gzip file may have several members, as from pigz or cat."""
         pieces: list[bytes] = []
+        total = 0
         size, inflater, packed = 0, isal_zlib.decompressobj(isal_zlib.MAX_WBITS | 16), b""
         try:
             while True:
@@ -46,7 +48,8 @@ class TextStream:
                     self.problem = "is cut off"
                     break
                 pieces.append(piece)
-                size += len(piece)
+                size, total = size + len(piece), total + len(piece)
+                check_expansion(total, file.tell(), self._path.name)
                 packed = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
                 if size >= self._block_bytes:
                     yield b"".join(pieces)

@@ -11,6 +11,7 @@ import numpy as np
 
 from tracetune.basics.arrays import Array
 from tracetune.basics.progress import Progress
+from tracetune.readers.limits import MOST_LOCATIONS, require_at_most
 from tracetune.readers.rows import MessageEnds
 from tracetune.readers.spans import Calls, stacks_of
 from tracetune.traces.builder import BuiltGroup, GroupBuilder, LocationBuilder
@@ -73,6 +74,7 @@ def build_tracks(
     progress: Progress,
 ) -> list[BuiltGroup]:
     """Spans that overlap on a track go to extra lanes, which are not threads."""
+    require_at_most(sum(len(each.tracks) for each in processes), MOST_LOCATIONS, "threads")
     planned: list[tuple[Track | None, Calls]] = []
 
     def has_threads(process: Process) -> bool:

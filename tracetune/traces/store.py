@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import io
 import json
 import mmap
 import os
@@ -104,10 +105,44 @@ class StoreWriter:
         self._raw.write(values.data)
 
 
+class _Patient(io.FileIO):
+    """HDF5 crashes after a write has failed, so it is never told. The error is raised where it cannot see it."""
+
+    _error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        try:
+            while rest and not self._error:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self._error = error
+        return memoryview(data).nbytes
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self._error = self._error or error
+            return 0
+
+    def check(self) -> None:
+        if self._error:
+            raise self._error
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        self.check()
+
+
 def copy_store(store: Path, target: Path, compress: bool, progress: Progress) -> None:
     """A store that travels gets a checksum on each column."""
     layout = {"alignment_threshold": 1, "alignment_interval": _ALIGNMENT}
-    with h5py.File(store, "r", locking=False) as source, h5py.File(target, "w", locking=False, **layout) as copy:
+    with (
+        h5py.File(store, "r", locking=False) as source,
+        _Patient(target, "w+") as raw,
+        h5py.File(raw, "w", **layout) as copy,
+    ):
         copy.attrs.update({key: value for key, value in source.attrs.items() if key != "compressed"})
         if compress:
             copy.attrs["compressed"] = 1
@@ -122,6 +157,7 @@ def copy_store(store: Path, target: Path, compress: bool, progress: Progress) ->
             )
             written = copy.create_dataset(name, column.shape, column.dtype, **packing)
             for first in range(0, len(column), _CHUNK_ITEMS):
+                raw.check()
                 progress("Writing", names.index(name) / len(names))
                 written[first : first + _CHUNK_ITEMS] = values = column[first : first + _CHUNK_ITEMS]
                 checksum = crc32(values.data, checksum)

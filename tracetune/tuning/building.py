@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tracetune.basics.environment import users_environment
 from tracetune.basics.errors import FileError
+from tracetune.basics.folders import locked
 from tracetune.recorder.building import INCLUDE
 from tracetune.tuning import running, trees
 from tracetune.tuning.binaries import fingerprint
@@ -116,15 +117,17 @@ class Builder:
         else:
             use = [PGO, *gather[1:], "-Wno-coverage-mismatch"] if is_portable else [f"{PGO}={profile}"]
             use += ["-fprofile-correction", "-Wno-missing-profile"]
-        if not (profile / "complete").exists():
-            shutil.rmtree(profile, ignore_errors=True)
-            profile.mkdir(parents=True)
-            train(self._build(recipe, [*rest, *gather], folder))
-            if merge := compiler.family == "clang" and compiler.tool("llvm-profdata"):
-                self._run(
-                    [merge, "merge", "-o", profile / "merged.profdata", *profile.glob("*.profraw")], folder, folder
-                )
-            (profile / "complete").touch()
+        profile.parent.mkdir(exist_ok=True)
+        with locked(profile.with_suffix(".lock")):  # against another worker
+            if not (profile / "complete").exists():
+                shutil.rmtree(profile, ignore_errors=True)
+                profile.mkdir(parents=True)
+                train(self._build(recipe, [*rest, *gather], folder))
+                if merge := compiler.family == "clang" and compiler.tool("llvm-profdata"):
+                    self._run(
+                        [merge, "merge", "-o", profile / "merged.profdata", *profile.glob("*.profraw")], folder, folder
+                    )
+                (profile / "complete").touch()
         return self._build(recipe, [*rest, *use], folder)
 
     def _build(self, recipe: Recipe, flags: Sequence[str], folder: Path) -> Build:

@@ -1,13 +1,13 @@
 """Turns settings into trials, and measures them in rounds beside the baseline."""
 
 import math
-import random
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, replace
 from statistics import median
 
-from tracetune.tuning.bench import Bench
 from tracetune.tuning.building import Failure
+from tracetune.tuning.crew import Built, Crew
 from tracetune.tuning.results import Results
 from tracetune.tuning.space import Settings, key_of
 from tracetune.tuning.statistics import geometric_mean, noise_of
@@ -23,14 +23,14 @@ _TINY = 1e-9
 
 
 class Lab:
-    def __init__(self, bench: Bench, results: Results, changed: Callable[[], None]) -> None:
+    def __init__(self, crew: Crew, results: Results, changed: Callable[[], None]) -> None:
+        self.crew, bench = crew, crew.bench
         self.bench, self.results, self.trials, self._changed = bench, results, results.trials, changed
         self.objective = bench.experiment.search.objective
         self._began: float = bench.control.clock() - results.facts["spent_s"]
         self._rounds = max((run.round for run in results.runs), default=0)
         self._numbers = {key_of(trial.settings): trial.number for trial in self.trials}
-        self._order = random.Random(f"{bench.experiment.search.seed} {self._rounds}")
-        self._baseline_values: list[float] = []
+        self._baseline_values: dict[str, list[float]] = defaultdict(list)  # by worker
 
     @property
     def spent(self) -> float:
@@ -38,7 +38,11 @@ class Lab:
 
     @property
     def noise(self) -> float:
-        return 0.0 if self.objective == "size" else noise_of(self._baseline_values[-30:])
+        return (
+            0.0
+            if self.objective == "size"
+            else noise_of(max(self._baseline_values.values(), key=len, default=[])[-30:])
+        )
 
     def has_tried(self, settings: Settings) -> bool:
         return key_of(settings) in self._numbers
@@ -62,30 +66,33 @@ class Lab:
 
     def enter(self, proposals: Sequence[tuple[Settings, str]]) -> list[int]:
         """Builds those that are new, and returns the numbers of all."""
-        self.bench.build_all([settings for settings, _ in proposals if not self.has_tried(settings)])
-        for settings, strategy in proposals:
-            if not self.has_tried(settings):
-                self._numbers[key_of(settings)] = len(self.trials)
-                self.put([self._built(dict(settings), strategy)])
+        new = list({key_of(pair[0]): pair for pair in proposals if not self.has_tried(pair[0])}.values())
+        for (settings, strategy), built in zip(new, self.crew.build([each for each, _ in new]), strict=True):
+            self._numbers[key_of(settings)] = len(self.trials)
+            self.put([self._trial(dict(settings), strategy, built)])
         return [self._numbers[key_of(settings)] for settings, _ in proposals]
 
     def round(self, numbers: Collection[int], phase: str) -> Round:
-        """One run of each on each dataset, in random order."""
-        self.bench.build_all([self.trials[number].settings for number in numbers])
-        self._rounds += 1
-        found: Round = {number: [] for number in numbers if not self.trials[number].has_failed}
-        for dataset in self.bench.datasets:
-            for number in self._order.sample(list(found), len(found)):
-                trial = self.trials[number]
-                try:
-                    reading = self.bench.measure(trial.settings, dataset, check=trial.strategy != NATIVE_REFERENCE)
-                    found[number].append(Run(number, self._rounds, phase, dataset, **asdict(reading)))
-                except Failure as failure:
-                    if number == BASELINE:
-                        raise self.bench.baseline_error(failure) from None
-                    self.put([replace(trial, status=failure.status, log=failure.log)])
-                    del found[number]
-        self.put(self._with_costs(found) if phase == "search" else [], [run for own in found.values() for run in own])
+        """One run of each on each dataset. In the search, each may have a place and a baseline of its own."""
+        trials = [self.trials[number] for number in numbers if not self.trials[number].has_failed]
+        runners = {each.number: (each.settings, each.strategy != NATIVE_REFERENCE) for each in trials}
+        seed, found = f"{self.bench.experiment.search.seed} {self._rounds}", Round()
+        for place, timed in self.crew.time(runners, seed, together=phase != "search"):
+            self._rounds, found = self._rounds + 1, {}
+            for number, outcome in timed.items():
+                if not isinstance(outcome, Failure):
+                    pairs = zip(self.bench.datasets, outcome, strict=True)
+                    found[number] = [
+                        Run(number, self._rounds, phase, name, **asdict(each), worker=place) for name, each in pairs
+                    ]
+                elif number == BASELINE:
+                    raise self.bench.baseline_error(outcome)
+                else:
+                    self.put([replace(self.trials[number], status=outcome.status, log=outcome.log)])
+            self.put(
+                self._with_costs(found, place) if phase == "search" else [],
+                [run for own in found.values() for run in own],
+            )
         return found
 
     def rounds(self, numbers: Collection[int], phase: str, count: int) -> list[Round]:
@@ -112,7 +119,7 @@ class Lab:
                 if behind > margin or is_enough:
                     self.put([replace(trial, status=DROPPED if behind > margin and count < _ROUNDS else MEASURED)])
             racing = [each for each in racing if self.trials[each].status == RUNNING]
-        self.bench.keep_only([each.settings for each in self.ranking()[: 2 * _BUILDS_KEPT]])
+        self.crew.keep_only([each.settings for each in self.ranking()[: 2 * _BUILDS_KEPT]])
 
     def second_chances(self, until: float) -> None:
         """With time to spare, nothing is dropped for what may have been one disturbed run."""
@@ -132,7 +139,7 @@ class Lab:
         self.results.put(trials, runs, spent_s=self.spent)
         self._changed()
 
-    def _built(self, settings: dict[str, str], strategy: str) -> Trial:
+    def _trial(self, settings: dict[str, str], strategy: str, built: Built | Failure) -> Trial:
         recipe = self.bench.space.recipe(settings)
         trial = Trial(
             len(self.trials),
@@ -143,25 +150,24 @@ class Lab:
             compiler=recipe.compiler.version,
             flags=list(recipe.flags),
         )
-        try:
-            build, identity = self.bench.build(settings), self.bench.identity(settings)
-        except Failure as failure:
-            return replace(trial, status=failure.status, log=failure.log)
-        trial = replace(trial, flags=list(build.flags), identity=identity, size=build.size, compile_time=build.seconds)
+        if isinstance(built, Failure):
+            return replace(trial, status=built.status, log=built.log)
+        trial = replace(trial, flags=built.flags, identity=built.identity, size=built.size, compile_time=built.seconds)
         if not self.trials:
             return replace(trial, status=MEASURED, costs=[1.0])
         # The reference's output is not checked, so nothing may stand on its runs.
         same = next(
-            (each for each in self.trials if each.identity == identity and each.strategy != NATIVE_REFERENCE), None
+            (each for each in self.trials if each.identity == built.identity and each.strategy != NATIVE_REFERENCE),
+            None,
         )
         if same and not (same.has_failed and strategy == NATIVE_REFERENCE):
             return replace(trial, status=SAME_BINARY, same_as=same.number)
         return trial
 
-    def _with_costs(self, found: Round) -> list[Trial]:
+    def _with_costs(self, found: Round, place: str) -> list[Trial]:
         """One slow run of the baseline would flatter a whole round, so its recent median bounds it."""
-        self._baseline_values.append(now := self.value(found[BASELINE]))
-        level = min(now, median(self._baseline_values[-3:]))
+        self._baseline_values[place].append(now := self.value(found[BASELINE]))
+        level = min(now, median(self._baseline_values[place][-3:]))
         return [
             replace(self.trials[number], costs=[*self.trials[number].costs, self.value(runs) / level])
             for number, runs in found.items()

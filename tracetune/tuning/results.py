@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -143,10 +144,10 @@ class Results:
         return self.folder / f"{file_name(self.experiment.name)}-{f'trial-{number}' if number else 'baseline'}.h5"
 
     def _check(self) -> None:
-        count = len(self.trials)
+        numbers = range(len(self.trials))
         named = [*(run.trial for run in self.runs), *(each.same_as for each in self.trials if each.same_as is not None)]
         named += [self.verdict.finalist] if self.verdict else []
-        if [each.number for each in self.trials] != list(range(count)) or any(not 0 <= each < count for each in named):
+        if [each.number for each in self.trials] != list(numbers) or any(each not in numbers for each in named):
             raise ValueError("a trial is missing")
         if lacking := {"machine", "compiler", "source_hash", "began", "spent_s", "notes"} - self.facts.keys():
             raise KeyError(*lacking)
@@ -164,6 +165,12 @@ def stored_ids() -> list[str]:
     """The latest first."""
     files = sorted(results_folder().glob(f"*/{DATABASE}"), key=lambda file: -file.stat().st_mtime)
     return [file.parent.name for file in files]
+
+
+def new_trace(name: str) -> Path:
+    """A place for a trace that belongs to no experiment."""
+    (folder := results_folder() / "runs").mkdir(exist_ok=True)
+    return next(path for number in count(1) if not (path := folder / f"{name}-{number}.h5").exists())
 
 
 def find_trial(trial_id: str) -> tuple[Results, Trial]:

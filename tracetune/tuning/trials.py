@@ -48,6 +48,7 @@ class Run:
     energy: float | None
     size: float
     compile_time: float
+    worker: str = ""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ _PATHS = {
     "zoom-out": f"{_LENS}M7.5 10.5h6",
     "fit": "M3 5v14M21 5v14M7 12h10M10 9l-3 3 3 3M14 9l3 3-3 3",
     "stacks": "M3 6h18M6 12h12M9 18h5",
+    "sort": "M4 6h16M4 12h10M4 18h5",
     "arrows": "M3 4h7M14 20h7M7 7l9 9M16 10v6h-6",
     "waits": "M6 3h12M6 21h12M7.5 3c0 6 9 12 9 18M16.5 3c0 6-9 12-9 18",
     "gradient": "M4 16v3M9.3 12v7M14.7 8v11M20 4v15",

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +21,7 @@ from tracetune.analyses.saved import panes
 from tracetune.analyses.saved.binding import Binding, baseline_notes, bind
 from tracetune.analyses.saved.view import View
 from tracetune.analyses.selection import whole
+from tracetune.basics.cluster import executor_on, in_folder
 from tracetune.basics.errors import FileError, TracetuneError
 from tracetune.basics.progress import Progress, silent
 from tracetune.basics.sheet import Sheet
@@ -48,37 +50,43 @@ class _Part:
 
 
 def extract(
-    paths: Sequence[Path], view: View, open_trace: Callable[[Path], Trace], progress: Progress = silent
+    paths: Sequence[Path],
+    view: View,
+    open_trace: Callable[[Path], Trace],
+    progress: Progress = silent,
+    scheduler: str = "",
 ) -> Extraction:
     result = Extraction()
 
     def for_each(step: str, chosen: Sequence[Path], work: Callable[[Binding], R]) -> list[tuple[Path, R]]:
-        def attempt(path: Path) -> R | TracetuneError:
+        done, attempt = [], partial(_attempt, view, open_trace, work)
+        with executor_on(scheduler) if scheduler else ThreadPoolExecutor(worker_count()) as executor:
+            futures = [
+                executor.submit(partial(in_folder, str(Path.cwd()), attempt) if scheduler else attempt, path)
+                for path in chosen
+            ]
             try:
-                trace = open_trace(path)
-                return work(bind(view, aligned(trace) if view.align_clocks else trace))
-            except TracetuneError as error:
-                return error if isinstance(error, FileError) else FileError(path, str(error))
-            except Exception as error:  # one bad trace must not cost the others their results
-                return FileError(path, f"its analysis failed ({type(error).__name__}: {error})")
-
-        done, executor = [], ThreadPoolExecutor(worker_count())
-        try:
-            for index, outcome in enumerate(executor.map(attempt, chosen)):
-                progress(step, index / len(chosen))
-                if isinstance(outcome, TracetuneError):
-                    result.failures.append(outcome)
-                else:
-                    done.append((chosen[index], outcome))
-        finally:
-            executor.shutdown(cancel_futures=True)
+                for index, future in enumerate(futures):
+                    progress(step, index / len(chosen))
+                    outcome = (
+                        FileError(chosen[index], "its analysis killed the workers")
+                        if future.exception()
+                        else future.result()
+                    )
+                    if isinstance(outcome, TracetuneError):
+                        result.failures.append(outcome)
+                    else:
+                        done.append((chosen[index], outcome))
+            finally:
+                for future in futures:
+                    future.cancel()
         return done
 
     ranges: list[panes.Range] = []
     if "histogram" in view.panes and view.histogram.all_runs:
         found = for_each("Finding the common scale", paths, panes.burst_range)
         paths, ranges = [path for path, _ in found], [each for _, each in found]
-    parts = for_each("Extracting", paths, lambda shown: _part(shown, ranges))
+    parts = for_each("Extracting", paths, partial(_part, ranges=ranges))
     pieces: dict[str, list[Sheet]] = defaultdict(list)
     _add_scaling([part for _, part in parts], view)
     for path, part in parts:
@@ -92,6 +100,18 @@ def extract(
         pieces["comparison"].append(Comparison([sides[0], side]).sheet(outside=True).led_by("trace", side.source))
     result.tables = {name: Sheet.joined(sheets) for name, sheets in pieces.items()}
     return result
+
+
+def _attempt(
+    view: View, open_trace: Callable[[Path], Trace], work: Callable[[Binding], R], path: Path
+) -> R | TracetuneError:
+    try:
+        trace = open_trace(path)
+        return work(bind(view, aligned(trace) if view.align_clocks else trace))
+    except TracetuneError as error:
+        return error if isinstance(error, FileError) else FileError(path, str(error))
+    except Exception as error:  # one bad trace must not cost the others their results
+        return FileError(path, f"its analysis failed ({type(error).__name__}: {error})")
 
 
 def _part(shown: Binding, ranges: Sequence[panes.Range]) -> _Part:

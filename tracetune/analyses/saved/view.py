@@ -37,6 +37,7 @@ class TimelineOptions:
     messages: bool = True
     critical_path: bool = False
     stacks: bool = False
+    sort: bool = False
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import numpy as np
 
 from tracetune.basics.arrays import Array
 from tracetune.readers.hdf5.pickles import listed, plain_data
+from tracetune.readers.limits import check_expansion
 from tracetune.readers.source import decoded
 
 
@@ -108,6 +109,7 @@ def _column(dataset: h5py.Dataset, name: str | None = None, index: int = 0, kind
     dtype = (dataset.dtype[name] if name else dataset.dtype).base
 
     def read(rows: slice) -> Array:
+        check_expansion(dataset.nbytes, dataset.file.id.get_filesize(), dataset.name)
         values: Array = (dataset.fields(name) if name else dataset)[rows]
         return values[:, index] if values.ndim > 1 else values
 

@@ -1,16 +1,20 @@
 """Reads an archive: its definitions, then groups of locations in parallel."""
 
 import dataclasses
+import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
+from tracetune.basics.cluster import connected
 from tracetune.basics.progress import Progress
 from tracetune.basics.units import counted
 from tracetune.basics.workers import worker_count
+from tracetune.readers.limits import MOST_LOCATIONS, require_at_most
 from tracetune.readers.otf2 import library
 from tracetune.readers.otf2.callbacks import BATCH_EVENTS, Batch, EventBuffer, native_callbacks
 from tracetune.readers.otf2.catalogue import Catalogue
@@ -47,6 +51,7 @@ def read(given: Source, scratch: Path, progress: Progress) -> tuple[Definitions,
             raise Unreadable(f"the OTF2 archive's file of definitions, {member.name}, {member.problem}")
         source = read_global_definitions(reader, member.truncated)
         catalogue = Catalogue(source, library.creator(reader))
+    require_at_most(len(catalogue.locations), MOST_LOCATIONS, "locations")
     warnings = catalogue.definitions.warnings
     if member.truncated or source.missing:
         warnings.append(
@@ -72,20 +77,52 @@ def read(given: Source, scratch: Path, progress: Progress) -> tuple[Definitions,
         done += events
         progress("Reading events", min(done / total, 1.0))
 
-    def read_group(members: Sequence[_Location]) -> BuiltGroup:
-        builder = GroupBuilder(catalogue.definitions, scratch / f"group-{members[0].index}")
-        with library.opened(archive.anchor) as reader:
-            _GroupReader(reader, catalogue, advance).read(members, builder)
-        return builder.finish()
-
+    if given.scheduler:
+        return catalogue.definitions, _read_on_cluster(
+            given.scheduler, archive.anchor, member.truncated, locations, advance
+        )
     native_callbacks()  # compiled before the threads race for it
     with ThreadPoolExecutor(worker_count()) as executor:
-        return catalogue.definitions, list(executor.map(read_group, _grouped(locations)))
+        read_group = partial(_read_group, archive.anchor, catalogue, advance)
+        return catalogue.definitions, list(executor.map(read_group, _grouped(locations, worker_count())))
 
 
-def _grouped(locations: list[_Location]) -> list[list[_Location]]:
+def _read_group(
+    anchor: Path, catalogue: Catalogue, advance: Callable[[int], None], members: Sequence[_Location]
+) -> BuiltGroup:
+    builder = GroupBuilder(catalogue.definitions, anchor.with_name(f"group-{uuid.uuid4().hex}"))
+    with library.opened(anchor) as reader:
+        _GroupReader(reader, catalogue, advance).read(members, builder)
+    return builder.finish()
+
+
+def _read_on_cluster(
+    scheduler: str, anchor: Path, is_cut: bool, locations: list[_Location], advance: Callable[[int], None]
+) -> list[BuiltGroup]:
+    with connected(scheduler) as client:
+        groups, executor = _grouped(locations, sum(client.nthreads().values())), client.get_executor(pure=False)
+        futures = {executor.submit(_read_on_worker, anchor, is_cut, members): members for members in groups}
+        waiting = set(futures)
+        while waiting:  # the reports also tell that the conversion does not hang
+            done, waiting = wait(waiting, 1)
+            advance(sum(location.events.events for each in done for location in futures[each]))
+        return [each.result() for each in futures]
+
+
+def _read_on_worker(anchor: Path, is_cut: bool, members: Sequence[_Location]) -> BuiltGroup:
+    """The same definitions give the same ids everywhere, so only the groups' rows and trees need to travel."""
+    return _read_group(anchor, _catalogue_of(anchor, is_cut), lambda _: None, members)
+
+
+@lru_cache(1)
+def _catalogue_of(anchor: Path, is_cut: bool) -> Catalogue:
+    with library.opened(anchor) as reader:
+        return Catalogue(read_global_definitions(reader, is_cut), library.creator(reader))
+
+
+def _grouped(locations: list[_Location], workers: int) -> list[list[_Location]]:
     """Runs of neighbouring locations, of about equal size."""
-    share = sum(location.events.size for location in locations) / (worker_count() * _GROUPS_PER_WORKER)
+    share = sum(location.events.size for location in locations) / (max(workers, 1) * _GROUPS_PER_WORKER)
     groups: list[list[_Location]] = []
     size = 0.0
     for location in locations:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from tracetune.readers.limits import LARGEST_LABELS, require_at_most
 from tracetune.readers.paraver import extrae
 from tracetune.readers.source import decoded
 
@@ -17,6 +18,8 @@ _UNKNOWN = ("Unresolved", "_NOT_Found", "End", "")
 
 
 def lines_of(path: Path | None) -> Iterator[str]:
+    if path:
+        require_at_most(path.stat().st_size, LARGEST_LABELS, f"bytes in {path.name}")
     return filter(None, map(str.strip, re.split("[\r\n]", decoded(path.read_bytes()) if path else "")))
 
 

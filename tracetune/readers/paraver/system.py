@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tracetune.basics.arrays import Array, offsets_of
+from tracetune.readers.limits import MOST_LOCATIONS, require_at_most
 from tracetune.readers.paraver.extrae import ROW_PREFIXES
 from tracetune.readers.paraver.labels import lines_of
 from tracetune.readers.source import Unreadable
@@ -17,7 +18,6 @@ from tracetune.traces.definitions import Definitions
 _HEADER = re.compile(r"#Paraver(?:\(.*?\))?:([0-9]{1,19})(?:_(\w+))?:[0-9]+(?:\([0-9,]*\))?:[0-9]+:(.*)")
 _APPLICATION = re.compile(r"[0-9]+\(([0-9]{1,9}:[0-9]{1,9}(?:,[0-9]{1,9}:[0-9]{1,9})*)\)")
 _TICKS_PER_SECOND = {"ns": 10**9, "us": 10**6, "ms": 10**3, "s": 1, None: 10**6}
-_MOST_THREADS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,7 @@ class Header:
             raise Unreadable("line 1: the Paraver header is damaged or cut off")
         tasks = [[int(number) for number in task.split(":")] for each in applications for task in each]
         first_thread = offsets_of([threads for threads, _ in tasks])
-        if first_thread[-1] > _MOST_THREADS:
-            raise Unreadable(f"line 1: the header declares more than {_MOST_THREADS:,} threads")
+        require_at_most(int(first_thread[-1]), MOST_LOCATIONS, "threads in its header")
         first_task = offsets_of([len(each) for each in applications])
         return cls(int(match[1]), _TICKS_PER_SECOND[match[2]], first_task, first_thread, [node for _, node in tasks])
 

@@ -14,6 +14,7 @@ from tracetune.basics.errors import FileError
 from tracetune.tuning import session
 from tracetune.tuning.building import Failure
 from tracetune.tuning.constraints import Constraint, Value
+from tracetune.tuning.crew import Crew
 from tracetune.tuning.experiment import Experiment
 from tracetune.tuning.lab import Lab
 from tracetune.tuning.results import Results
@@ -69,7 +70,11 @@ def begin_survey(experiment: Experiment) -> Results:
 def measure(results: Results, control: Control, listener: session.Listener) -> None:
     listener("Building the versions", 0)
     with session.bench_for(results, control) as bench:
-        lab, space, order = Lab(bench, results, lambda: None), bench.space, random.Random(bench.experiment.search.seed)
+        lab, space, order = (
+            Lab(Crew(bench), results, lambda: None),
+            bench.space,
+            random.Random(bench.experiment.search.seed),
+        )
         bench.learn_baseline(repeats=1)
         choices = product(*(each.choices for each in space.dimensions.values()))
         wanted = [space.normal(dict(zip(space.dimensions, each, strict=True))) for each in choices]

@@ -1,6 +1,5 @@
 """Knowledge files: JSON, with one program on a line and in a fixed order, so that git can merge them."""
 
-import fcntl
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -8,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from tracetune.basics.errors import FileError, UsageError
-from tracetune.basics.folders import replacing, results_folder
+from tracetune.basics.folders import locked, replacing, results_folder
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.toml_files import from_plain, read_text
 from tracetune.tuning.compilers import FAST_MATH, NO_FMA, find_compiler, flags_of
@@ -67,9 +66,7 @@ def read_entries(path: Path) -> list[Entry]:
 
 def add_entries(path: Path, entries: Iterable[Entry]) -> list[Entry]:
     """Of two entries for one program, the one with the larger speed-up stays."""
-    with (results_folder() / "knowledge.lock").open("a") as lock:
-        with suppress(OSError):
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(results_folder() / "knowledge.lock"):
         ranked = sorted(
             [*(read_entries(path) if path.exists() else []), *entries], key=lambda each: (each.speedup, repr(each))
         )

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -120,7 +120,7 @@ class Adaptation:
         if self._ended.wait(seconds):
             raise Cancelled("the program has ended")
         began = time.thread_time()
-        self.samples.append(self._monitor.sample())
+        self.samples.append(replace(self._monitor.sample(), call_s=median(self._link.since_swap()[-5:] or [0]) or None))
         self._monitoring_s += time.thread_time() - began
 
     def _steer(self) -> None:

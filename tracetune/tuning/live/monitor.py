@@ -29,6 +29,7 @@ class Sample:
     sleeps: int  # the switches that it asked for
     io_bytes: int
     counts: tuple[float, ...]  # cycles, instructions and cache misses, or nothing
+    call_s: float | None = None  # the kernel's latest
 
 
 class Monitor:

@@ -90,8 +90,12 @@ def _assembled(tools: Toolbox, source: str, flags: str, target: Path, shared: di
         for name, (kind, size) in tools.symbols(target).items()
         if kind in "bd" and not _OF_THE_COMPILER.match(name)
     }
-    for name in (name for name, size in statics.items() if shared is not None and shared.get(name) != size):
-        raise FileError(source, f"its static variable {name} is laid out differently under {flags}; make it global")
+    if shared is not None:
+        # One that the ordinary build has optimised away is never written or never read, so a copy of its own will do.
+        stems = {_stem(name) for name in shared}
+        statics = {name: size for name, size in statics.items() if _stem(name) in stems}
+        for name in (name for name, size in statics.items() if shared.get(name) != size):
+            raise FileError(source, f"its static variable {name} is laid out differently under {flags}; make it global")
     code = text.read_text(errors="surrogateescape")
     for name in statics:
         code, is_common = re.subn(rf"^\s*\.local\s+{re.escape(name)}\s*$", "", code, flags=re.MULTILINE)
@@ -100,3 +104,7 @@ def _assembled(tools: Toolbox, source: str, flags: str, target: Path, shared: di
     tools.run(source, [tools.compiler.command, "-c", text, "-o", target])
     tools.run(source, ["objcopy", *(f"--redefine-sym={name}=tracetune_static_{name}" for name in statics), target])
     return statics
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"(\.\d+)+$", "", name)

@@ -168,9 +168,9 @@ class Strips(QWidget):
             np.flatnonzero(strip.trace.is_thread) if strip.trace.is_thread.any() else np.arange(1),
         )
         shown = threads[np.unique(np.linspace(0, len(threads) - 1, area.height()).round().astype(int))]
-        lanes = Lanes(
-            shown, np.zeros(len(shown), np.int64), np.linspace(0, area.height(), len(shown) + 1).astype(np.int64)
-        )
+        tops = np.linspace(0, area.height(), len(shown) + 1).astype(np.int64)
+        own_lane = np.searchsorted(shown, np.arange(len(trace.locations))).clip(max=len(shown) - 1)
+        lanes = Lanes(shown, np.zeros(len(shown), np.int64), tops, own_lane)
         start, end = (
             each * trace.header.ticks_per_second + (strip.anchor or 0) for each in (self.view.start, self.view.end)
         )

@@ -44,14 +44,15 @@ class Canvas(QAbstractScrollArea):
         self._picture = QImage()
         self._is_painting = False
         self._label_width = 0
-        self._thinnest_row = THINNEST_ROW
+        self._thinnest_row, self._is_parted = THINNEST_ROW, False
+        self._arranged_by: tuple[object, bool] = (None, False)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMinimumSize(320, 70)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         workspace.state_changed.connect(self._follow_state)
         workspace.view_changed.connect(self._follow_view)
-        workspace.results_changed.connect(self.viewport().update)
+        workspace.results_changed.connect(self._follow_results)
 
     @property
     def area(self) -> QRect:
@@ -81,8 +82,11 @@ class Canvas(QAbstractScrollArea):
         """Rows fit the pane until the user makes them taller."""
         if self._lanes:
             now = int(np.diff(self._lanes.tops)[self._lanes.depth == 0].min())
+            self._is_parted = taller or now > THINNEST_ROW  # crowded rows first part, and only then grow
             self._thinnest_row = (
-                min(now + 1 + now // 4, _TALLEST_CHOSEN_ROW) if taller else max(now * 3 // 4, THINNEST_ROW)
+                THINNEST_ROW
+                if self._lanes.sharing > 1
+                else (min(now + 1 + now // 4, _TALLEST_CHOSEN_ROW) if taller else max(now * 3 // 4, THINNEST_ROW))
             )
             self._arrange()
 
@@ -173,6 +177,13 @@ class Canvas(QAbstractScrollArea):
     def _follow_view(self) -> None:
         if self._trace and (wanted := self.workspace.view.timeline.stacks) != self._is_all_expanded():
             self.set_expanded(set(range(len(self._trace.locations) * wanted)))
+        self._follow_results()
+
+    def _follow_results(self) -> None:
+        (earlier, was_sorted), is_sorted = self._arranged_by, self.workspace.view.timeline.sort
+        uses_values = is_sorted or (self._lanes is not None and self._lanes.sharing > 1)
+        if is_sorted != was_sorted or (uses_values and earlier is not self.workspace.results):
+            self._arrange()
         self.viewport().update()
 
     def _follow_state(self) -> None:
@@ -182,14 +193,16 @@ class Canvas(QAbstractScrollArea):
             self._trace, self.measurement = trace, None
             self.expanded = set(range(len(trace.locations))) if trace and self.workspace.view.timeline.stacks else set()
             self.scene = self._shades = self._request = None
-            self._thinnest_row = THINNEST_ROW
+            self._thinnest_row, self._is_parted, self._mark = THINNEST_ROW, False, None
             self._fit_labels()
             self._arrange()
             self.scene_changed.emit()
         mark = state.mark if state else None
-        if mark and mark is not self._mark:
+        is_new, self._mark = mark is not self._mark, mark
+        if mark and is_new:
+            if self._lanes and self._lanes.sharing > 1:
+                self._arrange()
             self._scroll_to(mark.location)
-        self._mark = mark
         self.viewport().update()
 
     def _fit_labels(self) -> None:
@@ -199,13 +212,23 @@ class Canvas(QAbstractScrollArea):
 
     def _arrange(self) -> None:
         self._lanes, room, bar = None, self.area.height(), self.verticalScrollBar()
-        if self._trace:
-            depths = np.zeros(len(self._trace.locations), np.int64)
+        results, is_sorted = self.workspace.results, self.workspace.view.timeline.sort
+        count = len(self._trace.locations) if self._trace else 0
+        is_crowded = count * THINNEST_ROW > room - 2 and not (self.expanded or self._is_parted)
+        rows = results.rows if results and results.profile.trace is self._trace and (is_sorted or is_crowded) else None
+        order = rows.order() if rows and is_sorted else np.arange(count)
+        self._arranged_by = (results if is_sorted or is_crowded else None, is_sorted)
+        if self._trace and is_crowded:
+            oddness = rows.oddness.copy() if rows else np.zeros(count)
+            oddness[[self._mark.location] if self._mark else []] = np.inf
+            self._lanes = Lanes.shared(order, oddness, room - 2)
+        elif self._trace:
+            depths = np.zeros(count, np.int64)
             opened = sorted(self.expanded)
             depths[opened] = stack_depths(self._trace)[opened]
             is_metric = self._trace.locations.kind == LocationKind.METRIC
             self._lanes = Lanes.arrange(
-                depths, is_metric, room - 2, self.fontMetrics().height() + 2, self._thinnest_row
+                depths, is_metric, room - 2, self.fontMetrics().height() + 2, self._thinnest_row, order
             )
         bar.setRange(0, max(self._lanes.height - room, 0) if self._lanes else 0)
         bar.setPageStep(room)

@@ -139,7 +139,10 @@ def paint_mark(painter: QPainter, geometry: Geometry, trace: Trace, mark: Mark) 
     left, right = geometry.x_of(mark.call.start), geometry.x_of(mark.call.end)
     painter.setPen(QPen(QColor(theme().text), 2, j=Qt.PenJoinStyle.MiterJoin))
     painter.setBrush(Qt.BrushStyle.NoBrush)
-    for index in {own_row, in_stack if in_stack < lanes.first_of(mark.location + 1) else own_row}:
+    for index in {
+        own_row,
+        in_stack if mark.location in lanes.location[in_stack : in_stack + 1] and lanes.sharing == 1 else own_row,
+    }:
         top, height = lanes.box_span(index)
         painter.drawRect(QRectF(round(left) - 1, geometry.y_of(top), round(right - left) + 2, height))
     _paint_hops(painter, geometry, mark)

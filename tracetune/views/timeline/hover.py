@@ -14,10 +14,16 @@ from tracetune.analyses.waits.causes import wait_within
 from tracetune.basics.units import Unit, show
 from tracetune.traces.codes import CounterMode
 from tracetune.views.timeline.canvas import Canvas
+from tracetune.views.timeline.lanes import Lanes
 from tracetune.views.timeline.picture import arrow_ends
 from tracetune.views.timeline.scene import Scene
 
 _NEAR = 3  # pixels within which a thin box or an arrow counts as hit
+
+
+def _shared(lanes: Lanes) -> list[str]:
+    text = f"The most unusual of the {lanes.sharing} locations in this row. Ctrl and the wheel part them."
+    return [text] * (lanes.sharing > 1)
 
 
 def box_under(canvas: Canvas, position: QPointF) -> Box | None:
@@ -46,7 +52,12 @@ def sections_under(canvas: Canvas, position: QPointF) -> list[Section]:
         damage = (
             ["Its events are incomplete; see the warnings in Details."] if trace.locations.damaged[location] else []
         )
-        return [Section(trace.location_name(location), [*damage, "Click to filter; Ctrl or Shift adds rows."])]
+        return [
+            Section(
+                trace.location_name(location),
+                [*damage, *_shared(geometry.lanes), "Click to filter; Ctrl or Shift adds rows."],
+            )
+        ]
     if (spot := _spot(canvas, position)) is None:
         return []
     scene, lane, column = spot
@@ -62,6 +73,7 @@ def sections_under(canvas: Canvas, position: QPointF) -> list[Section]:
         value_there := scale.values[lane - scene.request.visible.start, column]
     ):
         sections.append(Section(f"{scale.metric.label}: {show_over_time(scale.metric, value_there)}"))
+    sections += [Section("A shared row", notes) for notes in [_shared(geometry.lanes)] if notes]
     if box := box_under(canvas, position):
         callers = path_text(trace.path_names(box.path)[:-1])
         notes = [

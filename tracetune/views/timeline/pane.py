@@ -52,7 +52,10 @@ class TimelinePane(Pane):
             self, "Colour by the selected metric", lambda: self._colour_by("metric"), "G", "gradient"
         )
         self.follow = make_action(self, "Follow the cause", workspace.follow_cause, "C")
-        toggles = (self.stacks, self.arrows, self.patterns, self.gradient, self.critical_path)
+        self.sort = make_action(
+            self, "Sort the rows by the selected metric", lambda: self._set(sort=self.sort.isChecked()), "O", "sort"
+        )
+        toggles = (self.sort, self.stacks, self.arrows, self.patterns, self.gradient, self.critical_path)
         for action in toggles:
             action.setCheckable(True)
         self.timeline_actions = [
@@ -93,6 +96,7 @@ class TimelinePane(Pane):
 
     def _refresh(self) -> None:
         state, options = self.workspace.state, self.workspace.view.timeline
+        self.sort.setChecked(options.sort)
         self.arrows.setChecked(options.messages)
         self.critical_path.setChecked(options.critical_path)
         self.patterns.setChecked(options.colour == "waits")

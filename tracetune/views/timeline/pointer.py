@@ -155,9 +155,8 @@ class Pointer(QObject):
 
     def _rows_to(self, position: QPointF, event: QMouseEvent, state: State, geometry: Geometry) -> frozenset[int]:
         y = np.clip(position.y() - geometry.area.top() + geometry.scroll, 0, geometry.lanes.height - 1)
-        location = int(geometry.lanes.location[geometry.lanes.at(y) or 0])
-        anchor = min(self._anchor_row, len(state.run.trace.locations) - 1)
-        rows = frozenset(range(min(location, anchor), max(location, anchor) + 1))
+        anchor = int(geometry.lanes.first_of(min(self._anchor_row, len(state.run.trace.locations) - 1)))
+        rows = geometry.lanes.members(anchor, geometry.lanes.at(y) or 0)
         return rows ^ (state.selection.scope.locations or frozenset()) if event.modifiers() & _CONTROL else rows
 
     def _click(self, position: QPointF, state: State, geometry: Geometry) -> None:

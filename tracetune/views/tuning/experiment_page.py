@@ -6,8 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QFontDatabase
-from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QMessageBox, QPlainTextEdit, QSplitter
+from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QMessageBox, QSplitter
 
 from tracetune.basics.folders import replacing
 from tracetune.basics.sheet import Sheet
@@ -19,7 +18,7 @@ from tracetune.tuning.trials import BASELINE, MEASURED, RUNNING, Trial
 from tracetune.views.pane import ask_where_to_save
 from tracetune.views.text import button_text
 from tracetune.views.tuning.form import ExperimentForm
-from tracetune.views.tuning.page import Page, button
+from tracetune.views.tuning.page import Page, button, text_box
 from tracetune.views.tuning.plots import TrialPlots
 from tracetune.views.tuning.table import SheetTable
 from tracetune.writers import sheets
@@ -54,17 +53,14 @@ class ExperimentPage(Page):
             ExperimentForm(),
             SheetTable(_COLUMNS),
             TrialPlots(),
-            QPlainTextEdit(),
+            text_box(),
         )
-        self.log.setReadOnly(True)
-        self.log.setFrameShape(QPlainTextEdit.Shape.NoFrame)
-        self.log.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.set_form(self.form)
         splitter = QSplitter(Qt.Orientation.Vertical)
         for widget in (self.plots, self.table, self.log):
             splitter.addWidget(widget)
         splitter.setSizes([330, 220, 70])
-        self.body.addWidget(splitter, 1)
+        self.set_content(splitter)
 
         self.examples, self.stored, exports = QMenu(self), QMenu(self), QMenu(self)
         for file in sorted(EXAMPLES.glob("*.toml")):

@@ -3,7 +3,17 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QProgressBar, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtGui import QFontDatabase
+from PySide6.QtWidgets import (
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QPlainTextEdit,
+    QProgressBar,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from tracetune.basics.errors import TracetuneError
 from tracetune.views.text import plain_label
@@ -28,12 +38,31 @@ def paragraph(role: str = "") -> QLabel:
     return label
 
 
+def text_box() -> QPlainTextEdit:
+    box = QPlainTextEdit()
+    box.setReadOnly(True)
+    box.setFrameShape(QFrame.Shape.NoFrame)
+    box.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+    return box
+
+
+def titled(title: str, content: QWidget) -> QWidget:
+    whole = QWidget()
+    layout = QVBoxLayout(whole)
+    layout.setContentsMargins(12, 6, 0, 0)
+    layout.setSpacing(2)
+    layout.addWidget(plain_label(title, "title"))
+    layout.addWidget(content)
+    return whole
+
+
 class Page(QFrame):
+    wanted = Signal()  # in front
     traces_wanted = Signal(object)  # paths; several are compared with the first
     title, invitation, about = "", "", ""
 
     def __init__(self) -> None:
-        """A page puts its tools into `tools`, its form into `sides`, and its results into `body`."""
+        """A page puts its tools into `tools`, its form into `sides`, and its results below the headline."""
         super().__init__()
         self.setProperty("role", "page")
         self.task = Task(self)
@@ -99,6 +128,10 @@ class Page(QFrame):
         line.setFixedWidth(1)
         self.sides.insertWidget(0, form)
         self.sides.insertWidget(1, line)
+
+    def set_content(self, content: QWidget) -> None:
+        self.body.addWidget(content, 1)
+        self.body.addStretch()  # for while it is hidden
 
     def offer(self, made: QPushButton) -> QPushButton:
         self.offers.insertWidget(self.offers.count() - 1, made)

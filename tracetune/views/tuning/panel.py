@@ -1,13 +1,19 @@
 """The tuning panel, a window beside the main one."""
 
+from functools import partial
+
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QTabWidget, QWidget
 
 from tracetune.tuning.experiment import Experiment
+from tracetune.views.tuning.dispatch_page import DispatchPage
 from tracetune.views.tuning.experiment_page import ExperimentPage
+from tracetune.views.tuning.knowledge_page import KnowledgePage
 from tracetune.views.tuning.page import Page
+from tracetune.views.tuning.run_pages import LivePage, VersionsPage
 
+_FURTHER_PAGES = (DispatchPage, VersionsPage, LivePage, KnowledgePage)  # each works on the experiment in the form
 _USUAL_SIZE = QSize(1320, 860)
 
 
@@ -23,9 +29,10 @@ class TuningPanel(QTabWidget):
         self.tabBar().setExpanding(False)
         self.resize(_USUAL_SIZE.boundedTo(self.screen().availableSize() - QSize(30, 50)))
         self.experiment = ExperimentPage()
-        self.pages: list[Page] = [self.experiment]
+        self.pages: list[Page] = [self.experiment, *(kind(self.experiment) for kind in _FURTHER_PAGES)]
         for page in self.pages:
             self.addTab(page, page.title)
+            page.wanted.connect(partial(self.setCurrentWidget, page))
             page.traces_wanted.connect(self.traces_wanted)
 
     def present(self, experiment: Experiment | None = None) -> None:
