@@ -146,8 +146,10 @@ def generate(
             events.enter(0, regions[MAIN])  # through the package, which then knows that the clock has started
             events.leave(0, regions[MAIN])
             writer = ctypes.cast(events._handle, ctypes.c_void_p).value
-            _write_tree(writer, ALLREDUCE + 1, paths, depth) if paths or depth else _write_rank(
-                writer, rank, ranks, steps, arrays
-            )
-            events.close()
+            if paths or depth:
+                _write_tree(writer, ALLREDUCE + 1, paths, depth)
+            else:
+                _write_rank(writer, rank, ranks, steps, arrays)
+            events.close()  # now, or each would keep its buffers to the end
+            events.close = lambda: None
     return folder / "traces.otf2"

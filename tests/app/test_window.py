@@ -109,7 +109,8 @@ def test_the_dark_theme_reaches_the_timeline(window, jacobi):
 def test_the_question_mark_lists_the_keys(window, jacobi):
     show(window, jacobi[1])
     press(window, "?")
-    text = "".join(label.text() for label in window.findChild(QDialog).findChildren(QLabel))
+    (dialog,) = (each for each in window.findChildren(QDialog) if each.isVisible())
+    text = "".join(label.text() for label in dialog.findChildren(QLabel))
     assert all(entry in text for entry in ("Next instance", "Alt+Left", "Shift+drag"))
 
 

@@ -136,7 +136,7 @@ def test_copy_and_export(window, tmp_path):
     window.calls.view.setFocus()
     QTest.keyClick(window.calls.view, "c", Qt.KeyboardModifier.ControlModifier)
     assert QApplication.clipboard().text() == "depth\tname\ttime\ttime_balance\tvisits\n0\t'=1+1\t3.0\t1.0\t1\n"
-    for pane in window.panes:
+    for pane in (each for each in window.panes if not each.isHidden()):
         pane.copy_picture()
         assert QApplication.clipboard().pixmap().size() == pane.widget().size()
         if pane.has_table:

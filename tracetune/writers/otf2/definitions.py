@@ -151,7 +151,9 @@ class ArchiveDefinitions:
                 activity is not Activity.MPI or paradigm == "mpi"
             )
             if not (is_telling and paradigm in PARADIGM_CODES and role in _ROLE_CODES):
-                paradigm, role = _KINDS.get(activity, ("compiler", "function"))
+                paradigm, usual_role = _KINDS.get(activity, ("compiler", "function"))
+                if not (role.endswith("barrier") and role in _ROLE_CODES and activity == Activity.OPENMP):
+                    role = usual_role
                 if activity is Activity.MPI and not name.lower().endswith(("waitall", "testall", "startall")):
                     role = next(
                         (each for each, words in _MPI_ROLES.items() if any(word in name.lower() for word in words)),
