@@ -27,11 +27,16 @@ def corpus():
 
 
 def pytest_generate_tests(metafunc):
-    """`archive` is each OTF2 archive of the corpus; a mark such as `having("figures.json")` chooses others."""
+    """`archive` is each OTF2 archive of the corpus; a mark such as `having("figures.json")` chooses others.
+
+    With `one_in=3` it takes every third, unless TRACETUNE_EVERY_TRACE is set.
+    """
     if "archive_name" in metafunc.fixturenames:
         mark = metafunc.definition.get_closest_marker("having")
         folders = {file.parent for pattern in (mark.args if mark else ["*.otf2"]) for file in CORPUS.rglob(pattern)}
         names = sorted(str(folder.relative_to(CORPUS)) for folder in folders)
+        if mark and not os.environ.get("TRACETUNE_EVERY_TRACE"):
+            names = names[:: mark.kwargs.get("one_in", 1)]
         metafunc.parametrize("archive_name", names or ["no corpus"])
 
 

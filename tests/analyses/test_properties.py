@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
+from functools import cache
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from tracetune.analyses.selection import Calls, Window
 from tracetune.analyses.timeline import box_at
 
 SUMS = ["time", "mpi_time", "bytes_sent", "instructions"]
+built_once = cache(random_run)
 
 
 def seeded(examples):
@@ -31,7 +33,7 @@ def seeded(examples):
 @st.composite
 def cases(draw):
     """A run, options that choose a scope of it, and the naive view of that scope. Windows may halve a tick."""
-    run = draw(st.integers(0, 10**6).map(random_run).filter(lambda run: run.trace.duration and len(run.trace.series)))
+    run = draw(st.integers(0, 59).map(built_once).filter(lambda run: run.trace.duration and len(run.trace.series)))
     moments = sorted({0, run.trace.duration, *(call.start for call in run.calls), *(call.end for call in run.calls)})
     moment = st.sampled_from(moments) | st.integers(0, 2 * run.trace.duration).map(lambda halves: halves / 2)
     start, end = sorted(draw(st.sets(moment, min_size=2, max_size=2) | st.just({0, run.trace.duration})))

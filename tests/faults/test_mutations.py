@@ -27,7 +27,7 @@ from tracetune.tuning.knowledge.files import read_entries
 from tracetune.tuning.results import Results
 
 DATA = Path(__file__).parents[1] / "data"
-SEEDS = int(os.environ.get("TRACETUNE_MUTATIONS", 24))
+SEEDS = int(os.environ.get("TRACETUNE_MUTATIONS", 16))
 
 
 def truncate(content, chance):

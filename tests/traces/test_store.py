@@ -9,6 +9,7 @@ import pytest
 import tracetune
 from tests.support.sketch import table
 from tracetune import FileError
+from tracetune.traces.seal import Seal
 from tracetune.traces.trace import TABLES
 
 HERE = Path(__file__).parent
@@ -127,3 +128,15 @@ def test_the_manual_describes_every_column():
         (entry,) = re.findall(rf"^\| `{name}` \|.*", manual, re.MULTILINE)
         shared = {"location", "row", "time"} if "(event)" in entry else set()
         assert {column.name for column in kind.columns()} - shared <= set(re.findall(r"`(\w+)`", entry)), name
+
+
+def test_a_large_store_is_checked_again_only_after_a_change(jacobi, tmp_path, monkeypatch):
+    monkeypatch.setattr("tracetune.traces.seal.SMALLEST_SEALED", 0)
+    tracetune.convert(jacobi[1], file := tmp_path / "run.h5")
+    assert not Seal(file.stat()).is_intact
+    assert table(tracetune.open_trace(file)) == table(tracetune.open_trace(file)) == table(jacobi[1])
+    assert Seal(file.stat()).is_intact
+    with h5py.File(file, "r+") as store:
+        store["rows/path"][5] = 10**6
+    with pytest.raises(tracetune.TracetuneError, match="damaged"):
+        tracetune.open_trace(file)

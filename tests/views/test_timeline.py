@@ -123,5 +123,7 @@ def test_the_legend_names_what_is_in_view_and_selects_it(window):
 
 def test_a_row_out_of_view_is_scrolled_to(window):
     show(window, sketch(*["0:+f 10:-f"] * 400, "0:+g 10:-g"))
+    window.timeline.canvas.scale_rows(taller=True)
+    assert 400 not in window.timeline.canvas.layout_now().visible
     click_row(window, window.calls, "g")
     assert 400 in window.timeline.canvas.layout_now().visible

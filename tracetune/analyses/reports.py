@@ -18,7 +18,7 @@ from tracetune.analyses.pop_model import Model, pop_model
 from tracetune.analyses.profile import Profile
 from tracetune.analyses.quantities import EventSum, Visits
 from tracetune.analyses.selection import Calls, Scope, callpath_texts
-from tracetune.basics.arrays import Array
+from tracetune.basics.arrays import Array, distinct
 from tracetune.basics.errors import UsageError, unknown_name
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, show, show_interval, show_moment
@@ -194,7 +194,7 @@ def _split(trace: Trace, code: groups.Groups, by: Sequence[str], in_scope: Array
     slots = np.flatnonzero(in_scope[code.location])
     keys = code.group[slots].astype(np.int64) * len(place) + place[code.location[slots]]
     # A location without any event still has its row, unless the rows are also of code.
-    pairs = np.unique(keys if "region" in by or "callpath" in by else place[in_scope])
+    pairs = distinct(keys if "region" in by or "callpath" in by else place[in_scope])
     rows = groups.Groups(
         len(pairs),
         code.slots[slots],

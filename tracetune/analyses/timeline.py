@@ -33,7 +33,7 @@ def highlight_of(profile: Profile, selection: Selection) -> Highlight | None:
 @per_trace
 def stack_depths(trace: Trace) -> Array:
     depths = np.zeros(len(trace.locations), np.int64)
-    slots = trace.slots.take(np.unique(trace.cells.slot))
+    slots = trace.slots.take(np.flatnonzero(np.bincount(trace.cells.slot)))
     np.maximum.at(depths, slots.location, trace.paths.depth[slots.path])
     return depths
 

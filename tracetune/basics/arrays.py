@@ -66,6 +66,13 @@ def run_starts(*sorted_keys: Array) -> Array:
     return starts
 
 
+def distinct(values: Array) -> Array:
+    """As np.unique, whose hash table is many times slower when there are many."""
+    values = np.sort(values)
+    firsts: Array = values[run_starts(values)]
+    return firsts
+
+
 def occurrence(*keys: Array) -> Array:
     """For each element, how many earlier ones have the same keys."""
     order = np.lexsort(keys)

@@ -30,18 +30,25 @@ def store_path(source: Source) -> Path:
 
 
 def mark_used(store: Path) -> None:
+    """In a file beside it, since touching the store would have it checked again."""
     with contextlib.suppress(OSError):
-        os.utime(store)
+        store.with_suffix(".used").touch()
+
+
+def _last_used(store: Path) -> float:
+    mark = store.with_suffix(".used")
+    return max(store.stat().st_mtime, mark.stat().st_mtime if mark.exists() else 0)
 
 
 def trim(keep: Path) -> None:
     """Drop the least recently used stores beyond the size limit, and what killed conversions left behind."""
     room = _limit_in_bytes()
     with contextlib.suppress(OSError):  # another process may be trimming too
-        for store in sorted(keep.parent.glob("*.h5"), key=lambda each: -each.stat().st_mtime):
+        for store in sorted(keep.parent.glob("*.h5"), key=_last_used, reverse=True):
             room -= store.stat().st_size
             if room < 0 and store != keep:
                 store.unlink()
+                store.with_suffix(".used").unlink(missing_ok=True)
         for scratch in keep.parent.glob(f"{SCRATCH_PREFIX}*"):
             if _is_abandoned(scratch):
                 shutil.rmtree(scratch)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,6 +27,7 @@ from tracetune.traces.trace import Header
 from tracetune.traces.tree import Graft, GrowingTree
 
 EventTable = TypeVar("EventTable", bound=tables.Events)
+_EVENTS_AT_ONCE = 1 << 15
 
 
 class NoEvents(Exception):
@@ -100,13 +103,11 @@ class _Merger:
         writer.write(locations, *self._definitions.finished_tables())
         inheritance = self._write_threading(writer, locations.process)
         with ThreadPoolExecutor(1) as beside:
-            matching = beside.submit(self._receive_of_each_send, locations.process)
+            rest = beside.submit(self._write_all_but_rows, writer, locations.process)
             paths, rows = self._write_rows(writer, inheritance)
             self._progress("Matching messages", 0.0)
-            self._write_messages(writer, matching.result())
-        for kind in (tables.Collectives, tables.Locks, tables.FileTransfers, tables.Marks):
-            self._copy_events(writer, kind)
-        counters = self._write_readings(writer)
+        counters = rest.result()
+        self._warnings += health.path_warnings(paths)
         write_summaries(writer, locations, rows, paths, counters, grain, self._scratch, self._progress)
         writer.finish(
             Header(
@@ -124,6 +125,12 @@ class _Merger:
             )
         )
 
+    def _write_all_but_rows(self, writer: StoreWriter, process_of_location: Array) -> CounterData:
+        self._write_messages(writer, self._receive_of_each_send(process_of_location))
+        for kind in (tables.Collectives, tables.Locks, tables.FileTransfers, tables.Marks):
+            self._copy_events(writer, kind)
+        return self._write_readings(writer)
+
     def _location_table(self) -> tables.Locations:
         return tables.Locations.of_records(
             [
@@ -136,16 +143,18 @@ class _Merger:
 
     def _pieces(self, kind: type[EventTable]) -> Iterator[EventTable]:
         """The locations' events of one kind, pointing at the trace's rows and timed from its origin."""
-        for built in self._locations:
-            for spilled in built.tables[kind]:
-                table = kind(*(column.load() for column in spilled))
-                for column in kind.columns():
-                    values = getattr(table, column.name)
-                    if column.is_moment:
-                        values -= self._origin
-                    elif column.into and column.into.table == "rows":
-                        values += np.where(values >= 0, self._row_offsets[built.index], 0)
-                yield table
+        parts = [spilled for built in self._locations for spilled in built.tables[kind]]
+        ends = np.cumsum([spilled[0].count for spilled in parts], dtype=np.int64)
+        for _, together in groupby(zip(ends // _EVENTS_AT_ONCE, parts, strict=True), itemgetter(0)):
+            columns = zip(*(spilled for _, spilled in together), strict=True)
+            table = kind(*(np.concatenate([each.load() for each in column]) for column in columns))
+            for column in kind.columns():
+                values = getattr(table, column.name)
+                if column.is_moment:
+                    values -= self._origin
+                elif column.into and column.into.table == "rows":
+                    values += np.where(values >= 0, self._row_offsets[table.location], 0)
+            yield table
 
     def _gathered(self, kind: type[EventTable]) -> EventTable:
         return kind.joined(self._pieces(kind))
@@ -177,7 +186,6 @@ class _Merger:
         for first, _, _ in self._grafted_batches(inheritance):
             self._progress("Merging call trees", first / total)
         paths, path_of_node = self._tree.in_pre_order([each["name"] for each in self._definitions.regions])
-        self._warnings += health.path_warnings(paths)
         writer.write(paths)
         writer.reserve(tables.Rows, total)
         for first, batch, nodes in self._grafted_batches(inheritance):
@@ -228,7 +236,6 @@ class _Merger:
         modes = np.array([counter["mode"] for counter in self._definitions.counters], np.int64)
         falling = set()
         for (built, counters), first_series in zip(groups, offsets_of(widths), strict=False):
-            self._progress("Writing counters", first_series / len(series))
             own = series.take(slice(first_series, first_series + len(counters)))
             falling |= self._write_series(writer, built, counters, own)
         if names := [

@@ -1,35 +1,53 @@
 """Arrays parked in a scratch file between the two phases of a conversion."""
 
-from dataclasses import dataclass
+import errno
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tracetune.basics.arrays import Array
 
+_MOST_HELD_BYTES = 512  # noting where such an array lies would take about as much memory
+_FEWEST_NARROWED = 2048
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class Spilled:
-    file: Path
+    place: Path | bytes  # the file, or the data itself
     offset: int
-    dtype: str
+    dtype: np.dtype[Any]
     count: int
+    stored_as: np.dtype[Any]
+    base: int = 0  # taken off integers, to let them fit a narrower type
 
     def part(self, first: int, stop: int) -> "Spilled":
-        return Spilled(self.file, self.offset + first * np.dtype(self.dtype).itemsize, self.dtype, stop - first)
+        return replace(self, offset=self.offset + first * self.stored_as.itemsize, count=stop - first)
 
     def load(self) -> Array:
-        return np.fromfile(self.file, self.dtype, self.count, offset=self.offset)
+        if isinstance(self.place, bytes):
+            return np.frombuffer(bytearray(self.place), self.dtype, self.count, self.offset)
+        values = np.empty(self.count, self.stored_as)
+        with self.place.open("rb") as file:
+            file.seek(self.offset)
+            if file.readinto(values.data) != values.nbytes:
+                raise OSError(errno.EIO, "a scratch file is cut off", str(self.place))
+        return values if self.stored_as == self.dtype else np.add(values, self.base, dtype=self.dtype)
 
 
 class Spill:
     def __init__(self, file: Path) -> None:
         self._path = file
-        self._file = file.open("wb")
+        self._file = file.open("wb", 1 << 18)
+        self._size = 0
 
     def put(self, array: Array) -> Spilled:
-        spilled = Spilled(self._path, self._file.tell(), array.dtype.str, len(array))
-        self._file.write(np.ascontiguousarray(array).data)
+        if array.nbytes <= _MOST_HELD_BYTES:
+            return Spilled(array.tobytes(), 0, array.dtype, len(array), array.dtype)
+        stored, base = _narrowed(array)
+        spilled = Spilled(self._path, self._size, array.dtype, len(array), stored.dtype, base)
+        self._size += self._file.write(stored.data)
         return spilled
 
     def flush(self) -> None:
@@ -37,3 +55,13 @@ class Spill:
 
     def close(self) -> None:
         self._file.close()
+
+
+def _narrowed(array: Array) -> tuple[Array, int]:
+    """Writing a byte costs more than these passes over it."""
+    if array.dtype.kind == "i" and len(array) >= _FEWEST_NARROWED:
+        base = int(array.min())
+        narrow = np.min_scalar_type(int(array.max()) - base)
+        if narrow.itemsize < array.itemsize:
+            return np.subtract(array, base, out=np.empty(len(array), narrow), casting="unsafe"), base
+    return np.ascontiguousarray(array), 0

@@ -6,6 +6,8 @@ import io
 import json
 import mmap
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeVar
@@ -18,6 +20,7 @@ from tracetune.basics.arrays import Array
 from tracetune.basics.errors import FileError
 from tracetune.basics.progress import Progress
 from tracetune.traces.checks import Inconsistent, check
+from tracetune.traces.seal import Seal
 from tracetune.traces.table import Column, Table, Text
 from tracetune.traces.trace import TABLE_NAMES, TABLES, Header, Trace
 
@@ -26,6 +29,7 @@ FORMAT_VERSION = 1
 _ALIGNMENT = 64
 _CHUNK_ITEMS = 1 << 20
 _SMALLEST_PACKED = 4096
+_MOST_UNWRITTEN = 1 << 15
 _MOST_EXPANSION = 10_000  # of a dataset that another tool compressed, relative to the file
 _HDF5_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError)
 
@@ -39,7 +43,8 @@ class StoreWriter:
         self._path = path
         # Locks fail on many cluster file systems, and nobody else knows this file yet.
         self._file = h5py.File(path, "w", locking=False, alignment_threshold=1, alignment_interval=_ALIGNMENT)
-        self._raw = path.open("r+b")
+        self._raw = path.open("r+b", 0)
+        self._unwritten: dict[tuple[type[Table], str], tuple[int, bytearray]] = {}  # by column: where, and what
         self._maps: list[mmap.mmap] = []
         self._places: dict[tuple[type[Table], str], tuple[int, int]] = {}
 
@@ -69,7 +74,7 @@ class StoreWriter:
             self._put(type(table), column, first, getattr(table, column.name))
 
     def mapped(self, kind: type[AnyTable]) -> AnyTable:
-        self._raw.flush()
+        self._flush(kind)
         memory = mmap.mmap(self._raw.fileno(), 0, access=mmap.ACCESS_READ)
         self._maps.append(memory)
         columns = {}
@@ -84,6 +89,7 @@ class StoreWriter:
             memory.madvise(mmap.MADV_DONTNEED)
 
     def finish(self, header: Header) -> None:
+        self._flush(*TABLE_NAMES)
         text = json.dumps(dataclasses.asdict(header)).encode()
         self._file["header"] = np.frombuffer(text, np.uint8)
         self._file.attrs["format"] = np.bytes_(FORMAT_NAME)
@@ -100,9 +106,28 @@ class StoreWriter:
         self._places[kind, column.name] = (dataset.get_offset() if length else 0, length)
 
     def _put(self, kind: type[Table], column: Column, first: int, values: Array) -> None:
-        values = np.ascontiguousarray(values, _stored_dtype(column))
-        self._raw.seek(self._places[kind, column.name][0] + int(first) * values.itemsize)
-        self._raw.write(values.data)
+        """Small pieces that follow each other are written together. Threads may fill different tables."""
+        values, key = np.ascontiguousarray(values, _stored_dtype(column)), (kind, column.name)
+        offset = self._places[key][0] + int(first) * values.itemsize
+        start, held = self._unwritten.pop(key, (offset, bytearray()))
+        if start + len(held) != offset or len(held) + values.nbytes > _MOST_UNWRITTEN:
+            self._write(start, held)
+            start, held = offset, bytearray()
+        if values.nbytes > _MOST_UNWRITTEN:
+            self._write(offset, values.data)
+        else:
+            held += values.data
+            self._unwritten[key] = start, held
+
+    def _flush(self, *kinds: type[Table]) -> None:
+        for key in [key for key in list(self._unwritten) if key[0] in kinds]:
+            self._write(*self._unwritten.pop(key))
+
+    def _write(self, offset: int, data: bytearray | memoryview) -> None:
+        rest = memoryview(data).cast("B")
+        while rest:
+            count = os.pwrite(self._raw.fileno(), rest, offset)
+            offset, rest = offset + count, rest[count:]
 
 
 class _Patient(io.FileIO):
@@ -186,12 +211,15 @@ def open_store(path: Path, source: Path | None = None, name: str | None = None) 
     try:
         with h5py.File(path, "r", locking=False) as file, path.open("rb") as raw:
             _check_version(file, path)
-            memory = mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ)
-            fields = json.loads(_read(file, "header", np.dtype(np.uint8), memory).tobytes())
+            memory, seal = mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ), Seal(os.fstat(raw.fileno()))
+            read = partial(_read, file, memory, not seal.is_intact)
+            fields = json.loads(read("header", np.dtype(np.uint8)).tobytes())
             header = Header(**fields | {"warnings": tuple(fields["warnings"])})
-            tables: dict[str, Any] = {key: _read_table(file, key, memory) for key in TABLES}
+            tables: dict[str, Any] = {key: _read_table(key, read) for key in TABLES}
         trace = Trace(source or path, path, name or path.stem, header, **tables)
-        check(trace, lambda: memory.madvise(mmap.MADV_DONTNEED))
+        if not seal.is_intact:
+            check(trace, lambda: memory.madvise(mmap.MADV_DONTNEED))
+            seal.apply()
     except Inconsistent as error:
         raise FileError(path, f"the store is damaged: {error}") from error
     except _HDF5_ERRORS as error:
@@ -215,10 +243,10 @@ def _check_version(file: h5py.File, path: Path) -> None:
         )
 
 
-def _read_table(file: h5py.File, name: str, memory: mmap.mmap) -> Table:
+def _read_table(name: str, read: Callable[[str, np.dtype[Any]], Array]) -> Table:
     columns: dict[str, Array | Text] = {}
     for column in TABLES[name].columns():
-        values = _read(file, f"{name}/{column.name}", _stored_dtype(column), memory)
+        values = read(f"{name}/{column.name}", _stored_dtype(column))
         if column.dtype is None:
             columns[column.name] = values.tobytes().decode(errors="replace").split("\0")[:-1]
         else:
@@ -226,7 +254,7 @@ def _read_table(file: h5py.File, name: str, memory: mmap.mmap) -> Table:
     return TABLES[name](**columns)
 
 
-def _read(file: h5py.File, name: str, dtype: np.dtype[Any], memory: mmap.mmap) -> Array:
+def _read(file: h5py.File, memory: mmap.mmap, verify: bool, name: str, dtype: np.dtype[Any]) -> Array:
     dataset = file
     for step in name.split("/"):
         if not isinstance(dataset, h5py.Group) or not isinstance(dataset.get(step, getlink=True), h5py.HardLink):
@@ -243,7 +271,7 @@ def _read(file: h5py.File, name: str, dtype: np.dtype[Any], memory: mmap.mmap) -
         raise Inconsistent(f"/{name} claims more data than the file can hold")
     else:
         values = dataset[()]
-    if "crc32" in dataset.attrs and crc32(values.data) != dataset.attrs["crc32"]:
+    if verify and "crc32" in dataset.attrs and crc32(values.data) != dataset.attrs["crc32"]:
         raise Inconsistent(f"/{name} does not match its checksum")
     return values
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.basics.arrays import Array, offsets_of, ranges, run_starts
+from tracetune.basics.arrays import Array, distinct, offsets_of, ranges, run_starts
 from tracetune.traces.blocks import CounterData, RowRanges, sum_counter, sum_rows
 from tracetune.traces.calls import find_calls
 from tracetune.traces.codes import ACTIVITIES, ROOT, Activity
@@ -92,17 +92,17 @@ def _slots(cell_keys: Array, visits: Array, paths: Paths, forker: Array) -> tupl
     master, under which their idleness is charged.
     """
     count = len(paths)
-    keys = np.unique(cell_keys)
-    known = np.unique(keys // ACTIVITIES)
+    keys = distinct(cell_keys)
+    known = distinct(keys // ACTIVITIES)
     workers = np.flatnonzero(forker >= 0)
     first, stop = (np.searchsorted(known, (forker[workers] + each) * count) for each in (0, 1))
-    idle = np.setdiff1d(np.repeat(workers, stop - first) * count + known[ranges(first, stop)] % count, known)
-    known = frontier = np.union1d(known, idle)
+    idle = _without(np.repeat(workers, stop - first) * count + known[ranges(first, stop)] % count, known)
+    known = frontier = np.insert(known, np.searchsorted(known, idle), idle)
     ancestors = [keys, idle * ACTIVITIES + Activity.IDLE]
     while len(frontier):
         location, path = np.divmod(frontier[frontier % count != ROOT], count)
-        frontier = np.setdiff1d(location * count + paths.parent[path], known)
-        known = np.union1d(known, frontier)
+        frontier = _without(location * count + paths.parent[path], known)
+        known = np.insert(known, np.searchsorted(known, frontier), frontier)
         ancestors.append(frontier * ACTIVITIES + Activity.IDLE)
     keys = np.sort(np.concatenate(ancestors))
     slot_of_cell = np.searchsorted(keys, cell_keys)
@@ -111,6 +111,13 @@ def _slots(cell_keys: Array, visits: Array, paths: Paths, forker: Array) -> tupl
     entered = np.bincount(pair_index[slot_of_cell], visits, len(keys)) > 0
     slots = Slots.of(location=pair // count, path=pair % count, activity=activity, entered=entered[pair_index])
     return slots, slot_of_cell
+
+
+def _without(values: Array, known: Array) -> Array:
+    """Sorted, as `known` is."""
+    values = distinct(values)
+    new: Array = values[known.take(np.searchsorted(known, values), mode="clip") != values]
+    return new
 
 
 def _long_calls(rows: Rows, paths: Paths, row_offsets: Array, block_rows: int) -> LongCalls:

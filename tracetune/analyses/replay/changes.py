@@ -10,7 +10,7 @@ from tracetune.analyses.replay.schedule import Schedule
 from tracetune.analyses.waits.collectives import pattern_of, roles
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.analyses.waits.search import communication_of
-from tracetune.basics.arrays import Array, run_starts, sums
+from tracetune.basics.arrays import Array, distinct, run_starts, sums
 from tracetune.traces.codes import Activity
 
 
@@ -76,8 +76,8 @@ class WhatIf:
         trace, found = self._trace, communication_of(self._trace)
         if (ranks := np.count_nonzero(trace.is_master)) == 1:
             everyone = found.barriers.size() == np.count_nonzero(trace.is_thread)
-            return np.unique(found.barriers.largest(trace.rows.time[found.barriers.calls.last_row])[everyone])
+            return distinct(found.barriers.largest(trace.rows.time[found.barriers.calls.last_row])[everyone])
         meetings = found.collectives
         binds = np.isin(pattern_of(meetings.records), (Pattern.WAIT_AT_BARRIER, Pattern.WAIT_AT_NXN))
         binds &= meetings.records.blocking & roles(meetings)[1] & (meetings.size() == ranks)
-        return np.unique(meetings.largest(meetings.calls.start)[binds])
+        return distinct(meetings.largest(meetings.calls.start)[binds])

@@ -66,9 +66,14 @@ class Schedule:
 
     def visits(self, paths: Array) -> Array:
         """The calls of these paths that begin before each node, and after the one before."""
-        rows = np.concatenate([np.zeros(0, np.int64), *(first for _, first, _ in calls_of(self.trace, paths))])
-        rows = rows[(self.trace.rows.time[rows] >= self.window.start) & (self.trace.rows.time[rows] < self.window.end)]
-        return np.bincount(np.searchsorted(self._nodes.row, rows), minlength=len(self.time) + 1)[:-1]
+        visits = np.zeros(len(self.time), np.int64)
+        for location, rows, _ in calls_of(self.trace, paths):
+            time, own = self.trace.rows.time[rows], slice(*self.first[location : location + 2])
+            rows = np.sort(rows[(time >= self.window.start) & (time < self.window.end)], kind="stable")
+            visits[own] = np.diff(
+                np.searchsorted(rows, np.maximum.accumulate(self._nodes.row[own]), "right"), prepend=0
+            )
+        return visits
 
     def needs_in(self, paths: Array, activities: tuple[int, ...]) -> Array:
         activity = self.trace.rows.flags[self._nodes.row] & ACTIVITY_MASK

@@ -30,6 +30,7 @@ _GROUPS_PER_WORKER = 4
 # libotf2 searches a reader's locations one by one.
 _MOST_LOCATIONS_IN_GROUP = 512
 _SMALLEST_EVENT_BYTES = 2
+_FEWEST_EVENTS_FOR_THREADS = 4000  # on a location; with fewer, threads only queue for the interpreter
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,10 @@ def read(given: Source, scratch: Path, progress: Progress) -> tuple[Definitions,
             given.scheduler, archive.anchor, member.truncated, locations, advance
         )
     native_callbacks()  # compiled before the threads race for it
-    with ThreadPoolExecutor(worker_count()) as executor:
+    workers = worker_count() if total > _FEWEST_EVENTS_FOR_THREADS * len(locations) else 1
+    with ThreadPoolExecutor(workers) as executor:
         read_group = partial(_read_group, archive.anchor, catalogue, advance)
-        return catalogue.definitions, list(executor.map(read_group, _grouped(locations, worker_count())))
+        return catalogue.definitions, list(executor.map(read_group, _grouped(locations, workers)))
 
 
 def _read_group(

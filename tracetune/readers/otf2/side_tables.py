@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -30,19 +31,23 @@ class Records:
         return len(self.kind)
 
     def take(self, index: Array) -> "Records":
-        return Records(*(column[..., index] for column in vars(self).values()))
+        index = np.flatnonzero(index) if index.dtype == bool else index
+        return Records(*(column.take(index, axis=-1) for column in vars(self).values()))
 
     def named(self, *names: str) -> "Records":
-        return self.take(np.flatnonzero(self.are(*names)))
+        return self.take(self.are(*names))
 
     def are(self, *names: str) -> Array:
-        wanted = np.zeros(len(KIND), bool)
-        wanted[[KIND[name] for name in names]] = True
-        chosen: Array = wanted[self.kind]
+        chosen: Array = _mask_of(names).take(self.kind)
         return chosen
 
     def place(self, location: int) -> dict[str, Array | int]:
         return {"location": location, "row": self.row, "time": self.time}
+
+
+@cache
+def _mask_of(names: tuple[str, ...]) -> Array:
+    return np.array([name in names for name in KIND])
 
 
 def side_tables(records: Records, location: int, catalogue: Catalogue) -> Iterator[tables.Events]:
