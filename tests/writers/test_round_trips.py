@@ -113,7 +113,6 @@ def test_any_format_becomes_any_other(corpus, tmp_path, name, ending):
 
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("ending", [".h5", ".otf2", ".json"])
-@pytest.mark.having("*.otf2", one_in=2)
 def test_a_cut_has_the_profile_of_its_window(tmp_path, seed, ending):
     trace = random_run(seed).trace
     scope = {"window": (trace.duration // 3, trace.duration - trace.duration // 4), "locations": [0]}
