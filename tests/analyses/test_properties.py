@@ -30,10 +30,14 @@ def seeded(examples):
     return settings(max_examples=examples, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 
 
+def has_every_metric(run):
+    return run.trace.duration and len(run.trace.series) and len(run.trace.sends)
+
+
 @st.composite
 def cases(draw):
     """A run, options that choose a scope of it, and the naive view of that scope. Windows may halve a tick."""
-    run = draw(st.integers(0, 59).map(built_once).filter(lambda run: run.trace.duration and len(run.trace.series)))
+    run = draw(st.integers(0, 59).map(built_once).filter(has_every_metric))
     moments = sorted({0, run.trace.duration, *(call.start for call in run.calls), *(call.end for call in run.calls)})
     moment = st.sampled_from(moments) | st.integers(0, 2 * run.trace.duration).map(lambda halves: halves / 2)
     start, end = sorted(draw(st.sets(moment, min_size=2, max_size=2) | st.just({0, run.trace.duration})))
