@@ -119,7 +119,8 @@ def _showing(anchor: Path) -> Iterator[dict[str, Callable[[], None]]]:
         return Window(start := chance.uniform(0, trace.duration - length), start + length)
 
     def settled(action: Callable[[], object]) -> Callable[[], None]:
-        return lambda: (action(), window.settle(findings=False))[1]
+        """The findings follow after a pause, and would take a core from whatever is timed next."""
+        return lambda: (action(), window.diagnosis.stop(), window.settle(findings=False))[-1]
 
     def matrix() -> None:
         if window.charts["messages"].isHidden():
@@ -130,7 +131,6 @@ def _showing(anchor: Path) -> Iterator[dict[str, Callable[[], None]]]:
         workspace = window.workspace
         window.add_run(Run(trace))
         window.settle()
-        window.diagnosis.stop()  # it would take a core from whatever is timed next
         yield {
             "a frame": settled(lambda: workspace.zoom_to(somewhere())),
             "a range": settled(lambda: workspace.select(Selection(Scope(somewhere())))),

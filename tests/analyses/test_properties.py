@@ -16,10 +16,12 @@ from tests.support.sketch import table
 from tracetune.analyses.frames import NOTHING, Highlight, Lane, frame
 from tracetune.analyses.instances import count_instances, worst_instances
 from tracetune.analyses.metrics import find_metric
+from tracetune.analyses.overview import activity_over_time
 from tracetune.analyses.profile import Profile
 from tracetune.analyses.scopes import scope_of
 from tracetune.analyses.selection import Calls, Window
 from tracetune.analyses.timeline import box_at
+from tracetune.traces.codes import Activity
 
 SUMS = ["time", "mpi_time", "bytes_sent", "instructions"]
 built_once = cache(random_run)
@@ -160,3 +162,13 @@ def test_each_pixel_shows_what_dominates_it(case, width, lit_name):
                 call = (lane.location, trace.path_names(box.path), box.call.start, box.call.end)
                 assert call in {(each.location, each.path, each.start, each.end) for each in run.calls}
                 assert box.call.start < pixel.end and box.call.end > pixel.start
+
+
+@seeded(40)
+@given(cases(), st.sampled_from([1, 3, 50]))
+def test_the_overview_has_the_share_of_mpi_in_each_pixel(case, width):
+    trace = (run := case[0]).trace
+    edges, everyone = np.linspace(0, trace.duration, width + 1), range(len(trace.locations))
+    seconds = [Naive(run, *pixel, everyone).value("mpi_time", lambda *_: True) for pixel in itertools.pairwise(edges)]
+    shares = activity_over_time(trace, width)[Activity.MPI]
+    assert (shares * len(everyone) * trace.duration / width).tolist() == pytest.approx(seconds, abs=1e-6)

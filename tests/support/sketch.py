@@ -18,7 +18,6 @@ from tracetune.traces.codes import COLLECTIVE_OPERATIONS, Op
 from tracetune.traces.definitions import Definitions
 from tracetune.traces.merge import merge
 from tracetune.traces.store import open_store
-from tracetune.traces.summaries import Grain
 from tracetune.traces.tables import Collectives, Receives, Sends
 
 _OPS = {
@@ -40,7 +39,7 @@ def build(definitions, feed, grain=None, groups=1, name="sketch"):
         for index in members.tolist():
             feed(group.location(index))
         built.append(group.finish())
-    merge(definitions, built, folder / f"{name}.h5", grain=grain or Grain())
+    merge(definitions, built, folder / f"{name}.h5", grain=grain)
     return open_store(folder / f"{name}.h5")
 
 

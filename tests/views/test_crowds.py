@@ -1,10 +1,11 @@
-"""More locations than pixels."""
+"""More locations than pixels, and more levels than room."""
 
 import pytest
 from PySide6.QtCore import Qt
 
 from tests.support import driving
 from tests.support.sketch import sketch
+from tracetune.analyses.selection import Calls, Selection
 
 
 @pytest.fixture(scope="module")
@@ -28,3 +29,18 @@ def test_rows_sort_by_the_metric_and_part_on_request(window, crowd):
     assert canvas.layout_now().lanes.location[0] == 777
     canvas.scale_rows(taller=True)
     assert canvas.layout_now().lanes.location[:3].tolist() == [777, 2, 5] and canvas.verticalScrollBar().maximum() > 0
+
+
+def test_a_very_deep_row_shows_with_its_nearest_callers(window):
+    enters, leaves = (
+        " ".join(f"{time}:{sign}f" for time in range(first, first + 500)) for sign, first in (("+", 0), ("-", 501))
+    )
+    pane = driving.show(window, sketch(f"{enters} {leaves}")).calls
+    for depth, hidden in ((400, 390), (405, 390), (3, 0), (500, 490)):
+        window.workspace.select(Selection(calls=Calls(("f",) * depth)))
+        window.settle()
+        assert pane.model.item(pane.view.currentIndex()).node == depth
+        assert pane.to_top.isVisible() == bool(hidden) and (not hidden or f"{hidden} levels" in pane.to_top.text())
+    assert pane.sheet().columns["depth"] == list(range(10))
+    pane.to_top.click()
+    assert pane.sheet().columns["depth"] == [0] and not pane.to_top.isVisible()

@@ -170,4 +170,4 @@ def anchor_of(trace: Trace, region: str) -> float | None:
     if not region:
         return phase.start if (phase := mpi_window(trace)) else 0.0
     wanted = np.isin(np.arange(len(trace.paths)), Calls((region,), rooted=False).paths(trace))
-    return min((float(trace.rows.time[first].min()) for _, first, _ in calls_of(trace, wanted)), default=None)
+    return min((float(trace.rows.time[first].min()) for first, _ in calls_of(trace, wanted)), default=None)

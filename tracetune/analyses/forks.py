@@ -82,15 +82,15 @@ def _parallel_calls(trace: Trace) -> Forks:
     outermost = regions & ~with_callees(trace, np.flatnonzero(regions))[trace.paths.parent]
     outermost |= regions & (trace.paths.depth == 1)
     time = trace.rows.time
-    return Forks.joined(
+    forks = Forks.joined(
         Forks.of(
-            location=location,
+            location=trace.location_of_row(first),
             row=first,
             start=time[first],
             end=time[stop],
             path=ANY_PATH,
             region=trace.rows.path[first],
         )
-        for location, first, stop in calls_of(trace, outermost)
-        if trace.is_master[location]
+        for first, stop in calls_of(trace, outermost)
     )
+    return forks.take(trace.is_master[forks.location])

@@ -9,7 +9,7 @@ import numpy as np
 
 from tracetune.analyses.selection import Window
 from tracetune.basics.arrays import I32, I64, Array, GridI32, OutF64, OutGridBools, OutGridF64, OutGridI32, OutI32
-from tracetune.basics.kernels import helper, kernel
+from tracetune.basics.kernels import helper, kernel, prefetch
 from tracetune.basics.workers import worker_count
 from tracetune.traces.blocks import first_after
 from tracetune.traces.codes import ROOT
@@ -18,6 +18,7 @@ from tracetune.traces.trace import Trace
 
 INNERMOST = 0  # the depth of the lane that shows whatever runs; depth 1 is the bottom of the stack
 NOTHING = -1
+_PIXELS_AHEAD = 3
 
 
 @dataclass(frozen=True)
@@ -179,10 +180,20 @@ def _rasterise(
 ) -> None:
     """Times are taken relative to `origin` before they become floats, which keeps fractions of a tick."""
     row = first if last < first else _gallop(time, first, last, origin)
+    coming, last_tile = row >> tile_bits, min(last >> tile_bits, levels[1] - 1)
     for pixel in range(winner.shape[1]):
         left, right = start + pixel * pixel_ticks, start + (pixel + 1) * pixel_ticks
         count = 0
         if row < last and time[row] - origin < right:
+            before = coming
+            coming = _gallop(tile_time, coming, last_tile, origin + int(right + _PIXELS_AHEAD * pixel_ticks))
+            if coming > before:  # in a large trace, waiting for memory would take most of the time
+                for ahead in range(coming << tile_bits, (coming + 1) << tile_bits, 8):
+                    prefetch(time, ahead)
+                    prefetch(path, ahead)
+                for ahead in range(-16, 24, 8):
+                    prefetch(share_ticks, first_share[coming] + ahead)
+                    prefetch(share_path, first_share[coming] + ahead)
             final = _row_at(time, tile_time, tile_bits, levels[1], row, last, origin + int(np.ceil(right)) - 1)
             ticks = min(time[row + 1] - origin, right) - max(time[row] - origin, left)
             count = _credit(ticks_of, seen, touched, count, path[row], ticks)

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,10 +14,13 @@ from tracetune.analyses.profile import Profile
 from tracetune.analyses.quantities import Instances, Quantity, Seconds, Stretch
 from tracetune.analyses.rows import block_index, calls_of, long_call_index, reach, with_callees
 from tracetune.analyses.selection import Calls, Window
-from tracetune.basics.arrays import Array
+from tracetune.basics.arrays import Array, run_starts
 from tracetune.traces.calls import find_calls
 from tracetune.traces.codes import ENTER_FLAG, ROOT, Activity, Op
 from tracetune.traces.trace import Trace
+
+_MOST_BLOCKS_AT_ONCE = 1024
+_FEW_ROWS = 4096
 
 
 def paths_behind(profile: Profile, metric: Metric, calls: Calls | None) -> Array:
@@ -65,7 +69,7 @@ def count_instances(profile: Profile, metric: Metric, calls: Calls | None) -> in
     slots = wanted[trace.slots.path] & (profile.sums.ticks + profile.sums.calls > 0)
     if trace.slots.entered[slots].all() and not trace.header.sampled and not _switches_tasks(trace):
         return int(profile.sums.calls[slots].sum())
-    return sum(len(first) for _, first, _ in _calls_in_scope(profile, wanted))
+    return sum(len(first) for first, _ in _calls_in_scope(profile, wanted))
 
 
 def _own_instances(profile: Profile, metric: Metric, calls: Calls | None) -> Instances | None:
@@ -140,27 +144,38 @@ def _longest(profile: Profile, wanted: Array, top: int) -> Instances:
 
     best, done = with_more(None, long_first, long_stop), 0
     while done < len(blocks) and (len(best) < top or best.end[-1] - best.start[-1] < bound[blocks[done]]):
-        batch = index.ranges(blocks[done : 2 * done + 16])
-        done = 2 * done + 16
-        found = []
-        for first_row, stop_row, last_row in zip(batch.first, batch.stop, batch.last_of_location, strict=True):
-            both = np.array(find_calls(trace.rows, trace.paths, first_row, min(stop_row, last_row) + 1, wanted))
-            found.append(both[:, both[1] < stop_row])
-        first, stop = np.concatenate(found, axis=1)
+        batch = index.ranges(np.sort(blocks[done : done + min(done + 16, _MOST_BLOCKS_AT_ONCE)]))
+        done += len(batch.first)
+        ends = np.minimum(batch.stop, batch.last_of_location) + 1
+        first, stop = find_calls(trace.rows, trace.paths, batch.first, ends, wanted)
+        within = stop < batch.stop[np.searchsorted(batch.first, first, "right") - 1]
+        first, stop = first[within], stop[within]
         # The tail of a long call looks like a call of its own from inside its last block.
         is_tail = np.isin(stop * len(trace.paths) + trace.rows.path[first], long_keys)
         best = with_more(best, first[~is_tail], stop[~is_tail])
     return best
 
 
-def _calls_in_scope(profile: Profile, wanted: Array) -> Iterator[tuple[int, Array, Array]]:
+def _calls_in_scope(profile: Profile, wanted: Array) -> Iterator[tuple[Array, Array]]:
     trace, window = profile.trace, profile.sums.window
-    for location, first, stop in calls_of(trace, wanted, block_index(trace).touching(window, profile.sums.locations)):
+    for first, stop in calls_of(trace, wanted, block_index(trace).touching(window, profile.sums.locations)):
         kept = _in_window(trace, window, first, stop)
         if wanted[ROOT]:
             kept &= (trace.rows.path[first] != ROOT) | (trace.rows.flags[first] != Activity.IDLE)
         if kept.any():
-            yield location, first[kept], stop[kept]
+            yield first[kept], stop[kept]
+
+
+def _in_stretches(profile: Profile, wanted: Array, by_location: bool) -> Iterator[tuple[Stretch, Array, Array]]:
+    trace = profile.trace
+    for firsts, stops in _calls_in_scope(profile, wanted):
+        location = trace.location_of_row(firsts)
+        # Neighbours go together only if few rows lie between them, which would be read for nothing.
+        apart = run_starts(location) & (by_location | (firsts - np.roll(stops, 1) > _FEW_ROWS))
+        for begin, end in pairwise([0, *np.flatnonzero(apart[1:]) + 1, len(firsts)]):
+            first, stop = firsts[begin:end], stops[begin:end]
+            rows = Stretch(trace, int(location[begin]), int(first.min()), int(stop.max()), profile.sums.window)
+            yield rows, first, stop
 
 
 def _valued(
@@ -168,10 +183,10 @@ def _valued(
 ) -> Iterator[Instances]:
     """Unless `every` call is asked for, one that has none of a sparse metric is left out."""
     trace, window = profile.trace, profile.sums.window
-    for location, first, stop in _calls_in_scope(profile, wanted):
-        rows = Stretch(trace, location, int(first.min()), int(stop.max()), window)
+    amounts = [each for leaf in leaves_of(metric.formula or metric) for each in (leaf.amount, leaf.per) if each]
+    for rows, first, stop in _in_stretches(profile, wanted, not all(each.crosses_locations for each in amounts)):
         value = np.full(len(first), np.nan)
-        if not metric.unavailable and all(leaf.amount.has_rows for leaf in leaves_of(metric.formula or metric)):
+        if not metric.unavailable and all(each.has_rows for each in amounts):
             value = value_from_sums(metric, partial(_call_sums, rows=rows, first=first, stop=stop, inclusive=inclusive))
         found = dataclasses.replace(_timed(trace, window, first, stop), value=value)
         yield found.take(np.nan_to_num(value) != 0) if metric.amount.is_sparse and not every else found

@@ -75,8 +75,8 @@ class Profile:
         if inclusive:
             amounts *= groups.outermost
         if measured is None:
-            return sums(groups.group, amounts, groups.count)
-        totals = sums(groups.group, amounts * measured[groups.slots], groups.count)
+            return _by_group(amounts, groups)
+        totals = _by_group(amounts * measured[groups.slots], groups)
         return np.where(_added(measured, groups) > 0, totals, np.nan)
 
     def _longest(self, groups: Groups) -> Array:
@@ -113,7 +113,12 @@ def ratio(amounts: Array, pers: Array) -> Array:
 
 
 def _added(by_slot: Array, groups: Groups) -> Array:
-    return sums(groups.group, by_slot[groups.slots], groups.count)
+    return _by_group(by_slot[groups.slots], groups)
+
+
+def _by_group(amounts: Array, groups: Groups) -> Array:
+    """A plain sum is several times faster, and the metric tree has one for each row."""
+    return np.array([amounts.sum()], float) if groups.count == 1 else sums(groups.group, amounts, groups.count)
 
 
 def _rolled_up(trace: Trace, amounts: Array) -> Array:

@@ -17,7 +17,7 @@ from tracetune.traces.trace import Trace
 
 @dataclass(frozen=True)
 class Stretch:
-    """Rows of one location, not including its last, seen through a window."""
+    """Rows seen through a window: of one location, without its last, unless the quantity `crosses_locations`."""
 
     trace: Trace
     location: int
@@ -54,6 +54,7 @@ class Instances:
 class Quantity(ABC):
     is_sparse = False  # calls that have none of it are no instances of it
     has_rows = True
+    crosses_locations = False  # `by_row` does not ask whose rows they are
 
     @property
     def unfiltered(self) -> "Quantity":
@@ -83,6 +84,7 @@ class Seconds(Quantity):
     """Time in these activities, or in any. A worker's idle time outside all regions is in none."""
 
     activities: tuple[Activity, ...] = ()
+    crosses_locations = True
 
     def by_slot(self, totals: SlotSums) -> Array:
         slots = totals.trace.slots
@@ -103,6 +105,8 @@ class Seconds(Quantity):
 
 @dataclass(frozen=True)
 class Visits(Quantity):
+    crosses_locations = True
+
     def by_slot(self, totals: SlotSums) -> Array:
         return totals.visits
 
@@ -120,6 +124,7 @@ class EventSum(Quantity):
     tables: tuple[str, ...]
     column: str | None = None
     direction: Transfer | None = None
+    crosses_locations = True
 
     def by_slot(self, totals: SlotSums) -> Array:
         total = np.zeros(len(totals.trace.slots))

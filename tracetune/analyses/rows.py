@@ -7,7 +7,7 @@ import numpy as np
 
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.selection import Window
-from tracetune.basics.arrays import Array, run_starts
+from tracetune.basics.arrays import Array, batches, run_starts
 from tracetune.traces.blocks import RowRanges
 from tracetune.traces.calls import find_calls
 from tracetune.traces.codes import ACTIVITY_MASK, ROOT
@@ -92,8 +92,8 @@ def slots_of_rows(trace: Trace, rows: Array) -> Array:
     return slots_of(trace, trace.location_of_row(rows), trace.rows.path[rows], trace.rows.flags[rows] & ACTIVITY_MASK)
 
 
-def calls_of(trace: Trace, wanted: Array, blocks: Array | None = None) -> Iterator[tuple[int, Array, Array]]:
-    """For each location that has any, the first and stop rows of the calls of the wanted paths.
+def calls_of(trace: Trace, wanted: Array, blocks: Array | None = None) -> Iterator[tuple[Array, Array]]:
+    """The first and stop rows of the calls of the wanted paths, in batches of whole locations, in their order.
 
     With `blocks`, a mask of consecutive blocks on each location, only the calls that reach into them
     are sure to be found, and these end with the last block at the latest.
@@ -102,13 +102,21 @@ def calls_of(trace: Trace, wanted: Array, blocks: Array | None = None) -> Iterat
     inside = with_callees(trace, np.flatnonzero(wanted))
     holding = index.block_of_cell[inside[trace.slots.path][trace.cells.slot]]
     holding = holding if blocks is None else holding[blocks[holding]]
-    long = trace.long_calls.take(wanted[long_call_index(trace).path])
     firsts = np.flatnonzero(run_starts(index.rows.location[holding]))
-    for first, last in zip(holding[firsts], holding[np.roll(firsts, -1) - 1], strict=True):
-        stop = min(index.rows.stop[last], index.rows.last_of_location[last]) + 1
-        start = index.rows.first[first]
-        if blocks is not None:
-            start = long.first_row[long.stop_row > start].min(initial=start)
-        first_rows, stop_rows = find_calls(trace.rows, trace.paths, start, stop, wanted)
+    start, last = index.rows.first[holding[firsts]], holding[np.roll(firsts, -1) - 1]
+    stop = np.minimum(index.rows.stop[last], index.rows.last_of_location[last]) + 1
+    if blocks is not None:
+        start = _back_to_running_calls(trace, wanted, start)
+    for batch in batches(stop - start):
+        first_rows, stop_rows = find_calls(trace.rows, trace.paths, start[batch], stop[batch], wanted)
         if len(first_rows):
-            yield int(index.rows.location[first]), first_rows, stop_rows
+            yield first_rows, stop_rows
+
+
+def _back_to_running_calls(trace: Trace, wanted: Array, rows: Array) -> Array:
+    """For each first row of a block, that of the earliest wanted call that runs there."""
+    long = trace.long_calls.take(wanted[long_call_index(trace).path])
+    long = long.take(np.argsort(long.stop_row, kind="stable"))
+    earliest = np.minimum.accumulate(np.append(long.first_row, len(trace.rows))[::-1])[::-1]
+    starts: Array = np.minimum(rows, earliest[np.searchsorted(long.stop_row, rows, "right")])
+    return starts

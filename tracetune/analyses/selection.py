@@ -76,11 +76,14 @@ class Calls:
     def paths(self, trace: Trace) -> Array:
         if not self.names:
             return np.array([ROOT])
-        paths = callers = np.arange(1, len(trace.paths))
-        for name in reversed(self.names):
-            matches = (callers > ROOT) & (trace.name_of_path[callers] == trace.name_ids.get(name, -1))
+        names = [trace.name_ids.get(name, -1) for name in self.names]
+        paths = callers = np.flatnonzero(trace.paths.depth == len(names) if self.rooted else trace.paths.depth > 0)
+        for name in reversed(names):
+            if self.rooted and len(paths) == 1:  # one path is read faster than it is filtered level by level
+                return paths[: trace.path_names(int(paths[0])) == self.names]
+            matches = (callers > ROOT) & (trace.name_of_path[callers] == name)
             paths, callers = paths[matches], trace.paths.parent[callers[matches]]
-        return paths[callers == ROOT] if self.rooted else paths
+        return paths
 
 
 @dataclass(frozen=True)

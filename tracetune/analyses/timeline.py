@@ -1,19 +1,19 @@
-"""The rest of what the timeline shows: arrows, the overview, counter curves, and what lies under the pointer."""
+"""The rest of what the timeline shows: arrows, counter curves, and what lies under the pointer."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.analyses.frames import NOTHING, Highlight, Lane, Rasteriser, shown_paths
+from tracetune.analyses.frames import NOTHING, Highlight, Lane, shown_paths
 from tracetune.analyses.instances import paths_behind
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.metrics import find_metric
 from tracetune.analyses.profile import Profile
 from tracetune.analyses.rows import block_index, long_call_index, with_callees
-from tracetune.analyses.selection import Selection, Window, whole
+from tracetune.analyses.selection import Selection, Window
 from tracetune.basics.arrays import Array
 from tracetune.traces.calls import find_calls
-from tracetune.traces.codes import ACTIVITIES, ROOT, Activity, CounterMode, LocationKind
+from tracetune.traces.codes import ACTIVITIES, ROOT, Activity, CounterMode
 from tracetune.traces.trace import Trace
 
 
@@ -48,31 +48,6 @@ def activity_of_paths(trace: Trace) -> Array:
     )
     activities: Array = by_activity.reshape(-1, ACTIVITIES).argmax(axis=1)
     return activities
-
-
-def activity_over_time(trace: Trace, width: int) -> dict[Activity, Array]:
-    """For each pixel of the whole run, the share of the threads and streams in each activity but idleness."""
-    activities = [
-        Activity(each)
-        for each in np.unique(activity_of_paths(trace)).tolist()
-        if each not in (Activity.IDLE, Activity.LANE)
-    ]
-    keys = np.array([np.where(activity_of_paths(trace) == each, 0, NOTHING) for each in activities], np.int32)
-    if not activities or trace.duration == 0:
-        return {}
-    worker_keys = keys.copy()
-    worker_keys[:, ROOT] = NOTHING
-    keys[:, ROOT] = [0 if each is Activity.USEFUL else NOTHING for each in activities]
-    shape = (len(activities), width)
-    winner, share, mixed, total = (np.empty(shape, np.int32), np.empty(shape), np.empty(shape, bool), np.zeros(shape))
-    rasteriser, locations = (
-        Rasteriser(trace, 1),
-        np.flatnonzero(trace.is_thread | (trace.locations.kind == LocationKind.ACCELERATOR)),
-    )
-    for location in locations.tolist():
-        rasteriser.run(location, whole(trace), keys if trace.is_master[location] else worker_keys, winner, share, mixed)
-        total += share
-    return dict(zip(activities, total / max(len(locations), 1), strict=True))
 
 
 @dataclass(frozen=True)

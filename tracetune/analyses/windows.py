@@ -13,8 +13,8 @@ from tracetune.traces.trace import Trace
 @per_trace
 def mpi_window(trace: Trace) -> Window | None:
     """From the last exit of MPI_Init to the last entry of MPI_Finalize."""
-    exits = [trace.rows.time[stop].max() for _, _, stop in calls_of(trace, mpi_calls(trace, INIT))]
-    entries = [trace.rows.time[first].max() for _, first, _ in calls_of(trace, mpi_calls(trace, FINALIZE))]
+    exits = [trace.rows.time[stop].max() for _, stop in calls_of(trace, mpi_calls(trace, INIT))]
+    entries = [trace.rows.time[first].max() for first, _ in calls_of(trace, mpi_calls(trace, FINALIZE))]
     if not exits or not entries or max(exits) >= max(entries):
         return None
     return Window(float(max(exits)), float(max(entries)), "mpi")

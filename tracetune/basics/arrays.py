@@ -1,6 +1,7 @@
 """Array types. The annotations give kernels their signatures and tables their layout."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated, Any
 
 import numpy as np
@@ -64,6 +65,12 @@ def run_starts(*sorted_keys: Array) -> Array:
     for key in sorted_keys:
         starts[1:] |= key[1:] != key[:-1]
     return starts
+
+
+def batches(sizes: Array, most: int = 1 << 20) -> list[slice]:
+    """Runs of neighbours that begin within `most` of each other, so that many small ones make one step."""
+    firsts = np.flatnonzero(run_starts(offsets_of(sizes)[:-1] // most)).tolist()
+    return [slice(*each) for each in pairwise([*firsts, len(sizes)])]
 
 
 def distinct(values: Array) -> Array:

@@ -38,6 +38,10 @@ def helper(function: Callable[P, R]) -> Callable[P, R]:
     return function
 
 
+def prefetch(array: Any, index: int) -> None:
+    """In a kernel: ask the processor for an element that will be needed soon. Any index is harmless."""
+
+
 class Kernel(Generic[P, R]):
     """A function that is compiled for the one signature that its annotations give."""
 
@@ -86,6 +90,7 @@ class Kernel(Generic[P, R]):
         from numba.extending import register_jitable
 
         options = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+        _define_prefetch()
         while _unregistered_helpers:
             register_jitable(forceinline=True, **options)(_unregistered_helpers.pop())
         signature = tuple(map(_numba_type, self._parameters.values()))
@@ -104,6 +109,24 @@ def load_kernels(progress: Progress) -> None:
         if not each.code.is_cached():
             progress("Compiling for this machine (once)", done / len(kernels))
         each.load()
+
+
+@cache
+def _define_prefetch() -> None:
+    from llvmlite import ir
+    from numba import types
+    from numba.extending import lower_builtin, type_callable
+
+    def lower(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, code, arguments[0]).data
+        address, number = code.bitcast(code.gep(data, [arguments[1]]), ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        to_read, to_keep, as_data = number(0), number(3), number(1)
+        code.call(code.module.declare_intrinsic("llvm.prefetch.p0i8", fnty=kind), [address, to_read, to_keep, as_data])
+        return context.get_dummy_value()
+
+    type_callable(prefetch)(lambda _: lambda array, index: types.none)
+    lower_builtin(prefetch, types.Array, types.Integer)(lower)
 
 
 def _with_entry(assembly: str, name: str, word_codes: str) -> Any:

@@ -39,7 +39,7 @@ def merge(
     groups: Sequence[BuiltGroup],
     store: Path,
     progress: Progress = silent,
-    grain: Grain = Grain(),  # noqa: B008 (frozen)
+    grain: Grain | None = None,
 ) -> None:
     """Each defined location must be in exactly one group. The store's folder serves as scratch space."""
     merger = _Merger(definitions, groups, store.parent, progress)
@@ -98,7 +98,8 @@ class _Merger:
             graft_of |= {location.index: graft for location in group.locations}
         self._grafts = [graft_of[location.index] for location in self._locations]
 
-    def write(self, writer: StoreWriter, grain: Grain) -> None:
+    def write(self, writer: StoreWriter, grain: Grain | None) -> None:
+        grain = grain or Grain.suiting(int(self._row_offsets[-1]), len(self._locations))
         locations = self._location_table()
         writer.write(locations, *self._definitions.finished_tables())
         inheritance = self._write_threading(writer, locations.process)

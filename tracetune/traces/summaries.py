@@ -1,12 +1,13 @@
 """Builds, from the rows, the summary tables that profiles are made of."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.basics.arrays import Array, distinct, offsets_of, ranges, run_starts
+from tracetune.basics.arrays import Array, batches, distinct, occurrence, offsets_of, ranges, run_starts
 from tracetune.traces.blocks import CounterData, RowRanges, sum_counter, sum_rows
 from tracetune.traces.calls import find_calls
 from tracetune.traces.codes import ACTIVITIES, ROOT, Activity
@@ -14,13 +15,20 @@ from tracetune.traces.table import Table
 from tracetune.traces.tables import Blocks, Cells, CounterCells, LongCalls, Paths, Rows, Slots
 from tracetune.traces.trace import slot_keys
 
-_BLOCKS_AT_ONCE = 64
+_ROWS_AT_ONCE = 1 << 17
+_CELLS_IN_A_BLOCK, _ROWS_OF_A_CUT = 16, 1 << 19
 
 
 @dataclass(frozen=True)
 class Grain:
     block_rows: int = 2048
     tile_rows: int = 64  # a power of two
+
+    @classmethod
+    def suiting(cls, rows: int, locations: int) -> "Grain":
+        """A window reads two blocks' rows on each location and the cells of the rest, so a crowd gets small blocks."""
+        balanced = math.isqrt(_CELLS_IN_A_BLOCK * rows // locations)
+        return cls(min(max(balanced, _ROWS_OF_A_CUT // locations, 64), cls.block_rows))
 
 
 @dataclass(frozen=True)
@@ -46,16 +54,17 @@ def summarise(
     location = np.repeat(np.arange(len(block_counts)), block_counts)
     first = row_offsets[location] + ranges(np.zeros_like(block_counts), block_counts) * grain.block_rows
     stop, last = np.append(first[1:], len(rows)), row_offsets[location + 1] - 1
+    at_once = max(_ROWS_AT_ONCE // grain.block_rows, 1)
 
     def piece_at(block: int) -> _Piece:
-        span = slice(block, block + _BLOCKS_AT_ONCE)
+        span = slice(block, block + at_once)
         return _sum_piece(rows, paths, counters, RowRanges(location[span], first[span], stop[span], last[span]))
 
     long_calls = executor.submit(_long_calls, rows, paths, row_offsets, grain.block_rows)
     pieces = []
-    for piece in executor.map(piece_at, range(0, len(first), _BLOCKS_AT_ONCE)):
+    for piece in executor.map(piece_at, range(0, len(first), at_once)):
         pieces.append(piece)
-        report(len(pieces) * _BLOCKS_AT_ONCE / len(first))
+        report(len(pieces) * at_once / len(first))
 
     cells = Cells.joined(piece.cells for piece in pieces)
     slots, cells.slot[:] = _slots(np.concatenate([piece.keys for piece in pieces]), cells.visits, paths, forker)
@@ -74,13 +83,14 @@ def _sum_piece(rows: Rows, paths: Paths, counters: CounterData, blocks: RowRange
     summed = sum_rows(rows, paths, blocks, -np.inf, np.inf)
     cells_in_block = np.diff(summed.first_cell)
     location = np.repeat(blocks.location, cells_in_block)
-    by_series = {}
-    for series in range(*np.searchsorted(counters.series.location, [location[0], location[-1] + 1])):
-        amount, ticks = sum_counter(
-            rows, counters, blocks, np.array([series]), summed.cell_of_row, len(location), -np.inf, np.inf
-        )
-        own = location == counters.series.location[series]
-        by_series[series] = CounterCells.of(amount=amount[own], ticks=ticks[own])
+    by_series: dict[int, CounterCells] = {}
+    every = np.arange(*np.searchsorted(counters.series.location, [location[0], location[-1] + 1]))
+    turns = occurrence(counters.series.location[every])  # series of different locations share no cell
+    for series in (every[turns == turn] for turn in range(turns.max(initial=-1) + 1)):
+        amount, ticks = sum_counter(rows, counters, blocks, series, summed.cell_of_row, len(location), -np.inf, np.inf)
+        added = CounterCells.of(amount=amount, ticks=ticks)
+        bounds = (np.searchsorted(location, counters.series.location[series], side) for side in ("left", "right"))
+        by_series |= {each: added.take(slice(*own)) for each, *own in zip(series.tolist(), *bounds, strict=True)}
     cells = Cells.of(slot=0, ticks=summed.ticks, visits=summed.visits, longest=summed.longest)
     return _Piece(cells_in_block, slot_keys(location, summed.path, summed.activity, len(paths)), cells, by_series)
 
@@ -121,8 +131,9 @@ def _without(values: Array, known: Array) -> Array:
 
 
 def _long_calls(rows: Rows, paths: Paths, row_offsets: Array, block_rows: int) -> LongCalls:
-    every_path = np.ones(len(paths), bool)
+    every_path, locations = np.ones(len(paths), bool), np.flatnonzero(np.diff(row_offsets) > block_rows)
+    first, stop = row_offsets[locations], row_offsets[locations + 1]
     return LongCalls.joined(
-        LongCalls(*find_calls(rows, paths, row_offsets[location], row_offsets[location + 1], every_path, block_rows))
-        for location in np.flatnonzero(np.diff(row_offsets) > block_rows)
+        LongCalls(*find_calls(rows, paths, first[batch], stop[batch], every_path, block_rows))
+        for batch in batches(stop - first)
     )

@@ -30,7 +30,7 @@ class Diagnosis(QObject):
         self._asked: object = None
         self._job = LatestJob(self)
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
-        self._pause.timeout.connect(self._start)
+        self._pause.timeout.connect(self._start_when_free)
         workspace.state_changed.connect(self._follow)
         workspace.runs_changed.connect(self._follow)
         workspace.view_changed.connect(self._follow)
@@ -59,6 +59,13 @@ class Diagnosis(QObject):
             self._job.cancel()
             self._pause.start()
             self.changed.emit()
+
+    def _start_when_free(self) -> None:
+        """The tables come first."""
+        if self._workspace.is_computing:
+            self._pause.start()
+        else:
+            self._start()
 
     def _start(self) -> None:
         self._pause.stop()

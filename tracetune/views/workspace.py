@@ -85,6 +85,10 @@ class Workspace(QObject):
     def trace(self) -> Trace | None:
         return self.state.run.trace if self.state else None
 
+    @property
+    def is_computing(self) -> bool:
+        return self._results_job.busy or self._instances_job.busy
+
     # Runs
 
     def add_run(self, run: Run) -> None:

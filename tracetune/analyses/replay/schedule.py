@@ -66,13 +66,15 @@ class Schedule:
 
     def visits(self, paths: Array) -> Array:
         """The calls of these paths that begin before each node, and after the one before."""
-        visits = np.zeros(len(self.time), np.int64)
-        for location, rows, _ in calls_of(self.trace, paths):
-            time, own = self.trace.rows.time[rows], slice(*self.first[location : location + 2])
+        trace, visits = self.trace, np.zeros(len(self.time), np.int64)
+        for rows, _ in calls_of(trace, paths):
+            lowest, highest = trace.location_of_row(rows[[0, -1]])
+            time, own = trace.rows.time[rows], slice(self.first[lowest], self.first[highest + 1])
             rows = np.sort(rows[(time >= self.window.start) & (time < self.window.end)], kind="stable")
-            visits[own] = np.diff(
-                np.searchsorted(rows, np.maximum.accumulate(self._nodes.row[own]), "right"), prepend=0
-            )
+            begun = np.searchsorted(rows, np.maximum.accumulate(self._nodes.row[own]), "right")
+            before, firsts = np.roll(begun, 1), run_starts(self.location[own])
+            before[firsts] = np.searchsorted(rows, trace.row_offsets[self.location[own][firsts]])
+            visits[own] = begun - before
         return visits
 
     def needs_in(self, paths: Array, activities: tuple[int, ...]) -> Array:

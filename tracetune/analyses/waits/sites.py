@@ -52,7 +52,7 @@ def sites_around(trace: Trace, location: Array, rows: Array, extended: Array) ->
 
 def sites_of_paths(trace: Trace, wanted: Array) -> Sites:
     """Every call of these paths, in the order of the rows."""
-    rows = np.sort(np.concatenate([np.zeros(0, np.int64), *(first for _, first, _ in calls_of(trace, wanted))]))
+    rows = np.sort(np.concatenate([np.zeros(0, np.int64), *(first for first, _ in calls_of(trace, wanted))]))
     rows = rows[trace.rows.flags[rows] & ENTER_FLAG != 0]
     return sites_around(trace, trace.location_of_row(rows), rows, wanted)
 

@@ -142,7 +142,7 @@ class Adaptation:
                 decide(f"Stops after {self._rolled_back} reversals")
                 return
             if self._is_worth(remedy, share) and (built := self._swapped(remedy, level, library)):
-                library, self._flags = built, f"{self._flags} {remedy.flags}"
+                library, self._flags = built, remedy.added_to(self._flags)
                 _, share, level = self._observe()
 
     def _observe(self) -> tuple[Sample, float, float]:
@@ -181,7 +181,7 @@ class Adaptation:
         """The new library, if it proves faster."""
         link, decide = self._link, self._watch.decide
         try:
-            library = self._build_kernel(f"{self._flags} {remedy.flags}")
+            library = self._build_kernel(remedy.added_to(self._flags))
         except FileError as error:
             decide(f"Gives up {remedy.name}: {error}")
             return None

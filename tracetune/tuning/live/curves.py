@@ -1,13 +1,12 @@
 """The monitor's samples as curves."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.basics.units import Unit, show
+from tracetune.basics.units import Unit
 from tracetune.tuning.live.monitor import Sample
 
 _MOST_POINTS = 500
@@ -18,7 +17,7 @@ class Curves:
     title: str
     moments: Array
     lines: Array  # [line, moment]
-    show: Callable[[float], str]
+    unit: Unit
 
 
 def curves_of(samples: Sequence[Sample]) -> Iterator[Curves]:
@@ -28,7 +27,7 @@ def curves_of(samples: Sequence[Sample]) -> Iterator[Curves]:
         return np.array([getattr(each, name) for each in samples], float)
 
     def curves(title: str, lines: Array, unit: Unit) -> Curves:
-        return Curves(title, column("at_s")[1:], np.atleast_2d(lines), partial(show, unit=unit))
+        return Curves(title, column("at_s")[1:], np.atleast_2d(lines), unit)
 
     seconds = np.diff(column("at_s"))
     yield curves("Use of each core", column("cores")[1:].T, Unit.FRACTION)

@@ -18,6 +18,11 @@ class Remedy:
     flags: str
     gain: float  # that is hoped for in the kernel
 
+    def added_to(self, flags: str) -> str:
+        """Only the last optimisation level counts, so an earlier one goes."""
+        has_level = any(each.startswith("-O") for each in self.flags.split())
+        return " ".join([*(each for each in flags.split() if not (has_level and each.startswith("-O"))), self.flags])
+
 
 def check_names(chosen: Sequence[str]) -> None:
     for name in (each for each in chosen if each not in NAMES and not each.startswith("-")):

@@ -41,6 +41,7 @@ class Axis:
     label: str
     show: Callable[[float], str]
     is_log: bool = False
+    unit: float = 1.0  # ticks are round numbers of these
 
     @classmethod
     def around(cls, values: Array, label: str, show: Callable[[float], str], scale: str) -> "Axis":
@@ -65,7 +66,7 @@ class Axis:
         return (place - self.low) / (self.high - self.low)
 
     def ticks(self, most: int) -> list[tuple[float, str]]:
-        step = round_step((self.high - self.low) / min(max(most, 2), 12))
+        step = round_step((self.high - self.low) / self.unit / min(max(most, 2), 12)) * self.unit
         step = float(math.ceil(step)) if self.is_log else step
         counts = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
         return [(count * step, self.show(self.value(count * step))) for count in counts]

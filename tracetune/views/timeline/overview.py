@@ -5,8 +5,8 @@ from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
+from tracetune.analyses.overview import activity_over_time
 from tracetune.analyses.selection import Window
-from tracetune.analyses.timeline import activity_over_time
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import Activity
 from tracetune.traces.trace import Trace

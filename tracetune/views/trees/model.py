@@ -99,10 +99,10 @@ class TreeModel(QAbstractItemModel):
                 self._order(item)
         return item.children
 
-    def sheet(self) -> Sheet:
-        """The rows that are not folded away."""
+    def sheet(self, top: Index = _NO_PARENT) -> Sheet:
+        """The rows below `top` that are not folded away."""
         rows: list[tuple[Item, int]] = []
-        waiting = [(item, 0) for item in reversed(self.children_of(self._root))]
+        waiting = [(item, 0) for item in reversed(self.children_of(self.item(top)))]
         while waiting:
             rows.append(waiting.pop())
             item, depth = rows[-1]
@@ -186,6 +186,9 @@ class TreeModel(QAbstractItemModel):
     def _order(self, item: Item) -> None:
         """By the collapsed value, so that expanding a row does not move it. Absent values come last."""
         assert item.children is not None and item.numbers and self.tree
+        if len(item.children) == 1:
+            item.children[0].row = 0
+            return
         (column, order), label = self._sorting, self.tree.label
         descending = order == Qt.SortOrder.DescendingOrder
         if column == 0:

@@ -5,19 +5,29 @@ from contextlib import contextmanager
 
 from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QButtonGroup, QHeaderView, QLineEdit, QSizePolicy, QToolButton, QTreeView
+from PySide6.QtWidgets import (
+    QButtonGroup,
+    QHeaderView,
+    QLineEdit,
+    QSizePolicy,
+    QToolButton,
+    QTreeView,
+    QVBoxLayout,
+    QWidget,
+)
 
 from tracetune.analyses.results import Trees
 from tracetune.analyses.trees.base import TOP, Numbers, Tree
 from tracetune.analyses.trees.call_trees import CALL_TREES
 from tracetune.basics.sheet import Sheet
-from tracetune.views.pane import Pane, make_action, tool_button
+from tracetune.views.pane import Pane, link_button, make_action, tool_button
 from tracetune.views.trees.delegate import TreeDelegate
 from tracetune.views.trees.model import NATURAL_ORDER, TreeModel
 from tracetune.views.workspace import Workspace
 
 _MOST_ROWS_UNASKED = 300  # that a search or a first view opens
 _DEEPEST_UNASKED = 40
+_MOST_LEVELS, _LEVELS_OF_CONTEXT = 64, 10  # a deeper row is shown with only its nearest callers
 _INDENTATION, _LEAST_INDENTATION = 14, 2
 _ROOM_FOR_A_NAME, _ROOM_FOR_NAMES = 170, 235
 
@@ -42,7 +52,17 @@ class TreePane(Pane):
         view.header().setSortIndicator(NATURAL_ORDER, Qt.SortOrder.DescendingOrder)
         view.header().setTextElideMode(Qt.TextElideMode.ElideRight)
         view.setSortingEnabled(True)
-        self.set_content(view)
+        self.to_top = link_button("", lambda: self._show_below([]))
+        self.to_top.hide()
+        content = QWidget()
+        content.setProperty("role", "page")
+        content.setFocusProxy(view)
+        layout = QVBoxLayout(content)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.to_top)
+        layout.addWidget(view)
+        self.set_content(content)
 
         self.search = QLineEdit()
         self.search.setPlaceholderText("Search")
@@ -70,7 +90,7 @@ class TreePane(Pane):
         workspace.results_changed.connect(self._refresh)
 
     def sheet(self) -> Sheet:
-        return self.model.sheet()
+        return self.model.sheet(self.view.rootIndex())
 
     def expand_hot_path(self) -> None:
         """From the selected row, or from the top, and select where it ends."""
@@ -100,6 +120,7 @@ class TreePane(Pane):
         with self._syncing():
             if results is None:
                 model.show_tree(None, None)
+                self.to_top.hide()
                 return
             tree = self._tree_of(results.trees)
             numbers = results.numbers[tree]
@@ -117,6 +138,7 @@ class TreePane(Pane):
         text = self.search.text().strip()
         found = tree.search(text) if text else None
         self.model.show_tree(tree, numbers, found)
+        self.to_top.hide()
         self._deepest = 1
         self._fit_indentation()
         header, digit = self.view.header(), self.fontMetrics().horizontalAdvance("0")
@@ -153,11 +175,23 @@ class TreePane(Pane):
     def _open(self, route: list[int]) -> QModelIndex:
         index = self.model.index_of(route)
         with self._syncing():
+            hidden = self._route_of(self.view.rootIndex())
+            fits = route[: len(hidden)] == hidden and 0 < len(route) - len(hidden) <= _MOST_LEVELS
+            if index.isValid() and not fits:
+                self._show_below(route[:-_LEVELS_OF_CONTEXT] if len(route) > _MOST_LEVELS else [])
             above = index.parent()
-            while above.isValid():
+            while above.isValid() and above != self.view.rootIndex():
                 self.view.expand(above)
                 above = above.parent()
         return index
+
+    def _show_below(self, hidden: list[int]) -> None:
+        self._collapse_all()
+        self.view.setRootIndex(self.model.index_of(hidden))
+        self.to_top.setText(f"↑ {len(hidden):,} levels are hidden above. Back to the top")
+        self.to_top.setVisible(bool(hidden))
+        self._deepest = 1
+        self._fit_indentation()
 
     def _collapse_all(self) -> None:
         self.model.expanded = set()
@@ -171,7 +205,10 @@ class TreePane(Pane):
         return route[::-1]
 
     def _selected_node(self) -> int | None:
-        return next((self.model.item(index).node for index in self.view.selectedIndexes()), None)
+        # Not selectedIndexes(), which climbs through all the levels above.
+        return next(
+            (self.model.item(span.topLeft()).node for span in self.view.selectionModel().selection().toList()), None
+        )
 
     def _follow_selection(self) -> None:
         state, tree = self.workspace.state, self.model.tree
@@ -205,7 +242,8 @@ class TreePane(Pane):
             self.model.expanded.add(node)
         else:
             self.model.expanded.discard(node)
-        if expanded and (depth := len(self._route_of(index)) + 1) > self._deepest:
+        depth = len(self._route_of(index)) - len(self._route_of(self.view.rootIndex())) + 1
+        if expanded and depth > self._deepest:
             self._deepest = depth
             self._fit_indentation()
         if node == self._selected_node():

@@ -1,11 +1,14 @@
 """The live monitor's plots, with a line at each decision."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QWidget
 
+from tracetune.basics.units import Unit, show
 from tracetune.tuning.live.curves import Curves, curves_of
 from tracetune.tuning.live.monitor import Sample
 from tracetune.views.charts.plot import LINE_COLOURS, Axis, Plot, graphics
@@ -26,9 +29,9 @@ class MonitorPlots(QWidget):
     def show_samples(self, samples: Sequence[Sample], decisions: Sequence[float]) -> None:
         for curves in curves_of(samples):
             top = float(np.nan_to_num(curves.lines).max()) or 1.0
-            item = self._plot(curves).with_axes(
-                Axis.of_time(0, max(samples[-1].at_s, 2)), Axis(0, top * 1.08, "", curves.show)
-            )
+            unit = 1024 ** int(math.log(top, 1024)) if curves.unit is Unit.BYTES else 1
+            up = Axis(0, top * 1.08, "", partial(show, unit=curves.unit), unit=unit)
+            item = self._plot(curves).with_axes(Axis.of_time(0, max(samples[-1].at_s, 2)), up)
             for moment in decisions:
                 item.addItem(
                     graphics().InfiniteLine(moment, pen=graphics().mkPen(theme().faint, style=Qt.PenStyle.DotLine))
