@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -58,10 +59,12 @@ static double level, tried, sorted[MOST_REPEATS], costs[VERSIONS]; /* the level 
 static struct reading read_now(void) {
     static __thread int is_opened, counters = -1;
     if (!is_opened++) {
-        struct perf_event_attr event = {.type = EVENT_TYPE, .size = sizeof event, .exclude_kernel = 1, .exclude_hv = 1, .read_format = PERF_FORMAT_GROUP};
+        struct perf_event_attr event = {.type = EVENT_TYPE, .size = sizeof event, .disabled = 1, .exclude_kernel = 1, .exclude_hv = 1, .read_format = PERF_FORMAT_GROUP};
         counters = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-        event.config = 1;
+        event.config = 1, event.disabled = 0;
         if (counters >= 0 && syscall(SYS_perf_event_open, &event, 0, -1, counters, PERF_FLAG_FD_CLOEXEC) < 0) close(counters), counters = -1;
+        /* Only now: one that joins a running group may count nothing until the thread is next scheduled. */
+        if (counters >= 0) ioctl(counters, PERF_EVENT_IOC_ENABLE, PERF_IOC_FLAG_GROUP);
     }
     is_opened = 1;
     uint64_t values[3] = {0};
@@ -96,7 +99,7 @@ static const struct reading *latest(int back) { return &calls[(count - 1 - back)
 static int near(double a, double b, double share, double grain) { return a < b * (1 + share) + grain && b < a * (1 + share) + grain; }
 
 static int alike(const struct reading *a, const struct reading *b) {
-    if (!a->cycles || !b->cycles) return near(a->nanoseconds, b->nanoseconds, SAME, CLOCK_GRAIN);
+    if (!(a->cycles * a->instructions * b->cycles * b->instructions > 0)) return near(a->nanoseconds, b->nanoseconds, SAME, CLOCK_GRAIN);
     return near(a->instructions / a->cycles, b->instructions / b->cycles, SAME, 0) && near(a->instructions, b->instructions, 4 * SAME, 0);
 }
 
