@@ -2,6 +2,7 @@
 
 import os
 import queue
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -25,11 +26,12 @@ from tracetune.tuning.running import Control
 from tracetune.tuning.tools import Toolbox
 from tracetune.tuning.watching import Watch
 
-_TICK_S, _CALM_TICK_S = 0.03, 0.25
-_FEWEST_CALLS, _SHORTEST_LOOK_S = 4, 0.15
+_TICK_S, _CALM_TICK_S = 0.02, 0.25
+_FEWEST_CALLS, _SHORTEST_LOOK_S = 4, 0.08
 _COMPILE_S = 0.3  # until one was timed
 _CLEARLY_SLOWER = 2.0
 _OF_THE_RUN_TIME = ("completed.", "__", "_", "dtor_idx", ".gomp", "DW.")
+_STATIC_VARIABLE = re.compile(r"^\w+ l {5}[O ] \.[tl]?(?:bss|data)\s.*?(\S+)$", re.MULTILINE)
 MOST_REVERSALS = 2
 
 
@@ -108,8 +110,9 @@ class Adaptation:
         library = tools.work / f"kernel-{self._builds}.so"
         own = ["-fPIC", "-fno-semantic-interposition", "-shared", "-Wl,-Bsymbolic-functions"]
         tools.compile(self._kernel, flags, *own, self._kernel, "-o", library, *tools.libraries)
-        for name, (kind, _) in tools.symbols(library).items():
-            if kind in "bd" and not name.startswith(_OF_THE_RUN_TIME):
+        # Not nm, which first loads the linker's plugins while the program waits for its faster kernel.
+        for name in _STATIC_VARIABLE.findall(tools.run(self._kernel, ["objdump", "-t", library])):
+            if not name.startswith(_OF_THE_RUN_TIME):
                 raise FileError(
                     self._kernel, f"a swap would lose the value of its static variable {name}; make that global"
                 )
