@@ -79,10 +79,16 @@ def nearest(own: Entry, entries: Sequence[Entry]) -> list[tuple[float, Entry]]:
 
 
 def suggestions(bench: Bench) -> list[Settings]:
-    """The neighbours' flags, and then those that most of them share. Only the space's own flags can come of this."""
-    useful = [entry for _, entry in _neighbours(bench) if entry.flags][:_NEIGHBOURS]
-    votes = Counter(flag for entry in useful for flag in entry.flags)
-    sets = [*(entry.flags for entry in useful), [flag for flag, count in votes.items() if 2 * count >= len(useful)]]
+    """Mixtures of the neighbours' flags come first: one that helped a like program seldom harms.
+
+    Of two alternatives the later one counts. Only the space's own flags can come of this.
+    """
+    useful = [entry.flags for _, entry in _neighbours(bench) if entry.flags][:_NEIGHBOURS]
+    if not useful:
+        return []
+    votes = Counter(flag for flags in reversed(useful) for flag in flags)
+    shared = [flag for flag, count in votes.items() if 2 * count >= len(useful)]
+    sets = [[*shared, *useful[0]], shared, [flag for flags in reversed(useful) for flag in flags], *useful]
     flags = {
         choice: each.name for each in bench.space.dimensions.values() if each.kind == "flag" for choice in each.choices
     }
