@@ -91,6 +91,11 @@ def test_an_imbalance_that_moves_between_the_ranks():
     assert "from one step to the next" in best.title
 
 
+def test_a_healthy_run_names_its_hottest_function_over_all_its_paths():
+    (verdict,) = tracetune.findings(sketch("0:+walk 3:+walk 6:-walk 6:-walk 6:+other 10:-other")).itertuples()
+    assert "60%, is in walk" in verdict.explanation
+
+
 def test_imbalance_is_found_without_collectives_and_between_different_functions(corpus):
     assert tracetune.findings(opened(corpus / "scorep/mixed_6")).callpath[0].endswith("step/work")
     lines = [call(0, n, name) + call(n, 100, "MPI_Barrier", "Barrier") for name, n in [("ocean", 100), ("air", 60)] * 2]

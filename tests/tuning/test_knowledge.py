@@ -31,8 +31,9 @@ def test_a_neighbours_flags_come_first(program):
 
     similar = tracetune.suggest(EXAMPLES / "stencil.c", args="80 100", cflags="-DNDEBUG")
     assert (similar.name.tolist(), similar["flags"][0]) == (["stencil", "branchy"], ["-ftracer"])
-    found = tracetune.tune(EXAMPLES / "stencil.c", args="80 100", trials=2, budget=5, warm_start=True, traces=False)
-    assert tracetune.trials(found["id"]).settings[1:3].tolist() == [["-ftracer"], ["-fno-ivopts"]]
+    found = tracetune.tune(EXAMPLES / "stencil.c", args="80 100", trials=3, budget=5, warm_start=True, traces=False)
+    tried = tracetune.trials(found["id"]).settings[1:4].tolist()
+    assert tried == [["-ftracer"], ["-ftracer", "-fno-ivopts"], ["-fno-ivopts"]]
 
 
 def test_merging_keeps_the_better_entry_in_any_order(program):

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from tracetune.analyses.call_kinds import has_mpi
 from tracetune.analyses.efficiency import efficiency
 from tracetune.analyses.findings.communication import library_time, waiting
@@ -107,12 +109,7 @@ def _worthwhile(study: Study, candidates: list[Finding]) -> list[Finding]:
 
 def _verdict(study: Study, is_known: bool) -> Finding:
     parallel, useful = study.factors.get("parallel_efficiency"), study.by_path("useful_time")
-    path = int(useful.argmax())
-    hottest = (
-        f"The largest part of the useful time, {useful[path] / useful.sum():.0%}, is in {study.name(path)}."
-        if useful.any()
-        else ""
-    )
+    path, hottest = _hottest(study) if useful.any() else (None, "")
     kind, gain, advice = "unexplained", None, "Look through the metric tree, or filter to a part of the run."
     if parallel is None:
         title = "There is no CPU time to examine here."
@@ -124,8 +121,17 @@ def _verdict(study: Study, is_known: bool) -> Finding:
         title = f"Parallel efficiency is {parallel:.0%}, but no single cause accounts for 1% of the runtime."
     else:
         title = f"Parallel efficiency is {parallel:.0%}. Without MPI or OpenMP, who waits for whom is unknown."
-    selection = study.showing("useful_time", path if useful.any() else None)
+    selection = study.showing("useful_time", path)
     return Finding(study.trace, kind, title, None, gain, hottest, advice, {"parallel_efficiency": parallel}, selection)
+
+
+def _hottest(study: Study) -> tuple[int, str]:
+    """By function, since recursion and many callers spread one over paths that are each small."""
+    useful, regions = study.by_path("useful_time"), study.trace.paths.region
+    own = useful * (regions == np.bincount(regions - regions.min(), useful).argmax() + regions.min())
+    path = int(own.argmax())
+    name = study.name(path) if np.count_nonzero(own) == 1 else study.trace.path_name(path)
+    return path, f"The largest part of the useful time, {own.sum() / useful.sum():.0%}, is in {name}."
 
 
 def _own_names(trace: Trace) -> set[str]:

@@ -87,7 +87,7 @@ def suggestions(bench: Bench) -> list[Settings]:
     if not useful:
         return []
     votes = Counter(flag for flags in reversed(useful) for flag in flags)
-    shared = [flag for flag, count in votes.items() if 2 * count >= len(useful)]
+    shared = [flag for flag, count in votes.items() if count > 1]
     sets = [[*shared, *useful[0]], shared, [flag for flags in reversed(useful) for flag in flags], *useful]
     flags = {
         choice: each.name for each in bench.space.dimensions.values() if each.kind == "flag" for choice in each.choices
