@@ -12,7 +12,7 @@ from PySide6.QtGui import QImage
 import tracetune
 from tests.support.archives import copy_of_demo, writing
 from tests.support.command import as_json, run
-from tracetune.app import system_libraries
+from tracetune.app import cli, system_libraries
 from tracetune.app.demo_runs import DEMO_RUNS
 
 RUN = DEMO_RUNS[2]
@@ -160,3 +160,10 @@ def test_a_missing_qt_library_gives_the_install_line(tmp_path):
 def test_ci_installs_what_the_install_line_names():
     script = (Path(__file__).parents[2] / ".ci" / "run").read_text().split()
     assert set(" ".join(system_libraries.PACKAGES["apt-get"][1:]).split()) <= set(script)
+
+
+def test_every_command_explains_itself(capsys):
+    for name in cli.COMMANDS:
+        with pytest.raises(SystemExit):
+            cli._run([name, "--help"])
+        assert capsys.readouterr().out.startswith(f"usage: tracetune {name}")

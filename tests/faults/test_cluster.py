@@ -87,6 +87,14 @@ def test_each_trial_has_a_baseline_on_its_worker(program, killing):
     assert (runs[runs.phase == "search"].groupby("round").trial.min() == 0).all()
 
 
+def test_workers_run_a_program_in_the_callers_environment(program, client, monkeypatch):
+    program.write_text('#include <stdlib.h>\nint main(void) { return !getenv("WANTED"); }')
+    monkeypatch.setenv("WANTED", "1")
+    found = tracetune.tune(program, trials=1, budget=1, traces=False, scheduler=client.scheduler.address)
+    workers = {run.worker for run in Results.find(found["id"]).runs}
+    assert workers and workers <= set(client.nthreads())
+
+
 def test_work_goes_where_it_ends_first():
     placement = Placement()
     for worker, seconds in (("quick", 1), ("slow", 3.1)):

@@ -34,6 +34,18 @@ def test_prime_factors_decide_and_a_needless_version_is_left_out():
     assert [found.choose({"n": n}) for n in (999, 1000)] == [1, 0]
 
 
+def test_the_size_itself_decides_where_its_factors_say_no_more():
+    found = learn(survey([4, 8, 16, 32, 64, 128, 256, 512], {"small": lambda n: n, "large": lambda n: 50}), 0.02)
+    assert [found.choose({"n": n}) for n in (30, 500, 1000)] == [0, 1, 1]
+
+
+@pytest.mark.parametrize("text", ["n / 2 % 2 == 0", "n % 2.5 < 1", "n % 4 == 1 or n / 3 > 6"])
+def test_a_constraint_means_the_same_in_c(tmp_path, text):
+    main = f"int main(void) {{ for (long n = 1; n < 30; n++) putchar('0' + ({Constraint(text).as_c({})})); }}"
+    printed = subprocess.check_output(build(tmp_path, "gcc", f"#include <stdio.h>\n{main}", exact=False), text=True)
+    assert printed == "".join(str(int(Constraint(text).holds({"n": n}))) for n in range(1, 30))
+
+
 def test_no_input_reaches_a_version_that_it_breaks():
     measured = survey(
         [16, 32, 48, 64, 80, 96], {"plain": lambda n: 2, "blocked": lambda n: 1}, {"blocked": ["n % 16 == 0"]}

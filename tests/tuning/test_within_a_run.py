@@ -63,6 +63,34 @@ def test_the_chooser_also_works_from_counters_and_names_what_it_cannot_clone(pro
         tracetune.multiversion(EXAMPLES / "branchy.c", "sift")
 
 
+IDENTITY = """#include <stdio.h>
+void shared(void) {} static void own(void) { puts(""); } const int limit = 3; double work(void);
+const void *volatile seen[] = {shared, own, &limit, work}; float wide[999];
+int other(void) { static int count = 100; return count++; }
+double work(void) {
+    static int count = 7;
+    for (int i = 0; i < 999; i++) wide[i] += 1;
+    return count++ * (seen[0] == shared && seen[1] == own && seen[2] == &limit && seen[3] == work);
+}
+int main(int argc, char **argv) {
+    double sum = 0;
+    for (int i = 0; i < 20000; i++) sum += work(), other();
+    printf("%.0f %d %d %s", sum, other(), BLOCK, argv[1]);
+}"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_versions_agree_on_addresses_and_statics_and_take_the_experiments_baseline(program, compiler):
+    program.write_text(IDENTITY)
+    variants, given = ["-O0", "-O3 -march=native"], {"defines": {"BLOCK": [4, 8]}, "sizes": [30, 40]}
+    found = tracetune.multiversion(program, "work", variants, compiler=need(compiler), **given)
+    assert (found["output"], bool(found["kept"])) == (f"{sum(range(7, 20007))} 20100 4 30", True)
+    with pytest.raises(tracetune.FileError, match="is one of the sources"):
+        tracetune.multiversion(program, "work", program=program)
+    with pytest.raises(tracetune.UsageError, match="No closing quotation"):
+        tracetune.multiversion(program, "work", ["-O2 '"])
+
+
 HOST = """#include <stdio.h>
 #include <stdlib.h>
 #include <tracetune_live.h>
@@ -110,6 +138,15 @@ def test_it_stops_after_its_reversals_and_leaves_a_short_run_alone(host):
     Path("kernel.c").write_text(KERNEL.replace("extern", "static volatile"))
     with pytest.raises(tracetune.FileError, match="static variable calls"):
         tracetune.adapt(host, "kernel.c", args="1")
+
+
+def test_a_kernel_is_not_swapped_if_its_globals_would_split(host):
+    host.write_text(HOST.replace("long calls;", "extern long calls;"))
+    Path("kernel.c").write_text(KERNEL.replace("extern ", ""))
+    prebuilt = build(host.parent, "gcc", host, "kernel.c", f"-I{INCLUDE}", exact=False)
+    found = as_json("adapt", "--run", f"{prebuilt} 300", "--kernel", "kernel.c", "--remedy", "-DNAP=1000")
+    assert (found["output"], found["swaps"]) == ("44850 300", 0)
+    assert "undefined symbol: calls" in found["decisions"][-1]["text"]
 
 
 def test_classes_rest_on_the_roofline_where_there_are_counters():

@@ -24,9 +24,11 @@ def learn(given: Namespace) -> None:
     from tracetune.tuning.running import Control
 
     results, progress = Results.find(given.measured) if given.measured else None, terminal.ProgressLine("")
+    experiment = results.experiment if results else experiment_from(given)
+    experiment.spare_sources(given.output)
     if results is None:
         try:
-            survey.measure(results := survey.begin_survey(experiment_from(given)), Control(), progress)
+            survey.measure(results := survey.begin_survey(experiment), Control(), progress)
         finally:
             progress.clear()
     found = tree.learn(survey.survey_of(results), given.loss)

@@ -107,7 +107,7 @@ COMMANDS: dict[str, Command] = {
             argument("--per-thread", action="store_true", help="divide each run's sums by its threads"),
             argument(
                 "--fail-above",
-                metavar="P%",
+                metavar="PERCENT",
                 type=percentage,
                 help="exit with 1 if the runtime, or another metric's total, is worse by more",
             ),
@@ -259,7 +259,8 @@ def main() -> None:
     except BrokenPipeError:  # as after `| head`; an ordinary exit would flush, and fail, again
         os._exit(128 + signal.SIGPIPE)
     except OSError as error:
-        terminal.warn(f"{error.filename or 'standard output'}: {error.strerror}", level="error")
+        subject = error.filename or "standard output"
+        terminal.warn(f"{subject}: {error.strerror}" if error.strerror else str(error), level="error")
         os._exit(1)
     finally:
         gc.freeze()  # spares the interpreter a last collection of everything

@@ -85,7 +85,7 @@ TUNING_COMMANDS: dict[str, Command] = {
             argument("--budget", metavar="SECONDS", type=float, help="after which runs are not repeated (default: 60)"),
             argument(
                 "--loss",
-                metavar="P%",
+                metavar="PERCENT",
                 type=percentage,
                 default=0.02,
                 help="that fewer versions may cost (default: 2%%)",

@@ -2,12 +2,14 @@
 
 import logging
 import os
+import signal
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from typing import Any
 
-from tracetune.basics.environment import set_for_ourselves
+from tracetune.basics.environment import new_variables_as_ours, set_for_ourselves
 from tracetune.basics.errors import TracetuneError, UsageError
 
 _CONNECT_S, _FIRST_WORKER_S = 10, 3600
@@ -15,9 +17,11 @@ _CONNECT_S, _FIRST_WORKER_S = 10, 3600
 
 @contextmanager
 def scheduler_for(address: str | None, workers: int | None) -> Iterator[str]:
-    """The address to use: the given one, that of so many new local workers, or none."""
+    """For a command, the address to use: the given one, that of so many new local workers, or none."""
     if address and workers:
         raise UsageError("give either a scheduler or a number of workers")
+    if address or workers:
+        logging.disable()  # dask logs its failures with tracebacks, and they reach the command as errors too
     if not workers:
         yield address or ""
         return
@@ -31,8 +35,22 @@ def scheduler_for(address: str | None, workers: int | None) -> Iterator[str]:
         "scheduler_kwargs": {"dashboard": False},
         "silence_logs": logging.CRITICAL,
     }
-    with _distributed().LocalCluster(n_workers=workers, host="127.0.0.1", **options) as cluster:
+    with ExitStack() as stack:
+        # dask sets OMP_NUM_THREADS and others in this process too.
+        with _interrupts_held_back(), new_variables_as_ours():
+            cluster = stack.enter_context(_distributed().LocalCluster(n_workers=workers, host="127.0.0.1", **options))
         yield cluster.scheduler_address
+
+
+@contextmanager
+def _interrupts_held_back() -> Iterator[None]:
+    """Threads and processes that start meanwhile never see a Ctrl-C, which is this thread's to act on."""
+    resource_tracker.ensure_running()  # its start would let them through again
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager
@@ -49,6 +67,8 @@ def connected(address: str) -> Iterator[Any]:
             yield client
         except distributed.KilledWorker as error:
             raise TracetuneError(f"{address}: the same task has killed several workers ({error.task})") from None
+        except (distributed.comm.CommClosedError, distributed.client.FutureCancelledError, CancelledError) as error:
+            raise TracetuneError(f"{address}: the scheduler has gone ({type(error).__name__})") from None
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from tracetune.basics.workers import worker_count
 from tracetune.tuning import checking, running, trees
 from tracetune.tuning.building import Build, Builder, Failure
 from tracetune.tuning.energy import NO_ENERGY, EnergyMeter
-from tracetune.tuning.space import Recipe, Settings, Space
+from tracetune.tuning.space import Recipe, Settings, Space, arguments_of
 
 _FIRST_LIMIT_S = 24 * 3600.0
 _SLOWEST, _GRACE_S = 5, 2.0
@@ -51,7 +51,9 @@ class Bench:
             if not self.experiment.build:
                 named = re.split(
                     r"""[\s=<>,'"]+""",
-                    " ".join([self.experiment.run, self.experiment.check.command, *map(self._args, self.datasets)]),
+                    " ".join(
+                        [self.experiment.run, self.experiment.check.command, *map(arguments_of, self.datasets.values())]
+                    ),
                 )
                 folder = Path(self.experiment.folder)
                 trees.copy_files(folder, trees.nearby(folder, named, self.experiment.exclude), self.work / "run")
@@ -132,19 +134,13 @@ class Bench:
 
     def invocation(self, build: Build, settings: Settings, dataset: str) -> tuple[list[str], Path, dict[str, str]]:
         """The command, its folder and its environment."""
-        values = self.space.chosen(settings, "parameter", "environment", "define")
-        values |= {"program": shlex.quote(str(build.program)), "args": running.filled(self._args(dataset), values)}
-        command = running.words_of(running.filled(self.experiment.run, values))
+        command = self.space.command(build.program, settings, self.datasets[dataset])
         return command, build.tree or self.work / "run", users_environment() | self.space.environment(settings)
 
     def limits(self, dataset: str) -> running.Limits:
         search = self.experiment.search
         seconds = search.timeout or self._limits.get(dataset, _FIRST_LIMIT_S)
         return running.Limits(seconds, search.memory_mb * 1e6 or running.half_the_memory())
-
-    def _args(self, dataset: str) -> str:
-        own = self.datasets[dataset]
-        return running.filled(own.args, {name: f"{value:.15g}" for name, value in own.features.items()})
 
     def _attempt(self, recipe: Recipe, settings: Settings) -> Build | Failure:
         def train(build: Build) -> None:

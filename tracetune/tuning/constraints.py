@@ -24,6 +24,7 @@ _OPERATORS: dict[type, tuple[Callable[[Any, Any], Any], str]] = {
 }
 _OTHERS = (ast.BinOp, ast.Compare, ast.BoolOp, ast.And, ast.Or, ast.UnaryOp, ast.Not, ast.USub, ast.Name, ast.Load)
 _LONGEST = 500
+_FRACTIONAL = re.compile(r"\(double\)|\b\d+[.e]")
 
 
 def as_value(text: str) -> Value:
@@ -92,8 +93,10 @@ def _as_c(node: ast.expr, fixed: Mapping[str, Value]) -> str:
             texts = [text for part in parts if (text := _as_c(part, fixed)) != neutral] or [neutral]
             return deciding if deciding in texts else texts[0] if len(texts) == 1 else f"({joint.join(texts)})"
         case ast.BinOp(left, sign, right):
-            cast = "(double)" * isinstance(sign, ast.Div)
-            return f"({cast}{_as_c(left, fixed)} {_OPERATORS[type(sign)][1]} {_as_c(right, fixed)})"
+            a, b = _as_c(left, fixed), _as_c(right, fixed)
+            if isinstance(sign, ast.Mod) and _FRACTIONAL.search(f"{a} {b}"):  # C's % takes only whole numbers
+                return f"({a} - {b} * (long)((double){a} / {b}))"
+            return f"({'(double)' * isinstance(sign, ast.Div)}{a} {_OPERATORS[type(sign)][1]} {b})"
         case ast.Compare(left, signs, rest):
             sides = [_as_c(part, fixed) for part in (left, *rest)]
             pairs = (f"{sides[at]} {_OPERATORS[type(sign)][1]} {sides[at + 1]}" for at, sign in enumerate(signs))

@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, TypeVar
 
+from tracetune.basics.environment import acting_for, users_environment
 from tracetune.tuning.bench import Bench, Reading
 from tracetune.tuning.building import Failure
 from tracetune.tuning.experiment import Experiment
@@ -139,7 +140,7 @@ class ClusterCrew(Crew):
         for work, builds, runs in jobs:
             place = [self._placement.place(queued, list(map(key_of, builds)), runs)] if queued else None
             executor = self._client.get_executor(workers=place, allow_other_workers=bool(place), pure=False)
-            futures.append(executor.submit(_on_worker, *self._site, work))
+            futures.append(executor.submit(_on_worker, *self._site, users_environment(), work))
         while wait(futures, _POLL_S).not_done:
             self.bench.control.checkpoint()
         outcomes = [each.result() for each in futures]
@@ -179,10 +180,12 @@ _benches: dict[str, Bench] = {}
 _alone = threading.Lock()
 
 
-def _on_worker(experiment: Experiment, home: Path, name: str, work: Callable[[Bench], R]) -> tuple[str, float, R]:
+def _on_worker(
+    experiment: Experiment, home: Path, name: str, environment: dict[str, str], work: Callable[[Bench], R]
+) -> tuple[str, float, R]:
     from distributed import get_worker
 
-    with _alone:
+    with _alone, acting_for(environment):
         if name not in _benches:
             bench = Bench(Space(experiment), home, Control())
             bench.learn_baseline(repeats=1)

@@ -109,6 +109,11 @@ class Experiment:
     def all_sources(self) -> list[str]:
         return list(dict.fromkeys([*self.sources, *(each for own in self.space.sources.values() for each in own)]))
 
+    def spare_sources(self, target: Path | None) -> None:
+        """Refuses an output that would replace one of them."""
+        if target and target.resolve() in {Path(self.folder, each).resolve() for each in self.all_sources}:
+            raise FileError(target, "is one of the sources, and would be overwritten")
+
     def commands(self) -> list[str]:
         """All that running it would execute, for a user to approve."""
         space = self.space
@@ -130,6 +135,13 @@ ExperimentLike = Experiment | str | PathLike[str] | Sequence[str | PathLike[str]
 
 def file_name(name: str) -> str:
     return re.sub(r"[^\w.-]", "_", name)[:40].lstrip(".-") or "experiment"
+
+
+def flag_words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise UsageError(f"'{text.strip()}': {error}") from None
 
 
 def experiment_of(given: ExperimentLike) -> Experiment:
@@ -168,6 +180,7 @@ def load_experiment(path: Path) -> Experiment:
 
 def save_experiment(experiment: Experiment, path: Path) -> None:
     folder = os.path.relpath(experiment.folder, path.absolute().parent)
+    experiment.spare_sources(path)
     write_toml(path, replace(experiment, folder=folder), VERSION, "A tracetune experiment: tracetune tune THIS_FILE")
 
 
@@ -187,10 +200,7 @@ def validate(experiment: Experiment) -> None:
     if space.fast_math and not (check.tolerance or check.absolute_tolerance or check.command):
         raise UsageError("fast math changes results, so it needs a tolerance or a check command")
     for text in (experiment.cflags, experiment.libs, experiment.baseline, *space.more_flags):
-        try:
-            shlex.split(text)
-        except ValueError as error:
-            raise UsageError(f"'{text}': {error}") from None
+        flag_words(text)
     for name, values in [*space.defines.items(), *space.environment.items(), *space.parameters.items()]:
         if not (_NAME.fullmatch(name) and values):
             raise UsageError(f"'{name}' must be a plain name with at least one value")

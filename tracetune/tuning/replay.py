@@ -19,6 +19,7 @@ from tracetune.tuning.trials import MEASURED, Trial
 def reproduce(results: Results, trial: Trial, record: bool = False, program: Path | None = None) -> dict[str, Any]:
     """`program` gets a copy of what was built."""
     found: dict[str, Any] = {"id": f"{results.id}/{trial.number}", "settings": trial.labels, "flags": trial.flags}
+    results.experiment.spare_sources(program)
     with bench_for(results, Control()) as bench:
         bench.learn_baseline(repeats=0)
         try:

@@ -14,6 +14,7 @@ from tracetune.tuning.compilers import FAST_MATH, LTO, NATIVE, NO_FMA, PGO, Comp
 from tracetune.tuning.constraints import Constraint, Value, as_value
 from tracetune.tuning.experiment import Dataset, Experiment
 from tracetune.tuning.passes import known_passes
+from tracetune.tuning.running import filled, words_of
 
 # By dimension, and only where they differ from the baseline's.
 Settings = Mapping[str, str]
@@ -46,6 +47,10 @@ class Recipe:
 
 def key_of(settings: Settings) -> frozenset[tuple[str, str]]:
     return frozenset(settings.items())
+
+
+def arguments_of(dataset: Dataset) -> str:
+    return filled(dataset.args, {name: f"{value:.15g}" for name, value in dataset.features.items()})
 
 
 class Space:
@@ -134,6 +139,11 @@ class Space:
             tuple(filter(None, self.chosen(settings, "pass").values())),
             tuple(in_build),
         )
+
+    def command(self, program: Path | None, settings: Settings, dataset: Dataset) -> list[str]:
+        values = self.chosen(settings, "parameter", "environment", "define")
+        values |= {"program": shlex.quote(str(program)), "args": filled(arguments_of(dataset), values)}
+        return words_of(filled(self.experiment.run, values))
 
     def environment(self, settings: Settings) -> dict[str, str]:
         """An empty value leaves a variable as the user has it."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tracetune.basics.environment import users_environment
 from tracetune.readers.recording.files import read_markers
 from tracetune.tuning import running
 from tracetune.tuning.tools import Toolbox
@@ -44,7 +43,7 @@ class Watch:
         """With `passes_through`, the program has this process's output."""
         self._tools, self._trace, self._passes_through = tools, trace, passes_through
         self.decisions_file, self.began = tools.work / "decisions", time.monotonic_ns()
-        self._command, self._environment = tools.invocation(program), users_environment() | dict(variables)
+        self._command, self._environment = tools.invocation(program), tools.environment | dict(variables)
         self._recording = None
         if trace:
             from tracetune.recorder.options import Options

@@ -12,6 +12,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -22,6 +23,7 @@ struct tracetune_link {
     int64_t wanted, active, failed, calls, calls_at_swap; /* the first three count swaps */
     double progress, kernel_seconds, seconds[64];         /* of all calls, and of each of the latest */
     char library[4096];                                   /* empty for the program's own */
+    char variable[512], problem[512];                     /* a global that the library must share; why a swap failed */
 };
 struct tracetune_site { struct tracetune_link *link; void *kernel; double began; int is_sought; };
 
@@ -45,9 +47,10 @@ static inline void *tracetune_safe_point(struct tracetune_site *site, const char
     int64_t wanted = __atomic_load_n(&link->wanted, __ATOMIC_ACQUIRE);
     if (wanted != link->active) {
         /* No library is ever closed: threads that it started may live on. */
-        void *library = *link->library ? dlopen(link->library, RTLD_NOW) : NULL, *kernel = library ? dlsym(library, name) : NULL;
+        int is_ready = *link->library && (!*link->variable || dlsym(dlopen(NULL, RTLD_NOW), link->variable));
+        void *library = is_ready ? dlopen(link->library, RTLD_NOW) : NULL, *kernel = library ? dlsym(library, name) : NULL;
         if (kernel || !*link->library) site->kernel = kernel;
-        else link->failed = wanted;
+        else link->failed = wanted, snprintf(link->problem, sizeof link->problem, "%.500s", dlerror());
         link->calls_at_swap = link->calls;
         __atomic_store_n(&link->active, wanted, __ATOMIC_RELEASE);
     }

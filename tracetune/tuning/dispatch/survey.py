@@ -137,4 +137,6 @@ def survey_of(results: Results) -> Survey:
             Version(trial.number, label, trial.flags, space.values(trial.settings), space.conditions(trial.settings))
         )
     seconds = [[median(times.get((name, each.trial), [math.inf])) for each in versions] for name in inputs]
+    for name in (name for name, own in zip(inputs, seconds, strict=True) if min(own, default=math.inf) == math.inf):
+        raise FileError(results.folder, f"has no run on the dataset {name}; measure its experiment again")
     return Survey(versions, [each.features for each in inputs.values()], np.array(seconds))

@@ -111,9 +111,12 @@ def _fit(survey: Survey, features: list[Feature], allowed_loss: float, leaves: i
     def node(index: int, rows: Array) -> Node:
         if tree.children_left[index] < 0:
             return leaf(rows)
-        feature, values = features[tree.feature[index]], table[rows, tree.feature[index]]
-        is_low = values.astype(np.float32) <= tree.threshold[index]
-        low, high = values[is_low].max(), values[~is_low].min()
+        is_low = table[rows, tree.feature[index]].astype(np.float32) <= tree.threshold[index]
+        # An input's own feature says more of unmeasured inputs than a derived one that parts these rows alike.
+        highest, lowest = table[rows[is_low]].max(axis=0), table[rows[~is_low]].min(axis=0)
+        own = (at for at, each in enumerate(features) if not each.helper and highest[at] < lowest[at])
+        at = next(own, tree.feature[index]) if features[tree.feature[index]].helper else tree.feature[index]
+        feature, low, high = features[at], highest[at], lowest[at]
         at_most = math.sqrt(low * high) if low > 0 else (low + high) / 2  # sizes grow by factors
         yes, no = node(tree.children_left[index], rows[is_low]), node(tree.children_right[index], rows[~is_low])
         return (

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from tracetune.basics.errors import FileError, UsageError
-from tracetune.basics.folders import locked, replacing, results_folder
+from tracetune.basics.folders import is_temporary, locked, replacing, results_folder
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.toml_files import from_plain, read_text
 from tracetune.tuning.compilers import FAST_MATH, NO_FMA, find_compiler, flags_of
@@ -101,6 +101,8 @@ def vetted(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
 
 def merge(sources: Sequence[Path], target: Path) -> list[str]:
     """Adds to the target, and returns what was left out."""
+    if is_temporary(target):
+        raise FileError(sources[0], "cannot be kept, since the home folder cannot be written; set TRACETUNE_HOME")
     kept, refused = vetted([entry for source in sources for entry in read_entries(source)])
     add_entries(target, kept)
     return refused

@@ -31,7 +31,7 @@ _FEWEST_CALLS, _SHORTEST_LOOK_S = 4, 0.08
 _COMPILE_S = 0.3  # until one was timed
 _CLEARLY_SLOWER = 2.0
 _OF_THE_RUN_TIME = ("completed.", "__", "_", "dtor_idx", ".gomp", "DW.")
-_STATIC_VARIABLE = re.compile(r"^\w+ l {5}[O ] \.[tl]?(?:bss|data)\s.*?(\S+)$", re.MULTILINE)
+_VARIABLE = re.compile(r"^\w+ ([lg]) {5}[O ] \.[tl]?(?:bss|data)\s.*?(\S+)$", re.MULTILINE)
 MOST_REVERSALS = 2
 
 
@@ -41,7 +41,7 @@ class Adaptation:
     ) -> None:
         """Without sources, the run command starts a program that is built already. Without a kernel, it is watched."""
         check_names(chosen)
-        if not experiment.sources and "{program}" in experiment.run:
+        if not (experiment.all_sources or experiment.build) and "{program}" in experiment.run:
             raise UsageError("name the program's sources, or give the command that runs it")
         self._experiment, self._kernel, self._chosen, self._reversals = experiment, kernel, chosen, reversals
         self.samples: list[Sample] = []  # these two may be read while it runs
@@ -56,7 +56,8 @@ class Adaptation:
         ):
             tools, started = self._tools, queue.SimpleQueue[int | None]()
             self._roof = bounds.ceilings() if has_counters() else None
-            program, self._link = self._build_program(), Link.create(tools.work / "link")
+            self._link = Link.create(tools.work / "link")
+            program = self._build_program()
             self._watch = watch = Watch(
                 tools, program, trace, {"TRACETUNE_LIVE": str(tools.work / "link")}, passes_through
             )
@@ -78,7 +79,8 @@ class Adaptation:
                 control.stopped.set()
                 raise
         self.decisions = lambda: watched.decisions
-        found = {"class": self._bound or None, "flags": self._flags, "swaps": self._link.active - self._rolled_back}
+        swaps = self._link.active - self._rolled_back - bool(self._link.failed)
+        found = {"class": self._bound or None, "flags": self._flags, "swaps": swaps}
         return found | {
             "reversals": self._rolled_back,
             **watched.summary(),
@@ -89,7 +91,7 @@ class Adaptation:
         tools, kernel = self._tools, self._kernel
         if kernel and not (tools.folder / kernel).is_file():
             raise FileError(tools.folder / kernel, "no such source file")
-        if not (sources := [each for each in self._experiment.sources if each != kernel]):
+        if not (sources := [each for each in tools.experiment.sources if each != kernel]):
             return None
         libraries = [self._build_kernel(self._flags)] if kernel else []
         tools.compile(
@@ -111,8 +113,10 @@ class Adaptation:
         own = ["-fPIC", "-fno-semantic-interposition", "-shared", "-Wl,-Bsymbolic-functions"]
         tools.compile(self._kernel, flags, *own, self._kernel, "-o", library, *tools.libraries)
         # Not nm, which first loads the linker's plugins while the program waits for its faster kernel.
-        for name in _STATIC_VARIABLE.findall(tools.run(self._kernel, ["objdump", "-t", library])):
-            if not name.startswith(_OF_THE_RUN_TIME):
+        for binding, name in _VARIABLE.findall(tools.run(self._kernel, ["objdump", "-t", library])):
+            if binding == "g":
+                self._link.variable = name.encode()[:511]
+            elif not name.startswith(_OF_THE_RUN_TIME):
                 raise FileError(
                     self._kernel, f"a swap would lose the value of its static variable {name}; make that global"
                 )
@@ -141,6 +145,8 @@ class Adaptation:
         if not (candidates := remedies(self._bound, self._chosen, self._tools.compiler, source, flags, cores)):
             decide("No rebuild can help it, so it is left alone")
         for remedy in candidates:
+            if link.failed:
+                return
             if self._rolled_back >= self._reversals:
                 decide(f"Stops after {self._rolled_back} reversals")
                 return
@@ -198,7 +204,11 @@ class Adaptation:
                 break
             self._tick()
         if link.failed == link.wanted:
-            decide(f"Gives up {remedy.name}: the program cannot load it; link the program with -rdynamic")
+            problem = link.problem.decode(errors="replace").removeprefix(f"{library}: ")
+            decide(
+                f"Gives up: the program cannot take the new kernel ({problem}). "
+                'It must be linked with -rdynamic, and a kernel in C++ must be extern "C"'
+            )
             return None
         if (after := median(calls)) < before:
             decide(f"Keeps {remedy.name}: a call takes {_seconds(after)}, and took {_seconds(before)}")

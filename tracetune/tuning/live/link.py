@@ -14,6 +14,7 @@ class Link(ctypes.Structure):
         ("kernel_seconds", ctypes.c_double),
         ("seconds", ctypes.c_double * _REMEMBERED),
         ("library", ctypes.c_char * 4096),
+        *((name, ctypes.c_char * 512) for name in ("variable", "problem")),
     )
 
     @classmethod

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tracetune.basics.errors import unknown_name
 from tracetune.tuning.compilers import NATIVE, NO_FMA, Compiler
+from tracetune.tuning.experiment import flag_words
 from tracetune.tuning.live.bounds import COMPUTE, IO, MEMORY
 
 _FOR = {COMPUTE: ("openmp", "vectorise", "unroll"), MEMORY: ("block", "openmp", "vectorise"), IO: ()}
@@ -27,6 +28,8 @@ class Remedy:
 def check_names(chosen: Sequence[str]) -> None:
     for name in (each for each in chosen if each not in NAMES and not each.startswith("-")):
         raise unknown_name("remedy", name, NAMES)
+    for flags in chosen:
+        flag_words(flags)
 
 
 def remedies(

@@ -13,10 +13,11 @@ from tracetune.basics.errors import FileError, TracetuneError, UsageError
 from tracetune.basics.folders import replacing
 from tracetune.recorder.building import IS_X86, c_compiler, c_string
 from tracetune.tuning.compilers import NATIVE, NO_FMA
+from tracetune.tuning.experiment import flag_words
 from tracetune.tuning.tools import Toolbox
+from tracetune.tuning.versions.assembly import ADDRESS_OF, copy_build, ordinary_build
 
 DEFAULT_VARIANTS = ("-O2", "-O3 -funroll-loops", f"-O3 {NATIVE}", f"-O3 {NATIVE} -funroll-loops")
-_OF_THE_COMPILER = re.compile(r"^(\.|CSWTCH|__const|switch\.table|_ZT|DW\.ref|_ZStL8__ioinit)")
 
 
 def build_versions(
@@ -29,12 +30,12 @@ def build_versions(
         raise UsageError(f"'{function}' is not the name of a C function that is called again and again")
     baseline, work = tools.experiment.baseline, tools.work
     labels = list(dict.fromkeys([baseline, *(variants or DEFAULT_VARIANTS)]))
+    for flags in labels:
+        flag_words(flags)
     objects = {source: work / f"{index}.o" for index, source in enumerate(tools.experiment.sources)}
     for source, file in objects.items():
         tools.compile(source, baseline, "-fno-lto", "-c", source, "-o", file)
-    home = next(
-        (source for source, file in objects.items() if tools.symbols(file).get(function, ("", 0))[0] == "T"), None
-    )
+    home = next((source for source, file in objects.items() if function in _defined(tools, file, "T")), None)
     if home is None:
         raise FileError(
             " ".join(objects), f'defines no global function {function}; it must not be static, and in C++ extern "C"'
@@ -42,19 +43,19 @@ def build_versions(
 
     # A weak function is never inlined, so all its calls reach the chooser, which takes its name.
     (work / "weak.h").write_text(f"#pragma weak {function}\n")
-    shared = _assembled(tools, home, f"{baseline} -include {shlex.quote(str(work / 'weak.h'))}", objects[home], None)
+    shared = ordinary_build(tools, home, f"{baseline} -include {shlex.quote(str(work / 'weak.h'))}", objects[home])
+    tools.run(home, ["objcopy", f"--weaken-symbol={function}", objects[home]])  # Fortran knows no such pragma
     clones = [f"tracetune_clone_{index}" for index in range(len(labels))]
     for clone, flags in zip(clones, labels, strict=True):
         # Fused multiply-add would make the result depend on which version ran when.
         exact = f" {NO_FMA}" * ("-march" not in f"{tools.experiment.cflags} {baseline}")
-        _assembled(tools, home, flags + exact, file := work / f"{clone}.o", shared)
-        symbols = tools.symbols(file)
-        hidden = [
-            f"--localize-symbol={name}" for name, (kind, _) in symbols.items() if kind in "TR" and name != function
-        ]
-        weak = [f"--weaken-symbol={name}" for name, (kind, _) in symbols.items() if kind in "BD"]
+        copy_build(tools, home, flags + exact, file := work / f"{clone}.o", shared)
+        functions = _defined(tools, file, "T")
+        hidden = [f"--localize-symbol={name}" for name in functions if name != function]
+        weak = [f"--weaken-symbol={name}" for name in _defined(tools, file, "BDR")]
         once = [f"--remove-section={each}_array*" for each in (".init", ".fini")]
         tools.run(home, ["objcopy", f"--redefine-sym={function}={clone}", *hidden, *weak, *once, file])
+        tools.run(home, ["objcopy", *(f"--redefine-sym={ADDRESS_OF}{name}={name}" for name in functions), file])
 
     texts = ", ".join(f'"{c_string(each)}"' for each in labels)
     lines = [
@@ -80,31 +81,5 @@ def build_versions(
     return labels
 
 
-def _assembled(tools: Toolbox, source: str, flags: str, target: Path, shared: dict[str, int] | None) -> dict[str, int]:
-    """With its static variables made visible; as a copy's if those to be `shared` are given. Returns their sizes."""
-    text = target.with_suffix(".s")
-    tools.compile(source, flags, "-fno-lto", "-S", source, "-o", text)
-    tools.run(source, [tools.compiler.command, "-c", text, "-o", target])
-    statics = {
-        name: size
-        for name, (kind, size) in tools.symbols(target).items()
-        if kind in "bd" and not _OF_THE_COMPILER.match(name)
-    }
-    if shared is not None:
-        # One that the ordinary build has optimised away is never written or never read, so a copy of its own will do.
-        stems = {_stem(name) for name in shared}
-        statics = {name: size for name, size in statics.items() if _stem(name) in stems}
-        for name in (name for name, size in statics.items() if shared.get(name) != size):
-            raise FileError(source, f"its static variable {name} is laid out differently under {flags}; make it global")
-    code = text.read_text(errors="surrogateescape")
-    for name in statics:
-        code, is_common = re.subn(rf"^\s*\.local\s+{re.escape(name)}\s*$", "", code, flags=re.MULTILINE)
-        code += f"\n\t.hidden {name}\n" + f"\t{'.globl' if shared is None else '.weak'} {name}\n" * (not is_common)
-    text.write_text(code, errors="surrogateescape")
-    tools.run(source, [tools.compiler.command, "-c", text, "-o", target])
-    tools.run(source, ["objcopy", *(f"--redefine-sym={name}=tracetune_static_{name}" for name in statics), target])
-    return statics
-
-
-def _stem(name: str) -> str:
-    return re.sub(r"(\.\d+)+$", "", name)
+def _defined(tools: Toolbox, file: Path, kinds: str) -> list[str]:
+    return [name for name, each in tools.symbols(file).items() if each.kind in kinds]

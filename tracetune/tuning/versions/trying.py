@@ -25,6 +25,7 @@ def multiversion(
     passes_through: bool = False,
 ) -> dict[str, Any]:
     """Without `program`, the build is not kept."""
+    experiment.spare_sources(program)
     with closing(Toolbox(experiment, control)) as tools:
         built = program.absolute() if program else tools.work / f"{function}-versions"
         found: dict[str, Any] = {
