@@ -100,7 +100,8 @@ def test_sleeps_are_whole_and_counters_are_read(tmp_path, perf_is_allowed):
     if not perf_is_allowed:
         assert any("perf_event_open is not permitted" in each for each in trace.header.warnings)
     elif "task-clock" in trace.counters.name:
-        assert table(trace, "task-clock", "location")[0, 0] == pytest.approx(totals.cpu_time, rel=0.5)
+        # Unlike the CPU time, it includes what a hypervisor takes away.
+        assert totals.cpu_time / 2 < table(trace, "task-clock", "location")[0, 0] < trace.seconds(trace.duration) - 0.2
 
 
 def test_a_multiplexed_counter_is_scaled():

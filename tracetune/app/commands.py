@@ -25,6 +25,9 @@ def open_window(given: Namespace) -> None:
     from tracetune.app.control import socket_path
     from tracetune.app.launch import run_window
 
+    if not given.view and (views := [each for each in given.traces if each.suffix.lower() == ".toml"]):
+        given.view = str(views[0])
+        given.traces.remove(views[0])
     socket = socket_path(given.socket) if given.listen or given.socket else None
     run_window(given.traces, given.columns, given.align_clocks, _view(given), socket)
 

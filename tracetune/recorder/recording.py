@@ -60,7 +60,8 @@ class Recording:
         try:
             self.folder = Path(tempfile.mkdtemp(".recording", f"{target.stem}-", target.absolute().parent))
             self._counters = options.counters
-            self.describe({"Command": shlex.join(command)})
+            openmp = [f"{name}={value}" for name, value in self.environment.items() if name.startswith("OMP_")]
+            self.describe({"Command": shlex.join(command)} | ({"Environment": shlex.join(openmp)} if openmp else {}))
         except OSError as error:
             raise FileError(target, f"cannot be written: {error.strerror}") from error
         variables = options.variables(self.folder, runtime, mpi, self.environment)

@@ -75,7 +75,10 @@ class Bench:
         verb = {"compile error": "does not build", "wrong answer": "does not repeat its output"}
         hint = f". {_HINT}" * (failure.status == "wrong answer" and not self.experiment.check.command)
         first, *rest = (line for line in failure.log.splitlines() if not line.startswith("$ "))
-        telling = [line.strip() for line in rest if re.search("error|undefined", line)][:3] or rest[-1:]
+        said = [line.strip() for line in rest if re.search("[A-Za-z]", line)]
+        # Open MPI rules its messages off, and they begin with the cause.
+        fallback = [" ".join(said[:2])] if any(line.startswith("-----") for line in rest) else said[-1:]
+        telling = [line for line in said if re.search("error|undefined", line, re.IGNORECASE)][:3] or fallback
         subject = self.experiment.sources[0] if self.experiment.sources else self.experiment.name
         cause = "; ".join([first, *telling])
         return FileError(subject, f"the baseline {verb.get(failure.status, 'fails')}: {cause}{hint}")

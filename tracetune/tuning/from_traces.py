@@ -1,10 +1,12 @@
 """Experiments that a trace suggests. What the trace cannot tell is left for the user to fill in."""
 
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import numpy as np
@@ -38,9 +40,9 @@ def for_finding(finding: Finding, remapped: Mapping[str, str]) -> Experiment:
     except FileError:
         found = _as_it_ran(trace, Experiment(trace.name, str(Path.cwd())))
     if not len(trace.teams):
-        run = found.run.replace("mpirun ", "mpirun {binding} ", 1)
+        run = re.sub(r"^\S*mpi\S* ", r"\g<0>{binding} ", found.run)
         bindings = ("", "--bind-to none", "--bind-to core", "--bind-to socket")
-        return replace(found, run=run, space=Choices("none", parameters={"binding": bindings}))
+        return replace(found, run=run, space=replace(found.space, flags="none", parameters={"binding": bindings}))
     used = int(np.bincount(trace.locations.process[trace.is_thread]).max())
     counts = dict.fromkeys([used, *(2**power for power in range(max(used, os.cpu_count() or 1).bit_length()))])
     policies: Values = {"OMP_WAIT_POLICY": ("", "active", "passive")}
@@ -57,24 +59,52 @@ def _around(trace: Trace, file: Path, remapped: Mapping[str, str]) -> Experiment
     if sources != (file.name,) or "main" not in read_source(file):
         for home in (folder, folder.parent):
             for name in (name for name in _BUILDS if (home / name).is_file()):
-                program = "build/" * (name != "Makefile") + Path([*_words(trace), ""][0]).name
+                program = "build/" * (name != "Makefile") + Path([*_command(trace)[1], ""][0]).name
                 return _as_it_ran(trace, replace(found, folder=str(home), build=_BUILDS[name], program=program))
-    return _as_it_ran(trace, replace(found, sources=sources))
+    return _as_it_ran(trace, replace(found, sources=_modules_first(folder, sources)))
+
+
+def _modules_first(folder: Path, sources: tuple[str, ...]) -> tuple[str, ...]:
+    """Fortran compiles a file only after the modules that it uses."""
+
+    def named(keyword: str, source: str) -> list[str]:
+        text = read_source(folder / source).lower() if Path(source).suffix.lower().startswith(".f") else ""
+        return re.findall(rf"^[ \t]*{keyword}(?:\s*::\s*|[ \t]+)(\w+)", text, re.MULTILINE)
+
+    homes = {name: source for source in sources for name in named("module", source)}
+    needs = {source: {homes.get(name, source) for name in named("use", source)} - {source} for source in sources}
+    try:
+        return tuple(TopologicalSorter(needs).static_order())
+    except CycleError:
+        return sources
 
 
 def _as_it_ran(trace: Trace, found: Experiment) -> Experiment:
-    found = replace(found, args=shlex.join(_words(trace)[1:]), cflags="-fopenmp" * bool(len(trace.teams)))
+    launcher, words = _command(trace)
+    settings = (each.partition("=") for each in _words(trace, "Environment"))
+    variables: Values = {name: (value,) for name, _, value in settings if re.fullmatch(r"OMP_\w+", name, re.ASCII)}
+    space = Choices(threads=variables.pop("OMP_NUM_THREADS", ()), environment=variables)
+    found = replace(found, args=shlex.join(words[1:]), cflags="-fopenmp" * bool(len(trace.teams)), space=space)
     if "MPI_Init" not in trace.name_ids and "MPI_Init_thread" not in trace.name_ids:
         return found
     language = Path(found.sources[0]).suffix.lower() if found.sources else ".c"
     compiler = "mpicc" if language == ".c" else "mpif90" if language.startswith(".f") else "mpicxx"
-    return replace(found, compiler="" if found.build else compiler, run=f"mpirun -n {len(trace.processes)} {found.run}")
+    if not launcher or not Path(launcher[0]).name.startswith("mpi"):
+        launcher = ["mpirun", "-n", str(len(trace.processes))]
+    compiler += suffix if (suffix := Path(launcher[0]).suffix) in (".openmpi", ".mpich") else ""
+    return replace(found, compiler="" if found.build else compiler, run=f"{shlex.join(launcher)} {found.run}")
 
 
-def _words(trace: Trace) -> list[str]:
-    """The recorded program and its arguments, without a launcher."""
-    with suppress(ValueError, StopIteration):
-        words = shlex.split(trace.header.about.get("Command", ""))
-        is_launched = bool(words) and Path(words[0]).name.startswith(("mpi", "srun"))
-        return words[next(at for at, word in enumerate(words) if at and "/" in word) :] if is_launched else words
+def _command(trace: Trace) -> tuple[list[str], list[str]]:
+    """The launcher with its options, and the recorded program with its arguments."""
+    words = _words(trace, "Command")
+    if not (words and Path(words[0]).name.startswith(("mpi", "srun"))):
+        return [], words
+    at = next((at for at, word in enumerate(words) if at and "/" in word), 0)
+    return (words[:at], words[at:]) if at else ([], [])
+
+
+def _words(trace: Trace, label: str) -> list[str]:
+    with suppress(ValueError):
+        return shlex.split(trace.header.about.get(label, ""))
     return []

@@ -47,14 +47,15 @@ def round_values(results: Results, quantity: str, phase: str = "") -> dict[int, 
 
 
 def trials_sheet(results: Results) -> Sheet:
-    """Its gains are the search's, which flatter the best."""
+    """The finalist's gain is the confirmed one. The others are the search's, from few runs."""
     trials, sheet = list(results.trials), Sheet()
     measured = [each.number if each.same_as is None else each.same_as for each in trials]
     winner = results.verdict.winner if results.verdict else None
     sheet.add("id", [f"{results.id}/{each.number}" for each in trials])
     sheet.add("status", ["winner" if each.number == winner else each.status for each in trials])
     sheet.add("strategy", [each.strategy for each in trials])
-    sheet.add("gain", [1 / trials[each].cost or None for each in measured], times)
+    confirmed = {results.verdict.finalist: results.verdict.gain.ratio} if results.verdict else {}
+    sheet.add("gain", [confirmed.get(each) or 1 / trials[each].cost or None for each in measured], times)
     for quantity, (key, _, _, shown) in OBJECTIVES.items():
         values = round_values(results, quantity)
         sheet.add(

@@ -113,6 +113,7 @@ class EfficiencyPane(Pane):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:
             self._fit_columns()
+            self.table.scrollTo(self.model.index(self.table.currentIndex().row(), 0))
         return False
 
     def _results(self) -> list[Efficiency]:
@@ -134,6 +135,7 @@ class EfficiencyPane(Pane):
                 self.table.setSpan(row, keys.index(_COUNTER_KEYS[0]), 1, len(_COUNTER_KEYS))
         if state and state.run in runs and self.table.currentIndex().row() != runs.index(state.run):
             self.table.selectRow(runs.index(state.run))
+            self.table.scrollTo(self.model.index(runs.index(state.run), 0))
         self._following = False
         self._fit_columns()
 

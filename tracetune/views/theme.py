@@ -86,8 +86,9 @@ def apply_theme(chosen: Theme) -> None:
     ]:
         for each in roles:
             palette.setColor(each, QColor(colour))
-    for each in (role.WindowText, role.Text, role.ButtonText):
+    for each in (role.WindowText, role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(chosen.faint))
+    palette.setColor(QPalette.ColorGroup.Disabled, role.Text, QColor(chosen.muted))  # unlike a field's example
     application.setPalette(palette)
     application.setStyleSheet(Template((files("tracetune.views") / "style.qss").read_text()).substitute(asdict(chosen)))
 

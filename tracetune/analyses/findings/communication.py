@@ -95,7 +95,7 @@ def library_time(study: Study) -> Iterator[Finding]:
         explanation = f"It takes {seconds(spent)}" + f" in {counted(calls, 'call')}" * bool(calls)
         explanation += "." if is_known else ", which may include waiting: no pattern examines it."
         if is_known and activity is Activity.MPI:
-            explanation = explanation.removesuffix(".") + ", without any waiting for other ranks."
+            explanation = explanation.removesuffix(".") + ", apart from its waiting for other ranks."
         messages = study.by_path("messages_sent")[path] + study.by_path("messages_received")[path]
         if messages and activity is Activity.MPI:
             size = float((study.by_path("bytes_sent")[path] + study.by_path("bytes_received")[path]) / messages)

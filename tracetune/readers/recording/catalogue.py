@@ -1,5 +1,6 @@
 """What a process's threads defined as they went: regions, files, teams and communicators."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -29,6 +30,7 @@ _KINDS = {
     Subject.TASKWAIT: ("openmp", "task_wait", "taskwait"),
 }
 _MOST_IDS = 1 << 16
+_FORTRAN_BINDING = re.compile(r"[op]?mpi_[a-z0-9_]+")  # it only calls the C function, which is recorded
 
 
 class Communicators:
@@ -64,6 +66,7 @@ class Catalogue:
         self.logs: list[ThreadLog] = []  # those in which anything happened
         self.throttled: set[str] = set()
         self.sample_count = 0
+        self.nameless: set[int] = set()  # regions that stand for any function of a stripped library
         self._defined: list[dict[int, tuple[int, int, str]]] = []
         self._throttled: list[set[int]] = []
         self._sampled: set[int] = set()
@@ -134,12 +137,16 @@ class Catalogue:
         return ids
 
     def _region(self, subject: int, place: Place, text: str) -> int:
-        if subject not in _KINDS and place.is_outlined:
+        is_binding = not place.file and _FORTRAN_BINDING.fullmatch(place.function)
+        if subject not in _KINDS and (place.is_outlined or is_binding):
             return HIDDEN
         paradigm, role, construct = _KINDS.get(subject, ("compiler", "function", ""))  # type: ignore[call-overload]
         place = place.before_inlining() if construct else place
         name = f"!$omp {construct} @{place.short}" if construct else text or place.function
         activity = Activity.USEFUL if paradigm in ("compiler", "user") else activity_of(name, paradigm, role)
-        return self._definitions.region(
+        region = self._definitions.region(
             name, activity, file=place.file, lines=(place.line, 0), paradigm=paradigm, role=role
         )
+        if paradigm == "compiler" and name.startswith("["):
+            self.nameless.add(region)
+        return region

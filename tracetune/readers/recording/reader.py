@@ -1,6 +1,7 @@
 """Feeds a recording to the builder, process by process."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -112,10 +113,11 @@ class _ProcessReader:
         """Returns its readings."""
         fields, has_ended, call = reading_fields(log.counters), False, np.zeros((2, 1), np.int64)
         readings = [np.zeros((2 + fields, 0), np.int64)]
-        is_master, last = builder.index == self._first, 0
+        is_master, last, depths = builder.index == self._first, 0, Counter[int]()
         for batch in log.batches():
             has_ended |= bool(np.any(batch.kind == Record.END))
             op, subject, ticks = self._events(batch, ids, is_master)
+            self._keep_outermost(op, subject, depths)
             time = self._clock(ticks)
             last = int(time.max(initial=last))
             rows = builder.feed(time, op, subject, int(np.count_nonzero(batch.kind != Record.SKIP)))
@@ -154,6 +156,14 @@ class _ProcessReader:
             ticks[own] = np.minimum(ticks[own], pick(self._joined, team, np.iinfo(np.int64).max))
             ticks = ticks if is_master else np.minimum.accumulate(ticks[::-1])[::-1]
         return op, subject, ticks
+
+    def _keep_outermost(self, op: Array, subject: Array, depths: Counter[int]) -> None:
+        """A stripped library's calls within itself say nothing. `depths` carries over from batch to batch."""
+        for region in self._catalogue.nameless:
+            own = np.flatnonzero((subject == region) & np.isin(op, (Op.ENTER, Op.PUSH, Op.LEAVE)))
+            step = np.where(op[own] == Op.LEAVE, -1, 1)
+            op[own[depths[region] + np.cumsum(step) + (step < 0) > 1]] = Op.NONE
+            depths[region] += int(step.sum())
 
     def _add_marks(self, builder: LocationBuilder, batch: Records, ids: Array, rows: Array, time: Array) -> None:
         label, places = self._definitions.label, self._catalogue.places

@@ -78,7 +78,8 @@ class Adaptation:
             except BaseException:
                 control.stopped.set()
                 raise
-        self.decisions = lambda: watched.decisions
+            finally:
+                self.decisions = watch.decisions().copy  # their file goes with the work folder
         swaps = self._link.active - self._rolled_back - bool(self._link.failed)
         found = {"class": self._bound or None, "flags": self._flags, "swaps": swaps}
         return found | {

@@ -3,7 +3,7 @@
 import html
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -55,6 +55,9 @@ class Axis:
         end = max(end, start + 1e-9)
         show = partial(show_moment, resolution=round_step((end - start) / 12), largest=max(abs(start), abs(end)))
         return cls(start, end, "", show)
+
+    def in_bytes(self, is_wanted: bool) -> "Axis":
+        return replace(self, unit=1024.0 ** int(np.log2(max(self.high, 1)) / 10)) if is_wanted else self
 
     def place(self, values: Array) -> Array:
         return np.log10(values) if self.is_log else values

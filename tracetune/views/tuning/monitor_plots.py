@@ -1,6 +1,5 @@
 """The live monitor's plots, with a line at each decision."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -29,8 +28,7 @@ class MonitorPlots(QWidget):
     def show_samples(self, samples: Sequence[Sample], decisions: Sequence[float]) -> None:
         for curves in curves_of(samples):
             top = float(np.nan_to_num(curves.lines).max()) or 1.0
-            unit = 1024 ** int(math.log(top, 1024)) if curves.unit is Unit.BYTES else 1
-            up = Axis(0, top * 1.08, "", partial(show, unit=curves.unit), unit=unit)
+            up = Axis(0, top * 1.08, "", partial(show, unit=curves.unit)).in_bytes(curves.unit is Unit.BYTES)
             item = self._plot(curves).with_axes(Axis.of_time(0, max(samples[-1].at_s, 2)), up)
             for moment in decisions:
                 item.addItem(

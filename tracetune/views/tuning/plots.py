@@ -87,7 +87,7 @@ class TrialPlots(QWidget):
         if points:
             values = np.array(list(points.values())).T
             across, up = (
-                Axis.around(own, "", OBJECTIVES[key][3], "linear")
+                Axis.around(own, "", OBJECTIVES[key][3], "linear").in_bytes(OBJECTIVES[key][0].endswith("_bytes"))
                 for own, key in zip(values, ("time", other), strict=True)
             )
             item, self._points["front"] = self.plots["front"].with_axes(across, up), (across, up, points)

@@ -165,6 +165,8 @@ class LivePage(_RunPage):
 
     def refresh(self) -> None:
         super().refresh()
+        if self.adaptation and not (self.task.busy or self.found):
+            self.headline.setText("The program was stopped" if self.task.step else self.invitation)
         if self.adaptation and len(self.adaptation.samples) > 1:
             self.show_decisions(decisions := self.adaptation.decisions())
             self.plots.show_samples(list(self.adaptation.samples), [moment for moment, _ in decisions])

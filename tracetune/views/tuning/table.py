@@ -67,7 +67,7 @@ class SheetModel(QAbstractTableModel):
         return self.sheet.columns.get(list(self._labels)[column], [])
 
     def _alignment(self, column: int) -> Qt.AlignmentFlag:
-        is_text = any(isinstance(each, str | list) for each in self._values(column)[:1])
+        is_text = all(isinstance(each, str | list) for each in self._values(column)[:1])
         return (Qt.AlignmentFlag.AlignLeft if is_text else Qt.AlignmentFlag.AlignRight) | Qt.AlignmentFlag.AlignVCenter
 
 
@@ -103,8 +103,6 @@ class SheetTable(QTreeView):
         follows = bar.value() == bar.maximum() and self.row is None and self._sorted.sortColumn() < 0
         self.source.show(sheet, tones or [])
         for column in range(self.source.columnCount() - 1):
-            self.setColumnWidth(
-                column, max(self.sizeHintForColumn(column) + 12, self.header().sectionSizeHint(column) - 12)
-            )
+            self.setColumnWidth(column, max(self.sizeHintForColumn(column) + 12, self.header().sectionSizeHint(column)))
         if follows:
             self.scrollToBottom()
