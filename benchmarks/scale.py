@@ -36,6 +36,7 @@ def run() -> Iterator[Figure]:
         small, middle, large = (
             generate(Path(scratch, str(size)), _RANKS, size * _STEPS_A_MILLION, True) for size in (1, 10, 100)
         )
+        yield from leaks(small)  # first, since what the others leave in memory would hide a leak
         yield from many_events(small, middle, large)
         shapes = {
             "16,384 ranks": generate(Path(scratch, "wide"), _MANY_RANKS, 3, True),
@@ -43,7 +44,6 @@ def run() -> Iterator[Figure]:
             "10,000 deep": generate(Path(scratch, "deep"), 4, depth=_DEPTH),
         }
         yield from other_shapes(small, shapes)
-        yield from leaks(small)
 
 
 def many_events(small: Path, middle: Path, large: Path) -> Iterator[Figure]:
