@@ -27,7 +27,7 @@ from tracetune.tuning.tools import Toolbox
 from tracetune.tuning.watching import Watch
 
 _TICK_S, _CALM_TICK_S = 0.02, 0.25
-_FEWEST_CALLS, _SHORTEST_LOOK_S = 4, 0.08
+_FEWEST_CALLS, _SHORTEST_LOOK_S, _SECOND_LOOK_S = 4, 0.08, 0.4
 _COMPILE_S = 0.3  # until one was timed
 _CLEARLY_SLOWER = 2.0
 _OF_THE_RUN_TIME = ("completed.", "__", "_", "dtor_idx", ".gomp", "DW.")
@@ -204,6 +204,11 @@ class Adaptation:
             if len(calls) > 1 and min(calls) > _CLEARLY_SLOWER * before:
                 break
             self._tick()
+        # New threads may share a core until the scheduler parts them, so a slightly slower kernel gets more time.
+        patience = self.samples[-1].at_s + _SECOND_LOOK_S
+        while before <= median(calls) <= _CLEARLY_SLOWER * before and self.samples[-1].at_s < patience:
+            self._tick()
+            calls = link.since_swap()[1:]
         if link.failed == link.wanted:
             problem = link.problem.decode(errors="replace").removeprefix(f"{library}: ")
             decide(

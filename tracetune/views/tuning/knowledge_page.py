@@ -68,8 +68,8 @@ class KnowledgePage(Page):
         self.say(f"{counted(len(sheet), 'program')} known" * bool(len(sheet)), self.about)
 
     def _show(self, sheet: Sheet, is_suggestion: bool) -> None:
-        self.table.show_sheet(Sheet({"distance": [None] * len(sheet)} | sheet.columns, sheet.shown_as))
         self.table.setColumnHidden(1, not is_suggestion)
+        self.table.show_sheet(Sheet({"distance": [None] * len(sheet)} | sheet.columns, sheet.shown_as))
         self.table.setVisible(len(sheet) > 0)
         self.use.setVisible(is_suggestion and len(sheet) > 0)
 
