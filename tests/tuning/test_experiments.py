@@ -142,6 +142,13 @@ def test_revisions_sources_and_constraints(program):
     assert [each["speedup"] > 1.5 for each in found["datasets"].values()] == [True, True]
 
 
+def test_one_disturbed_run_does_not_drop_an_early_favourite(program, tmp_path):
+    once = f'if (V == FAST && fopen("{tmp_path}/disturbed", "wx")) usleep(45000);'
+    program.write_text(VERSIONS.replace("if (V == CRASH)", f"{once} if (V == CRASH)"))
+    favourite = Results.find(tune(program, "FAST", trials=1, budget=6)["id"]).trials[1]
+    assert favourite.costs[0] > favourite.cost and favourite.cost < 0.7
+
+
 def test_ranks_as_a_parameter(program, monkeypatch):
     for name, value in MPI_ENVIRONMENT.items():
         monkeypatch.setenv(name, value)

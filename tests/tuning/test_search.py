@@ -4,8 +4,10 @@ import random
 
 import pytest
 
+from tracetune.tuning.compilers import NATIVE
 from tracetune.tuning.energy import EnergyMeter
 from tracetune.tuning.experiment import Choices, Experiment, Search
+from tracetune.tuning.proof import is_dispensable
 from tracetune.tuning.space import Space, key_of
 from tracetune.tuning.statistics import estimate
 from tracetune.tuning.strategies.choosing import Chooser
@@ -50,6 +52,21 @@ def test_the_interval_holds_its_level_under_heavy_noise():
 
     misses = [not (found := estimate(pairs(1.2), 0.01)).low <= 1.2 <= found.high for _ in range(3000)]
     assert 0.003 < sum(misses) / len(misses) < 0.017
+
+
+@pytest.mark.parametrize(
+    ("setting", "loss", "noise", "goes"),
+    [
+        (NATIVE, [0.99, 1.0, 1.01], 0.01, True),
+        (NATIVE, [0.99, 1.0, 1.01], 0.15, False),
+        (NATIVE, [1.0, 1.0, 1.2], 0.01, False),
+        (NATIVE, [1.0], 0.15, True),
+        ("-ftracer", [0.99, 1.0, 1.2], 0.15, True),
+        ("-ftracer", [1.0, 1.05, 1.06], 0.01, False),
+    ],
+)
+def test_a_flag_that_usually_helps_is_pruned_only_on_evidence(setting, loss, noise, goes):
+    assert is_dispensable([setting], loss, noise) == goes
 
 
 def test_energy_is_summed_over_packages_and_wraps(tmp_path):

@@ -18,7 +18,7 @@ NATIVE_REFERENCE = "reference"
 _ROUNDS, _ROUNDS_IF_AHEAD = 3, 5
 _BUILDS_KEPT = 8
 _A_SETTING = 0.005
-_A_DISTURBED_RUN = 2.0
+_A_DISTURBED_RUN, _ASSUMED_NOISE = 2.0, 0.05
 _TINY = 1e-9
 
 
@@ -38,11 +38,7 @@ class Lab:
 
     @property
     def noise(self) -> float:
-        return (
-            0.0
-            if self.objective == "size"
-            else noise_of(max(self._baseline_values.values(), key=len, default=[])[-30:])
-        )
+        return _ASSUMED_NOISE if (seen := self._noise_seen()) is None else seen
 
     def has_tried(self, settings: Settings) -> bool:
         return key_of(settings) in self._numbers
@@ -112,7 +108,9 @@ class Lab:
             leader = [best.number for best in self.ranking()[:1] if count and len(best.costs) < 3 * _ROUNDS_IF_AHEAD]
             self.round(dict.fromkeys([BASELINE, *racing, *leader]), "search")
             count, best = count + 1, self.ranking()[0]
-            margin = 1.5 * self.noise / math.sqrt(count)
+            # The likeliest winners come first, when the noise is not yet known.
+            seen = self._noise_seen()
+            margin = math.log(_A_DISTURBED_RUN) / count if seen is None else 1.5 * seen / math.sqrt(count)
             for trial in (self.trials[each] for each in racing if not self.trials[each].has_failed):
                 behind = math.log(trial.cost / best.cost)
                 is_enough = count >= (_ROUNDS if behind > 0 else _ROUNDS_IF_AHEAD) or not margin or self.spent > until
@@ -138,6 +136,10 @@ class Lab:
     def put(self, trials: Sequence[Trial], runs: Sequence[Run] = ()) -> None:
         self.results.put(trials, runs, spent_s=self.spent)
         self._changed()
+
+    def _noise_seen(self) -> float | None:
+        longest = max(self._baseline_values.values(), key=len, default=[])
+        return 0.0 if self.objective == "size" else noise_of(longest[-30:])
 
     def _trial(self, settings: dict[str, str], strategy: str, built: Built | Failure) -> Trial:
         recipe = self.bench.space.recipe(settings)

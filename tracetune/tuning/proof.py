@@ -88,7 +88,7 @@ class Proof:
         while groups and (lab.spent < until or len(groups) + len(groups[0]) <= _MOST_EFFECTS // 2):
             group = groups.pop(0)
             trial, loss = self._without(current, group, best, self._affordable(0.1, 2, 3, _PRUNING_ROUNDS))
-            if loss is not None and _is_dispensable(group, loss):
+            if loss is not None and is_dispensable(group, loss, lab.noise):
                 current = trial
             elif len(group) > 1:
                 groups += [group[: len(group) // 2], group[len(group) // 2 :]]
@@ -160,9 +160,11 @@ class Proof:
             self._lab.put([replace(trial, status=MEASURED)])
 
 
-def _is_dispensable(group: list[str], loss: list[float]) -> bool:
-    """What usually helps gets the benefit of the doubt."""
-    if group[0].startswith((NATIVE, "-funroll-loops")) and sorted(loss)[len(loss) * 3 // 4] > _WORTH_A_PROFILE:
+def is_dispensable(group: list[str], loss: list[float], noise: float) -> bool:
+    """What usually helps gets the benefit of the doubt. A single loss is that of the same binary, and certain."""
+    doubt = math.exp(noise / math.sqrt(len(loss))) if len(loss) > 1 else 1
+    plausible = max(sorted(loss)[len(loss) * 3 // 4], median(loss) * doubt)
+    if group[0].startswith((NATIVE, "-funroll-loops")) and plausible > _WORTH_A_PROFILE:
         return False
     return median(loss) < (_WORTH_A_PROFILE if group == [PGO] else _WORTH_A_FLAG)
 

@@ -9,7 +9,7 @@ from statistics import fmean, median
 
 LEVEL = 0.005  # of each of the two looks at the confirming runs, which makes 1%
 FEWEST_PAIRS = 9  # with fewer, even a clean sweep happens by chance more often than LEVEL
-_LEAST_NOISE, _ASSUMED_NOISE = 0.005, 0.05
+_LEAST_NOISE = 0.005
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ def geometric_mean(values: Iterable[float]) -> float:
     return math.exp(fmean(map(math.log, values)))
 
 
-def noise_of(values: Sequence[float]) -> float:
-    """Of the logarithm of a ratio of neighbouring runs."""
+def noise_of(values: Sequence[float]) -> float | None:
+    """Of the logarithm of a ratio of neighbouring runs, if there are enough."""
     steps = [abs(math.log(b / a)) for a, b in pairwise(values)]
-    return max(1.48 * median(steps), _LEAST_NOISE) if len(steps) >= 3 else _ASSUMED_NOISE
+    return max(1.48 * median(steps), _LEAST_NOISE) if len(steps) >= 3 else None
 
 
 @cache
