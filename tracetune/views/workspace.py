@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from tracetune.analyses.formulas.syntax import with_definitions
 from tracetune.analyses.instances import count_instances, worst_instances
@@ -19,6 +19,7 @@ from tracetune.analyses.waits.causes import Hop, hop_of, next_hop, wait_within
 from tracetune.analyses.waits.patterns import OMP_WAITS
 from tracetune.analyses.waits.search import waits_of
 from tracetune.analyses.windows import mpi_window
+from tracetune.basics.memory import return_freed_memory
 from tracetune.traces.trace import Trace
 from tracetune.views.colours import RegionColours
 from tracetune.views.jobs import LatestJob
@@ -109,6 +110,7 @@ class Workspace(QObject):
             self._enter(self._past.pop() if self._past else self._opened(self.runs[-1]) if self.runs else None)
         self.runs_changed.emit()
         self.state_changed.emit()
+        QTimer.singleShot(0, return_freed_memory)  # once the callers have let go of the run
 
     def show_run(self, run: Run) -> None:
         if self.state is None or self.state.run is not run:
