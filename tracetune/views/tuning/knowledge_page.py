@@ -45,7 +45,10 @@ class KnowledgePage(Page):
     def begin(self) -> None:
         def show(sheet: Sheet) -> None:
             self._show(sheet, is_suggestion=True)
-            self.say("The programs most like this one" if len(sheet) else "Nothing is known for this compiler yet", "")
+            if len(sheet):
+                self.say("The programs most like this one", "A small distance means similar code and behaviour.")
+            else:
+                self.say("Nothing is known for this compiler yet", "")
 
         self._source.with_approval(
             lambda experiment: self.task.start(

@@ -81,7 +81,7 @@ class Page(QFrame):
         self.tools, self.controls, self.offers, row = QHBoxLayout(), QHBoxLayout(), QHBoxLayout(), QHBoxLayout(bar)
         row.setContentsMargins(10, 6, 10, 6)
         row.addLayout(self.tools)
-        row.addStretch()
+        row.addStretch(1)
         row.addLayout(self.controls)
         for widget in (self.status, self.progress, self.stop, self.start):
             self.controls.addWidget(widget)
