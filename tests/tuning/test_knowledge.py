@@ -31,7 +31,7 @@ def test_a_neighbours_flags_come_first(program):
 
     similar = tracetune.suggest(EXAMPLES / "stencil.c", args="80 100", cflags="-DNDEBUG")
     assert (similar.name.tolist(), similar["flags"][0]) == (["stencil", "branchy"], ["-ftracer"])
-    found = tracetune.tune(EXAMPLES / "stencil.c", args="80 100", trials=3, budget=5, warm_start=True, traces=False)
+    found = tracetune.tune(EXAMPLES / "stencil.c", args="80 100", trials=3, budget=60, warm_start=True, traces=False)
     tried = tracetune.trials(found["id"]).settings[1:4].tolist()
     assert tried == [["-ftracer"], ["-ftracer", "-fno-ivopts"], ["-fno-ivopts"]]
 

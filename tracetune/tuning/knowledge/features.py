@@ -31,6 +31,7 @@ _KINDS = {
 }
 _START_UP = re.compile(r"_(start|init|fini)$|(de)?register_tm|__do_global|frame_dummy|\.|.*@plt")
 _INSTRUCTION = re.compile(r"\s*([0-9a-f]+):\s+(.*)")
+_SHORTEST_SAMPLED_S = 0.02
 
 
 def static_features(program: Path, weights: Mapping[str, float] | None = None) -> dict[str, float]:
@@ -66,6 +67,9 @@ def static_features(program: Path, weights: Mapping[str, float] | None = None) -
 
 
 def function_shares(trace: Trace) -> dict[str, float]:
+    """Empty for a run so short that its few samples fall by chance."""
+    if trace.seconds(trace.duration) < _SHORTEST_SAMPLED_S:
+        return {}
     profile, time = Profile(trace, Scope()), find_metric(trace, "time")
     seconds, total, shares = profile.values(time, groups.by_path(trace)), profile.total(time), Counter[str]()
     for region, own in zip(trace.paths.region.tolist(), seconds.tolist(), strict=True):
@@ -82,7 +86,7 @@ def dynamic_features(trace: Trace) -> dict[str, float]:
 
     seconds = total("time") or math.nan
     found = {
-        "hottest_function": max(function_shares(trace).values()),
+        "hottest_function": max(function_shares(trace).values(), default=math.nan),
         "useful": total("useful_time") / seconds,
         "threads": math.log2(max(int(trace.is_thread.sum()), 1)) / 10,
         "footprint": math.log2(1 + total("page-faults")) / 25,
