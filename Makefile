@@ -8,6 +8,7 @@ run: $(VENV)/run-ready
 	$(BIN)/tracetune demo
 
 test: $(VENV)/dev-ready
+	@$(BIN)/python -m compileall -q tracetune # once, for the many processes that the tests start
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/dev-ready
@@ -32,7 +33,8 @@ $(VENV)/run-ready: pyproject.toml | $(BIN)/pip
 	@touch $@
 
 $(VENV)/dev-ready: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -e '.[dev]'
+	-@$(BIN)/python -m compileall -qq -j0 -x /tests/ $(VENV)/lib # pip would use one core, and compile their tests too
 	@touch $@ $(VENV)/run-ready
 
 $(VENV)/bench-ready: $(VENV)/dev-ready

@@ -1,6 +1,8 @@
+import gc
 import os
 import tempfile
 import threading
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,15 @@ _HOME = tempfile.TemporaryDirectory(prefix="tracetune-tests-")
 os.environ["TRACETUNE_HOME"] = _HOME.name
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+# Each parallel worker has a home of its own, but uses the kernels in that of the process that started it.
+_KERNELS = Path(_HOME.name, "cache", "kernels")
+_KERNELS.parent.mkdir()
+if "PYTEST_XDIST_WORKER" in os.environ:
+    _KERNELS.symlink_to(os.environ["TRACETUNE_TEST_KERNELS"])
+else:
+    _KERNELS.mkdir()
+    os.environ["TRACETUNE_TEST_KERNELS"] = str(_KERNELS)
 
 CORPUS = Path(os.environ.get("TRACETUNE_CORPUS") or Path(__file__).parents[2] / "shared" / "corpus")
 
@@ -27,17 +38,30 @@ def corpus():
 
 
 def pytest_generate_tests(metafunc):
-    """`archive` is each OTF2 archive of the corpus; a mark such as `having("figures.json")` chooses others.
-
-    With `one_in=3` it takes every third, unless TRACETUNE_EVERY_TRACE is set.
-    """
+    """`archive` is each OTF2 archive of the corpus; a mark such as `having("figures.json")` chooses others."""
     if "archive_name" in metafunc.fixturenames:
         mark = metafunc.definition.get_closest_marker("having")
         folders = {file.parent for pattern in (mark.args if mark else ["*.otf2"]) for file in CORPUS.rglob(pattern)}
         names = sorted(str(folder.relative_to(CORPUS)) for folder in folders)
-        if mark and not os.environ.get("TRACETUNE_EVERY_TRACE"):
-            names = names[:: mark.kwargs.get("one_in", 1)]
         metafunc.parametrize("archive_name", names or ["no corpus"])
+
+
+def pytest_collection_modifyitems(config, items):
+    """The mark `one_in(3)` keeps every third case of a test, unless TRACETUNE_EVERY_CASE is set."""
+    if os.environ.get("TRACETUNE_EVERY_CASE"):
+        return
+    seen, left_out = Counter(), []
+    for item in items:
+        if mark := item.get_closest_marker("one_in"):
+            if seen[item.function] % mark.args[0]:
+                left_out.append(item)
+            seen[item.function] += 1
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks through all that was imported
 
 
 @pytest.fixture

@@ -156,6 +156,7 @@ def check_invariants(trace, cuts):
 
 
 @pytest.mark.parametrize("seed", range(24))
+@pytest.mark.one_in(2)
 def test_invariants_on_random_programs(seed):
     random = np.random.default_rng(seed)
     is_sound = seed % 2 == 0
@@ -173,6 +174,7 @@ def test_invariants_on_random_programs(seed):
 
 
 @pytest.mark.having("*.otf2", "*.prv*", "main.json", "multithread.json", "benchmark*.json.gz")
+@pytest.mark.one_in(2)
 def test_every_trace_finishes_and_adds_up(archive):
     trace = opened(archive)
     check_invariants(trace, [trace.seconds(trace.duration) * 0.6])

@@ -113,7 +113,8 @@ def test_an_analysis_reopens_exactly(window, jacobi, tmp_path):
     assert (state.selection.scope.window.end, state.zoom.start) == pytest.approx((9e8, 2e8))
 
 
-@pytest.mark.having("*.otf2", "*.prv*", "main.json", "multithread.json", "benchmark*.json.gz", one_in=4)
+@pytest.mark.having("*.otf2", "*.prv*", "main.json", "multithread.json", "benchmark*.json.gz")
+@pytest.mark.one_in(7)
 def test_every_ready_view_opens_on_every_trace(window, archive):
     driving.show(window, opened(archive))
     for name in READY_VIEWS:

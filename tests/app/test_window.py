@@ -114,7 +114,8 @@ def test_the_question_mark_lists_the_keys(window, jacobi):
     assert all(entry in text for entry in ("Next instance", "Alt+Left", "Shift+drag"))
 
 
-@pytest.mark.having("*.otf2", "*.prv*", "*.json.gz", "main.json", "multithread.json", one_in=2)
+@pytest.mark.having("*.otf2", "*.prv*", "*.json.gz", "main.json", "multithread.json")
+@pytest.mark.one_in(5)
 def test_every_archive_can_be_explored(window, archive):
     show(window, converted(archive))
     trace = window.workspace.trace

@@ -18,7 +18,7 @@ from tests.support.tuning import statuses, tune
 from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.traces.trace import TABLES
 from tracetune.tuning.crew import Placement
-from tracetune.tuning.results import Results
+from tracetune.tuning.results import Results, stored_ids
 
 
 @pytest.fixture(scope="module")
@@ -73,10 +73,12 @@ def test_extracted_tables_equal_the_local_ones(killing):
 
 
 def test_each_trial_has_a_baseline_on_its_worker(program, killing):
-    began = time.monotonic()
-    found = tune(
-        program, "FAST", "WRONG", "SLOWER", "BROKEN", budget=12, scheduler=killing(lambda: time.monotonic() > began + 3)
-    )
+    earlier = set(stored_ids())
+
+    def both_have_timed():
+        return any(len({run.worker for run in Results.find(each).runs}) > 1 for each in set(stored_ids()) - earlier)
+
+    found = tune(program, "FAST", "WRONG", "SLOWER", "BROKEN", budget=12, scheduler=killing(both_have_timed))
     assert [statuses(found)[f"-DV={each}"] for each in ("FAST", "WRONG", "BROKEN")] == [
         "winner",
         "wrong answer",

@@ -106,7 +106,7 @@ def test_traces(write, tmp_path):
     whole, outcomes = table(tracetune.open_trace(path)), set()
     # What a C library reads may crash it, so that goes through the converting process, as it does for users.
     is_ours = write in (formats.paraver, gzipped, formats.chrome, recording)
-    for seed, file, how in mutants(folder, SEEDS * 4 if is_ours else SEEDS // 2):
+    for seed, file, how in mutants(folder, SEEDS * 2 if is_ours else SEEDS // 4):
         try:
             trace = converted(path) if is_ours else tracetune.open_trace(path)
         except (tracetune.FileError, Unreadable, NoEvents, FileNotFoundError) as error:

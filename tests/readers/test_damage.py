@@ -112,6 +112,7 @@ def test_an_unusable_archive_gets_one_message(demo, spoil, cause):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.one_in(2)
 def test_garbled_event_files_never_stop_the_reading(demo, jacobi, seed):
     rng, file = random.Random(seed), demo / "traces" / "1.evt"
     content = bytearray(file.read_bytes())

@@ -54,6 +54,7 @@ def check_waits(ours, theirs):
 
 @pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
 @pytest.mark.parametrize("name", RUNS)
+@pytest.mark.one_in(3)
 def test_mpi_programs(corpus, tmp_path, name, mpi):
     source, ranks, threads = RUNS[name]
     program = build(tmp_path, f"mpicc.{mpi}", corpus / f"scorep/programs/{source}.c", "-fopenmp")

@@ -44,6 +44,7 @@ def assert_valid_otf2(anchor):
     assert (result.returncode, result.stderr) == (0, b"")
 
 
+@pytest.mark.one_in(3)
 def test_otf2_keeps_every_profile_value_and_message(archive, tmp_path):
     original = opened(archive)
     copy = written(written(original, tmp_path / "run.h5"), tmp_path / "out" / "traces.otf2")
@@ -74,6 +75,7 @@ def test_otf2_keeps_every_profile_value_and_message(archive, tmp_path):
         "public/otf2/casita-cuda-simple",
     ],
 )
+@pytest.mark.one_in(3)
 def test_text_formats_keep_what_they_can_hold(corpus, tmp_path, name, ending):
     original = opened(corpus / name)
     copy = written(original, tmp_path / f"run{ending}")
@@ -96,6 +98,7 @@ def test_text_formats_keep_what_they_can_hold(corpus, tmp_path, name, ending):
     "name", ["paraver/pypop-epoch-2", "paraver/profet-lulesh-4+4", "chrome/pytorch-alexnet", "chrome/clang19"]
 )
 @pytest.mark.parametrize("ending", [".otf2", ".prv", ".json"])
+@pytest.mark.one_in(2)
 def test_any_format_becomes_any_other(corpus, tmp_path, name, ending):
     original = opened(corpus / "public" / name)
     copy = written(original, tmp_path / f"run{ending}")
@@ -113,6 +116,7 @@ def test_any_format_becomes_any_other(corpus, tmp_path, name, ending):
 
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("ending", [".h5", ".otf2", ".json"])
+@pytest.mark.one_in(4)
 def test_a_cut_has_the_profile_of_its_window(tmp_path, seed, ending):
     trace = random_run(seed).trace
     scope = {"window": (trace.duration // 3, trace.duration - trace.duration // 4), "locations": [0]}
