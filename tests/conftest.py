@@ -13,14 +13,12 @@ os.environ["TRACETUNE_HOME"] = _HOME.name
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
-# Each parallel worker has a home of its own, but uses the kernels in that of the process that started it.
-_KERNELS = Path(_HOME.name, "cache", "kernels")
-_KERNELS.parent.mkdir()
-if "PYTEST_XDIST_WORKER" in os.environ:
-    _KERNELS.symlink_to(os.environ["TRACETUNE_TEST_KERNELS"])
-else:
-    _KERNELS.mkdir()
-    os.environ["TRACETUNE_TEST_KERNELS"] = str(_KERNELS)
+# Each parallel worker has a home of its own, but what one has compiled serves them all.
+_COMPILED = Path(os.environ.setdefault("TRACETUNE_TEST_CACHE", f"{_HOME.name}/compiled"))
+Path(_HOME.name, "cache").mkdir()
+for name in ("kernels", "recorder"):
+    (_COMPILED / name).mkdir(parents=True, exist_ok=True)
+    Path(_HOME.name, "cache", name).symlink_to(_COMPILED / name)
 
 CORPUS = Path(os.environ.get("TRACETUNE_CORPUS") or Path(__file__).parents[2] / "shared" / "corpus")
 

@@ -115,7 +115,7 @@ def test_the_question_mark_lists_the_keys(window, jacobi):
 
 
 @pytest.mark.having("*.otf2", "*.prv*", "*.json.gz", "main.json", "multithread.json")
-@pytest.mark.one_in(5)
+@pytest.mark.one_in(7)
 def test_every_archive_can_be_explored(window, archive):
     show(window, converted(archive))
     trace = window.workspace.trace

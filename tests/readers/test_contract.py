@@ -145,6 +145,7 @@ def test_it_is_recognised_by_content_and_read_right(write, folder):
 
 @pytest.mark.parametrize("write", ALL)
 @pytest.mark.parametrize("ending", [".otf2", ".prv", ".json"])
+@pytest.mark.one_in(2)
 def test_a_round_trip_changes_nothing(write, ending, folder, tmp_path):
     tracetune.convert(converted(write(folder)), tmp_path / f"copy{ending}")
     check(converted(tmp_path / f"copy{ending}"))

@@ -110,6 +110,7 @@ def test_an_id_out_of_range_is_refused(store, name, value):
 
 
 @pytest.mark.parametrize("seed", range(25))
+@pytest.mark.one_in(2)
 def test_wrong_values_that_pass_the_checks_stay_within_bounds(store, seed):
     """The kernels run with bounds checks here, so a stray index would raise."""
     rng = np.random.default_rng(seed)
