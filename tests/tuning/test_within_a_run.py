@@ -54,6 +54,37 @@ def test_one_run_picks_the_best_version_of_each_phase(program, compiler):
     assert {f"work [{flags}]" for flags in ("-O3", early, late)} <= table(trace, "time", "region").keys()
 
 
+STEPPED = """#define _GNU_SOURCE
+#include <signal.h>
+#include <stdio.h>
+#include <unwind.h>
+int main(void);
+static long steps, lost;
+static _Unwind_Reason_Code look(struct _Unwind_Context *frame, void *depth) {
+    if (*(int *)depth) ++*(int *)depth;
+    else *(int *)depth = _Unwind_GetRegionStart(frame) == (_Unwind_Ptr)main;
+    return _URC_NO_REASON;
+}
+static int below_main(void) { int depth = 0; _Unwind_Backtrace(look, &depth); return depth; }
+static int expected;
+static void step(int number) { steps++, lost += below_main() != expected; }
+int work(int x) { return x + 1; }
+int main(void) {
+    int (*volatile call)(int) = work;
+    expected = below_main(), signal(SIGTRAP, step);
+    call(0);
+    __asm__ volatile("pushf; .cfi_adjust_cfa_offset 8; orl $0x100,(%rsp); popf; .cfi_adjust_cfa_offset -8");
+    call(1);
+    __asm__ volatile("pushf; .cfi_adjust_cfa_offset 8; andl $~0x100,(%rsp); popf; .cfi_adjust_cfa_offset -8");
+    printf("%d %ld", steps > 100, lost);
+}"""
+
+
+def test_the_stack_unwinds_from_each_instruction_of_a_timed_call(program):
+    program.write_text(STEPPED)
+    assert tracetune.multiversion(program, "work", ["-O1"], compiler="gcc")["output"] == "1 0"
+
+
 def test_the_chooser_also_works_from_counters_and_names_what_it_cannot_clone(program):
     with closing(Toolbox(experiment_of(EXAMPLES / "stencil.c"), Control())) as tools:
         build_versions(tools, "sweep", ["-O0"], Path("app").absolute(), ["-DEVENT_TYPE=PERF_TYPE_SOFTWARE"])

@@ -36,10 +36,13 @@ SHARED uintptr_t tracetune_saved_rbx;
 #define VECTORS(move) move(0) move(1) move(2) move(3) move(4) move(5) move(6) move(7)
 #define STORE(n) "movaps %xmm" #n "," #n "*16(%rsp);"
 #define LOAD(n) "movaps " #n "*16(%rsp),%xmm" #n ";"
+#define WORDS(move) move(rax, 128) move(rdi, 136) move(rsi, 144) move(rdx, 152) move(rcx, 160) move(r8, 168) move(r9, 176) move(r10, 184)
+#define STORE_WORD(name, at) "mov %" #name "," #at "(%rsp);"
+#define LOAD_WORD(name, at) "mov " #at "(%rsp),%" #name ";"
+/* The stack moves in one step, so that the unwind table is right wherever a sample falls. */
 #define AROUND(hook) \
-    "push %rax; push %rdi; push %rsi; push %rdx; push %rcx; push %r8; push %r9; push %r10; sub $128,%rsp; .cfi_adjust_cfa_offset 192;" \
-    VECTORS(STORE) "call " hook ";" VECTORS(LOAD) \
-    "add $128,%rsp; pop %r10; pop %r9; pop %r8; pop %rcx; pop %rdx; pop %rsi; pop %rdi; pop %rax; .cfi_adjust_cfa_offset -192\n"
+    "sub $192,%rsp; .cfi_adjust_cfa_offset 192;" WORDS(STORE_WORD) VECTORS(STORE) "call " hook ";" \
+    VECTORS(LOAD) WORDS(LOAD_WORD) "add $192,%rsp; .cfi_adjust_cfa_offset -192\n"
 __asm__(".text; .p2align 4; .globl " FUNCTION "; .type " FUNCTION ",@function\n" FUNCTION ": .cfi_startproc; endbr64\n"
         "decq tracetune_untimed(%rip); js 2f\n"
         "1: jmp *tracetune_version(%rip)\n"
