@@ -1,6 +1,7 @@
 """Sampling, exact calls, and programs that behave badly."""
 
 import os
+import platform
 import re
 import signal
 import subprocess
@@ -355,6 +356,35 @@ int main(void) {
     close(ends[1]); await_input(ends[0]);
 }"""
 )
+
+
+WRONG_TABLE = """#include <setjmp.h>
+#include <signal.h>
+#include <unistd.h>
+void liar(void); /* its table does not tell of the push, so its caller seems to be at address 1 */
+__asm__(".text; .globl liar; .type liar,@function; liar: .cfi_startproc; push $1; mov $200000000,%ecx;"
+        "1: dec %ecx; jnz 1b; pop %rax; ret; .cfi_endproc; .size liar,.-liar");
+static sigjmp_buf back;
+static volatile int faults;
+static void recover(int number) { faults++; siglongjmp(back, number); }
+int main(void) {
+    sigset_t all; struct sigaction now, once = {.sa_handler = recover, .sa_flags = SA_RESETHAND};
+    liar();
+    sigaction(SIGSEGV, &once, &now);
+    if (now.sa_handler != SIG_DFL) return 2;
+    liar();
+    if (!sigsetjmp(back, 1)) *(volatile int *)8 = 0;
+    if (signal(SIGSEGV, SIG_DFL) != SIG_DFL) return 3;
+    sigfillset(&all); sigprocmask(SIG_BLOCK, &all, 0);
+    liar();
+    return faults != 1;
+}"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 assembly")
+def test_a_wrong_unwind_table_does_not_crash_the_program(tmp_path):
+    times = table(record(build(tmp_path, "gcc", WRONG_TABLE, exact=False), rate=1000), "time", "region")
+    assert max(times, key=times.get) == "liar"
 
 
 def test_a_program_with_its_own_signals_small_stacks_and_pipes(tmp_path):

@@ -107,6 +107,11 @@ void tt_read_counters(struct thread *);
 
 void tt_take_signal(void (*)(int, siginfo_t *, void *));
 int tt_passed_on(siginfo_t *, void *context);
+void tt_guard_faults(void);
+int tt_is_guarded(int number);
+int tt_set_fault_action(int number, const struct sigaction *, struct sigaction *before);
+void tt_unblock_faults(void);
+int tt_survives(void (*work)(void *), void *);
 void tt_prepare_sampling(void);
 void tt_start_sampling(struct thread *);
 void tt_stop_sampling(struct thread *);

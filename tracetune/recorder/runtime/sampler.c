@@ -68,6 +68,13 @@ static _Unwind_Reason_Code step(struct _Unwind_Context *context, void *data) {
     return _URC_NO_REASON;
 }
 
+static void walk_up(void *walk) { _Unwind_Backtrace(step, walk); }
+
+/* After a wrong table, only the innermost function is sure. */
+static void unwind(struct walk *walk) {
+    if (!tt_survives(walk_up, walk)) walk->depth = walk->depth > 0;
+}
+
 static uint32_t base_of(const struct thread *t) {
     uint32_t base = t->depth;
     while (base && t->frames[base - 1].layer == SAMPLED) base--;
@@ -103,7 +110,7 @@ static __attribute__((noinline)) uint32_t unwind_callers(struct thread *t, struc
     uint32_t ids[DEEPEST];
     int saved = errno;
     walk.from = sp ? caller : 0, walk.has_begun = 0, walk.depth = 0;
-    _Unwind_Backtrace(step, &walk);
+    unwind(&walk);
     identify(t, &walk, ids);
     show(t, ids, walk.depth);
     errno = saved;
@@ -160,7 +167,7 @@ static void take_sample(int signal, siginfo_t *info, void *context) {
     if (tt_now() >= t->next_reading) tt_read_counters(t);
     struct walk walk;
     walk.from = interrupted_at(context), walk.has_begun = 0, walk.depth = 0;
-    if (tt_process->sampling_hz && !tt_in_library(t)) _Unwind_Backtrace(step, &walk);
+    if (tt_process->sampling_hz && !tt_in_library(t)) tt_unblock_faults(), unwind(&walk);
     /* The C library at the bottom is the run-time's doing, or the program's start and exit. */
     if (walk.depth && !within(c_library, walk.functions[walk.depth - 1])) {
         uint32_t ids[DEEPEST];
@@ -183,6 +190,7 @@ void tt_prepare_sampling(void) {
     if (!tt_settings.sampling_hz) return;
     struct walk walk = {0};
     _Unwind_Backtrace(step, &walk); /* its first use initialises it, which a signal handler must not do */
+    tt_guard_faults();
     tt_take_signal(take_sample);
 }
 

@@ -21,6 +21,7 @@ int tt_passed_on(siginfo_t *info, void *context) {
 }
 
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *before) {
+    if (tt_is_guarded(number)) return tt_set_fault_action(number, action, before);
     if (number != SIGURG || !is_taken) return REAL(sigaction)(number, action, before);
     struct sigaction old = programs;
     if (action) programs = *action;
@@ -28,15 +29,15 @@ EXPORT int sigaction(int number, const struct sigaction *action, struct sigactio
     return 0;
 }
 
-#define SETTING(name) \
+#define SETTING(name, flags) \
     EXPORT sighandler_t name(int number, sighandler_t handler) { \
-        if (number != SIGURG || !is_taken) return REAL(name)(number, handler); \
-        sighandler_t before = programs.sa_handler; \
-        programs = (struct sigaction){.sa_handler = handler}; \
-        return before; \
+        if (!tt_is_guarded(number) && (number != SIGURG || !is_taken)) return REAL(name)(number, handler); \
+        struct sigaction before; \
+        sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = (int)(flags)}, &before); \
+        return before.sa_handler; \
     }
-SETTING(signal)
-SETTING(__sysv_signal)
+SETTING(signal, SA_RESTART)
+SETTING(__sysv_signal, SA_RESETHAND | SA_NODEFER)
 
 static const sigset_t *without_ours(const sigset_t *set, sigset_t *copy) {
     if (!set || !is_taken) return set;
