@@ -51,7 +51,7 @@ def same(actual, expected):
     return actual is None if expected is None else actual == pytest.approx(expected, rel=1e-9, abs=1e-9)
 
 
-@seeded(100)
+@seeded(150)
 @given(cases(), st.sampled_from([*SUMS, "inclusive_time", "visits", "mean_duration", "max_duration"]), st.booleans())
 def test_profile_by_region(case, metric, inclusive):
     run, scope, naive = case

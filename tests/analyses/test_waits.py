@@ -156,7 +156,6 @@ def check_invariants(trace, cuts):
 
 
 @pytest.mark.parametrize("seed", range(24))
-@pytest.mark.one_in(2)
 def test_invariants_on_random_programs(seed):
     random = np.random.default_rng(seed)
     is_sound = seed % 2 == 0

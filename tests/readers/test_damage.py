@@ -35,7 +35,7 @@ def test_a_lost_event_file_costs_only_its_rank(demo, jacobi, damage, said):
 def test_a_file_cut_anywhere_gives_a_true_beginning(demo, jacobi):
     file, whole = demo / "traces" / "0.evt", jacobi[4]
     content = file.read_bytes()
-    for size in [*range(40, 400, 37), *range(2000, 2020), *range(len(content) - 12, len(content))]:
+    for size in [*range(40, 400, 17), *range(2000, 2035), *range(len(content) - 12, len(content))]:
         file.write_bytes(content[:size])
         trace = converted(demo)
         assert "traces/0.evt is cut off" in trace.header.warnings[0], size

@@ -98,7 +98,6 @@ def test_text_formats_keep_what_they_can_hold(corpus, tmp_path, name, ending):
     "name", ["paraver/pypop-epoch-2", "paraver/profet-lulesh-4+4", "chrome/pytorch-alexnet", "chrome/clang19"]
 )
 @pytest.mark.parametrize("ending", [".otf2", ".prv", ".json"])
-@pytest.mark.one_in(2)
 def test_any_format_becomes_any_other(corpus, tmp_path, name, ending):
     original = opened(corpus / "public" / name)
     copy = written(original, tmp_path / f"run{ending}")
