@@ -16,9 +16,9 @@ from benchmarks.figures import Figure
 from benchmarks.recorder import PROGRAMS
 from benchmarks.remeasure import compiled, speedups
 from tracetune.recorder.building import INCLUDE
-from tracetune.tuning.experiment import EXAMPLES
+from tracetune.tuning.experiments.experiment import EXAMPLES
 from tracetune.tuning.knowledge import files
-from tracetune.tuning.results import Results
+from tracetune.tuning.results.database import Results
 
 _UNSEEN = (6, 11, 16, 19, 28, 37, 50, 64, 74, 89, 120, 133, 151, 194, 225, 283, 330, 377, 450, 509)
 _KERNELS, _COLD_TRIALS = 12, 20

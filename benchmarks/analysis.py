@@ -8,9 +8,9 @@ from pathlib import Path
 import tracetune
 from benchmarks.figures import Figure
 from benchmarks.load import first_command, reference_command, seconds
-from tracetune.analyses.saved import panes
-from tracetune.analyses.saved.binding import bind
-from tracetune.analyses.saved.view import View
+from tracetune.saved_views import panes
+from tracetune.saved_views.binding import bind
+from tracetune.saved_views.view import View
 
 _ROUNDS = 5
 _FORMULA = "time / visits where useful and duration > 20us"

@@ -11,8 +11,8 @@ import numpy as np
 
 import tracetune
 from benchmarks.figures import Figure
-from tracetune.analyses.selection import Calls, Scope, Selection, Window
-from tracetune.app.launch import start_qt
+from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
+from tracetune.app.launch.application import start_qt
 
 WIDTH, HEIGHT = 1920, 1000
 _ROUNDS = 15
@@ -21,9 +21,9 @@ _LIMIT = 3
 
 def run(anchor: Path) -> Iterator[Figure]:
     application = start_qt(offscreen=True)
-    from tracetune.app.window import MainWindow
-    from tracetune.views.run import Run
-    from tracetune.views.theme import LIGHT, apply_theme
+    from tracetune.app.gui.window import MainWindow
+    from tracetune.views.state.run import Run
+    from tracetune.views.style.theme import LIGHT, apply_theme
 
     apply_theme(LIGHT)
     trace, rng, window = tracetune.open_trace(anchor), random.Random(1), MainWindow()

@@ -17,10 +17,10 @@ import psutil
 import tracetune
 from benchmarks.figures import Figure
 from benchmarks.load import TRACETUNE, first_command, seconds
-from tracetune.analyses.saved.files import load_view
-from tracetune.analyses.selection import Calls, Scope, Selection, Window
-from tracetune.app.launch import start_qt
+from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
+from tracetune.app.launch.application import start_qt
 from tracetune.basics.folders import cache_folder
+from tracetune.saved_views.files import load_view
 
 _RANKS, _STEPS_A_MILLION = 64, 64
 _MANY_RANKS, _MANY_PATHS, _DEPTH = 16_384, 200_000, 10_000
@@ -79,7 +79,7 @@ def other_shapes(small: Path, shapes: dict[str, Path]) -> Iterator[Figure]:
 
 
 def leaks(small: Path) -> Iterator[Figure]:
-    from tracetune.views.run import Run
+    from tracetune.views.state.run import Run
 
     with _window() as window:
         sizes = []
@@ -98,7 +98,7 @@ def leaks(small: Path) -> Iterator[Figure]:
 @contextmanager
 def _window() -> Iterator:
     start_qt(offscreen=True)
-    from tracetune.app.window import MainWindow
+    from tracetune.app.gui.window import MainWindow
 
     window = MainWindow()
     window.resize(1920, 1080)
@@ -110,7 +110,7 @@ def _window() -> Iterator:
 @contextmanager
 def _showing(anchor: Path) -> Iterator[dict[str, Callable[[], None]]]:
     """What a user does, each from the choice to the repainted window."""
-    from tracetune.views.run import Run
+    from tracetune.views.state.run import Run
 
     trace, chance = tracetune.open_trace(anchor), random.Random(1)
 

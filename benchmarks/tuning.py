@@ -14,7 +14,7 @@ import tracetune
 from benchmarks.figures import Figure
 from benchmarks.recorder import PROGRAMS
 from benchmarks.remeasure import compiled, speedups
-from tracetune.tuning.experiment import EXAMPLES
+from tracetune.tuning.experiments.experiment import EXAMPLES
 
 _SEEDS, _THEIR_SECONDS, _ROUNDS = (1, 2, 3), 48, 21
 _OUR_SECONDS = 11  # a quarter, less what a last run may overshoot

@@ -10,11 +10,11 @@ import numpy as np
 import opentuner
 from opentuner.search.manipulator import ConfigurationManipulator, EnumParameter
 
-from tracetune.tuning.bench import Bench
-from tracetune.tuning.building import Failure
-from tracetune.tuning.experiment import experiment_of
-from tracetune.tuning.running import Control
-from tracetune.tuning.space import Space
+from tracetune.tuning.build.building import Failure
+from tracetune.tuning.experiments.experiment import experiment_of
+from tracetune.tuning.experiments.space import Space
+from tracetune.tuning.measure.runner import Bench
+from tracetune.tuning.running.commands import Control
 
 source, seconds, seed, folder = sys.argv[1:]
 space = Space(experiment_of(source))

@@ -87,8 +87,8 @@ def no_leaked_threads():
 
 @pytest.fixture
 def window(qtbot, no_leaked_threads):
-    from tracetune.app.window import MainWindow
-    from tracetune.views.theme import LIGHT, apply_theme
+    from tracetune.app.gui.window import MainWindow
+    from tracetune.views.style.theme import LIGHT, apply_theme
 
     apply_theme(LIGHT)
     main = MainWindow()

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from tracetune.basics.errors import ColumnsNeeded, FileError, TracetuneError, UsageError
+from tracetune.basics.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tracetune.api import (
@@ -23,13 +24,12 @@ if TYPE_CHECKING:
         profile,
         record,
     )
-    from tracetune.app.control import control
-    from tracetune.app.report import report
-    from tracetune.app.snapshot import snapshot
+    from tracetune.app.headless.report import report
+    from tracetune.app.headless.snapshot import snapshot
+    from tracetune.app.remote.client import control
     from tracetune.traces.trace import Trace
     from tracetune.tuning_api import adapt, knowledge, learn, multiversion, suggest, trial, trials, tune
 
-__version__ = "0.1.0"
 __all__ = [
     "ColumnsNeeded",
     "FileError",
@@ -61,7 +61,9 @@ __all__ = [
     "tune",
 ]
 _MODULES = {
-    **{name: f"app.{name}" for name in ("control", "report", "snapshot")},
+    "control": "app.remote.client",
+    "report": "app.headless.report",
+    "snapshot": "app.headless.snapshot",
     **dict.fromkeys(
         ("adapt", "knowledge", "learn", "multiversion", "suggest", "trial", "trials", "tune"), "tuning_api"
     ),

@@ -8,15 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from tracetune.analyses import diagnoses, reports
-from tracetune.analyses.comparison import Comparison, side_of
+from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.findings import search
-from tracetune.analyses.metrics import find_metric
 from tracetune.analyses.replay.clocks import aligned
-from tracetune.analyses.saved import batch
-from tracetune.analyses.saved.files import ViewLike, load_view
-from tracetune.analyses.scopes import LocationChoice, part_of, scope_of
-from tracetune.analyses.selection import Scope
+from tracetune.analyses.selection.scopes import LocationChoice, part_of, scope_of
+from tracetune.analyses.selection.selection import Scope
+from tracetune.analyses.sheets import diagnoses, reports
+from tracetune.analyses.sheets.comparison import Comparison, side_of
 from tracetune.analyses.waits.as_trace import waits_as_trace
 from tracetune.basics.errors import UsageError
 from tracetune.basics.progress import Progress, silent
@@ -24,6 +22,8 @@ from tracetune.basics.sheet import Sheet
 from tracetune.readers import opening
 from tracetune.recorder.options import Options
 from tracetune.recorder.recording import Recording
+from tracetune.saved_views import batch
+from tracetune.saved_views.files import ViewLike, load_view
 from tracetune.traces.trace import Trace
 from tracetune.writers.export import export
 

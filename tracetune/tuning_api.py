@@ -8,13 +8,14 @@ from typing import Any
 import pandas as pd
 
 from tracetune.basics.progress import silent
-from tracetune.tuning import reports, session
-from tracetune.tuning.experiment import ExperimentLike, experiment_of, with_changes
+from tracetune.tuning import session
+from tracetune.tuning.experiments.experiment import ExperimentLike, experiment_of, with_changes
 from tracetune.tuning.knowledge import files, neighbours
 from tracetune.tuning.live.adapting import MOST_REVERSALS, Adaptation
-from tracetune.tuning.replay import reproduce
-from tracetune.tuning.results import Results, find_trial
-from tracetune.tuning.running import Control
+from tracetune.tuning.reporting import reports
+from tracetune.tuning.reporting.reproduce import reproduce
+from tracetune.tuning.results.database import Results, find_trial
+from tracetune.tuning.running.commands import Control
 from tracetune.tuning.versions import trying
 
 
@@ -43,7 +44,8 @@ def trial(trial_id: str, *, record: bool = False, program: str | PathLike[str] |
 
 def learn(experiment: ExperimentLike, *, loss: float = 0.02, **changes: Any) -> dict[str, Any]:
     """Measure every version on every dataset, and learn a dispatcher."""
-    from tracetune.tuning.dispatch import survey, tree, writing  # scikit-learn takes a second to import
+    from tracetune.tuning.dispatch import decision_tree as tree
+    from tracetune.tuning.dispatch import survey, writing  # scikit-learn takes a second to import
 
     results = survey.begin_survey(with_changes(experiment_of(experiment), changes))
     survey.measure(results, Control(), silent)

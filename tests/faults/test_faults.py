@@ -17,10 +17,10 @@ import tracetune
 from tests.support.archives import copy_of_demo
 from tests.support.command import as_json, run
 from tracetune.basics.folders import cache_folder
-from tracetune.tuning import reports
-from tracetune.tuning.experiment import load_experiment
+from tracetune.tuning.experiments.experiment import load_experiment
 from tracetune.tuning.knowledge.files import read_entries
-from tracetune.tuning.results import Results
+from tracetune.tuning.reporting import reports
+from tracetune.tuning.results.database import Results
 
 DATA = Path(__file__).parents[1] / "data"
 COMMAND = [sys.executable, "-m", "tracetune"]

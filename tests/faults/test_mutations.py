@@ -15,16 +15,16 @@ from tests.readers import test_contract as formats
 from tests.support.archives import converted, copy_of_demo
 from tests.support.recording import build
 from tests.support.sketch import table
-from tracetune.analyses.saved.binding import bind
-from tracetune.analyses.saved.files import load_view
-from tracetune.readers.source import Unreadable
+from tracetune.readers.common.source import Unreadable
 from tracetune.recorder.options import Options
 from tracetune.recorder.recording import Recording
-from tracetune.traces.merge import NoEvents
-from tracetune.tuning import reports
-from tracetune.tuning.experiment import load_experiment
+from tracetune.saved_views.binding import bind
+from tracetune.saved_views.files import load_view
+from tracetune.traces.building.merge import NoEvents
+from tracetune.tuning.experiments.experiment import load_experiment
 from tracetune.tuning.knowledge.files import read_entries
-from tracetune.tuning.results import Results
+from tracetune.tuning.reporting import reports
+from tracetune.tuning.results.database import Results
 
 DATA = Path(__file__).parents[1] / "data"
 SEEDS = int(os.environ.get("TRACETUNE_MUTATIONS", 16))

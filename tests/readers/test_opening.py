@@ -14,8 +14,8 @@ from tracetune import FileError
 from tracetune.basics.errors import Cancelled
 from tracetune.basics.progress import silent
 from tracetune.readers import conversion
+from tracetune.readers.common.source import Source, Unreadable
 from tracetune.readers.otf2.archive import locate_archive
-from tracetune.readers.source import Source, Unreadable
 
 
 @pytest.fixture

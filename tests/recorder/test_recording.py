@@ -15,10 +15,10 @@ import tracetune
 from tests.support.command import run
 from tests.support.recording import EXAMPLES, MPI_ENVIRONMENT, build, need, record
 from tests.support.sketch import table
+from tracetune.analyses.aggregate.profile import Profile
+from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.charts.source import by_line
-from tracetune.analyses.metrics import find_metric
-from tracetune.analyses.profile import Profile
-from tracetune.analyses.selection import Scope
+from tracetune.analyses.selection.selection import Scope
 from tracetune.readers.recording.counters import scaled
 from tracetune.readers.recording.words import Record, Subject
 from tracetune.recorder.building import INCLUDE, SOURCES

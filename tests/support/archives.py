@@ -14,8 +14,8 @@ from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.basics.columns import parse_columns
 from tracetune.basics.progress import silent
 from tracetune.readers.formats import recognise
-from tracetune.traces.merge import merge
-from tracetune.traces.store import open_store
+from tracetune.traces.building.merge import merge
+from tracetune.traces.store.files import open_store
 
 
 class Archive:

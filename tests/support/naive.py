@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from tests.support.sketch import build
-from tracetune.readers.classify import activity_of
+from tracetune.readers.common.classify import activity_of
+from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.building.summaries import Grain
 from tracetune.traces.codes import CounterMode, Op
-from tracetune.traces.definitions import Definitions
-from tracetune.traces.summaries import Grain
 from tracetune.traces.tables import Sends
 
 NAMES = ["a", "b", "c", "d", "MPI_Send", "MPI_Wait"]

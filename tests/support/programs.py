@@ -1,7 +1,7 @@
 """Random MPI programs, run on paper, as sketches."""
 
 from tests.support.sketch import call, sketch
-from tracetune.traces.summaries import Grain
+from tracetune.traces.building.summaries import Grain
 
 
 def random_run(random, skew=0, loss=0.0):

@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 
 import tracetune
-from tracetune.readers.classify import activity_of
-from tracetune.traces.builder import GroupBuilder
+from tracetune.readers.common.classify import activity_of
+from tracetune.traces.building.builder import GroupBuilder
+from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.building.merge import merge
 from tracetune.traces.codes import COLLECTIVE_OPERATIONS, Op
-from tracetune.traces.definitions import Definitions
-from tracetune.traces.merge import merge
-from tracetune.traces.store import open_store
+from tracetune.traces.store.files import open_store
 from tracetune.traces.tables import Collectives, Receives, Sends
 
 _OPS = {

@@ -16,8 +16,8 @@ import tracetune
 from tests.support.command import as_json, run
 from tests.support.recording import EXAMPLES, MPI_ENVIRONMENT, need
 from tests.support.tuning import VERSIONS, statuses, tune
-from tracetune.tuning import snippets
-from tracetune.tuning.results import Results, find_trial, stored_ids
+from tracetune.tuning.reporting import snippets
+from tracetune.tuning.results.database import Results, find_trial, stored_ids
 
 
 def survivors(experiment_id):

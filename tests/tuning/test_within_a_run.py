@@ -12,11 +12,11 @@ from tests.support.command import as_json
 from tests.support.recording import EXAMPLES, build, need
 from tests.support.sketch import table
 from tracetune.recorder.building import INCLUDE
-from tracetune.tuning.experiment import experiment_of
+from tracetune.tuning.build.tools import Toolbox
+from tracetune.tuning.experiments.experiment import experiment_of
 from tracetune.tuning.live import bounds
 from tracetune.tuning.live.monitor import Monitor, Sample
-from tracetune.tuning.running import Control
-from tracetune.tuning.tools import Toolbox
+from tracetune.tuning.running.commands import Control
 from tracetune.tuning.versions.cloning import build_versions
 
 PHASES = """#include <stdio.h>

@@ -13,7 +13,7 @@ from tests.support.archives import converted
 from tests.support.naive import random_run
 from tests.support.sketch import sketch, table
 from tracetune import FileError
-from tracetune.analyses.metrics import metrics_of
+from tracetune.analyses.catalogue.metrics import metrics_of
 
 opened = cache(converted)
 FACTORS = ["parallel_efficiency", "load_balance", "communication_efficiency", "ipc"]

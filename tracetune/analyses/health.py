@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.analyses.call_kinds import MPI_ACTIVITIES
-from tracetune.analyses.factors import FACTORS, REPLAY_KEYS
+from tracetune.analyses.aggregate.quantities import Seconds
+from tracetune.analyses.aggregate.sums import SlotSums
+from tracetune.analyses.catalogue.metrics import metrics_of
+from tracetune.analyses.contents.call_kinds import MPI_ACTIVITIES
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.metrics import metrics_of
-from tracetune.analyses.quantities import Seconds
-from tracetune.analyses.selection import Scope
-from tracetune.analyses.sums import SlotSums
+from tracetune.analyses.pop.factors import FACTORS, REPLAY_KEYS
+from tracetune.analyses.selection.selection import Scope
 from tracetune.analyses.waits.collectives import NO_PATTERN, pattern_of, roles
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.analyses.waits.search import communication_of

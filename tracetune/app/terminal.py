@@ -65,8 +65,8 @@ def load(path: Path, given: Namespace, analyse: bool = True, warnings: bool = Tr
     progress = ProgressLine(path.name)
 
     def prepare() -> None:
-        import tracetune.analyses.reports
-        import tracetune.traces.store  # noqa: F401
+        import tracetune.analyses.sheets.reports
+        import tracetune.traces.store.files  # noqa: F401
 
         if analyse:
             load_kernels(progress)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tracetune.basics.errors import UsageError
 from tracetune.basics.folders import cache_folder
-from tracetune.readers.source import Source
+from tracetune.readers.common.source import Source
 
 SCRATCH_PREFIX = "converting-"
 _DEFAULT_GIGABYTES = 20.0

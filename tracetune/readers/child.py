@@ -25,9 +25,9 @@ def main(module: str, request: str, store: str) -> None:
     gc.disable()  # importing makes many objects and no garbage
     from tracetune.basics.errors import TracetuneError
     from tracetune.basics.kernels import load_kernels
-    from tracetune.readers.limits import memory_limit
-    from tracetune.readers.source import Source, Unreadable
-    from tracetune.traces.merge import NoEvents, merge
+    from tracetune.readers.common.limits import memory_limit
+    from tracetune.readers.common.source import Source, Unreadable
+    from tracetune.traces.building.merge import NoEvents, merge
 
     try:
         reader = importlib.import_module(module)

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from tracetune.basics.progress import Progress
 from tracetune.readers.cache import SCRATCH_PREFIX
-from tracetune.readers.source import Source, Unreadable
+from tracetune.readers.common.source import Source, Unreadable
 
 STALL_LIMIT_S = 300.0
 _POLL_S = 0.05

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tracetune.readers.chrome.files import locate_chrome
+from tracetune.readers.common.source import Source, Unreadable, head_of
 from tracetune.readers.hdf5.files import locate_hdf5
 from tracetune.readers.otf2.archive import locate_archive
 from tracetune.readers.paraver.files import locate_paraver
 from tracetune.readers.recording.files import locate_recording
-from tracetune.readers.source import Source, Unreadable, head_of
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from tracetune.basics.columns import parse_columns
 from tracetune.basics.errors import ColumnsNeeded, FileError
 from tracetune.basics.progress import Progress, silent
 from tracetune.readers import cache
+from tracetune.readers.common.source import Unreadable
 from tracetune.readers.conversion import convert
 from tracetune.readers.formats import recognise
 from tracetune.readers.hdf5.files import is_hdf5
-from tracetune.readers.source import Unreadable
 
 if TYPE_CHECKING:
     from tracetune.traces.trace import Trace
@@ -37,7 +37,7 @@ def open_trace(
         source_format, source = recognise(given.resolve())
         module = source_format.module
         if is_hdf5(source.path):
-            from tracetune.traces.store import StoreKind, kind_of_store
+            from tracetune.traces.store.files import StoreKind, kind_of_store
 
             kind = kind_of_store(source.path)
             if kind is StoreKind.MAPPABLE:
@@ -72,6 +72,6 @@ def open_trace(
 
 def _open_store(store: Path, source: Path, name: str) -> "Trace":
     # Imported late, so that the converting process is under way before we load numpy and HDF5.
-    from tracetune.traces.store import open_store
+    from tracetune.traces.store.files import open_store
 
     return open_store(store, source, name)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from tracetune.basics.errors import FileError
 from tracetune.basics.progress import Progress
-from tracetune.readers.source import Source, Unreadable
-from tracetune.traces.store import StoreWriter, open_store
+from tracetune.readers.common.source import Source, Unreadable
+from tracetune.traces.store.files import StoreWriter, open_store
 from tracetune.traces.trace import TABLES
 
 

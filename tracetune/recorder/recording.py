@@ -14,9 +14,9 @@ from pathlib import Path
 from tracetune.basics.environment import users_environment
 from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.progress import Progress, silent
+from tracetune.readers.common.source import Unreadable
 from tracetune.readers.conversion import convert
 from tracetune.readers.recording.files import MANIFEST, locate_recording
-from tracetune.readers.source import Unreadable
 from tracetune.recorder import building
 from tracetune.recorder.options import Options
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from tracetune.basics.arrays import F64, I32, I64, U8, Bools
-from tracetune.traces.table import Into, Moment, Table, Text
+from tracetune.traces.schema import Into, Moment, Table, Text
 
 Time = Annotated[I64, Moment]
 Location = Annotated[I32, Into("locations")]

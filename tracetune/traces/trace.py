@@ -11,7 +11,7 @@ import numpy as np
 from tracetune.basics.arrays import Array
 from tracetune.traces import tables
 from tracetune.traces.codes import ACTIVITIES, ROOT, Activity, LocationKind
-from tracetune.traces.table import Table
+from tracetune.traces.schema import Table
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from tracetune.analyses.charts.source import find_source, read_source
 from tracetune.analyses.findings.finding import Finding
 from tracetune.basics.errors import FileError, TracetuneError
 from tracetune.traces.trace import Trace
-from tracetune.tuning.experiment import Choices, Experiment, Values
-from tracetune.tuning.results import find_trial
+from tracetune.tuning.experiments.experiment import Choices, Experiment, Values
+from tracetune.tuning.results.database import find_trial
 
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".f", ".for", ".f90", ".f95", ".f03", ".f08")
 _BUILDS = {"Makefile": "make", "CMakeLists.txt": "cmake -S . -B build && cmake --build build"}

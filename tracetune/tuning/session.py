@@ -7,19 +7,19 @@ from tracetune.basics.cluster import connected
 from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.folders import is_temporary
 from tracetune.basics.workers import worker_count
-from tracetune.tuning.bench import Bench
-from tracetune.tuning.building import source_digest
-from tracetune.tuning.crew import ClusterCrew, Crew
-from tracetune.tuning.experiment import Experiment, validate
+from tracetune.tuning.build.building import source_digest
+from tracetune.tuning.experiments.experiment import Experiment, validate
+from tracetune.tuning.experiments.space import Space
 from tracetune.tuning.knowledge import neighbours
-from tracetune.tuning.lab import Lab
-from tracetune.tuning.proof import PROOF_BUILDS, PROOF_RUNS, Proof
-from tracetune.tuning.results import Results
-from tracetune.tuning.running import Control
-from tracetune.tuning.space import Space
-from tracetune.tuning.strategies.choosing import Chooser
-from tracetune.tuning.tracing import record_trial
-from tracetune.tuning.trials import BASELINE, RUNNING
+from tracetune.tuning.measure.executors import ClusterCrew, Crew
+from tracetune.tuning.measure.runner import Bench
+from tracetune.tuning.measure.tracing import record_trial
+from tracetune.tuning.results.database import Results
+from tracetune.tuning.results.trials import BASELINE, RUNNING
+from tracetune.tuning.running.commands import Control
+from tracetune.tuning.search.proof import PROOF_BUILDS, PROOF_RUNS, Proof
+from tracetune.tuning.search.racing import Lab
+from tracetune.tuning.search.strategies.choosing import Chooser
 
 Listener = Callable[[str, float], None]  # the step, and the share of the budget that is spent
 _RUN_OVERHEAD_S = 0.004

@@ -10,12 +10,12 @@ import numpy as np
 
 from tracetune.basics.arrays import Array, pick
 from tracetune.basics.progress import Progress
-from tracetune.traces.builder import GroupBuilder, LocationBuilder
+from tracetune.traces.building.builder import GroupBuilder, LocationBuilder
+from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.building.merge import merge
 from tracetune.traces.codes import ACTIVITY_MASK, ROOT, Activity, BuiltIn, CounterMode, LocationKind
-from tracetune.traces.definitions import Definitions
 from tracetune.traces.matching import match_collectives
-from tracetune.traces.merge import merge
-from tracetune.traces.store import open_store
+from tracetune.traces.store.files import open_store
 from tracetune.traces.tables import Events, Rows
 from tracetune.traces.trace import Trace
 from tracetune.writers.walk import readings_of, series_read_together, span_on

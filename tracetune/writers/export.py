@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.progress import Progress, silent
-from tracetune.readers.source import stem_of
+from tracetune.readers.common.source import stem_of
 
 if TYPE_CHECKING:
     from tracetune.basics.arrays import Array
@@ -19,7 +19,7 @@ Writer = Callable[["Trace", Path, bool, Progress], None]
 
 
 def _write_store(trace: "Trace", target: Path, compress: bool, progress: Progress) -> None:
-    from tracetune.traces.store import copy_store
+    from tracetune.traces.store.files import copy_store
 
     copy_store(trace.store, target, compress, progress)
 
@@ -109,7 +109,7 @@ def export(
 
 
 def _part_of(trace: "Trace", part: "tuple[float, float, Array]", scratch: Path, progress: Progress) -> "Trace":
-    from tracetune.traces.merge import NoEvents
+    from tracetune.traces.building.merge import NoEvents
     from tracetune.writers.cut import cut
 
     try:

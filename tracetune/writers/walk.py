@@ -7,7 +7,7 @@ import numpy as np
 
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import ACTIVITY_MASK, ENTER_FLAG, ROOT, Activity
-from tracetune.traces.table import Table
+from tracetune.traces.schema import Table
 from tracetune.traces.tables import Events
 from tracetune.traces.trace import Trace
 

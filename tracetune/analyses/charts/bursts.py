@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tracetune.analyses.aggregate.bursts import interval_sums, intervals_on, longest_rows, whole_location
+from tracetune.analyses.aggregate.metric import Metric
+from tracetune.analyses.aggregate.quantities import Quantity
 from tracetune.analyses.formulas.conditions import interval_values
-from tracetune.analyses.intervals import interval_sums, intervals_on, longest_rows, whole_location
 from tracetune.analyses.memo import recent
-from tracetune.analyses.metric import Metric
-from tracetune.analyses.quantities import Quantity
-from tracetune.analyses.selection import Scope, callpath_texts
+from tracetune.analyses.selection.selection import Scope, callpath_texts
 from tracetune.basics.arrays import Array
 from tracetune.basics.sheet import Sheet
 from tracetune.traces.codes import Activity

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.analyses import groups
-from tracetune.analyses.instances import calls_with_values
-from tracetune.analyses.metric import Metric
-from tracetune.analyses.metrics import metrics_of
-from tracetune.analyses.profile import Profile
-from tracetune.analyses.selection import Calls, Scope, Selection, Window
+from tracetune.analyses.aggregate import groups
+from tracetune.analyses.aggregate.instances import calls_with_values
+from tracetune.analyses.aggregate.metric import Metric
+from tracetune.analyses.aggregate.profile import Profile
+from tracetune.analyses.catalogue.metrics import metrics_of
+from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
 from tracetune.basics.arrays import Array, sums
 from tracetune.basics.sheet import Sheet
 from tracetune.traces.trace import Trace

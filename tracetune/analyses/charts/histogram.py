@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tracetune.analyses.aggregate.metric import Metric, value_from_sums
 from tracetune.analyses.charts.bursts import Bursts
-from tracetune.analyses.metric import Metric, value_from_sums
-from tracetune.analyses.selection import Scope
+from tracetune.analyses.selection.selection import Scope
 from tracetune.basics.arrays import Array, sums
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit

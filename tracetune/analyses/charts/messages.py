@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.analyses.rows import with_callees
-from tracetune.analyses.selection import Selection
-from tracetune.analyses.spans import ticks_by_span
+from tracetune.analyses.aggregate.spans import ticks_by_span
+from tracetune.analyses.selection.rows import with_callees
+from tracetune.analyses.selection.selection import Selection
 from tracetune.analyses.waits.patterns import LATE_SENDERS, Pattern
 from tracetune.analyses.waits.quantities import Waiting
 from tracetune.basics.arrays import Array, sums

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.analyses.intervals import whole_location
+from tracetune.analyses.aggregate.bursts import whole_location
+from tracetune.analyses.aggregate.metric import Metric, value_from_sums
+from tracetune.analyses.aggregate.quantities import CounterSum, Quantity
+from tracetune.analyses.catalogue.metrics import metrics_of
 from tracetune.analyses.memo import recent
-from tracetune.analyses.metric import Metric, value_from_sums
-from tracetune.analyses.metrics import metrics_of
-from tracetune.analyses.quantities import CounterSum, Quantity
-from tracetune.analyses.selection import Window, whole
+from tracetune.analyses.selection.selection import Window, whole
 from tracetune.basics.arrays import Array
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, show

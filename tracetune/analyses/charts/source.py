@@ -7,10 +7,10 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from tracetune.analyses import groups
-from tracetune.analyses.metric import Metric
-from tracetune.analyses.profile import Profile
-from tracetune.analyses.selection import Calls
+from tracetune.analyses.aggregate import groups
+from tracetune.analyses.aggregate.metric import Metric
+from tracetune.analyses.aggregate.profile import Profile
+from tracetune.analyses.selection.selection import Calls
 from tracetune.basics.arrays import Array
 from tracetune.basics.errors import FileError
 from tracetune.basics.sheet import Sheet

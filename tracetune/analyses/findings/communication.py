@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracetune.analyses.call_kinds import MPI_ACTIVITIES
+from tracetune.analyses.contents.call_kinds import MPI_ACTIVITIES
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.study import Study, seconds
 from tracetune.analyses.waits.patterns import Pattern

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tracetune.analyses.replay.changes import Change
-from tracetune.analyses.selection import Selection
+from tracetune.analyses.selection.selection import Selection
 from tracetune.traces.trace import Trace
 
 

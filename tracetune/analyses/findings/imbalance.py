@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracetune.analyses import counters, groups
+from tracetune.analyses.aggregate import groups
+from tracetune.analyses.aggregate.spans import rows_wanted
+from tracetune.analyses.catalogue.metrics import metrics_of
+from tracetune.analyses.contents import counters
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.parallel_regions import ticks_in_forks
 from tracetune.analyses.findings.study import Study, seconds
-from tracetune.analyses.metrics import metrics_of
 from tracetune.analyses.replay.changes import Change
-from tracetune.analyses.rows import with_callees
-from tracetune.analyses.spans import rows_wanted
+from tracetune.analyses.selection.rows import with_callees
 from tracetune.basics.arrays import Array, sums
 from tracetune.traces.codes import ROOT, Activity
 

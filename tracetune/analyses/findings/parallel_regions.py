@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tracetune.analyses.aggregate.forks import forks_of, master_of_locations
+from tracetune.analyses.aggregate.spans import ANY_PATH, Spans, rows_at, rows_wanted, ticks_by_span
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.study import Study, seconds
-from tracetune.analyses.forks import forks_of, master_of_locations
 from tracetune.analyses.replay.changes import Change
-from tracetune.analyses.rows import with_callees
-from tracetune.analyses.spans import ANY_PATH, Spans, rows_at, rows_wanted, ticks_by_span
+from tracetune.analyses.selection.rows import with_callees
 from tracetune.basics.arrays import Array, ranges, sums
 from tracetune.basics.units import counted
 from tracetune.traces.codes import Activity, BuiltIn

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracetune.analyses import counters
-from tracetune.analyses.efficiency import Efficiency, efficiency
+from tracetune.analyses.contents import counters
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.study import LEAST_GAIN, POOR_BELOW, Study, seconds
-from tracetune.analyses.pop_model import Model
-from tracetune.analyses.selection import Scope, Window, callpath_texts, whole
-from tracetune.analyses.windows import mpi_window
+from tracetune.analyses.pop.efficiency import Efficiency, efficiency
+from tracetune.analyses.pop.pop_model import Model
+from tracetune.analyses.selection.selection import Scope, Window, callpath_texts, whole
+from tracetune.analyses.selection.windows import mpi_window
 from tracetune.basics.arrays import Array, sums
 from tracetune.basics.units import counted
 from tracetune.traces.trace import Trace

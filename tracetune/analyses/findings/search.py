@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracetune.analyses.call_kinds import has_mpi
-from tracetune.analyses.efficiency import efficiency
+from tracetune.analyses.contents.call_kinds import has_mpi
 from tracetune.analyses.findings.communication import library_time, waiting
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.imbalance import imbalances
@@ -14,9 +13,10 @@ from tracetune.analyses.findings.parallel_regions import serial_code, small_regi
 from tracetune.analyses.findings.scaling import scaling_findings, size_of
 from tracetune.analyses.findings.study import POOR_BELOW, Study, seconds
 from tracetune.analyses.health import caveats
-from tracetune.analyses.pop_model import pop_model, replayed_efficiency, scaled
+from tracetune.analyses.pop.efficiency import efficiency
+from tracetune.analyses.pop.pop_model import pop_model, replayed_efficiency, scaled
 from tracetune.analyses.replay.changes import Change
-from tracetune.analyses.selection import Scope
+from tracetune.analyses.selection.selection import Scope
 from tracetune.traces.codes import Activity
 from tracetune.traces.trace import Trace
 

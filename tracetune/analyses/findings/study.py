@@ -4,14 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from tracetune.analyses import groups
-from tracetune.analyses.call_kinds import has_mpi, omp_barriers
-from tracetune.analyses.efficiency import Efficiency
-from tracetune.analyses.metrics import metrics_of
-from tracetune.analyses.profile import Profile
+from tracetune.analyses.aggregate import groups
+from tracetune.analyses.aggregate.profile import Profile
+from tracetune.analyses.catalogue.metrics import metrics_of
+from tracetune.analyses.contents.call_kinds import has_mpi, omp_barriers
+from tracetune.analyses.pop.efficiency import Efficiency
 from tracetune.analyses.replay.changes import WhatIf
 from tracetune.analyses.replay.schedule import Schedule
-from tracetune.analyses.selection import Calls, Scope, Selection
+from tracetune.analyses.selection.selection import Calls, Scope, Selection
 from tracetune.basics.arrays import Array, sums
 from tracetune.basics.units import Unit, show
 from tracetune.traces.codes import ROOT, Activity

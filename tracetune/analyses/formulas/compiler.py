@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from tracetune.analyses.aggregate.metric import Constant, Kind, Metric, Operation, Term, leaves_of
+from tracetune.analyses.aggregate.quantities import Quantity, Seconds
 from tracetune.analyses.formulas import levels
 from tracetune.analyses.formulas.conditions import Comparison, Condition, Filtered, InActivity, InRegion, Logic
 from tracetune.analyses.formulas.syntax import COMPARISONS, Node, parse
-from tracetune.analyses.metric import Constant, Kind, Metric, Operation, Term, leaves_of
-from tracetune.analyses.quantities import Quantity, Seconds
 from tracetune.basics.errors import FormulaError, unknown_name
 from tracetune.basics.units import Unit
 from tracetune.traces.codes import Activity

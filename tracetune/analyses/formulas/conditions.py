@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tracetune.analyses.aggregate.bursts import interval_sums, intervals_on, longest_rows, whole_location
+from tracetune.analyses.aggregate.metric import OPERATORS, Metric, Term, leaves_of, term_value, value_from_sums
+from tracetune.analyses.aggregate.quantities import Instances, Quantity, Seconds, Stretch
+from tracetune.analyses.aggregate.spans import ANY_PATH, Spans
+from tracetune.analyses.aggregate.sums import SlotSums
 from tracetune.analyses.formulas.levels import EventValue, FromRows, Level
-from tracetune.analyses.intervals import interval_sums, intervals_on, longest_rows, whole_location
 from tracetune.analyses.memo import recent
-from tracetune.analyses.metric import OPERATORS, Metric, Term, leaves_of, term_value, value_from_sums
-from tracetune.analyses.quantities import Instances, Quantity, Seconds, Stretch
-from tracetune.analyses.rows import with_callees
-from tracetune.analyses.spans import ANY_PATH, Spans
-from tracetune.analyses.sums import SlotSums
+from tracetune.analyses.selection.rows import with_callees
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import ACTIVITIES
 from tracetune.traces.trace import Trace

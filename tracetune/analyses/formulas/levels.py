@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.analyses.intervals import intervals_on, whole_location
-from tracetune.analyses.quantities import Quantity, Seconds, Stretch
-from tracetune.analyses.rows import block_index
-from tracetune.analyses.sums import SlotSums
+from tracetune.analyses.aggregate.bursts import intervals_on, whole_location
+from tracetune.analyses.aggregate.quantities import Quantity, Seconds, Stretch
+from tracetune.analyses.aggregate.sums import SlotSums
+from tracetune.analyses.selection.rows import block_index
 from tracetune.basics.arrays import Array, pick, sums
 from tracetune.traces.codes import ACTIVITIES, ACTIVITY_MASK
 from tracetune.traces.tables import Marks

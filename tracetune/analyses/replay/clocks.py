@@ -14,8 +14,8 @@ from tracetune.basics.folders import cache_folder
 from tracetune.basics.progress import Progress, silent
 from tracetune.basics.units import Unit, show
 from tracetune.readers import cache
-from tracetune.traces.retiming import write_retimed
-from tracetune.traces.store import open_store
+from tracetune.traces.building.retiming import write_retimed
+from tracetune.traces.store.files import open_store
 from tracetune.traces.trace import Trace
 
 ALIGNED = "The clocks are aligned"

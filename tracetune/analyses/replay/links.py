@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tracetune.analyses import call_kinds
-from tracetune.analyses.call_kinds import mpi_calls
+from tracetune.analyses.contents import call_kinds
+from tracetune.analyses.contents.call_kinds import mpi_calls
 from tracetune.analyses.waits.collectives import NO_PATTERN, latest_below, pattern_of, roles
 from tracetune.analyses.waits.meetings import CollectiveMeetings, Meetings
 from tracetune.analyses.waits.pairs import Pairs
@@ -15,7 +15,7 @@ from tracetune.analyses.waits.point_to_point import probed_sends
 from tracetune.analyses.waits.search import communication_of
 from tracetune.analyses.waits.sites import Sites
 from tracetune.basics.arrays import I32, I64, U8, Array, Bools, pick
-from tracetune.traces.table import Table
+from tracetune.traces.schema import Table
 from tracetune.traces.trace import Trace
 
 POST, NEED, NEITHER = range(3)

@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tracetune.analyses.call_kinds import MPI_ACTIVITIES
+from tracetune.analyses.aggregate.spans import ANY_PATH, Spans, rows_at, rows_wanted, ticks_by_span
+from tracetune.analyses.contents.call_kinds import MPI_ACTIVITIES
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.replay.engine import advance
 from tracetune.analyses.replay.links import NEED, NEITHER, links_of, ready_times
-from tracetune.analyses.rows import calls_of
-from tracetune.analyses.selection import Window
-from tracetune.analyses.spans import ANY_PATH, Spans, rows_at, rows_wanted, ticks_by_span
+from tracetune.analyses.selection.rows import calls_of
+from tracetune.analyses.selection.selection import Window
 from tracetune.basics.arrays import I32, I64, U8, Array, run_starts
 from tracetune.traces.codes import ACTIVITY_MASK
-from tracetune.traces.table import Table
+from tracetune.traces.schema import Table
 from tracetune.traces.trace import Trace
 
 

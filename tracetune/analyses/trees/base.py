@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tracetune.analyses.aggregate.metric import Metric
+from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.health import caveats
-from tracetune.analyses.metric import Metric
-from tracetune.analyses.profile import Profile
-from tracetune.analyses.selection import Selection
+from tracetune.analyses.selection.selection import Selection
 from tracetune.basics.arrays import Array
 from tracetune.traces.trace import Trace
 

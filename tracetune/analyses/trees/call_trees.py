@@ -6,11 +6,11 @@ from functools import cache
 
 import numpy as np
 
-from tracetune.analyses import groups
-from tracetune.analyses.metric import Metric
-from tracetune.analyses.metrics import balance_of, find_metric, metrics_of
-from tracetune.analyses.profile import Profile
-from tracetune.analyses.selection import Calls, Selection
+from tracetune.analyses.aggregate import groups
+from tracetune.analyses.aggregate.metric import Metric
+from tracetune.analyses.aggregate.profile import Profile
+from tracetune.analyses.catalogue.metrics import balance_of, find_metric, metrics_of
+from tracetune.analyses.selection.selection import Calls, Selection
 from tracetune.analyses.trees.base import TOP, Numbers, Siblings, Tree, bars_for, numbers_by_node
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import ROOT, Activity, LocationKind

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from tracetune.analyses.aggregate.metric import Metric
+from tracetune.analyses.aggregate.profile import Profile, ratio
+from tracetune.analyses.catalogue.metrics import metrics_of
 from tracetune.analyses.health import caveats
-from tracetune.analyses.metric import Metric
-from tracetune.analyses.metrics import metrics_of
-from tracetune.analyses.profile import Profile, ratio
-from tracetune.analyses.selection import Selection
+from tracetune.analyses.selection.selection import Selection
 from tracetune.analyses.trees.base import TOP, Numbers, Shown, Siblings, Tree, marked, numbers_by_node
 from tracetune.basics.units import Unit
 from tracetune.traces.trace import Trace

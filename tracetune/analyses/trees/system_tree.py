@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracetune.analyses import groups
-from tracetune.analyses.metrics import find_metric
-from tracetune.analyses.profile import Profile
-from tracetune.analyses.selection import Selection
+from tracetune.analyses.aggregate import groups
+from tracetune.analyses.aggregate.profile import Profile
+from tracetune.analyses.catalogue.metrics import find_metric
+from tracetune.analyses.selection.selection import Selection
 from tracetune.analyses.trees.base import TOP, Numbers, Siblings, Tree, bars_for, numbers_by_node
 from tracetune.traces.trace import Trace
 

@@ -8,11 +8,11 @@ from tracetune.analyses.waits.patterns import Pattern
 from tracetune.analyses.waits.search import waits_of
 from tracetune.basics.arrays import offsets_of, ranges
 from tracetune.basics.progress import Progress
-from tracetune.traces.builder import GroupBuilder
+from tracetune.traces.building.builder import GroupBuilder
+from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.building.merge import merge
 from tracetune.traces.codes import Activity, LocationKind, Op
-from tracetune.traces.definitions import Definitions
-from tracetune.traces.merge import merge
-from tracetune.traces.store import open_store
+from tracetune.traces.store.files import open_store
 from tracetune.traces.trace import Trace
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.analyses.selection import Window
-from tracetune.analyses.spans import rows_at, spans_between, ticks_by_slot, ticks_by_span
+from tracetune.analyses.aggregate.spans import rows_at, spans_between, ticks_by_slot, ticks_by_span
+from tracetune.analyses.selection.selection import Window
 from tracetune.analyses.waits.intervals import last_synchronised, synchronised_at
 from tracetune.analyses.waits.patterns import COMPLETIONS, Pattern
 from tracetune.analyses.waits.search import waits_of

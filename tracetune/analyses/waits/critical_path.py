@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from tracetune.analyses.aggregate.spans import Spans, spans_between
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.spans import Spans, spans_between
 from tracetune.analyses.waits.patterns import NOT_FOLLOWED
 from tracetune.analyses.waits.search import communication_of, waits_of
 from tracetune.basics.arrays import I32, I64, Array, OutGridI64, OutI64, pick

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.rows import block_index, slots_of
+from tracetune.analyses.selection.rows import block_index, slots_of
 from tracetune.analyses.waits.intervals import synchronised_at
 from tracetune.analyses.waits.patterns import NOT_FOLLOWED, Pattern
 from tracetune.analyses.waits.search import waits_of
 from tracetune.basics.arrays import F64, I32, I64, Array, GridI64, OutF64, OutGridF64, OutI32, OutI64
 from tracetune.basics.kernels import helper, kernel
 from tracetune.traces.blocks import first_after
-from tracetune.traces.table import Table
+from tracetune.traces.schema import Table
 from tracetune.traces.trace import Trace
 
 _LOCATION, _ROW, _START, _END, _PATH, _CAUSE, _CAUSE_ROW, _SINCE = range(8)

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from tracetune.analyses import call_kinds
-from tracetune.analyses.call_kinds import mpi_calls, omp_barriers
-from tracetune.analyses.forks import nesting
+from tracetune.analyses.aggregate.forks import nesting
+from tracetune.analyses.contents import call_kinds
+from tracetune.analyses.contents.call_kinds import mpi_calls, omp_barriers
 from tracetune.analyses.waits.sites import Sites, mpi_sites, sites_of_paths
 from tracetune.basics.arrays import I32, I64, Array, Bools, OutI64, latest_before, occurrence, pick, run_starts
 from tracetune.basics.kernels import kernel

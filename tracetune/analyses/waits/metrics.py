@@ -4,10 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracetune.analyses import call_kinds
-from tracetune.analyses.call_kinds import MPI_ACTIVITIES, has_mpi, mpi_calls, omp_barriers, omp_parallel_regions
-from tracetune.analyses.metric import Metric
-from tracetune.analyses.quantities import Quantity, Remainder, Seconds
+from tracetune.analyses.aggregate.metric import Metric
+from tracetune.analyses.aggregate.quantities import Quantity, Remainder, Seconds
+from tracetune.analyses.contents import call_kinds
+from tracetune.analyses.contents.call_kinds import (
+    MPI_ACTIVITIES,
+    has_mpi,
+    mpi_calls,
+    omp_barriers,
+    omp_parallel_regions,
+)
 from tracetune.analyses.waits import quantities
 from tracetune.analyses.waits.collectives import pattern_of
 from tracetune.analyses.waits.patterns import COMPLETIONS, LATE_SENDERS, MPI_WAITS, OMP_WAITS, WRONG_ORDER, Pattern

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from tracetune.analyses.call_kinds import omp_barriers
+from tracetune.analyses.contents.call_kinds import omp_barriers
 from tracetune.analyses.waits.collectives import waits_for_the_last
 from tracetune.analyses.waits.meetings import Meetings
 from tracetune.analyses.waits.patterns import Pattern, Waits, waiting

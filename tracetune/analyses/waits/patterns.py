@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from tracetune.analyses.spans import Spans
+from tracetune.analyses.aggregate.spans import Spans
 from tracetune.analyses.waits.sites import Sites
 from tracetune.basics.arrays import I32, I64, U8, Array
 

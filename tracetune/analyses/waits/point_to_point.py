@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tracetune.analyses import call_kinds
-from tracetune.analyses.call_kinds import mpi_calls
+from tracetune.analyses.contents import call_kinds
+from tracetune.analyses.contents.call_kinds import mpi_calls
 from tracetune.analyses.waits.pairs import Pairs
 from tracetune.analyses.waits.patterns import Pattern, Waits, waiting
 from tracetune.analyses.waits.sites import Sites, sites_of_paths

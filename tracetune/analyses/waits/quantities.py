@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.analyses import call_kinds
-from tracetune.analyses.call_kinds import MPI_ACTIVITIES, mpi_calls
-from tracetune.analyses.forks import master_of_locations, serial_spans
+from tracetune.analyses.aggregate.forks import master_of_locations, serial_spans
+from tracetune.analyses.aggregate.quantities import Instances, Quantity, Seconds, Stretch
+from tracetune.analyses.aggregate.spans import Spans, sole_slots, ticks_by_row, ticks_by_slot, ticks_by_span
+from tracetune.analyses.aggregate.sums import SlotSums
+from tracetune.analyses.contents import call_kinds
+from tracetune.analyses.contents.call_kinds import MPI_ACTIVITIES, mpi_calls
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.quantities import Instances, Quantity, Seconds, Stretch
-from tracetune.analyses.rows import slots_of
-from tracetune.analyses.spans import Spans, sole_slots, ticks_by_row, ticks_by_slot, ticks_by_span
-from tracetune.analyses.sums import SlotSums
+from tracetune.analyses.selection.rows import slots_of
 from tracetune.analyses.waits.critical_path import critical_path
 from tracetune.analyses.waits.delays import delay_charges
 from tracetune.analyses.waits.intervals import synchronised_at

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tracetune.analyses.aggregate.spans import Spans
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.spans import Spans
 from tracetune.analyses.waits import meetings
 from tracetune.analyses.waits.collectives import collective_waits, waits_for_the_last
 from tracetune.analyses.waits.meetings import CollectiveMeetings, Meetings

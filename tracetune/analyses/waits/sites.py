@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.analyses.call_kinds import MPI_ACTIVITIES
-from tracetune.analyses.rows import calls_of
-from tracetune.analyses.spans import Spans
+from tracetune.analyses.aggregate.spans import Spans
+from tracetune.analyses.contents.call_kinds import MPI_ACTIVITIES
+from tracetune.analyses.selection.rows import calls_of
 from tracetune.basics.arrays import I32, I64, U8, Array, Bools, OutGridI64
 from tracetune.basics.kernels import kernel
 from tracetune.traces.codes import ENTER_FLAG, BuiltIn

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tracetune.readers.source import Source, stem_of, text_head
+from tracetune.readers.common.source import Source, stem_of, text_head
 
 _LOOKS_LIKE_EVENTS = re.compile(r'"traceEvents"\s*:|"ph"\s*:')
 

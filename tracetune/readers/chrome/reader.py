@@ -19,13 +19,13 @@ from tracetune.readers.chrome.categories import (
     category_of,
 )
 from tracetune.readers.chrome.stream import EventStream
-from tracetune.readers.classify import activity_of
-from tracetune.readers.source import Source, Unreadable
-from tracetune.readers.spans import ANY_REGION
-from tracetune.readers.tracks import Flow, Process, Track, build_tracks, natural
-from tracetune.traces.builder import BuiltGroup
+from tracetune.readers.common.classify import activity_of
+from tracetune.readers.common.source import Source, Unreadable
+from tracetune.readers.common.spans import ANY_REGION
+from tracetune.readers.common.tracks import Flow, Process, Track, build_tracks, natural
+from tracetune.traces.building.builder import BuiltGroup
+from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import Activity, CounterMode, LocationKind
-from tracetune.traces.definitions import Definitions
 
 Event = dict[str, Any]
 

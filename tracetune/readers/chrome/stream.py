@@ -8,7 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from tracetune.readers.text_stream import TextStream
+from tracetune.readers.common.text_stream import TextStream
 
 BLOCK_BYTES = 1 << 20
 _LARGEST_VALUE = 1 << 28

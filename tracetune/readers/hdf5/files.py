@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tracetune.readers.source import Source, head_of
+from tracetune.readers.common.source import Source, head_of
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _OFFSETS = (0, 512, 1024, 2048)  # a user block, such as MATLAB's, may come first

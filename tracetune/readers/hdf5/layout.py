@@ -8,9 +8,9 @@ from fractions import Fraction
 import numpy as np
 
 from tracetune.basics.columns import TIME_UNITS
+from tracetune.readers.common.source import Unreadable
 from tracetune.readers.hdf5.tables import Column, Contents, Table, text_of
 from tracetune.readers.hdf5.words import is_enter, words_of
-from tracetune.readers.source import Unreadable
 
 # For each role, groups of names; a later group counts only if no earlier one is there.
 _USUAL_NAMES = {

@@ -12,16 +12,16 @@ import numpy as np
 from tracetune.basics.arrays import Array
 from tracetune.basics.progress import Progress
 from tracetune.basics.units import counted
-from tracetune.readers.classify import activity_of
+from tracetune.readers.common.classify import activity_of
+from tracetune.readers.common.source import Source, Unreadable
+from tracetune.readers.common.spans import ANY_REGION
+from tracetune.readers.common.tracks import Process, Track, build_tracks, natural
 from tracetune.readers.hdf5.layout import Layout, choose_layout
 from tracetune.readers.hdf5.tables import survey, text_of
 from tracetune.readers.hdf5.words import is_enter
-from tracetune.readers.source import Source, Unreadable
-from tracetune.readers.spans import ANY_REGION
-from tracetune.readers.tracks import Process, Track, build_tracks, natural
-from tracetune.traces.builder import BuiltGroup
-from tracetune.traces.definitions import Definitions
-from tracetune.traces.health import listed
+from tracetune.traces.building.builder import BuiltGroup
+from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.building.warnings import listed
 
 SLICE_ROWS = 1 << 19
 _ENTER, _LEAVE, _INSTANT = 1, 0, -1

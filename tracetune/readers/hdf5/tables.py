@@ -11,9 +11,9 @@ import h5py
 import numpy as np
 
 from tracetune.basics.arrays import Array
+from tracetune.readers.common.limits import check_expansion
+from tracetune.readers.common.source import decoded
 from tracetune.readers.hdf5.pickles import listed, plain_data
-from tracetune.readers.limits import check_expansion
-from tracetune.readers.source import decoded
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from tracetune.readers.source import Source, Unreadable, head_of
+from tracetune.readers.common.source import Source, Unreadable, head_of
 
 _CHUNK_HEADS = (b"\x03\x42", b"\x03\x23")  # little and big endian
 _USUAL_NAMES = ("traces", "eztrace_log")

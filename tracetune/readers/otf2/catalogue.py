@@ -2,16 +2,16 @@
 
 import _otf2
 
-from tracetune.readers.classify import activity_of
+from tracetune.readers.common.classify import activity_of
+from tracetune.readers.common.source import Unreadable
 from tracetune.readers.otf2.communicators import Communicators
 from tracetune.readers.otf2.global_definitions import GlobalDefinitions
 from tracetune.readers.otf2.ids import IdMap
 from tracetune.readers.otf2.metrics import define_metrics
 from tracetune.readers.otf2.records import KIND
 from tracetune.readers.otf2.system import define_system, parents_first
-from tracetune.readers.source import Unreadable
+from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import Activity, BuiltIn
-from tracetune.traces.definitions import Definitions
 
 PARADIGMS = {code: name.lower() for code, name in _otf2.Paradigm._names.items()}
 ROLES = {code: name.lower() for code, name in _otf2.RegionRole._names.items()}

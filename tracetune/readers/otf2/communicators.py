@@ -9,7 +9,7 @@ from tracetune.basics.arrays import Array, pick
 from tracetune.readers.otf2.global_definitions import GlobalDefinitions
 from tracetune.readers.otf2.ids import IdMap
 from tracetune.readers.otf2.system import COMM_LOCATIONS, MPI_PARADIGM
-from tracetune.traces.definitions import Definitions
+from tracetune.traces.building.definitions import Definitions
 
 _COMM_GROUP, _COMM_SELF = 5, 6
 _RANKS_ARE_GLOBAL = 1  # a group flag: events give ranks of the world, not of the communicator

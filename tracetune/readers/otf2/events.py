@@ -8,7 +8,7 @@ from tracetune.readers.otf2.catalogue import Catalogue
 from tracetune.readers.otf2.metrics import LocationMetrics
 from tracetune.readers.otf2.records import KIND
 from tracetune.readers.otf2.side_tables import Records, side_tables
-from tracetune.traces.builder import LocationBuilder
+from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.codes import IMPLICIT_TASK, Op
 
 _OPS = {

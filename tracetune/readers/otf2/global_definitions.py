@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tracetune.readers.common.source import Unreadable, decoded
 from tracetune.readers.otf2 import library
-from tracetune.readers.source import Unreadable, decoded
 
 _C_TYPES: dict[str, Any] = {
     "8": ctypes.c_uint8,

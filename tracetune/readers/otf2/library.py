@@ -9,7 +9,7 @@ from typing import Any
 
 from _otf2.Config import conf
 
-from tracetune.readers.source import Unreadable
+from tracetune.readers.common.source import Unreadable
 
 SUCCESS = 0
 ALL = 2**64 - 1

@@ -9,9 +9,9 @@ import numpy as np
 from tracetune.basics.arrays import Array
 from tracetune.readers.otf2.callbacks import Batch
 from tracetune.readers.otf2.global_definitions import GlobalDefinitions
-from tracetune.traces.builder import LocationBuilder
+from tracetune.traces.building.builder import LocationBuilder
+from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import CounterMode
-from tracetune.traces.definitions import Definitions
 
 # The two halves of OTF2's metric mode.
 _ACCUMULATED, _ABSOLUTE, _RELATIVE = range(3)

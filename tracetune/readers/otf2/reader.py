@@ -14,17 +14,17 @@ from tracetune.basics.cluster import connected
 from tracetune.basics.progress import Progress
 from tracetune.basics.units import counted
 from tracetune.basics.workers import worker_count
-from tracetune.readers.limits import MOST_LOCATIONS, require_at_most
+from tracetune.readers.common.limits import MOST_LOCATIONS, require_at_most
+from tracetune.readers.common.source import Source, Unreadable
 from tracetune.readers.otf2 import library
 from tracetune.readers.otf2.callbacks import BATCH_EVENTS, Batch, EventBuffer, native_callbacks
 from tracetune.readers.otf2.catalogue import Catalogue
 from tracetune.readers.otf2.events import LocationEvents
 from tracetune.readers.otf2.global_definitions import read_global_definitions
 from tracetune.readers.otf2.staging import Member, StagedArchive
-from tracetune.readers.source import Source, Unreadable
-from tracetune.traces.builder import BuiltGroup, GroupBuilder, LocationBuilder
-from tracetune.traces.definitions import Definitions
-from tracetune.traces.health import listed
+from tracetune.traces.building.builder import BuiltGroup, GroupBuilder, LocationBuilder
+from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.building.warnings import listed
 
 _GROUPS_PER_WORKER = 4
 # libotf2 searches a reader's locations one by one.

@@ -4,8 +4,8 @@ from collections import defaultdict
 from typing import Any
 
 from tracetune.readers.otf2.global_definitions import GlobalDefinitions
+from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import LocationKind
-from tracetune.traces.definitions import Definitions
 
 COMM_LOCATIONS = 4
 MPI_PARADIGM = 4

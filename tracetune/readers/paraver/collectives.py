@@ -5,7 +5,7 @@ import numpy as np
 from tracetune.basics.arrays import Array, latest_before, occurrence, pick
 from tracetune.readers.paraver import extrae
 from tracetune.readers.paraver.labels import Labels
-from tracetune.traces.builder import LocationBuilder
+from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.codes import COLLECTIVE_OPERATIONS, UNKNOWN_OPERATION
 from tracetune.traces.spill import Spill
 from tracetune.traces.tables import Collectives

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tracetune.readers.source import Source, stem_of, text_head
+from tracetune.readers.common.source import Source, stem_of, text_head
 
 _COMPANIONS = (".pcf", ".row")
 

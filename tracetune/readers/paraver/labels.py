@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tracetune.readers.limits import LARGEST_LABELS, require_at_most
+from tracetune.readers.common.limits import LARGEST_LABELS, require_at_most
+from tracetune.readers.common.source import decoded
 from tracetune.readers.paraver import extrae
-from tracetune.readers.source import decoded
 
 _COUNTER_GRADIENT = 7
 _TYPE = re.compile(r"([0-9]{1,9})\s+([0-9]{1,18})(?:\s+(.*))?")

@@ -6,8 +6,8 @@ from functools import cache
 
 from tracetune.readers.paraver import extrae
 from tracetune.readers.paraver.labels import Labels
+from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import Activity, CounterMode
-from tracetune.traces.definitions import Definitions
 
 _MPI_BINDING = re.compile(r"p?mpi_", re.IGNORECASE)
 

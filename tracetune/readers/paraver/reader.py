@@ -8,6 +8,7 @@ import numpy as np
 
 from tracetune.basics.progress import Progress
 from tracetune.basics.workers import worker_count
+from tracetune.readers.common.source import Source
 from tracetune.readers.paraver.collectives import ThreadCollectives, add_with_roots, collectives_of
 from tracetune.readers.paraver.files import companion
 from tracetune.readers.paraver.labels import Labels
@@ -15,9 +16,8 @@ from tracetune.readers.paraver.naming import Naming
 from tracetune.readers.paraver.scan import Scan
 from tracetune.readers.paraver.system import define_communicators, define_system
 from tracetune.readers.paraver.thread import ThreadReader
-from tracetune.readers.source import Source
-from tracetune.traces.builder import BuiltGroup, GroupBuilder
-from tracetune.traces.definitions import Definitions
+from tracetune.traces.building.builder import BuiltGroup, GroupBuilder
+from tracetune.traces.building.definitions import Definitions
 
 
 def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions, list[BuiltGroup]]:

@@ -13,12 +13,12 @@ from tracetune.basics.arrays import Array, run_starts
 from tracetune.basics.progress import Progress
 from tracetune.basics.units import counted
 from tracetune.basics.workers import worker_count
+from tracetune.readers.common.rows import MessageEnds
+from tracetune.readers.common.source import Unreadable, decoded
+from tracetune.readers.common.text_stream import TextStream
 from tracetune.readers.paraver.labels import Labels
 from tracetune.readers.paraver.system import Header
 from tracetune.readers.paraver.tokens import ABSENT, FIRST_STATE, KEY, THREAD, TIME, Tokeniser, Tokens
-from tracetune.readers.rows import MessageEnds
-from tracetune.readers.source import Unreadable, decoded
-from tracetune.readers.text_stream import TextStream
 from tracetune.traces.spill import Spill, Spilled
 
 BLOCK_BYTES = 1 << 21

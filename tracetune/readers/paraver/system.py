@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from tracetune.basics.arrays import Array, offsets_of
-from tracetune.readers.limits import MOST_LOCATIONS, require_at_most
+from tracetune.readers.common.limits import MOST_LOCATIONS, require_at_most
+from tracetune.readers.common.source import Unreadable
 from tracetune.readers.paraver.extrae import ROW_PREFIXES
 from tracetune.readers.paraver.labels import lines_of
-from tracetune.readers.source import Unreadable
+from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import LocationKind
-from tracetune.traces.definitions import Definitions
 
 _HEADER = re.compile(r"#Paraver(?:\(.*?\))?:([0-9]{1,19})(?:_(\w+))?:[0-9]+(?:\([0-9,]*\))?:[0-9]+:(.*)")
 _APPLICATION = re.compile(r"[0-9]+\(([0-9]{1,9}:[0-9]{1,9}(?:,[0-9]{1,9}:[0-9]{1,9})*)\)")

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from tracetune.basics.arrays import Array, pick, run_starts
+from tracetune.readers.common.rows import RowFinder
 from tracetune.readers.paraver import extrae, stack
 from tracetune.readers.paraver.naming import Naming
 from tracetune.readers.paraver.scan import Piece, Scan
 from tracetune.readers.paraver.tokens import CALLERS, FIRST_STATE
-from tracetune.readers.rows import RowFinder
-from tracetune.traces.builder import LocationBuilder
+from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.codes import Activity, Op
 from tracetune.traces.tables import Marks
 

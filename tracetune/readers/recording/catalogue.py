@@ -6,12 +6,12 @@ from collections import Counter
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.readers.classify import activity_of
+from tracetune.readers.common.classify import activity_of
 from tracetune.readers.recording.processes import Process
 from tracetune.readers.recording.symbols import Place, Symbols
 from tracetune.readers.recording.words import FLUSH_ID, OVERFLOW_ID, Record, Subject, ThreadLog
+from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import Activity, BuiltIn
-from tracetune.traces.definitions import Definitions
 
 HIDDEN = -1
 # The paradigm and the role, and for a construct its name.

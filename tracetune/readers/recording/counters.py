@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.traces.builder import LocationBuilder
+from tracetune.traces.building.builder import LocationBuilder
+from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import CounterMode
-from tracetune.traces.definitions import Definitions
 
 _ALWAYS = [
     ("cpu_time", "s", "CPU time of the thread, in the program and in the kernel"),

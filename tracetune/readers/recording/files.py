@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from tracetune.readers.source import Source
+from tracetune.readers.common.source import Source
 
 MANIFEST = "tracetune-recording.json"
 

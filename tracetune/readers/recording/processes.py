@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.readers.source import Unreadable
+from tracetune.readers.common.source import Unreadable
 
 _LAYOUT = struct.Struct("9Q6q64s64s128s512s")
 _VERSION = 1

@@ -9,6 +9,7 @@ import numpy as np
 from tracetune.basics.arrays import Array, pick
 from tracetune.basics.progress import Progress
 from tracetune.basics.units import counted
+from tracetune.readers.common.source import Source, Unreadable
 from tracetune.readers.recording.catalogue import HIDDEN, Catalogue, Communicators
 from tracetune.readers.recording.counters import add_readings, reading_fields
 from tracetune.readers.recording.files import read_markers
@@ -16,11 +17,10 @@ from tracetune.readers.recording.processes import Clock, Process, chosen, clocks
 from tracetune.readers.recording.side_tables import Noted, side_tables
 from tracetune.readers.recording.symbols import Symbols
 from tracetune.readers.recording.words import FLUSH_ID, Record, Records, ThreadLog
-from tracetune.readers.source import Source, Unreadable
-from tracetune.traces.builder import BuiltGroup, GroupBuilder, LocationBuilder
+from tracetune.traces.building.builder import BuiltGroup, GroupBuilder, LocationBuilder
+from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.building.warnings import listed
 from tracetune.traces.codes import IMPLICIT_TASK, MARKER, SAMPLED_LINE, Op
-from tracetune.traces.definitions import Definitions
-from tracetune.traces.health import listed
 from tracetune.traces.tables import FileTransfers, Marks
 
 _OPS = np.zeros(64, np.uint8)

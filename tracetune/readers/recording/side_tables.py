@@ -7,7 +7,7 @@ import numpy as np
 
 from tracetune.basics.arrays import I32, I64, U8, Array, latest_before, offsets_of, pick
 from tracetune.readers.recording.words import Record
-from tracetune.traces.table import Table
+from tracetune.traces.schema import Table
 from tracetune.traces.tables import Collectives, Events, Locks, Receives, Sends
 
 _NOBODY = -2

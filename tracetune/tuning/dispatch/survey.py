@@ -12,15 +12,15 @@ import numpy as np
 from tracetune.basics.arrays import Array
 from tracetune.basics.errors import FileError
 from tracetune.tuning import session
-from tracetune.tuning.building import Failure
-from tracetune.tuning.constraints import Constraint, Value
-from tracetune.tuning.crew import Crew
-from tracetune.tuning.experiment import Experiment
-from tracetune.tuning.lab import Lab
-from tracetune.tuning.results import Results
-from tracetune.tuning.running import Control
-from tracetune.tuning.space import Space
-from tracetune.tuning.trials import BASELINE, MEASURED, RUNNING, Run, Trial
+from tracetune.tuning.build.building import Failure
+from tracetune.tuning.experiments.constraints import Constraint, Value
+from tracetune.tuning.experiments.experiment import Experiment
+from tracetune.tuning.experiments.space import Space
+from tracetune.tuning.measure.executors import Crew
+from tracetune.tuning.results.database import Results
+from tracetune.tuning.results.trials import BASELINE, MEASURED, RUNNING, Run, Trial
+from tracetune.tuning.running.commands import Control
+from tracetune.tuning.search.racing import Lab
 
 _MOST_VERSIONS, _FEWEST_DATASETS = 256, 4
 _ROUNDS = 5

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tracetune.basics.units import counted
+from tracetune.tuning.dispatch.decision_tree import NO_VERSION, Dispatcher, Node, Split
 from tracetune.tuning.dispatch.features import C_HELPERS, features_of
-from tracetune.tuning.dispatch.tree import NO_VERSION, Dispatcher, Node, Split
-from tracetune.tuning.results import Results
+from tracetune.tuning.results.database import Results
 
 
 def as_text(found: Dispatcher) -> str:

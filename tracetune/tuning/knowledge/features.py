@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from tracetune.analyses import groups
-from tracetune.analyses.metrics import find_metric
-from tracetune.analyses.profile import Profile
-from tracetune.analyses.selection import Scope
+from tracetune.analyses.aggregate import groups
+from tracetune.analyses.aggregate.profile import Profile
+from tracetune.analyses.catalogue.metrics import find_metric
+from tracetune.analyses.selection.selection import Scope
 from tracetune.traces.trace import Trace
 
 # Each matches an instruction of x86-64 or AArch64, as objdump prints it.

@@ -10,7 +10,7 @@ from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.folders import is_temporary, locked, replacing, results_folder
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.toml_files import from_plain, read_text
-from tracetune.tuning.compilers import FAST_MATH, NO_FMA, find_compiler, flags_of
+from tracetune.tuning.toolchain.compilers import FAST_MATH, NO_FMA, find_compiler, flags_of
 
 VERSION = 1
 _FORMAT = "tracetune knowledge"

@@ -13,15 +13,15 @@ from statistics import pstdev
 from tracetune.basics.folders import results_folder
 from tracetune.basics.sheet import Sheet
 from tracetune.readers.opening import open_trace
-from tracetune.tuning.bench import Bench
-from tracetune.tuning.building import Failure
-from tracetune.tuning.experiment import Experiment, file_name, validate
+from tracetune.tuning.build.building import Failure
+from tracetune.tuning.experiments.experiment import Experiment, file_name, validate
+from tracetune.tuning.experiments.space import Settings, Space
 from tracetune.tuning.knowledge import features
 from tracetune.tuning.knowledge.files import Entry, add_entries, entries_sheet, own_entries, own_file, vetted
-from tracetune.tuning.results import Results, machine
-from tracetune.tuning.running import Control
-from tracetune.tuning.space import Settings, Space
-from tracetune.tuning.tracing import record_settings
+from tracetune.tuning.measure.runner import Bench
+from tracetune.tuning.measure.tracing import record_settings
+from tracetune.tuning.results.database import Results, machine
+from tracetune.tuning.running.commands import Control
 
 _NEIGHBOURS = 4
 _LEAST_SPREAD = 0.02

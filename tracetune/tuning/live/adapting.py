@@ -17,14 +17,14 @@ import psutil
 
 from tracetune.basics.errors import Cancelled, FileError, UsageError
 from tracetune.basics.units import Unit, show
-from tracetune.tuning.experiment import Experiment
+from tracetune.tuning.build.tools import Toolbox
+from tracetune.tuning.experiments.experiment import Experiment
 from tracetune.tuning.live import bounds
 from tracetune.tuning.live.link import Link
 from tracetune.tuning.live.monitor import Monitor, Sample, has_counters
 from tracetune.tuning.live.remedies import Remedy, check_names, remedies
-from tracetune.tuning.running import Control
-from tracetune.tuning.tools import Toolbox
-from tracetune.tuning.watching import Watch
+from tracetune.tuning.measure.watching import Watch
+from tracetune.tuning.running.commands import Control
 
 _TICK_S, _CALM_TICK_S = 0.02, 0.25
 _FEWEST_CALLS, _SHORTEST_LOOK_S, _SECOND_LOOK_S = 4, 0.08, 0.4

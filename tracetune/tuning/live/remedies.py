@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tracetune.basics.errors import unknown_name
-from tracetune.tuning.compilers import NATIVE, NO_FMA, Compiler
-from tracetune.tuning.experiment import flag_words
+from tracetune.tuning.experiments.experiment import flag_words
 from tracetune.tuning.live.bounds import COMPUTE, IO, MEMORY
+from tracetune.tuning.toolchain.compilers import NATIVE, NO_FMA, Compiler
 
 _FOR = {COMPUTE: ("openmp", "vectorise", "unroll"), MEMORY: ("block", "openmp", "vectorise"), IO: ()}
 NAMES = ("openmp", "vectorise", "block", "unroll")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tracetune.basics.errors import FileError
-from tracetune.tuning.tools import Symbol, Toolbox
+from tracetune.tuning.build.tools import Symbol, Toolbox
 
 ADDRESS_OF = "tracetune_address_"
 _OF_THE_COMPILER = re.compile(r"^(\.|CSWTCH|__const|switch\.table|_ZT|DW\.ref|_ZStL8__ioinit)")

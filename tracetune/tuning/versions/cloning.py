@@ -12,9 +12,9 @@ from pathlib import Path
 from tracetune.basics.errors import FileError, TracetuneError, UsageError
 from tracetune.basics.folders import replacing
 from tracetune.recorder.building import IS_X86, c_compiler, c_string
-from tracetune.tuning.compilers import NATIVE, NO_FMA
-from tracetune.tuning.experiment import flag_words
-from tracetune.tuning.tools import Toolbox
+from tracetune.tuning.build.tools import Toolbox
+from tracetune.tuning.experiments.experiment import flag_words
+from tracetune.tuning.toolchain.compilers import NATIVE, NO_FMA
 from tracetune.tuning.versions.assembly import ADDRESS_OF, copy_build, ordinary_build
 
 DEFAULT_VARIANTS = ("-O2", "-O3 -funroll-loops", f"-O3 {NATIVE}", f"-O3 {NATIVE} -funroll-loops")

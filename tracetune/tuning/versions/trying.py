@@ -6,11 +6,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from tracetune.tuning.experiment import Experiment
-from tracetune.tuning.running import Control
-from tracetune.tuning.tools import Toolbox
+from tracetune.tuning.build.tools import Toolbox
+from tracetune.tuning.experiments.experiment import Experiment
+from tracetune.tuning.measure.watching import Watch
+from tracetune.tuning.running.commands import Control
 from tracetune.tuning.versions.cloning import build_versions
-from tracetune.tuning.watching import Watch
 
 
 def multiversion(

@@ -6,12 +6,12 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSizePolicy, QStackedLayout, QVBoxLayout, QWidget
 
-from tracetune.analyses.saved.binding import Binding
-from tracetune.views.formula_edit import FormulaBox
-from tracetune.views.jobs import LatestJob
-from tracetune.views.pane import Pane
-from tracetune.views.text import plain_label
-from tracetune.views.workspace import Workspace
+from tracetune.saved_views.binding import Binding
+from tracetune.views.state.jobs import LatestJob
+from tracetune.views.state.workspace import Workspace
+from tracetune.views.style.text import plain_label
+from tracetune.views.widgets.formula_edit import FormulaBox
+from tracetune.views.widgets.pane import Pane
 
 BURST_VALUES = ("duration", "ipc", "l1_miss_ratio", "l2_miss_ratio", "l3_miss_ratio", "branch_miss_ratio", "visits")
 

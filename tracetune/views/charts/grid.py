@@ -8,11 +8,11 @@ from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from tracetune.analyses.details import Section
+from tracetune.analyses.sheets.details import Section
 from tracetune.basics.arrays import Array
-from tracetune.views.gradient import gradient, image_of, paint_scale
-from tracetune.views.hover_card import HoverCard
-from tracetune.views.theme import smaller, theme, translucent
+from tracetune.views.style.gradient import gradient, image_of, paint_scale
+from tracetune.views.style.theme import smaller, theme, translucent
+from tracetune.views.widgets.hover_card import HoverCard
 
 _WIDEST_LABELS = 130
 

@@ -9,8 +9,8 @@ from PySide6.QtCore import QRect, QSize, QStringListModel, Qt
 from PySide6.QtGui import QColor, QFontDatabase, QPainter
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from tracetune.views.heat_table import Index
-from tracetune.views.theme import DARK, theme, translucent
+from tracetune.views.style.theme import DARK, theme, translucent
+from tracetune.views.widgets.heat_table import Index
 
 Tokens = tuple[tuple[tuple[Any, str], ...], ...]  # for each line, its pieces and their kinds
 _LONGEST_LINE = 400

@@ -13,12 +13,12 @@ from PySide6.QtGui import QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QLabel, QRubberBand, QVBoxLayout, QWidget
 
 from tracetune.analyses.charts.histogram import is_logarithmic
-from tracetune.analyses.details import Section
+from tracetune.analyses.sheets.details import Section
 from tracetune.basics.arrays import Array
 from tracetune.basics.units import show_moment
-from tracetune.views.hover_card import HoverCard
-from tracetune.views.theme import smaller, theme, translucent
+from tracetune.views.style.theme import smaller, theme, translucent
 from tracetune.views.timeline.chrome import round_step
+from tracetune.views.widgets.hover_card import HoverCard
 
 LINE_COLOURS = ("#4c8fe0", "#e5484d", "#3db58a", "#e9a23c", "#9a7be0", "#45b8d6", "#d6409f", "#8d8d86")
 _DRAG_FROM = 4

@@ -5,17 +5,17 @@ from PySide6.QtCore import QEvent, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea
 
-from tracetune.analyses.selection import Window
-from tracetune.analyses.timeline import stack_depths
+from tracetune.analyses.selection.selection import Window
+from tracetune.analyses.timeline.timeline import stack_depths
 from tracetune.traces.codes import LocationKind
 from tracetune.traces.trace import Trace
-from tracetune.views.jobs import LatestJob
-from tracetune.views.theme import smaller, theme
+from tracetune.views.state.jobs import LatestJob
+from tracetune.views.state.workspace import Mark, Workspace
+from tracetune.views.style.theme import smaller, theme
 from tracetune.views.timeline import chrome
 from tracetune.views.timeline.lanes import THINNEST_ROW, Lanes
 from tracetune.views.timeline.picture import paint_scene
 from tracetune.views.timeline.scene import Request, Scene, Shades, build_scene
-from tracetune.views.workspace import Mark, Workspace
 
 _FRAME_S = 0.04
 _RIGHT_MARGIN = 8

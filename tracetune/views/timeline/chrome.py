@@ -9,15 +9,15 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from tracetune.analyses.frames import INNERMOST
-from tracetune.analyses.markers import markers_of
-from tracetune.analyses.selection import Window
-from tracetune.analyses.timeline import stack_depths
+from tracetune.analyses.contents.markers import markers_of
+from tracetune.analyses.selection.selection import Window
+from tracetune.analyses.timeline.frames import INNERMOST
+from tracetune.analyses.timeline.timeline import stack_depths
 from tracetune.basics.units import Unit, show, show_moment
 from tracetune.traces.trace import Trace
-from tracetune.views.theme import theme, translucent
+from tracetune.views.state.workspace import Mark
+from tracetune.views.style.theme import theme, translucent
 from tracetune.views.timeline.lanes import Lanes
-from tracetune.views.workspace import Mark
 
 EXPANDER_WIDTH = 20
 

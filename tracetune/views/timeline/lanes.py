@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.analyses.frames import INNERMOST, Lane
+from tracetune.analyses.timeline.frames import INNERMOST, Lane
 from tracetune.basics.arrays import Array, offsets_of, ranges
 
 THINNEST_ROW = 2

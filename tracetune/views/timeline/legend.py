@@ -7,14 +7,14 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from tracetune.analyses.charts.over_time import show_over_time
-from tracetune.analyses.overlays import PATTERN_NAMES
-from tracetune.analyses.selection import Calls
+from tracetune.analyses.selection.selection import Calls
+from tracetune.analyses.timeline.overlays import PATTERN_NAMES
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.basics.units import counted
 from tracetune.traces.codes import ROOT
-from tracetune.views.gradient import paint_scale
-from tracetune.views.text import tooltip
-from tracetune.views.theme import smaller, theme
+from tracetune.views.style.gradient import paint_scale
+from tracetune.views.style.text import tooltip
+from tracetune.views.style.theme import smaller, theme
 from tracetune.views.timeline.canvas import Canvas
 
 _SWATCH = 9

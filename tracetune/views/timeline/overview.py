@@ -5,14 +5,14 @@ from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
-from tracetune.analyses.overview import activity_over_time
-from tracetune.analyses.selection import Window
+from tracetune.analyses.selection.selection import Window
+from tracetune.analyses.timeline.overview import activity_over_time
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import Activity
 from tracetune.traces.trace import Trace
-from tracetune.views.colours import activity_colour
-from tracetune.views.jobs import LatestJob
-from tracetune.views.theme import smaller, theme, translucent
+from tracetune.views.state.jobs import LatestJob
+from tracetune.views.style.colours import activity_colour
+from tracetune.views.style.theme import smaller, theme, translucent
 from tracetune.views.timeline.canvas import Canvas
 
 _HEIGHT = 30

@@ -3,13 +3,13 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
-from tracetune.views.pane import Pane, make_action, tool_button
-from tracetune.views.text import plain_label
+from tracetune.views.state.workspace import Workspace
+from tracetune.views.style.text import plain_label
 from tracetune.views.timeline.canvas import Canvas
 from tracetune.views.timeline.legend import Legend
 from tracetune.views.timeline.overview import Overview
 from tracetune.views.timeline.pointer import Pointer
-from tracetune.views.workspace import Workspace
+from tracetune.views.widgets.pane import Pane, make_action, tool_button
 
 _ZOOM_STEP = 1.5
 _PAN_STEP = 0.2

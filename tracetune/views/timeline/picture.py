@@ -7,9 +7,9 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QPen
 
-from tracetune.analyses.frames import INNERMOST, NOTHING
+from tracetune.analyses.timeline.frames import INNERMOST, NOTHING
 from tracetune.basics.arrays import Array
-from tracetune.views.theme import blend, theme
+from tracetune.views.style.theme import blend, theme
 from tracetune.views.timeline.lines import draw_lines
 from tracetune.views.timeline.scene import Scene
 

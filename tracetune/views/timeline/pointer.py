@@ -7,14 +7,14 @@ import numpy as np
 from PySide6.QtCore import QEvent, QObject, QPointF, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QWheelEvent
 
-from tracetune.analyses.frames import INNERMOST
-from tracetune.analyses.selection import Calls, Window
-from tracetune.analyses.timeline import stack_depths
-from tracetune.views.hover_card import HoverCard
+from tracetune.analyses.selection.selection import Calls, Window
+from tracetune.analyses.timeline.frames import INNERMOST
+from tracetune.analyses.timeline.timeline import stack_depths
+from tracetune.views.state.workspace import Mark, State, with_context
 from tracetune.views.timeline import hover
 from tracetune.views.timeline.canvas import Canvas
 from tracetune.views.timeline.chrome import EXPANDER_WIDTH, Geometry
-from tracetune.views.workspace import Mark, State, with_context
+from tracetune.views.widgets.hover_card import HoverCard
 
 _DRAG_FROM = 4
 _WHEEL_NOTCH = 120

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.formulas.conditions import condition_of
-from tracetune.analyses.frames import NOTHING, Frame, Highlight, frame
-from tracetune.analyses.metrics import find_metric
-from tracetune.analyses.overlays import (
+from tracetune.analyses.selection.selection import Window
+from tracetune.analyses.timeline.frames import NOTHING, Frame, Highlight, frame
+from tracetune.analyses.timeline.overlays import (
     PATTERN_NAMES,
     Gradient,
     PathInView,
@@ -19,14 +20,13 @@ from tracetune.analyses.overlays import (
     lit_within,
     with_waits,
 )
-from tracetune.analyses.selection import Window
-from tracetune.analyses.timeline import Arrows, Curve, arrows, counter_curve
+from tracetune.analyses.timeline.timeline import Arrows, Curve, arrows, counter_curve
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.analyses.waits.quantities import CriticalPath, Waiting
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import LocationKind
 from tracetune.traces.trace import Trace
-from tracetune.views.gradient import gradient as gradient_colours
+from tracetune.views.style.gradient import gradient as gradient_colours
 from tracetune.views.timeline.lanes import Lanes
 
 MOST_ARROWS = 300

@@ -6,8 +6,8 @@ from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
-from tracetune.views.colours import RegionColours
-from tracetune.views.theme import heat_colour, theme, translucent
+from tracetune.views.style.colours import RegionColours
+from tracetune.views.style.theme import heat_colour, theme, translucent
 from tracetune.views.trees.model import Index, Item, TreeModel
 
 _LEFT = (Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter).value | Qt.TextFlag.TextSingleLine.value

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 
-from tracetune.analyses.reports import plain_values
+from tracetune.analyses.sheets.reports import plain_values
 from tracetune.analyses.trees.base import TOP, Numbers, Siblings, Tree
 from tracetune.basics.sheet import Sheet
-from tracetune.views.text import tooltip
+from tracetune.views.style.text import tooltip
 
 Index = QModelIndex | QPersistentModelIndex
 NATURAL_ORDER = -1

@@ -16,14 +16,14 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from tracetune.analyses.results import Trees
+from tracetune.analyses.sheets.results import Trees
 from tracetune.analyses.trees.base import TOP, Numbers, Tree
 from tracetune.analyses.trees.call_trees import CALL_TREES
 from tracetune.basics.sheet import Sheet
-from tracetune.views.pane import Pane, link_button, make_action, tool_button
+from tracetune.views.state.workspace import Workspace
 from tracetune.views.trees.delegate import TreeDelegate
 from tracetune.views.trees.model import NATURAL_ORDER, TreeModel
-from tracetune.views.workspace import Workspace
+from tracetune.views.widgets.pane import Pane, link_button, make_action, tool_button
 
 _MOST_ROWS_UNASKED = 300  # that a search or a first view opens
 _DEEPEST_UNASKED = 40

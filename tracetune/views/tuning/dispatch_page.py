@@ -7,12 +7,12 @@ from PySide6.QtWidgets import QApplication, QDoubleSpinBox, QSplitter
 
 from tracetune.basics.folders import replacing
 from tracetune.tuning.dispatch import survey
-from tracetune.tuning.experiment import EXAMPLES, Experiment
-from tracetune.tuning.results import Results
-from tracetune.views.pane import ask_where_to_save
-from tracetune.views.text import plain_label
+from tracetune.tuning.experiments.experiment import EXAMPLES, Experiment
+from tracetune.tuning.results.database import Results
+from tracetune.views.style.text import plain_label
 from tracetune.views.tuning.experiment_page import ExperimentPage
 from tracetune.views.tuning.page import Page, button, text_box, titled
+from tracetune.views.widgets.pane import ask_where_to_save
 
 
 class DispatchPage(Page):
@@ -67,7 +67,8 @@ class DispatchPage(Page):
 
     def _learn(self, results: Results) -> None:
         def learn(loss: float) -> tuple[str, str, dict[str, Any]]:
-            from tracetune.tuning.dispatch import tree, writing  # scikit-learn takes a second to import
+            from tracetune.tuning.dispatch import decision_tree as tree  # scikit-learn takes a second to import
+            from tracetune.tuning.dispatch import writing
 
             found = tree.learn(survey.survey_of(results), loss)
             return writing.headline(found), writing.explanation(found), writing.summary(found, results)

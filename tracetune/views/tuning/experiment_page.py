@@ -11,16 +11,18 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QMessageBox, QSp
 from tracetune.basics.folders import replacing
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import counted
-from tracetune.tuning import replay, reports, session, snippets
-from tracetune.tuning.experiment import EXAMPLES, Experiment, load_experiment, save_experiment, validate
-from tracetune.tuning.results import Results, stored_ids
-from tracetune.tuning.trials import BASELINE, MEASURED, RUNNING, Trial
-from tracetune.views.pane import ask_where_to_save
-from tracetune.views.text import button_text
+from tracetune.tuning import session
+from tracetune.tuning.experiments.experiment import EXAMPLES, Experiment, load_experiment, save_experiment, validate
+from tracetune.tuning.reporting import reports, snippets
+from tracetune.tuning.reporting import reproduce as replay
+from tracetune.tuning.results.database import Results, stored_ids
+from tracetune.tuning.results.trials import BASELINE, MEASURED, RUNNING, Trial
+from tracetune.views.style.text import button_text
 from tracetune.views.tuning.form import ExperimentForm
 from tracetune.views.tuning.page import Page, button, text_box
 from tracetune.views.tuning.plots import TrialPlots
 from tracetune.views.tuning.table import SheetTable
+from tracetune.views.widgets.pane import ask_where_to_save
 from tracetune.writers import sheets
 
 _KINDS = "tracetune experiment (*.toml)"

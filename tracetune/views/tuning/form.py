@@ -21,9 +21,9 @@ from PySide6.QtWidgets import (
 
 from tracetune.basics.errors import UsageError
 from tracetune.basics.toml_files import from_plain, to_plain
-from tracetune.tuning.experiment import Dataset, Experiment, Objective, StrategyName
-from tracetune.views.icons import icon
-from tracetune.views.text import plain_label
+from tracetune.tuning.experiments.experiment import Dataset, Experiment, Objective, StrategyName
+from tracetune.views.style.icons import icon
+from tracetune.views.style.text import plain_label
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QFileDialog
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import counted
 from tracetune.tuning.knowledge import files, neighbours
-from tracetune.views.pane import ask_where_to_save
 from tracetune.views.tuning.experiment_page import ExperimentPage
 from tracetune.views.tuning.page import Page, button
 from tracetune.views.tuning.table import SheetTable
+from tracetune.views.widgets.pane import ask_where_to_save
 
 _KINDS = "tracetune knowledge (*.jsonl)"
 _COLUMNS = {

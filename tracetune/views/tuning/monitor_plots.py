@@ -11,8 +11,8 @@ from tracetune.basics.units import Unit, show
 from tracetune.tuning.live.curves import Curves, curves_of
 from tracetune.tuning.live.monitor import Sample
 from tracetune.views.charts.plot import LINE_COLOURS, Axis, Plot, graphics
-from tracetune.views.text import plain_label
-from tracetune.views.theme import theme
+from tracetune.views.style.text import plain_label
+from tracetune.views.style.theme import theme
 
 _COLUMNS = 2
 

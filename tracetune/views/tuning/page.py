@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from tracetune.basics.errors import TracetuneError
-from tracetune.views.text import plain_label
+from tracetune.views.style.text import plain_label
 from tracetune.views.tuning.task import Task
 
 _STEPS = 1000

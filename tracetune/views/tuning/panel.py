@@ -6,7 +6,7 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QTabWidget, QWidget
 
-from tracetune.tuning.experiment import Experiment
+from tracetune.tuning.experiments.experiment import Experiment
 from tracetune.views.tuning.dispatch_page import DispatchPage
 from tracetune.views.tuning.experiment_page import ExperimentPage
 from tracetune.views.tuning.knowledge_page import KnowledgePage

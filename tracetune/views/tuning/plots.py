@@ -8,15 +8,15 @@ import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from tracetune.analyses.details import Section
+from tracetune.analyses.sheets.details import Section
 from tracetune.basics.arrays import Array
-from tracetune.tuning import reports
-from tracetune.tuning.reports import OBJECTIVES
-from tracetune.tuning.results import Results
-from tracetune.tuning.trials import BASELINE
+from tracetune.tuning.reporting import reports
+from tracetune.tuning.reporting.reports import OBJECTIVES
+from tracetune.tuning.results.database import Results
+from tracetune.tuning.results.trials import BASELINE
 from tracetune.views.charts.plot import LINE_COLOURS, Axis, Plot, graphics
-from tracetune.views.text import button_text, plain_label
-from tracetune.views.theme import theme, translucent
+from tracetune.views.style.text import button_text, plain_label
+from tracetune.views.style.theme import theme, translucent
 
 _MOST_ROWS = 7
 _GOOD, _BAD = LINE_COLOURS[2], LINE_COLOURS[1]

@@ -11,17 +11,17 @@ from PySide6.QtWidgets import QLineEdit, QSplitter
 from tracetune.basics.errors import UsageError
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, counted, show
-from tracetune.tuning.experiment import EXAMPLES, Experiment, file_name
+from tracetune.tuning.experiments.experiment import EXAMPLES, Experiment, file_name
 from tracetune.tuning.live.adapting import Adaptation
-from tracetune.tuning.results import new_trace
+from tracetune.tuning.results.database import new_trace
 from tracetune.tuning.versions.cloning import DEFAULT_VARIANTS
 from tracetune.tuning.versions.trying import multiversion
-from tracetune.views.pane import ask_where_to_save
-from tracetune.views.text import plain_label
+from tracetune.views.style.text import plain_label
 from tracetune.views.tuning.experiment_page import ExperimentPage
 from tracetune.views.tuning.monitor_plots import MonitorPlots
 from tracetune.views.tuning.page import Page, button, text_box, titled
 from tracetune.views.tuning.table import SheetTable
+from tracetune.views.widgets.pane import ask_where_to_save
 
 
 class _RunPage(Page):

@@ -8,8 +8,8 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QTreeView
 
 from tracetune.basics.sheet import Sheet
-from tracetune.views.text import tooltip
-from tracetune.views.theme import theme
+from tracetune.views.style.text import tooltip
+from tracetune.views.style.theme import theme
 from tracetune.writers import sheets
 
 Index = QModelIndex | QPersistentModelIndex

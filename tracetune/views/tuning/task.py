@@ -6,8 +6,8 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from tracetune.basics.errors import Cancelled, TracetuneError
-from tracetune.tuning.running import Control
-from tracetune.views.jobs import LatestJob
+from tracetune.tuning.running.commands import Control
+from tracetune.views.state.jobs import LatestJob
 
 _REFRESH_MS = 500  # seldom, since painting takes a core from the timed runs
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tracetune.readers.classify import activity_of
+from tracetune.readers.common.classify import activity_of
 from tracetune.readers.otf2.catalogue import PARADIGMS, ROLES
 from tracetune.readers.otf2.library import UNDEFINED_32, require
 from tracetune.traces.codes import Activity, CounterMode, LocationKind

@@ -1,0 +1,1 @@
+"""Sums over a selection: quantities, the metrics made of them, profiles and single calls."""

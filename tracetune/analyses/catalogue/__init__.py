@@ -1,0 +1,1 @@
+"""Every metric and every word that a trace offers to the user."""

@@ -1,0 +1,1 @@
+"""What a trace holds: its kinds of calls, its counters and its markers."""

@@ -1,0 +1,1 @@
+"""The efficiency factors of the POP model."""

@@ -1,0 +1,1 @@
+"""Results as finished tables, for the window, the command line and Python."""

@@ -1,0 +1,67 @@
+"""What the window shows while no run is open."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+
+from tracetune.views.style.icons import logo
+from tracetune.views.style.text import button_text, plain_label, tooltip
+
+_MOST_RECENT = 5
+
+
+class Welcome(QWidget):
+    open_wanted = Signal()
+    record_wanted = Signal()
+    tuning_wanted = Signal()
+    demo_wanted = Signal()
+    recent_chosen = Signal(object)  # a Path
+
+    def __init__(self) -> None:
+        super().__init__()
+        picture = QLabel()
+        picture.setPixmap(logo().pixmap(72))
+        open_button, record_button, tune_button, demo_button = map(
+            QPushButton, ("Open a trace…", "Record a program…", "Tune a program…", "Try the demo")
+        )
+        tune_button.clicked.connect(self.tuning_wanted)
+        record_button.clicked.connect(self.record_wanted)
+        open_button.setProperty("role", "primary")
+        open_button.clicked.connect(self.open_wanted)
+        demo_button.clicked.connect(self.demo_wanted)
+        buttons = QHBoxLayout()
+        buttons.addStretch()
+        buttons.addWidget(open_button)
+        buttons.addWidget(record_button)
+        buttons.addWidget(tune_button)
+        buttons.addWidget(demo_button)
+        buttons.addStretch()
+        self._recent = QVBoxLayout()
+        self._recent.setSpacing(0)
+
+        layout = QVBoxLayout(self)
+        layout.setSpacing(10)
+        layout.addStretch(3)
+        hint = plain_label(
+            "Drop a trace or its folder anywhere in this window: OTF2, Paraver, Chrome JSON or HDF5.", "muted"
+        )
+        for widget in (picture, plain_label("tracetune", "headline"), hint):
+            layout.addWidget(widget, alignment=Qt.AlignmentFlag.AlignHCenter)
+        layout.addSpacing(8)
+        layout.addLayout(buttons)
+        layout.addSpacing(18)
+        layout.addLayout(self._recent)
+        layout.addStretch(4)
+
+    def show_recent(self, paths: list[Path]) -> None:
+        while (item := self._recent.takeAt(0)) and (widget := item.widget()):
+            widget.deleteLater()
+        if paths:
+            self._recent.addWidget(plain_label("Recent", "muted"), alignment=Qt.AlignmentFlag.AlignHCenter)
+        for path in paths[:_MOST_RECENT]:
+            link = QPushButton(button_text(str(path), 80))
+            link.setProperty("role", "link")
+            link.setToolTip(tooltip(str(path)))
+            link.clicked.connect(lambda _=False, path=path: self.recent_chosen.emit(path))
+            self._recent.addWidget(link, alignment=Qt.AlignmentFlag.AlignHCenter)

@@ -1,0 +1,1 @@
+"""Starts Qt, or says why it cannot start."""

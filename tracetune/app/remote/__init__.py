@@ -1,0 +1,1 @@
+"""Remote control of the window. docs/remote-control.md gives the protocol."""

@@ -1,0 +1,1 @@
+"""How a reader's events become a trace's tables."""

@@ -1,0 +1,1 @@
+"""Builds a version of the user's program."""

@@ -1,0 +1,1 @@
+"""What an experiment is: its file, its constraints and its search space."""

@@ -1,0 +1,1 @@
+"""Runs built versions, checks their output and measures them."""

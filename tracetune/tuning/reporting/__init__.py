@@ -1,0 +1,1 @@
+"""What a finished experiment gives its user: tables, build snippets and a trial's binary."""

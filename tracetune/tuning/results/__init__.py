@@ -1,0 +1,1 @@
+"""Trials, their statistics, and the database that keeps them."""

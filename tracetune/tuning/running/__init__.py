@@ -1,0 +1,1 @@
+"""Runs a user's commands, timed and under limits."""

@@ -1,0 +1,1 @@
+"""Chooses candidates, races them, and proves the winner."""

@@ -1,0 +1,1 @@
+"""The installed compilers, their flags and passes, and the binaries that they make."""

@@ -1,0 +1,115 @@
+"""What to fix first. A click on a finding sets up the views that show it."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent
+from PySide6.QtWidgets import QFrame, QLabel, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+
+from tracetune.analyses.findings.finding import Finding
+from tracetune.analyses.sheets.diagnoses import findings_sheet
+from tracetune.basics.sheet import Sheet
+from tracetune.basics.units import Unit, show
+from tracetune.views.state.diagnosis import Diagnosis
+from tracetune.views.state.workspace import Workspace
+from tracetune.views.style.text import plain_label
+from tracetune.views.widgets.pane import Pane, link_button
+
+
+class Card(QFrame):
+    chosen = Signal()
+    experiment_wanted = Signal(object)
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__()
+        self.finding = finding
+        self.setProperty("role", "finding")
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(9, 6, 7, 7)
+        layout.setSpacing(3)
+        if finding.gain_s and finding.gain_share:
+            gain = (
+                f"{'≈ ' * bool(finding.caveats)}{show(finding.gain_s, Unit.SECONDS)} to gain · {finding.gain_share:.0%}"
+            )
+            layout.addWidget(_paragraph(gain, "gain"))
+        layout.addWidget(_paragraph(finding.title))
+        more = [finding.explanation, finding.advice, *(f"The gain may be off: {each}." for each in finding.caveats)]
+        self.more = _paragraph("\n".join(filter(None, more)), "muted")
+        layout.addWidget(self.more)
+        self.offer = link_button(finding.experiment, lambda: self.experiment_wanted.emit(finding))
+        layout.addWidget(self.offer, alignment=Qt.AlignmentFlag.AlignLeft)
+
+    def set_open(self, is_open: bool) -> None:
+        self.more.setVisible(is_open)
+        self.offer.setVisible(is_open and bool(self.offer.text()))
+        self.setProperty("open", is_open)
+        self.style().polish(self)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self.chosen.emit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Space):
+            self.chosen.emit()
+        else:
+            super().keyPressEvent(event)
+
+
+def _paragraph(text: str, role: str = "") -> QLabel:
+    label = plain_label(text, role)
+    label.setWordWrap(True)
+    label.setMinimumWidth(1)  # a long name is cut, and does not widen the pane
+    policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    policy.setHeightForWidth(True)
+    label.setSizePolicy(policy)
+    return label
+
+
+class FindingsPane(Pane):
+    def __init__(self, workspace: Workspace, diagnosis: Diagnosis) -> None:
+        super().__init__("Findings", workspace)
+        self._diagnosis = diagnosis
+        self._open_title = ""
+        self.cards: list[Card] = []
+        self.status = plain_label(role="muted")
+        self.tools.addStretch()
+        self.tools.addWidget(self.status)
+        self._area = QScrollArea()
+        self._area.setWidgetResizable(True)
+        self._area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.set_content(self._area)
+        diagnosis.changed.connect(self._refresh)
+
+    def sheet(self) -> Sheet:
+        return findings_sheet([card.finding for card in self.cards])
+
+    def _refresh(self) -> None:
+        found = self._diagnosis.findings
+        self.status.setText("Searching…" if found is None else "")
+        # While a filter's findings are sought, the old ones stay; another run's would mislead.
+        if found is None and self.cards and self.cards[0].finding.trace is self.workspace.trace:
+            return
+        page, self.cards = QWidget(), [Card(finding) for finding in found or []]
+        page.setProperty("role", "page")
+        layout = QVBoxLayout(page)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        for card in self.cards:
+            layout.addWidget(card)
+            card.chosen.connect(self._choose)
+            card.experiment_wanted.connect(self.workspace.experiment_wanted)
+        layout.addStretch()
+        self._area.setWidget(page)
+        self._unfold()
+
+    def _unfold(self) -> None:
+        for card in self.cards:
+            card.set_open(card.finding.title == self._open_title or len(self.cards) == 1)
+
+    def _choose(self) -> None:
+        if isinstance(card := self.sender(), Card):
+            self._open_title = card.finding.title
+            self._unfold()
+            self.workspace.trees_wanted.emit()
+            self.workspace.select(card.finding.selection, reveal=True)

@@ -1,0 +1,80 @@
+"""The list of open runs."""
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
+
+from tracetune.analyses.sheets.details import about_lines
+from tracetune.analyses.sheets.reports import run_names
+from tracetune.basics.sheet import Sheet
+from tracetune.basics.units import Unit, show
+from tracetune.views.state.workspace import Workspace
+from tracetune.views.style.icons import icon
+from tracetune.views.style.text import tooltip
+from tracetune.views.widgets.pane import Pane, make_action, tool_button
+
+
+class RunsPane(Pane):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__("Runs", workspace)
+        self.list = QTreeWidget()
+        self.list.setColumnCount(2)
+        self.list.setHeaderHidden(True)
+        self.list.setRootIsDecorated(False)
+        self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.list.header().setStretchLastSection(False)
+        self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.list.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
+        self.set_content(self.list)
+        self.close_action = make_action(self, "&Close run", self._close_run, "Ctrl+W", "close")
+        self.tools.addStretch()
+        self.tools.addWidget(tool_button(self.close_action))
+        self.menu.insertAction(self.menu.actions()[0], self.close_action)
+        self.list.itemSelectionChanged.connect(self._choose)
+        workspace.runs_changed.connect(self._fill)
+        workspace.state_changed.connect(self._follow)
+        self._follow()
+
+    def sheet(self) -> Sheet:
+        traces = [run.trace for run in self.workspace.runs]
+        return Sheet(
+            {
+                "run": run_names(traces),
+                "trace": [str(trace.source) for trace in traces],
+                "locations": [len(trace.locations) for trace in traces],
+                "duration_s": [trace.seconds(trace.duration) for trace in traces],
+            }
+        )
+
+    def preferred_height(self, rows: int) -> int:
+        return self.titleBarWidget().sizeHint().height() + rows * (self.fontMetrics().height() + 10) + 10
+
+    def _fill(self) -> None:
+        traces = [run.trace for run in self.workspace.runs]
+        self.list.blockSignals(True)
+        self.list.clear()
+        for name, trace in zip(run_names(traces), traces, strict=True):
+            item = QTreeWidgetItem(self.list, [name, show(trace.seconds(trace.duration), Unit.SECONDS)])
+            item.setSizeHint(0, QSize(0, self.fontMetrics().height() + 10))
+            item.setToolTip(0, tooltip("\n".join([str(trace.source), *about_lines(trace), *trace.header.warnings])))
+            item.setToolTip(1, "From the first event to the last")
+            item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+            if trace.header.warnings:
+                item.setIcon(0, icon("warning", "#d79a1e"))
+        self.list.blockSignals(False)
+        self._follow()
+
+    def _follow(self) -> None:
+        state, runs = self.workspace.state, self.workspace.runs
+        self.close_action.setEnabled(state is not None)
+        if state and state.run in runs and (item := self.list.topLevelItem(runs.index(state.run))):
+            self.list.blockSignals(True)
+            self.list.setCurrentItem(item)
+            self.list.blockSignals(False)
+
+    def _choose(self) -> None:
+        for item in self.list.selectedItems():
+            self.workspace.show_run(self.workspace.runs[self.list.indexOfTopLevelItem(item)])
+
+    def _close_run(self) -> None:
+        if self.workspace.state:
+            self.workspace.close_run(self.workspace.state.run)

@@ -1,0 +1,1 @@
+"""What the panes share: the open runs, the selection, the zoom and their history."""

@@ -1,0 +1,1 @@
+"""Themes, colours, icons and safe text."""
