@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.corpus import Corpus
+
 # Before tracetune, numba or Qt is imported. Child processes inherit all of it.
 _HOME = tempfile.TemporaryDirectory(prefix="tracetune-tests-")
 os.environ["TRACETUNE_HOME"] = _HOME.name
@@ -20,8 +22,6 @@ for name in ("kernels", "recorder"):
     (_COMPILED / name).mkdir(parents=True, exist_ok=True)
     Path(_HOME.name, "cache", name).symlink_to(_COMPILED / name)
 
-CORPUS = Path(os.environ.get("TRACETUNE_CORPUS") or Path(__file__).parents[2] / "shared" / "corpus")
-
 
 def pytest_unconfigure():
     _HOME.cleanup()
@@ -29,26 +29,23 @@ def pytest_unconfigure():
 
 @pytest.fixture(scope="session")
 def corpus():
-    if not CORPUS.is_dir():
-        missing = "the corpus of real traces is not there; TRACETUNE_CORPUS names its folder"
-        pytest.fail(missing) if os.environ.get("CI") else pytest.skip(missing)
-    return CORPUS
+    return Corpus()
 
 
 def pytest_generate_tests(metafunc):
     """`archive` is each OTF2 archive of the corpus; a mark such as `having("figures.json")` chooses others."""
     if "archive_name" in metafunc.fixturenames:
         mark = metafunc.definition.get_closest_marker("having")
-        folders = {file.parent for pattern in (mark.args if mark else ["*.otf2"]) for file in CORPUS.rglob(pattern)}
-        names = sorted(str(folder.relative_to(CORPUS)) for folder in folders)
-        metafunc.parametrize("archive_name", names or ["no corpus"])
+        names = Corpus().names_with(mark.args if mark else ["*.otf2"])
+        metafunc.parametrize("archive_name", names or ["public"])  # which then skips
 
 
 def pytest_collection_modifyitems(config, items):
     """The mark `one_in(3)` keeps every third case of a test, unless TRACETUNE_EVERY_CASE is set."""
     if os.environ.get("TRACETUNE_EVERY_CASE"):
         return
-    seen, left_out = Counter(), []
+    seen = Counter()
+    left_out = []
     for item in items:
         if mark := item.get_closest_marker("one_in"):
             if seen[item.function] % mark.args[0]:

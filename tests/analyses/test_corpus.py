@@ -58,7 +58,7 @@ def test_time_and_visits_match_scalasca(archive):
 
 
 def test_the_big_trace(corpus, tmp_path):
-    with tarfile.open(corpus / "scorep" / "big.tar.xz") as packed:
+    with tarfile.open(corpus / "scorep/big.tar.xz") as packed:
         packed.extractall(tmp_path, filter="data")
     trace = converted(tmp_path / "big")
     check_figures(trace, json.loads((tmp_path / "big" / "figures.json").read_text()))

@@ -16,13 +16,13 @@ import pytest
 import tracetune
 from tests.support.archives import copy_of_demo
 from tests.support.command import as_json, run
+from tests.support.corpus import DATA
 from tracetune.basics.folders import cache_folder
 from tracetune.tuning.experiments.experiment import load_experiment
 from tracetune.tuning.knowledge.files import read_entries
 from tracetune.tuning.reporting import reports
 from tracetune.tuning.results.database import Results
 
-DATA = Path(__file__).parents[1] / "data"
 COMMAND = [sys.executable, "-m", "tracetune"]
 EVENT = b'{"ph": "X", "pid": 1, "name": "f", "ts": %d, "dur": 1},\n'
 

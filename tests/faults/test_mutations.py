@@ -13,6 +13,7 @@ import pytest
 import tracetune
 from tests.readers import test_contract as formats
 from tests.support.archives import converted, copy_of_demo
+from tests.support.corpus import DATA
 from tests.support.recording import build
 from tests.support.sketch import table
 from tracetune.readers.common.source import Unreadable
@@ -26,7 +27,6 @@ from tracetune.tuning.knowledge.files import read_entries
 from tracetune.tuning.reporting import reports
 from tracetune.tuning.results.database import Results
 
-DATA = Path(__file__).parents[1] / "data"
 SEEDS = int(os.environ.get("TRACETUNE_MUTATIONS", 16))
 
 

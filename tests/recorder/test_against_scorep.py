@@ -8,7 +8,8 @@ import pytest
 
 import tracetune
 from tests.support.answers import opened
-from tests.support.recording import build, need, record
+from tests.support.needs import need
+from tests.support.recording import build, record
 from tests.support.sketch import table
 
 # The trace: its program, ranks and threads

@@ -13,7 +13,8 @@ import pytest
 
 import tracetune
 from tests.support.command import run
-from tests.support.recording import EXAMPLES, MPI_ENVIRONMENT, build, need, record
+from tests.support.needs import need
+from tests.support.recording import EXAMPLES, MPI_ENVIRONMENT, build, record
 from tests.support.sketch import table
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.catalogue.metrics import find_metric

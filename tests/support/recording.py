@@ -1,13 +1,11 @@
 """Building programs and recording them, with real compilers and MPI."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
 import tracetune
+from tests.support.needs import need
 from tracetune.recorder.compiling import instrumented_command
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -22,12 +20,6 @@ MPI_ENVIRONMENT = {
     "UCX_TLS": "self,sm",
     "OMP_WAIT_POLICY": "passive",
 }
-
-
-def need(tool):
-    if not shutil.which(tool):
-        pytest.fail(f"{tool} is missing") if os.environ.get("CI") else pytest.skip(f"{tool} is missing")
-    return tool
 
 
 def build(folder, compiler, source, *flags, exact=True, ending=".c", **filters):

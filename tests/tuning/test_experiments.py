@@ -14,7 +14,8 @@ import pytest
 
 import tracetune
 from tests.support.command import as_json, run
-from tests.support.recording import EXAMPLES, MPI_ENVIRONMENT, need
+from tests.support.needs import need
+from tests.support.recording import EXAMPLES, MPI_ENVIRONMENT
 from tests.support.tuning import VERSIONS, statuses, tune
 from tracetune.tuning.reporting import snippets
 from tracetune.tuning.results.database import Results, find_trial, stored_ids

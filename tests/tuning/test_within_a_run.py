@@ -9,7 +9,8 @@ import pytest
 
 import tracetune
 from tests.support.command import as_json
-from tests.support.recording import EXAMPLES, build, need
+from tests.support.needs import need
+from tests.support.recording import EXAMPLES, build
 from tests.support.sketch import table
 from tracetune.recorder.building import INCLUDE
 from tracetune.tuning.build.tools import Toolbox

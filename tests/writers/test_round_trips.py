@@ -1,6 +1,5 @@
 """Each format, written and read back."""
 
-import shutil
 import subprocess
 from functools import cache
 
@@ -11,6 +10,7 @@ import pytest
 import tracetune
 from tests.support.archives import converted
 from tests.support.naive import random_run
+from tests.support.needs import need
 from tests.support.sketch import sketch, table
 from tracetune import FileError
 from tracetune.analyses.catalogue.metrics import metrics_of
@@ -38,8 +38,7 @@ def messages(trace, exact_times=True):
 
 
 def assert_valid_otf2(anchor):
-    if not shutil.which("otf2-print"):
-        pytest.skip("needs otf2-print, from otf2-tools")
+    need("otf2-print")
     result = subprocess.run(["otf2-print", "-A", "-Werror", anchor], capture_output=True, check=False)
     assert (result.returncode, result.stderr) == (0, b"")
 

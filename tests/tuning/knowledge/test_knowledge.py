@@ -8,7 +8,8 @@ import pytest
 
 import tracetune
 from tests.support.command import as_json, run
-from tests.support.recording import EXAMPLES, need
+from tests.support.needs import need
+from tests.support.recording import EXAMPLES
 from tracetune.tuning.knowledge import files
 from tracetune.tuning.results.database import Results
 
