@@ -1,7 +1,8 @@
-"""Coloured cells in bands, one under the other, over which a rectangle can be dragged."""
+"""A heat map over which a rectangle can be dragged. It has one or more bands of cells, one under the other."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, Signal
@@ -15,35 +16,57 @@ from tracetune.views.style.theme import smaller, theme, translucent
 from tracetune.views.widgets.hover_card import HoverCard
 
 _WIDEST_LABELS = 130
+_SMALL_FONT_SCALE = 0.93
+_GAP_BETWEEN_TICKS = 16
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 @dataclass(frozen=True)
 class Band:
     title: str
-    rows: Sequence[str]
+    rows: Sequence[str]  # their labels
     values: Array  # [row, column]; NaN is an empty cell
 
 
 @dataclass(frozen=True)
 class Block:
+    """A rectangle of cells within one band."""
+
     band: int
     rows: range
     columns: range
 
 
+class _Cell(NamedTuple):
+    band: int
+    row: int
+    column: int
+
+
+class _Scale(NamedTuple):
+    """What the colours mean."""
+
+    title: str = ""
+    low: float = 0.0
+    high: float = 1.0
+    low_text: str = ""
+    high_text: str = ""
+    fading: bool = False
+
+
 class Grid(QWidget):
-    chosen = Signal(object)  # a Block
+    chosen = Signal(object)  # with the Block that was dragged over
 
     def __init__(self, describe: Callable[[int, int, int], list[Section]]) -> None:
-        """`describe` takes a band, a row and a column."""
+        """`describe` gives the text of the hover card for a band, a row and a column."""
         super().__init__()
         self._describe = describe
         self.bands: list[Band] = []
         self.outline: Block | None = None
         self._ticks: list[tuple[float, str]] = []
-        self._axis, self._scale, self._range = "", ("", "", ""), (0.0, 1.0)
-        self._fading = False
-        self._origin: tuple[int, int, int] | None = None
+        self._axis_label = ""
+        self._scale = _Scale()
+        self._drag_origin: _Cell | None = None
         self._card = HoverCard(self)
         self.setMouseTracking(True)
         self.setMinimumSize(200, 110)
@@ -57,25 +80,35 @@ class Grid(QWidget):
         show: Callable[[float], str],
         fading: bool,
     ) -> None:
-        """`ticks` are at column numbers; `title` and `show` are of the colours."""
-        values = np.concatenate([np.zeros(0), *(band.values[np.isfinite(band.values)] for band in bands)])
-        self._range = (float(values.min()), float(values.max())) if len(values) else (np.nan, np.nan)
-        self.bands, self._ticks, self._axis, self._fading = bands, ticks, axis, fading
-        self._scale = (title, show(self._range[0]), show(self._range[1]))
+        """Shows the bands, all on one scale of colours.
+
+        `axis` names the horizontal axis, and each of its `ticks` is a column number and a text. `title` names the
+        values, and `show` turns one into text. `fading` is as in `gradient`.
+        """
+        self.bands = bands
+        self._ticks = ticks
+        self._axis_label = axis
+        low, high = _value_range(bands)
+        self._scale = _Scale(title, low, high, show(low), show(high), fading)
         self.update()
 
     def band_area(self, index: int) -> QRect:
-        metrics, line = self.fontMetrics(), self.fontMetrics().height()
-        longest = max((row for band in self.bands for row in band.rows[-3:]), key=len, default="")
-        left = min(round(metrics.horizontalAdvance(longest) * 0.93), _WIDEST_LABELS) + 15
-        each, title = (self.height() - 2 * line - 10) // len(self.bands), (line + 1) * bool(self.bands[index].title)
-        return QRect(left, index * each + title + 3, max(self.width() - left - 12, 1), max(each - title - 3, 1))
+        """Where the cells of a band lie. The bands share the height above the axis and the scale equally."""
+        line_height = self.fontMetrics().height()
+        band_height = (self.height() - 2 * line_height - 10) // len(self.bands)
+        title_height = line_height + 1 if self.bands[index].title else 0
+        left = self._labels_width()
+        top = index * band_height + title_height + 3
+        return QRect(left, top, max(self.width() - left - 12, 1), max(band_height - title_height - 3, 1))
 
     def block_area(self, block: Block) -> QRectF:
-        area, (rows, columns) = self.band_area(block.band), self.bands[block.band].values.shape
-        width, height = area.width() / columns, area.height() / max(rows, 1)
-        left, top = area.left() + block.columns.start * width, area.top() + block.rows.start * height
-        return QRectF(left, top, len(block.columns) * width, len(block.rows) * height)
+        area = self.band_area(block.band)
+        rows, columns = self.bands[block.band].values.shape
+        cell_width = area.width() / columns
+        cell_height = area.height() / max(rows, 1)
+        left = area.left() + block.columns.start * cell_width
+        top = area.top() + block.rows.start * cell_height
+        return QRectF(left, top, len(block.columns) * cell_width, len(block.rows) * cell_height)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -84,7 +117,8 @@ class Grid(QWidget):
             for index, band in enumerate(self.bands):
                 self._paint_band(painter, self.band_area(index), band)
             if self.bands:
-                self._paint_axis(painter, self.band_area(len(self.bands) - 1))
+                self._paint_ticks(painter, self.band_area(len(self.bands) - 1))
+                self._paint_footer(painter)
             if self.outline and self.outline.band < len(self.bands):
                 painter.setPen(QPen(QColor(theme().accent), 2, j=Qt.PenJoinStyle.MiterJoin))
                 painter.setBrush(translucent(theme().accent, 0.1))
@@ -93,72 +127,116 @@ class Grid(QWidget):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._card.hide()
         if event.button() == Qt.MouseButton.LeftButton:
-            self._origin = self._cell_at(event.position())
+            self._drag_origin = self._cell_at(event.position())
             self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self._origin and (cell := self._cell_at(event.position(), self._origin[0])):
-            rows, columns = (range(min(ends), max(ends) + 1) for ends in zip(self._origin[1:], cell[1:], strict=True))
-            self.outline = Block(cell[0], rows, columns)
+        origin = self._drag_origin
+        corner = self._nearest_cell(origin.band, event.position()) if origin else None
+        if origin and corner:
+            rows = _range_between(origin.row, corner.row)
+            columns = _range_between(origin.column, corner.column)
+            self.outline = Block(origin.band, rows, columns)
             self.update()
         else:
             cell = self._cell_at(event.position())
             self._card.show_at(event.globalPosition().toPoint(), self._describe(*cell) if cell else [])
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        origin, self._origin = self._origin, None
-        if origin and self.outline:
+        was_dragging = self._drag_origin is not None
+        self._drag_origin = None
+        if was_dragging and self.outline:
             self.chosen.emit(self.outline)
 
     def leaveEvent(self, event: QEvent) -> None:
         self._card.hide()
 
-    def _cell_at(self, position: QPointF, within: int | None = None) -> tuple[int, int, int] | None:
-        """`within` a band, the nearest cell."""
+    def _labels_width(self) -> int:
+        # Labels are mostly numbered, so the last few of each band are the longest.
+        last_labels = [label for band in self.bands for label in band.rows[-3:]]
+        longest = max(last_labels, key=len, default="")
+        return min(round(self.fontMetrics().horizontalAdvance(longest) * _SMALL_FONT_SCALE), _WIDEST_LABELS) + 15
+
+    def _cell_at(self, position: QPointF) -> _Cell | None:
+        """The cell under the position, which may also lie a few pixels outside the band."""
         for index, band in enumerate(self.bands):
-            area, (rows, columns) = self.band_area(index), band.values.shape
-            if rows and (
-                index == within or (within is None and area.adjusted(-4, -4, 8, 4).contains(position.toPoint()))
-            ):
-                row = int((position.y() - area.top()) / area.height() * rows)
-                column = int((position.x() - area.left()) / area.width() * columns)
-                return index, min(max(row, 0), rows - 1), min(max(column, 0), columns - 1)
+            if len(band.values) and self.band_area(index).adjusted(-4, -4, 8, 4).contains(position.toPoint()):
+                return self._nearest_cell(index, position)
         return None
 
+    def _nearest_cell(self, band: int, position: QPointF) -> _Cell | None:
+        """Returns None if the band is empty, or has gone since the drag began."""
+        if band >= len(self.bands) or len(self.bands[band].values) == 0:
+            return None
+        area = self.band_area(band)
+        rows, columns = self.bands[band].values.shape
+        row = int((position.y() - area.top()) / area.height() * rows)
+        column = int((position.x() - area.left()) / area.width() * columns)
+        return _Cell(band, min(max(row, 0), rows - 1), min(max(column, 0), columns - 1))
+
     def _paint_band(self, painter: QPainter, area: QRect, band: Band) -> None:
-        metrics, values = painter.fontMetrics(), band.values
         painter.fillRect(area, translucent(theme().window, 0.6))
         painter.setPen(QColor(theme().text))
-        painter.drawText(area.left(), area.top() - metrics.descent() - 1, band.title)
-        if values.size == 0:
+        painter.drawText(area.left(), area.top() - painter.fontMetrics().descent() - 1, band.title)
+        if band.values.size == 0:
             return
-        # Rows that share a pixel show their largest, so that an outlier stays visible.
-        values = np.fmax.reduceat(values, np.unique(np.linspace(0, len(values), area.height(), False).astype(int)))
-        painter.drawImage(
-            area, image_of(np.where(np.isfinite(values), gradient(values, *self._range, self._fading), 0))
-        )
-        painter.setPen(QColor(theme().muted))
-        height = area.height() / len(band.rows)
-        for row in range(0, len(band.rows), int(np.ceil(metrics.height() / height))):
-            box = QRectF(0, area.top() + row * height, area.left() - 6, max(height, metrics.height()))
-            if box.bottom() <= area.bottom() + 4:
-                text = metrics.elidedText(band.rows[row], Qt.TextElideMode.ElideMiddle, area.left() - 8)
-                painter.drawText(box, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, text)
+        # Rows that share a pixel show their largest value, so that an outlier stays visible.
+        first_row_of_pixel = np.linspace(0, len(band.values), area.height(), endpoint=False).astype(int)
+        values = np.fmax.reduceat(band.values, np.unique(first_row_of_pixel))
+        colours = gradient(values, self._scale.low, self._scale.high, fading=self._scale.fading)
+        transparent = 0
+        painter.drawImage(area, image_of(np.where(np.isfinite(values), colours, transparent)))
+        _paint_row_labels(painter, area, band.rows)
 
-    def _paint_axis(self, painter: QPainter, area: QRect) -> None:
-        metrics, free_from, line = painter.fontMetrics(), 0.0, self.fontMetrics().height()
+    def _paint_ticks(self, painter: QPainter, last_band_area: QRect) -> None:
+        """Paints the ticks below the last band, leaving out any whose text would touch the one before."""
+        metrics = painter.fontMetrics()
+        column_count = self.bands[-1].values.shape[1]
+        bottom = last_band_area.bottom()
+        free_from_x = 0.0
         painter.setPen(QColor(theme().muted))
         for column, text in self._ticks:
-            x, half = (
-                area.left() + column / self.bands[-1].values.shape[1] * area.width(),
-                metrics.horizontalAdvance(text) / 2,
-            )
-            if x - half >= free_from and x + half <= self.width():
-                painter.fillRect(round(x), area.bottom() + 1, 1, 3, QColor(theme().faint))
-                painter.drawText(QPointF(x - half, area.bottom() + 4 + metrics.ascent()), text)
-                free_from = x + half + 16
-        footer = QRect(9, self.height() - line - 4, self.width() - 21, line)
-        room = footer.right() - paint_scale(painter, footer.adjusted(0, 0, -70, 0), *self._scale, self._fading)
+            x = last_band_area.left() + column / column_count * last_band_area.width()
+            half_width = metrics.horizontalAdvance(text) / 2
+            if x - half_width >= free_from_x and x + half_width <= self.width():
+                painter.fillRect(round(x), bottom + 1, 1, 3, QColor(theme().faint))
+                painter.drawText(QPointF(x - half_width, bottom + 4 + metrics.ascent()), text)
+                free_from_x = x + half_width + _GAP_BETWEEN_TICKS
+
+    def _paint_footer(self, painter: QPainter) -> None:
+        """Paints the scale of the colours on the left, and the name of the axis on the right."""
+        line_height = self.fontMetrics().height()
+        footer = QRect(9, self.height() - line_height - 4, self.width() - 21, line_height)
+        scale = self._scale
+        scale_area = footer.adjusted(0, 0, -70, 0)
+        scale_end = paint_scale(painter, scale_area, scale.title, scale.low_text, scale.high_text, fading=scale.fading)
+        room = footer.right() - scale_end
+        label = painter.fontMetrics().elidedText(f"{self._axis_label} →", Qt.TextElideMode.ElideMiddle, room)
         painter.setPen(QColor(theme().text))
-        axis = metrics.elidedText(f"{self._axis} →", Qt.TextElideMode.ElideMiddle, room)
-        painter.drawText(footer, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, axis)
+        painter.drawText(footer, _RIGHT, label)
+
+
+def _paint_row_labels(painter: QPainter, area: QRect, labels: Sequence[str]) -> None:
+    """Where rows are thinner than a line of text, only every few of them get a label."""
+    metrics = painter.fontMetrics()
+    row_height = area.height() / len(labels)
+    rows_per_label = int(np.ceil(metrics.height() / row_height))
+    painter.setPen(QColor(theme().muted))
+    for row in range(0, len(labels), rows_per_label):
+        box = QRectF(0, area.top() + row * row_height, area.left() - 6, max(row_height, metrics.height()))
+        if box.bottom() <= area.bottom() + 4:
+            text = metrics.elidedText(labels[row], Qt.TextElideMode.ElideMiddle, area.left() - 8)
+            painter.drawText(box, _RIGHT, text)
+
+
+def _value_range(bands: list[Band]) -> tuple[float, float]:
+    """The smallest and the largest value of all bands, or NaN if they have none."""
+    values_by_band = [band.values[np.isfinite(band.values)] for band in bands]
+    values = np.concatenate([np.zeros(0), *values_by_band])
+    if len(values) == 0:
+        return np.nan, np.nan
+    return float(values.min()), float(values.max())
+
+
+def _range_between(one_end: int, other_end: int) -> range:
+    return range(min(one_end, other_end), max(one_end, other_end) + 1)

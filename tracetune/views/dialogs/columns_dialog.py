@@ -6,6 +6,9 @@ from tracetune.basics.columns import ROLES, TIME_UNITS
 from tracetune.basics.errors import ColumnsNeeded
 from tracetune.views.style.text import plain_label
 
+_REQUIRED_ROLES = {"name", "start"}
+_ENDING_ROLES = {"end", "duration", "event"}  # exactly one of these must say when a call ends
+
 
 class ColumnsDialog(QDialog):
     def __init__(self, question: ColumnsNeeded, parent: QWidget) -> None:
@@ -13,46 +16,63 @@ class ColumnsDialog(QDialog):
         self.setWindowTitle("Which columns make the trace?")
         self.setMinimumWidth(600)
         self._tables = question.choices["tables"]
-        doubt = plain_label(f"{question.path}: {question.choices['doubt']}.")
-        doubt.setWordWrap(True)
-        self.table, self.unit, self.names = QComboBox(), QComboBox(), QLineEdit()
-        self.roles = {role: QComboBox() for role in ROLES}
+
+        self.table = QComboBox()
         self.table.addItems(list(self._tables))
-        for label, unit in [("As the file says", ""), *((unit, unit) for unit in TIME_UNITS)]:
-            self.unit.addItem(label, unit)
+        self.roles = {role: QComboBox() for role in ROLES}
+        self.unit = QComboBox()
+        self.unit.addItem("As the file says", "")
+        for unit in TIME_UNITS:
+            self.unit.addItem(unit, unit)
+        self.names = QLineEdit()
         self.names.setPlaceholderText("Only if names are ids: the dataset of their strings")
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Open | QDialogButtonBox.StandardButton.Cancel)
+        self._lay_out(f"{question.path}: {question.choices['doubt']}.")
 
-        form = QFormLayout(self)
-        form.setContentsMargins(18, 16, 18, 14)
-        form.setVerticalSpacing(9)
-        form.addRow(doubt)
-        form.addRow("Table", self.table)
-        for role, label in ROLES.items():
-            form.addRow(label, self.roles[role])
-            self.roles[role].currentIndexChanged.connect(self._check)
-        form.addRow("Unit of the times", self.unit)
-        form.addRow("Names", self.names)
-        form.addRow(self.buttons)
+        for box in self.roles.values():
+            box.currentIndexChanged.connect(self._enable_opening)
         self.buttons.accepted.connect(self.accept)
         self.buttons.rejected.connect(self.reject)
         self.table.currentTextChanged.connect(self._offer_columns)
         self._offer_columns(self.table.currentText())
 
     def columns(self) -> dict[str, str]:
-        optional = {"unit": self.unit.currentData(), "names": self.names.text().strip()}
-        chosen = {role: box.currentData() or "" for role, box in self.roles.items()}
-        return {"table": self.table.currentText(), **chosen, **{key: value for key, value in optional.items() if value}}
+        """The user's answer, with the same keys as `--columns`. A role without a column is ""."""
+        answer = {"table": self.table.currentText()}
+        for role, box in self.roles.items():
+            answer[role] = box.currentData() or ""
+        if unit := self.unit.currentData():
+            answer["unit"] = unit
+        if names := self.names.text().strip():
+            answer["names"] = names
+        return answer
 
-    def _offer_columns(self, path: str) -> None:
+    def _lay_out(self, explanation: str) -> None:
+        heading = plain_label(explanation)
+        heading.setWordWrap(True)
+        form = QFormLayout(self)
+        form.setContentsMargins(18, 16, 18, 14)
+        form.setVerticalSpacing(9)
+        form.addRow(heading)
+        form.addRow("Table", self.table)
+        for role, label in ROLES.items():
+            form.addRow(label, self.roles[role])
+        form.addRow("Unit of the times", self.unit)
+        form.addRow("Names", self.names)
+        form.addRow(self.buttons)
+
+    def _offer_columns(self, table_path: str) -> None:
+        """Offers the table's columns for each role, and picks the one that the reader guessed."""
+        table = self._tables[table_path]
         for role, box in self.roles.items():
             box.clear()
             box.addItem("–", "")
-            for column in self._tables[path]["columns"]:
+            for column in table["columns"]:
                 box.addItem(column, column)
-            box.setCurrentIndex(box.findData(self._tables[path]["roles"].get(role, "")))
+            guess = table["roles"].get(role, "")
+            box.setCurrentIndex(box.findData(guess))
 
-    def _check(self) -> None:
-        chosen = {role for role, box in self.roles.items() if box.currentData()}
-        is_enough = {"name", "start"} <= chosen and len(chosen & {"end", "duration", "event"}) == 1
-        self.buttons.button(QDialogButtonBox.StandardButton.Open).setEnabled(is_enough)
+    def _enable_opening(self) -> None:
+        filled_roles = {role for role, box in self.roles.items() if box.currentData()}
+        is_complete = filled_roles >= _REQUIRED_ROLES and len(filled_roles & _ENDING_ROLES) == 1
+        self.buttons.button(QDialogButtonBox.StandardButton.Open).setEnabled(is_complete)

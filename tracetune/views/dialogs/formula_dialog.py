@@ -1,4 +1,4 @@
-"""Defines the view's formulas, and shows one where the user wants it."""
+"""The dialog in which the user defines formulas, and picks the pane that is to show one."""
 
 from dataclasses import replace
 from functools import partial
@@ -25,21 +25,38 @@ class FormulaDialog(QDialog):
         self._workspace = workspace
         self.setWindowTitle("Formulas")
         self.resize(780, 300)
-        self.list, self.name, self.formula = QListWidget(), QLineEdit(), FormulaEdit(workspace)
+
+        self.list = QListWidget()
         self.list.setFixedWidth(180)
+        self.list.addItems(list(workspace.view.formulas))
+        self.name = QLineEdit()
         self.name.setPlaceholderText("Optional")
+        self.formula = FormulaEdit(workspace)
         self.verdict = plain_label(role="muted")
         self.verdict.setWordWrap(True)
-        self.remove, close = QPushButton("Remove"), QPushButton("Close")
+        self.remove = QPushButton("Remove")
+        self._close = QPushButton("Close")
         self.uses = {use: QPushButton(label) for use, label in _USES.items()}
         self.uses["column"].setProperty("role", "primary")
         self.uses["column"].setDefault(True)
-        buttons = QHBoxLayout()
+        self._lay_out()
+
+        self.list.currentTextChanged.connect(self._edit)
+        self.formula.textChanged.connect(self._check)
+        self.name.textChanged.connect(self._check)
+        self.remove.clicked.connect(self._remove)
+        self._close.clicked.connect(self.reject)
         for use, button in self.uses.items():
-            button.clicked.connect(partial(self._use, use))
+            button.clicked.connect(partial(self._define_and_show, use))
+        self._check()
+        self.formula.setFocus()
+
+    def _lay_out(self) -> None:
+        buttons = QHBoxLayout()
+        for button in self.uses.values():
             buttons.addWidget(button)
         buttons.addStretch()
-        buttons.addWidget(close)
+        buttons.addWidget(self._close)
 
         grid = QGridLayout(self)
         grid.setContentsMargins(16, 16, 16, 14)
@@ -55,34 +72,38 @@ class FormulaDialog(QDialog):
         grid.addWidget(plain_label("Show as"), 4, 1)
         grid.addLayout(buttons, 4, 2)
 
-        self.list.addItems(list(workspace.view.formulas))
-        self.list.currentTextChanged.connect(self._edit)
-        self.formula.textChanged.connect(self._judge)
-        self.name.textChanged.connect(self._judge)
-        self.remove.clicked.connect(self._remove)
-        close.clicked.connect(self.reject)
-        self._judge()
-        self.formula.setFocus()
+    def _typed_formula(self) -> str:
+        return self.formula.text().strip()
 
-    def _definition(self) -> tuple[str, dict[str, str]]:
-        text = self.formula.text().strip()
-        name = (self.name.text().strip() or text).replace("`", "'")
-        return name, self._workspace.view.formulas | {name: text}
+    def _typed_name(self) -> str:
+        """A formula without a name is named by its text. A name holds no backticks, since they quote names."""
+        name = self.name.text().strip() or self._typed_formula()
+        return name.replace("`", "'")
 
-    def _metric(self) -> Metric | None:
-        trace, (name, formulas) = self._workspace.trace, self._definition()
-        if trace is None or self.formula.error or not self.formula.text().strip():
+    def _formulas_with_typed(self) -> dict[str, str]:
+        return self._workspace.view.formulas | {self._typed_name(): self._typed_formula()}
+
+    def _typed_metric(self) -> Metric | None:
+        trace = self._workspace.trace
+        if trace is None or self.formula.error or not self._typed_formula():
             return None
-        return metric_in(trace, replace(self._workspace.view, formulas=formulas), name)
+        view = replace(self._workspace.view, formulas=self._formulas_with_typed())
+        return metric_in(trace, view, self._typed_name())
 
-    def _judge(self) -> None:
-        error, metric = self.formula.error, self._metric()
-        problem = f"Column {error.position + 1}: {error.problem}" if error else metric.unavailable if metric else ""
+    def _check(self) -> None:
+        """Says what is wrong with the formula, and enables the uses that it is fit for."""
+        metric = self._typed_metric()
+        problem = metric.unavailable if metric else ""
+        if error := self.formula.error:
+            problem = f"Column {error.position + 1}: {error.problem}"
         self.verdict.setText(problem or _EXAMPLES)
         self.verdict.setProperty("role", "problem" if problem else "muted")
         self.style().polish(self.verdict)
         for use, button in self.uses.items():
-            button.setEnabled(bool(metric and not problem and (use == "column" or metric.varies_in_time)))
+            if metric is None or problem:
+                button.setEnabled(False)
+            else:
+                button.setEnabled(use == "column" or metric.varies_in_time)
         self.remove.setEnabled(self.list.currentRow() >= 0)
 
     def _edit(self, name: str) -> None:
@@ -90,14 +111,15 @@ class FormulaDialog(QDialog):
         self.formula.setText(self._workspace.view.formulas.get(name, ""))
 
     def _remove(self) -> None:
-        name = self.list.takeItem(self.list.currentRow()).text()
-        self._workspace.define_formulas(
-            {key: text for key, text in self._workspace.view.formulas.items() if key != name}
-        )
-        self._judge()
+        removed_name = self.list.takeItem(self.list.currentRow()).text()
+        remaining = {name: text for name, text in self._workspace.view.formulas.items() if name != removed_name}
+        self._workspace.define_formulas(remaining)
+        self._check()
 
-    def _use(self, use: str, _checked: bool = False) -> None:
-        workspace, (name, formulas) = self._workspace, self._definition()
+    def _define_and_show(self, use: str, _checked: bool = False) -> None:
+        workspace = self._workspace
+        name = self._typed_name()
+        formulas = self._formulas_with_typed()
         workspace.define_formulas(formulas)
         if use in ("activity", "histogram"):
             workspace.set_options(use, value=name)

@@ -7,6 +7,7 @@ import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import QProcess, QProcessEnvironment, Signal
 from PySide6.QtGui import QFontDatabase
@@ -28,71 +29,41 @@ from tracetune.views.style.text import plain_label
 
 _MOST_LINES = 5000
 _PATIENCE_MS = 3000
+_MOST_RANKS_OR_THREADS = 1 << 20
+
+
+class _Launch(NamedTuple):
+    command: list[str]
+    variables: dict[str, str]
+    folder: Path
 
 
 class RecordDialog(QDialog):
-    recorded = Signal(object)  # a Path
+    recorded = Signal(object)  # with the Path of the trace
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Record a program")
         self.resize(740, 520)
-        self.command, self.folder, self.variables, self.target = (
-            QLineEdit(),
-            QLineEdit(str(Path.cwd())),
-            QLineEdit(),
-            QLineEdit("trace.h5"),
-        )
-        self.command.setPlaceholderText("./app input.dat")
-        self.variables.setPlaceholderText("NAME=value OTHER='two words'")
-        self.launcher, self.ranks, self.threads = QLineEdit("mpirun"), QSpinBox(), QSpinBox()
-        for box, nothing in ((self.ranks, "No MPI"), (self.threads, "As it chooses")):
-            box.setRange(0, 1 << 20)
-            box.setSpecialValueText(nothing)
-        self.output, self.status = QPlainTextEdit(), plain_label(role="muted")
-        self.output.setReadOnly(True)
-        self.output.setMaximumBlockCount(_MOST_LINES)
-        self.output.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
-        self.output.setPlaceholderText(
-            "The program's output. It is sampled as it is; build it with `tracetune cc` for exact calls."
-        )
-        browse, close, self.start, self.stop = map(QPushButton, ("Choose…", "Close", "Record", "Stop"))
-        self.start.setProperty("role", "primary")
-        self.start.setDefault(True)
+        self._trace_file = Path()
+        self._was_asked_to_stop = False
+        self._make_fields()
+        self._lay_out()
+        self._process = self._make_process()
 
-        form = QFormLayout(self)
-        form.setContentsMargins(16, 14, 16, 14)
-        form.setVerticalSpacing(8)
-        form.addRow("Command", self.command)
-        form.addRow("Folder", _row(self.folder, browse))
-        form.addRow("Environment", self.variables)
-        form.addRow(
-            "Ranks", _row(self.ranks, plain_label("started by"), self.launcher, plain_label("Threads"), self.threads)
-        )
-        form.addRow("Save as", self.target)
-        form.addRow(self.output)
-        form.addRow(_row(self.status, self.stop, self.start, close, stretched=0))
-
-        self._process, self._written, self._stops = QProcess(self), Path(), 0
-        self._process.setProcessChannelMode(QProcess.ProcessChannelMode.MergedChannels)
-        self._process.setStandardInputFile(QProcess.nullDevice())
-        self._process.setUnixProcessParameters(QProcess.UnixProcessFlag.CreateNewSession)
-        self._process.readyRead.connect(self._show_output)
-        self._process.finished.connect(self._finish)
-        self._process.stateChanged.connect(self._refresh)
-        self.command.textChanged.connect(self._refresh)
-        browse.clicked.connect(self._browse)
+        self.command.textChanged.connect(self._enable_buttons)
+        self._browse_button.clicked.connect(self._browse)
         self.start.clicked.connect(self._start)
         self.stop.clicked.connect(self._stop)
-        close.clicked.connect(self.reject)
-        self._refresh()
+        self._close_button.clicked.connect(self.reject)
+        self._enable_buttons()
 
     @property
     def is_running(self) -> bool:
         return self._process.state() != QProcess.ProcessState.NotRunning
 
     def done(self, result: int) -> None:
-        """Closing the dialog leaves no program behind."""
+        """Ends the program when the dialog is closed, by force if it has to."""
         if self.is_running:
             self._process.terminate()
             if not self._process.waitForFinished(_PATIENCE_MS):
@@ -101,52 +72,119 @@ class RecordDialog(QDialog):
                 self._process.waitForFinished(_PATIENCE_MS)
         super().done(result)
 
-    def _request(self) -> tuple[list[str], dict[str, str], Path]:
-        try:
-            words, pairs, launcher = (
-                shlex.split(each.text()) for each in (self.command, self.variables, self.launcher)
-            )
-        except ValueError as error:
-            raise UsageError(f"{error}.") from None
-        if wrong := [pair for pair in pairs if "=" not in pair[1:]]:
-            raise UsageError(f"'{wrong[0]}' is no NAME=value.")
-        if not (folder := Path(self.folder.text()).expanduser()).is_dir():
+    # The widgets
+
+    def _make_fields(self) -> None:
+        self.command = QLineEdit()
+        self.command.setPlaceholderText("./app input.dat")
+        self.folder = QLineEdit(str(Path.cwd()))
+        self.variables = QLineEdit()
+        self.variables.setPlaceholderText("NAME=value OTHER='two words'")
+        self.target = QLineEdit("trace.h5")
+        self.launcher = QLineEdit("mpirun")
+        self.ranks = _count_box(text_for_zero="No MPI")
+        self.threads = _count_box(text_for_zero="As it chooses")
+
+        self.output = QPlainTextEdit()
+        self.output.setReadOnly(True)
+        self.output.setMaximumBlockCount(_MOST_LINES)
+        self.output.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.output.setPlaceholderText(
+            "The program's output. It is sampled as it is; build it with `tracetune cc` for exact calls."
+        )
+        self.status = plain_label(role="muted")
+
+        self._browse_button = QPushButton("Choose…")
+        self._close_button = QPushButton("Close")
+        self.start = QPushButton("Record")
+        self.start.setProperty("role", "primary")
+        self.start.setDefault(True)
+        self.stop = QPushButton("Stop")
+
+    def _lay_out(self) -> None:
+        form = QFormLayout(self)
+        form.setContentsMargins(16, 14, 16, 14)
+        form.setVerticalSpacing(8)
+        form.addRow("Command", self.command)
+        form.addRow("Folder", _row(self.folder, self._browse_button))
+        form.addRow("Environment", self.variables)
+        parallelism = _row(self.ranks, plain_label("started by"), self.launcher, plain_label("Threads"), self.threads)
+        form.addRow("Ranks", parallelism)
+        form.addRow("Save as", self.target)
+        form.addRow(self.output)
+        footer = _row(self.status, self.stop, self.start, self._close_button)
+        footer.setStretchFactor(self.status, 1)
+        form.addRow(footer)
+
+    def _browse(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Run in", self.folder.text()):
+            self.folder.setText(folder)
+
+    def _enable_buttons(self) -> None:
+        self.start.setEnabled(not self.is_running and bool(self.command.text().strip()))
+        self.stop.setEnabled(self.is_running)
+
+    # The recording
+
+    def _make_process(self) -> QProcess:
+        process = QProcess(self)
+        process.setProcessChannelMode(QProcess.ProcessChannelMode.MergedChannels)
+        process.setStandardInputFile(QProcess.nullDevice())
+        process.setUnixProcessParameters(QProcess.UnixProcessFlag.CreateNewSession)
+        process.readyRead.connect(self._show_output)
+        process.finished.connect(self._finish)
+        process.stateChanged.connect(self._enable_buttons)
+        return process
+
+    def _read_fields(self) -> _Launch:
+        """Raises a UsageError for the first field that makes no sense."""
+        command = _words(self.command)
+        assignments = _words(self.variables)
+        launcher = _words(self.launcher)
+
+        variables = _variables(assignments)
+        if self.threads.value():
+            variables["OMP_NUM_THREADS"] = str(self.threads.value())
+        folder = Path(self.folder.text()).expanduser()
+        if not folder.is_dir():
             raise UsageError(f"{folder} is no folder.")
-        variables = {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
-        variables |= {"OMP_NUM_THREADS": str(self.threads.value())} if self.threads.value() else {}
-        if words and "/" not in words[0] and not shutil.which(words[0]) and (folder / words[0]).is_file():
-            words[0] = f"./{words[0]}"
-        return [*launcher, "-n", str(self.ranks.value()), *words] if self.ranks.value() else words, variables, folder
+        if command and _is_only_in_folder(command[0], folder):
+            command[0] = f"./{command[0]}"
+        if self.ranks.value():
+            command = [*launcher, "-n", str(self.ranks.value()), *command]
+        return _Launch(command, variables, folder)
 
     def _start(self) -> None:
         try:
-            words, variables, folder = self._request()
+            launch = self._read_fields()
         except UsageError as error:
             self.status.setText(str(error))
             return
-        self._written = first = folder / Path(self.target.text().strip() or "trace").expanduser().with_suffix(".h5")
-        number = 1
-        while self._written.exists():  # an earlier trace is never overwritten unasked
-            self._written = first.with_stem(f"{first.stem}-{(number := number + 1)}")
+        target = Path(self.target.text().strip() or "trace").expanduser().with_suffix(".h5")
+        self._trace_file = _unused_name(launch.folder / target)
         environment = QProcessEnvironment()
-        for name, value in (users_environment() | variables).items():
+        for name, value in (users_environment() | launch.variables).items():
             environment.insert(name, value)
-        self._stops = 0
+
+        self._was_asked_to_stop = False
         self.output.clear()
         self.status.setText("Recording…")
         self._process.setProcessEnvironment(environment)
-        self._process.setWorkingDirectory(str(folder))
-        self._process.start(
-            sys.executable, ["-P", "-m", "tracetune", "record", "-o", str(self._written.absolute()), "--", *words]
-        )
+        self._process.setWorkingDirectory(str(launch.folder))
+        record = ["-P", "-m", "tracetune", "record", "-o", str(self._trace_file.absolute())]
+        self._process.start(sys.executable, [*record, "--", *launch.command])
 
     def _stop(self) -> None:
-        """The recorder passes the first signal on, and outlives the second."""
-        self._stops += 1
+        """The first click asks the recorder to end the program, and a second one kills the program."""
         self.status.setText("Stopping; click again to kill it")
-        if self._stops == 1:
+        if self._was_asked_to_stop:
+            self._kill_program()
+        else:
+            self._was_asked_to_stop = True
             self._process.terminate()
-            return
+
+    def _kill_program(self) -> None:
+        """Spares the recorder and the process that converts its recording, so that there is still a trace."""
         import psutil
 
         with suppress(psutil.Error):
@@ -159,25 +197,59 @@ class RecordDialog(QDialog):
         self.output.insertPlainText(bytes(self._process.readAll().data()).decode(errors="replace"))
         self.output.ensureCursorVisible()
 
-    def _finish(self, code: int, how: QProcess.ExitStatus) -> None:
-        ending = "was ended by a signal" if how == QProcess.ExitStatus.CrashExit else f"exited with {code}"
-        if self._written.exists():
-            self.status.setText(f"The program {ending}. Saved as {self._written.name}.")
-            self.recorded.emit(self._written)
-        else:
+    def _finish(self, exit_code: int, exit_status: QProcess.ExitStatus) -> None:
+        if not self._trace_file.exists():
             self.status.setText("Nothing was recorded; the output says why.")
-
-    def _browse(self) -> None:
-        self.folder.setText(QFileDialog.getExistingDirectory(self, "Run in", self.folder.text()) or self.folder.text())
-
-    def _refresh(self) -> None:
-        self.start.setEnabled(not self.is_running and bool(self.command.text().strip()))
-        self.stop.setEnabled(self.is_running)
+            return
+        has_crashed = exit_status == QProcess.ExitStatus.CrashExit
+        ending = "was ended by a signal" if has_crashed else f"exited with {exit_code}"
+        self.status.setText(f"The program {ending}. Saved as {self._trace_file.name}.")
+        self.recorded.emit(self._trace_file)
 
 
-def _row(*widgets: QWidget, stretched: int | None = None) -> QHBoxLayout:
+def _count_box(text_for_zero: str) -> QSpinBox:
+    box = QSpinBox()
+    box.setRange(0, _MOST_RANKS_OR_THREADS)
+    box.setSpecialValueText(text_for_zero)
+    return box
+
+
+def _row(*widgets: QWidget) -> QHBoxLayout:
     row = QHBoxLayout()
     row.setSpacing(8)
-    for index, widget in enumerate(widgets):
-        row.addWidget(widget, int(index == stretched))
+    for widget in widgets:
+        row.addWidget(widget)
     return row
+
+
+def _words(field: QLineEdit) -> list[str]:
+    """Splits the field's text as a shell would."""
+    try:
+        return shlex.split(field.text())
+    except ValueError as error:
+        raise UsageError(f"{error}.") from None
+
+
+def _variables(assignments: list[str]) -> dict[str, str]:
+    variables = {}
+    for assignment in assignments:
+        if "=" not in assignment[1:]:
+            raise UsageError(f"'{assignment}' is no NAME=value.")
+        name, _, value = assignment.partition("=")
+        variables[name] = value
+    return variables
+
+
+def _is_only_in_folder(program: str, folder: Path) -> bool:
+    """Whether the user has left out the "./" before a program that is not on the PATH."""
+    return "/" not in program and not shutil.which(program) and (folder / program).is_file()
+
+
+def _unused_name(wanted: Path) -> Path:
+    """Numbers the name if it is taken (trace-2.h5, trace-3.h5, …), so that no earlier trace is overwritten."""
+    candidate = wanted
+    number = 1
+    while candidate.exists():
+        number += 1
+        candidate = wanted.with_stem(f"{wanted.stem}-{number}")
+    return candidate

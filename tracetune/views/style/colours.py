@@ -1,4 +1,8 @@
-"""A region's colour: the same in every run, with reds kept for MPI and golds for OpenMP."""
+"""The colours of regions, as 0xRRGGBB.
+
+A region has the same colour in every open run. Each activity has a family of colours: reds are kept for MPI, and golds
+for OpenMP.
+"""
 
 import colorsys
 import re
@@ -11,16 +15,17 @@ import numpy as np
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import Activity
 
-_PROGRAM = (
-    *(0x4C8FE0, 0x3DB58A, 0x9A7BE0, 0x45B8D6, 0x8CC152, 0x5C6BC9, 0x2A8F8F),
-    *(0xB99CEB, 0x86B6EE, 0x4F9A55, 0x7FD3BE, 0x7857B8, 0x2F6FA8, 0xB4CF6B),
-)
-_MPI_FAMILIES = [
+_PROGRAM_FAMILY = (
+    0x4C8FE0, 0x3DB58A, 0x9A7BE0, 0x45B8D6, 0x8CC152, 0x5C6BC9, 0x2A8F8F,
+    0xB99CEB, 0x86B6EE, 0x4F9A55, 0x7FD3BE, 0x7857B8, 0x2F6FA8, 0xB4CF6B,
+)  # fmt: skip
+_MPI_ACTIVITIES = (Activity.MPI, Activity.MPI_IO)
+_MPI_FAMILIES_BY_NAME = [
     (re.compile("init|finalize", re.IGNORECASE), (0xB98080, 0x9C6464)),
     (re.compile("wait|test|probe", re.IGNORECASE), (0xF2776B, 0xF59386, 0xE8685A)),
     (re.compile("send|recv", re.IGNORECASE), (0xB52B35, 0xFF9E9E, 0x8F2229, 0xF0605F)),
-    (re.compile(""), (0xDE3F46, 0xA8323E, 0xEE5C6E, 0xC9504A, 0x86222F)),
 ]
+_OTHER_MPI_FAMILY = (0xDE3F46, 0xA8323E, 0xEE5C6E, 0xC9504A, 0x86222F)
 _FAMILIES = {
     Activity.OPENMP: (0xE9B23C, 0xF2CC6B, 0xCF9526, 0xF5DC96, 0xB8872E),
     Activity.THREADS: (0xC9A66B, 0xDDC08F),
@@ -39,45 +44,59 @@ PATTERN_COLOURS = (  # in the order of Pattern
 )
 
 
+def red_green_blue(colour: int) -> tuple[int, int, int]:
+    return colour >> 16 & 0xFF, colour >> 8 & 0xFF, colour & 0xFF
+
+
 def activity_colour(activity: Activity) -> int:
-    if activity in (Activity.MPI, Activity.MPI_IO):
-        return _MPI_FAMILIES[-1][1][0]
-    return _FAMILIES.get(activity, _PROGRAM[1:] if activity is Activity.DEVICE else _PROGRAM)[0]
+    """The one colour that stands for a whole activity."""
+    if activity in _MPI_ACTIVITIES:
+        return _OTHER_MPI_FAMILY[0]
+    if activity is Activity.DEVICE:
+        return _PROGRAM_FAMILY[1]  # the first is taken by useful time on the host
+    return _FAMILIES.get(activity, _PROGRAM_FAMILY)[0]
 
 
 class RegionColours:
     def __init__(self) -> None:
         self._colours: dict[str, int] = {}
-        self.chosen: dict[str, int] = {}  # by the user
+        self.chosen: dict[str, int] = {}  # by the user; these come before the assigned ones
 
     def add(self, names: Sequence[tuple[str, Activity]]) -> None:
-        """For one run. The earliest names get the most distinct colours, and a name keeps the one that it has."""
+        """Assigns colours to the regions of one run.
+
+        The earliest names get the most distinct colours. A name that has a colour from another run keeps it.
+        """
         uses = Counter(self._colours[name] for name, _ in names if name in self._colours)
         for name, activity in names:
-            if name not in self._colours:
-                colour = min(_family(name, activity), key=uses.__getitem__)
-                self._colours[name] = _varied(colour, name) if uses[colour] else colour
-                uses[colour] += 1
+            if name in self._colours:
+                continue
+            least_used = min(_family(name, activity), key=lambda colour: uses[colour])
+            self._colours[name] = _varied(least_used, name) if uses[least_used] else least_used
+            uses[least_used] += 1
 
     def of(self, name: str) -> int:
-        """As 0xRRGGBB."""
         return self.chosen.get(name, self._colours[name])
 
     def channels(self, names: list[str]) -> Array:
-        """[name, red green blue]; after the names come the wait patterns."""
+        """A row of red, green and blue for each of the names, and after those for each wait pattern."""
         colours = [*map(self.of, names), *PATTERN_COLOURS]
-        return np.array([[colour >> shift & 0xFF for shift in (16, 8, 0)] for colour in colours])
+        return np.array([red_green_blue(colour) for colour in colours])
 
 
 def _family(name: str, activity: Activity) -> tuple[int, ...]:
-    if activity in (Activity.MPI, Activity.MPI_IO):
-        return next(colours for pattern, colours in _MPI_FAMILIES if pattern.search(name))
-    return _FAMILIES.get(activity, _PROGRAM)
+    if activity not in _MPI_ACTIVITIES:
+        return _FAMILIES.get(activity, _PROGRAM_FAMILY)
+    for name_pattern, family in _MPI_FAMILIES_BY_NAME:
+        if name_pattern.search(name):
+            return family
+    return _OTHER_MPI_FAMILY
 
 
 def _varied(colour: int, name: str) -> int:
-    """A lighter or darker shade, for when a family has run out."""
-    hue, lightness, saturation = colorsys.rgb_to_hls(*((colour >> shift & 0xFF) / 255 for shift in (16, 8, 0)))
-    lightness = min(max(lightness + (zlib.crc32(name.encode()) % 25 - 12) / 100, 0.3), 0.8)
-    red, green, blue = (round(255 * each) for each in colorsys.hls_to_rgb(hue, lightness, saturation))
+    """A lighter or darker shade, for when a family has run out. The name decides which, so it is always the same."""
+    hue, lightness, saturation = colorsys.rgb_to_hls(*(channel / 255 for channel in red_green_blue(colour)))
+    change_in_percent = zlib.crc32(name.encode()) % 25 - 12
+    lightness = min(max(lightness + change_in_percent / 100, 0.3), 0.8)
+    red, green, blue = (round(255 * channel) for channel in colorsys.hls_to_rgb(hue, lightness, saturation))
     return red << 16 | green << 8 | blue

@@ -35,27 +35,27 @@ _LOGO = (
 
 
 def icon(name: str, colour: str = "#7c8797") -> QIcon:
+    """The icon in several sizes, each with a faded version for a disabled action."""
     stroke = f'fill="none" stroke="{colour}" stroke-width="2.1" stroke-linecap="round" stroke-linejoin="round"'
-    result = _rendered(f'<path d="{_PATHS[name]}" {stroke}/>', (16, 24, 32, 48))
-    for size in result.availableSizes():
-        faded = _rendered(f'<path d="{_PATHS[name]}" {stroke} opacity=".35"/>', (size.width(),))
-        result.addPixmap(faded.pixmap(size, 1.0), QIcon.Mode.Disabled)
-    return result
+    line_icon = _rendered(f'<path d="{_PATHS[name]}" {stroke}/>', sizes=(16, 24, 32, 48))
+    for size in line_icon.availableSizes():
+        faded = _rendered(f'<path d="{_PATHS[name]}" {stroke} opacity=".35"/>', sizes=(size.width(),))
+        line_icon.addPixmap(faded.pixmap(size, 1.0), QIcon.Mode.Disabled)
+    return line_icon
 
 
 def logo() -> QIcon:
-    return _rendered(_LOGO, (32, 64, 128, 256))
+    return _rendered(_LOGO, sizes=(32, 64, 128, 256))
 
 
 def _rendered(shapes: str, sizes: tuple[int, ...]) -> QIcon:
-    renderer = QSvgRenderer(
-        QByteArray(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24">{shapes}</svg>'.encode())
-    )
-    result = QIcon()
+    svg = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24">{shapes}</svg>'
+    renderer = QSvgRenderer(QByteArray(svg.encode()))
+    rendered = QIcon()
     for size in sizes:
         pixmap = QPixmap(size, size)
         pixmap.fill(Qt.GlobalColor.transparent)
         with QPainter(pixmap) as painter:
             renderer.render(painter)
-        result.addPixmap(pixmap)
-    return result
+        rendered.addPixmap(pixmap)
+    return rendered

@@ -9,26 +9,35 @@ from PySide6.QtWidgets import QLabel
 from tracetune.analyses.sheets.details import Section
 from tracetune.views.style.theme import theme
 
-_LONGEST = 600
-_WRAP_FROM = 70
+_LONGEST_TEXT = 600
+_LONGEST_UNWRAPPED_LINE = 70
 
 
 def escaped(text: str) -> str:
-    text = text if len(text) <= _LONGEST else text[:_LONGEST] + "…"
+    """The text as HTML, cut short if it is very long."""
+    if len(text) > _LONGEST_TEXT:
+        text = text[:_LONGEST_TEXT] + "…"
     return html.escape(text).replace("\n", "<br>")
 
 
 def tooltip(text: str) -> str:
-    wraps = max(map(len, text.split("\n"))) > _WRAP_FROM
-    return f'<p style="white-space: {"pre-wrap" if wraps else "pre"}">{escaped(text)}</p>'
+    """The text as the HTML of a tooltip, which wraps only if it has a long line."""
+    longest_line = max(len(line) for line in text.split("\n"))
+    white_space = "pre-wrap" if longest_line > _LONGEST_UNWRAPPED_LINE else "pre"
+    return f'<p style="white-space: {white_space}">{escaped(text)}</p>'
 
 
 def button_text(text: str, longest: int = 48) -> str:
-    """Without mnemonics, and short enough for a button."""
-    return (text if len(text) <= longest else f"{text[: longest // 2 - 1]}…{text[-longest // 2 :]}").replace("&", "&&")
+    """Shortens the text in the middle, and doubles each "&", which Qt would take for the mark of a shortcut."""
+    if len(text) > longest:
+        head = text[: longest // 2 - 1]
+        tail = text[-longest // 2 :]
+        text = f"{head}…{tail}"
+    return text.replace("&", "&&")
 
 
 def plain_label(text: str = "", role: str = "") -> QLabel:
+    """A label that never takes its text for HTML. `role` picks its look in `style.qss`."""
     label = QLabel()
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setText(text)
@@ -37,17 +46,22 @@ def plain_label(text: str = "", role: str = "") -> QLabel:
 
 
 def sections_html(sections: Iterable[Section]) -> str:
+    """Each section as a bold title, followed by its notes and a table of its facts."""
     parts: list[str] = []
     for section in sections:
         colour = theme().warning if section.is_warning else theme().text
-        parts.append(
-            f'<p style="margin: {12 if parts else 0}px 0 2px 0; color: {colour}"><b>{escaped(section.title)}</b></p>'
-        )
-        parts += [f'<p style="margin: 0 0 3px 0; color: {theme().muted}">{escaped(note)}</p>' for note in section.notes]
-        rows = "".join(
-            f'<tr><td style="color: {theme().muted}; white-space: pre">{escaped(label)}  </td>'
-            f'<td align="right">{escaped(value)}</td></tr>'
-            for label, value in section.facts
-        )
-        parts.append(f'<table width="100%" cellspacing="0" cellpadding="1">{rows}</table>' if rows else "")
+        gap_above = 12 if parts else 0
+        parts.append(f'<p style="margin: {gap_above}px 0 2px 0; color: {colour}"><b>{escaped(section.title)}</b></p>')
+        for note in section.notes:
+            parts.append(f'<p style="margin: 0 0 3px 0; color: {theme().muted}">{escaped(note)}</p>')
+        if section.facts:
+            rows = "".join(_fact_html(label, value) for label, value in section.facts)
+            parts.append(f'<table width="100%" cellspacing="0" cellpadding="1">{rows}</table>')
     return "".join(parts)
+
+
+def _fact_html(label: str, value: str) -> str:
+    return (
+        f'<tr><td style="color: {theme().muted}; white-space: pre">{escaped(label)}  </td>'
+        f'<td align="right">{escaped(value)}</td></tr>'
+    )

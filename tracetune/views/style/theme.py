@@ -11,13 +11,15 @@ from PySide6.QtWidgets import QApplication
 
 @dataclass(frozen=True, eq=False)
 class Theme:
-    window: str
-    surface: str
+    """The colours of one look. `style.qss` refers to them by name, such as `$accent`."""
+
+    window: str  # the background between the panes
+    surface: str  # the background within them
     hover: str
     border: str
     text: str
-    muted: str
-    faint: str
+    muted: str  # for text of less importance
+    faint: str  # for what is disabled or absent
     accent: str
     selected: str
     bar: str
@@ -60,6 +62,11 @@ DARK = Theme(
     heat=("#83322f", "#6c5a1d", "#245c39"),
 )
 
+_BORDERLINE_EFFICIENCY = 0.77  # just below the customary limit of 0.8
+_POOR_TO_BORDERLINE = 0.22
+_POOR_EFFICIENCY = 0.55
+_BORDERLINE_TO_GOOD = 0.13
+
 _current = LIGHT
 
 
@@ -68,63 +75,73 @@ def theme() -> Theme:
 
 
 def apply_theme(chosen: Theme) -> None:
-    """Widgets that paint for themselves see it as a change of palette."""
+    """Gives the whole application this look. Widgets that paint themselves see that as a change of palette."""
     global _current
     _current = chosen
     application = QApplication.instance()
     assert isinstance(application, QApplication)
     application.setStyleSheet("")
     application.setStyle("Fusion")
-    role, palette = QPalette.ColorRole, QPalette(QColor(chosen.window))
+    application.setPalette(_palette(chosen))
+    style_sheet = Template((files("tracetune.views.style") / "style.qss").read_text())
+    application.setStyleSheet(style_sheet.substitute(asdict(chosen)))
+
+
+def _palette(chosen: Theme) -> QPalette:
+    Role = QPalette.ColorRole
+    palette = QPalette(QColor(chosen.window))
     for colour, roles in [
-        (chosen.window, [role.Window]),
-        (chosen.surface, [role.Base, role.AlternateBase, role.Button, role.ToolTipBase]),
-        (chosen.text, [role.WindowText, role.Text, role.ButtonText, role.ToolTipText, role.HighlightedText]),
-        (chosen.selected, [role.Highlight]),
-        (chosen.accent, [role.Link, role.Accent]),
-        (chosen.faint, [role.PlaceholderText]),
+        (chosen.window, [Role.Window]),
+        (chosen.surface, [Role.Base, Role.AlternateBase, Role.Button, Role.ToolTipBase]),
+        (chosen.text, [Role.WindowText, Role.Text, Role.ButtonText, Role.ToolTipText, Role.HighlightedText]),
+        (chosen.selected, [Role.Highlight]),
+        (chosen.accent, [Role.Link, Role.Accent]),
+        (chosen.faint, [Role.PlaceholderText]),
     ]:
-        for each in roles:
-            palette.setColor(each, QColor(colour))
-    for each in (role.WindowText, role.ButtonText):
-        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(chosen.faint))
-    palette.setColor(QPalette.ColorGroup.Disabled, role.Text, QColor(chosen.muted))  # unlike a field's example
-    application.setPalette(palette)
-    application.setStyleSheet(
-        Template((files("tracetune.views.style") / "style.qss").read_text()).substitute(asdict(chosen))
-    )
+        for role in roles:
+            palette.setColor(role, QColor(colour))
+    disabled = QPalette.ColorGroup.Disabled
+    palette.setColor(disabled, Role.WindowText, QColor(chosen.faint))
+    palette.setColor(disabled, Role.ButtonText, QColor(chosen.faint))
+    # The text in a disabled field is not faint, or it would look like a placeholder.
+    palette.setColor(disabled, Role.Text, QColor(chosen.muted))
+    return palette
 
 
 @cache
 def translucent(colour: str, opacity: float = 1.0) -> QColor:
-    """Shared, since parsing a colour for each cell shows in a repaint: do not change the result."""
-    result = QColor(colour)
-    result.setAlphaF(opacity)
-    return result
+    """The colour with an opacity. Do not change the result, which is shared.
+
+    Parsing a colour anew for each cell of a table makes a repaint noticeably slower.
+    """
+    parsed = QColor(colour)
+    parsed.setAlphaF(opacity)
+    return parsed
 
 
 def blend(first: str, second: str, share_of_second: float) -> QColor:
+    def mixed(start: int, end: int) -> int:
+        return round(start + (end - start) * share_of_second)
+
     a, b = QColor(first), QColor(second)
-    pairs = ((a.red(), b.red()), (a.green(), b.green()), (a.blue(), b.blue()))
-    red, green, blue = (round(x + (y - x) * share_of_second) for x, y in pairs)
-    return QColor(red, green, blue)
+    return QColor(mixed(a.red(), b.red()), mixed(a.green(), b.green()), mixed(a.blue(), b.blue()))
 
 
 def heat_colour(efficiency: float) -> QColor:
-    """Red up to 0.6, yellow just below the customary line of 0.8, green from 0.9."""
-    return _heat(_current, round(min(efficiency, 1.0), 2))
+    """The colour of an efficiency: red up to 0.55, yellow at 0.77 and green from 0.9, with blends between."""
+    return _heat_colour(_current, round(min(efficiency, 1.0), 2))
 
 
 @cache
-def _heat(chosen: Theme, efficiency: float) -> QColor:
+def _heat_colour(chosen: Theme, efficiency: float) -> QColor:
     poor, borderline, good = chosen.heat
-    if efficiency < 0.77:
-        return blend(poor, borderline, max(efficiency - 0.55, 0) / 0.22)
-    return blend(borderline, good, min((efficiency - 0.77) / 0.13, 1))
+    if efficiency < _BORDERLINE_EFFICIENCY:
+        return blend(poor, borderline, max(efficiency - _POOR_EFFICIENCY, 0) / _POOR_TO_BORDERLINE)
+    return blend(borderline, good, min((efficiency - _BORDERLINE_EFFICIENCY) / _BORDERLINE_TO_GOOD, 1))
 
 
 def smaller(font: QFont) -> QFont:
     small = QFont(font)
-    if font.pointSizeF() > 0:
+    if font.pointSizeF() > 0:  # a font that is sized in pixels has no size in points
         small.setPointSizeF(font.pointSizeF() * 0.9)
     return small

@@ -1,4 +1,7 @@
-"""The lanes on screen. A picture that takes longer than a frame is made in the background."""
+"""The widget that shows the lanes.
+
+Their picture is prepared in the background. A repaint waits one frame for it, and then makes do with the old picture.
+"""
 
 import numpy as np
 from PySide6.QtCore import QEvent, QRect, QRectF, Qt, Signal
@@ -6,20 +9,26 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea
 
 from tracetune.analyses.selection.selection import Window
+from tracetune.analyses.timeline.frames import INNERMOST
 from tracetune.analyses.timeline.timeline import stack_depths
+from tracetune.basics.arrays import Array
 from tracetune.traces.codes import LocationKind
 from tracetune.traces.trace import Trace
 from tracetune.views.state.jobs import LatestJob
 from tracetune.views.state.workspace import Mark, Workspace
 from tracetune.views.style.theme import smaller, theme
-from tracetune.views.timeline import chrome
+from tracetune.views.timeline import marks
+from tracetune.views.timeline.geometry import Geometry
+from tracetune.views.timeline.labels import labels_width, paint_labels
 from tracetune.views.timeline.lanes import THINNEST_ROW, Lanes
 from tracetune.views.timeline.picture import paint_scene
+from tracetune.views.timeline.ruler import paint_ruler
 from tracetune.views.timeline.scene import Request, Scene, Shades, build_scene
 
 _FRAME_S = 0.04
 _RIGHT_MARGIN = 8
-_WIDEST_LABELS = 230
+_BOTTOM_MARGIN = 2
+_SCROLL_MARGIN = 4  # a row whose middle is nearer than this to an edge counts as out of sight
 _TALLEST_CHOSEN_ROW = 64
 
 
@@ -30,22 +39,29 @@ class Canvas(QAbstractScrollArea):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.workspace = workspace
-        self.expanded: set[int] = set()
-        self._colours: object = None
-        self.measurement: Window | None = None
-        self.row_preview: frozenset[int] | None = None
+        self.expanded: set[int] = set()  # the locations whose call stacks are shown
+        self.measurement: Window | None = None  # the span of time that the user has dragged over
+        self.row_preview: frozenset[int] | None = None  # the rows that a drag under way would filter to
         self.scene: Scene | None = None
         self.job = LatestJob(self)
         self._trace: Trace | None = None
         self._mark: Mark | None = None
+
+        # The layout
         self._lanes: Lanes | None = None
+        self._label_width = 0
+        self._thinnest_row = THINNEST_ROW
+        self._may_share_rows = True  # until the user asks for taller rows
+        self._is_sorted = False
+        self._arranged_for_results: object = None
+
+        # The picture
         self._shades: Shades | None = None
+        self._colours_of_shades: object = None
         self._request: Request | None = None
         self._picture = QImage()
         self._is_painting = False
-        self._label_width = 0
-        self._thinnest_row, self._is_parted = THINNEST_ROW, False
-        self._arranged_by: tuple[object, bool] = (None, False)
+
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMinimumSize(320, 70)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -56,86 +72,91 @@ class Canvas(QAbstractScrollArea):
 
     @property
     def area(self) -> QRect:
-        ruler = self.fontMetrics().height() + 7
+        """The part of the viewport that the lanes fill: below the ruler, and right of the labels."""
+        ruler_height = self.fontMetrics().height() + 7
         size = self.viewport().size()
-        return QRect(
-            self._label_width,
-            ruler,
-            max(size.width() - self._label_width - _RIGHT_MARGIN, 1),
-            max(size.height() - ruler, 1),
-        )
+        width = max(size.width() - self._label_width - _RIGHT_MARGIN, 1)
+        height = max(size.height() - ruler_height, 1)
+        return QRect(self._label_width, ruler_height, width, height)
 
-    def layout_now(self) -> chrome.Geometry | None:
+    def layout_now(self) -> Geometry | None:
+        """Where times and lanes lie on screen at present, or None while no run is open."""
         state = self.workspace.state
         if state is None or self._lanes is None:
             return None
-        return chrome.Geometry(self.area, state.zoom, self._lanes, self.verticalScrollBar().value())
+        return Geometry(self.area, state.zoom, self._lanes, self.verticalScrollBar().value())
 
     def set_expanded(self, locations: set[int]) -> None:
-        changed, self.expanded = self.expanded ^ locations, locations
+        """Shows the call stacks of these locations, and of no others."""
+        changed = self.expanded ^ locations
+        self.expanded = locations
         self._arrange()
         self.workspace.set_options("timeline", stacks=self._is_all_expanded())
         if self._mark and len(changed) > 1:
             self._scroll_to(self._mark.location)
 
     def scale_rows(self, taller: bool) -> None:
-        """Rows fit the pane until the user makes them taller."""
-        if self._lanes:
-            now = int(np.diff(self._lanes.tops)[self._lanes.depth == 0].min())
-            self._is_parted = taller or now > THINNEST_ROW  # crowded rows first part, and only then grow
-            self._thinnest_row = (
-                THINNEST_ROW
-                if self._lanes.sharing > 1
-                else (min(now + 1 + now // 4, _TALLEST_CHOSEN_ROW) if taller else max(now * 3 // 4, THINNEST_ROW))
-            )
-            self._arrange()
+        """Makes the rows one step taller or thinner. They fit into the pane until the user makes them taller."""
+        lanes = self._lanes
+        if lanes is None:
+            return
+        height = int(np.diff(lanes.tops)[lanes.depth == INNERMOST].min())
+        self._may_share_rows = not taller and height <= THINNEST_ROW
+        if lanes.sharing > 1:
+            # The first step only gives each location a row of its own.
+            self._thinnest_row = THINNEST_ROW
+        elif taller:
+            self._thinnest_row = min(height + 1 + height // 4, _TALLEST_CHOSEN_ROW)
+        else:
+            self._thinnest_row = max(height * 3 // 4, THINNEST_ROW)
+        self._arrange()
 
     def refresh_scene(self, patience: float | None = _FRAME_S) -> None:
-        state, results, geometry = self.workspace.state, self.workspace.results, self.layout_now()
-        if state is None or geometry is None:
+        """Asks for a new scene if the present one is out of date, and waits `patience` seconds for it.
+
+        With None, it waits until the scene is there.
+        """
+        request = self._current_request()
+        if request is None or request == self._request:
             return
-        trace, area = state.run.trace, geometry.area
-        options = self.workspace.view.timeline
-        if self._shades is None or self._colours != self.workspace.view.colours:
-            self._colours = self.workspace.view.colours
-            paper = QColor(theme().surface)
-            self._shades = Shades(
-                self.workspace.colours.channels(trace.names), (paper.red(), paper.green(), paper.blue())
-            )
-        request = Request(
-            trace, state.zoom, geometry.lanes, geometry.scroll, area.width(), area.height(), self.devicePixelRatioF(),
-            results.highlight if results else None, options.messages, state.selection.metric, self._shades,
-            options.colour, options.critical_path,
-        )  # fmt: skip
-        if request != self._request:
-            is_lagging, self._request = self.job.busy, request
-            self.job.submit(lambda: build_scene(request), self._take_scene)
-            self.job.wait(0 if is_lagging and patience else patience)
+        is_lagging = self.job.busy
+        self._request = request
+        self.job.submit(lambda: build_scene(request), self._take_scene)
+        if is_lagging and patience:
+            patience = 0  # the last scene is still not there, so waiting would only hold up the gesture
+        self.job.wait(patience)
+
+    # Qt's interface
 
     def paintEvent(self, event: QPaintEvent) -> None:
         self._is_painting = True
         self.refresh_scene()
         self._is_painting = False
-        state, geometry = self.workspace.state, self.layout_now()
+        state = self.workspace.state
+        geometry = self.layout_now()
         with QPainter(self.viewport()) as painter:
             painter.fillRect(self.viewport().rect(), QColor(theme().surface))
             if state is None or geometry is None:
                 return
-            trace, scope, area = state.run.trace, state.selection.scope, geometry.area
+            trace = state.run.trace
+            scope = state.selection.scope
+            area = geometry.area
             locations = scope.locations if self.row_preview is None else self.row_preview
             painter.setFont(smaller(self.font()))
-            chrome.paint_ruler(painter, geometry, trace)
+            paint_ruler(painter, geometry, trace)
+
             painter.setClipRect(0, area.top(), area.left(), area.height())
-            chrome.paint_labels(painter, geometry, trace, self.expanded, locations or ())
+            paint_labels(painter, geometry, trace, self.expanded, selected=locations or ())
+
             painter.setClipRect(area)
             self._paint_picture(painter, geometry)
-            chrome.paint_filter(painter, geometry, scope.window, locations)
-            chrome.paint_markers(painter, geometry, trace)
+            marks.paint_filter(painter, geometry, scope.window, locations)
+            marks.paint_markers(painter, geometry, trace)
             if state.mark:
-                chrome.paint_mark(painter, geometry, trace, state.mark)
+                marks.paint_mark(painter, geometry, trace, state.mark)
             if self.measurement:
                 painter.setClipRect(area.left(), 0, area.width(), area.bottom() + 1)
-                chrome.paint_measurement(painter, geometry, trace, self.measurement)
+                marks.paint_measurement(painter, geometry, trace, self.measurement)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._arrange()
@@ -148,96 +169,176 @@ class Canvas(QAbstractScrollArea):
     def scrollContentsBy(self, dx: int, dy: int) -> None:
         self.viewport().update()
 
-    def _paint_picture(self, painter: QPainter, geometry: chrome.Geometry) -> None:
-        if self.scene is None:
-            return
-        drawn, view, area = self.scene.request, geometry.view, geometry.area
-        if drawn == self._request:
-            painter.drawImage(area.topLeft(), self._picture)
-        elif (start := max(drawn.view.start, view.start)) < (end := min(drawn.view.end, view.end)):
-            # Until the new picture is there, the old one is stretched to where its times now lie.
-            columns = self._picture.width() / drawn.view.length
-            source = QRectF((start - drawn.view.start) * columns, 0, (end - start) * columns, self._picture.height())
-            left = geometry.x_of(start)
-            painter.drawImage(
-                QRectF(left, geometry.y_of(drawn.scroll), geometry.x_of(end) - left, drawn.height),
-                self._picture,
-                source,
-            )
+    # The picture
+
+    def _current_request(self) -> Request | None:
+        state = self.workspace.state
+        geometry = self.layout_now()
+        if state is None or geometry is None:
+            return None
+        results = self.workspace.results
+        options = self.workspace.view.timeline
+        return Request(
+            trace=state.run.trace,
+            zoom=state.zoom,
+            lanes=geometry.lanes,
+            scroll=geometry.scroll,
+            width=geometry.area.width(),
+            height=geometry.area.height(),
+            pixel_ratio=self.devicePixelRatioF(),
+            highlight=results.highlight if results else None,
+            with_arrows=options.messages,
+            metric=state.selection.metric,
+            shades=self._current_shades(state.run.trace),
+            colour=options.colour,
+            with_critical_path=options.critical_path,
+        )
+
+    def _current_shades(self, trace: Trace) -> Shades:
+        """Kept until the trace, the theme or the user's choice of colours changes."""
+        if self._shades is None or self._colours_of_shades != self.workspace.view.colours:
+            self._colours_of_shades = self.workspace.view.colours
+            surface = QColor(theme().surface)
+            background = (surface.red(), surface.green(), surface.blue())
+            self._shades = Shades(self.workspace.colours.channels(trace.names), background)
+        return self._shades
 
     def _take_scene(self, scene: Scene) -> None:
-        self.scene, self._picture = scene, paint_scene(scene, smaller(self.font()), self._picture)
+        self._picture = paint_scene(scene, smaller(self.font()), spare=self._picture)
+        self.scene = scene
         self.scene_changed.emit()
         if not self._is_painting:
             self.viewport().update()
 
-    def _is_all_expanded(self) -> bool:
-        return self._trace is not None and len(self.expanded) == len(self._trace.locations)
+    def _paint_picture(self, painter: QPainter, geometry: Geometry) -> None:
+        if self.scene is None:
+            return
+        if self.scene.request == self._request:
+            painter.drawImage(geometry.area.topLeft(), self._picture)
+        else:
+            self._paint_stale_picture(painter, geometry, self.scene.request)
+
+    def _paint_stale_picture(self, painter: QPainter, geometry: Geometry, stale: Request) -> None:
+        """Until the new picture is there, the old one is stretched to where its times now lie."""
+        start = max(stale.zoom.start, geometry.zoom.start)
+        end = min(stale.zoom.end, geometry.zoom.end)
+        if start >= end:
+            return
+        columns_per_tick = self._picture.width() / stale.zoom.length
+        first_column = (start - stale.zoom.start) * columns_per_tick
+        source = QRectF(first_column, 0, (end - start) * columns_per_tick, self._picture.height())
+        left, right = geometry.x_of(start), geometry.x_of(end)
+        target = QRectF(left, geometry.y_of(stale.scroll), right - left, stale.height)
+        painter.drawImage(target, self._picture, source)
+
+    # Following the workspace
 
     def _follow_view(self) -> None:
-        if self._trace and (wanted := self.workspace.view.timeline.stacks) != self._is_all_expanded():
-            self.set_expanded(set(range(len(self._trace.locations) * wanted)))
+        wants_stacks = self.workspace.view.timeline.stacks
+        if self._trace and wants_stacks != self._is_all_expanded():
+            self.set_expanded(self._all_locations() if wants_stacks else set())
         self._follow_results()
 
     def _follow_results(self) -> None:
-        (earlier, was_sorted), is_sorted = self._arranged_by, self.workspace.view.timeline.sort
-        uses_values = is_sorted or (self._lanes is not None and self._lanes.sharing > 1)
-        if is_sorted != was_sorted or (uses_values and earlier is not self.workspace.results):
+        is_sorted = self.workspace.view.timeline.sort
+        depends_on_results = is_sorted or self._are_rows_shared()
+        has_new_results = self._arranged_for_results is not self.workspace.results
+        if is_sorted != self._is_sorted or (depends_on_results and has_new_results):
             self._arrange()
         self.viewport().update()
 
     def _follow_state(self) -> None:
-        state, trace = self.workspace.state, self.workspace.trace
-        if trace is not self._trace:
-            self.job.cancel()
-            self._trace, self.measurement = trace, None
-            self.expanded = set(range(len(trace.locations))) if trace and self.workspace.view.timeline.stacks else set()
-            self.scene = self._shades = self._request = None
-            self._thinnest_row, self._is_parted, self._mark = THINNEST_ROW, False, None
-            self._fit_labels()
-            self._arrange()
-            self.scene_changed.emit()
+        state = self.workspace.state
+        if self.workspace.trace is not self._trace:
+            self._start_afresh(self.workspace.trace)
         mark = state.mark if state else None
-        is_new, self._mark = mark is not self._mark, mark
-        if mark and is_new:
-            if self._lanes and self._lanes.sharing > 1:
-                self._arrange()
+        is_new_mark = mark is not self._mark
+        self._mark = mark
+        if mark and is_new_mark:
+            if self._are_rows_shared():
+                self._arrange()  # so that its row shows the marked location
             self._scroll_to(mark.location)
         self.viewport().update()
 
-    def _fit_labels(self) -> None:
-        names = [self._trace.location_name(each) for each in range(len(self._trace.locations))] if self._trace else []
-        widest = max(map(self.fontMetrics().horizontalAdvance, ["000.0 ms in vi", *sorted(names, key=len)[-20:]]))
-        self._label_width = min(round(widest * 0.93) + chrome.EXPANDER_WIDTH + 6, _WIDEST_LABELS)
+    def _start_afresh(self, trace: Trace | None) -> None:
+        self.job.cancel()
+        self._trace = trace
+        self._mark = None
+        self.measurement = None
+        self.expanded = self._all_locations() if self.workspace.view.timeline.stacks else set()
+        self.scene = None
+        self._shades = None
+        self._request = None
+        self._thinnest_row = THINNEST_ROW
+        self._may_share_rows = True
+        self._label_width = labels_width(trace, self.fontMetrics())
+        self._arrange()
+        self.scene_changed.emit()
+
+    # The layout
+
+    def _location_count(self) -> int:
+        return len(self._trace.locations) if self._trace else 0
+
+    def _all_locations(self) -> set[int]:
+        return set(range(self._location_count()))
+
+    def _is_all_expanded(self) -> bool:
+        return self._trace is not None and len(self.expanded) == self._location_count()
+
+    def _are_rows_shared(self) -> bool:
+        return self._lanes is not None and self._lanes.sharing > 1
 
     def _arrange(self) -> None:
-        self._lanes, room, bar = None, self.area.height(), self.verticalScrollBar()
-        results, is_sorted = self.workspace.results, self.workspace.view.timeline.sort
-        count = len(self._trace.locations) if self._trace else 0
-        is_crowded = count * THINNEST_ROW > room - 2 and not (self.expanded or self._is_parted)
-        rows = results.rows if results and results.profile.trace is self._trace and (is_sorted or is_crowded) else None
-        order = rows.order() if rows and is_sorted else np.arange(count)
-        self._arranged_by = (results if is_sorted or is_crowded else None, is_sorted)
-        if self._trace and is_crowded:
-            oddness = rows.oddness.copy() if rows else np.zeros(count)
-            oddness[[self._mark.location] if self._mark else []] = np.inf
-            self._lanes = Lanes.shared(order, oddness, room - 2)
-        elif self._trace:
-            depths = np.zeros(count, np.int64)
-            opened = sorted(self.expanded)
-            depths[opened] = stack_depths(self._trace)[opened]
-            is_metric = self._trace.locations.kind == LocationKind.METRIC
-            self._lanes = Lanes.arrange(
-                depths, is_metric, room - 2, self.fontMetrics().height() + 2, self._thinnest_row, order
-            )
-        bar.setRange(0, max(self._lanes.height - room, 0) if self._lanes else 0)
-        bar.setPageStep(room)
-        bar.setSingleStep(self.fontMetrics().height())
+        """Lays the lanes out anew, and fits the scroll bar to them."""
+        page_height = self.area.height()
+        room = page_height - _BOTTOM_MARGIN
+        rows_fit = self._location_count() * THINNEST_ROW <= room
+        must_share = not rows_fit and self._may_share_rows and not self.expanded
+        self._is_sorted = self.workspace.view.timeline.sort
+        results = self.workspace.results if self._is_sorted or must_share else None
+        self._arranged_for_results = results
+
+        self._lanes = None
+        if self._trace:
+            row_values = results.rows if results and results.profile.trace is self._trace else None
+            order = row_values.order() if row_values and self._is_sorted else np.arange(self._location_count())
+            if must_share:
+                self._lanes = self._shared_lanes(order, row_values.oddness if row_values else None, room)
+            else:
+                self._lanes = self._separate_lanes(self._trace, order, room)
+
+        lanes_height = self._lanes.height if self._lanes else 0
+        scroll_bar = self.verticalScrollBar()
+        scroll_bar.setRange(0, max(lanes_height - page_height, 0))
+        scroll_bar.setPageStep(page_height)
+        scroll_bar.setSingleStep(self.fontMetrics().height())
         self.layout_changed.emit()
         self.viewport().update()
 
+    def _shared_lanes(self, order: Array, oddness: Array | None, room: int) -> Lanes:
+        """Each row shows the oddest of its locations, except that the marked location is always shown."""
+        priority = np.zeros(len(order)) if oddness is None else oddness.copy()
+        if self._mark:
+            priority[self._mark.location] = np.inf
+        return Lanes.shared(order, priority, room)
+
+    def _separate_lanes(self, trace: Trace, order: Array, room: int) -> Lanes:
+        depths = np.zeros(len(order), np.int64)
+        expanded = sorted(self.expanded)
+        depths[expanded] = stack_depths(trace)[expanded]
+        is_metric = trace.locations.kind == LocationKind.METRIC
+        line_height = self.fontMetrics().height() + 2
+        return Lanes.arrange(
+            depths, is_metric, order, room=room, line_height=line_height, thinnest_row=self._thinnest_row
+        )
+
     def _scroll_to(self, location: int) -> None:
-        if self._lanes:
-            bar, middle = self.verticalScrollBar(), int(self._lanes.middles(np.array([location]))[0])
-            if not bar.value() + 4 <= middle <= bar.value() + bar.pageStep() - 4:
-                bar.setValue(middle - bar.pageStep() // 3)
+        """If the location's row is out of sight, brings it to a third of the way down."""
+        if self._lanes is None:
+            return
+        scroll_bar = self.verticalScrollBar()
+        top, page_height = scroll_bar.value(), scroll_bar.pageStep()
+        middle = int(self._lanes.middles(np.array([location]))[0])
+        if not top + _SCROLL_MARGIN <= middle <= top + page_height - _SCROLL_MARGIN:
+            scroll_bar.setValue(middle - page_height // 3)

@@ -1,4 +1,6 @@
-"""What lies under the pointer."""
+"""Finds and describes what lies under the pointer."""
+
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QPointF
@@ -13,107 +15,166 @@ from tracetune.analyses.trees.call_trees import source_of
 from tracetune.analyses.waits.causes import wait_within
 from tracetune.basics.units import Unit, show
 from tracetune.traces.codes import CounterMode
+from tracetune.traces.trace import Trace
 from tracetune.views.timeline.canvas import Canvas
+from tracetune.views.timeline.geometry import Geometry
 from tracetune.views.timeline.lanes import Lanes
 from tracetune.views.timeline.picture import arrow_ends
 from tracetune.views.timeline.scene import Scene
 
 _NEAR = 3  # pixels within which a thin box or an arrow counts as hit
+_MOST_MARKERS = 8
 
 
-def _shared(lanes: Lanes) -> list[str]:
-    text = f"The most unusual of the {lanes.sharing} locations in this row. Ctrl and the wheel part them."
-    return [text] * (lanes.sharing > 1)
+class _Pixel(NamedTuple):
+    scene: Scene
+    lane: int
+    column: int
+
+    @property
+    def scene_row(self) -> int:
+        """The lane's index in the scene's arrays, which hold only the visible lanes."""
+        return self.lane - self.scene.request.visible.start
 
 
 def box_under(canvas: Canvas, position: QPointF) -> Box | None:
-    """The box that was drawn there, which is not always the one at that exact tick."""
-    if (spot := _spot(canvas, position)) is None:
+    """The box that was drawn at or near this position, which is not always the call that ran at that exact tick."""
+    pixel = _pixel_at(canvas, position)
+    if pixel is None:
         return None
-    scene, lane, column = spot
-    request, names = scene.request, scene.regions[lane - scene.request.visible.start]
-    near = sorted(
-        range(max(column - _NEAR, 0), min(column + _NEAR + 1, len(names))), key=lambda each: abs(each - column)
-    )
-    for each in near:
-        if names[each] != NOTHING:
-            ticks = request.view.length / request.columns
-            pixel = Window(request.view.start + each * ticks, request.view.start + (each + 1) * ticks)
-            return box_at(request.trace, request.lanes.lane(lane), pixel, int(names[each]))
+    request = pixel.scene.request
+    names = pixel.scene.regions[pixel.scene_row]
+    ticks_per_column = request.zoom.length / request.columns
+    nearby = range(max(pixel.column - _NEAR, 0), min(pixel.column + _NEAR + 1, len(names)))
+    for column in sorted(nearby, key=lambda column: abs(column - pixel.column)):
+        if names[column] != NOTHING:
+            start = request.zoom.start + column * ticks_per_column
+            end = request.zoom.start + (column + 1) * ticks_per_column
+            return box_at(request.trace, request.lanes.lane(pixel.lane), Window(start, end), int(names[column]))
     return None
 
 
 def sections_under(canvas: Canvas, position: QPointF) -> list[Section]:
-    geometry, trace = canvas.layout_now(), canvas.workspace.trace
-    if geometry is None or trace is None or (lane := geometry.lane_at(position.y())) is None:
+    """The text of the hover card, with a section for each thing at this position."""
+    geometry = canvas.layout_now()
+    trace = canvas.workspace.trace
+    if geometry is None or trace is None:
+        return []
+    lane = geometry.lane_at(position.y())
+    if lane is None:
         return []
     if position.x() < geometry.area.left():
-        location = int(geometry.lanes.location[lane])
-        damage = (
-            ["Its events are incomplete; see the warnings in Details."] if trace.locations.damaged[location] else []
-        )
-        return [
-            Section(
-                trace.location_name(location),
-                [*damage, *_shared(geometry.lanes), "Click to filter; Ctrl or Shift adds rows."],
-            )
-        ]
-    if (spot := _spot(canvas, position)) is None:
+        return [_label_section(trace, geometry.lanes, lane)]
+    pixel = _pixel_at(canvas, position)
+    if pixel is None:
         return []
-    scene, lane, column = spot
-    near = [text for moment, text in markers_of(trace) if abs(geometry.x_of(moment) - position.x()) <= 2 * _NEAR]
-    sections = [Section("Marker", near[:8])] if near else []
-    if (curve := scene.curves.get(lane)) and np.isfinite(curve.values[column]):
-        is_total = trace.counters.mode[curve.counter] == CounterMode.CUMULATIVE
-        value = f"{show(curve.values[column], Unit.COUNT)} {trace.counters.unit[curve.counter].strip('#')}".strip()
-        sections.append(
-            Section(trace.counters.name[curve.counter], facts=[("Change per second" if is_total else "Level", value)])
-        )
-    if (scale := scene.gradient) and np.isfinite(
-        value_there := scale.values[lane - scene.request.visible.start, column]
-    ):
-        sections.append(Section(f"{scale.metric.label}: {show_over_time(scale.metric, value_there)}"))
-    sections += [Section("A shared row", notes) for notes in [_shared(geometry.lanes)] if notes]
+
+    sections = [
+        _marker_section(trace, geometry, position.x()),
+        _curve_section(trace, pixel),
+        _gradient_section(pixel),
+    ]
+    if geometry.lanes.sharing > 1:
+        sections.append(Section("A shared row", [_shared_row_note(geometry.lanes)]))
     if box := box_under(canvas, position):
-        callers = path_text(trace.path_names(box.path)[:-1])
-        notes = [
-            f"in {callers}" if callers else "",
-            source_of(trace, box.path),
-            "" if box.call else "Inherited from the forking thread.",
-        ]
-        facts = call_facts(trace, box.location, box.call) if box.call else []
-        sections.append(Section(trace.path_name(box.path), [note for note in notes if note], facts))
-        moment = Window(geometry.ticks_at(position.x() - 1), geometry.ticks_at(position.x() + 1))
-        waited = Window(max(moment.start, box.call.start), min(moment.end, box.call.end)) if box.call else None
-        if waited and canvas.workspace.results and (wait := wait_within(trace, box.location, waited)) is not None:
-            sections.append(wait_section(trace, wait))
-    point = (position.x() - geometry.area.left(), position.y() - geometry.area.top() + geometry.scroll)
-    if (send := _send_near(scene, *point)) is not None:
+        sections.append(_box_section(trace, box))
+        if canvas.workspace.results:  # before that, the waits would have to be found on the GUI thread
+            sections.append(_wait_section(trace, box, geometry, position.x()))
+    send = _send_near(pixel.scene, position.x() - geometry.area.left(), geometry.lane_y_at(position.y()))
+    if send is not None:
         sections.append(message_section(trace, send))
-    return sections
+    return [section for section in sections if section is not None]
 
 
-def _spot(canvas: Canvas, position: QPointF) -> tuple[Scene, int, int] | None:
-    """The scene, and the lane and column in it. None while the picture lags behind the view."""
-    scene, geometry = canvas.scene, canvas.layout_now()
-    if (
-        scene is None
-        or geometry is None
-        or (scene.request.view, scene.request.lanes) != (geometry.view, geometry.lanes)
-    ):
+def _pixel_at(canvas: Canvas, position: QPointF) -> _Pixel | None:
+    """Returns None outside the lanes, and while the picture lags behind the zoom or the layout."""
+    scene = canvas.scene
+    geometry = canvas.layout_now()
+    if scene is None or geometry is None:
+        return None
+    request = scene.request
+    if request.zoom != geometry.zoom or request.lanes is not geometry.lanes:
         return None
     lane = geometry.lane_at(position.y())
-    column = int((position.x() - geometry.area.left()) * scene.request.pixel_ratio)
-    if lane is None or lane not in scene.request.visible or not 0 <= column < scene.request.columns:
+    column = int((position.x() - geometry.area.left()) * request.pixel_ratio)
+    if lane is None or lane not in request.visible or not 0 <= column < request.columns:
         return None
-    return scene, lane, column
+    return _Pixel(scene, lane, column)
+
+
+def _shared_row_note(lanes: Lanes) -> str:
+    return f"The most unusual of the {lanes.sharing} locations in this row. Ctrl and the wheel part them."
+
+
+def _label_section(trace: Trace, lanes: Lanes, lane: int) -> Section:
+    location = int(lanes.location[lane])
+    notes = []
+    if trace.locations.damaged[location]:
+        notes.append("Its events are incomplete; see the warnings in Details.")
+    if lanes.sharing > 1:
+        notes.append(_shared_row_note(lanes))
+    notes.append("Click to filter; Ctrl or Shift adds rows.")
+    return Section(trace.location_name(location), notes)
+
+
+def _marker_section(trace: Trace, geometry: Geometry, x: float) -> Section | None:
+    texts = [text for moment, text in markers_of(trace) if abs(geometry.x_of(moment) - x) <= 2 * _NEAR]
+    return Section("Marker", texts[:_MOST_MARKERS]) if texts else None
+
+
+def _curve_section(trace: Trace, pixel: _Pixel) -> Section | None:
+    curve = pixel.scene.curves.get(pixel.lane)
+    if curve is None or not np.isfinite(curve.values[pixel.column]):
+        return None
+    counters = trace.counters
+    label = "Change per second" if counters.mode[curve.counter] == CounterMode.CUMULATIVE else "Level"
+    number = show(curve.values[pixel.column], Unit.COUNT)
+    unit = counters.unit[curve.counter].strip("#")
+    return Section(counters.name[curve.counter], facts=[(label, f"{number} {unit}".strip())])
+
+
+def _gradient_section(pixel: _Pixel) -> Section | None:
+    gradient = pixel.scene.gradient
+    if gradient is None:
+        return None
+    value = gradient.values[pixel.scene_row, pixel.column]
+    if not np.isfinite(value):
+        return None
+    return Section(f"{gradient.metric.label}: {show_over_time(gradient.metric, value)}")
+
+
+def _box_section(trace: Trace, box: Box) -> Section:
+    notes = []
+    if callers := path_text(trace.path_names(box.path)[:-1]):
+        notes.append(f"in {callers}")
+    if source := source_of(trace, box.path):
+        notes.append(source)
+    if box.call is None:
+        notes.append("Inherited from the forking thread.")
+    facts = call_facts(trace, box.location, box.call) if box.call else []
+    return Section(trace.path_name(box.path), notes, facts)
+
+
+def _wait_section(trace: Trace, box: Box, geometry: Geometry, x: float) -> Section | None:
+    """Describes the wait that the box's call has within a pixel of `x`, if it has one."""
+    if box.call is None:
+        return None
+    start = max(geometry.ticks_at(x - 1), box.call.start)
+    end = min(geometry.ticks_at(x + 1), box.call.end)
+    wait = wait_within(trace, box.location, Window(start, end))
+    return None if wait is None else wait_section(trace, wait)
 
 
 def _send_near(scene: Scene, x: float, y: float) -> int | None:
+    """The send of the arrow that passes nearest to a point of the lanes, if that is near enough."""
     x0, y0, x1, y1 = arrow_ends(scene)
     if scene.arrows is None or len(x0) == 0:
         return None
     dx, dy = x1 - x0, y1 - y0
-    along = np.clip(((x - x0) * dx + (y - y0) * dy) / np.maximum(dx**2 + dy**2, 1e-9), 0, 1)
+    squared_length = np.maximum(dx**2 + dy**2, 1e-9)
+    # How far along each arrow its nearest point lies, from 0 at the sender to 1 at the receiver.
+    along = np.clip(((x - x0) * dx + (y - y0) * dy) / squared_length, 0, 1)
     distances = np.hypot(x0 + along * dx - x, y0 + along * dy - y)
-    return int(scene.arrows.send[distances.argmin()]) if distances.min() <= _NEAR else None
+    if distances.min() <= _NEAR:
+        return int(scene.arrows.send[distances.argmin()])
+    return None

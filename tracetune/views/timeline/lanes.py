@@ -1,5 +1,10 @@
-"""Where each location's row, and each level of an expanded call stack, lies."""
+"""The vertical layout of the timeline.
 
+A lane is one horizontal strip. Each location has a lane that shows whatever it is running, which is called its row.
+An expanded location has a further lane below that for each level of its call stack.
+"""
+
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,40 +18,60 @@ _TALLEST_ROW = 56
 
 @dataclass(frozen=True, eq=False)
 class Lanes:
-    """Where locations outnumber the rows, neighbours share one, which shows the oddest of them."""
+    """The lanes from top to bottom. If there are more locations than rows, neighbours share a row."""
 
-    location: Array
-    depth: Array
-    tops: Array  # one more than there are lanes
-    own_lane: Array  # by location: of its own row, or the one that it shares
-    sharing: int = 1  # locations in a row, at most
+    location: Array  # by lane
+    depth: Array  # by lane
+    tops: Array  # by lane, followed by the bottom of the last lane
+    own_lane: Array  # by location: its row, or the row that it shares
+    sharing: int = 1  # the most locations in one row
 
     @classmethod
-    def arrange(cls, depths: Array, is_metric: Array, room: int, line: int, thinnest: int, order: Array) -> "Lanes":
-        """Rows share the room; `depths` are the stack levels to show for each location, `line` a text's height."""
-        counts = depths[order] + 1
-        location, depth = np.repeat(order, counts), ranges(np.zeros_like(counts), counts)
-        rows, curves = max(int(np.count_nonzero(~is_metric)), 1), int(np.count_nonzero(is_metric))
-        fitted = min((room - line * int(depths.sum()) - (line + 8) * curves) // rows, _TALLEST_ROW)
-        # Beside stacks and curves, which may scroll, rows stay as they would be without them, or at least readable.
-        row = max(fitted, min(room // rows, line + 2), thinnest)
-        own = np.select([is_metric, depths > 0], [line + 8 if row > line else row, max(row, line + 2)], row)
-        heights = np.where(depth == INNERMOST, own[location], line)
-        return cls(location, depth, offsets_of(heights), offsets_of(counts)[np.argsort(order)])
+    def arrange(
+        cls, depths: Array, is_metric: Array, order: Array, *, room: int, line_height: int, thinnest_row: int
+    ) -> "Lanes":
+        """Gives each location a row, and divides the `room` among the rows.
+
+        `depths` are the stack levels to show for each location, and `is_metric` marks those that show a counter's
+        curve. `order` lists the locations from top to bottom.
+        """
+        readable_height = line_height + 2
+        curve_height = line_height + 8
+        row_count = max(int(np.count_nonzero(~is_metric)), 1)
+        curve_count = int(np.count_nonzero(is_metric))
+
+        room_for_rows = room - line_height * int(depths.sum()) - curve_height * curve_count
+        fitting_height = min(room_for_rows // row_count, _TALLEST_ROW)
+        # Stacks and curves can scroll, so they need not squeeze the rows. A row stays readable, or if it would be
+        # thinner than that even without them, as tall as it would be then.
+        unsqueezed_height = min(room // row_count, readable_height)
+        row_height = max(fitting_height, unsqueezed_height, thinnest_row)
+
+        row_heights = np.full(len(depths), row_height)
+        row_heights[depths > 0] = max(row_height, readable_height)
+        row_heights[is_metric] = curve_height if row_height > line_height else row_height
+
+        lane_counts = depths[order] + 1
+        location = np.repeat(order, lane_counts)
+        depth = ranges(np.zeros_like(lane_counts), lane_counts)
+        heights = np.where(depth == INNERMOST, row_heights[location], line_height)
+        return cls(location, depth, tops=offsets_of(heights), own_lane=offsets_of(lane_counts)[np.argsort(order)])
 
     @classmethod
     def shared(cls, order: Array, oddness: Array, room: int) -> "Lanes":
-        """All locations within the room."""
-        sharing = -(-len(order) // max(room // THINNEST_ROW, 1))
-        table = np.pad(order, (0, -len(order) % sharing), "edge").reshape(-1, sharing)
-        shown = table[np.arange(len(table)), oddness[table].argmax(axis=1)]
-        tops = np.linspace(0, max(room, THINNEST_ROW), len(shown) + 1).astype(np.int64)
-        return cls(shown, np.zeros_like(shown), tops, np.argsort(order) // sharing, sharing)
-
-    def members(self, first: int, last: int) -> frozenset[int]:
-        """The locations of these lanes and those between."""
-        low, high = sorted(self.own_lane[self.location[[first, last]]])
-        return frozenset(np.flatnonzero((self.own_lane >= low) & (self.own_lane <= high)).tolist())
+        """Fits all locations into the room by letting neighbours share a row, which shows the oddest of them."""
+        most_rows = max(room // THINNEST_ROW, 1)
+        sharing = math.ceil(len(order) / most_rows)
+        missing_in_last_row = -len(order) % sharing
+        members = np.pad(order, (0, missing_in_last_row), "edge").reshape(-1, sharing)
+        oddest = members[np.arange(len(members)), oddness[members].argmax(axis=1)]
+        return cls(
+            location=oddest,
+            depth=np.zeros_like(oddest),
+            tops=np.linspace(0, max(room, THINNEST_ROW), len(oddest) + 1).astype(np.int64),
+            own_lane=np.argsort(order) // sharing,
+            sharing=sharing,
+        )
 
     @property
     def height(self) -> int:
@@ -56,23 +81,41 @@ class Lanes:
         return Lane(int(self.location[index]), int(self.depth[index]))
 
     def at(self, y: float) -> int | None:
-        return int(np.searchsorted(self.tops, y, "right")) - 1 if 0 <= y < self.height else None
+        """The lane at this distance from the top of the first, if there is one."""
+        if not 0 <= y < self.height:
+            return None
+        return int(np.searchsorted(self.tops, y, "right")) - 1
 
     def between(self, top: int, bottom: int) -> range:
+        """The lanes that lie wholly or partly between two heights."""
         first = max(int(np.searchsorted(self.tops, top, "right")) - 1, 0)
-        return range(first, min(int(np.searchsorted(self.tops, bottom)), len(self.location)))
+        stop = min(int(np.searchsorted(self.tops, bottom)), len(self.location))
+        return range(first, stop)
+
+    def members(self, first: int, last: int) -> frozenset[int]:
+        """The locations of these two lanes and of all between, including those that a shared row does not show."""
+        top_row, bottom_row = sorted(self.own_lane[self.location[[first, last]]])
+        is_between = (self.own_lane >= top_row) & (self.own_lane <= bottom_row)
+        return frozenset(np.flatnonzero(is_between).tolist())
 
     def first_of(self, locations: Array | int) -> Array:
+        """The first lane of each location, which is its row."""
         return np.asarray(self.own_lane[locations])
 
     def middles(self, locations: Array) -> Array:
-        """Of these locations' own rows."""
-        first = self.first_of(locations)
-        middles: Array = (self.tops[first] + self.tops[first + 1]) / 2
+        """The y of the middle of each location's row."""
+        rows = self.first_of(locations)
+        middles: Array = (self.tops[rows] + self.tops[rows + 1]) / 2
         return middles
 
     def box_span(self, index: int) -> tuple[int, int]:
         """The top and height of the lane's boxes, which leave a gap to the next lane where there is room."""
-        top, height = int(self.tops[index]), int(self.tops[index + 1] - self.tops[index])
-        gap = 0 if height < 5 else 1 if height < 20 or self.depth[index] != INNERMOST else 3
+        top = int(self.tops[index])
+        height = int(self.tops[index + 1] - self.tops[index])
+        if height < 5:
+            gap = 0
+        elif height < 20 or self.depth[index] != INNERMOST:
+            gap = 1
+        else:
+            gap = 3
         return top + (gap + 1) // 2, height - gap

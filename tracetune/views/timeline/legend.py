@@ -1,4 +1,4 @@
-"""The regions in view, the most prominent first, and how many message arrows are left out."""
+"""The line below the lanes: the regions on screen, most prominent first, and how many message arrows are left out."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QToolTip, QWidget
 
 from tracetune.analyses.charts.over_time import show_over_time
 from tracetune.analyses.selection.selection import Calls
-from tracetune.analyses.timeline.overlays import PATTERN_NAMES
+from tracetune.analyses.timeline.overlays import PATTERN_NAMES, Gradient
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.basics.units import counted
 from tracetune.traces.codes import ROOT
@@ -16,21 +16,26 @@ from tracetune.views.style.gradient import paint_scale
 from tracetune.views.style.text import tooltip
 from tracetune.views.style.theme import smaller, theme
 from tracetune.views.timeline.canvas import Canvas
+from tracetune.views.timeline.geometry import TEXT_MARGIN
+from tracetune.views.timeline.scene import Scene
 
 _SWATCH = 9
+_NAME_INDENT = _SWATCH + 5
 _GAP = 14
 _WIDEST_NAME = 190
+_MOST_NAMES_IN_TOOLTIP = 30
+_CENTRED = Qt.AlignmentFlag.AlignVCenter
 
 
 class Legend(QWidget):
     def __init__(self, canvas: Canvas) -> None:
         super().__init__()
         self._canvas = canvas
-        self.entries: list[tuple[QRect, str]] = []
-        self._left_out: list[str] = []
+        self.entries: list[tuple[QRect, str]] = []  # each name that was painted, and where
+        self._left_out: list[str] = []  # the names that found no room
         self.setFixedHeight(self.fontMetrics().height() + 9)
         self.setMouseTracking(True)
-        # Queued, since a scene may arrive in the middle of the canvas's painting.
+        # The connection is queued, since a scene may arrive in the middle of the canvas's painting.
         canvas.scene_changed.connect(self.update, Qt.ConnectionType.QueuedConnection)
 
     def arrows_note(self) -> str:
@@ -42,55 +47,79 @@ class Legend(QWidget):
         return counted(arrows.in_view, "message")
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        scene, height, centred = self._canvas.scene, self.height(), Qt.AlignmentFlag.AlignVCenter
+        scene = self._canvas.scene
         self.entries = []
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(theme().surface))
             if scene is None:
                 return
             painter.setFont(smaller(self.font()))
-            metrics, note = painter.fontMetrics(), self.arrows_note()
-            ids = scene.names_in_view()
-            names = [scene.names[name] for name in ids]
-            x, limit = 9, self.width() - metrics.horizontalAdvance(f"{note}  +000 more") - 2 * _GAP
-            if scale := scene.gradient:
-                low, high = (show_over_time(scale.metric, each) for each in (scale.low, scale.high))
-                x, ids, names = (
-                    paint_scale(painter, QRect(x, 0, limit - x, height), scale.metric.label, low, high),
-                    [],
-                    [],
-                )
-            painter.setPen(QColor(theme().text))
-            for each, name in zip(ids, names, strict=True):
-                text = metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, _WIDEST_NAME)
-                entry = QRect(x, 0, _SWATCH + 5 + metrics.horizontalAdvance(text), height)
-                if entry.right() > limit:
-                    break
-                colour = QColor(int(scene.request.shades.table[each, -1]))
-                painter.fillRect(x, (height - _SWATCH) // 2, _SWATCH, _SWATCH, colour)
-                painter.drawText(entry.adjusted(_SWATCH + 5, 0, 4, 0), centred, text)
-                self.entries.append((entry, name))
-                x = entry.right() + _GAP
-            self._left_out = names[len(self.entries) :]
+            note = self.arrows_note()
+            right_limit = self.width() - painter.fontMetrics().horizontalAdvance(f"{note}  +000 more") - 2 * _GAP
+            if scene.gradient:
+                self._paint_gradient(painter, scene.gradient, right_limit)
+            else:
+                self._paint_names(painter, scene, right_limit)
             painter.setPen(QColor(theme().muted))
-            painter.drawText(
-                QRect(x, 0, self.width(), height), centred, f"+{len(self._left_out)} more" if self._left_out else ""
-            )
-            painter.drawText(self.rect().adjusted(0, 0, -9, 0), centred | Qt.AlignmentFlag.AlignRight, note)
+            painter.drawText(self.rect().adjusted(0, 0, -TEXT_MARGIN, 0), _CENTRED | Qt.AlignmentFlag.AlignRight, note)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         name = self._name_at(event)
-        self.setCursor(Qt.CursorShape.ArrowCursor if name is None else Qt.CursorShape.PointingHandCursor)
-        text = "\n".join(self._left_out[:30]) if name is None else name
+        if name is None:
+            self.setCursor(Qt.CursorShape.ArrowCursor)
+            text = "\n".join(self._left_out[:_MOST_NAMES_IN_TOOLTIP])
+        else:
+            self.setCursor(Qt.CursorShape.PointingHandCursor)
+            text = name
         QToolTip.showText(event.globalPosition().toPoint(), tooltip(text) if text else "", self)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        workspace, name = self._canvas.workspace, self._name_at(event)
-        if workspace.state and name is not None and name not in workspace.state.run.trace.name_ids:
-            workspace.select(replace(workspace.state.selection, metric=Pattern(PATTERN_NAMES.index(name)).key))
-        elif workspace.state and name is not None:
-            calls = Calls(() if name == workspace.state.run.trace.path_name(ROOT) else (name,), rooted=False)
-            workspace.select(replace(workspace.state.selection, calls=calls))
+        """A click on a region selects its calls, and one on a wait pattern selects that metric."""
+        workspace = self._canvas.workspace
+        state = workspace.state
+        name = self._name_at(event)
+        if state is None or name is None:
+            return
+        trace = state.run.trace
+        if name in trace.name_ids:
+            names = () if name == trace.path_name(ROOT) else (name,)
+            workspace.select(replace(state.selection, calls=Calls(names, rooted=False)))
+        else:
+            pattern = Pattern(PATTERN_NAMES.index(name))
+            workspace.select(replace(state.selection, metric=pattern.key))
+
+    def _paint_gradient(self, painter: QPainter, gradient: Gradient, right_limit: int) -> None:
+        self._left_out = []
+        area = QRect(TEXT_MARGIN, 0, right_limit - TEXT_MARGIN, self.height())
+        low = show_over_time(gradient.metric, gradient.low)
+        high = show_over_time(gradient.metric, gradient.high)
+        paint_scale(painter, area, gradient.metric.label, low, high)
+
+    def _paint_names(self, painter: QPainter, scene: Scene, right_limit: int) -> None:
+        metrics = painter.fontMetrics()
+        height = self.height()
+        name_ids = scene.names_in_view()
+        x = TEXT_MARGIN
+        painter.setPen(QColor(theme().text))
+        for name_id in name_ids:
+            name = scene.names[name_id]
+            text = metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, _WIDEST_NAME)
+            entry = QRect(x, 0, _NAME_INDENT + metrics.horizontalAdvance(text), height)
+            if entry.right() > right_limit:
+                break
+            colour = QColor(scene.request.shades.full_colour(name_id))
+            painter.fillRect(x, (height - _SWATCH) // 2, _SWATCH, _SWATCH, colour)
+            painter.drawText(entry.adjusted(_NAME_INDENT, 0, 4, 0), _CENTRED, text)
+            self.entries.append((entry, name))
+            x = entry.right() + _GAP
+
+        self._left_out = [scene.names[name_id] for name_id in name_ids[len(self.entries) :]]
+        if self._left_out:
+            painter.setPen(QColor(theme().muted))
+            painter.drawText(QRect(x, 0, self.width(), height), _CENTRED, f"+{len(self._left_out)} more")
 
     def _name_at(self, event: QMouseEvent) -> str | None:
-        return next((name for entry, name in self.entries if entry.contains(event.position().toPoint())), None)
+        for entry, name in self.entries:
+            if entry.contains(event.position().toPoint()):
+                return name
+        return None

@@ -1,4 +1,4 @@
-"""Paints a scene: boxes, their names, counter curves and message arrows."""
+"""Paints a scene into an image: boxes, their names, counter curves, message arrows and the critical path."""
 
 import re
 from functools import lru_cache
@@ -10,141 +10,204 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QPen
 from tracetune.analyses.timeline.frames import INNERMOST, NOTHING
 from tracetune.basics.arrays import Array
 from tracetune.views.style.theme import blend, theme
+from tracetune.views.timeline.lanes import Lanes
 from tracetune.views.timeline.lines import draw_lines
-from tracetune.views.timeline.scene import Scene
+from tracetune.views.timeline.scene import Request, Scene
 
-_NARROWEST_LABEL = 24
+_NARROWEST_NAMED_BOX = 24
 _FEWEST_LETTERS = 5
-# What a name can spare when its box is too narrow.
+# The parts of a name that are dropped first when its box is too narrow, such as the "MPI_" of "MPI_Allreduce".
 _BOILERPLATE = re.compile(r"^(!\$omp |MPI_|compute (?=before )|void )| @.*")
 _TEXT_FLAGS = Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextSingleLine.value
-_ARROWHEAD = 5.0
-_PATH_WIDTH = 3
-_CROWDED_ARROWS = 60
+_ON_DARK_BOX, _ON_LIGHT_BOX, _ON_DIMMED_BOX = range(3)  # the pens for names
+
+_BARB_LENGTH = 5.0
+_BARB_ANGLE = 0.45
+_CROWDED_ARROWS = 60  # more arrows than this are drawn ever fainter
+_ARROW_OVERHANG = 20
+
+_CRITICAL_PATH_WIDTH = 3
+_LEAST_CRITICAL_SHARE = 0.25  # of a pixel's time, for the pixel to be underlined
 
 
 def paint_scene(scene: Scene, font: QFont, spare: QImage) -> QImage:
-    """`spare` is painted over if it has the right size: fresh memory costs as much as the painting."""
-    request, ratio = scene.request, scene.request.pixel_ratio
-    size = QSize(request.columns, max(round(request.height * ratio), 1))
+    """Returns the scene's image, which reuses `spare` if that has the right size.
+
+    Getting fresh memory for an image costs as much as painting it.
+    """
+    request = scene.request
+    size = QSize(request.columns, max(round(request.height * request.pixel_ratio), 1))
     image = spare if spare.size() == size else QImage(size, QImage.Format.Format_RGB32)
     image.fill(QColor(theme().surface))
-    rows = np.frombuffer(image.bits(), np.uint32).reshape(image.height(), -1)
-    for index, pixels in zip(request.visible, scene.pixels, strict=True):
-        top, height = request.lanes.box_span(index)
-        top -= request.scroll
-        rows[max(round(top * ratio), 0) : max(round((top + height) * ratio), 0)] = pixels
-    image.setDevicePixelRatio(ratio)
+    pixels = np.frombuffer(image.bits(), np.uint32).reshape(image.height(), -1)
+    for lane, lane_pixels in zip(request.visible, scene.pixels, strict=True):
+        top, height = request.lanes.box_span(lane)
+        pixels[_image_rows(request, top, top + height)] = lane_pixels
+
+    image.setDevicePixelRatio(request.pixel_ratio)
     with QPainter(image) as painter:
         painter.setFont(font)
         painter.translate(0, -request.scroll)
         _paint_names(painter, scene, QFontMetrics(font))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         _paint_curves(painter, scene)
-    _paint_arrows(rows, scene)
-    _paint_critical_path(rows, scene)
+    _paint_arrows(pixels, scene)
+    _paint_critical_path(pixels, scene)
     return image
 
 
-def _paint_names(painter: QPainter, scene: Scene, metrics: QFontMetrics) -> None:
-    request, ratio, painted = scene.request, scene.request.pixel_ratio, scene.frame
-    starts = np.flatnonzero(scene.box_starts)
-    widths = np.diff(starts, append=scene.box_starts.size) / ratio
-    starts, widths = starts[widths >= _NARROWEST_LABEL], widths[widths >= _NARROWEST_LABEL]
-    names = painted.name.flat[starts]
-    pens = [QColor("#ffffff"), QColor("#141a24"), blend(theme().faint, theme().muted, 0.6)]
-    pen = np.where(painted.lit.flat[starts] | (not scene.dims), request.shades.is_light[names], 2)
-    spans = [request.lanes.box_span(index) for index in request.visible]
-    line, ascent = metrics.height(), metrics.ascent()
-    font, texts, current_pen = painter.font().toString(), scene.names, None
+def arrow_ends(scene: Scene) -> Array:
+    """The ends of the message arrows, as the four rows x0, y0, x1 and y1.
 
-    for start, width, name, which in zip(*(each.tolist() for each in (starts, widths, names, pen)), strict=True):
-        row, column = divmod(start, request.columns)
-        top, height = spans[row]
-        if name != NOTHING and height >= line - 1 and (text := _label(texts[name], int(width) - 7, font)):
-            if which != current_pen:
-                painter.setPen(pens[current_pen := which])
-            painter.drawText(round(column / ratio) + 4, top + (height - line) // 2 + ascent, text)
+    An arrow is cut off a little beyond the picture, since a far end would overflow the painter.
+    """
+    request = scene.request
+    arrows = scene.arrows
+    if arrows is None:
+        return np.zeros((4, 0))
+    x0, x1 = _x_of(request, arrows.sent), _x_of(request, arrows.received)
+    y0, y1 = request.lanes.middles(arrows.sender), request.lanes.middles(arrows.receiver)
+    slope = np.divide(y1 - y0, x1 - x0, out=np.zeros(len(x0)), where=x1 != x0)
+    cut_x0, cut_x1 = np.clip([x0, x1], -_ARROW_OVERHANG, request.width + _ARROW_OVERHANG)
+    cut_y0 = y0 + (cut_x0 - x0) * slope
+    cut_y1 = y1 + (cut_x1 - x1) * slope
+    return np.array([cut_x0, cut_y0, cut_x1, cut_y1])
+
+
+def _x_of(request: Request, ticks: Array) -> Array:
+    return (ticks - request.zoom.start) * (request.width / request.zoom.length)
+
+
+def _image_rows(request: Request, top: int, bottom: int) -> slice:
+    """The image's rows of pixels between two distances from the top of the first lane."""
+    first = round((top - request.scroll) * request.pixel_ratio)
+    stop = round((bottom - request.scroll) * request.pixel_ratio)
+    return slice(max(first, 0), max(stop, 0))
+
+
+def _paint_names(painter: QPainter, scene: Scene, metrics: QFontMetrics) -> None:
+    """Writes its region's name into each box that is large enough."""
+    request = scene.request
+    ratio = request.pixel_ratio
+    columns = request.columns
+    starts = np.flatnonzero(scene.box_starts)  # counted through all the lanes, one after the other
+    widths = np.diff(starts, append=scene.box_starts.size) / ratio
+    is_wide = widths >= _NARROWEST_NAMED_BOX
+    starts, widths = starts[is_wide], widths[is_wide]
+    name_ids = scene.frame.name.flat[starts]
+
+    pens = {
+        _ON_DARK_BOX: QColor("#ffffff"),
+        _ON_LIGHT_BOX: QColor("#141a24"),
+        _ON_DIMMED_BOX: blend(theme().faint, theme().muted, 0.6),
+    }
+    box_pens = np.where(request.shades.is_light[name_ids], _ON_LIGHT_BOX, _ON_DARK_BOX)
+    if scene.dims_unlit:
+        box_pens[~scene.frame.lit.flat[starts]] = _ON_DIMMED_BOX
+
+    box_spans = [request.lanes.box_span(lane) for lane in request.visible]
+    line_height = metrics.height()
+    ascent = metrics.ascent()
+    font = painter.font().toString()
+    names = scene.names
+    current_pen = None
+    boxes = zip(starts.tolist(), widths.tolist(), name_ids.tolist(), box_pens.tolist(), strict=True)
+    for start, width, name_id, pen in boxes:
+        row, column = divmod(start, columns)
+        top, height = box_spans[row]
+        if name_id == NOTHING or height < line_height - 1:
+            continue
+        text = _fitted_name(names[name_id], int(width) - 7, font)
+        if not text:
+            continue
+        if pen != current_pen:
+            painter.setPen(pens[pen])
+            current_pen = pen
+        baseline = top + (height - line_height) // 2 + ascent
+        painter.drawText(round(column / ratio) + 4, baseline, text)
 
 
 @lru_cache(1 << 14)
-def _label(name: str, room: int, font: str) -> str:
-    """A stump of a few letters would only be clutter."""
-    metrics, whole = _metrics(font), name.replace("\n", " ")
-    if metrics.horizontalAdvance(whole) > room:
-        whole = _BOILERPLATE.sub("", whole)
-    text = metrics.elidedText(whole, Qt.TextElideMode.ElideRight, room)
-    return text if text == whole or len(text) > _FEWEST_LETTERS else ""
-
-
-def _metrics(description: str) -> QFontMetrics:
+def _fitted_name(name: str, room: int, font_description: str) -> str:
+    """Shortens a name to fit the room. A stump of a few letters would only be clutter, so it becomes ""."""
     font = QFont()
-    font.fromString(description)
-    return QFontMetrics(font)
+    font.fromString(font_description)
+    metrics = QFontMetrics(font)
+    text = name.replace("\n", " ")
+    if metrics.horizontalAdvance(text) > room:
+        text = _BOILERPLATE.sub("", text)
+    elided = metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
+    is_stump = elided != text and len(elided) <= _FEWEST_LETTERS
+    return "" if is_stump else elided
 
 
 def _paint_curves(painter: QPainter, scene: Scene) -> None:
+    """Draws each counter's curve, scaled to fill its lane, and writes the counter's name on it."""
     request = scene.request
-    for index, curve in scene.curves.items():
-        top, height = request.lanes.box_span(index)
-        known = np.flatnonzero(np.isfinite(curve.values))
-        if len(known):
-            values = curve.values[known]
-            span = np.ptp(values)
-            levels = (values - values.min()) / span if span else np.full(len(values), 0.5)
+    for lane, curve in scene.curves.items():
+        top, height = request.lanes.box_span(lane)
+        columns = np.flatnonzero(np.isfinite(curve.values))
+        if len(columns):
+            values = curve.values[columns]
+            spread = np.ptp(values)
+            levels = (values - values.min()) / spread if spread else np.full(len(values), 0.5)
+            xs = (columns + 0.5) / request.pixel_ratio
+            ys = top + height - 1 - levels * (height - 2)
             painter.setPen(QPen(QColor(theme().bar), 0))
-            xs, ys = (known + 0.5) / request.pixel_ratio, top + height - 1 - levels * (height - 2)
             painter.drawPolyline([QPointF(x, y) for x, y in zip(xs.tolist(), ys.tolist(), strict=True)])
         if height >= painter.fontMetrics().height() - 1:
+            name = request.trace.counters.name[curve.counter]
             painter.setPen(QColor(theme().muted))
-            painter.drawText(
-                QRectF(4, top, request.width, height), _TEXT_FLAGS, request.trace.counters.name[curve.counter]
-            )
-
-
-def _paint_critical_path(pixels: Array, scene: Scene) -> None:
-    """A line under the boxes of the location that the run is waiting for."""
-    request, path, ratio = scene.request, scene.critical_path, scene.request.pixel_ratio
-    if path is None:
-        return
-    lanes, colour = request.lanes, QColor(theme().text).rgb()
-    for index, covered in zip(request.visible, path.covered, strict=True):
-        if lanes.depth[index] == INNERMOST:
-            bottom = sum(lanes.box_span(index)) - request.scroll
-            pixels[max(round((bottom - _PATH_WIDTH) * ratio), 0) : max(round(bottom * ratio), 0), covered >= 0.25] = (
-                colour
-            )
-    x = (path.jumps[0] - request.view.start) * (request.width / request.view.length)
-    ends = ([sum(lanes.box_span(int(lane))) - 1 for lane in lanes.first_of(each)] for each in path.jumps[1:])
-    y0, y1 = (np.array(each) - request.scroll for each in ends)
-    lines = np.column_stack([x, y0, x, y1])[(x >= 0) & (x <= request.width)] * ratio
-    draw_lines(pixels, lines, colour, 1.0, 1.6 * ratio)
-
-
-def arrow_ends(scene: Scene) -> Array:
-    """[x0 y0 x1 y1, arrow], cut to a little beyond the view: far ends would overflow the painter."""
-    request, found = scene.request, scene.arrows
-    if found is None:
-        return np.zeros((4, 0))
-    x0, x1 = (
-        (time - request.view.start) * (request.width / request.view.length) for time in (found.sent, found.received)
-    )
-    y0, y1 = request.lanes.middles(found.sender), request.lanes.middles(found.receiver)
-    slope = np.divide(y1 - y0, x1 - x0, out=np.zeros(len(x0)), where=x1 != x0)
-    near0, near1 = np.clip([x0, x1], -20, request.width + 20)
-    return np.array([near0, y0 + (near0 - x0) * slope, near1, y1 + (near1 - x1) * slope])
+            painter.drawText(QRectF(4, top, request.width, height), _TEXT_FLAGS, name)
 
 
 def _paint_arrows(pixels: Array, scene: Scene) -> None:
-    x0, y0, x1, y1 = ends = arrow_ends(scene)
+    shafts = arrow_ends(scene)
+    x0, y0, x1, y1 = shafts
     if len(x0) == 0:
         return
-    angle = np.arctan2(y1 - y0, x1 - x0)
+    direction = np.arctan2(y1 - y0, x1 - x0)
     barbs = [
-        np.array([x1, y1, x1 - _ARROWHEAD * np.cos(angle + turn), y1 - _ARROWHEAD * np.sin(angle + turn)])
-        for turn in (-0.45, 0.45)
+        np.array([x1, y1, x1 - _BARB_LENGTH * np.cos(angle), y1 - _BARB_LENGTH * np.sin(angle)])
+        for angle in (direction - _BARB_ANGLE, direction + _BARB_ANGLE)
     ]
-    opacity = max(0.75 * min(_CROWDED_ARROWS / len(x0), 1) ** 0.5, 0.3) * (0.6 if scene.dims else 1)
-    ratio, scroll = scene.request.pixel_ratio, scene.request.scroll
-    lines = (np.concatenate([ends, *barbs], axis=1).T - [0, scroll, 0, scroll]) * ratio
-    draw_lines(pixels, np.ascontiguousarray(lines), QColor(theme().text).rgb(), opacity, ratio)
+    fading = min(_CROWDED_ARROWS / len(x0), 1) ** 0.5
+    opacity = max(0.75 * fading, 0.3)
+    if scene.dims_unlit:
+        opacity *= 0.6
+
+    ratio = scene.request.pixel_ratio
+    scroll = scene.request.scroll
+    lines = np.concatenate([shafts, *barbs], axis=1).T
+    image_lines = np.ascontiguousarray((lines - [0, scroll, 0, scroll]) * ratio)
+    draw_lines(pixels, image_lines, QColor(theme().text).rgb(), opacity, ratio)
+
+
+def _paint_critical_path(pixels: Array, scene: Scene) -> None:
+    """Underlines the location that the run is waiting for, with a vertical line wherever that changes."""
+    path = scene.critical_path
+    if path is None:
+        return
+    request = scene.request
+    lanes = request.lanes
+    colour = QColor(theme().text).rgb()
+    for lane, covered in zip(request.visible, path.covered, strict=True):
+        if lanes.depth[lane] == INNERMOST:
+            bottom = _box_bottom(lanes, lane)
+            underline = _image_rows(request, bottom - _CRITICAL_PATH_WIDTH, bottom)
+            pixels[underline, covered >= _LEAST_CRITICAL_SHARE] = colour
+
+    def underline_y(locations: Array) -> Array:
+        bottoms = [_box_bottom(lanes, int(row)) for row in lanes.first_of(locations)]
+        return np.array(bottoms) - 1 - request.scroll
+
+    times, from_locations, to_locations = path.jumps
+    x = _x_of(request, times)
+    jumps = np.column_stack([x, underline_y(from_locations), x, underline_y(to_locations)])
+    is_on_screen = (x >= 0) & (x <= request.width)
+    draw_lines(pixels, jumps[is_on_screen] * request.pixel_ratio, colour, 1.0, 1.6 * request.pixel_ratio)
+
+
+def _box_bottom(lanes: Lanes, lane: int) -> int:
+    top, height = lanes.box_span(lane)
+    return top + height

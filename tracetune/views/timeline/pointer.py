@@ -13,20 +13,23 @@ from tracetune.analyses.timeline.timeline import stack_depths
 from tracetune.views.state.workspace import Mark, State, with_context
 from tracetune.views.timeline import hover
 from tracetune.views.timeline.canvas import Canvas
-from tracetune.views.timeline.chrome import EXPANDER_WIDTH, Geometry
+from tracetune.views.timeline.geometry import Geometry
+from tracetune.views.timeline.labels import EXPANDER_WIDTH
 from tracetune.views.widgets.hover_card import HoverCard
 
-_DRAG_FROM = 4
-_WHEEL_NOTCH = 120
-_ZOOM_PER_NOTCH = 1.3
-_SHIFT, _CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
+WHEEL_NOTCH = 120  # Qt's unit for the wheel is an eighth of a degree
+ZOOM_PER_NOTCH = 1.3
+_PAN_PER_NOTCH = 0.1  # of the zoom's length
+_SHORTEST_DRAG = 4  # pixels; anything less is a click
+_SHIFT = Qt.KeyboardModifier.ShiftModifier
+_CONTROL = Qt.KeyboardModifier.ControlModifier
 
 
 class _Gesture(enum.Enum):
-    RANGE = enum.auto()
-    MEASURE = enum.auto()
-    ROWS = enum.auto()
-    PAN = enum.auto()
+    FILTER_TIME = enum.auto()  # the left button, in the lanes
+    MEASURE = enum.auto()  # the same with Shift
+    FILTER_ROWS = enum.auto()  # the left button, on the labels
+    PAN = enum.auto()  # the right or the middle button
 
 
 @dataclass
@@ -34,7 +37,11 @@ class _Drag:
     gesture: _Gesture
     origin: QPointF
     geometry: Geometry  # as it was at the press
-    moved: bool = False
+    has_moved: bool = False
+
+    @property
+    def origin_ticks(self) -> float:
+        return self.geometry.ticks_at(self.origin.x())
 
 
 class Pointer(QObject):
@@ -45,7 +52,7 @@ class Pointer(QObject):
         self._canvas = canvas
         self._workspace = canvas.workspace
         self._drag: _Drag | None = None
-        self._anchor_row = 0
+        self._anchor_location = 0  # where a range of rows starts
         self.card = HoverCard(canvas)
         self._workspace.state_changed.connect(self.card.hide)
         canvas.viewport().setMouseTracking(True)
@@ -56,116 +63,156 @@ class Pointer(QObject):
             self.card.hide()
         if not isinstance(event, QMouseEvent | QWheelEvent):
             return False
-        state, geometry = self._workspace.state, self._canvas.layout_now()
+        state = self._workspace.state
+        geometry = self._canvas.layout_now()
         if state is None or geometry is None:
             return False
         if isinstance(event, QWheelEvent):
-            return self._wheel(event, geometry)
+            return self._turn_wheel(event, geometry)
         if event.type() == QEvent.Type.MouseMove:
             self._move(event, state, geometry)
         elif event.type() == QEvent.Type.MouseButtonRelease:
             self._release(event, state, geometry)
         elif event.type() == QEvent.Type.MouseButtonDblClick and event.position().x() >= geometry.area.left():
-            if (box := hover.box_under(self._canvas, event.position())) and box.call:
-                self._workspace.zoom_to(with_context(box.call))
+            self._zoom_to_box(event.position())
         else:
             self._press(event, state, geometry)
         return True
 
-    def _wheel(self, event: QWheelEvent, geometry: Geometry) -> bool:
-        across, along = event.angleDelta().x() / _WHEEL_NOTCH, event.angleDelta().y() / _WHEEL_NOTCH
-        area, x = geometry.area, event.position().x()
+    def _turn_wheel(self, event: QWheelEvent, geometry: Geometry) -> bool:
+        """Returns False over the labels, where the scroll area is left to scroll the rows."""
+        sideways = event.angleDelta().x() / WHEEL_NOTCH
+        upwards = event.angleDelta().y() / WHEEL_NOTCH
+        area = geometry.area
+        x = event.position().x()
         self.card.hide()
         if event.modifiers() & _CONTROL:
-            self._canvas.scale_rows(taller=along > 0)
+            self._canvas.scale_rows(taller=upwards > 0)
         elif x < area.left():
-            return False  # the scroll area scrolls the rows
-        elif abs(across) > abs(along) or event.modifiers() & _SHIFT:
-            self._workspace.pan_by(-0.1 * (across if abs(across) > abs(along) else along))
+            return False
+        elif abs(sideways) > abs(upwards):
+            self._workspace.pan_by(-_PAN_PER_NOTCH * sideways)
+        elif event.modifiers() & _SHIFT:
+            self._workspace.pan_by(-_PAN_PER_NOTCH * upwards)
         else:
-            self._workspace.zoom_by(_ZOOM_PER_NOTCH**along, min((x - area.left()) / area.width(), 1.0))
+            fixed_point = min((x - area.left()) / area.width(), 1.0)
+            self._workspace.zoom_by(ZOOM_PER_NOTCH**upwards, fixed_point)
         return True
 
+    def _zoom_to_box(self, position: QPointF) -> None:
+        box = hover.box_under(self._canvas, position)
+        if box and box.call:
+            self._workspace.zoom_to(with_context(box.call))
+
     def _press(self, event: QMouseEvent, state: State, geometry: Geometry) -> None:
-        canvas, position = self._canvas, event.position()
+        position = event.position()
         self.card.hide()
-        canvas.setFocus()
-        if event.button() in (Qt.MouseButton.BackButton, Qt.MouseButton.ForwardButton):
-            (self._workspace.back if event.button() == Qt.MouseButton.BackButton else self._workspace.forward)()
+        self._canvas.setFocus()
+        if event.button() == Qt.MouseButton.BackButton:
+            self._workspace.back()
+        elif event.button() == Qt.MouseButton.ForwardButton:
+            self._workspace.forward()
         elif event.button() != Qt.MouseButton.LeftButton:
             self._drag = _Drag(_Gesture.PAN, position, geometry)
         elif position.x() >= geometry.area.left():
-            canvas.measurement = None
-            self._drag = _Drag(_Gesture.MEASURE if event.modifiers() & _SHIFT else _Gesture.RANGE, position, geometry)
-        elif (lane := geometry.lane_at(position.y())) is not None:
-            location = int(geometry.lanes.location[lane])
-            if position.x() < EXPANDER_WIDTH and stack_depths(state.run.trace)[location]:
-                canvas.set_expanded(canvas.expanded ^ {location})
-            else:
-                self._anchor_row = self._anchor_row if event.modifiers() & _SHIFT else location
-                self._drag = _Drag(_Gesture.ROWS, position, geometry)
-        canvas.viewport().update()
+            self._canvas.measurement = None
+            gesture = _Gesture.MEASURE if event.modifiers() & _SHIFT else _Gesture.FILTER_TIME
+            self._drag = _Drag(gesture, position, geometry)
+        else:
+            self._press_label(event, state, geometry)
+        self._canvas.viewport().update()
+
+    def _press_label(self, event: QMouseEvent, state: State, geometry: Geometry) -> None:
+        position = event.position()
+        lane = geometry.lane_at(position.y())
+        if lane is None:
+            return
+        location = int(geometry.lanes.location[lane])
+        if position.x() < EXPANDER_WIDTH and stack_depths(state.run.trace)[location]:
+            self._canvas.set_expanded(self._canvas.expanded ^ {location})
+            return
+        if not event.modifiers() & _SHIFT:
+            self._anchor_location = location
+        self._drag = _Drag(_Gesture.FILTER_ROWS, position, geometry)
 
     def _move(self, event: QMouseEvent, state: State, geometry: Geometry) -> None:
-        canvas, drag, position = self._canvas, self._drag, event.position()
+        drag = self._drag
+        position = event.position()
         if drag is None:
-            self.card.show_at(event.globalPosition().toPoint(), hover.sections_under(canvas, position))
+            self.card.show_at(event.globalPosition().toPoint(), hover.sections_under(self._canvas, position))
             return
-        drag.moved |= (position - drag.origin).manhattanLength() >= _DRAG_FROM
-        if not drag.moved:
+        if (position - drag.origin).manhattanLength() >= _SHORTEST_DRAG:
+            drag.has_moved = True
+        if not drag.has_moved:
             return
+        # Rows and times are only previewed here: the tables wait for the release.
         if drag.gesture is _Gesture.PAN:
-            shift, view = (
-                drag.geometry.ticks_at(drag.origin.x()) - drag.geometry.ticks_at(position.x()),
-                drag.geometry.view,
-            )
-            self._workspace.zoom_to(Window(view.start + shift, view.end + shift), gesture=True)
-            canvas.verticalScrollBar().setValue(drag.geometry.scroll + round(drag.origin.y() - position.y()))
-        elif drag.gesture is _Gesture.ROWS:
-            canvas.row_preview = self._rows_to(position, event, state, geometry)
+            self._pan(drag, position)
+        elif drag.gesture is _Gesture.FILTER_ROWS:
+            self._canvas.row_preview = self._dragged_rows(event, state, geometry)
         else:
-            # Only a preview: the tables wait for the release.
-            ends = (
-                drag.geometry.ticks_at(drag.origin.x()),
-                min(max(geometry.ticks_at(position.x()), geometry.view.start), geometry.view.end),
-            )
-            canvas.measurement = Window(min(ends), min(max(ends), state.run.trace.duration))
-        canvas.viewport().update()
+            current = min(max(geometry.ticks_at(position.x()), geometry.zoom.start), geometry.zoom.end)
+            start, end = sorted([drag.origin_ticks, current])
+            self._canvas.measurement = Window(start, min(end, state.run.trace.duration))
+        self._canvas.viewport().update()
+
+    def _pan(self, drag: _Drag, position: QPointF) -> None:
+        zoom = drag.geometry.zoom
+        shift = drag.origin_ticks - drag.geometry.ticks_at(position.x())
+        self._workspace.zoom_to(Window(zoom.start + shift, zoom.end + shift), gesture=True)
+        self._canvas.verticalScrollBar().setValue(drag.geometry.scroll + round(drag.origin.y() - position.y()))
 
     def _release(self, event: QMouseEvent, state: State, geometry: Geometry) -> None:
-        canvas, drag, scope = self._canvas, self._drag, state.selection.scope
-        self._drag = canvas.row_preview = None
+        drag = self._drag
+        self._drag = None
+        self._canvas.row_preview = None
         if drag is None:
             return
-        if drag.gesture is _Gesture.ROWS:
-            rows = self._rows_to(event.position(), event, state, geometry)
-            clears = (
-                not rows or len(rows) == len(state.run.trace.locations) or (rows == scope.locations and not drag.moved)
-            )
-            self._workspace.filter(replace(scope, locations=None if clears else rows))
-        elif drag.gesture is _Gesture.RANGE and not drag.moved:
-            self._click(event.position(), state, geometry)
-        elif drag.gesture is _Gesture.RANGE:
-            span, canvas.measurement = canvas.measurement, None
-            if span and span.length > 0:
-                self._workspace.filter(replace(scope, window=span))
-        elif not drag.moved and event.button() == Qt.MouseButton.RightButton:
+        if drag.gesture is _Gesture.FILTER_ROWS:
+            self._filter_rows(self._dragged_rows(event, state, geometry), state, is_click=not drag.has_moved)
+        elif drag.gesture is _Gesture.FILTER_TIME and drag.has_moved:
+            self._filter_to_measurement(state)
+        elif drag.gesture is _Gesture.FILTER_TIME:
+            self._select_box(event.position(), state, geometry)
+        elif not drag.has_moved and event.button() == Qt.MouseButton.RightButton:
             self.menu_wanted.emit()
-        canvas.viewport().update()
+        self._canvas.viewport().update()
 
-    def _rows_to(self, position: QPointF, event: QMouseEvent, state: State, geometry: Geometry) -> frozenset[int]:
-        y = np.clip(position.y() - geometry.area.top() + geometry.scroll, 0, geometry.lanes.height - 1)
-        anchor = int(geometry.lanes.first_of(min(self._anchor_row, len(state.run.trace.locations) - 1)))
-        rows = geometry.lanes.members(anchor, geometry.lanes.at(y) or 0)
-        return rows ^ (state.selection.scope.locations or frozenset()) if event.modifiers() & _CONTROL else rows
+    def _dragged_rows(self, event: QMouseEvent, state: State, geometry: Geometry) -> frozenset[int]:
+        """The locations from the anchor to the pointer. With Ctrl, they are toggled within the present filter."""
+        lanes = geometry.lanes
+        last_location = len(state.run.trace.locations) - 1
+        anchor_lane = int(lanes.first_of(min(self._anchor_location, last_location)))
+        y = np.clip(geometry.lane_y_at(event.position().y()), 0, lanes.height - 1)
+        locations = lanes.members(anchor_lane, lanes.at(y) or 0)
+        if event.modifiers() & _CONTROL:
+            return locations ^ (state.selection.scope.locations or frozenset())
+        return locations
 
-    def _click(self, position: QPointF, state: State, geometry: Geometry) -> None:
-        trace, lane = state.run.trace, geometry.lane_at(position.y())
+    def _filter_rows(self, locations: frozenset[int], state: State, *, is_click: bool) -> None:
+        """Choosing no row or every row clears the filter, and so does a second click on the same rows."""
+        scope = state.selection.scope
+        is_none_or_all = len(locations) in (0, len(state.run.trace.locations))
+        is_second_click = is_click and locations == scope.locations
+        self._workspace.filter(replace(scope, locations=None if is_none_or_all or is_second_click else locations))
+
+    def _filter_to_measurement(self, state: State) -> None:
+        window = self._canvas.measurement
+        self._canvas.measurement = None
+        if window and window.length > 0:
+            self._workspace.filter(replace(state.selection.scope, window=window))
+
+    def _select_box(self, position: QPointF, state: State, geometry: Geometry) -> None:
+        """Selects the call path of the box and marks its call. A click on nothing selects no calls."""
+        trace = state.run.trace
+        lane = geometry.lane_at(position.y())
         box = hover.box_under(self._canvas, position)
         if box is None or lane is None:
             self._workspace.select(replace(state.selection, calls=None, focus=None))
             return
-        # A box of the stack spans its callees; one of the location's own row does not.
-        inclusive = geometry.lanes.depth[lane] != INNERMOST and trace.paths.subtree_end[box.path] > box.path + 1
-        selection = replace(state.selection, calls=Calls.of_path(trace, box.path, bool(inclusive)), focus=None)
-        self._workspace.select(selection, mark=Mark(box.location, box.path, box.call) if box.call else None)
+        # A box in the call stack spans its callees; one in the location's row does not.
+        is_in_stack = geometry.lanes.depth[lane] != INNERMOST
+        has_callees = trace.paths.subtree_end[box.path] > box.path + 1
+        calls = Calls.of_path(trace, box.path, inclusive=bool(is_in_stack and has_callees))
+        mark = Mark(box.location, box.path, box.call) if box.call else None
+        self._workspace.select(replace(state.selection, calls=calls, focus=None), mark=mark)

@@ -1,14 +1,15 @@
-"""What one picture of the lanes needs, gathered off the GUI thread."""
+"""Gathers all that one picture of the lanes needs. This is the slow part of a frame, and runs off the GUI thread."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.formulas.conditions import condition_of
 from tracetune.analyses.selection.selection import Window
-from tracetune.analyses.timeline.frames import NOTHING, Frame, Highlight, frame
+from tracetune.analyses.timeline.frames import NOTHING, Frame, Highlight, Lane, frame
 from tracetune.analyses.timeline.overlays import (
     PATTERN_NAMES,
     Gradient,
@@ -30,128 +31,217 @@ from tracetune.views.style.gradient import gradient as gradient_colours
 from tracetune.views.timeline.lanes import Lanes
 
 MOST_ARROWS = 300
-_STRENGTHS = np.array([0.0, *np.linspace(0.45, 1, 8)])  # shade 0 is the dimmed one
+
+# A colour comes in several shades: first a dimmed one, and then from pale to full strength.
+_STRENGTHS = np.array([0.0, *np.linspace(0.45, 1, 8)])
+_DIMMED = 0
+_PALEST = 1
 _FULL = len(_STRENGTHS) - 1
-_NARROWEST_OUTLINED = 3
+_DIMMED_STRENGTH = 0.24
+_LUMINANCE_WEIGHTS = np.array([0.299, 0.587, 0.114])
+_LIGHT_FROM = 150
+
+_NARROWEST_SEPARATED = 3  # pixels; narrower calls get no separator between them
+
+
+class Shades:
+    """The shades of each name's colour."""
+
+    def __init__(self, channels: Array, background: tuple[int, int, int]) -> None:
+        """`channels` holds the red, green and blue of each name."""
+        paper = np.array(background, float)
+        shades = paper + (channels[:, None, :] - paper) * _STRENGTHS[None, :, None]
+        half_grey = (channels + channels.mean(axis=1, keepdims=True)) / 2
+        shades[:, _DIMMED] = paper + (half_grey - paper) * _DIMMED_STRENGTH
+        # A last row of the background's colour serves NOTHING, which is the index -1.
+        blank = np.broadcast_to(paper, (1, *shades.shape[1:]))
+        shades = np.concatenate([shades, blank]).round().astype(np.int64)
+        packed = shades @ np.array([1 << 16, 1 << 8, 1])
+        self.table = (0xFF000000 + packed).astype(np.uint32)  # [name, shade], as 0xFFRRGGBB
+        self.is_light = channels @ _LUMINANCE_WEIGHTS > _LIGHT_FROM  # by name: text on it must be dark
+
+    def full_colour(self, name_id: int) -> int:
+        return int(self.table[name_id, _FULL])
 
 
 @dataclass(frozen=True)
 class Request:
+    """All that a picture depends on: equal requests give the same picture."""
+
     trace: Trace
-    view: Window
+    zoom: Window
     lanes: Lanes
     scroll: int
-    width: int  # these two in logical pixels
-    height: int
+    width: int  # in logical pixels
+    height: int  # in logical pixels
     pixel_ratio: float
     highlight: Highlight | None
     with_arrows: bool
     metric: str
-    shades: "Shades"
-    colour: str = "regions"  # or waits, or metric
+    shades: Shades
+    colour: str = "regions"  # or "waits", or "metric"
     with_critical_path: bool = False
 
     @property
     def visible(self) -> range:
+        """The lanes that are in the picture, wholly or in part."""
         return self.lanes.between(self.scroll, self.scroll + self.height)
 
     @property
     def columns(self) -> int:
+        """The width in the screen's own pixels."""
         return max(round(self.width * self.pixel_ratio), 1)
-
-
-class Shades:
-    """Each name's colour, dimmed and at several strengths, as 0xFFRRGGBB."""
-
-    def __init__(self, channels: Array, background: tuple[int, int, int]) -> None:
-        paper = np.array(background, float)
-        shades = paper + (channels[:, None, :] - paper) * _STRENGTHS[None, :, None]
-        greyed = (channels + channels.mean(axis=1, keepdims=True)) / 2
-        shades[:, 0] = paper + (greyed - paper) * 0.24
-        shades = np.concatenate([shades, np.broadcast_to(paper, (1, *shades.shape[1:]))])  # NOTHING comes last
-        self.table = (0xFF000000 + shades.round().astype(np.int64) @ np.array([1 << 16, 1 << 8, 1])).astype(np.uint32)
-        self.is_light = channels @ np.array([0.299, 0.587, 0.114]) > 150
 
 
 @dataclass(frozen=True)
 class Scene:
+    """What there is to paint. The arrays are [visible lane, column]."""
+
     request: Request
     frame: Frame
-    pixels: Array  # [visible lane, column]
-    box_starts: Array  # likewise: a box begins here
+    pixels: Array  # as 0xFFRRGGBB
+    box_starts: Array  # whether a box begins here
     arrows: Arrows | None
     curves: dict[int, Curve]  # by lane
-    regions: Array  # the frame's names, before any wait was painted over them
-    dims: bool  # what is not lit
+    regions: Array  # the frame's names, before waits or a gradient were painted over them
+    dims_unlit: bool
     critical_path: PathInView | None
     gradient: Gradient | None
 
     @cached_property
     def names(self) -> list[str]:
+        """The text for each name id in the frame: first the trace's regions, and then the wait patterns."""
         return [*self.request.trace.names, *PATTERN_NAMES]
 
     def names_in_view(self) -> list[int]:
-        """Those that fill the most pixels first."""
-        names = self.frame.name
-        counts = np.bincount(names.ravel() - NOTHING)[1:]
-        counts[len(self.request.trace.names) :] *= names.size  # the waits are what is being looked at
-        return list(np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist())
+        """The ids of the names in the picture, those with the most pixels first.
+
+        Wait patterns come before all regions: when they are painted, they are what the user is looking at.
+        """
+        name_ids = self.frame.name
+        weights = np.bincount(name_ids.ravel() - NOTHING)[1:]
+        first_pattern = len(self.request.trace.names)
+        weights[first_pattern:] *= name_ids.size
+        heaviest_first = np.argsort(-weights, kind="stable")
+        return list(heaviest_first[: np.count_nonzero(weights)].tolist())
 
 
 def build_scene(request: Request) -> Scene:
-    trace, lanes, visible = request.trace, request.lanes, request.visible
-    in_view, metric = [lanes.lane(index) for index in visible], find_metric(trace, request.metric)
-    amount, gradient = metric.amount, None
-    painted = plain = frame(trace, in_view, request.view, request.columns, request.highlight)
-    path = None
-    if request.with_critical_path or isinstance(amount, CriticalPath):
-        path = critical_path_in(trace, in_view, request.view, request.columns)
+    trace = request.trace
+    lanes = [request.lanes.lane(index) for index in request.visible]
+    metric = find_metric(trace, request.metric)
+    plain = frame(trace, lanes, request.zoom, request.columns, request.highlight)
+
+    critical_path = None
+    if request.with_critical_path or isinstance(metric.amount, CriticalPath):
+        critical_path = critical_path_in(trace, lanes, request.zoom, request.columns)
+
+    gradient = None
     if request.colour == "metric" and has_gradient(metric):
-        gradient = gradient_of(trace, metric, in_view, request.view, request.columns)
-        coloured = np.isfinite(gradient.values) & (plain.lit if request.highlight else True)
-        painted = replace(plain, name=np.where(coloured, NOTHING, plain.name), lit=np.zeros_like(plain.lit))
-    elif isinstance(amount, Waiting) or request.colour == "waits":
-        patterns = amount.patterns if isinstance(amount, Waiting) else tuple(Pattern)
-        painted = with_waits(trace, plain, in_view, request.view, patterns, request.highlight)
-    elif path and isinstance(amount, CriticalPath):
-        painted = lit_within(plain, path.covered)
-    elif condition := condition_of(metric):
-        painted = lit_within(plain, condition_shares(trace, condition, in_view, request.view, request.columns))
-    dims = request.highlight is not None or painted is not plain
-    shade = 1 + (np.minimum(painted.share * 2, 1) * (_FULL - 1)).astype(np.int32)
-    if dims:
-        shade *= painted.lit
-    box_starts, outlined = _box_edges(painted)
-    shade[outlined] = np.minimum(shade[outlined], 1)
-    shown = np.zeros(len(trace.locations), bool)
-    shown[lanes.location[visible.start : visible.stop]] = True
-    curves = {
-        index: curve
-        for index in visible
-        if trace.locations.kind[lanes.location[index]] == LocationKind.METRIC
-        and (curve := counter_curve(trace, int(lanes.location[index]), request.view, request.columns, request.metric))
-    }
-    found = arrows(trace, request.view, shown, MOST_ARROWS) if request.with_arrows else None
-    pixels = request.shades.table.take(painted.name * len(_STRENGTHS) + shade)
+        gradient = gradient_of(trace, metric, lanes, request.zoom, request.columns)
+        in_gradient = np.isfinite(gradient.values)
+        if request.highlight:
+            in_gradient &= plain.lit
+        # The gradient's pixels lose their names, and all others are dimmed.
+        painted = replace(plain, name=np.where(in_gradient, NOTHING, plain.name), lit=np.zeros_like(plain.lit))
+    else:
+        painted = _lit_by_metric(request, plain, lanes, metric, critical_path)
+
+    dims_unlit = request.highlight is not None or painted is not plain
+    separators = _separators(painted)
+    pixels = _shaded_pixels(painted, separators, request.shades, dims_unlit=dims_unlit)
     if gradient:
-        pixels[coloured] = gradient_colours(gradient.values[coloured], gradient.low, gradient.high)
-    return Scene(request, painted, pixels, box_starts, found, curves, plain.name, dims, path, gradient)
+        pixels[in_gradient] = gradient_colours(gradient.values[in_gradient], gradient.low, gradient.high)
+    return Scene(
+        request=request,
+        frame=painted,
+        pixels=pixels,
+        box_starts=_box_starts(painted, separators),
+        arrows=_visible_arrows(request) if request.with_arrows else None,
+        curves=_visible_curves(request),
+        regions=plain.name,
+        dims_unlit=dims_unlit,
+        critical_path=critical_path,
+        gradient=gradient,
+    )
 
 
-def _box_edges(painted: Frame) -> tuple[Array, Array]:
-    """Where boxes begin, and the pixels that part two wide calls of one region, which would otherwise merge."""
-    name, mixed, reach = painted.name, painted.mixed, _NARROWEST_OUTLINED
-    outlined = np.zeros(name.shape, bool)
-    if name.shape[1] > 2 * reach:
-        middle = slice(reach, -reach)
-        outlined[:, middle] = (
-            mixed[:, middle]
-            & (name[:, : -2 * reach] == name[:, 2 * reach :])
-            & (name[:, middle] == name[:, 2 * reach :])
-        )
-        for shift in (*range(reach), *range(reach + 1, 2 * reach + 1)):
-            outlined[:, middle] &= ~mixed[:, shift : name.shape[1] - 2 * reach + shift]
-    starts = outlined.copy()
+def _lit_by_metric(
+    request: Request, plain: Frame, lanes: list[Lane], metric: Metric, critical_path: PathInView | None
+) -> Frame:
+    """Lights only the time that the metric counts. Returns `plain` itself for a metric that counts whole calls."""
+    trace = request.trace
+    amount = metric.amount
+    if isinstance(amount, Waiting) or request.colour == "waits":
+        patterns = amount.patterns if isinstance(amount, Waiting) else tuple(Pattern)
+        return with_waits(trace, plain, lanes, request.zoom, patterns, request.highlight)
+    if critical_path and isinstance(amount, CriticalPath):
+        return lit_within(plain, critical_path.covered)
+    if condition := condition_of(metric):
+        return lit_within(plain, condition_shares(trace, condition, lanes, request.zoom, request.columns))
+    return plain
+
+
+def _shaded_pixels(painted: Frame, separators: Array, shades: Shades, *, dims_unlit: bool) -> Array:
+    """A pixel has its name's full colour if at least half of its time is filled, and a paler shade otherwise."""
+    strength = np.minimum(painted.share * 2, 1)
+    shade = _PALEST + (strength * (_FULL - _PALEST)).astype(np.int32)
+    if dims_unlit:
+        shade *= painted.lit  # which makes the others _DIMMED
+    shade[separators] = np.minimum(shade[separators], _PALEST)
+    pixels: Array = shades.table.take(painted.name * len(_STRENGTHS) + shade)
+    return pixels
+
+
+def _separators(painted: Frame) -> Array:
+    """Marks the pixels in which one wide call of a region ends and the next begins.
+
+    They are painted pale, or the two calls would look like one.
+    """
+    reach = _NARROWEST_SEPARATED
+    width = painted.name.shape[1]
+    separators = np.zeros(painted.name.shape, bool)
+    if width <= 2 * reach:
+        return separators
+
+    def shifted(array: Array, by: int) -> Array:
+        """For each pixel that is far enough from the picture's edges, its neighbour `by` columns to the right."""
+        return array[:, reach + by : width - reach + by]
+
+    name_after = shifted(painted.name, reach)
+    is_same_region = (shifted(painted.name, -reach) == name_after) & (shifted(painted.name, 0) == name_after)
+    is_separator = shifted(painted.mixed, 0) & is_same_region
+    for distance in range(1, reach + 1):
+        is_separator &= ~shifted(painted.mixed, -distance)
+        is_separator &= ~shifted(painted.mixed, distance)
+    separators[:, reach:-reach] = is_separator
+    return separators
+
+
+def _box_starts(painted: Frame, separators: Array) -> Array:
+    starts = separators.copy()
     starts[:, 0] = True
-    starts[:, 1:] |= (name[:, 1:] != name[:, :-1]) | (painted.lit[:, 1:] != painted.lit[:, :-1])
-    return starts, outlined
+    name_changes = painted.name[:, 1:] != painted.name[:, :-1]
+    light_changes = painted.lit[:, 1:] != painted.lit[:, :-1]
+    starts[:, 1:] |= name_changes | light_changes
+    return starts
+
+
+def _visible_arrows(request: Request) -> Arrows:
+    visible = request.visible
+    is_visible = np.zeros(len(request.trace.locations), bool)
+    is_visible[request.lanes.location[visible.start : visible.stop]] = True
+    return arrows(request.trace, request.zoom, is_visible, MOST_ARROWS)
+
+
+def _visible_curves(request: Request) -> dict[int, Curve]:
+    """The curves of the locations that hold counters in place of calls, by lane."""
+    trace = request.trace
+    curves = {}
+    for lane in request.visible:
+        location = int(request.lanes.location[lane])
+        if trace.locations.kind[location] != LocationKind.METRIC:
+            continue
+        if curve := counter_curve(trace, location, request.zoom, request.columns, request.metric):
+            curves[lane] = curve
+    return curves

@@ -1,1 +1,1 @@
-"""The tree tables."""
+"""The tables of metrics, calls and locations, which are all trees."""

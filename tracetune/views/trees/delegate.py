@@ -8,13 +8,13 @@ from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem,
 
 from tracetune.views.style.colours import RegionColours
 from tracetune.views.style.theme import heat_colour, theme, translucent
-from tracetune.views.trees.model import Index, Item, TreeModel
+from tracetune.views.trees.model import FIRST_NUMBER_COLUMN, NAME_COLUMN, Index, Item, TreeModel
 
 _LEFT = (Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter).value | Qt.TextFlag.TextSingleLine.value
 _RIGHT = (Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter).value
 _SELECTED = QStyle.StateFlag.State_Selected.value
 _SWATCH = 9
-_WORTH_COLOUR = 0.005
+_LEAST_SHARE_FOR_HEAT = 0.005
 
 
 class TreeDelegate(QStyledItemDelegate):
@@ -29,49 +29,70 @@ class TreeDelegate(QStyledItemDelegate):
         return QSize(60, self._view.fontMetrics().height() + 6)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        model, rect, column = self._model, option.rect, index.column()
+        model = self._model
         item = model.item(index)
+        column = index.column()
+        cell = option.rect
         if option.state.value & _SELECTED:
-            painter.fillRect(rect, translucent(theme().selected))
-        if column == 0:
-            rect = self._paint_swatch(painter, rect, item)
+            painter.fillRect(cell, translucent(theme().selected))
+        if column == NAME_COLUMN:
+            text_area = self._paint_swatch(painter, cell, item)
+            alignment = _LEFT
         else:
-            self._paint_bar(painter, rect, item, column)
-            rect = rect.adjusted(2, 0, -7, 0)
+            self._paint_bar(painter, cell, item, column)
+            text_area = cell.adjusted(2, 0, -7, 0)
+            alignment = _RIGHT
+
         is_present = model.numbers_beside(item).present[item.place]
         painter.setPen(translucent(theme().text if is_present else theme().faint))
         text = model.text(item, column)
-        if len(text) * self._widest_letter > rect.width():
-            text = option.fontMetrics.elidedText(text, Qt.TextElideMode.ElideMiddle, rect.width())
-        painter.drawText(rect, _RIGHT if column else _LEFT, text)
+        might_not_fit = len(text) * self._widest_letter > text_area.width()
+        if might_not_fit:
+            text = option.fontMetrics.elidedText(text, Qt.TextElideMode.ElideMiddle, text_area.width())
+        painter.drawText(text_area, alignment, text)
 
-    def _paint_swatch(self, painter: QPainter, rect: QRect, item: Item) -> QRect:
-        """Returns the room that is left for the name."""
+    def _paint_swatch(self, painter: QPainter, cell: QRect, item: Item) -> QRect:
+        """Paints a square in the region's colour, if the row is a region's, and returns the room left for the name."""
         tree = self._model.tree
-        if tree is None or (region := tree.region(item.node)) is None:
-            return rect.adjusted(2, 0, 0, 0)
-        swatch = QRect(rect.x() + 2, rect.y() + (rect.height() - _SWATCH) // 2, _SWATCH, _SWATCH)
-        painter.fillRect(swatch.intersected(rect), QColor(self._colours.of(tree.trace.names[region])))
-        return rect.adjusted(_SWATCH + 7, 0, 0, 0)
+        region = tree.region(item.node) if tree else None
+        if tree is None or region is None:
+            return cell.adjusted(2, 0, 0, 0)
+        swatch = QRect(cell.x() + 2, cell.y() + (cell.height() - _SWATCH) // 2, _SWATCH, _SWATCH)
+        painter.fillRect(swatch.intersected(cell), QColor(self._colours.of(tree.trace.names[region])))
+        return cell.adjusted(_SWATCH + 7, 0, 0, 0)
 
-    def _paint_bar(self, painter: QPainter, rect: QRect, item: Item, column: int) -> None:
+    def _paint_bar(self, painter: QPainter, cell: QRect, item: Item, column: int) -> None:
+        if self._model.metric(column).balance:
+            self._paint_balance_bar(painter, cell, item, column)
+        elif column == FIRST_NUMBER_COLUMN:
+            self._paint_share_bar(painter, cell, item)
+
+    def _paint_share_bar(self, painter: QPainter, cell: QRect, item: Item) -> None:
+        """An expanded row keeps a pale bar for the part of its value that its children now show."""
+        inclusive, exclusive = self._shares(item)
+        _fill_bar(painter, cell, inclusive, translucent(theme().bar, 0.13))
+        share = exclusive if item.node in self._model.expanded else inclusive
+        _fill_bar(painter, cell, share, translucent(theme().bar, 0.34))
+
+    def _paint_balance_bar(self, painter: QPainter, cell: QRect, item: Item, column: int) -> None:
+        """The bar is grey in a row with next to no time, where even a bad imbalance should not catch the eye."""
         model = self._model
-        assert model.numbers
+        balance = model.value(item, column)
+        if not math.isfinite(balance):
+            return
+        inclusive, exclusive = self._shares(item)
+        share = exclusive if item.node in model.expanded else inclusive
+        matters = share >= _LEAST_SHARE_FOR_HEAT or not model.metric(FIRST_NUMBER_COLUMN).adds_up
+        colour = heat_colour(balance) if matters else translucent(theme().faint, 0.18)
+        _fill_bar(painter, cell, min(balance, 1), colour)
 
-        def fill(share: float, colour: QColor) -> None:
-            if share > 0:
-                painter.fillRect(
-                    QRectF(rect.x() + 3, rect.y() + 2, max(share * (rect.width() - 6), 1), rect.height() - 4), colour
-                )
+    def _shares(self, item: Item) -> list[float]:
+        """The row's inclusive and exclusive value in the first column of numbers, as shares of a full bar."""
+        shares: list[float] = self._model.numbers_beside(item).bars[:, item.place].tolist()
+        return shares
 
-        if model.numbers.columns[column - 1].balance:
-            if math.isfinite(balance := model.value(item, column)):
-                # An imbalance in next to no time should not shout.
-                weight = model.numbers_beside(item).bars[int(item.node in model.expanded), item.place]
-                matters = weight >= _WORTH_COLOUR or not model.numbers.columns[0].adds_up
-                fill(min(balance, 1), heat_colour(balance) if matters else translucent(theme().faint, 0.18))
-        elif column == 1:
-            # An expanded row keeps a pale bar for what it has handed to its children.
-            inclusive, own = model.numbers_beside(item).bars[:, item.place].tolist()
-            fill(inclusive, translucent(theme().bar, 0.13))
-            fill(own if item.node in model.expanded else inclusive, translucent(theme().bar, 0.34))
+
+def _fill_bar(painter: QPainter, cell: QRect, share: float, colour: QColor) -> None:
+    if share > 0:
+        width = max(share * (cell.width() - 6), 1)
+        painter.fillRect(QRectF(cell.x() + 3, cell.y() + 2, width, cell.height() - 4), colour)

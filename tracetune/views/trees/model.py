@@ -1,4 +1,4 @@
-"""A Qt model of any of the trees. Items exist only below nodes that were looked at."""
+"""A Qt model of any of the trees. It makes the items below a node only when that node is first looked at."""
 
 import re
 from collections.abc import Iterator
@@ -7,33 +7,38 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 
+from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.sheets.reports import plain_values
 from tracetune.analyses.trees.base import TOP, Numbers, Siblings, Tree
 from tracetune.basics.sheet import Sheet
 from tracetune.views.style.text import tooltip
 
 Index = QModelIndex | QPersistentModelIndex
-NATURAL_ORDER = -1
+NAME_COLUMN = 0
+FIRST_NUMBER_COLUMN = 1
+NATURAL_ORDER = -1  # in place of a column to sort by: the tree's own order
 _NO_PARENT = QModelIndex()
-# Plain integers: Qt asks for roles thousands of times, and comparing with an enum is slow.
-_DISPLAY, _TOOLTIP, _ALIGNMENT = (
-    role.value for role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.TextAlignmentRole)
-)
-_FIRST_ORDER = Qt.ItemDataRole.InitialSortOrderRole.value
+# The roles are plain integers, since Qt asks for them thousands of times and comparing with an enum is slow.
+_DISPLAY = Qt.ItemDataRole.DisplayRole.value
+_TOOLTIP = Qt.ItemDataRole.ToolTipRole.value
+_ALIGNMENT = Qt.ItemDataRole.TextAlignmentRole.value
+_INITIAL_SORT_ORDER = Qt.ItemDataRole.InitialSortOrderRole.value
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 class Item:
+    """A row of the table, which stands for a node of the tree."""
+
     __slots__ = ("children", "has_children", "node", "numbers", "parent", "place", "row")
 
     def __init__(self, node: int, parent: "Item | None", place: int) -> None:
         self.node = node
         self.parent = parent
-        self.place = place  # among the tree's children of the parent, and so in its numbers
-        self.row = place
-        self.has_children: bool | None = None
-        self.children: list[Item] | None = None
-        self.numbers: Siblings | None = None  # of the children
+        self.place = place  # its index among the parent's children in the tree, and so in the parent's `numbers`
+        self.row = place  # its index among them on screen, after searching and sorting
+        self.has_children: bool | None = None  # None until asked for
+        self.children: list[Item] | None = None  # None until asked for
+        self.numbers: Siblings | None = None  # those of its children
 
 
 class TreeModel(QAbstractItemModel):
@@ -41,24 +46,29 @@ class TreeModel(QAbstractItemModel):
         super().__init__(parent)
         self.tree: Tree | None = None
         self.numbers: Numbers | None = None
-        self.expanded: set[int] = set()
+        self.expanded: set[int] = set()  # an expanded node shows its exclusive values
         self._root = Item(TOP, None, 0)
-        self._found: dict[int, bool] | None = None
-        self._sorting = (NATURAL_ORDER, Qt.SortOrder.AscendingOrder)
+        self._search_result: dict[int, bool] | None = None
+        self._sort_column = NATURAL_ORDER
+        self._sort_order = Qt.SortOrder.AscendingOrder
 
-    def show_tree(self, tree: Tree | None, numbers: Numbers | None, found: dict[int, bool] | None = None) -> None:
-        """With `found`, a search's result, only matches and the way to them are shown."""
+    def show_tree(
+        self, tree: Tree | None, numbers: Numbers | None, search_result: dict[int, bool] | None = None
+    ) -> None:
+        """Starts over with a tree. Given a result of `Tree.search`, it shows only the matches and the way to them."""
         self.beginResetModel()
-        self.tree, self.numbers, self._found = tree, numbers, found
+        self.tree = tree
+        self.numbers = numbers
+        self._search_result = search_result
         self._root = Item(TOP, None, 0)
         self.endResetModel()
 
     def show_numbers(self, numbers: Numbers) -> None:
-        """The columns must be as many as before."""
+        """Replaces the numbers and keeps the rows. There must be as many columns as before."""
         self.numbers = numbers
-        for item in self._loaded():
+        for item in self._loaded_parents():
             item.numbers = numbers.below(item.node)
-        self.sort(*self._sorting)
+        self.sort(self._sort_column, self._sort_order)
         self.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, len(numbers.columns))
 
     def item(self, index: Index) -> Item:
@@ -66,28 +76,52 @@ class TreeModel(QAbstractItemModel):
         return item
 
     def index_of(self, route: list[int]) -> QModelIndex:
-        item: Item | None = self._root
+        """The index of the last node of a route from the top. It is invalid if the route is empty or not shown."""
+        if not route:
+            return QModelIndex()
+        item = self._root
         for node in route:
-            item = next((child for child in self.children_of(item) if child.node == node), None) if item else None
-        return self.createIndex(item.row, 0, item) if item and route else QModelIndex()
+            child = next((child for child in self.children_of(item) if child.node == node), None)
+            if child is None:
+                return QModelIndex()
+            item = child
+        return self.createIndex(item.row, NAME_COLUMN, item)
+
+    def route_of(self, index: Index) -> list[int]:
+        """The nodes from the top down to the one at this index."""
+        route = []
+        item = self.item(index)
+        while item.parent is not None:
+            route.append(item.node)
+            item = item.parent
+        return route[::-1]
+
+    def metric(self, column: int) -> Metric:
+        assert self.numbers
+        return self.numbers.columns[column - FIRST_NUMBER_COLUMN]
 
     def value(self, item: Item, column: int) -> float:
         numbers = self.numbers_beside(item)
-        return float((numbers.expanded if item.node in self.expanded else numbers.collapsed)[column - 1, item.place])
+        values = numbers.expanded if item.node in self.expanded else numbers.collapsed
+        return float(values[column - FIRST_NUMBER_COLUMN, item.place])
 
     def text(self, item: Item, column: int) -> str:
-        assert self.tree and self.numbers
-        if column == 0:
+        assert self.tree
+        if column == NAME_COLUMN:
             return self.tree.label(item.node)
-        return self.tree.text(item.node, self.numbers.columns[column - 1], self.value(item, column))
+        return self.tree.text(item.node, self.metric(column), self.value(item, column))
 
     def numbers_beside(self, item: Item) -> Siblings:
+        """The numbers of the item and its siblings; its own are at `item.place`."""
         assert item.parent and item.parent.numbers
         return item.parent.numbers
 
     def shows(self, parent: int, child: int) -> bool:
-        """Below a match of a search, everything stays to be explored."""
-        return self._found is None or child in self._found or not (parent == TOP or self._found.get(parent))
+        """Whether the search leaves this child. Below the last match of a branch, everything can still be explored."""
+        if self._search_result is None or child in self._search_result:
+            return True
+        leads_to_match = parent == TOP or self._search_result.get(parent)
+        return not leads_to_match
 
     def children_of(self, item: Item) -> list[Item]:
         if item.children is None:
@@ -96,21 +130,26 @@ class TreeModel(QAbstractItemModel):
                 nodes = enumerate(self.tree.children(item.node))
                 item.children = [Item(node, item, place) for place, node in nodes if self.shows(item.node, node)]
                 item.numbers = self.numbers.below(item.node)
-                self._order(item)
+                self._sort_children(item)
         return item.children
 
     def sheet(self, top: Index = _NO_PARENT) -> Sheet:
-        """The rows below `top` that are not folded away."""
-        rows: list[tuple[Item, int]] = []
-        waiting = [(item, 0) for item in reversed(self.children_of(self.item(top)))]
-        while waiting:
-            rows.append(waiting.pop())
-            item, depth = rows[-1]
+        """The rows below `top` that are not folded away, from top to bottom."""
+        items = []
+        depths = []
+        pending = [(item, 0) for item in reversed(self.children_of(self.item(top)))]
+        while pending:
+            item, depth = pending.pop()
+            items.append(item)
+            depths.append(depth)
             if item.node in self.expanded:
-                waiting += [(child, depth + 1) for child in reversed(self.children_of(item))]
-        sheet = Sheet({"depth": [depth for _, depth in rows], "name": [self.text(item, 0) for item, _ in rows]})
-        for column, metric in enumerate(self.numbers.columns if self.numbers else [], start=1):
-            sheet.add(metric.column, plain_values(metric, np.array([self.value(item, column) for item, _ in rows])))
+                pending += [(child, depth + 1) for child in reversed(self.children_of(item))]
+
+        sheet = Sheet({"depth": depths, "name": [self.text(item, NAME_COLUMN) for item in items]})
+        for column in range(FIRST_NUMBER_COLUMN, self.columnCount()):
+            metric = self.metric(column)
+            values = np.array([self.value(item, column) for item in items])
+            sheet.add(metric.column, plain_values(metric, values))
         return sheet
 
     # Qt's interface
@@ -122,14 +161,16 @@ class TreeModel(QAbstractItemModel):
         return QModelIndex()
 
     def parent(self, index: Index) -> QModelIndex:  # type: ignore[override]
-        above = self.item(index).parent
-        return QModelIndex() if above is None or above is self._root else self.createIndex(above.row, 0, above)
+        parent = self.item(index).parent
+        if parent is None or parent is self._root:
+            return QModelIndex()
+        return self.createIndex(parent.row, NAME_COLUMN, parent)
 
     def rowCount(self, parent: Index = _NO_PARENT) -> int:
-        return 0 if parent.column() > 0 else len(self.children_of(self.item(parent)))
+        return 0 if parent.column() > NAME_COLUMN else len(self.children_of(self.item(parent)))
 
     def columnCount(self, parent: Index = _NO_PARENT) -> int:
-        return len(self.numbers.columns) + 1 if self.numbers else 0
+        return FIRST_NUMBER_COLUMN + len(self.numbers.columns) if self.numbers else 0
 
     def hasChildren(self, parent: Index = _NO_PARENT) -> bool:
         item = self.item(parent)
@@ -137,7 +178,7 @@ class TreeModel(QAbstractItemModel):
             return bool(self.children_of(item))
         if item.has_children is None:
             item.has_children = self.tree is not None and self.tree.has_children(item.node)
-        return item.has_children and parent.column() == 0
+        return item.has_children and parent.column() == NAME_COLUMN
 
     def data(self, index: Index, role: int = _DISPLAY) -> Any:
         if role == _DISPLAY and index.isValid():
@@ -147,54 +188,64 @@ class TreeModel(QAbstractItemModel):
         return None
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _DISPLAY) -> Any:
-        if role == _FIRST_ORDER:
-            return Qt.SortOrder.DescendingOrder.value if section else Qt.SortOrder.AscendingOrder.value
-        if (
-            role not in (_DISPLAY, _TOOLTIP, _ALIGNMENT)
-            or not self.tree
-            or not self.numbers
-            or section > len(self.numbers.columns)
-        ):
+        if role == _INITIAL_SORT_ORDER:
+            order = Qt.SortOrder.AscendingOrder if section == NAME_COLUMN else Qt.SortOrder.DescendingOrder
+            return order.value
+        if role not in (_DISPLAY, _TOOLTIP, _ALIGNMENT) or not self.tree or section >= self.columnCount():
             return None
-        column = self.numbers.columns[section - 1] if section else None
+        if section == NAME_COLUMN:
+            return f"{self.tree.title} {self._sort_arrow(section)}".strip() if role == _DISPLAY else None
+        metric = self.metric(section)
         if role == _DISPLAY:
-            sorted_by, order = self._sorting
-            arrow = "" if sorted_by != section else "↓" if order == Qt.SortOrder.DescendingOrder else "↑"
-            return f"{arrow} {column.label}".strip() if column else f"{self.tree.title} {arrow}".strip()
-        if column is None:
-            return None
-        return _RIGHT if role == _ALIGNMENT else tooltip(f"{column.label}\n{column.about}")
+            return f"{self._sort_arrow(section)} {metric.label}".strip()
+        if role == _ALIGNMENT:
+            return _RIGHT
+        return tooltip(f"{metric.label}\n{metric.about}")
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
-        self._sorting = (column, order)
+        self._sort_column = column
+        self._sort_order = order
         self.layoutAboutToBeChanged.emit()
-        for item in self._loaded():
-            self._order(item)
-        held = self.persistentIndexList()
-        moved = [self.createIndex(self.item(index).row, index.column(), self.item(index)) for index in held]
-        self.changePersistentIndexList(held, moved)
+        for item in self._loaded_parents():
+            self._sort_children(item)
+        # The view holds indexes for its selection and its expanded rows, which must move with their items.
+        old_indexes = self.persistentIndexList()
+        new_indexes = []
+        for index in old_indexes:
+            item = self.item(index)
+            new_indexes.append(self.createIndex(item.row, index.column(), item))
+        self.changePersistentIndexList(old_indexes, new_indexes)
         self.layoutChanged.emit()
 
-    def _loaded(self) -> Iterator[Item]:
-        waiting = [self._root]
-        while waiting:
-            item = waiting.pop()
+    # Sorting
+
+    def _sort_arrow(self, column: int) -> str:
+        if column != self._sort_column:
+            return ""
+        return "↓" if self._sort_order == Qt.SortOrder.DescendingOrder else "↑"
+
+    def _loaded_parents(self) -> Iterator[Item]:
+        """The items whose children have been made."""
+        pending = [self._root]
+        while pending:
+            item = pending.pop()
             if item.children:
                 yield item
-                waiting += item.children
+                pending += item.children
 
-    def _order(self, item: Item) -> None:
-        """By the collapsed value, so that expanding a row does not move it. Absent values come last."""
+    def _sort_children(self, item: Item) -> None:
+        """Numbers sort by the collapsed value, so that expanding a row does not move it. Absent values come last."""
         assert item.children is not None and item.numbers and self.tree
         if len(item.children) == 1:
             item.children[0].row = 0
             return
-        (column, order), label = self._sorting, self.tree.label
-        descending = order == Qt.SortOrder.DescendingOrder
-        if column == 0:
-            item.children.sort(key=lambda child: _natural(label(child.node)), reverse=descending)
-        elif 0 < column <= len(item.numbers.collapsed):
-            values = item.numbers.collapsed[column - 1]
+        tree = self.tree
+        column = self._sort_column
+        descending = self._sort_order == Qt.SortOrder.DescendingOrder
+        if column == NAME_COLUMN:
+            item.children.sort(key=lambda child: _name_sort_key(tree.label(child.node)), reverse=descending)
+        elif FIRST_NUMBER_COLUMN <= column <= len(item.numbers.collapsed):
+            values = item.numbers.collapsed[column - FIRST_NUMBER_COLUMN]
             keys = np.nan_to_num(-values if descending else values, nan=np.inf).tolist()
             item.children.sort(key=lambda child: (keys[child.place], child.place))
         else:
@@ -203,6 +254,7 @@ class TreeModel(QAbstractItemModel):
             child.row = row
 
 
-def _natural(label: str) -> list[str | int]:
-    """So that rank 10 comes after rank 9."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", label.casefold()))]
+def _name_sort_key(name: str) -> list[str | int]:
+    """Splits a name into text and numbers, which alternate, so that "Rank 10" sorts after "Rank 9"."""
+    parts = re.split(r"([0-9]{1,18})", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]

@@ -1,4 +1,4 @@
-"""Opens a source file in the user's editor. Its name comes from a trace, so it never meets a shell."""
+"""Opens a source file in the user's editor. The file's name comes from a trace, so it is never given to a shell."""
 
 import os
 import shlex
@@ -8,7 +8,8 @@ from pathlib import Path
 
 from tracetune.basics.errors import TracetuneError
 
-_WITH_A_WINDOW = {
+# The editors that open a window of their own, and the arguments that take each to a line.
+_GRAPHICAL_EDITORS = {
     "code": "--goto {file}:{line}",
     "subl": "{file}:{line}",
     "kate": "--line {line} {file}",
@@ -20,18 +21,29 @@ _WITH_A_WINDOW = {
 
 
 def editor_command(file: Path, line: int) -> list[str]:
-    given = os.environ.get("TRACETUNE_EDITOR", "")
-    preferred = [Path(os.environ.get(name, "").partition(" ")[0]).name for name in ("VISUAL", "EDITOR")]
-    known = next((each for each in (*preferred, *_WITH_A_WINDOW) if each in _WITH_A_WINDOW and shutil.which(each)), "")
+    """The command in TRACETUNE_EDITOR, or else that of an installed editor, with the file and the line filled in."""
+    configured = os.environ.get("TRACETUNE_EDITOR", "")
     try:
-        words = shlex.split(given or known)
+        words = shlex.split(configured or _installed_editor())
     except ValueError as error:
         raise TracetuneError(f"TRACETUNE_EDITOR is no command: {error}") from None
     if not words:
         raise TracetuneError("No editor was found. Set TRACETUNE_EDITOR, such as to: xterm -e vim +{line} {file}")
-    if "{file}" not in given:
-        words += _WITH_A_WINDOW.get(Path(words[0]).name, "{file}").split()
+    if "{file}" not in configured:
+        words += _GRAPHICAL_EDITORS.get(Path(words[0]).name, "{file}").split()
     return [word.replace("{line}", str(line)).replace("{file}", str(file.absolute())) for word in words]
+
+
+def _installed_editor() -> str:
+    """The name of a graphical editor, preferably the one in VISUAL or EDITOR; or "" if there is none."""
+    preferred = []
+    for variable in ("VISUAL", "EDITOR"):
+        program, _, _ = os.environ.get(variable, "").partition(" ")
+        preferred.append(Path(program).name)
+    for editor in (*preferred, *_GRAPHICAL_EDITORS):
+        if editor in _GRAPHICAL_EDITORS and shutil.which(editor):
+            return editor
+    return ""
 
 
 def open_in_editor(file: Path, line: int) -> None:

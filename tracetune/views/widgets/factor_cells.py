@@ -1,4 +1,4 @@
-"""A factor in a table: how it explains itself, and where it leads."""
+"""An efficiency factor in a table: its cell, its explanation, and what a double click on it selects."""
 
 from dataclasses import replace
 
@@ -16,31 +16,48 @@ from tracetune.views.widgets.heat_table import Cell
 
 
 def factor_section(model: Model, run: int, key: str) -> Section:
-    factor, result = FACTORS[key], model.results[run]
+    """Explains a factor of one of the model's runs: its value, its formula and inputs, or why it is absent."""
+    factor = FACTORS[key]
+    result = model.results[run]
     if key not in result.values:
         return Section(factor.label, [f"Absent: {result.unavailable[key]}.", factor.about])
-    notes = [factor.about, *([f"= {factor.formula}", model.window_text(run)] if factor.formula else [])]
-    notes += [f"May be off: {each}." for each in caveats(model.traces[run], key)]
+    notes = [factor.about]
+    if factor.formula:
+        notes += [f"= {factor.formula}", model.window_text(run)]
+    notes += [f"May be off: {caveat}." for caveat in caveats(model.traces[run], key)]
     title = f"{factor.label}: {show(result.values[key], factor.unit)}"
     return Section(title, notes, model.inputs(run, key))
 
 
 def factor_cell(model: Model, run: int, key: str) -> Cell:
-    section, value, unit = factor_section(model, run, key), model.results[run].values.get(key), FACTORS[key].unit
-    about = "\n".join([section.title, *section.notes, *map(": ".join, section.facts)])
+    section = factor_section(model, run, key)
+    facts = [f"{label}: {value}" for label, value in section.facts]
+    about = "\n".join([section.title, *section.notes, *facts])
+    value = model.results[run].values.get(key)
     if value is None:
         return Cell(ABSENT, about, is_absent=True)
-    is_heated = unit is Unit.FRACTION and not key.endswith("_share")
-    return Cell("≈ " * bool(caveats(model.traces[run], key)) + show(value, unit), about, value if is_heated else None)
+    unit = FACTORS[key].unit
+    text = show(value, unit)
+    if caveats(model.traces[run], key):
+        text = f"≈ {text}"
+    is_efficiency = unit is Unit.FRACTION and not _is_share(key)
+    return Cell(text, about, heat=value if is_efficiency else None)
 
 
 def show_factor(workspace: Workspace, run: Run, result: Efficiency, key: str) -> None:
-    """Filter to the factor's window, and select the metric behind it."""
-    if key not in result.values or key.endswith("_share"):
+    """Filters to the window that the factor was computed for, and selects the metric behind it."""
+    if key not in result.values or _is_share(key):
         return
     workspace.show_run(run)
-    metrics, scope = metrics_of(run.trace), workspace.state.selection.scope if workspace.state else Scope()
-    metric = next(each for each in (FACTORS[key].metric, "omp_time", "time") if metrics[each].relevant)
-    workspace.trees_wanted.emit()
+    metrics = metrics_of(run.trace)
+    candidates = (FACTORS[key].metric, "omp_time", "time")
+    metric = next(candidate for candidate in candidates if metrics[candidate].relevant)
+    scope = workspace.state.selection.scope if workspace.state else Scope()
     window = None if result.window.name == "whole" else result.window
+    workspace.trees_wanted.emit()
     workspace.select(Selection(replace(scope, window=window), metric), reveal=True)
+
+
+def _is_share(key: str) -> bool:
+    """A share of the time is a fraction like an efficiency, but is neither good nor bad."""
+    return key.endswith("_share")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QWidget
@@ -10,27 +11,37 @@ from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.selection.selection import Selection
 from tracetune.analyses.sheets.details import calls_name, locations_text, path_text
 from tracetune.basics.units import Unit, show, show_interval
+from tracetune.traces.trace import Trace
 from tracetune.views.state.workspace import Workspace
 from tracetune.views.style.icons import icon
 from tracetune.views.style.text import button_text, plain_label, tooltip
 
-_CLEARED: dict[str, Callable[[Selection], Selection]] = {
+# For each chip, the selection that is left when it is cleared.
+_WITHOUT: dict[str, Callable[[Selection], Selection]] = {
     "window": lambda selection: replace(selection, scope=replace(selection.scope, window=None)),
     "locations": lambda selection: replace(selection, scope=replace(selection.scope, locations=None)),
     "metric": lambda selection: replace(selection, metric="time"),
     "calls": lambda selection: replace(selection, calls=None),
     "focus": lambda selection: replace(selection, focus=None),
 }
+_LEFT_TO_RIGHT = "\u202a"
+_END_OF_DIRECTION = "\u202c"
+
+
+class _ChipText(NamedTuple):
+    label: str
+    about: str
 
 
 class FilterBar(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self._shown: object = self
+        self._shown_selection: Selection | None = None
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        self.chips = {name: self._chip(name) for name in _CLEARED}
-        self._filter_label, self._highlight_label = (plain_label("Filter", "muted"), plain_label("Highlight", "muted"))
+        self.chips = {name: self._make_chip(name) for name in _WITHOUT}
+        self._filter_label = plain_label("Filter", "muted")
+        self._highlight_label = plain_label("Highlight", "muted")
         self._hint = plain_label(
             "Click a row to find it in the timeline; drag across the timeline to filter the tables.", "muted"
         )
@@ -41,17 +52,17 @@ class FilterBar(QWidget):
         for widget in (self._hint, self._filter_label, window, locations, self._highlight_label, *highlights):
             layout.addWidget(widget)
         layout.addStretch()
-        workspace.state_changed.connect(self._refresh)
-        self._refresh()
+        workspace.state_changed.connect(self._follow_state)
+        self._show_chips()
 
     def sizeHint(self) -> QSize:
-        """Small, or the toolbar would fold away what follows."""
+        """The bar asks for little room, or the toolbar would fold away the buttons that follow it."""
         return QSize(200, self.fontMetrics().height() + 12)
 
     def minimumSizeHint(self) -> QSize:
         return self.sizeHint()
 
-    def _chip(self, name: str) -> QToolButton:
+    def _make_chip(self, name: str) -> QToolButton:
         chip = QToolButton()
         chip.setProperty("role", "chip")
         chip.setIcon(icon("close"))
@@ -64,40 +75,47 @@ class FilterBar(QWidget):
 
     def _clear(self, name: str) -> None:
         if self._workspace.state:
-            self._workspace.select(_CLEARED[name](self._workspace.state.selection))
+            self._workspace.select(_WITHOUT[name](self._workspace.state.selection))
 
-    def _refresh(self) -> None:
+    def _follow_state(self) -> None:
         state = self._workspace.state
-        if (state and state.selection) is self._shown:
-            return
-        self._shown = state and state.selection
-        texts: dict[str, tuple[str, str]] = {}
-        if state:
-            trace, selection = state.run.trace, state.selection
-            if window := selection.scope.window:
-                interval = show_interval(trace.seconds(window.start), trace.seconds(window.end))
-                texts["window"] = (
-                    f"{interval} ({show(trace.seconds(window.length), Unit.SECONDS)})",
-                    "The tables sum this range.",
-                )
-            if selection.scope.locations is not None:
-                texts["locations"] = (locations_text(trace, selection.scope.locations), "The tables sum these rows.")
-            if selection.metric != "time":
-                metric = find_metric(trace, selection.metric)
-                texts["metric"] = (metric.label, metric.about)
-            if calls := selection.calls:
-                texts["calls"] = (
-                    calls_name(trace, calls) + " and its callees" * calls.inclusive,
-                    path_text(calls.names),
-                )
-            if selection.focus is not None:
-                texts["focus"] = (f"on {locations_text(trace, selection.focus)}", "Instances are sought only here.")
+        selection = state.selection if state else None
+        if selection is not self._shown_selection:  # a change of zoom leaves the chips as they are
+            self._show_chips()
+
+    def _show_chips(self) -> None:
+        state = self._workspace.state
+        self._shown_selection = state.selection if state else None
+        texts = _chip_texts(state.run.trace, state.selection) if state else {}
         for name, chip in self.chips.items():
             chip.setVisible(name in texts)
             if name in texts:
+                label, about = texts[name]
                 # The marks keep the chip's right-to-left layout from reordering its text.
-                chip.setText(f"\u202a{button_text(texts[name][0])}\u202c")
-                chip.setToolTip(tooltip(f"{texts[name][1]}\nClick to clear.".strip()))
+                chip.setText(_LEFT_TO_RIGHT + button_text(label) + _END_OF_DIRECTION)
+                chip.setToolTip(tooltip(f"{about}\nClick to clear.".strip()))
         self._filter_label.setVisible("window" in texts or "locations" in texts)
         self._highlight_label.setVisible(state is not None and state.selection.points_at_something)
         self._hint.setVisible(state is not None and not texts)
+
+
+def _chip_texts(trace: Trace, selection: Selection) -> dict[str, _ChipText]:
+    """The texts of those chips whose part of the selection is set."""
+    texts = {}
+    if window := selection.scope.window:
+        interval = show_interval(trace.seconds(window.start), trace.seconds(window.end))
+        length = show(trace.seconds(window.length), Unit.SECONDS)
+        texts["window"] = _ChipText(f"{interval} ({length})", "The tables sum this range.")
+    if selection.scope.locations is not None:
+        texts["locations"] = _ChipText(locations_text(trace, selection.scope.locations), "The tables sum these rows.")
+    if selection.metric != "time":
+        metric = find_metric(trace, selection.metric)
+        texts["metric"] = _ChipText(metric.label, metric.about)
+    if calls := selection.calls:
+        label = calls_name(trace, calls)
+        if calls.inclusive:
+            label += " and its callees"
+        texts["calls"] = _ChipText(label, path_text(calls.names))
+    if selection.focus is not None:
+        texts["focus"] = _ChipText(f"on {locations_text(trace, selection.focus)}", "Instances are sought only here.")
+    return texts

@@ -1,10 +1,10 @@
-"""A line for a formula, which completes names and points at a mistake."""
+"""Fields for a formula, which complete names and underline a mistake."""
 
 import re
 
 from PySide6.QtCore import QPoint, QStringListModel, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QComboBox, QCompleter, QLineEdit, QSizePolicy, QToolTip
+from PySide6.QtWidgets import QAbstractItemView, QComboBox, QCompleter, QLineEdit, QSizePolicy, QToolTip
 
 from tracetune.analyses.catalogue.metrics import find_metric, metrics_of
 from tracetune.analyses.catalogue.vocabulary import vocabulary
@@ -13,8 +13,13 @@ from tracetune.basics.errors import FormulaError, UsageError
 from tracetune.views.state.workspace import Workspace
 from tracetune.views.style.text import tooltip
 
+# The unfinished name at the end of a text: `inside("sol`, a name after an opening backtick, or a plain name.
 _LAST_WORD = re.compile(r"""(\w+\("[^"]*|`[^`]*|(?<![\w.])[^\W\d][\w:]*)$""")
+# The token at the start of a text: a name in backticks, a string, a plain name or number, or any one character.
+_FIRST_TOKEN = re.compile(r"""`[^`]*`?|"[^"]*"?|[\w.:]+|.?""")
 _ERROR_COLOUR = "#e5484d"
+_COMPLETING_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Tab)
+_POPUP_PADDING = 24
 
 
 class FormulaEdit(QLineEdit):
@@ -27,84 +32,107 @@ class FormulaEdit(QLineEdit):
         self.names.setWidget(self)
         self.names.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
         self.names.setFilterMode(Qt.MatchFlag.MatchContains)
-        self.names.activated[str].connect(self._insert)  # type: ignore[index]
+        self.names.activated[str].connect(self._complete_with)  # type: ignore[index]
         self.textChanged.connect(self.check)
-        self.textEdited.connect(self._offer)
+        self.textEdited.connect(self._offer_completions)
 
     def check(self) -> None:
-        text, trace, self.error = self.text(), self._workspace.trace, None
-        if text.strip() and trace:
-            whole = with_definitions(text, self._workspace.view.formulas)
-            try:
-                if text not in metrics_of(trace) and text not in self._workspace.view.formulas:
-                    parse(text)
-                find_metric(trace, whole)
-            except FormulaError as error:
-                self.error = FormulaError(text, max(error.position - len(error.formula) + len(text), 0), error.problem)
-            except UsageError as error:
-                self.error = FormulaError(text, 0, str(error))
+        """Sets `error` to the first mistake in the text, or to None."""
+        self.error = self._find_error(self.text())
         self.update()
 
     def focusNextPrevChild(self, forward: bool) -> bool:
-        """Tab completes while there is something to complete."""
-        popup = self.names.popup()
-        return not (popup and popup.isVisible()) and super().focusNextPrevChild(forward)
+        """While completions are on offer, Tab picks one and does not move the focus."""
+        if self._popup().isVisible():
+            return False
+        return super().focusNextPrevChild(forward)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        popup = self.names.popup()
-        if popup and popup.isVisible() and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Tab):
+        popup = self._popup()
+        if popup.isVisible() and event.key() in _COMPLETING_KEYS:
             popup.hide()
+            # Enter completes only a name that the user has picked; Tab takes the first one otherwise.
             if popup.currentIndex().isValid() or event.key() == Qt.Key.Key_Tab:
-                self._insert(popup.currentIndex().data() or self.names.currentCompletion())
+                self._complete_with(popup.currentIndex().data() or self.names.currentCompletion())
                 return
         super().keyPressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         if self.error:
-            text, at, width = self.text(), self.error.position, self.fontMetrics().horizontalAdvance
-            word = re.match(r"""`[^`]*`?|"[^"]*"?|[\w.:]+|.?""", text[at:])
-            left = self.cursorRect().center().x() + width(text[:at]) - width(text[: self.cursorPosition()])
-            with QPainter(self) as painter:
-                painter.fillRect(
-                    left, self.height() - 4, max(width(word[0] if word else ""), 8), 2, QColor(_ERROR_COLOUR)
-                )
+            self._underline_token_at(self.error.position)
 
-    def _offer(self) -> None:
-        word, trace, popup = (
-            _LAST_WORD.search(self.text()[: self.cursorPosition()]),
-            self._workspace.trace,
-            self.names.popup(),
-        )
+    def _find_error(self, text: str) -> FormulaError | None:
+        trace = self._workspace.trace
+        if trace is None or not text.strip():
+            return None
+        formulas = self._workspace.view.formulas
+        full_text = with_definitions(text, formulas)
+        try:
+            if text not in metrics_of(trace) and text not in formulas:
+                parse(text)
+            find_metric(trace, full_text)
+        except FormulaError as error:
+            # The position counts the definitions that were put in front of the typed text.
+            prefix_length = len(error.formula) - len(text)
+            return FormulaError(text, max(error.position - prefix_length, 0), error.problem)
+        except UsageError as error:
+            return FormulaError(text, 0, str(error))
+        return None
+
+    def _underline_token_at(self, position: int) -> None:
+        text = self.text()
+        width_of = self.fontMetrics().horizontalAdvance
+        # A long text scrolls within the field, so its start is found from the cursor.
+        text_left = self.cursorRect().center().x() - width_of(text[: self.cursorPosition()])
+        left = text_left + width_of(text[:position])
+        token = _FIRST_TOKEN.match(text[position:])
+        width = max(width_of(token[0] if token else ""), 8)
+        with QPainter(self) as painter:
+            painter.fillRect(left, self.height() - 4, width, 2, QColor(_ERROR_COLOUR))
+
+    def _popup(self) -> QAbstractItemView:
+        popup = self.names.popup()
         assert popup is not None
-        typed = word[0].lower() if word else ""
-        words = vocabulary(trace, self._workspace.view.formulas) if typed and trace else []
-        self._words.setStringList(sorted(words, key=lambda each: not each.lower().startswith(typed)))
-        self.names.setCompletionPrefix(word[0] if word else "")
-        if word and self.names.completionCount() and word[0] not in self._words.stringList():
+        return popup
+
+    def _word_before_cursor(self) -> re.Match[str] | None:
+        return _LAST_WORD.search(self.text()[: self.cursorPosition()])
+
+    def _offer_completions(self) -> None:
+        """Offers the names that contain the word being typed; those that start with it come first."""
+        word = self._word_before_cursor()
+        typed = word[0] if word else ""
+        trace = self._workspace.trace
+        names = vocabulary(trace, self._workspace.view.formulas) if typed and trace else []
+        self._words.setStringList(sorted(names, key=lambda name: not name.lower().startswith(typed.lower())))
+        self.names.setCompletionPrefix(typed)
+        if typed and self.names.completionCount() and typed not in self._words.stringList():
             place = self.cursorRect()
-            place.setWidth(max(popup.sizeHintForColumn(0) + 24, 180))
+            place.setWidth(max(self._popup().sizeHintForColumn(0) + _POPUP_PADDING, 180))
             self.names.complete(place)
         else:
-            popup.hide()
+            self._popup().hide()
 
-    def _insert(self, name: str) -> None:
-        if word := _LAST_WORD.search(self.text()[: self.cursorPosition()]):
+    def _complete_with(self, name: str) -> None:
+        if word := self._word_before_cursor():
             self.setSelection(word.start(), len(word[0]))
         self.insert(name)
-        if popup := self.names.popup():
-            popup.hide()
+        self._popup().hide()
 
 
 class FormulaBox(QComboBox):
-    """Offers the usual choices, and takes any formula."""
+    """A drop-down list of the usual metrics, into which any formula can be typed."""
 
     chosen = Signal(str)
 
     def __init__(self, workspace: Workspace, usual: tuple[str, ...], empty: str = "") -> None:
-        """`empty` names the choice of no formula, where that is one."""
+        """`usual` are the metrics to offer. If having no formula is allowed, `empty` is the label of that choice."""
         super().__init__()
-        self._workspace, self._usual, self._empty, self._shown = workspace, usual, empty, ""
+        self._workspace = workspace
+        self._usual = usual
+        self._empty_label = empty
+        self._formula = ""  # the one in effect, which is not what the user may be typing
         self.edit = FormulaEdit(workspace)
         self.edit.setPlaceholderText(empty)
         self.setLineEdit(self.edit)
@@ -119,32 +147,42 @@ class FormulaBox(QComboBox):
         self.edit.returnPressed.connect(lambda: self._commit(self.edit.text().strip()))
 
     def show_formula(self, text: str) -> None:
-        if text != self._shown or not self.edit.hasFocus():
-            self._shown = text
+        """Shows the formula that is in effect. If that has not changed, it leaves alone what the user is typing."""
+        if text != self._formula or not self.edit.hasFocus():
+            self._formula = text
             self.edit.setText(text)
             self.edit.setCursorPosition(0)
 
     def showPopup(self) -> None:
-        trace = self._workspace.trace
-        metrics = metrics_of(trace) if trace else {}
-        keys = [
-            key for key in self._usual if key not in metrics or (metrics[key].relevant and not metrics[key].unavailable)
-        ]
-        keys += [
-            *self._workspace.view.formulas,
-            *(name for name in (trace.counters.name if trace else ()) if name in metrics),
-        ]
+        choices = self._choices()
         self.clear()
-        for label, key in [*[(self._empty, "")] * bool(self._empty), *((key, key) for key in dict.fromkeys(keys))]:
-            self.addItem(label, key)
-        self.setCurrentIndex(self.findData(self._shown))
-        self.edit.setText(self._shown)
-        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 24)
+        if self._empty_label:
+            self.addItem(self._empty_label, "")
+        for choice in choices:
+            self.addItem(choice, choice)
+        self.setCurrentIndex(self.findData(self._formula))
+        self.edit.setText(self._formula)
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + _POPUP_PADDING)
         super().showPopup()
 
+    def _choices(self) -> list[str]:
+        """The usual choices that this trace can serve, then the user's formulas, then the trace's counters."""
+        trace = self._workspace.trace
+        metrics = metrics_of(trace) if trace else {}
+        choices = []
+        for key in self._usual:
+            metric = metrics.get(key)
+            if metric is None or (metric.relevant and not metric.unavailable):
+                choices.append(key)
+        choices += self._workspace.view.formulas
+        if trace:
+            choices += [name for name in trace.counters.name if name in metrics]
+        return list(dict.fromkeys(choices))
+
     def _commit(self, text: str) -> None:
-        self.edit.setText(text if text or self._empty else self._shown)
+        is_allowed = bool(text or self._empty_label)
+        self.edit.setText(text if is_allowed else self._formula)
         if self.edit.error:
             QToolTip.showText(self.mapToGlobal(QPoint(0, self.height())), tooltip(self.edit.error.problem), self)
-        elif text or self._empty:
+        elif is_allowed:
             self.chosen.emit(text)

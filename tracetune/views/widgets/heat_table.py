@@ -12,15 +12,16 @@ from tracetune.views.style.theme import heat_colour, theme
 
 Index = QModelIndex | QPersistentModelIndex
 _NO_PARENT = QModelIndex()
+_INDENTATION = 14
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str
-    about: str
-    heat: float | None = None
+    about: str  # its tooltip
+    heat: float | None = None  # the efficiency that decides its colour
     is_absent: bool = False
-    depth: int = 0
+    depth: int = 0  # how many levels a name is indented
 
 
 class HeatModel(QAbstractTableModel):
@@ -31,12 +32,16 @@ class HeatModel(QAbstractTableModel):
         self.cells: list[list[Cell]] = []
 
     def show(self, keys: list[str], headers: list[Cell], cells: list[list[Cell]]) -> None:
-        if (keys, headers) == (self.keys, self._headers) and cells and len(cells) == len(self.cells):
+        """Shows rows of cells, with a key and a header for each column. The selection stays if the shape does."""
+        has_same_columns = keys == self.keys and headers == self._headers
+        if has_same_columns and cells and len(cells) == len(self.cells):
             self.cells = cells
             self.dataChanged.emit(self.index(0, 0), self.index(len(cells) - 1, len(keys) - 1))
         else:
             self.beginResetModel()
-            self.keys, self._headers, self.cells = keys, headers, cells
+            self.keys = keys
+            self._headers = headers
+            self.cells = cells
             self.endResetModel()
 
     def rowCount(self, parent: Index = _NO_PARENT) -> int:
@@ -51,7 +56,9 @@ class HeatModel(QAbstractTableModel):
         cell = self.cells[index.row()][index.column()]
         if role == Qt.ItemDataRole.DisplayRole:
             return cell.text
-        return tooltip(cell.about) if role == Qt.ItemDataRole.ToolTipRole else None
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return tooltip(cell.about)
+        return None
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if orientation != Qt.Orientation.Horizontal or section >= len(self.keys):
@@ -60,7 +67,9 @@ class HeatModel(QAbstractTableModel):
             return self._headers[section].text
         if role == Qt.ItemDataRole.TextAlignmentRole and section == 0:
             return Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-        return tooltip(self._headers[section].about) if role == Qt.ItemDataRole.ToolTipRole else None
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return tooltip(self._headers[section].about)
+        return None
 
 
 class _HeatDelegate(QStyledItemDelegate):
@@ -69,7 +78,8 @@ class _HeatDelegate(QStyledItemDelegate):
         self._model = model
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        cell, rect = self._model.cells[index.row()][index.column()], option.rect
+        cell = self._model.cells[index.row()][index.column()]
+        rect = option.rect
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(rect, QColor(theme().selected))
         if cell.heat is not None:
@@ -77,17 +87,19 @@ class _HeatDelegate(QStyledItemDelegate):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(heat_colour(cell.heat))
             painter.drawRoundedRect(rect.adjusted(2, 2, -2, -2), 3, 3)
-        painter.setPen(QColor(theme().muted if cell.is_absent else theme().text))
+
         is_name = index.column() == 0
-        rect = rect.adjusted(8 + 14 * cell.depth if is_name else 1, 0, -1, 0)
-        text = option.fontMetrics.elidedText(
-            cell.text, Qt.TextElideMode.ElideMiddle if is_name else Qt.TextElideMode.ElideRight, rect.width()
-        )
-        painter.drawText(
-            rect,
-            Qt.AlignmentFlag.AlignVCenter | (Qt.AlignmentFlag.AlignLeft if is_name else Qt.AlignmentFlag.AlignHCenter),
-            text,
-        )
+        if is_name:
+            text_area = rect.adjusted(8 + _INDENTATION * cell.depth, 0, -1, 0)
+            elision = Qt.TextElideMode.ElideMiddle
+            alignment = Qt.AlignmentFlag.AlignLeft
+        else:
+            text_area = rect.adjusted(1, 0, -1, 0)
+            elision = Qt.TextElideMode.ElideRight
+            alignment = Qt.AlignmentFlag.AlignHCenter
+        text = option.fontMetrics.elidedText(cell.text, elision, text_area.width())
+        painter.setPen(QColor(theme().muted if cell.is_absent else theme().text))
+        painter.drawText(text_area, Qt.AlignmentFlag.AlignVCenter | alignment, text)
 
 
 def heat_table(model: HeatModel) -> QTableView:
