@@ -26,8 +26,8 @@ def gradient(values: Array, low: float, high: float, fading: bool = False) -> Ar
     places = np.nan_to_num((values - low) / (high - low)) if high > low else np.full(values.shape, 0.5)
 
     def channel(shift: int) -> Array:
-        levels = np.interp(places, stop_places, stops >> shift & 0xFF)
-        return levels.round().astype(np.uint32) << shift
+        levels: Array = np.interp(places, stop_places, stops >> shift & 0xFF).round().astype(np.uint32)
+        return levels << shift
 
     colours: Array = 0xFF000000 | channel(16) | channel(8) | channel(0)
     return colours

@@ -198,8 +198,7 @@ def _paint_critical_path(pixels: Array, scene: Scene) -> None:
             pixels[underline, covered >= _LEAST_CRITICAL_SHARE] = colour
 
     def underline_y(locations: Array) -> Array:
-        bottoms = [_box_bottom(lanes, int(row)) for row in lanes.first_of(locations)]
-        return np.array(bottoms) - 1 - request.scroll
+        return np.array([_box_bottom(lanes, int(row)) - 1 - request.scroll for row in lanes.first_of(locations)])
 
     times, from_locations, to_locations = path.jumps
     x = _x_of(request, times)
