@@ -12,12 +12,13 @@ from typing import Any
 from tracetune.basics.environment import new_variables_as_ours, set_for_ourselves
 from tracetune.basics.errors import TracetuneError, UsageError
 
-_CONNECT_S, _FIRST_WORKER_S = 10, 3600
+_CONNECT_S = 10
+_FIRST_WORKER_S = 3600
 
 
 @contextmanager
 def scheduler_for(address: str | None, workers: int | None) -> Iterator[str]:
-    """For a command, the address to use: the given one, that of so many new local workers, or none."""
+    """Yields the scheduler's address for a command: the given one, that of new local workers, or "" for none."""
     if address and workers:
         raise UsageError("give either a scheduler or a number of workers")
     if address or workers:
@@ -36,7 +37,7 @@ def scheduler_for(address: str | None, workers: int | None) -> Iterator[str]:
         "silence_logs": logging.CRITICAL,
     }
     with ExitStack() as stack:
-        # dask sets OMP_NUM_THREADS and others in this process too.
+        # dask sets OMP_NUM_THREADS and others in this process too. A user's programs must not inherit them.
         with _interrupts_held_back(), new_variables_as_ours():
             cluster = stack.enter_context(_distributed().LocalCluster(n_workers=workers, host="127.0.0.1", **options))
         yield cluster.scheduler_address
@@ -44,8 +45,8 @@ def scheduler_for(address: str | None, workers: int | None) -> Iterator[str]:
 
 @contextmanager
 def _interrupts_held_back() -> Iterator[None]:
-    """Threads and processes that start meanwhile never see a Ctrl-C, which is this thread's to act on."""
-    resource_tracker.ensure_running()  # its start would let them through again
+    """Blocks Ctrl-C, so that the threads and processes that start meanwhile never see it. This thread handles it."""
+    resource_tracker.ensure_running()  # starting it later would unblock the signal
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
@@ -55,7 +56,7 @@ def _interrupts_held_back() -> Iterator[None]:
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
-    """A client, once there is a worker: those of a batch system may still be queueing."""
+    """Yields a client once the scheduler has a worker. A batch system's workers may queue for a long time."""
     distributed = _distributed()
     with ExitStack() as stack:
         try:
@@ -73,13 +74,13 @@ def connected(address: str) -> Iterator[Any]:
 
 @contextmanager
 def executor_on(address: str) -> Iterator[Executor]:
-    """What a worker was doing when it died is done again by another."""
+    """Yields an executor for the scheduler's workers. If one dies, another does its task again."""
     with connected(address) as client:
         yield client.get_executor(pure=False)
 
 
 def in_folder(folder: str, work: Any, *arguments: Any) -> Any:
-    """Relative paths mean what they meant to the caller."""
+    """Runs `work` on a worker in the caller's folder, so that relative paths keep their meaning."""
     os.chdir(folder)
     return work(*arguments)
 

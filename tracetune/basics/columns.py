@@ -1,4 +1,4 @@
-"""A user's word on how a table of unknown layout is to be read."""
+"""The `--columns` option, with which a user says how to read an event table of unknown layout."""
 
 from collections.abc import Mapping
 from fractions import Fraction
@@ -16,13 +16,16 @@ ROLES = {
 }
 TIME_UNITS = {
     "s": Fraction(1),
-    **{name: Fraction(1, 1000**power) for power, name in enumerate(("ms", "us", "ns", "ps"), 1)},
+    "ms": Fraction(1, 10**3),
+    "us": Fraction(1, 10**6),
+    "ns": Fraction(1, 10**9),
+    "ps": Fraction(1, 10**12),
 }
 _KEYS = ("table", *ROLES, "unit", "names")
 
 
 def parse_columns(given: str | Mapping[str, str] | None) -> dict[str, str]:
-    """From `role=column,…`. An empty column says that there is none for the role."""
+    """Parses and checks `role=column,…`, or checks a mapping. An empty column says that the role has none."""
     if isinstance(given, str):
         pairs = [item.partition("=") for item in given.split(",") if item.strip()]
         if not all(equals for _, equals, _ in pairs):

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from os import PathLike
 from typing import Any
 
+_MOST_LISTED = 30
+
 
 class TracetuneError(Exception):
     """A failure whose text is written for the user."""
@@ -16,7 +18,9 @@ class FileError(TracetuneError):
     def __init__(self, path: str | PathLike[str], cause: str | OSError) -> None:
         super().__init__(path, cause)
         self.path = path
-        self.cause = cause if isinstance(cause, str) else (cause.strerror or str(cause))
+        if isinstance(cause, OSError):
+            cause = cause.strerror or str(cause)
+        self.cause = cause
 
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}"
@@ -25,7 +29,8 @@ class FileError(TracetuneError):
 class ColumnsNeeded(FileError):
     """An HDF5 file has tables, but which columns make a trace is unclear.
 
-    `choices` has the `doubt` in words, and by path the `tables`, each with its `columns` and the guessed `roles`.
+    `choices["doubt"]` says in words what is unclear. `choices["tables"]` has, for each table's path, its `columns`
+    and the guessed `roles`.
     """
 
     def __init__(self, path: str | PathLike[str], cause: str, choices: dict[str, Any]) -> None:
@@ -41,7 +46,9 @@ class UsageError(TracetuneError, ValueError):
 class FormulaError(UsageError):
     def __init__(self, formula: str, position: int, problem: str) -> None:
         super().__init__(formula, position, problem)
-        self.formula, self.position, self.problem = formula, position, problem
+        self.formula = formula
+        self.position = position
+        self.problem = problem
 
     def __str__(self) -> str:
         return f"in '{self.formula}', at column {self.position + 1}: {self.problem}"
@@ -52,9 +59,10 @@ class Cancelled(TracetuneError):
 
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> UsageError:
+    """Returns the error for a name that does not exist. It suggests the nearest names, or else lists them."""
     choices = list(known)
     nearest = difflib.get_close_matches(name, choices, n=3)
     if nearest:
         return UsageError(f"no {what} '{name}'; did you mean {' or '.join(map(repr, nearest))}?")
-    more = ", …" if len(choices) > 30 else ""
-    return UsageError(f"no {what} '{name}'; there are: {', '.join(choices[:30])}{more}")
+    more = ", …" if len(choices) > _MOST_LISTED else ""
+    return UsageError(f"no {what} '{name}'; there are: {', '.join(choices[:_MOST_LISTED])}{more}")

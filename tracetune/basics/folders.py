@@ -17,30 +17,35 @@ from tracetune.basics.errors import FileError
 
 
 def cache_folder(name: str) -> Path:
-    home = os.environ.get("TRACETUNE_HOME")
-    return _writable((Path(home, "cache") if home else platformdirs.user_cache_path("tracetune")) / name)
+    return _writable(_folder("cache", usual=platformdirs.user_cache_path("tracetune")) / name)
 
 
 def settings_folder() -> Path:
-    home = os.environ.get("TRACETUNE_HOME")
-    return _writable(Path(home, "settings") if home else platformdirs.user_config_path("tracetune"))
+    return _writable(_folder("settings", usual=platformdirs.user_config_path("tracetune")))
 
 
 def results_folder() -> Path:
-    home = os.environ.get("TRACETUNE_HOME")
-    return _writable(Path(home, "results") if home else platformdirs.user_data_path("tracetune") / "results")
+    return _writable(_folder("results", usual=platformdirs.user_data_path("tracetune") / "results"))
 
 
 def own_folders() -> set[Path]:
+    """The folders of the results and of the whole cache."""
     return {results_folder().resolve(), cache_folder("locks").parent.resolve()}
 
 
 def is_temporary(folder: Path) -> bool:
-    return bool(_temporary_home.cache_info().currsize) and folder.is_relative_to(_temporary_home())
+    """Whether the folder is a stand-in that is removed when this process ends."""
+    has_temporary_home = _temporary_home.cache_info().currsize > 0
+    return has_temporary_home and folder.is_relative_to(_temporary_home())
+
+
+def _folder(name: str, usual: Path) -> Path:
+    home = os.environ.get("TRACETUNE_HOME")
+    return Path(home, name) if home else usual
 
 
 def _writable(folder: Path) -> Path:
-    """The folder, or a temporary stand-in: compute nodes often have a read-only home."""
+    """Creates the folder and returns it, or else a temporary stand-in: compute nodes often have a read-only home."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):
@@ -61,7 +66,7 @@ def _temporary_home() -> Path:
 
 @contextmanager
 def locked(file: Path) -> Iterator[None]:
-    """Against other processes, where the file system has locks."""
+    """Holds a lock against other processes, if the file system has locks."""
     with file.open("a") as lock:
         with suppress(OSError):
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -70,7 +75,7 @@ def locked(file: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
-    """Yield a path to write; it takes the target's place only once it is whole."""
+    """Yields a path to write to. That file takes the target's place only once it is whole."""
     if target.is_dir():
         raise FileError(target, "cannot be written: it is a folder")
     partial = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")

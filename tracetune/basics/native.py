@@ -15,13 +15,13 @@ from tracetune.basics.errors import FileError
 from tracetune.basics.folders import cache_folder, replacing
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_engines: list[Any] = []  # they own the machine code
+_engines: list[Any] = []  # kept alive, since they own the machine code
 _lock = threading.RLock()
 
 
 class NativeCode:
     def __init__(self, name: str, facts: object, module: Callable[[], Any]) -> None:
-        """`module` makes the parsed LLVM module; `facts` is all that it depends on."""
+        """`module` makes the parsed LLVM module. `facts` is all that the module depends on, and keys the cache."""
         digest = hashlib.sha256(repr([facts, llvmlite.__version__, _processor()]).encode()).hexdigest()
         self._file = cache_folder("kernels") / f"{name}-{digest[:16]}.o"
         self._module = module
@@ -30,13 +30,12 @@ class NativeCode:
         return self._file.exists()
 
     def load(self) -> Callable[[str], int]:
-        """Returns the look-up of a function's address."""
+        """Loads the code, compiling it if need be. Returns a function that gives the address of a symbol."""
         with _lock:
             code = _read(self._file)
             if code is None:
                 code = _target_machine().emit_object(self._module())
-                with contextlib.suppress(FileError), replacing(self._file) as partial:  # a full disk only costs time
-                    partial.write_bytes(hashlib.sha256(code).digest() + code)
+                _write(self._file, code)
             engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target_machine())
             engine.add_object_file(binding.ObjectFileRef.from_data(code))
             engine.finalize_object()
@@ -45,8 +44,13 @@ class NativeCode:
         return look_up
 
 
+def _write(file: Path, code: bytes) -> None:
+    """Damaged machine code would crash, so a checksum comes first. On a full disk it is just compiled again."""
+    with contextlib.suppress(FileError), replacing(file) as partial:
+        partial.write_bytes(hashlib.sha256(code).digest() + code)
+
+
 def _read(file: Path) -> bytes | None:
-    """Damaged machine code would crash, so it comes with a checksum."""
     try:
         content = file.read_bytes()
     except OSError:
@@ -57,7 +61,7 @@ def _read(file: Path) -> bytes | None:
 
 @cache
 def _processor() -> tuple[str, str, str]:
-    """One home folder often serves nodes of several generations."""
+    """Describes this processor. It is part of the cache's key: one home folder often serves several kinds of node."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     try:
@@ -70,5 +74,9 @@ def _processor() -> tuple[str, str, str]:
 def _target_machine() -> Any:
     triple, cpu, features = _processor()
     target = binding.Target.from_triple(triple)
-    relocation = "static" if target.name.startswith("x86") else "pic" if target.name.startswith("ppc") else "default"
+    relocation = "default"
+    if target.name.startswith("x86"):
+        relocation = "static"
+    elif target.name.startswith("ppc"):
+        relocation = "pic"
     return target.create_target_machine(cpu, features, opt=3, reloc=relocation, codemodel="jitdefault", jit=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-# (what is being done, the fraction of it that is done). It may raise Cancelled.
+# Called with the name of the present step and the fraction of it that is done. It may raise Cancelled to stop the work.
 Progress = Callable[[str, float], None]
 
 

@@ -11,26 +11,34 @@ class Sheet:
     """Columns of plain Python values, with None for an absent one."""
 
     columns: dict[str, list[Any]] = field(default_factory=dict)
-    shown_as: dict[str, Callable[[Any], str]] = field(default_factory=dict)  # for people; others print as they are
+    shown_as: dict[str, Callable[[Any], str]] = field(default_factory=dict)  # how to format a column for people
     unavailable: dict[str, str] = field(default_factory=dict)  # why a whole column is absent
-    caveats: dict[str, str] = field(default_factory=dict)  # why one may be off
+    caveats: dict[str, str] = field(default_factory=dict)  # why a column may be inexact
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), []))
 
     def add(self, key: str, values: list[Any], shown_as: Callable[[Any], str] | None = None) -> None:
-        self.columns[key] = [None if isinstance(each, float) and not math.isfinite(each) else each for each in values]
+        """Adds a column. NaN and infinity become None."""
+        self.columns[key] = [
+            None if isinstance(value, float) and not math.isfinite(value) else value for value in values
+        ]
         if shown_as:
             self.shown_as[key] = shown_as
 
     @classmethod
     def joined(cls, sheets: Sequence["Sheet"]) -> "Sheet":
-        """One under the other, with every column that any has."""
+        """Puts sheets one under the other. A column that a sheet lacks is absent in its rows."""
         keys = dict.fromkeys(key for sheet in sheets for key in sheet.columns)
-        columns = {key: [each for one in sheets for each in one.columns.get(key, [None] * len(one))] for key in keys}
-        return cls(columns, {key: show for sheet in sheets for key, show in sheet.shown_as.items()})
+        result = cls({key: [] for key in keys})
+        for sheet in sheets:
+            for key, column in result.columns.items():
+                column += sheet.columns.get(key, [None] * len(sheet))
+            result.shown_as |= sheet.shown_as
+        return result
 
     def led_by(self, key: str, value: Any) -> "Sheet":
+        """Returns the sheet with a first column that has this value in every row."""
         rest = {name: values for name, values in self.columns.items() if name != key}
         return replace(self, columns={key: [value] * len(self), **rest})
 

@@ -12,20 +12,26 @@ from tracetune.basics.folders import replacing
 
 T = TypeVar("T")
 _LARGEST_MIB = 4
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
+_TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 
 
 def read_toml(path: Path, kind: type[T], what: str, version: int) -> T:
-    """A file without `version` is of the first. `what` names such files in messages."""
+    """Reads a file into the dataclass `kind`, whose defaults stand in for the keys that the file leaves out.
+
+    `version` is the newest that can be read; a file that names none is of version 1. `what` names such files in
+    messages, as in "view".
+    """
     try:
         data = tomllib.loads(read_text(path, what, _LARGEST_MIB))
     except (ValueError, RecursionError) as error:
         raise FileError(path, f"this is no {what} file, or its TOML is broken: {error}") from None
-    found = data.pop("version", 1)
-    if type(found) is not int or found < 1:
+    file_version = data.pop("version", 1)
+    if type(file_version) is not int or file_version < 1:
         raise FileError(path, "version must be a whole number from 1")
-    if found > version:
-        raise FileError(path, f"written by a newer tracetune ({what} version {found}; this one reads up to {version})")
+    if file_version > version:
+        raise FileError(
+            path, f"written by a newer tracetune ({what} version {file_version}; this one reads up to {version})"
+        )
     try:
         return from_plain(kind, data)
     except UsageError as error:
@@ -33,7 +39,7 @@ def read_toml(path: Path, kind: type[T], what: str, version: int) -> T:
 
 
 def read_text(path: Path, what: str, largest_mib: int) -> str:
-    """In whichever encoding, and with whichever line endings, an editor saved it."""
+    """Reads a text file, with whichever encoding and line endings an editor has saved it."""
     try:
         with path.open("rb") as file:
             content = file.read((largest_mib << 20) + 1)
@@ -55,22 +61,29 @@ def write_toml(path: Path, value: Any, version: int, comment: str) -> None:
 
 
 def from_plain(kind: type[T], data: Any, where: str = "") -> T:
-    """`where` is the dotted key of the data, for messages."""
+    """Checks plain dictionaries and lists against `kind`, and converts them. `where` is their key, for messages."""
     value: T = _converted(kind, data, where)
     return value
 
 
 def to_plain(value: Any) -> Any:
-    """Without what is at its default, which keeps a file short."""
+    """Converts dataclasses and tuples to dictionaries and lists. Fields at their defaults are left out."""
     if dataclasses.is_dataclass(value):
-        own = [(field, getattr(value, field.name)) for field in dataclasses.fields(value)]
-        return {field.name: to_plain(each) for field, each in own if each != _default(field)}
+        plain = {}
+        for field in dataclasses.fields(value):
+            field_value = getattr(value, field.name)
+            if field_value != _default(field):
+                plain[field.name] = to_plain(field_value)
+        return plain
     if isinstance(value, dict):
-        return {key: to_plain(each) for key, each in value.items()}
-    return [to_plain(each) for each in value] if isinstance(value, tuple) else value
+        return {key: to_plain(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return [to_plain(item) for item in value]
+    return value
 
 
 def _default(field: dataclasses.Field[Any]) -> Any:
+    """Returns dataclasses.MISSING for a field that has none."""
     return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
 
 
@@ -90,25 +103,37 @@ def _converted(kind: Any, value: Any, where: str) -> Any:
     if dataclasses.is_dataclass(kind):
         return _table(kind, value, where)
     if origin in (Union, types.UnionType):
-        problems = []
-        for each in (each for each in arguments if each is not type(None)):
-            try:
-                return _converted(each, value, where)
-            except UsageError as error:
-                problems.append(error)
-        raise problems[0]
+        return _first_that_fits([option for option in arguments if option is not type(None)], value, where)
     if origin is Literal:
-        word = str(value).strip().lower().replace("_", "-").replace(" ", "-")
-        if match := next((each for each in arguments if each.replace("_", "-") == word), None):
-            return match
-        raise UsageError(f"{where}: {unknown_name('choice', str(value), arguments)}")
+        return _choice(arguments, value, where)
     if origin is tuple:
-        return tuple(_converted(arguments[0], each, where) for each in (value if isinstance(value, list) else [value]))
+        items = value if isinstance(value, list) else [value]  # one item needs no brackets
+        return tuple(_converted(arguments[0], item, where) for item in items)
     if origin is dict:
-        return {key: _converted(arguments[1], each, f"{where}.{key}") for key, each in _mapping(value, where).items()}
-    if type(value) is kind or (type(value) in (int, float) and kind in (float, str)):
+        return {key: _converted(arguments[1], item, f"{where}.{key}") for key, item in _mapping(value, where).items()}
+    is_number = type(value) in (int, float)
+    if type(value) is kind or (is_number and kind in (float, str)):
         return kind(value)
-    raise UsageError(f"{where} must be {_KINDS[kind]}")
+    raise UsageError(f"{where} must be {_TYPE_NAMES[kind]}")
+
+
+def _first_that_fits(kinds: list[Any], value: Any, where: str) -> Any:
+    problems = []
+    for kind in kinds:
+        try:
+            return _converted(kind, value, where)
+        except UsageError as error:
+            problems.append(error)
+    raise problems[0]
+
+
+def _choice(choices: tuple[str, ...], value: Any, where: str) -> str:
+    """Case does not matter, nor whether words are joined by a space, a hyphen or an underscore."""
+    word = str(value).strip().lower().replace("_", "-").replace(" ", "-")
+    for choice in choices:
+        if choice.replace("_", "-") == word:
+            return choice
+    raise UsageError(f"{where}: {unknown_name('choice', str(value), choices)}")
 
 
 def _mapping(value: Any, where: str) -> dict[str, Any]:
@@ -118,15 +143,26 @@ def _mapping(value: Any, where: str) -> dict[str, Any]:
 
 
 def _table(kind: Any, data: Any, where: str) -> Any:
-    hints, fields, values = get_type_hints(kind), {field.name: field for field in dataclasses.fields(kind)}, {}
+    annotations = get_type_hints(kind)
+    fields = {field.name: field for field in dataclasses.fields(kind)}
+    prefix = f"{where}." if where else ""
+    values = {}
     for key, value in _mapping(data, where).items():
-        name, full = key.lower().replace("-", "_").replace("color", "colour"), f"{where}.{key}".lstrip(".")
+        name = key.lower().replace("-", "_").replace("color", "colour")
         if name not in fields:
-            raise UsageError(f"[{where}] has " * bool(where) + str(unknown_name("key", key, fields)))
-        values[name] = _converted(hints[name], value, full)
-        if (bounds := fields[name].metadata.get("range")) and not bounds[0] <= values[name] <= bounds[1]:
-            raise UsageError(f"{full} must lie between {bounds[0]:,} and {bounds[1]:,}")
+            problem = unknown_name("key", key, fields)
+            raise UsageError(f"[{where}] has {problem}") if where else problem
+        values[name] = _converted(annotations[name], value, prefix + key)
+        _check_range(fields[name], values[name], prefix + key)
     for name, field in fields.items():
         if name not in values and _default(field) is dataclasses.MISSING:
-            raise UsageError(f"{where}.{name} is missing".lstrip("."))
+            raise UsageError(f"{prefix}{name} is missing")
     return kind(**values)
+
+
+def _check_range(field: dataclasses.Field[Any], value: Any, where: str) -> None:
+    """A field gives its bounds as `metadata={"range": (least, most)}`."""
+    if "range" in field.metadata:
+        least, most = field.metadata["range"]
+        if not least <= value <= most:
+            raise UsageError(f"{where} must lie between {least:,} and {most:,}")

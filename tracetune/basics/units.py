@@ -36,26 +36,37 @@ def show(value: float | None, unit: Unit) -> str:
 
 
 def show_moment(seconds: float, resolution: float, largest: float | None = None) -> str:
-    """A point in time, with the digits that tell it from one `resolution` later.
+    """Formats a point in time, with enough digits to tell it from one that is `resolution` later.
 
     Its unit is the one that suits `largest`, so that the labels of one axis agree.
     """
-    scale, name = _scale_for(max(abs(seconds if largest is None else largest), resolution), _TIME_SCALES)
+    if largest is None:
+        largest = seconds
+    scale, name = _scale_for(max(abs(largest), resolution), _TIME_SCALES)
     decimals = max(0, math.ceil(-math.log10(resolution / scale) - 1e-9))
     return f"{seconds / scale:.{decimals}f} {name}"
 
 
 def show_interval(start: float, end: float) -> str:
+    """Formats two points in time with one unit, as in "244.100 – 244.300 ms"."""
     resolution = (end - start) / 100 or 1e-9
-    return f"{show_moment(start, resolution, end).split()[0]} – {show_moment(end, resolution)}"
+    start_without_unit = show_moment(start, resolution, largest=end).split()[0]
+    return f"{start_without_unit} – {show_moment(end, resolution)}"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    """Returns "1 rank", "2 ranks" or "2,048 processes"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {plural or noun + 's'}"
 
 
 def _scale_for(size: float, scales: list[tuple[float, str]]) -> tuple[float, str]:
-    return next((scale for scale in scales if size >= scale[0] * 0.9995), scales[-1])
+    """Returns the largest scale at which the size, rounded to three digits, is at least 1."""
+    for scale, name in scales:
+        if size >= scale * 0.9995:
+            return scale, name
+    return scales[-1]
 
 
 def _scaled(value: float, scales: list[tuple[float, str]]) -> str:
@@ -67,4 +78,8 @@ def _three_digits(value: float) -> str:
     size = abs(value)
     if size < 0.9995:
         return f"{value:.3g}"
-    return f"{value:,.{0 if size >= 99.95 else 1 if size >= 9.995 else 2}f}"
+    if size < 9.995:
+        return f"{value:,.2f}"
+    if size < 99.95:
+        return f"{value:,.1f}"
+    return f"{value:,.0f}"

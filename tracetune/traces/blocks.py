@@ -1,4 +1,8 @@
-"""Sums over blocks of rows. The store keeps them for whole blocks; a window needs them for the blocks it cuts."""
+"""Sums the time, visits and counters of ranges of rows, by call path and activity.
+
+A conversion does this for every block, and stores the sums as cells. A profile of a window adds the stored cells of the
+blocks that it covers, and does this again only for the blocks that it cuts.
+"""
 
 from dataclasses import dataclass
 
@@ -22,17 +26,21 @@ from tracetune.traces.calls import ends_call
 from tracetune.traces.codes import ACTIVITIES, ACTIVITY_MASK, ENTER_FLAG, CounterMode
 from tracetune.traces.tables import Paths, ReadingMoments, Readings, Rows, Series
 
-_TICKS, _VISITS, _LONGEST, _CARRIED = range(4)
+# The columns of the two-dimensional arrays that the kernels work on:
+_TICKS, _VISITS, _LONGEST, _CARRIED = range(4)  # a cell's totals
+_FIRST_ROW, _CELL = range(2)  # a call that is open
+_AMOUNT, _COVERED_TICKS = range(2)  # a cell's totals of a counter
+_FIRST_RANGE, _STOP_RANGE, _FIRST_MOMENT, _FIRST_READING, _READING_COUNT, _MODE = range(6)  # a series to be summed
 
 
 @dataclass(frozen=True)
 class RowRanges:
-    """Stretches of rows, each within one location."""
+    """Ranges of rows, each within one location."""
 
     location: Array
     first: Array
     stop: Array
-    last_of_location: Array  # the row that has no length
+    last_of_location: Array  # the location's last row, which has no length
 
 
 @dataclass(frozen=True)
@@ -50,10 +58,11 @@ class Summed:
 
 
 def sum_rows(rows: Rows, paths: Paths, ranges: RowRanges, start: float, end: float) -> Summed:
-    """Segments are clipped to the window; an enter counts if start <= its time < end."""
+    """Sums the rows between two times. Segments are clipped, and an enter is a visit if start <= its time < end."""
     lengths = ranges.stop - ranges.first
-    most = int(np.minimum(lengths, len(paths) * ACTIVITIES).sum())
-    keys, totals = np.empty(most, np.int64), np.empty((most, 4))
+    most_cells = int(np.minimum(lengths, len(paths) * ACTIVITIES).sum())
+    keys = np.empty(most_cells, np.int64)
+    totals = np.empty((most_cells, 4))
     first_cell = np.zeros(len(lengths) + 1, np.int64)
     cell_of_row = np.empty(int(lengths.sum()), np.int32)
     cell_of_key = np.zeros(len(paths) * ACTIVITIES, np.int32)
@@ -71,6 +80,8 @@ def sum_rows(rows: Rows, paths: Paths, ranges: RowRanges, start: float, end: flo
 
 @dataclass(frozen=True)
 class CounterData:
+    """The tables that hold a trace's counters."""
+
     series: Series
     moments: ReadingMoments
     readings: Readings
@@ -87,9 +98,9 @@ def sum_counter(
     start: float,
     end: float,
 ) -> tuple[Array, Array]:
-    """For each cell, what these series add to it, and for how many of its ticks they have a value.
+    """Returns for each cell what these series add to it, and for how many of its ticks they have a value.
 
-    The ranges are sorted by location. A level adds its integral over ticks.
+    The ranges must be sorted by location. A running total adds its change, and a level its integral over the ticks.
     """
     chosen = data.series.take(series)
     first_range = np.searchsorted(ranges.location, chosen.location)
@@ -97,16 +108,17 @@ def sum_counter(
     modes = data.mode_of_counter[chosen.counter]
     jobs = np.column_stack([first_range, stop_range, chosen.first_moment, chosen.first_reading, chosen.count, modes])
     totals = np.zeros((cell_count, 2))
+    range_offsets = offsets_of(ranges.stop - ranges.first)
     _sum_counter(
-        rows.time, ranges.first, ranges.stop, ranges.last_of_location, offsets_of(ranges.stop - ranges.first),
+        rows.time, ranges.first, ranges.stop, ranges.last_of_location, range_offsets,
         data.moments.time, data.moments.row, data.readings.value, jobs, start, end, cell_of_row, totals,
     )  # fmt: skip
-    return totals[:, 0], totals[:, 1]
+    return totals[:, _AMOUNT], totals[:, _COVERED_TICKS]
 
 
 @helper
 def first_after(times: Array, low: int, high: int, moment: float) -> int:
-    """The first index in [low, high) whose time is later than `moment`, or `high`."""
+    """Returns the first index in [low, high) whose time is later than `moment`, or `high`."""
     while low < high:
         middle = (low + high) >> 1
         if times[middle] <= moment:
@@ -134,18 +146,28 @@ def _sum_rows(
     totals: OutGridF64,
     cell_of_row: OutI32,
 ) -> None:
-    """`cell_of_key` holds a cell plus one, so that zeros and earlier ranges both read as "none yet"."""
-    cells, done = 0, 0
-    for index in range(len(firsts)):
-        stop, last, depth = stops[index], lasts[index], 0
-        for row in range(firsts[index], stop + 1):
+    """A key stands for a path and an activity.
+
+    `cell_of_key` holds the key's latest cell plus one. Zero and a cell of an earlier range both mean that the present
+    range has none yet, so the array need not be cleared.
+    """
+    cell_count = 0
+    rows_done = 0
+    for row_range in range(len(firsts)):
+        stop = stops[row_range]
+        last = lasts[row_range]
+        depth = 0
+        # One step past the range's end closes the calls that are still open.
+        for row in range(firsts[row_range], stop + 1):
             now = time[min(row, last)]
             while depth > 0 and (
-                row == stop or ends_call(path[stack[depth - 1, 0]], path[row], flags[row], subtree_end)
+                row == stop or ends_call(path[stack[depth - 1, _FIRST_ROW]], path[row], flags[row], subtree_end)
             ):
                 depth -= 1
-                began, cell = stack[depth, 0], stack[depth, 1]
-                totals[cell, _LONGEST] = max(totals[cell, _LONGEST], min(now, end) - max(time[began], start))
+                began = stack[depth, _FIRST_ROW]
+                cell = stack[depth, _CELL]
+                duration = min(now, end) - max(time[began], start)
+                totals[cell, _LONGEST] = max(totals[cell, _LONGEST], duration)
                 if time[began] < start < now and row < stop and flags[began] & ENTER_FLAG:
                     totals[cell, _CARRIED] += 1
             if row == stop:
@@ -153,27 +175,30 @@ def _sum_rows(
 
             key = path[row] * ACTIVITIES + (flags[row] & ACTIVITY_MASK)
             cell = cell_of_key[key] - 1
-            if cell < first_cell[index]:
-                cell = cells
-                cells += 1
-                cell_of_key[key] = cells
+            if cell < first_cell[row_range]:
+                cell = cell_count
+                cell_count += 1
+                cell_of_key[key] = cell + 1
                 keys[cell] = key
                 for column in range(4):
                     totals[cell, column] = 0.0
-            totals[cell, _TICKS] += max(min(time[min(row + 1, last)], end) - max(now, start), 0.0)
+
+            row_end = time[min(row + 1, last)]
+            totals[cell, _TICKS] += max(min(row_end, end) - max(now, start), 0.0)
             if flags[row] & ENTER_FLAG and start <= now < end:
                 totals[cell, _VISITS] += 1
-            if depth == 0 or path[stack[depth - 1, 0]] != path[row]:
-                stack[depth, 0] = row
-                stack[depth, 1] = cell
+            if depth == 0 or path[stack[depth - 1, _FIRST_ROW]] != path[row]:
+                stack[depth, _FIRST_ROW] = row
+                stack[depth, _CELL] = cell
                 depth += 1
-            cell_of_row[done] = cell
-            done += 1
-        first_cell[index + 1] = cells
+            cell_of_row[rows_done] = cell
+            rows_done += 1
+        first_cell[row_range + 1] = cell_count
 
 
 @helper
 def _between_readings(mode: int, earlier: float, later: float, length: float, overlap: float) -> float:
+    """What a counter adds in `overlap` of the `length` ticks between two readings."""
     if mode == CounterMode.CUMULATIVE:
         return (later - earlier) * (overlap / length)
     if mode == CounterMode.LEVEL_SINCE_LAST:
@@ -189,7 +214,7 @@ def _sum_counter(
     firsts: I64,
     stops: I64,
     lasts: I64,
-    row_offsets: I64,
+    range_offsets: I64,
     moment: I64,
     moment_row: I64,
     value: F64,
@@ -199,30 +224,41 @@ def _sum_counter(
     cell_of_row: I32,
     totals: OutGridF64,
 ) -> None:
+    """Walks the intervals between a series' readings and the rows side by side, and shares each among the rows."""
     for job in range(len(jobs)):
-        low, high, mode = jobs[job, 2], jobs[job, 2] + jobs[job, 4], jobs[job, 5]
-        to_value = jobs[job, 3] - low
-        holds_on = mode == CounterMode.LEVEL_UNTIL_NEXT or mode == CounterMode.LEVEL_AT_POINT
-        for index in range(jobs[job, 0], jobs[job, 1]):
-            first, stop, last = firsts[index], stops[index], lasts[index]
-            to_cell = row_offsets[index] - first
-            row, range_end = first, time[min(stop, last)]
-            # The interval that `reading` ends; after the last reading, a level holds to the location's end.
-            reading = max(first_after(moment, low, high, time[first] - 0.5), low + 1)
-            while reading < high + holds_on and moment[reading - 1] <= range_end:
-                opens, closes = moment[reading - 1], moment[reading] if reading < high else time[last]
-                earlier, later = value[reading - 1 + to_value], value[min(reading, high - 1) + to_value]
+        first_moment = jobs[job, _FIRST_MOMENT]
+        stop_moment = first_moment + jobs[job, _READING_COUNT]
+        moment_to_value = jobs[job, _FIRST_READING] - first_moment
+        mode = jobs[job, _MODE]
+        # These levels have one more interval, from the last reading to the location's end.
+        holds_after_last = mode == CounterMode.LEVEL_UNTIL_NEXT or mode == CounterMode.LEVEL_AT_POINT
+        stop_reading = stop_moment + 1 if holds_after_last else stop_moment
+
+        for row_range in range(jobs[job, _FIRST_RANGE], jobs[job, _STOP_RANGE]):
+            first, stop = firsts[row_range], stops[row_range]
+            last = lasts[row_range]
+            row_to_index = range_offsets[row_range] - first
+            range_end = time[min(stop, last)]
+            row = first
+            # `reading` is the one that closes the present interval. It begins as the first within the range.
+            reading = max(first_after(moment, first_moment, stop_moment, time[first] - 0.5), first_moment + 1)
+            while reading < stop_reading and moment[reading - 1] <= range_end:
+                opens = moment[reading - 1]
+                closes = moment[reading] if reading < stop_moment else time[last]
+                earlier = value[reading - 1 + moment_to_value]
+                later = value[min(reading, stop_moment - 1) + moment_to_value]
                 if closes == opens:
+                    # A change that took no time goes to the row in which it was read.
                     if mode == CounterMode.CUMULATIVE and start <= opens < end and first <= moment_row[reading] < stop:
-                        totals[cell_of_row[moment_row[reading] + to_cell], 0] += later - earlier
+                        totals[cell_of_row[moment_row[reading] + row_to_index], _AMOUNT] += later - earlier
                 else:
                     while row < stop:
                         row_end = time[min(row + 1, last)]
                         overlap = min(min(row_end, closes), end) - max(max(time[row], opens), start)
                         if overlap > 0:
-                            cell = cell_of_row[row + to_cell]
-                            totals[cell, 0] += _between_readings(mode, earlier, later, closes - opens, overlap)
-                            totals[cell, 1] += overlap
+                            cell = cell_of_row[row + row_to_index]
+                            totals[cell, _AMOUNT] += _between_readings(mode, earlier, later, closes - opens, overlap)
+                            totals[cell, _COVERED_TICKS] += overlap
                         if row_end > closes:
                             break
                         row += 1

@@ -4,6 +4,7 @@ from enum import IntEnum
 
 ROOT = 0  # the call path with no region open
 
+# A row's flags hold its activity in the low four bits, and above them whether it begins at an enter or a leave.
 ACTIVITY_MASK = 0x0F
 ACTIVITIES = ACTIVITY_MASK + 1
 ENTER_FLAG = 0x10
@@ -25,9 +26,9 @@ class Activity(IntEnum):
     DEVICE = 9
     ONE_SIDED = 10
     LANE = 11
-    # Only regions have these two; the builder resolves them for each row.
-    AS_CALLER = 14
-    AS_OUTSIDE = 15
+    # Only regions have these two. The builder resolves them for each row.
+    AS_CALLER = 14  # whatever the calling region's activity is
+    AS_OUTSIDE = 15  # as if no region were open: useful on a master thread, and idle on a worker
 
 
 class BuiltIn(IntEnum):
@@ -49,16 +50,16 @@ class LocationKind(IntEnum):
 
 
 class CounterMode(IntEnum):
-    """What holds between two readings."""
+    """What a counter's readings say about the time between two of them."""
 
-    CUMULATIVE = 0  # their difference, spread evenly
-    LEVEL_AT_POINT = 1  # their mean
-    LEVEL_SINCE_LAST = 2  # the later one
-    LEVEL_UNTIL_NEXT = 3  # the earlier one
+    CUMULATIVE = 0  # a running total: it grows evenly by their difference
+    LEVEL_AT_POINT = 1  # a level, such as a temperature: their mean holds
+    LEVEL_SINCE_LAST = 2  # a level: the later reading holds
+    LEVEL_UNTIL_NEXT = 3  # a level: the earlier reading holds
 
 
 class Op(IntEnum):
-    """What an event does to a location's call stack. Each comes with one integer, named here."""
+    """What an event does to a location's call stack. Each comes with one integer, its subject, named here."""
 
     NONE = 0
     ENTER = 1  # region
@@ -74,8 +75,8 @@ class Op(IntEnum):
     ENTER_CONTEXT = 11  # calling context
     LEAVE_CONTEXT = 12  # calling context
     SAMPLE = 13  # calling context
-    STATE = 14  # activity: it decides what is useful from here on, and what the program's own code does otherwise
-    PUSH = 15  # region, seen in a sample: as ENTER, but no visit
+    STATE = 14  # activity, from here on: a Paraver state, which can overrule the regions' activities
+    PUSH = 15  # region, seen in a sample: like ENTER, but it counts no visit
 
 
 IMPLICIT_TASK = -1
@@ -90,6 +91,7 @@ class Transfer(IntEnum):
 
 
 UNKNOWN_OPERATION = 255
+# By their codes, which are OTF2's.
 COLLECTIVE_OPERATIONS = (
     *("Barrier", "Bcast", "Gather", "Gatherv", "Scatter", "Scatterv", "Allgather", "Allgatherv"),
     *("Alltoall", "Alltoallv", "Alltoallw", "Allreduce", "Reduce", "Reduce_scatter", "Scan", "Exscan"),

@@ -5,78 +5,103 @@ import numpy as np
 from tracetune.basics.arrays import Array, occurrence, pick, ranges, run_starts
 from tracetune.traces.tables import Collectives, Communicators, Members, Receives, Sends
 
+_OPERATION_CODES = 256  # an operation is stored in one byte
+
 
 def match_numbered(send_numbers: Array, receive_numbers: Array) -> Array:
-    """For each send its receive, or -1, where the reader has given both ends of each message one number."""
-    by_number = np.full(max(send_numbers.max(initial=0), receive_numbers.max(initial=0)) + 1, -1, np.int64)
-    by_number[receive_numbers] = np.arange(len(receive_numbers))
-    return pick(by_number, send_numbers)
+    """Returns each send's receive, or -1, where the reader has given both ends of a message the same number."""
+    largest_number = max(send_numbers.max(initial=0), receive_numbers.max(initial=0))
+    receive_by_number = np.full(largest_number + 1, -1, np.int64)
+    receive_by_number[receive_numbers] = np.arange(len(receive_numbers))
+    return pick(receive_by_number, send_numbers)
 
 
 def match_in_order(sends: Sends, receives: Receives, process_of_location: Array) -> Array:
-    """For each send its receive, or -1: first in, first out on each channel, receives in the order posted."""
+    """Returns each send's receive, or -1, as MPI matches them.
+
+    A channel is a sender, a receiver, a communicator and a tag. Its k-th send goes to the k-th receive that was posted.
+    """
+    receive_of_send = np.full(len(sends), -1, np.int64)
     if len(sends) == 0 or len(receives) == 0:
-        return np.full(len(sends), -1, np.int64)
-    posted = _process_order(receives.location, receives.post_row, receives.time, process_of_location)
-    sent = _process_order(sends.location, sends.row, sends.time, process_of_location)
-    ordered_sends, ordered_receives = sends.take(sent), receives.take(posted)
-    sender = pick(process_of_location, np.concatenate([ordered_sends.location, ordered_receives.peer]))
-    receiver = pick(process_of_location, np.concatenate([ordered_sends.peer, ordered_receives.location]))
-    channel = [
+        return receive_of_send
+    send_order = _program_order(sends.location, sends.row, sends.time, process_of_location)
+    post_order = _program_order(receives.location, receives.post_row, receives.time, process_of_location)
+    channel_keys = _channel_keys(sends.take(send_order), receives.take(post_order), process_of_location)
+
+    # The keys list the sends and then the receives. The sort is stable, so each channel keeps that order.
+    by_channel = np.lexsort(channel_keys)
+    first_send = np.flatnonzero(run_starts(*(key[by_channel] for key in channel_keys)))
+    send_counts = np.add.reduceat(by_channel < len(sends), first_send, dtype=np.int64)
+    receive_counts = np.diff(first_send, append=len(by_channel)) - send_counts
+    first_receive = first_send + send_counts
+
+    pair_counts = np.minimum(send_counts, receive_counts)
+    paired_sends = by_channel[ranges(first_send, first_send + pair_counts)]
+    paired_receives = by_channel[ranges(first_receive, first_receive + pair_counts)] - len(sends)
+    receive_of_send[send_order[paired_sends]] = post_order[paired_receives]
+    return receive_of_send
+
+
+def _channel_keys(sends: Sends, receives: Receives, process_of_location: Array) -> list[Array]:
+    """The sort keys that tell channels apart, for the sends followed by the receives."""
+    sender = pick(process_of_location, np.concatenate([sends.location, receives.peer]))
+    receiver = pick(process_of_location, np.concatenate([sends.peer, receives.location]))
+    return [
         sender.astype(np.int64) << 32 | receiver.astype(np.uint32),
-        np.concatenate([ordered_sends.communicator, ordered_receives.communicator]),
-        np.concatenate([ordered_sends.tag, ordered_receives.tag]),
+        np.concatenate([sends.communicator, receives.communicator]),
+        np.concatenate([sends.tag, receives.tag]),
     ]
-    # The sort is stable, so each channel has its sends in order and then its receives.
-    order = np.lexsort(channel)
-    starts = np.flatnonzero(run_starts(*(key[order] for key in channel)))
-    send_counts = np.add.reduceat(order < len(sends), starts, dtype=np.int64)
-    pairs = np.minimum(send_counts, np.diff(starts, append=len(order)) - send_counts)
-    matched = np.full(len(sends), -1, np.int64)
-    first_receives = starts + send_counts
-    matched[sent[order[ranges(starts, starts + pairs)]]] = posted[
-        order[ranges(first_receives, first_receives + pairs)] - len(sends)
-    ]
-    return matched
 
 
 def match_collectives(
     calls: Collectives, communicators: Communicators, members: Members, process_of_location: Array
 ) -> tuple[Array, Array, Array]:
-    """For each call the number of its operation, its rank, and its communicator's size.
+    """Returns for each call a number that the calls of one operation share, its rank, and its communicator's size.
 
-    A process's k-th call on a communicator belongs with the others' k-th. The number is -1 where a member's call
-    is missing or is of another kind, and on inter-communicators.
+    A process's k-th call on a communicator belongs with the other members' k-th. The number is -1 where a member's
+    call is missing or is of another kind, and on inter-communicators.
     """
     if len(calls) == 0 or len(communicators) == 0:
         return np.full(len(calls), -1), np.zeros(len(calls), np.int64), np.zeros(len(calls), np.int64)
-    sizes = np.diff(communicators.first_member, append=len(members))
-    processes, process = int(process_of_location.max()) + 1, process_of_location[calls.location]
-    owner = np.searchsorted(communicators.first_member, np.arange(len(members)), "right") - 1
-    listed = np.where(members.location >= 0, owner * processes + process_of_location[members.location], -1)
-    by_key, key = np.argsort(listed, kind="stable"), calls.communicator.astype(np.int64) * processes + process
-    member = pick(np.append(by_key, -1), np.searchsorted(listed[by_key], key))
-    is_member = (pick(listed, member) == key) & (pick(communicators.first_group_size, calls.communicator) == 0)
-    size = pick(np.maximum(sizes, 1), calls.communicator, 0)  # MPI_COMM_SELF lists nobody
 
-    in_order = _process_order(calls.location, calls.row, calls.time, process_of_location)
-    count = np.empty(len(calls), np.int64)
-    count[in_order] = occurrence(key[in_order])
-    number = np.where(is_member, count * len(communicators) + calls.communicator, -1)
-    _, of_kind, present = np.unique(number * 256 + calls.operation, return_inverse=True, return_counts=True)
+    # One integer stands for a communicator and a process, both for the calls and for the listed members.
+    process_count = int(process_of_location.max()) + 1
+    call_keys = calls.communicator.astype(np.int64) * process_count + process_of_location[calls.location]
+    communicator_of_member = np.searchsorted(communicators.first_member, np.arange(len(members)), "right") - 1
+    member_keys = communicator_of_member * process_count + process_of_location[members.location]
+    member_keys[members.location < 0] = -1
+
+    by_key = np.argsort(member_keys, kind="stable")
+    member = pick(np.append(by_key, -1), np.searchsorted(member_keys[by_key], call_keys))
+    is_member = pick(member_keys, member) == call_keys
+    is_intra_communicator = pick(communicators.first_group_size, calls.communicator) == 0
     rank = member - communicators.first_member[calls.communicator]
-    return np.where(present[of_kind] == size, number, -1), rank, size
+    member_counts = np.diff(communicators.first_member, append=len(members))
+    size = pick(np.maximum(member_counts, 1), calls.communicator, 0)  # MPI_COMM_SELF lists nobody
+
+    in_order = _program_order(calls.location, calls.row, calls.time, process_of_location)
+    earlier_calls = np.empty(len(calls), np.int64)
+    earlier_calls[in_order] = occurrence(call_keys[in_order])
+    number = np.where(is_member & is_intra_communicator, earlier_calls * len(communicators) + calls.communicator, -1)
+
+    number_and_kind = number * _OPERATION_CODES + calls.operation
+    _, group_of_call, group_sizes = np.unique(number_and_kind, return_inverse=True, return_counts=True)
+    is_complete = group_sizes[group_of_call] == size
+    return np.where(is_complete, number, -1), rank, size
 
 
-def _process_order(location: Array, row: Array, time: Array, process_of_location: Array) -> Array:
-    """By row, which is exact within a thread; by time where several threads of a process communicate.
+def _program_order(location: Array, row: Array, time: Array, process_of_location: Array) -> Array:
+    """Returns the order in which each process issued these events.
 
-    A receive's time is that of its completion, so it takes that of any later one that completes sooner.
+    Within a thread the rows give it exactly. Where several threads of a process communicate, the times must decide.
     """
-    active = location[run_starts(location)]
-    if len(np.unique(process_of_location[active])) == len(active):
-        return np.argsort(row, kind="stable")
     by_row = np.argsort(row, kind="stable")
-    threads = np.split(time[by_row], np.flatnonzero(run_starts(location[by_row]))[1:])
-    in_turn = np.concatenate([np.minimum.accumulate(each[::-1])[::-1] for each in threads])
-    return by_row[np.argsort(in_turn, kind="stable")]
+    active_locations = location[run_starts(location)]
+    has_one_thread_each = len(np.unique(process_of_location[active_locations])) == len(active_locations)
+    if has_one_thread_each:
+        return by_row
+    # A receive is timed at its completion. To keep its thread's order, it takes the earliest time of any later one.
+    thread_starts = np.flatnonzero(run_starts(location[by_row]))[1:]
+    times_by_thread = np.split(time[by_row], thread_starts)
+    ordered_times = np.concatenate([np.minimum.accumulate(times[::-1])[::-1] for times in times_by_thread])
+    return by_row[np.argsort(ordered_times, kind="stable")]

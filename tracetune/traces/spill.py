@@ -1,4 +1,4 @@
-"""Arrays parked in a scratch file between the two phases of a conversion."""
+"""Keeps arrays in a scratch file between the two phases of a conversion, so that memory does not grow with a trace."""
 
 import errno
 from dataclasses import dataclass, replace
@@ -9,18 +9,21 @@ import numpy as np
 
 from tracetune.basics.arrays import Array
 
-_MOST_HELD_BYTES = 512  # noting where such an array lies would take about as much memory
-_FEWEST_NARROWED = 2048
+# So small an array stays in memory: noting where it lies in the file would take about as much.
+_MOST_HELD_BYTES = 512
+_FEWEST_NARROWED_ITEMS = 2048
 
 
 @dataclass(frozen=True, slots=True)
 class Spilled:
+    """An array that has been put aside, and how to get it back."""
+
     place: Path | bytes  # the file, or the data itself
     offset: int
     dtype: np.dtype[Any]
     count: int
     stored_as: np.dtype[Any]
-    base: int = 0  # taken off integers, to let them fit a narrower type
+    base: int = 0  # subtracted from integers, so that they fit the narrower type `stored_as`
 
     def part(self, first: int, stop: int) -> "Spilled":
         return replace(self, offset=self.offset + first * self.stored_as.itemsize, count=stop - first)
@@ -33,13 +36,17 @@ class Spilled:
             file.seek(self.offset)
             if file.readinto(values.data) != values.nbytes:
                 raise OSError(errno.EIO, "a scratch file is cut off", str(self.place))
-        return values if self.stored_as == self.dtype else np.add(values, self.base, dtype=self.dtype)
+        if self.stored_as == self.dtype:
+            return values
+        return np.add(values, self.base, dtype=self.dtype)
 
 
 class Spill:
+    """A scratch file. Its arrays can be loaded once it has been flushed or closed."""
+
     def __init__(self, file: Path) -> None:
         self._path = file
-        self._file = file.open("wb", 1 << 18)
+        self._file = file.open("wb", buffering=1 << 18)
         self._size = 0
 
     def put(self, array: Array) -> Spilled:
@@ -58,8 +65,11 @@ class Spill:
 
 
 def _narrowed(array: Array) -> tuple[Array, int]:
-    """Writing a byte costs more than these passes over it."""
-    if array.dtype.kind == "i" and len(array) >= _FEWEST_NARROWED:
+    """Returns the integers less their minimum, in the smallest type that holds them, and that minimum.
+
+    These passes over the array cost less than writing the bytes that they save.
+    """
+    if array.dtype.kind == "i" and len(array) >= _FEWEST_NARROWED_ITEMS:
         base = int(array.min())
         narrow = np.min_scalar_type(int(array.max()) - base)
         if narrow.itemsize < array.itemsize:

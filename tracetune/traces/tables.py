@@ -1,4 +1,7 @@
-"""The tables of a trace. docs/store.md describes each column; a test holds the two together."""
+"""The tables of a trace. docs/store.md describes each column, and a test checks that it leaves none out.
+
+These tables are stored, so read store/upgrades.py before you change one.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -21,6 +24,8 @@ Label = Annotated[I32, Into("labels")]
 
 @dataclass(frozen=True, eq=False)
 class Machines(Table):
+    """The hardware as a tree, such as a cluster and its nodes."""
+
     name: Text
     kind: Text
     parent: Annotated[I32, Into("machines", optional=True)]
@@ -34,6 +39,8 @@ class Processes(Table):
 
 @dataclass(frozen=True, eq=False)
 class Locations(Table):
+    """The threads, accelerator streams and other lanes of the timeline, sorted by process."""
+
     name: Text
     process: Annotated[I32, Into("processes")]
     thread: I32
@@ -45,6 +52,8 @@ class Locations(Table):
 
 @dataclass(frozen=True, eq=False)
 class Regions(Table):
+    """What can be on a call stack: functions, MPI calls, OpenMP constructs and marked phases."""
+
     name: Text
     file: Text
     first_line: I64
@@ -65,6 +74,8 @@ class Communicators(Table):
 
 @dataclass(frozen=True, eq=False)
 class Members(Table):
+    """The members of all communicators, each communicator's in the order of their ranks."""
+
     location: MaybeLocation
 
 
@@ -78,6 +89,8 @@ class Counters(Table):
 
 @dataclass(frozen=True, eq=False)
 class Labels(Table):
+    """The texts that events refer to, such as file names."""
+
     text: Text
 
 
@@ -96,7 +109,10 @@ class Paths(Table):
 
 @dataclass(frozen=True, eq=False)
 class Rows(Table):
-    """Each row begins a segment that lasts until the location's next row. Its last row has no length."""
+    """Each row begins a segment of time in which a location stays in one call path, until its next row.
+
+    A call of f from main is three rows: main, main/f, and main again. A location's last row has no length.
+    """
 
     time: Time
     path: Path
@@ -146,12 +162,16 @@ class Collectives(Events):
 
 @dataclass(frozen=True, eq=False)
 class ThreadEvents(Events):
+    """Forks, joins, teams and tasks. `Op` says what the subject of each is."""
+
     op: U8
     subject: I64
 
 
 @dataclass(frozen=True, eq=False)
 class Teams(Events):
+    """A thread's entry into a team, with the fork that made the team."""
+
     communicator: MaybeCommunicator
     fork: Annotated[I64, Into("thread_events", optional=True)]
 
@@ -200,12 +220,15 @@ class Readings(Table):
     value: F64
 
 
-# Summaries, which make a profile or a frame cost in proportion to its size.
+# Summaries of the rows. With them, the cost of a profile or a frame depends on its size, and not on the trace's.
 
 
 @dataclass(frozen=True, eq=False)
 class Slots(Table):
-    """Every (location, path, activity) that occurs, and the paths' ancestors, in that order."""
+    """The finest lines of a profile: each (location, path, activity) that occurs, sorted.
+
+    The paths' ancestors have slots too, so that every inclusive value has a place.
+    """
 
     location: Location
     path: Path
@@ -215,6 +238,8 @@ class Slots(Table):
 
 @dataclass(frozen=True, eq=False)
 class Blocks(Table):
+    """Runs of consecutive rows of one location, whose sums are stored as cells."""
+
     location: Location
     first_row: Annotated[I64, Into("rows", offset=True)]
     first_cell: Annotated[I64, Into("cells", offset=True)]
@@ -248,11 +273,15 @@ class LongCalls(Table):
 
 @dataclass(frozen=True, eq=False)
 class Tiles(Table):
+    """Runs of rows in several sizes, for the timeline. See tiles.py."""
+
     time: Time
     first_share: Annotated[I64, Into("shares", offset=True)]
 
 
 @dataclass(frozen=True, eq=False)
 class Shares(Table):
+    """A tile's time in one call path."""
+
     path: Path
     ticks: I64

@@ -16,23 +16,27 @@ from tracetune.traces.schema import Table
 
 @dataclass(frozen=True)
 class Header:
-    format: str
+    """What holds for the whole trace. A field that is added here needs a default, for the stores that lack it."""
+
+    format: str  # of the source, for people: an analysis asks what the tables hold instead
     producer: str
     ticks_per_second: int
     origin: int  # the first event on the recording's own clock
-    duration: int
+    duration: int  # in ticks, from the first event to the last
     block_rows: int
     tile_rows: int
     sampled: bool
-    repairs: int
+    repairs: int  # enters and leaves that had no partner
     warnings: tuple[str, ...]
     about: dict[str, str] = field(default_factory=dict)  # how the run was made, by label
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace:
-    source: Path
-    store: Path
+    """A store, mapped into memory. Its fields list the tables, and the store has a group for each."""
+
+    source: Path  # what the user opened
+    store: Path  # the HDF5 file that it was converted to
     name: str
     header: Header
 
@@ -84,18 +88,18 @@ class Trace:
 
     @cached_property
     def block_offsets(self) -> Array:
-        """The same for blocks."""
+        """Location i has the blocks from block_offsets[i] to block_offsets[i + 1]."""
         return np.searchsorted(self.blocks.location, np.arange(len(self.locations) + 1))
 
     @cached_property
     def cell_offsets(self) -> Array:
-        """The same for cells."""
+        """Location i has the cells from cell_offsets[i] to cell_offsets[i + 1]."""
         offsets: Array = np.append(self.blocks.first_cell, len(self.cells))[self.block_offsets]
         return offsets
 
     @cached_property
     def is_thread(self) -> Array:
-        """The locations that efficiencies count. One whose events were all lost did not sit idle."""
+        """A mask of the locations that efficiencies count. A thread whose events were all lost is left out."""
         lost = self.locations.damaged & (self.locations.events == 0)
         counted: Array = (self.locations.kind == LocationKind.THREAD) & ~lost
         return counted
@@ -107,10 +111,11 @@ class Trace:
 
     @cached_property
     def activities(self) -> set[int]:
-        """Those that have any time, apart from a worker's idleness outside all regions."""
+        """The activities that have any time. A worker's idleness outside all regions does not count."""
         slots = self.slots
         has_time = np.bincount(self.cells.slot, self.cells.ticks, len(slots)) > 0
-        return set(slots.activity[has_time & ((slots.activity != Activity.IDLE) | (slots.path != ROOT))].tolist())
+        is_idle_outside = (slots.activity == Activity.IDLE) & (slots.path == ROOT)
+        return set(slots.activity[has_time & ~is_idle_outside].tolist())
 
     @cached_property
     def slot_keys(self) -> Array:
@@ -153,10 +158,12 @@ class Trace:
         return np.searchsorted(self.row_offsets, rows, "right") - 1
 
     def location_name(self, location: int) -> str:
-        """The process, and the thread too where it has several."""
-        process = self.locations.process[location]
+        """The name of the process, followed by the thread's where the process has several."""
+        process = int(self.locations.process[location])
         name = self.processes.name[process]
-        return name if self._locations_in_process[process] == 1 else f"{name} · {self.locations.name[location]}"
+        if self._locations_in_process[process] == 1:
+            return name
+        return f"{name} · {self.locations.name[location]}"
 
     @cached_property
     def _locations_in_process(self) -> Array:

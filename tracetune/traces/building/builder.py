@@ -1,7 +1,8 @@
-"""The first phase of a conversion: a reader feeds a group of locations, which spill their columns.
+"""The first phase of a conversion: a reader feeds events to a group of locations, which spill their columns.
 
-Groups share nothing, so they can be built in parallel. Rows count from each location's first, call
-paths are the group's own nodes, and times are the recording's; the merge settles all three.
+Groups share nothing, so they can be built in parallel. Three things are therefore provisional until the merge:
+rows are counted from each location's first, call paths are nodes of the group's own tree, and times are on the
+recording's clock.
 """
 
 from collections import defaultdict
@@ -13,8 +14,8 @@ import numpy as np
 from tracetune.basics.arrays import Array
 from tracetune.traces.building.call_tree import PARENT, Graft, GrowingTree
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.building.stack_machine import Repairs, Replay
-from tracetune.traces.codes import LocationKind, Op
+from tracetune.traces.building.stack_machine import Repairs, StackMachine
+from tracetune.traces.codes import ROOT, LocationKind, Op
 from tracetune.traces.spill import Spill, Spilled
 from tracetune.traces.tables import Events, Rows, ThreadEvents
 
@@ -35,6 +36,8 @@ class ReadingBatch:
 
 @dataclass
 class BuiltLocation:
+    """What the merge needs of one location. Its columns are in the group's scratch file."""
+
     index: int
     events: int = 0
     rows: int = 0
@@ -51,7 +54,7 @@ class BuiltLocation:
 
 @dataclass(frozen=True)
 class BuiltGroup:
-    nodes: Array
+    nodes: Array  # of the group's call tree
     locations: list[BuiltLocation]
 
 
@@ -62,12 +65,13 @@ class GroupBuilder:
         self.spill = Spill(spill_file)
         self._regions = definitions.region_traits()
         contexts = np.array(definitions.contexts, np.int32)
-        self.contexts = Graft(contexts, self.tree, self.regions)(np.arange(len(contexts), dtype=np.int32))
+        graft = Graft(contexts, self.tree, self.regions)
+        self.contexts = graft(np.arange(len(contexts), dtype=np.int32))  # the node of each calling context
         self._locations: list[LocationBuilder] = []
 
     @property
     def regions(self) -> Array:
-        """A reader whose groups share one process may define regions as it meets them."""
+        """The regions' traits, kept up to date, since a reader may define regions as it meets them."""
         if len(self._regions) != len(self.definitions.regions):
             self._regions = self.definitions.region_traits()
         return self._regions
@@ -88,66 +92,79 @@ class LocationBuilder:
         is_master = record["thread"] == 0 and record["kind"] == LocationKind.THREAD
         self.index = index
         self._group = group
-        self._replay = Replay(group.tree, record["kind"], is_master)
+        self._stack_machine = StackMachine(group.tree, record["kind"], is_master)
         self._built = BuiltLocation(index)
         self._unclosed = 0
 
     def feed(self, time: Array, op: Array, subject: Array, records: int | None = None) -> Array:
-        """Add events in the order in which they happened; returns the row that each falls in.
+        """Adds a batch of events, in the order in which they happened, and returns the row that each falls in.
 
-        `records` is how many of the input's they stand for, if not one each.
+        `records` is the number of the input's records that the events stand for, if that is not one each.
         """
-        built, group = self._built, self._group
-        rows, row_of_event = self._replay.run(time, op, subject, group.regions, group.contexts)
-        rare = np.flatnonzero(op > Op.LEAVE.value)
+        rows, row_of_event = self._stack_machine.run(time, op, subject, self._group.regions, self._group.contexts)
+        rare = np.flatnonzero(op > Op.LEAVE.value)  # most batches hold nothing but enters and leaves
         if len(rare):
-            kept = rare[op[rare] <= Op.TASK_COMPLETE.value]
-            self.add(
-                ThreadEvents.of(
-                    location=self.index, row=row_of_event[kept], time=time[kept], op=op[kept], subject=subject[kept]
-                )
+            threading = rare[op[rare] <= Op.TASK_COMPLETE.value]
+            events = ThreadEvents.of(
+                location=self.index,
+                row=row_of_event[threading],
+                time=time[threading],
+                op=op[threading],
+                subject=subject[threading],
             )
-            fork_rows = row_of_event[kept[op[kept] == Op.FORK.value]] - built.rows
-            built.forking_nodes.append(np.maximum(group.tree.nodes[rows.path[fork_rows], PARENT], 0))
-            built.sampled |= bool(np.any((op[rare] == Op.SAMPLE.value) | (op[rare] == Op.PUSH.value)))
-        built.events += len(time) if records is None else records
+            self.add(events)
+            self._note_forking_nodes(events, rows)
+            if np.any((op[rare] == Op.SAMPLE.value) | (op[rare] == Op.PUSH.value)):
+                self._built.sampled = True
+        self._built.events += len(time) if records is None else records
         self._spill_rows(rows)
         return row_of_event
 
     def add_rows(self, rows: Rows, sampled: bool) -> None:
-        """Instead of events: all of the location's rows, with the group's nodes as their paths."""
-        self._built.events, self._built.sampled = len(rows), sampled
+        """Takes all of the location's rows in place of its events. Their paths are nodes of the group's tree."""
+        self._built.events = len(rows)
+        self._built.sampled = sampled
         self._spill_rows(rows)
 
     def add(self, table: Events) -> None:
+        """Adds events that leave the call stack alone, such as messages, at the rows that `feed` returned."""
         if len(table):
-            self._built.tables[type(table)].append([self._group.spill.put(each) for each in vars(table).values()])
+            columns = [self._group.spill.put(column) for column in vars(table).values()]
+            self._built.tables[type(table)].append(columns)
 
     def add_readings(self, counters: tuple[int, ...], time: Array, row: Array, values: list[Array]) -> None:
-        """Counters read at the same moments: a running total or a level, as each one's mode says."""
+        """Adds counters that were read at the same moments. `values` has an array for each of `counters`."""
         put = self._group.spill.put
-        self._built.readings[counters].append(ReadingBatch(put(time), put(row), [put(each) for each in values]))
+        batch = ReadingBatch(put(time), put(row), [put(readings) for readings in values])
+        self._built.readings[counters].append(batch)
 
     def report_unclosed(self, count: int) -> None:
-        """Regions that the reader itself had to close."""
+        """Counts regions that had no leave, and that the reader has closed itself."""
         self._unclosed += count
 
     def report_damage(self, what: str) -> None:
-        """`what` completes a sentence that begins with the location's name."""
+        """Notes the first damage. `what` completes a sentence that begins with the location's name."""
         self._built.damage = self._built.damage or what
 
     def finish(self) -> BuiltLocation:
-        last_row, self._built.repairs = self._replay.finish()
+        last_row, self._built.repairs = self._stack_machine.finish()
         if self._built.sampled:  # a sample's stack is never left
             self._built.repairs.unclosed = 0
         self._built.repairs.unclosed += self._unclosed
         self._spill_rows(last_row)
         return self._built
 
+    def _note_forking_nodes(self, events: ThreadEvents, new_rows: Rows) -> None:
+        """A fork's row is charged to [fork/join]. The parent of that node is the caller, which workers inherit."""
+        fork_rows = events.row[events.op == Op.FORK.value] - self._built.rows
+        callers = self._group.tree.nodes[new_rows.path[fork_rows], PARENT]
+        self._built.forking_nodes.append(np.maximum(callers, ROOT))
+
     def _spill_rows(self, rows: Rows) -> None:
         if len(rows) == 0:
             return
-        built, put = self._built, self._group.spill.put
+        built = self._built
+        put = self._group.spill.put
         if built.rows == 0:
             built.first_time = int(rows.time[0])
         built.last_time = int(rows.time[-1])

@@ -54,9 +54,10 @@ class Definitions:
         return _append(self.processes, name=name, machine=machine)
 
     def location(self, name: str, process: int, kind: LocationKind = LocationKind.THREAD) -> int:
-        """Add locations process by process, each one's master thread first."""
-        last = self.locations[-1] if self.locations else None
-        thread = last["thread"] + 1 if last and last["process"] == process else 0
+        """Locations must be added process by process, and each process's master thread first."""
+        thread = 0
+        if self.locations and self.locations[-1]["process"] == process:
+            thread = self.locations[-1]["thread"] + 1
         return _append(self.locations, name=name, process=process, thread=thread, kind=kind)
 
     def region(
@@ -69,9 +70,10 @@ class Definitions:
         paradigm: str = "",
         role: str = "",
     ) -> int:
+        """Defining the same region again returns the same index."""
         key = (name, file, lines[0], activity)
         if key not in self._region_ids:
-            self._region_ids[key] = index = _append(
+            index = _append(
                 self.regions,
                 name=name,
                 file=file,
@@ -81,11 +83,13 @@ class Definitions:
                 role=role,
                 activity=activity,
             )
-            self._region_traits.append((self._name_ids.setdefault(name, index), activity))
+            self._region_ids[key] = index
+            name_id = self._name_ids.setdefault(name, index)  # the first region of that name
+            self._region_traits.append((name_id, activity))
         return self._region_ids[key]
 
     def context(self, parent: int, region: int) -> int:
-        """A whole call stack that an event can name at once. Context 0 is the empty stack."""
+        """Defines a calling context: a whole call stack, which a sample can name at once. 0 is the empty stack."""
         self.contexts.append((parent, region))
         return len(self.contexts) - 1
 
@@ -100,10 +104,10 @@ class Definitions:
 
     def counter(self, name: str, mode: CounterMode, unit: str = "", description: str = "") -> int:
         if (name, mode) not in self._counter_ids:
-            taken = any(name == other for other, _ in self._counter_ids)
+            is_name_taken = any(name == other for other, _ in self._counter_ids)
             self._counter_ids[name, mode] = _append(
                 self.counters,
-                name=f"{name} ({mode.name.lower()})" if taken else name,
+                name=f"{name} ({mode.name.lower()})" if is_name_taken else name,
                 mode=mode,
                 unit=unit,
                 description=description,
@@ -114,7 +118,7 @@ class Definitions:
         return self._labels.setdefault(text, len(self._labels))
 
     def region_traits(self) -> Array:
-        """For each region, its name's id and its activity: all that the kernels need of it."""
+        """Returns for each region the id of its name and its activity, which is all that the kernels need."""
         return np.array(self._region_traits, np.int32)
 
     def location_name(self, location: int) -> str:
@@ -123,8 +127,11 @@ class Definitions:
         return process if record["thread"] == 0 else f"{process} · {record['name']}"
 
     def finished_tables(self) -> list[Table]:
-        """Every table of definitions but the locations, which the merge completes."""
+        """Returns the tables of definitions, except for the locations, which the merge completes."""
         first_members = offsets_of([len(members) for members in self._members])[:-1]
+        communicators = [
+            record | {"first_member": first} for record, first in zip(self.communicators, first_members, strict=True)
+        ]
         return [
             tables.Machines.of_records(self.machines),
             tables.Processes.of_records(self.processes),
@@ -132,12 +139,7 @@ class Definitions:
             tables.Counters.of_records(self.counters),
             tables.Labels.of(text=list(self._labels)),
             tables.Members.of(location=np.concatenate([np.zeros(0), *self._members])),
-            tables.Communicators.of_records(
-                [
-                    record | {"first_member": first}
-                    for record, first in zip(self.communicators, first_members, strict=True)
-                ]
-            ),
+            tables.Communicators.of_records(communicators),
         ]
 
 

@@ -1,4 +1,4 @@
-"""A copy of a trace with other times."""
+"""Writes a copy of a trace with other times, as aligning the clocks needs."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,43 +10,59 @@ from tracetune.basics.arrays import Array, run_starts
 from tracetune.basics.progress import Progress
 from tracetune.traces import tables
 from tracetune.traces.blocks import CounterData
-from tracetune.traces.building.merge import write_summaries
-from tracetune.traces.building.summaries import Grain
-from tracetune.traces.store.files import StoreWriter
+from tracetune.traces.building.summaries import SUMMARY_TABLES, Grain, write_summaries
+from tracetune.traces.schema import Table
+from tracetune.traces.store.writing import StoreWriter
 from tracetune.traces.trace import TABLES, Trace
 
-_MADE_ANEW = ("rows", "slots", "blocks", "cells", "counter_cells", "long_calls", "tiles", "shares")
+# Takes a location and some of its times, and returns their new values. It must keep their order.
+Retiming = Callable[[int, Array], Array]
 
 
-def write_retimed(
-    trace: Trace, moved: Callable[[int, Array], Array], warnings: tuple[str, ...], store: Path, progress: Progress
-) -> None:
-    """`moved(location, times)` must keep their order. The store's folder serves as scratch space."""
-    active = np.flatnonzero(np.diff(trace.row_offsets)).tolist()
-    ends = np.array([moved(each, trace.rows.time[trace.row_offsets[each : each + 2] - [0, 1]]) for each in active])
+def write_retimed(trace: Trace, moved: Retiming, warnings: tuple[str, ...], store: Path, progress: Progress) -> None:
+    """The store's folder serves as scratch space."""
+    locations_with_rows = np.flatnonzero(np.diff(trace.row_offsets)).tolist()
+    ends = np.array([moved(location, _rows_of(trace, location).time[[0, -1]]) for location in locations_with_rows])
     origin = int(ends.min())
+    duration = int(ends.max()) - origin
 
-    def column_moved(location: Array, time: Array) -> Array:
-        starts = np.flatnonzero(run_starts(location))
-        pieces = zip(location[starts].tolist(), np.split(time, starts[1:]), strict=False)
-        return np.concatenate([time[:0], *(moved(each, piece) - origin for each, piece in pieces)])
+    def moved_from_origin(location: int, times: Array) -> Array:
+        return moved(location, times) - origin
 
     with StoreWriter(store) as writer:
-        for name in (name for name in TABLES if name not in _MADE_ANEW):
-            table = getattr(trace, name)
-            moments = [column.name for column in table.columns() if column.is_moment]
-            location = trace.location_of_row(table.row) if moments else np.zeros(0)
-            writer.write(replace(table, **{each: column_moved(location, getattr(table, each)) for each in moments}))
+        for name in TABLES:
+            if name != "rows" and name not in SUMMARY_TABLES:
+                writer.write(_retimed_table(trace, getattr(trace, name), moved_from_origin))
+
         writer.reserve(tables.Rows, len(trace.rows))
-        for each in active:
-            progress("Aligning the clocks", each / len(trace.locations))
-            rows = trace.rows.take(slice(*trace.row_offsets[each : each + 2]))
-            writer.fill(trace.row_offsets[each], replace(rows, time=moved(each, rows.time) - origin))
+        for location in locations_with_rows:
+            progress("Aligning the clocks", location / len(trace.locations))
+            rows = _rows_of(trace, location)
+            writer.fill(trace.row_offsets[location], replace(rows, time=moved_from_origin(location, rows.time)))
+
+        header = trace.header
         counters = CounterData(trace.series, writer.mapped(tables.ReadingMoments), trace.readings, trace.counters.mode)
-        header, grain = trace.header, Grain(trace.header.block_rows, trace.header.tile_rows)
-        write_summaries(
-            writer, trace.locations, writer.mapped(tables.Rows), trace.paths, counters, grain, store.parent, progress
-        )
-        writer.finish(
-            replace(header, origin=header.origin + origin, duration=int(ends.max()) - origin, warnings=warnings)
-        )
+        grain = Grain(header.block_rows, header.tile_rows)
+        new_rows = writer.mapped(tables.Rows)
+        write_summaries(writer, trace.locations, new_rows, trace.paths, counters, grain, store.parent, progress)
+        writer.finish(replace(header, origin=header.origin + origin, duration=duration, warnings=warnings))
+
+
+def _rows_of(trace: Trace, location: int) -> tables.Rows:
+    return trace.rows.take(slice(trace.row_offsets[location], trace.row_offsets[location + 1]))
+
+
+def _retimed_table(trace: Trace, table: Table, moved: Retiming) -> Table:
+    """A table with times also has a `row`, which tells each entry's location."""
+    columns = vars(table)
+    time_columns = [column.name for column in table.columns() if column.is_moment]
+    if not time_columns or len(table) == 0:
+        return table
+    location_of_entry = trace.location_of_row(columns["row"])
+    starts = np.flatnonzero(run_starts(location_of_entry))
+    locations = location_of_entry[starts].tolist()
+    new_columns = {}
+    for name in time_columns:
+        pieces = zip(locations, np.split(columns[name], starts[1:]), strict=True)
+        new_columns[name] = np.concatenate([moved(location, times) for location, times in pieces])
+    return replace(table, **new_columns)

@@ -1,139 +1,183 @@
-"""Builds, from the rows, the summary tables that profiles are made of."""
+"""Builds, from the rows, the summary tables that profiles and the timeline are made of."""
 
 import math
 from collections.abc import Callable
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from tracetune.basics.arrays import Array, batches, distinct, occurrence, offsets_of, ranges, run_starts
-from tracetune.traces.blocks import CounterData, RowRanges, sum_counter, sum_rows
+from tracetune.basics.arrays import Array, batches, divided_up, occurrence, offsets_of, ranges
+from tracetune.basics.progress import Progress
+from tracetune.basics.workers import worker_count
+from tracetune.traces.blocks import CounterData, RowRanges, Summed, sum_counter, sum_rows
+from tracetune.traces.building.slots import make_slots
 from tracetune.traces.calls import find_calls
-from tracetune.traces.codes import ACTIVITIES, ROOT, Activity
 from tracetune.traces.schema import Table
-from tracetune.traces.tables import Blocks, Cells, CounterCells, LongCalls, Paths, Rows, Slots
+from tracetune.traces.spill import Spill
+from tracetune.traces.store.writing import StoreWriter
+from tracetune.traces.tables import Blocks, Cells, CounterCells, Locations, LongCalls, Paths, Rows, Shares
+from tracetune.traces.tiles import build_tiles
 from tracetune.traces.trace import slot_keys
 
-_ROWS_AT_ONCE = 1 << 17
-_CELLS_IN_A_BLOCK, _ROWS_OF_A_CUT = 16, 1 << 19
+SUMMARY_TABLES = ("slots", "blocks", "cells", "counter_cells", "long_calls", "tiles", "shares")
+
+_ROWS_IN_A_PIECE = 1 << 17
+_USUAL_CELLS_IN_A_BLOCK = 16
+_ROWS_SUMMED_IN_A_MOMENT = 1 << 19
+_FEWEST_BLOCK_ROWS = 64
 
 
 @dataclass(frozen=True)
 class Grain:
+    """How many rows the summaries take together."""
+
     block_rows: int = 2048
     tile_rows: int = 64  # a power of two
 
     @classmethod
     def suiting(cls, rows: int, locations: int) -> "Grain":
-        """A window reads two blocks' rows on each location and the cells of the rest, so a crowd gets small blocks."""
-        balanced = math.isqrt(_CELLS_IN_A_BLOCK * rows // locations)
-        return cls(min(max(balanced, _ROWS_OF_A_CUT // locations, 64), cls.block_rows))
+        """A trace of many short locations gets smaller blocks.
+
+        On each location, a window sums the rows of the two blocks that it cuts, and adds the cells of the others.
+        The two costs balance at a square root. Blocks need be no smaller than what is summed in a moment anyway.
+        """
+        balanced = math.isqrt(_USUAL_CELLS_IN_A_BLOCK * rows // locations)
+        block_rows = max(balanced, _ROWS_SUMMED_IN_A_MOMENT // locations, _FEWEST_BLOCK_ROWS)
+        return cls(min(block_rows, cls.block_rows))
 
 
 @dataclass(frozen=True)
 class _Piece:
+    """The sums of some consecutive blocks, which one thread has made."""
+
     cells_in_block: Array
-    keys: Array
-    cells: Cells  # without their slots
-    counters: dict[int, CounterCells]  # by series
+    slot_keys: Array  # of the cells
+    cells: Cells  # whose slots are not numbered yet
+    counter_cells: dict[int, CounterCells]  # by series
 
 
-def summarise(
+def write_summaries(
+    writer: StoreWriter,
+    locations: Locations,
     rows: Rows,
     paths: Paths,
-    row_offsets: Array,
     counters: CounterData,
     grain: Grain,
-    forker: Array,
+    scratch: Path,
+    progress: Progress,
+) -> None:
+    def report(fraction: float) -> None:
+        writer.release_pages()
+        progress("Summarising", min(fraction, 1.0))
+
+    with ThreadPoolExecutor(worker_count()) as executor:
+        tiling = executor.submit(build_tiles, rows, len(paths), grain.tile_rows, Spill(scratch / "shares"))
+        writer.write(*_block_summaries(locations, rows, paths, counters, grain.block_rows, executor, report))
+
+    tiles, spilled_shares = tiling.result()
+    writer.write(tiles)
+    writer.reserve(Shares, int(tiles.first_share[-1]))
+    first_share = 0
+    for shares in spilled_shares:
+        writer.fill(first_share, Shares(shares.path.load(), shares.ticks.load()))
+        first_share += shares.path.count
+
+
+def _block_summaries(
+    locations: Locations,
+    rows: Rows,
+    paths: Paths,
+    counters: CounterData,
+    block_rows: int,
     executor: Executor,
     report: Callable[[float], None],
 ) -> list[Table]:
-    """`forker` has for each worker thread its master, and -1 for any other location."""
-    block_counts = -(-np.diff(row_offsets) // grain.block_rows)
-    location = np.repeat(np.arange(len(block_counts)), block_counts)
-    first = row_offsets[location] + ranges(np.zeros_like(block_counts), block_counts) * grain.block_rows
-    stop, last = np.append(first[1:], len(rows)), row_offsets[location + 1] - 1
-    at_once = max(_ROWS_AT_ONCE // grain.block_rows, 1)
+    row_offsets = np.append(locations.first_row, len(rows))
+    blocks = _cut_into_blocks(row_offsets, block_rows)
+    block_count = len(blocks.first)
+    blocks_in_a_piece = max(_ROWS_IN_A_PIECE // block_rows, 1)
 
-    def piece_at(block: int) -> _Piece:
-        span = slice(block, block + at_once)
-        return _sum_piece(rows, paths, counters, RowRanges(location[span], first[span], stop[span], last[span]))
+    def sum_piece(first_block: int) -> _Piece:
+        span = slice(first_block, first_block + blocks_in_a_piece)
+        chosen = RowRanges(blocks.location[span], blocks.first[span], blocks.stop[span], blocks.last_of_location[span])
+        return _sum_blocks(rows, paths, counters, chosen)
 
-    long_calls = executor.submit(_long_calls, rows, paths, row_offsets, grain.block_rows)
+    long_calls = executor.submit(_long_calls, rows, paths, row_offsets, block_rows)
     pieces = []
-    for piece in executor.map(piece_at, range(0, len(first), at_once)):
+    for piece in executor.map(sum_piece, range(0, block_count, blocks_in_a_piece)):
         pieces.append(piece)
-        report(len(pieces) * at_once / len(first))
+        report(len(pieces) * blocks_in_a_piece / block_count)
 
     cells = Cells.joined(piece.cells for piece in pieces)
-    slots, cells.slot[:] = _slots(np.concatenate([piece.keys for piece in pieces]), cells.visits, paths, forker)
+    cell_keys = np.concatenate([piece.slot_keys for piece in pieces])
+    slots, slot_of_cell = make_slots(cell_keys, cells.visits, paths, locations)
+    cells.slot[:] = slot_of_cell
     first_cell = offsets_of(np.concatenate([piece.cells_in_block for piece in pieces]))[:-1]
-    by_series = sorted((entry for piece in pieces for entry in piece.counters.items()), key=lambda e: e[0])
     return [
-        Blocks.of(location=location, first_row=first, first_cell=first_cell),
+        Blocks.of(location=blocks.location, first_row=blocks.first, first_cell=first_cell),
         cells,
         slots,
-        CounterCells.joined(counter_cells for _, counter_cells in by_series),
+        _joined_by_series(pieces),
         long_calls.result(),
     ]
 
 
-def _sum_piece(rows: Rows, paths: Paths, counters: CounterData, blocks: RowRanges) -> _Piece:
+def _cut_into_blocks(row_offsets: Array, block_rows: int) -> RowRanges:
+    block_counts = divided_up(np.diff(row_offsets), block_rows)
+    location = np.repeat(np.arange(len(block_counts)), block_counts)
+    index_on_location = ranges(np.zeros_like(block_counts), block_counts)
+    first = row_offsets[location] + index_on_location * block_rows
+    stop = np.append(first[1:], row_offsets[-1])
+    return RowRanges(location, first, stop, last_of_location=row_offsets[location + 1] - 1)
+
+
+def _sum_blocks(rows: Rows, paths: Paths, counters: CounterData, blocks: RowRanges) -> _Piece:
     summed = sum_rows(rows, paths, blocks, -np.inf, np.inf)
     cells_in_block = np.diff(summed.first_cell)
-    location = np.repeat(blocks.location, cells_in_block)
-    by_series: dict[int, CounterCells] = {}
-    every = np.arange(*np.searchsorted(counters.series.location, [location[0], location[-1] + 1]))
-    turns = occurrence(counters.series.location[every])  # series of different locations share no cell
-    for series in (every[turns == turn] for turn in range(turns.max(initial=-1) + 1)):
-        amount, ticks = sum_counter(rows, counters, blocks, series, summed.cell_of_row, len(location), -np.inf, np.inf)
-        added = CounterCells.of(amount=amount, ticks=ticks)
-        bounds = (np.searchsorted(location, counters.series.location[series], side) for side in ("left", "right"))
-        by_series |= {each: added.take(slice(*own)) for each, *own in zip(series.tolist(), *bounds, strict=True)}
-    cells = Cells.of(slot=0, ticks=summed.ticks, visits=summed.visits, longest=summed.longest)
-    return _Piece(cells_in_block, slot_keys(location, summed.path, summed.activity, len(paths)), cells, by_series)
+    location_of_cell = np.repeat(blocks.location, cells_in_block)
+    return _Piece(
+        cells_in_block=cells_in_block,
+        slot_keys=slot_keys(location_of_cell, summed.path, summed.activity, len(paths)),
+        cells=Cells.of(slot=0, ticks=summed.ticks, visits=summed.visits, longest=summed.longest),
+        counter_cells=_sum_counters(rows, counters, blocks, summed, location_of_cell),
+    )
 
 
-def _slots(cell_keys: Array, visits: Array, paths: Paths, forker: Array) -> tuple[Slots, Array]:
-    """The slots, and each cell's.
-
-    Ancestors get one too, so that every inclusive value has a place; and workers one for each path of their
-    master, under which their idleness is charged.
-    """
-    count = len(paths)
-    keys = distinct(cell_keys)
-    known = distinct(keys // ACTIVITIES)
-    workers = np.flatnonzero(forker >= 0)
-    first, stop = (np.searchsorted(known, (forker[workers] + each) * count) for each in (0, 1))
-    idle = _without(np.repeat(workers, stop - first) * count + known[ranges(first, stop)] % count, known)
-    known = frontier = np.insert(known, np.searchsorted(known, idle), idle)
-    ancestors = [keys, idle * ACTIVITIES + Activity.IDLE]
-    while len(frontier):
-        location, path = np.divmod(frontier[frontier % count != ROOT], count)
-        frontier = _without(location * count + paths.parent[path], known)
-        known = np.insert(known, np.searchsorted(known, frontier), frontier)
-        ancestors.append(frontier * ACTIVITIES + Activity.IDLE)
-    keys = np.sort(np.concatenate(ancestors))
-    slot_of_cell = np.searchsorted(keys, cell_keys)
-    pair, activity = np.divmod(keys, ACTIVITIES)
-    pair_index = np.cumsum(run_starts(pair)) - 1
-    entered = np.bincount(pair_index[slot_of_cell], visits, len(keys)) > 0
-    slots = Slots.of(location=pair // count, path=pair % count, activity=activity, entered=entered[pair_index])
-    return slots, slot_of_cell
+def _sum_counters(
+    rows: Rows, counters: CounterData, blocks: RowRanges, summed: Summed, location_of_cell: Array
+) -> dict[int, CounterCells]:
+    """Returns, for each series on the blocks' locations, what it adds to the cells of its location."""
+    location_of_series = counters.series.location
+    first_series, stop_series = np.searchsorted(location_of_series, [location_of_cell[0], location_of_cell[-1] + 1])
+    all_series = np.arange(first_series, stop_series)
+    # Series of different locations share no cell. So one pass sums every location's first series, the next its second…
+    pass_of_series = occurrence(location_of_series[all_series])
+    cell_count = len(location_of_cell)
+    by_series = {}
+    for this_pass in range(pass_of_series.max(initial=-1) + 1):
+        series = all_series[pass_of_series == this_pass]
+        amount, ticks = sum_counter(rows, counters, blocks, series, summed.cell_of_row, cell_count, -np.inf, np.inf)
+        counter_cells = CounterCells.of(amount=amount, ticks=ticks)
+        first_cells = np.searchsorted(location_of_cell, location_of_series[series], "left")
+        stop_cells = np.searchsorted(location_of_cell, location_of_series[series], "right")
+        for index, first, stop in zip(series.tolist(), first_cells, stop_cells, strict=True):
+            by_series[index] = counter_cells.take(slice(first, stop))
+    return by_series
 
 
-def _without(values: Array, known: Array) -> Array:
-    """Sorted, as `known` is."""
-    values = distinct(values)
-    new: Array = values[known.take(np.searchsorted(known, values), mode="clip") != values]
-    return new
+def _joined_by_series(pieces: list[_Piece]) -> CounterCells:
+    parts = [(series, cells) for piece in pieces for series, cells in piece.counter_cells.items()]
+    parts.sort(key=lambda part: part[0])  # stable, so a series' pieces stay in order
+    return CounterCells.joined(cells for _, cells in parts)
 
 
 def _long_calls(rows: Rows, paths: Paths, row_offsets: Array, block_rows: int) -> LongCalls:
-    every_path, locations = np.ones(len(paths), bool), np.flatnonzero(np.diff(row_offsets) > block_rows)
-    first, stop = row_offsets[locations], row_offsets[locations + 1]
+    every_path = np.ones(len(paths), bool)
+    with_several_blocks = np.flatnonzero(np.diff(row_offsets) > block_rows)
+    first, stop = row_offsets[with_several_blocks], row_offsets[with_several_blocks + 1]
     return LongCalls.joined(
-        LongCalls(*find_calls(rows, paths, first[batch], stop[batch], every_path, block_rows))
+        LongCalls(*find_calls(rows, paths, first[batch], stop[batch], every_path, crossing=block_rows))
         for batch in batches(stop - first)
     )

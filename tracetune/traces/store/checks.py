@@ -1,36 +1,36 @@
-"""Kernels check no bounds, so every id and offset from a file is checked before they see it."""
+"""Checks a store that has been opened. Kernels check no bounds, so no id or offset may reach them unchecked."""
 
 from collections.abc import Callable
 from typing import get_type_hints
 
 import numpy as np
 
-from tracetune.basics.arrays import Array, occurrence
+from tracetune.basics.arrays import Array, divided_up, occurrence
 from tracetune.traces.codes import ROOT, Activity, CounterMode, LocationKind
 from tracetune.traces.schema import Into
-from tracetune.traces.tables import Events
+from tracetune.traces.tables import Events, Paths
 from tracetune.traces.tiles import level_offsets
 from tracetune.traces.trace import TABLES, Header, Trace
 
 
 class Inconsistent(Exception):
-    pass
+    """The store is damaged. The text says where."""
 
 
 def check(trace: Trace, release_pages: Callable[[], None]) -> None:
+    """Raises `Inconsistent` at the first fault. Each check relies on those before it.
+
+    `release_pages` is called after each table, so that a large store is never resident as a whole.
+    """
     _check_header(trace.header)
-    for name, kind in TABLES.items():
-        table = getattr(trace, name)
-        for column in kind.columns():
-            values = getattr(table, column.name)
-            _require(len(values) == len(table), f"the columns of /{name} differ in length")
-            if column.into and len(values):
-                target = len(getattr(trace, column.into.table))
-                _require(_points_into(values, column.into, target), f"/{name}/{column.name} is out of range")
+    for name in TABLES:
+        _check_columns(trace, name)
         release_pages()
     _check_codes(trace)
-    _check_trees(trace)
-    _check_blocks(trace)
+    _require(len(trace.paths) and len(trace.rows) and len(trace.locations), "it holds no events")
+    _check_paths(trace.paths)
+    _check_system(trace)
+    _check_summaries(trace)
     _check_series(trace)
     _check_events(trace)
 
@@ -40,6 +40,28 @@ def _require(condition: object, complaint: str) -> None:
         raise Inconsistent(complaint)
 
 
+def _check_header(header: Header) -> None:
+    for name, kind in get_type_hints(Header).items():
+        if kind in (str, int, float, bool):
+            _require(type(getattr(header, name)) is kind, f"the header's {name} is invalid")
+    _require(all(isinstance(warning, str) for warning in header.warnings), "a warning is not text")
+    about_is_text = isinstance(header.about, dict) and all(isinstance(text, str) for text in header.about.values())
+    _require(about_is_text, "the header's about is invalid")
+    _require(header.ticks_per_second > 0 and 0 <= header.duration < 2**63, "the clock is invalid")
+    sizes_fit = 0 < header.block_rows < 2**31 and 0 < header.tile_rows < 2**31
+    _require(sizes_fit and header.tile_rows.bit_count() == 1, "the block sizes are invalid")
+
+
+def _check_columns(trace: Trace, name: str) -> None:
+    table = getattr(trace, name)
+    for column in table.columns():
+        values = getattr(table, column.name)
+        _require(len(values) == len(table), f"the columns of /{name} differ in length")
+        if column.into and len(values):
+            target_length = len(getattr(trace, column.into.table))
+            _require(_points_into(values, column.into, target_length), f"/{name}/{column.name} is out of range")
+
+
 def _points_into(values: Array, into: Into, length: int) -> bool:
     if into.offset:
         return bool(values[0] == 0 and values[-1] <= length and np.all(values[1:] >= values[:-1]))
@@ -47,19 +69,6 @@ def _points_into(values: Array, into: Into, length: int) -> bool:
         return bool(values.min() >= -1 and values.max() < length)
     # Seen as unsigned, a negative id is too large, which saves a pass over the rows.
     return bool(values.view(f"u{values.itemsize}").max() < length)
-
-
-def _check_header(header: Header) -> None:
-    for name, kind in get_type_hints(Header).items():
-        _require(
-            name in ("warnings", "about") or type(getattr(header, name)) is kind, f"the header's {name} is invalid"
-        )
-    _require(all(isinstance(warning, str) for warning in header.warnings), "a warning is not text")
-    is_text = isinstance(header.about, dict) and all(isinstance(each, str) for each in header.about.values())
-    _require(is_text, "the header's about is invalid")
-    _require(header.ticks_per_second > 0 and 0 <= header.duration < 2**63, "the clock is invalid")
-    sizes_fit = 0 < header.block_rows < 2**31 and 0 < header.tile_rows < 2**31
-    _require(sizes_fit and header.tile_rows.bit_count() == 1, "the block sizes are invalid")
 
 
 def _check_codes(trace: Trace) -> None:
@@ -72,52 +81,65 @@ def _check_codes(trace: Trace) -> None:
         _require(np.isin(values, list(codes)).all(), f"/{name} holds an unknown code")
 
 
-def _check_trees(trace: Trace) -> None:
-    paths, machines = trace.paths, trace.machines
-    _require(len(paths) and len(trace.rows) and len(trace.locations), "it holds no events")
-    ids, parent = np.arange(1, len(paths)), paths.parent[1:]
-    root_is_sound = (paths.parent[ROOT], paths.depth[ROOT], paths.subtree_end[ROOT]) == (-1, 0, len(paths))
-    _require(root_is_sound and np.all((parent >= 0) & (parent < ids)), "/paths is not a tree")
-    _require(np.array_equal(paths.depth[1:], paths.depth[parent] + 1), "/paths/depth is wrong")
+def _check_paths(paths: Paths) -> None:
+    root_is_sound = paths.parent[ROOT] == -1 and paths.depth[ROOT] == 0 and paths.subtree_end[ROOT] == len(paths)
+    ids = np.arange(1, len(paths))
+    parents = paths.parent[1:]
+    _require(root_is_sound and np.all((parents >= 0) & (parents < ids)), "/paths is not a tree")
+    _require(np.array_equal(paths.depth[1:], paths.depth[parents] + 1), "/paths/depth is wrong")
     ends = paths.subtree_end[1:]
-    _require(np.all((ends > ids) & (ends <= paths.subtree_end[parent])), "/paths/subtree_end is wrong")
-    # With nested ranges, equal counts of enclosing ranges and of ancestors make them the same paths.
-    enclosing = np.arange(len(paths)) - np.cumsum(np.bincount(paths.subtree_end, minlength=len(paths) + 1))[:-1]
-    _require(np.array_equal(enclosing, paths.depth), "/paths is not in pre-order")
+    _require(np.all((ends > ids) & (ends <= paths.subtree_end[parents])), "/paths/subtree_end is wrong")
+
+    # Each ancestor's range of ids encloses the path, as was just checked. The order is a pre-order if no other range
+    # does, that is, if as many ranges are still open at the path as it has ancestors.
+    ranges_closed = np.cumsum(np.bincount(paths.subtree_end, minlength=len(paths) + 1))[:-1]
+    ranges_open = np.arange(len(paths)) - ranges_closed
+    _require(np.array_equal(ranges_open, paths.depth), "/paths is not in pre-order")
+
+
+def _check_system(trace: Trace) -> None:
     process = trace.locations.process
-    is_numbered = np.all(np.diff(process) >= 0) and np.array_equal(trace.locations.thread, occurrence(process))
-    _require(is_numbered, "/locations is out of order")
-    _require(np.all(machines.parent < np.arange(len(machines))), "/machines is not a tree")
+    is_sorted = np.all(np.diff(process) >= 0)
+    threads_count_up = np.array_equal(trace.locations.thread, occurrence(process))
+    _require(is_sorted and threads_count_up, "/locations is out of order")
+    _require(np.all(trace.machines.parent < np.arange(len(trace.machines))), "/machines is not a tree")
 
 
-def _check_blocks(trace: Trace) -> None:
-    blocks, rows = trace.blocks, len(trace.rows)
-    starts = trace.row_offsets[:-1][np.diff(trace.row_offsets) > 0]
+def _check_summaries(trace: Trace) -> None:
+    blocks = trace.blocks
+    row_counts = np.diff(trace.row_offsets)
+    first_rows_of_locations = trace.row_offsets[:-1][row_counts > 0]
     _require(
         len(blocks)
-        and np.all(np.diff(blocks.first_row, append=rows) > 0)
-        and np.all(np.isin(starts, blocks.first_row))
-        and np.array_equal(np.diff(trace.block_offsets), -(-np.diff(trace.row_offsets) // trace.header.block_rows))
+        and np.all(np.diff(blocks.first_row, append=len(trace.rows)) > 0)
+        and np.all(np.isin(first_rows_of_locations, blocks.first_row))
+        and np.array_equal(np.diff(trace.block_offsets), divided_up(row_counts, trace.header.block_rows))
         and np.array_equal(blocks.location, trace.location_of_row(blocks.first_row)),
         "/blocks does not fit the rows",
     )
     _require(len(trace.slots) and np.all(np.diff(trace.slot_keys) > 0), "/slots is out of order")
-    _require(len(trace.tiles) == level_offsets(rows, trace.header.tile_rows)[-1] + 1, "/tiles does not fit the rows")
-
-
-def _check_events(trace: Trace) -> None:
-    for name, kind in TABLES.items():
-        table = getattr(trace, name)
-        for column in kind.columns() if issubclass(kind, Events) else ():
-            if column.into and column.into.table == "rows":
-                rows = getattr(table, column.name)
-                is_own = (rows >= trace.row_offsets[table.location]) & (rows < trace.row_offsets[1:][table.location])
-                _require(np.all(is_own | (rows < 0)), f"/{name}/{column.name} points at another location")
+    tile_count = level_offsets(len(trace.rows), trace.header.tile_rows)[-1]
+    _require(len(trace.tiles) == tile_count + 1, "/tiles does not fit the rows")
 
 
 def _check_series(trace: Trace) -> None:
     series = trace.series
-    room = np.minimum(len(trace.reading_moments) - series.first_moment, len(trace.readings) - series.first_reading)
-    _require(np.all((series.count > 0) & (series.count <= room)), "/series/count is out of range")
-    cells = np.diff(trace.cell_offsets)[series.location].sum()
-    _require(cells == len(trace.counter_cells), "/counter_cells does not fit the cells")
+    moments_left = len(trace.reading_moments) - series.first_moment
+    readings_left = len(trace.readings) - series.first_reading
+    counts_fit = (series.count > 0) & (series.count <= np.minimum(moments_left, readings_left))
+    _require(np.all(counts_fit), "/series/count is out of range")
+    cell_count = np.diff(trace.cell_offsets)[series.location].sum()
+    _require(cell_count == len(trace.counter_cells), "/counter_cells does not fit the cells")
+
+
+def _check_events(trace: Trace) -> None:
+    """An event may point only at rows of its own location."""
+    for name in TABLES:
+        table = getattr(trace, name)
+        if not isinstance(table, Events):
+            continue
+        for column in table.columns():
+            if column.points_at_rows:
+                rows = getattr(table, column.name)
+                is_own = (rows >= trace.row_offsets[table.location]) & (rows < trace.row_offsets[1:][table.location])
+                _require(np.all(is_own | (rows < 0)), f"/{name}/{column.name} points at another location")
