@@ -1,3 +1,5 @@
+"""Lets `python -m tracetune` stand for the `tracetune` command."""
+
 from tracetune.app.cli import main
 
 main()

@@ -1,4 +1,4 @@
-"""The traces that ship with the package."""
+"""The traces that ship with the package: a Jacobi solver on 1, 2, 4 and 8 ranks."""
 
 from pathlib import Path
 

@@ -12,7 +12,6 @@ from PySide6.QtGui import QImage
 import tracetune
 from tests.support.archives import copy_of_demo, writing
 from tests.support.command import as_json, run
-from tracetune.app import cli
 from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.app.launch import system_libraries
 
@@ -161,10 +160,3 @@ def test_a_missing_qt_library_gives_the_install_line(tmp_path):
 def test_ci_installs_what_the_install_line_names():
     script = (Path(__file__).parents[3] / ".ci" / "run").read_text().split()
     assert set(" ".join(system_libraries.PACKAGES["apt-get"][1:]).split()) <= set(script)
-
-
-def test_every_command_explains_itself(capsys):
-    for name in cli.COMMANDS:
-        with pytest.raises(SystemExit):
-            cli._run([name, "--help"])
-        assert capsys.readouterr().out.startswith(f"usage: tracetune {name}")

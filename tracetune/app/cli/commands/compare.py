@@ -1,0 +1,52 @@
+"""`tracetune compare` finds the call paths that account for the change between runs."""
+
+from argparse import Namespace
+
+from tracetune.app import terminal
+from tracetune.app.cli import arguments
+from tracetune.app.cli.loading import load_runs
+from tracetune.app.cli.parser import Parser
+from tracetune.app.cli.printing import Format, print_sheet
+from tracetune.basics.errors import TracetuneError
+from tracetune.writers import sheets
+
+
+def add_arguments(parser: Parser) -> None:
+    arguments.add_trace(parser, "baseline")
+    arguments.add_traces(parser)
+    arguments.add_metric(parser)
+    arguments.add_scope(parser)
+    arguments.add_inclusive(parser)
+    arguments.add_outside(parser)
+    arguments.add_format(parser)
+    parser.add_argument("--per-thread", action="store_true", help="divide each run's sums by its threads")
+    parser.add_argument(
+        "--fail-above",
+        metavar="PERCENT",
+        type=arguments.percentage,
+        help="exit with 1 if the runtime, or another metric's total, is worse by more",
+    )
+    parser.add_argument(
+        "--better", choices=["lower", "higher"], help="for --fail-above (default: lower, but for IPC and balance)"
+    )
+    arguments.add_reading_options(parser)
+
+
+def run(args: Namespace) -> None:
+    runs = load_runs([args.baseline, *args.traces], args)
+    from tracetune.analyses.catalogue.metrics import find_metric
+    from tracetune.analyses.sheets.comparison import Comparison, side_of
+
+    sides = [side_of(trace, scope, find_metric(trace, args.metric), args.per_thread) for trace, scope in runs]
+    comparison = Comparison(sides)
+    if args.format is Format.TABLE:
+        summaries = [sheets.printable(comparison.summary(index)) for index in range(1, len(runs))]
+        terminal.write("\n".join(summaries) + "\n\n")
+    print_sheet(comparison.sheet(args.inclusive, args.outside), args.format)
+
+    if args.fail_above is not None:
+        # Without --better, the metric itself says which direction is good.
+        higher_is_better = None if args.better is None else args.better == "higher"
+        regressions = comparison.regressions(args.fail_above, higher_is_better)
+        if regressions:
+            raise TracetuneError("; ".join(regressions))

@@ -1,0 +1,137 @@
+"""`tracetune tune` searches for a faster build, and proves it."""
+
+import signal
+import textwrap
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tracetune.app import terminal
+from tracetune.app.cli import arguments, experiments
+from tracetune.app.cli.parser import Parser
+from tracetune.app.cli.printing import as_text, labelled_lines, print_object
+from tracetune.writers import sheets
+
+if TYPE_CHECKING:
+    from tracetune.tuning.results.database import Results
+
+_TEXT_WIDTH = 100
+
+
+def add_arguments(parser: Parser) -> None:
+    experiments.add_program_options(parser)
+    experiments.add_search_options(parser)
+    parser.add_argument("--budget", metavar="SECONDS", type=float, help="for the search and the proof (default: 60)")
+    parser.add_argument("--trials", metavar="N", type=int, help="end the search after so many")
+    parser.add_argument("--strategy", choices=["auto", "exhaustive", "random", "focused", "genetic", "tpe"])
+    parser.add_argument("--objective", choices=["time", "size", "compile_time", "memory", "energy"])
+    parser.add_argument("--passes", metavar="N", type=int, help="search an order of so many of LLVM's passes")
+    parser.add_argument(
+        "--warm-start", action="store_true", default=None, help="begin with the flags of similar programs"
+    )
+    parser.add_argument(
+        "--resume", metavar="ID", help="go on with a stored experiment; --budget is then the time to add"
+    )
+    parser.add_argument("--fresh", action="store_true", help="begin anew, even if the same experiment was interrupted")
+    parser.add_argument(
+        "--no-traces", dest="record", action="store_false", help="do not record the baseline and the best"
+    )
+    parser.add_argument("--save", metavar="FILE.toml", type=Path, help="only write the experiment as a file")
+    arguments.add_cluster(parser)
+    arguments.add_format(parser)
+
+
+def run(args: Namespace) -> None:
+    from tracetune.tuning import session
+    from tracetune.tuning.experiments.experiment import save_experiment
+    from tracetune.tuning.reporting import reports
+
+    if args.save:
+        save_experiment(experiments.experiment_from(args), args.save)
+        return
+
+    # A batch system ends a job with SIGTERM. Treat that like Ctrl-C, which leaves the experiment ready to resume.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if args.resume:
+        results = _reopen(args)
+    else:
+        results = session.prepare(experiments.experiment_from(args), resume=not args.fresh)
+    if results.trials:
+        terminal.warn(f"{results.id}, after {len(results.trials)} trials", level="resuming")
+
+    try:
+        _search(results, args)
+    except KeyboardInterrupt:
+        terminal.warn(f"to go on: tracetune tune --resume {results.id}", level="interrupted")
+        raise
+
+    for note in results.facts["notes"]:
+        terminal.warn(note)
+    summary = reports.summary(results)
+    print_object(summary, args.format, _for_people(results, summary))
+
+
+def _reopen(args: Namespace) -> "Results":
+    """Finds the experiment that --resume names, and gives it its new budget and limit of trials."""
+    from tracetune.tuning.results.database import Results
+
+    results = Results.find(args.resume)
+    search = results.experiment.search
+    spent = results.facts["spent_s"]
+    if args.budget is not None:
+        budget = spent + args.budget
+    elif results.verdict:
+        budget = spent + search.budget  # It had finished, so it gets its whole budget once more.
+    else:
+        budget = search.budget
+    search = replace(search, budget=budget, trials=args.trials or 0)
+    results.revise(replace(results.experiment, search=search))
+    return results
+
+
+def _search(results: "Results", args: Namespace) -> None:
+    from tracetune.basics.cluster import scheduler_for
+    from tracetune.tuning import session
+    from tracetune.tuning.running.commands import Control
+
+    with terminal.ProgressLine() as progress, scheduler_for(args.scheduler, args.workers) as scheduler:
+
+        def show_progress(step: str, share: float) -> None:
+            progress(f"{step} ({len(results.trials)} trials)", share)
+
+        session.carry_out(results, Control(), show_progress, record=args.record, scheduler=scheduler)
+
+
+def _for_people(results: "Results", summary: dict[str, Any]) -> str:
+    """Writes the verdict, the details of the best build, and a table of the datasets."""
+    from tracetune.tuning.reporting import reports
+
+    verdict = f"{reports.headline(results)}.\n{textwrap.fill(reports.explanation(results), _TEXT_WIDTH)}\n"
+    details = labelled_lines(_details(results, summary))
+    datasets = sheets.as_table(reports.datasets_sheet(results))
+    return "\n".join([verdict, details, datasets])
+
+
+def _details(results: "Results", summary: dict[str, Any]) -> list[tuple[str, str]]:
+    from tracetune.tuning.reporting import reports
+
+    verdict = results.verdict
+    assert verdict
+    rows = [("flags", reports.flags_text(results.trials[verdict.winner]))]
+    for key in ("settings", "environment", "passes"):
+        if summary[key]:
+            rows.append((key, as_text(summary[key])))
+
+    if verdict.improved and not summary["passes"]:
+        for effect in verdict.effects:
+            speedup = reports.times(effect.gain.ratio) if effect.gain else "    –"
+            rows.append(("effect", f"{speedup}  {effect.setting}"))
+
+    effort = f"{summary['trials']} in {summary['seconds']:.0f} s"
+    rows.append(("trials", f"{effort}; to list them: tracetune trials {results.id}"))
+    rows.append(("program", f"tracetune trial {summary['best']} -o PROGRAM"))
+    for build, path in summary["traces"].items():
+        if path and (build != "best" or summary["improved"]):
+            rows.append((f"trace of {build}", path))
+    return rows

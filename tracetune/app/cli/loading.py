@@ -1,0 +1,31 @@
+"""Opens the traces and the view that a command's arguments name."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tracetune.app import terminal
+
+if TYPE_CHECKING:
+    from tracetune.analyses.selection.selection import Scope
+    from tracetune.saved_views.view import View
+    from tracetune.traces.trace import Trace
+
+
+def load_runs(paths: list[Path], args: Namespace) -> "list[tuple[Trace, Scope]]":
+    """Opens each trace, and pairs it with the scope that --window and --locations choose in it."""
+    traces = [terminal.load(path, args) for path in paths]
+    from tracetune.analyses.selection.scopes import scope_of
+
+    return [(trace, scope_of(trace, args.window, args.locations)) for trace in traces]
+
+
+def load_run(args: Namespace) -> "tuple[Trace, Scope]":
+    """Opens the trace of a command that takes just one, with its scope."""
+    return load_runs([args.trace], args)[0]
+
+
+def load_optional_view(name: str | None) -> "View | None":
+    from tracetune.saved_views.files import load_view
+
+    return None if name is None else load_view(name)
