@@ -1,4 +1,4 @@
-"""Compiles the run-time with the user's own compiler and MPI, once."""
+"""Compiles the recorder's run-time with the user's own compiler and MPI, and caches the result."""
 
 import hashlib
 import os
@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from tracetune.basics.errors import TracetuneError
@@ -18,7 +18,9 @@ from tracetune.basics.progress import Progress, silent
 SOURCES = Path(__file__).with_name("runtime")
 INCLUDE = Path(__file__).with_name("include")
 IS_X86 = platform.machine() == "x86_64"
-_FLAGS = (
+
+# There is no -Werror here: a new warning of a future compiler must not stop a user from recording.
+COMPILER_FLAGS = (
     "-std=gnu11",
     "-O2",
     "-fPIC",
@@ -27,99 +29,139 @@ _FLAGS = (
     "-fasynchronous-unwind-tables",
     f"-I{SOURCES}",
 )
-_LINKING = ("-shared", "-Wl,-z,now")
+_LINKER_FLAGS = ("-shared", "-Wl,-z,now")
 _MPI_COMPILERS = ("mpicc", "mpicc.openmpi", "mpicc.mpich")
 
+# Runs a compiler's command line in the build's scratch folder, and raises a TracetuneError if it fails.
 Run = Callable[[Sequence[str | Path]], None]
 
 
 def c_compiler() -> str:
+    """Returns the path of the C compiler: the one that TRACETUNE_CC names, or else the first usual one on PATH."""
     for name in (os.environ.get("TRACETUNE_CC"), "cc", "gcc", "clang"):
-        if name and (found := shutil.which(name)):
-            return found
+        if name and (path := shutil.which(name)):
+            return path
     raise TracetuneError(
         "recording needs a C compiler, and none was found. Install gcc or clang, or name one in TRACETUNE_CC"
     )
 
 
 def runtime_library(progress: Progress = silent) -> Path:
+    """Returns the library that is preloaded into every recorded process."""
     compiler = c_compiler()
 
     def build(run: Run, target: Path) -> None:
         progress("Compiling the recorder (once)", 0.0)
-        own = [file for file in sorted(SOURCES.glob("*.c")) if not file.name.startswith(("mpi_", "stub", "hooks"))]
-        run([compiler, *_FLAGS, *["-mgeneral-regs-only"] * IS_X86, "-c", SOURCES / "hooks.c", "-o", "hooks.o"])
-        run([compiler, *_FLAGS, *_LINKING, *own, "hooks.o", "-o", target, "-ldl", "-lrt", "-pthread"])
+        compile_runtime(compiler, run, target)
 
     return built_once("libtracetune", ".so", _identity(compiler), build)
 
 
+def compile_runtime(compiler: str, run: Run, target: Path) -> None:
+    # hooks.c must leave the vector registers alone; the top of that file says why.
+    hook_flags = ["-mgeneral-regs-only"] if IS_X86 else []
+    run([compiler, *COMPILER_FLAGS, *hook_flags, "-c", SOURCES / "hooks.c", "-o", "hooks.o"])
+
+    built_apart = {SOURCES / "hooks.c", SOURCES / "stub.c", *mpi_sources()}
+    sources = [file for file in sorted(SOURCES.glob("*.c")) if file not in built_apart]
+    run([compiler, *COMPILER_FLAGS, *_LINKER_FLAGS, *sources, "hooks.o", "-o", target, "-ldl", "-lrt", "-pthread"])
+
+
+def mpi_sources() -> list[Path]:
+    return sorted(SOURCES.glob("mpi_*.c"))
+
+
 def mpi_libraries(progress: Progress = silent) -> tuple[dict[str, Path], list[str]]:
-    """The wrappers for each kind of MPI that has a compiler here, OPENMPI or MPICH; and why any could not be built."""
-    given = shlex.split(os.environ.get("MPICC", ""))[-1:]
+    """Builds the MPI wrappers with each MPI compiler on this machine.
+
+    Returns the libraries by their kind of MPI, "OPENMPI" or "MPICH", and a message for each build that failed.
+    """
+
+    def build(compiler: str, run: Run, target: Path) -> None:
+        progress(f"Compiling the recorder for {Path(compiler).name} (once)", 0.5)
+        run([compiler, *COMPILER_FLAGS, *_LINKER_FLAGS, *mpi_sources(), "-o", target, "-ldl"])
+
     libraries: dict[str, Path] = {}
-    problems, seen = [], set()
-    for compiler in filter(None, map(shutil.which, (*given, *_MPI_COMPILERS))):
-        if (identity := _identity(compiler)) in seen:
-            continue
-        seen.add(identity)
-
-        def build(run: Run, target: Path, compiler: str = compiler) -> None:
-            progress(f"Compiling the recorder for {Path(compiler).name} (once)", 0.5)
-            run([compiler, *_FLAGS, *_LINKING, *sorted(SOURCES.glob("mpi_*.c")), "-o", target, "-ldl"])
-
+    problems = []
+    for compiler in _mpi_compilers():
         try:
-            library = built_once("libtracetune-mpi", ".so", identity, build)
+            library = built_once("libtracetune-mpi", ".so", _identity(compiler), partial(build, compiler))
         except TracetuneError as error:
             problems.append(str(error))
         else:
-            libraries.setdefault("OPENMPI" if b"ompi_mpi_comm_world" in library.read_bytes() else "MPICH", library)
+            kind = "OPENMPI" if b"ompi_mpi_comm_world" in library.read_bytes() else "MPICH"
+            libraries.setdefault(kind, library)
     return libraries, problems
 
 
+def _mpi_compilers() -> list[str]:
+    """Returns the path of each distinct MPI compiler, beginning with the one that MPICC names."""
+    # The compiler is MPICC's last word, as in MPICC="tracetune cc mpicc".
+    preferred = shlex.split(os.environ.get("MPICC", ""))[-1:]
+    by_identity: dict[tuple[str, int], str] = {}
+    for name in (*preferred, *_MPI_COMPILERS):
+        if path := shutil.which(name):
+            by_identity.setdefault(_identity(path), path)
+    return list(by_identity.values())
+
+
 def stub_object(include: Sequence[str], exclude: Sequence[str]) -> Path:
+    """Returns the object file that `tracetune cc` links into a program. It carries the function filters."""
     compiler = c_compiler()
-    texts = {"INCLUDE": "\n".join(include), "EXCLUDE": "\n".join(exclude)}
-    header = "".join(f'#define TRACETUNE_{key} "{c_string(text)}"\n' for key, text in texts.items())
+    header = filters_header(include, exclude)
 
     def build(run: Run, target: Path) -> None:
         target.with_name("filters.h").write_text(header)
-        run([compiler, *_FLAGS, "-I.", "-c", SOURCES / "stub.c", "-o", target])
+        run([compiler, *COMPILER_FLAGS, "-I.", "-c", SOURCES / "stub.c", "-o", target])
 
     return built_once("stub", ".o", (_identity(compiler), header), build)
 
 
+def filters_header(include: Sequence[str], exclude: Sequence[str]) -> str:
+    """Returns the text of the filters.h that stub.c includes."""
+    included = c_string("\n".join(include))
+    excluded = c_string("\n".join(exclude))
+    return f'#define TRACETUNE_INCLUDE "{included}"\n#define TRACETUNE_EXCLUDE "{excluded}"\n'
+
+
 def c_string(text: str) -> str:
+    """Escapes every byte of the text, so that it can stand between the quotes of a C string literal."""
     return "".join(f"\\{byte:03o}" for byte in os.fsencode(text))
 
 
+def built_once(name: str, ending: str, facts: object, build: Callable[[Run, Path], None]) -> Path:
+    """Returns a compiled file from the cache, after calling `build` to make it if it is not there yet.
+
+    `facts` is whatever the file depends on, apart from the run-time's sources, the processor and the C library.
+    Several processes may build the same file at once, so each works in a scratch folder and renames its result.
+    """
+    key = (facts, _sources_digest(), platform.machine(), os.confstr("CS_GNU_LIBC_VERSION"))
+    digest = hashlib.sha256(repr(key).encode()).hexdigest()
+    target = cache_folder("recorder") / f"{name}-{digest[:16]}{ending}"
+    if target.exists():
+        return target
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        unfinished = Path(scratch, target.name)
+        build(partial(_run_compiler, folder=scratch), unfinished)
+        unfinished.replace(target)
+    return target
+
+
+def _run_compiler(command: Sequence[str | Path], folder: str) -> None:
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
+    if result.returncode:
+        lines = result.stderr.strip().splitlines() or [f"exit status {result.returncode}"]
+        cause = next((line for line in lines if "error" in line), lines[-1])
+        raise TracetuneError(f"{command[0]} cannot compile the recorder: {cause}")
+
+
 def _identity(program: str) -> tuple[str, int]:
-    real = Path(program).resolve()
-    return str(real), real.stat().st_mtime_ns
+    """Returns a value that changes when the program is replaced or updated."""
+    real_path = Path(program).resolve()
+    return str(real_path), real_path.stat().st_mtime_ns
 
 
 @cache
 def _sources_digest() -> str:
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(SOURCES.glob("*.[ch]")))).hexdigest()
-
-
-def built_once(name: str, ending: str, facts: object, build: Callable[[Run, Path], None]) -> Path:
-    """Parallel builds may race for it, so it is renamed into place."""
-    digest = hashlib.sha256(
-        repr((facts, _sources_digest(), platform.machine(), os.confstr("CS_GNU_LIBC_VERSION"))).encode()
-    )
-    target = cache_folder("recorder") / f"{name}-{digest.hexdigest()[:16]}{ending}"
-    if target.exists():
-        return target
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-
-        def run(command: Sequence[str | Path]) -> None:
-            result = subprocess.run(command, cwd=scratch, capture_output=True, text=True, errors="replace", check=False)
-            if result.returncode:
-                lines = result.stderr.strip().splitlines() or [f"exit status {result.returncode}"]
-                cause = next((line for line in lines if "error" in line), lines[-1])
-                raise TracetuneError(f"{command[0]} cannot compile the recorder: {cause}")
-
-        build(run, Path(scratch, target.name))
-        Path(scratch, target.name).replace(target)
-    return target
+    sources = sorted(SOURCES.glob("*.[ch]"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()
