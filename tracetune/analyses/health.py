@@ -1,6 +1,6 @@
-"""What is wrong with a trace, and which numbers that weakens."""
+"""Checks what is wrong with a trace, and says which metrics and factors each fault makes less reliable."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,22 +12,31 @@ from tracetune.analyses.contents.call_kinds import MPI_ACTIVITIES
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.pop.factors import FACTORS, REPLAY_KEYS
 from tracetune.analyses.selection.selection import Scope
-from tracetune.analyses.waits.collectives import NO_PATTERN, pattern_of, roles
-from tracetune.analyses.waits.patterns import Pattern
-from tracetune.analyses.waits.search import communication_of
+from tracetune.analyses.waits.collectives import collective_roles
+from tracetune.analyses.waits.matching.collectives import collective_meetings
+from tracetune.analyses.waits.matching.messages import matched_messages
+from tracetune.analyses.waits.patterns import GROUPS, patterns_in
+from tracetune.analyses.waits.patterns.groups import Group
 from tracetune.basics.units import Unit, counted, show
 from tracetune.traces.codes import Activity, BuiltIn
 from tracetune.traces.trace import Trace
 
-_CAUSES = ("mpi_wait", "critical_path", "delay_cost", *REPLAY_KEYS)
-_MESSAGES = tuple(pattern.key for pattern in Pattern if pattern <= Pattern.LATE_RECEIVER) + ("wrong_order",)  # noqa: RUF005
-_COLLECTIVES = (
-    *(pattern.key for pattern in Pattern if Pattern.WAIT_AT_BARRIER <= pattern <= Pattern.NXN_COMPLETION),
-    "mpi_completion",
-)
-_ALL_WAITS = (*_CAUSES, *_MESSAGES, *_COLLECTIVES, "mpi_transfer")
-_PROFILE = ("time", "inclusive_time", "mean_duration", "max_duration")
-_NOTICEABLE = 0.01  # of all time; less than this weakens nothing
+_NOTICEABLE_SHARE = 0.01  # of all time; a flush or an unexamined call weakens nothing below this
+_PROFILE_KEYS = ("time", "inclusive_time", "mean_duration", "max_duration")
+_DEPENDENCY_KEYS = ("mpi_wait", "critical_path", "delay_cost", *REPLAY_KEYS)  # these rest on all communication
+
+
+def _wait_keys(groups: Iterable[Group]) -> tuple[str, ...]:
+    """The keys that depend on these groups of wait patterns: of the patterns, their totals, and all that follows."""
+    keys = list(_DEPENDENCY_KEYS)
+    for group in groups:
+        patterns = patterns_in(group)
+        keys += [pattern.key for pattern in patterns]
+        keys += [pattern.definition.parent.key for pattern in patterns]
+    return tuple(dict.fromkeys(keys))
+
+
+_MPI_WAIT_KEYS = (*_wait_keys(group for group in GROUPS if Activity.MPI in group.activities), "mpi_transfer")
 
 
 @dataclass(frozen=True)
@@ -35,84 +44,131 @@ class Check:
     key: str
     count: int | None
     seconds: float | None
-    text: str  # what was found, if anything
+    text: str  # what was found; empty if the check passed
     weakens: tuple[str, ...] = ()  # keys of metrics and factors
 
 
 @per_trace
 def health_of(trace: Trace) -> list[Check]:
-    return [*_unmatched(trace), _clock_violations(trace), *_lost_time(trace), *_repairs(trace)]
+    """The result of every check, including those that found nothing."""
+    totals = SlotSums(trace, Scope())
+    return [
+        _unmatched_messages(trace),
+        _unmatched_collectives(trace),
+        _clock_violations(trace),
+        _buffer_flushes(totals),
+        _unexamined_mpi_time(totals),
+        *_recording_checks(trace),
+    ]
 
 
 def caveats(trace: Trace, key: str) -> list[str]:
-    """Why this metric or factor may be off."""
-    checks = _repairs(trace) if key in _PROFILE else health_of(trace) if key in _ALL_WAITS or key in FACTORS else []
+    """The reasons why the metric or factor with this key may be off."""
+    if key in _PROFILE_KEYS:
+        # Only these checks can weaken a profile, and they need no search for waits.
+        checks = _recording_checks(trace)
+    elif key in _MPI_WAIT_KEYS or key in FACTORS:
+        checks = health_of(trace)
+    else:
+        return []
     return [check.text for check in checks if key in check.weakens]
 
 
-def _check(key: str, count: int | None, seconds: float | None, text: str, weakens: tuple[str, ...]) -> Check:
-    is_found = bool(seconds if count is None else count)
-    return Check(key, count, seconds, text if is_found else "", weakens if is_found else ())
+def _check(
+    key: str, *, count: int | None = None, seconds: float | None = None, text: str, weakens: tuple[str, ...]
+) -> Check:
+    """A check has found a fault if its count is not zero. One that counts nothing goes by its seconds."""
+    amount = seconds if count is None else count
+    if not amount:
+        return Check(key, count, seconds, text="")
+    return Check(key, count, seconds, text, weakens)
 
 
-def _unmatched(trace: Trace) -> Iterator[Check]:
-    ends = int(np.count_nonzero(trace.sends.receive < 0) + np.count_nonzero(trace.receives.send < 0))
-    text = f"{counted(ends, 'message')} with only one end in the trace"
-    yield _check("unmatched_messages", ends, None, text, (*_CAUSES, *_MESSAGES))
-    calls = communication_of(trace).collectives.unmatched
-    text = f"{counted(calls, 'collective call')} not matched with those of the other ranks"
-    yield _check("unmatched_collectives", calls, None, text, (*_CAUSES, *_COLLECTIVES))
+def _unmatched_records(key: str, count: int, text: str) -> Check:
+    groups = [group for group in GROUPS if group.weakened_by == key]
+    return _check(key, count=count, text=text, weakens=_wait_keys(groups))
+
+
+def _unmatched_messages(trace: Trace) -> Check:
+    count = int(np.count_nonzero(trace.sends.receive < 0) + np.count_nonzero(trace.receives.send < 0))
+    text = f"{counted(count, 'message')} with only one end in the trace"
+    return _unmatched_records("unmatched_messages", count, text)
+
+
+def _unmatched_collectives(trace: Trace) -> Check:
+    count = collective_meetings(trace).unmatched_count
+    text = f"{counted(count, 'collective call')} not matched with those of the other ranks"
+    return _unmatched_records("unmatched_collectives", count, text)
 
 
 def _clock_violations(trace: Trace) -> Check:
-    found = communication_of(trace)
-    meetings, pattern = found.collectives, pattern_of(found.collectives.records)
-    awaited, waits = roles(meetings)
-    last_in = meetings.largest(np.where(awaited, meetings.records.time, 0))
-    must_wait = waits & (pattern != NO_PATTERN) & (pattern != Pattern.EARLY_SCAN)
-    early = np.concatenate(
-        [
-            trace.sends.time[found.pairs.send] - trace.receives.time[found.pairs.receive],
-            (last_in - meetings.records.end_time)[must_wait],
-        ]
-    )
-    count, most = int(np.count_nonzero(early > 0)), trace.seconds(int(early.max(initial=0)))
+    """Counts the receives and collective calls that end before a call that they need has begun."""
+    messages = matched_messages(trace)
+    message_too_early = trace.sends.time[messages.send] - trace.receives.time[messages.receive]
+
+    meetings = collective_meetings(trace)
+    roles = collective_roles(trace)
+    last_arrival = meetings.largest(np.where(roles.is_awaited, meetings.records.time, 0))
+    needs_last_arrival = roles.may_wait & roles.has_rule & ~roles.has_own_partner
+    collective_too_early = (last_arrival - meetings.records.end_time)[needs_last_arrival]
+
+    too_early = np.concatenate([message_too_early, collective_too_early])
+    count = int(np.count_nonzero(too_early > 0))
+    worst = trace.seconds(int(too_early.max(initial=0)))
     text = (
-        f"{counted(count, 'clock violation')} of up to {show(most, Unit.SECONDS)}, "
+        f"{counted(count, 'clock violation')} of up to {show(worst, Unit.SECONDS)}, "
         "in which a call ends before its other side begins"
     )
-    return _check("clock_violations", count, most, text, _ALL_WAITS)
+    return _check("clock_violations", count=count, seconds=worst, text=text, weakens=_MPI_WAIT_KEYS)
 
 
-def _lost_time(trace: Trace) -> Iterator[Check]:
-    totals = SlotSums(trace, Scope())
-    everything = totals.of(Seconds()).sum()
-    names = np.array(["flush" in name.lower() for name in trace.names])[trace.name_of_path]
-    is_flush = (names | (trace.paths.region == BuiltIn.FLUSH))[trace.slots.path]
-    is_flush &= trace.slots.activity == Activity.OVERHEAD
-    count, seconds = int(totals.visits[is_flush].sum()), trace.seconds(float(totals.ticks[is_flush].sum()))
+def _buffer_flushes(totals: SlotSums) -> Check:
+    trace = totals.trace
+    is_flush_name = np.array(["flush" in name.lower() for name in trace.names])
+    is_flush_path = is_flush_name[trace.name_of_path] | (trace.paths.region == BuiltIn.FLUSH)
+    is_flush = is_flush_path[trace.slots.path] & (trace.slots.activity == Activity.OVERHEAD)
+    count = int(totals.visits[is_flush].sum())
+    seconds = trace.seconds(float(totals.ticks[is_flush].sum()))
     text = f"{counted(count, 'buffer flush', 'buffer flushes')} ({show(seconds, Unit.SECONDS)}), for which others wait"
-    weakens = (*_ALL_WAITS, *FACTORS) if seconds > _NOTICEABLE * everything else ()
-    yield _check("buffer_flushes", count, seconds, text, weakens)
+    weakens = (*_MPI_WAIT_KEYS, *FACTORS) if _is_noticeable(totals, seconds) else ()
+    return _check("buffer_flushes", count=count, seconds=seconds, text=text, weakens=weakens)
 
-    seconds, mpi = (
-        float(totals.of(each).sum()) for each in (metrics_of(trace)["mpi_unexamined"].amount, Seconds(MPI_ACTIVITIES))
-    )
-    text = f"{show(seconds, Unit.SECONDS)} of MPI time ({seconds / (mpi or 1):.1%}) that no pattern examined"
-    yield _check("unexamined_mpi_time", None, seconds, text, _CAUSES if seconds > _NOTICEABLE * everything else ())
+
+def _unexamined_mpi_time(totals: SlotSums) -> Check:
+    seconds = float(totals.of(metrics_of(totals.trace)["mpi_unexamined"].amount).sum())
+    mpi_seconds = float(totals.of(Seconds(MPI_ACTIVITIES)).sum())
+    share = seconds / mpi_seconds if mpi_seconds else 0.0
+    text = f"{show(seconds, Unit.SECONDS)} of MPI time ({share:.1%}) that no pattern examined"
+    weakens = _DEPENDENCY_KEYS if _is_noticeable(totals, seconds) else ()
+    return _check("unexamined_mpi_time", seconds=seconds, text=text, weakens=weakens)
+
+
+def _is_noticeable(totals: SlotSums, seconds: float) -> bool:
+    return bool(seconds > _NOTICEABLE_SHARE * totals.of(Seconds()).sum())
 
 
 @per_trace
-def _repairs(trace: Trace) -> list[Check]:
-    repairs, damaged = trace.header.repairs, int(np.count_nonzero(trace.locations.damaged))
+def _recording_checks(trace: Trace) -> list[Check]:
+    """The checks whose answers were noted when the trace was read."""
+    repair_count = trace.header.repairs
+    damaged_count = int(np.count_nonzero(trace.locations.damaged))
     return [
-        _check("sampling", int(trace.header.sampled), None, "Times of sampled functions are estimates", _PROFILE),
-        _check("repaired_stacks", repairs, None, f"{counted(repairs, 'repair')} to unbalanced call stacks", _PROFILE),
+        _check(
+            "sampling",
+            count=int(trace.header.sampled),
+            text="Times of sampled functions are estimates",
+            weakens=_PROFILE_KEYS,
+        ),
+        _check(
+            "repaired_stacks",
+            count=repair_count,
+            text=f"{counted(repair_count, 'repair')} to unbalanced call stacks",
+            weakens=_PROFILE_KEYS,
+        ),
         _check(
             "damaged_locations",
-            damaged,
-            None,
-            f"{counted(damaged, 'location')} with incomplete events",
-            (*_PROFILE, *_ALL_WAITS, *FACTORS),
+            count=damaged_count,
+            text=f"{counted(damaged_count, 'location')} with incomplete events",
+            weakens=(*_PROFILE_KEYS, *_MPI_WAIT_KEYS, *FACTORS),
         ),
     ]

@@ -1,1 +1,10 @@
-"""Findings: a search down the POP tree for what to fix first."""
+"""Findings: what to fix first in a run, and how much time that would gain.
+
+finding.py   is the record of one finding
+study.py     holds a run's sums and its replay, which all rules share
+forks.py     measures the work inside each instance of a parallel region
+rules/       has a file for each thing to look for, and the table of them all
+verdict.py   says something about a run in which no rule found anything
+scaling.py   compares the smallest and the largest run of a series
+search.py    applies the rules, and ranks what they find
+"""

@@ -1,37 +1,44 @@
-"""What the search comes up with."""
+"""A finding: one cause of lost time, with its evidence and a way to fix it."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-from tracetune.analyses.replay.changes import Change
+from tracetune.analyses.replay.what_if import Change
 from tracetune.analyses.selection.selection import Selection
 from tracetune.traces.trace import Trace
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Finding:
     trace: Trace
-    kind: str
+    kind: str  # a key for scripts, such as `imbalance`
     title: str  # the cause, in a sentence
-    path: int | None
+    path: int | None  # the call path of the cause; None for a verdict on the whole run
     gain_s: float | None
     explanation: str
     advice: str
-    evidence: dict[str, Any]
-    selection: Selection  # that shows it
+    evidence: dict[str, Any]  # the numbers behind the explanation
+    selection: Selection  # what the window selects to show it
     caveats: list[str] = field(default_factory=list)
-    change: Change | None = None  # that would fix it, where the gain comes from a replay
-    is_symptom: bool = False  # it may be gone once the causes are fixed
-    runtime_s: float | None = None  # that the gain is a part of, if not the selection's window
+    change: Change | None = None  # the fix as a replay makes it, if the gain comes from a replay
+    is_symptom: bool = False  # whether it may disappear once the run's other findings are fixed
+    runtime_s: float | None = None  # what the gain is a share of, if that is not the selection's window
 
     @property
     def gain_share(self) -> float | None:
-        runtime = self.runtime_s or self.trace.seconds(self.selection.scope.window_in(self.trace).length)
-        return self.gain_s / runtime if self.gain_s is not None and runtime else None
+        window = self.selection.scope.window_in(self.trace)
+        runtime = self.runtime_s or self.trace.seconds(window.length)
+        if self.gain_s is None or not runtime:
+            return None
+        return self.gain_s / runtime
 
     @property
     def experiment(self) -> str:
-        """That would test it, in words."""
-        if self.gain_s and len(self.trace.teams):
+        """The label of the tuning experiment that is offered with it, or an empty text."""
+        if not self.gain_s:
+            return ""
+        if len(self.trace.teams) > 0:
             return "Try other thread settings"
-        return "Try pinning the ranks" if self.gain_s and len(self.trace.collectives) else ""
+        if len(self.trace.collectives) > 0:
+            return "Try pinning the ranks"
+        return ""

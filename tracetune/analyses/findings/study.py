@@ -1,4 +1,4 @@
-"""One run under examination: what every rule of the search needs to know about it."""
+"""One run that is being searched for findings, with the sums and the replay that the rules share."""
 
 from functools import cached_property
 
@@ -9,86 +9,127 @@ from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.catalogue.metrics import metrics_of
 from tracetune.analyses.contents.call_kinds import has_mpi, omp_barriers
 from tracetune.analyses.pop.efficiency import Efficiency
-from tracetune.analyses.replay.changes import WhatIf
 from tracetune.analyses.replay.schedule import Schedule
+from tracetune.analyses.replay.what_if import WhatIf
 from tracetune.analyses.selection.selection import Calls, Scope, Selection
+from tracetune.analyses.waits.patterns import WAITING_ACTIVITIES
 from tracetune.basics.arrays import Array, sums
 from tracetune.basics.units import Unit, show
 from tracetune.traces.codes import ROOT, Activity
 from tracetune.traces.trace import Trace
 
-POOR_BELOW = 0.9  # an efficiency that is worth explaining
-LEAST_GAIN = 0.01  # of the window
+POOR_BELOW = 0.9  # an efficiency below this is worth explaining
+LEAST_GAIN = 0.01  # as a share of the runtime; a finding that gains less is left out
+_MOST_CANDIDATES = 5  # of one rule, since each costs a replay
 _MOST_NAMESAKES = 200
-_MOST_CANDIDATES = 5  # of one rule; each takes a replay
+_OPENMP_PREFIXES = ("!$omp", "OpenMP", "TASKS")
 
 
-def seconds(value: float) -> str:
+def show_seconds(value: float) -> str:
     return show(value, Unit.SECONDS)
 
 
 class Study:
+    """Times are in seconds. `paths` is always a mask of call paths."""
+
     def __init__(self, trace: Trace, scope: Scope, efficiency: Efficiency) -> None:
-        self.trace, self.factors, self.window = trace, efficiency.values, efficiency.window
+        self.trace = trace
+        self.factors = efficiency.values
+        self.window = efficiency.window
         self.scope = Scope(None if self.window.name == "whole" else self.window, scope.locations)
         self.profile = Profile(trace, self.scope)
-        self.threads = trace.is_thread & self.profile.sums.locations
-        self.masters = self.threads & trace.is_master
         self.runtime = trace.seconds(self.window.length)
         self.least_gain = LEAST_GAIN * self.runtime
-        self.explained = np.zeros(len(trace.paths), bool)  # by an earlier rule
+        # Masks of the locations in the scope.
+        self.threads = trace.is_thread & self.profile.sums.locations
+        self.masters = self.threads & trace.is_master
+        # A rule marks the call paths that it has explained here, and later rules pass over them.
+        self.explained = np.zeros(len(trace.paths), bool)
 
     @cached_property
     def what_if(self) -> WhatIf:
         return WhatIf(Schedule(self.trace, self.window))
 
-    @cached_property
-    def ranks_are_linked(self) -> bool:
-        """Whether the trace says who waits for whom in most of its MPI time, so that a replay means something."""
-        metrics = metrics_of(self.trace)
-        unexamined, mpi = (self.profile.total(metrics[key]) for key in ("mpi_unexamined", "mpi_time"))
-        return has_mpi(self.trace) and unexamined <= mpi / 2
+    @property
+    def is_inefficient(self) -> bool:
+        parallel_efficiency = self.factors.get("parallel_efficiency")
+        return parallel_efficiency is not None and parallel_efficiency < POOR_BELOW
+
+    @property
+    def waits_are_known(self) -> bool:
+        """Whether the run uses a programming model that has wait patterns, or has one thread and so needs none."""
+        has_patterns = any(activity in self.trace.activities for activity in WAITING_ACTIVITIES)
+        return has_patterns or bool(self.threads.sum() == 1)
 
     @cached_property
-    def workers_are_linked(self) -> bool:
-        return bool(np.any(self.trace.teams.fork >= 0) and np.logical_or(*omp_barriers(self.trace)).any())
+    def can_replay_ranks(self) -> bool:
+        """Whether the trace says who waits for whom in at least half of its MPI time."""
+        metrics = metrics_of(self.trace)
+        unexamined_time = self.profile.total(metrics["mpi_unexamined"])
+        mpi_time = self.profile.total(metrics["mpi_time"])
+        return has_mpi(self.trace) and unexamined_time <= mpi_time / 2
+
+    @cached_property
+    def can_replay_workers(self) -> bool:
+        """Whether the trace has both the forks and the barriers that tie workers to their master."""
+        has_forks = np.any(self.trace.teams.fork >= 0)
+        is_implicit, is_explicit = omp_barriers(self.trace)
+        return bool(has_forks and (is_implicit.any() or is_explicit.any()))
 
     def by_slot(self, key: str) -> Array:
+        """A metric's values, or zeros if the trace cannot give it."""
         metric = metrics_of(self.trace)[key]
-        return np.zeros(len(self.trace.slots)) if metric.unavailable else self.profile.sums.of(metric.amount)
+        if metric.unavailable:
+            return np.zeros(len(self.trace.slots))
+        return self.profile.sums.of(metric.amount)
 
     def by_path(self, key: str) -> Array:
-        return np.nan_to_num(self.profile.values(metrics_of(self.trace)[key], groups.by_path(self.trace)))
+        """A metric's exclusive values, or zeros if the trace cannot give it."""
+        metric = metrics_of(self.trace)[key]
+        return np.nan_to_num(self.profile.values(metric, groups.by_path(self.trace)))
 
     def by_location(self, by_slot: Array, paths: Array) -> Array:
         slots = self.trace.slots
         return sums(slots.location, by_slot * paths[slots.path], len(self.trace.locations))
 
-    def useful(self, by_slot: Array) -> Array:
-        only: Array = by_slot * (self.trace.slots.activity == Activity.USEFUL)
-        return only
+    def useful_time_by_location(self, paths: Array) -> Array:
+        return self.by_location(self.by_slot("useful_time"), paths)
 
-    def candidates(self, by_path: Array) -> list[int]:
-        """The few paths with the largest values, if those could add up to a gain."""
-        worst = np.argsort(-np.where(self.explained, 0, by_path), kind="stable")[:_MOST_CANDIDATES].tolist()
-        return [path for path in worst if by_path[path] >= self.least_gain and not self.explained[path]]
+    def useful_counts(self, counter: int) -> Array:
+        """For each slot, how far the counter advanced in useful time."""
+        counts, _ = self.profile.sums.counter(counter)
+        useful_counts: Array = counts * (self.trace.slots.activity == Activity.USEFUL)
+        return useful_counts
 
-    def only(self, path: int) -> Array:
+    def candidates(self, possible_gain: Array) -> list[int]:
+        """The few unexplained call paths that could gain most, given an upper estimate for each path."""
+        unexplained_gain = np.where(self.explained, 0, possible_gain)
+        best_paths = np.argsort(-unexplained_gain, kind="stable")[:_MOST_CANDIDATES].tolist()
+        return [path for path in best_paths if possible_gain[path] >= self.least_gain and not self.explained[path]]
+
+    def mask_of(self, path: int) -> Array:
         mask: Array = np.arange(len(self.trace.paths)) == path
         return mask
 
     def name(self, path: int) -> str:
-        """With the nearest caller that best tells it from other calls of the same name."""
-        trace, name = self.trace, self.trace.path_name(path)
+        """The name of a call path in a sentence. A library call or an ambiguous name gets a caller: `work in solve`."""
         if path == ROOT:
             return "the code outside any region"
-        callers = [each for each in trace.path_names(path)[:-1] if not each.startswith(("!$omp", "OpenMP", "TASKS"))]
+        trace = self.trace
+        name = trace.path_name(path)
+        callers = [caller for caller in trace.path_names(path)[:-1] if not caller.startswith(_OPENMP_PREFIXES)]
         is_library = trace.regions.activity[trace.paths.region[path]] != Activity.USEFUL or name.startswith("!$omp")
-        namesakes = np.flatnonzero(trace.name_of_path == trace.name_of_path[path])
-        others = [set(trace.path_names(each)) for each in namesakes[:_MOST_NAMESAKES].tolist() if each != path]
-        if not callers or not (others or is_library):
+        namesakes = np.flatnonzero(trace.name_of_path == trace.name_of_path[path])[:_MOST_NAMESAKES].tolist()
+        other_stacks = [set(trace.path_names(namesake)) for namesake in namesakes if namesake != path]
+        if not callers or not (other_stacks or is_library):
             return name
-        return f"{name} in {min(reversed(callers), key=lambda caller: sum(caller in each for each in others))}"
 
-    def showing(self, metric: str, path: int | None, inclusive: bool = False) -> Selection:
-        return Selection(self.scope, metric, None if path is None else Calls.of_path(self.trace, path, inclusive))
+        def namesakes_under(caller: str) -> int:
+            return sum(caller in stack for stack in other_stacks)
+
+        # Of the callers that tell it from its namesakes equally well, take the nearest.
+        return f"{name} in {min(reversed(callers), key=namesakes_under)}"
+
+    def selection(self, metric: str, path: int | None, inclusive: bool = False) -> Selection:
+        calls = None if path is None else Calls.of_path(self.trace, path, inclusive)
+        return Selection(self.scope, metric, calls)

@@ -1,6 +1,7 @@
-"""The factors of the POP model that follow from the sums of one run. docs/metrics.md defines them."""
+"""The factors of the POP model that follow from the sums of one run."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +16,14 @@ from tracetune.basics.arrays import Array, sums
 from tracetune.traces.codes import Activity
 from tracetune.traces.trace import Trace
 
-_TRIPLE = ("parallel_efficiency", "load_balance", "communication_efficiency")
+NO_USEFUL_TIME = "no useful time in this window"
+_NOTHING_COUNTED = "the counters did not advance in useful time in this window"
+
+_PARALLEL_KEYS = ("parallel_efficiency", "load_balance", "communication_efficiency")
+_MPI_KEYS = tuple(f"mpi_{key}" for key in _PARALLEL_KEYS)
+_OMP_KEYS = tuple(f"omp_{key}" for key in _PARALLEL_KEYS)
 _COUNTER_KEYS = ("computation_load_balance", "ipc", "ipc_balance", "frequency_ghz")
-_NO_USEFUL_TIME = "no useful time in this window"
+_OUTSIDE_MPI = tuple(set(Activity) - {Activity.MPI, Activity.MPI_IO, Activity.IDLE})
 
 
 @dataclass
@@ -25,118 +31,172 @@ class Efficiency:
     window: Window
     processes: int
     threads: int
-    values: dict[str, float] = field(default_factory=dict)
-    unavailable: dict[str, str] = field(default_factory=dict)
-    inputs: dict[str, float] = field(default_factory=dict)  # what the factors are made of
+    values: dict[str, float] = field(default_factory=dict)  # by the key of the factor
+    unavailable: dict[str, str] = field(default_factory=dict)  # the reason for each factor that has no value
+    inputs: dict[str, float] = field(default_factory=dict)  # the amounts that the factors are computed from
 
     def copy(self) -> "Efficiency":
         return replace(self, values=dict(self.values), unavailable=dict(self.unavailable), inputs=dict(self.inputs))
 
     def divide(self, key: str, amount: float, per: float, otherwise: str) -> None:
+        """Sets a factor to a quotient. Without a positive divisor it is unavailable, for the reason `otherwise`."""
         if per > 0:
             self.values[key] = float(amount / per)
         else:
             self.unavailable[key] = otherwise
 
     def give_up(self, reason: str, *keys: str) -> None:
-        self.unavailable |= dict.fromkeys(keys, reason)
+        for key in keys:
+            self.unavailable[key] = reason
+
+
+class _UsefulCounts(NamedTuple):
+    """A counter in useful time, with a value for each thread. A thread that does not record it has NaN."""
+
+    counts: Array
+    covered_ticks: Array  # the useful time that lies between the counter's readings
 
 
 def efficiency(trace: Trace, scope: Scope) -> Efficiency:
-    """Without a window in the scope, over `mpi` where the run has it."""
-    totals = SlotSums(trace, Scope(scope.window or efficiency_window(trace), scope.locations))
-    return efficiency_from(totals)
+    """If the scope has no window, this uses the `mpi` window, or failing that the whole run."""
+    window = scope.window or efficiency_window(trace)
+    return efficiency_from(SlotSums(trace, Scope(window, scope.locations)))
 
 
 def efficiency_from(totals: SlotSums) -> Efficiency:
     trace = totals.trace
     threads = np.flatnonzero(trace.is_thread & totals.locations)
-    processes, thread_counts = np.unique(trace.locations.process[threads], return_counts=True)
+    processes, threads_per_process = np.unique(trace.locations.process[threads], return_counts=True)
     result = Efficiency(totals.window, len(processes), len(threads))
-    if len(threads) == 0 or totals.window.length <= 0:
-        result.give_up("no CPU thread is selected" if len(threads) == 0 else "the run has no length", *FACTORS)
+    if len(threads) == 0:
+        result.give_up("no CPU thread is selected", *FACTORS)
         return result
-    useful = _by_location(trace, totals.ticks, Activity.USEFUL)[threads]
-    result.inputs |= {"runtime": trace.seconds(totals.window.length), "useful": trace.seconds(float(useful.sum()))}
-    _add_triple(trace, result, "", useful, np.ones(len(threads)))
-    _add_hybrid_factors(result, totals, threads, thread_counts)
+    if totals.window.length <= 0:
+        result.give_up("the run has no length", *FACTORS)
+        return result
+
+    useful_ticks = _by_location(trace, totals.ticks, Activity.USEFUL)[threads]
+    result.inputs["runtime"] = trace.seconds(totals.window.length)
+    result.inputs["useful"] = trace.seconds(float(useful_ticks.sum()))
+    _add_parallel_factors(result, trace, useful_ticks, weights=np.ones(len(threads)))
+    _add_mpi_factors(result, totals, threads, threads_per_process)
+    _add_openmp_factors(result, trace)
     _add_counter_factors(result, totals, threads)
-    if phase := mpi_window(trace):
-        result.values["startup_share"] = phase.start / trace.duration
-        result.values["shutdown_share"] = 1 - phase.end / trace.duration
-    else:
-        result.give_up("no MPI_Init and MPI_Finalize in this trace", "startup_share", "shutdown_share")
+    _add_startup_and_shutdown(result, trace)
     return result
 
 
 def _by_location(trace: Trace, by_slot: Array, *activities: Activity) -> Array:
-    return sums(trace.slots.location, by_slot * np.isin(trace.slots.activity, activities), len(trace.locations))
+    is_wanted = np.isin(trace.slots.activity, activities)
+    return sums(trace.slots.location, by_slot * is_wanted, len(trace.locations))
 
 
-def _add_triple(trace: Trace, result: Efficiency, prefix: str, ticks: Array, weights: Array) -> None:
-    mean, most, length = float(np.average(ticks, weights=weights)), ticks.max(), result.window.length
-    result.inputs |= {f"{prefix}mean_useful": trace.seconds(mean), f"{prefix}most_useful": trace.seconds(float(most))}
-    for key, amount, per in zip(_TRIPLE, (mean, mean, most), (length, most, length), strict=True):
-        result.divide(prefix + key, amount, per, _NO_USEFUL_TIME)
+def _add_parallel_factors(result: Efficiency, trace: Trace, ticks: Array, weights: Array, prefix: str = "") -> None:
+    """Parallel efficiency and its two factors, from the time that counts as useful on each location."""
+    mean = float(np.average(ticks, weights=weights))
+    most = float(ticks.max())
+    runtime = result.window.length
+    result.inputs[f"{prefix}mean_useful"] = trace.seconds(mean)
+    result.inputs[f"{prefix}most_useful"] = trace.seconds(most)
+    result.divide(f"{prefix}parallel_efficiency", mean, runtime, NO_USEFUL_TIME)
+    result.divide(f"{prefix}load_balance", mean, most, NO_USEFUL_TIME)
+    result.divide(f"{prefix}communication_efficiency", most, runtime, NO_USEFUL_TIME)
 
 
-def _add_hybrid_factors(result: Efficiency, totals: SlotSums, threads: Array, thread_counts: Array) -> None:
+def _add_mpi_factors(result: Efficiency, totals: SlotSums, threads: Array, threads_per_process: Array) -> None:
+    """For these, all the time that a master spends outside MPI counts as useful."""
     trace = totals.trace
-    mpi_keys, omp_keys = ([prefix + key for key in _TRIPLE] for prefix in ("mpi_", "omp_"))
     masters = threads[trace.is_master[threads]]
     if not has_mpi(trace):
-        result.give_up("no MPI calls in this trace", *mpi_keys)
-    elif len(masters) < len(thread_counts):
-        result.give_up("needs the master thread of each selected process", *mpi_keys, *omp_keys)
+        result.give_up("no MPI calls in this trace", *_MPI_KEYS)
+    elif len(masters) < len(threads_per_process):
+        result.give_up("needs the master thread of each selected process", *_MPI_KEYS, *_OMP_KEYS)
     else:
-        outside = set(Activity) - {Activity.MPI, Activity.MPI_IO, Activity.IDLE}
-        _add_triple(trace, result, "mpi_", _by_location(trace, totals.ticks, *outside)[masters], thread_counts)
+        ticks_outside_mpi = _by_location(trace, totals.ticks, *_OUTSIDE_MPI)[masters]
+        _add_parallel_factors(result, trace, ticks_outside_mpi, weights=threads_per_process, prefix="mpi_")
 
+
+def _add_openmp_factors(result: Efficiency, trace: Trace) -> None:
+    """Each is what remains of an overall factor once MPI's is divided out."""
     if len(trace.teams) == 0 and Activity.OPENMP not in trace.activities:
-        result.give_up("no OpenMP threads in this trace", *omp_keys)
-    for key, mpi_key, omp_key in zip(_TRIPLE, mpi_keys, omp_keys, strict=True):
-        if omp_key not in result.unavailable:
-            mpi_factor = result.values.get(mpi_key, 0.0 if has_mpi(trace) else 1.0) * (key in result.values)
-            result.divide(omp_key, result.values.get(key, 0.0), mpi_factor, _NO_USEFUL_TIME)
+        result.give_up("no OpenMP threads in this trace", *_OMP_KEYS)
+    for key, mpi_key, omp_key in zip(_PARALLEL_KEYS, _MPI_KEYS, _OMP_KEYS, strict=True):
+        if omp_key in result.unavailable:
+            continue
+        if key not in result.values:
+            result.give_up(NO_USEFUL_TIME, omp_key)
+            continue
+        mpi_factor = result.values.get(mpi_key, 0.0) if has_mpi(trace) else 1.0
+        result.divide(omp_key, result.values[key], mpi_factor, NO_USEFUL_TIME)
 
 
 def _add_counter_factors(result: Efficiency, totals: SlotSums, threads: Array) -> None:
-    trace = totals.trace
+    instructions = _useful_counts(totals, threads, counters.INSTRUCTIONS)
+    cycles = _useful_counts(totals, threads, counters.CYCLES)
+    for counter in (instructions, cycles):
+        if counter is not None and np.any(counter.counts < 0):
+            result.give_up("a counter runs backwards in this window", *_COUNTER_KEYS)
+            return
 
-    def useful(names: tuple[str, ...], coverage: bool = False) -> Array | None:
-        """For each thread; NaN on one that does not record the counter."""
-        counter = counters.find_counter(trace, *names)
-        if counter is None or not (measured := CounterSum(counter).measured_on(trace)[threads]).any():
-            return None
-        return np.where(
-            measured, _by_location(trace, totals.counter(counter)[coverage], Activity.USEFUL)[threads], np.nan
-        )
-
-    instructions, cycles = useful(counters.INSTRUCTIONS), useful(counters.CYCLES)
-    nothing_counted = "the counters did not advance in useful time in this window"
-    if any(each is not None and np.any(each < 0) for each in (instructions, cycles)):
-        result.give_up("a counter runs backwards in this window", *_COUNTER_KEYS)
-        return
     if cycles is None:
         result.give_up(counters.NO_CYCLES, "ipc", "ipc_balance", "frequency_ghz")
     else:
-        result.inputs["cycles"] = float(np.nansum(cycles))
-        counted_ticks = np.nansum(useful(counters.CYCLES, coverage=True))  # type: ignore[arg-type]
-        result.divide("frequency_ghz", np.nansum(cycles), trace.seconds(counted_ticks) * 1e9, nothing_counted)
+        _add_frequency(result, totals.trace, cycles)
     if instructions is None:
         result.give_up(counters.NO_INSTRUCTIONS, "computation_load_balance", "ipc", "ipc_balance")
-        return
-    mean, most = float(np.nanmean(instructions)), float(np.nanmax(instructions))
-    result.inputs |= {
-        "instructions": float(np.nansum(instructions)),
-        "mean_instructions": mean,
-        "most_instructions": most,
-    }
-    result.divide("computation_load_balance", mean, most, nothing_counted)
-    if cycles is not None:
-        both = ~np.isnan(instructions) & (cycles > 0)
-        result.divide("ipc", instructions[both].sum(), cycles[both].sum(), nothing_counted)
-        ipcs = instructions[both] / cycles[both]
-        result.divide("ipc_balance", ipcs.sum(), len(ipcs) * ipcs.max(initial=0), nothing_counted)
-        if len(ipcs):
-            result.inputs |= {"mean_ipc": float(ipcs.mean()), "most_ipc": float(ipcs.max())}
+    else:
+        _add_computation_load_balance(result, instructions.counts)
+    if instructions is not None and cycles is not None:
+        _add_ipc(result, instructions.counts, cycles.counts)
+
+
+def _useful_counts(totals: SlotSums, threads: Array, counter_names: tuple[str, ...]) -> _UsefulCounts | None:
+    """Returns None if none of the threads records the counter."""
+    trace = totals.trace
+    counter = counters.find_counter(trace, *counter_names)
+    if counter is None:
+        return None
+    is_measured = CounterSum(counter).measured_on(trace)[threads]
+    if not is_measured.any():
+        return None
+
+    def by_thread(by_slot: Array) -> Array:
+        return np.where(is_measured, _by_location(trace, by_slot, Activity.USEFUL)[threads], np.nan)
+
+    counts, covered_ticks = totals.counter(counter)
+    return _UsefulCounts(by_thread(counts), by_thread(covered_ticks))
+
+
+def _add_frequency(result: Efficiency, trace: Trace, cycles: _UsefulCounts) -> None:
+    total_cycles = float(np.nansum(cycles.counts))
+    nanoseconds = trace.seconds(np.nansum(cycles.covered_ticks)) * 1e9
+    result.inputs["cycles"] = total_cycles
+    result.divide("frequency_ghz", total_cycles, nanoseconds, _NOTHING_COUNTED)
+
+
+def _add_computation_load_balance(result: Efficiency, instructions: Array) -> None:
+    mean = float(np.nanmean(instructions))
+    most = float(np.nanmax(instructions))
+    result.inputs["instructions"] = float(np.nansum(instructions))
+    result.inputs["mean_instructions"] = mean
+    result.inputs["most_instructions"] = most
+    result.divide("computation_load_balance", mean, most, _NOTHING_COUNTED)
+
+
+def _add_ipc(result: Efficiency, instructions: Array, cycles: Array) -> None:
+    has_both = ~np.isnan(instructions) & (cycles > 0)
+    result.divide("ipc", instructions[has_both].sum(), cycles[has_both].sum(), _NOTHING_COUNTED)
+    ipc = instructions[has_both] / cycles[has_both]
+    result.divide("ipc_balance", ipc.sum(), len(ipc) * ipc.max(initial=0), _NOTHING_COUNTED)
+    if len(ipc) > 0:
+        result.inputs["mean_ipc"] = float(ipc.mean())
+        result.inputs["most_ipc"] = float(ipc.max())
+
+
+def _add_startup_and_shutdown(result: Efficiency, trace: Trace) -> None:
+    window = mpi_window(trace)
+    if window:
+        result.values["startup_share"] = window.start / trace.duration
+        result.values["shutdown_share"] = 1 - window.end / trace.duration
+    else:
+        result.give_up("no MPI_Init and MPI_Finalize in this trace", "startup_share", "shutdown_share")

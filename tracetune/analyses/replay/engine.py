@@ -1,80 +1,111 @@
-"""Advances each location's clock from link to link."""
+"""Computes when each point of a replay happens, by running each location until it has to wait for another."""
 
 import numpy as np
 
-from tracetune.analyses.replay.links import NEED, POST
-from tracetune.basics.arrays import F64, I64, U8, Array, OutF64, OutGridI64, OutI64
-from tracetune.basics.kernels import kernel
+from tracetune.analyses.replay.sync_points import SIGNAL, WAIT_POINT
+from tracetune.basics.arrays import F64, I64, U8, Array, OutF64, OutI64
+from tracetune.basics.kernels import helper, kernel
 
-_NEXT_NODE, _NEXT_BLOCKED, _RUNNABLE = range(3)
-_NOBODY = -1
+_NONE = -1
 
 
-def advance(first: Array, kind: Array, group: Array, gap: Array, slack: Array, earliest: Array) -> Array:
-    """When each node happens. Location i has the nodes from first[i] to first[i + 1].
+def replayed_times(
+    *, offsets: Array, kind: Array, dependency: Array, busy: Array, slack: Array, earliest: Array
+) -> Array:
+    """The time of each point. Location i has the points from offsets[i] up to offsets[i + 1].
 
-    A node comes `gap` after the one before, not before `earliest`, and if it is a need, not more than `slack`
-    before its group's last post.
+    A point happens `busy` ticks after the location's previous point, but not before `earliest`. A wait point is also
+    held until the last signal of its dependency, less its `slack`.
     """
-    groups = int(group.max(initial=0)) + 1
-    pending = np.bincount(group[kind == POST], minlength=groups)
-    at, blocked = np.zeros(len(kind)), np.full(groups, _NOBODY)
-    state = np.empty((3, len(first) - 1), np.int64)
-    _advance(first, kind, group, gap, slack, earliest, pending, np.full(groups, -np.inf), blocked, state, at)
-    return at
+    dependency_count = int(dependency.max(initial=0)) + 1
+    missing_signals = np.bincount(dependency[kind == SIGNAL], minlength=dependency_count)
+    last_signal_time = np.full(dependency_count, -np.inf)
+    first_blocked = np.full(dependency_count, _NONE)
+
+    location_count = len(offsets) - 1
+    next_point = offsets[:-1].copy()
+    next_blocked = np.empty(location_count, np.int64)
+    runnable = np.arange(location_count)
+    time = np.zeros(len(kind))
+    _advance(
+        offsets, kind, dependency, busy, slack, earliest,
+        missing_signals, last_signal_time, first_blocked,
+        next_point, next_blocked, runnable, time,
+    )  # fmt: skip
+    return time
+
+
+@helper
+def _earliest_blocked_point(offsets: Array, next_point: Array, time: Array) -> int:
+    """Of the wait points at which locations stand blocked, the one that was reached first."""
+    earliest = _NONE
+    for location in range(len(offsets) - 1):
+        point = next_point[location]
+        if point < offsets[location + 1] and (earliest == _NONE or time[point] < time[earliest]):
+            earliest = point
+    return earliest
 
 
 @kernel
 def _advance(
-    first: I64,
+    offsets: I64,
     kind: U8,
-    group: I64,
-    gap: F64,
+    dependency: I64,
+    busy: F64,
     slack: F64,
     earliest: F64,
-    pending: OutI64,
-    ready: OutF64,
-    blocked: OutI64,
-    state: OutGridI64,
-    at: OutF64,
+    missing_signals: OutI64,
+    last_signal_time: OutF64,
+    first_blocked: OutI64,
+    next_point: OutI64,
+    next_blocked: OutI64,
+    runnable: OutI64,
+    time: OutF64,
 ) -> None:
-    runnable = unfinished = len(first) - 1
-    for location in range(runnable):
-        state[_NEXT_NODE, location], state[_RUNNABLE, location] = first[location], location
-    while unfinished > 0:
-        released = _NOBODY
-        if runnable == 0:
-            # Mismatched records can make a cycle. The need that is furthest behind then gives up on its posts.
-            stuck = _NOBODY
-            for location in range(len(first) - 1):
-                node = state[_NEXT_NODE, location]
-                if node < first[location + 1] and (stuck == _NOBODY or at[node] < at[stuck]):
-                    stuck = node
-            pending[group[stuck]] = 0
-            released = group[stuck]
+    """Runs the locations in turn until all have passed their last point.
+
+    `runnable` is a stack of the locations that can go on. The locations that are blocked on a dependency form a
+    linked list, which begins at its `first_blocked` and continues through their `next_blocked`.
+    """
+    runnable_count = unfinished_count = len(offsets) - 1
+    while unfinished_count > 0:
+        released = _NONE  # the dependency whose blocked locations may go on after this turn
+        if runnable_count == 0:
+            # Everybody waits for somebody else, which mismatched records can bring about. To break the cycle, the
+            # location that is furthest behind stops waiting for its missing signals.
+            released = dependency[_earliest_blocked_point(offsets, next_point, time)]
+            missing_signals[released] = 0
         else:
-            runnable -= 1
-            location = state[_RUNNABLE, runnable]
-            node = state[_NEXT_NODE, location]
-            while node < first[location + 1]:
-                own = group[node]
-                at[node] = max((at[node - 1] if node > first[location] else 0.0) + gap[node], earliest[node])
-                if kind[node] == NEED and pending[own] > 0:
-                    state[_NEXT_BLOCKED, location], blocked[own] = blocked[own], location
-                    break
-                if kind[node] == NEED:
-                    at[node] = max(at[node], ready[own] - slack[node])
-                node += 1
-                if kind[node - 1] == POST:
-                    ready[own] = max(ready[own], at[node - 1])
-                    pending[own] -= 1
-                    if pending[own] == 0 and blocked[own] != _NOBODY:
-                        released, state[_RUNNABLE, runnable] = own, location
-                        runnable += 1
+            runnable_count -= 1
+            location = runnable[runnable_count]
+            point = next_point[location]
+            while point < offsets[location + 1]:
+                number = dependency[point]
+                previous_time = time[point - 1] if point > offsets[location] else 0.0
+                time[point] = max(previous_time + busy[point], earliest[point])
+                if kind[point] == WAIT_POINT:
+                    if missing_signals[number] > 0:
+                        next_blocked[location] = first_blocked[number]
+                        first_blocked[number] = location
                         break
-            state[_NEXT_NODE, location] = node
-            unfinished -= node == first[location + 1] and released == _NOBODY
-        while released != _NOBODY and blocked[released] != _NOBODY:
-            state[_RUNNABLE, runnable] = blocked[released]
-            blocked[released] = state[_NEXT_BLOCKED, blocked[released]]
-            runnable += 1
+                    time[point] = max(time[point], last_signal_time[number] - slack[point])
+                elif kind[point] == SIGNAL:
+                    last_signal_time[number] = max(last_signal_time[number], time[point])
+                    missing_signals[number] -= 1
+                    if missing_signals[number] == 0 and first_blocked[number] != _NONE:
+                        # End this turn to wake the others. This location goes on in a later one.
+                        released = number
+                        runnable[runnable_count] = location
+                        runnable_count += 1
+                        point += 1
+                        break
+                point += 1
+            next_point[location] = point
+            if point == offsets[location + 1] and released == _NONE:
+                unfinished_count -= 1
+
+        while released != _NONE and first_blocked[released] != _NONE:
+            woken = first_blocked[released]
+            first_blocked[released] = next_blocked[woken]
+            runnable[runnable_count] = woken
+            runnable_count += 1

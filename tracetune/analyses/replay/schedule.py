@@ -1,14 +1,14 @@
-"""A window of a run as nodes, with the time that each location is busy between them."""
+"""A window of a run, prepared for replaying: its points, and how long each location is busy between them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from tracetune.analyses.aggregate.spans import ANY_PATH, Spans, rows_at, rows_wanted, ticks_by_span
 from tracetune.analyses.contents.call_kinds import MPI_ACTIVITIES
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.replay.engine import advance
-from tracetune.analyses.replay.links import NEED, NEITHER, links_of, ready_times
+from tracetune.analyses.replay.engine import replayed_times
+from tracetune.analyses.replay.sync_points import PLAIN_POINT, WAIT_POINT, last_signal_times, sync_points_of
 from tracetune.analyses.selection.rows import calls_of
 from tracetune.analyses.selection.selection import Window
 from tracetune.basics.arrays import I32, I64, U8, Array, run_starts
@@ -18,110 +18,170 @@ from tracetune.traces.trace import Trace
 
 
 @dataclass(frozen=True, eq=False)
-class _Nodes(Table):
+class _TimedPoints(Table):
+    """Synchronisation points, with the times that they had in the recorded run."""
+
     location: I32
     row: I64
     kind: U8
-    group: I64
-    since: I64
-    time: I64  # a need's is when the last of its call's posts came
-    slack: I64  # by how much the need passed before its posts, as when the clocks disagree
-
-
-@per_trace
-def _all_nodes(trace: Trace) -> _Nodes:
-    links = links_of(trace)
-    ready = np.maximum(ready_times(links, links.since), 0).astype(np.int64)
-    time = np.clip(ready, links.since, links.until)
-    if len(links):
-        firsts = run_starts(links.row, links.kind, links.since)
-        time = np.maximum.reduceat(time, np.flatnonzero(firsts))[np.cumsum(firsts) - 1]
-    return _Nodes(links.location, links.row, links.kind, links.group, links.since, time, np.maximum(ready - time, 0))
+    dependency: I64
+    since: I64  # when the location reached the point
+    time: I64  # when it passed it; for a wait point, that is when the last signal that its call needs came
+    slack: I64  # how long before its last signal a wait point was passed, as happens when the clocks disagree
 
 
 class Schedule:
-    """Replayed unchanged, it gives the recorded times. Its arrays have an entry for each node."""
+    """Its arrays have one entry for each point. Replayed without a change, it gives the recorded times."""
 
     def __init__(self, trace: Trace, window: Window) -> None:
-        self.trace, self.window = trace, window
-        self._nodes = nodes = _in_window(trace, window)
-        self.location = nodes.location
-        self.first = np.searchsorted(nodes.location, np.arange(len(trace.locations) + 1))
-        self.time = np.clip(nodes.time, window.start, window.end)
-        self.path = trace.rows.path[nodes.row]
-        is_first = run_starts(nodes.location)
-        before = np.where(is_first, 0.0, np.roll(self.time, 1))
-        self.blocked = np.where(nodes.kind == NEED, np.maximum(self.time - np.maximum(nodes.since, before), 0), 0.0)
-        self.busy = self.time - before - self.blocked
-        busy_until = np.where(nodes.kind == NEED, nodes.since, nodes.time)
-        start = np.where(is_first, busy_until, np.roll(nodes.time, 1))
-        self._gaps = Spans(
-            nodes.location, np.roll(nodes.row, 1), start, busy_until, np.full(len(nodes), ANY_PATH, "i4")
-        )
-        self._slack, self._earliest = nodes.slack.astype(np.float64), np.zeros(len(nodes))
+        self.trace = trace
+        self.window = window
+        points = _points_in_window(trace, window)
+        self._points = points
+        self._offsets = np.searchsorted(points.location, np.arange(len(trace.locations) + 1))
+        self._slack = points.slack.astype(np.float64)
+        self._earliest = np.zeros(len(points))
+        self._busy_spans = _busy_spans(points)
+        self.location = points.location
+        self.time = np.clip(points.time, window.start, window.end)
+
+        # The ticks since the previous point, without those that the location stood blocked at this one.
+        previous_time = np.where(run_starts(points.location), 0.0, np.roll(self.time, 1))
+        blocked_since = np.maximum(points.since, previous_time)
+        blocked = np.where(points.kind == WAIT_POINT, np.maximum(self.time - blocked_since, 0), 0.0)
+        self.busy = self.time - previous_time - blocked
 
     def ticks(self, paths: Array | None = None, activities: tuple[int, ...] = ()) -> Array:
-        """The part of `busy` that is spent on these paths and activities."""
-        return ticks_by_span(self.trace, self._gaps, self.window, rows_wanted(self.trace, paths, activities))
+        """The part of `busy` that is spent on these paths and in these activities."""
+        return ticks_by_span(self.trace, self._busy_spans, self.window, rows_wanted(self.trace, paths, activities))
 
     def visits(self, paths: Array) -> Array:
-        """The calls of these paths that begin before each node, and after the one before."""
-        trace, visits = self.trace, np.zeros(len(self.time), np.int64)
-        for rows, _ in calls_of(trace, paths):
-            lowest, highest = trace.location_of_row(rows[[0, -1]])
-            time, own = trace.rows.time[rows], slice(self.first[lowest], self.first[highest + 1])
-            rows = np.sort(rows[(time >= self.window.start) & (time < self.window.end)], kind="stable")
-            begun = np.searchsorted(rows, np.maximum.accumulate(self._nodes.row[own]), "right")
-            before, firsts = np.roll(begun, 1), run_starts(self.location[own])
-            before[firsts] = np.searchsorted(rows, trace.row_offsets[self.location[own][firsts]])
-            visits[own] = begun - before
+        """For each point, the number of calls of these paths that begin between the previous point and it."""
+        trace = self.trace
+        visits = np.zeros(len(self.time), np.int64)
+        for call_rows, _ in calls_of(trace, paths):
+            # Each batch of calls covers a range of locations.
+            first_location, last_location = trace.location_of_row(call_rows[[0, -1]])
+            points = slice(self._offsets[first_location], self._offsets[last_location + 1])
+            call_time = trace.rows.time[call_rows]
+            is_in_window = (call_time >= self.window.start) & (call_time < self.window.end)
+            call_rows = np.sort(call_rows[is_in_window], kind="stable")
+
+            calls_so_far = np.searchsorted(call_rows, np.maximum.accumulate(self._points.row[points]), "right")
+            calls_before = np.roll(calls_so_far, 1)
+            location = self.location[points]
+            is_first = run_starts(location)
+            calls_before[is_first] = np.searchsorted(call_rows, trace.row_offsets[location[is_first]])
+            visits[points] = calls_so_far - calls_before
         return visits
 
-    def needs_in(self, paths: Array, activities: tuple[int, ...]) -> Array:
-        activity = self.trace.rows.flags[self._nodes.row] & ACTIVITY_MASK
-        chosen: Array = (self._nodes.kind == NEED) & paths[self.path] & np.isin(activity, activities)
-        return chosen
+    def wait_points_in(self, paths: Array, activities: tuple[int, ...]) -> Array:
+        """A mask of the wait points that lie on these paths and in these activities."""
+        rows, points = self.trace.rows, self._points
+        is_on_path = paths[rows.path[points.row]]
+        is_in_activity = np.isin(rows.flags[points.row] & ACTIVITY_MASK, activities)
+        is_chosen: Array = (points.kind == WAIT_POINT) & is_on_path & is_in_activity
+        return is_chosen
 
     def length(self, busy: Array, dropped: Array | None = None, locations: Array | None = None) -> float:
-        """The window's length with these gaps, and without the `dropped` needs. Workers end when they are joined."""
-        trace, nodes = self.trace, self._nodes
-        kind = nodes.kind if dropped is None else np.where(dropped, np.uint8(NEITHER), nodes.kind)
-        at = advance(self.first, kind, nodes.group, np.maximum(busy, 0), self._slack, self._earliest)
-        ending = (np.diff(self.first) > 0) & (trace.is_thread if locations is None else locations)
-        ending &= trace.is_master if np.any(ending & trace.is_master) else True
-        return float(at[self.first[1:][ending] - 1].max(initial=self.window.start) - self.window.start)
+        """Replays the window with these busy times, and returns its length in ticks.
+
+        The wait points in the mask `dropped` hold nobody up. The window ends when the last of the `locations` does,
+        which by default are all threads.
+        """
+        kind = self._points.kind
+        if dropped is not None:
+            kind = np.where(dropped, np.uint8(PLAIN_POINT), kind)
+        time = replayed_times(
+            offsets=self._offsets,
+            kind=kind,
+            dependency=self._points.dependency,
+            busy=np.maximum(busy, 0),
+            slack=self._slack,
+            earliest=self._earliest,
+        )
+        if locations is None:
+            locations = self.trace.is_thread
+        decides_end = locations & (np.diff(self._offsets) > 0)
+        if np.any(decides_end & self.trace.is_master):
+            # A worker is done when its master joins it, however long it idles afterwards.
+            decides_end &= self.trace.is_master
+        last_points = self._offsets[1:][decides_end] - 1
+        return float(time[last_points].max(initial=self.window.start) - self.window.start)
 
 
 def ideal_length(trace: Trace, window: Window, locations: Array) -> float:
-    """If MPI took no time, but kept its dependencies."""
+    """The window's length in ticks if MPI calls took no time, but kept their dependencies."""
     schedule = Schedule(trace, window)
     return schedule.length(schedule.busy - schedule.ticks(activities=MPI_ACTIVITIES), locations=locations)
 
 
-def _in_window(trace: Trace, window: Window) -> _Nodes:
-    """With a node at each thread's beginning and end."""
-    nodes, time = _all_nodes(trace), trace.rows.time
+@per_trace
+def _all_points(trace: Trace) -> _TimedPoints:
+    points = sync_points_of(trace)
+    last_signal = np.maximum(last_signal_times(points, points.since), 0).astype(np.int64)
+    time = np.clip(last_signal, points.since, points.until)
+    if len(points) > 0:
+        # A call with several wait points, such as MPI_Waitall, passes them all when it passes the last.
+        starts_call = run_starts(points.row, points.kind, points.since)
+        time_by_call = np.maximum.reduceat(time, np.flatnonzero(starts_call))
+        time = time_by_call[np.cumsum(starts_call) - 1]
+    return _TimedPoints(
+        location=points.location,
+        row=points.row,
+        kind=points.kind,
+        dependency=points.dependency,
+        since=points.since,
+        time=time,
+        slack=np.maximum(last_signal - time, 0),
+    )
+
+
+def _points_in_window(trace: Trace, window: Window) -> _TimedPoints:
+    """The points that overlap the window, with a plain point added where each location begins and ends in it."""
     start, end = int(window.start), int(np.ceil(window.end))
-    threads = np.flatnonzero(np.diff(trace.row_offsets) > 0)
-    first_rows, last_rows = trace.row_offsets[threads], trace.row_offsets[threads + 1] - 1
-    began = time[first_rows]
-    woken = nodes.location[(nodes.kind == NEED) & (nodes.since == 0) & ~trace.is_master[nodes.location]]
-    began[np.isin(threads, woken)] = 0
-    nodes = nodes.take((nodes.time >= start) & (nodes.since <= end))
-    bounds = np.append(np.searchsorted(nodes.location, threads), len(nodes))
-    # Where one location's end and the next one's beginning go to the same place, the end must come first.
-    places = np.column_stack([bounds[:-1], bounds[1:]]).ravel()
-    moments = np.clip(np.column_stack([began, time[last_rows]]).ravel(), start, end)
-    location = np.repeat(threads, 2)
-    edges = _Nodes.of(
+    locations = np.flatnonzero(np.diff(trace.row_offsets) > 0)
+    edges = _edge_points(trace, locations, start, end)
+    points = _all_points(trace)
+    points = points.take((points.time >= start) & (points.since <= end))
+
+    # One location's end goes in at the same index as the next one's beginning. np.insert keeps them in that order.
+    offsets = np.append(np.searchsorted(points.location, locations), len(points))
+    indices = np.column_stack([offsets[:-1], offsets[1:]]).ravel()
+    columns = {name: np.insert(column, indices, getattr(edges, name)) for name, column in vars(points).items()}
+    return _TimedPoints(**columns)
+
+
+def _edge_points(trace: Trace, locations: Array, start: int, end: int) -> _TimedPoints:
+    """Two plain points for each location: at its first and at its last event, moved to between `start` and `end`."""
+    first_time = trace.rows.time[trace.row_offsets[locations]]
+    last_time = trace.rows.time[trace.row_offsets[locations + 1] - 1]
+
+    # A worker whose first event follows a fork has been waiting for that fork since the run began.
+    points = _all_points(trace)
+    awaits_first_fork = (points.kind == WAIT_POINT) & (points.since == 0) & ~trace.is_master[points.location]
+    first_time[np.isin(locations, points.location[awaits_first_fork])] = 0
+
+    time = np.clip(np.column_stack([first_time, last_time]).ravel(), start, end)
+    location = np.repeat(locations, 2)
+    return _TimedPoints.of(
         location=location,
-        row=rows_at(trace, location, moments),
-        kind=NEITHER,
-        group=0,
-        since=moments,
-        time=moments,
+        row=rows_at(trace, location, time),
+        kind=PLAIN_POINT,
+        dependency=0,
+        since=time,
+        time=time,
         slack=0,
     )
-    return replace(
-        nodes, **{name: np.insert(column, places, vars(edges)[name]) for name, column in vars(nodes).items()}
+
+
+def _busy_spans(points: _TimedPoints) -> Spans:
+    """For each point, the span from passing the previous point to reaching this one. A location's first is empty."""
+    end = np.where(points.kind == WAIT_POINT, points.since, points.time)
+    return Spans.of(
+        location=points.location,
+        row=np.roll(points.row, 1),
+        start=np.where(run_starts(points.location), end, np.roll(points.time, 1)),
+        end=end,
+        path=ANY_PATH,
     )

@@ -1,13 +1,15 @@
-"""Follows a wait to what the late side was doing, and on through the waits that made that one late."""
+"""Follows one wait to what the late side was doing, and on through the waits that made that side late."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from tracetune.analyses.aggregate.spans import rows_at, spans_between, ticks_by_slot, ticks_by_span
 from tracetune.analyses.selection.selection import Window
-from tracetune.analyses.waits.intervals import last_synchronised, synchronised_at
+from tracetune.analyses.waits.blame.intervals import last_synchronised, synchronised_at
 from tracetune.analyses.waits.patterns import COMPLETIONS, Pattern
+from tracetune.analyses.waits.patterns.definition import Blame
 from tracetune.analyses.waits.search import waits_of
 from tracetune.basics.arrays import Array, sums
 from tracetune.basics.units import Unit, show
@@ -18,79 +20,132 @@ _MOST_HOPS = 1000
 
 @dataclass(frozen=True)
 class Hop:
+    """One step in a chain of causes: a wait, or the work at the end of the chain."""
+
     location: int
     path: int
     span: Window
-    wait: int | None  # among the trace's waits; None for the work at the end of a chain
+    wait: int | None  # index into the trace's waits; None for work
     ticks: float  # the wait's length, or how much longer the work took than on the waiting side
 
     def pattern(self, trace: Trace) -> Pattern | None:
-        return None if self.wait is None else Pattern(waits_of(trace).pattern[self.wait])
+        if self.wait is None:
+            return None
+        return Pattern(waits_of(trace).pattern[self.wait])
 
     def sentence(self, trace: Trace) -> str:
-        who, name = trace.location_name(self.location), trace.path_name(self.path)
+        who = trace.location_name(self.location)
+        region = trace.path_name(self.path)
         length = show(trace.seconds(self.ticks), Unit.SECONDS)
         if self.wait is None:
-            return f"{who} was late because it spent {length} more in {name}."
+            return f"{who} was late because it spent {length} more in {region}."
         cause = int(waits_of(trace).cause[self.wait])
-        return f"{who} waits {length} in {name} for {trace.location_name(cause)}."
+        return f"{who} waits {length} in {region} for {trace.location_name(cause)}."
+
+
+class _TimeSpent(NamedTuple):
+    """How a location spent an interval, in ticks."""
+
+    work_by_path: Array
+    waiting: float
+
+
+def chain(trace: Trace, wait: int) -> list[Hop]:
+    """The hops from a wait to the work behind it. The chain stops early if it comes back to one of its waits."""
+    hops = [hop_of(trace, wait)]
+    visited = {wait}
+    while len(hops) < _MOST_HOPS:
+        hop = next_hop(trace, wait)
+        if hop is None or hop.wait in visited:
+            break
+        hops.append(hop)
+        if hop.wait is None:
+            break
+        wait = hop.wait
+        visited.add(wait)
+    return hops
 
 
 def wait_within(trace: Trace, location: int, span: Window) -> int | None:
-    """The longest wait that overlaps the span."""
+    """The index of the location's wait that covers most of the span, or None. Completions do not count."""
     waits = waits_of(trace)
-    own = waits.on(location)
-    first = own.start + int(np.searchsorted(waits.end[own], span.start, "right"))
-    near = waits.take(slice(first, own.start + int(np.searchsorted(waits.start[own], span.end))))
-    start, end = near.clipped(span)
-    lengths = (end - start) * ~near.of_kinds(COMPLETIONS)
-    return first + int(lengths.argmax()) if lengths.any() else None
+    on_location = waits.on(location)
+    first = on_location.start + int(np.searchsorted(waits.end[on_location], span.start, "right"))
+    stop = on_location.start + int(np.searchsorted(waits.start[on_location], span.end))
+    overlapping = waits.take(slice(first, stop))
+    start, end = overlapping.clipped(span)
+    lengths = (end - start) * ~overlapping.of_patterns(COMPLETIONS)
+    if not lengths.any():
+        return None
+    return int(first + lengths.argmax())
 
 
 def hop_of(trace: Trace, wait: int) -> Hop:
     waits = waits_of(trace)
     span = Window(float(waits.start[wait]), float(waits.end[wait]))
-    return Hop(int(waits.location[wait]), int(waits.path[wait]), span, wait, span.length)
+    return Hop(int(waits.location[wait]), int(waits.path[wait]), span, wait=wait, ticks=span.length)
 
 
 def next_hop(trace: Trace, wait: int) -> Hop | None:
-    """The late side's longest wait, if it waited more than it worked in excess; or else that work."""
+    """What made the late side of a wait late, or None if it did nothing that the waiting side did not do too.
+
+    That is the late side's longest wait if it lost more time to waiting than to extra work. Otherwise it is the
+    longest stretch of the call path with the most extra work.
+    """
     waits = waits_of(trace)
-    late, since = (
-        int(waits.cause[wait]),
-        float(synchronised_at(trace)[wait] or last_synchronised(trace, waits.take(slice(wait, wait + 1)))[0]),
-    )
-    if waits.pattern[wait] == Pattern.OMP_LOCK_WAIT:
-        since = max(since, float(waits.start[wait]))
-    interval = Window(since, max(float(trace.rows.time[waits.cause_row[wait]]), since))
-    work, waited = _work(trace, late, interval)
-    excess = np.maximum(work - _work(trace, int(waits.location[wait]), Window(since, float(waits.start[wait])))[0], 0)
-    if waited > excess.sum() and (earlier := wait_within(trace, late, interval)) is not None:
-        return hop_of(trace, earlier)
+    late_location = int(waits.cause[wait])
+    since = _start_of_interval(trace, wait)
+    late_arrival = float(trace.rows.time[waits.cause_row[wait]])
+    late_interval = Window(since, max(late_arrival, since))
+    late_side = _time_spent(trace, late_location, late_interval)
+    waiting_side = _time_spent(trace, int(waits.location[wait]), Window(since, float(waits.start[wait])))
+    excess = np.maximum(late_side.work_by_path - waiting_side.work_by_path, 0)
+
+    if late_side.waiting > excess.sum():
+        earlier_wait = wait_within(trace, late_location, late_interval)
+        if earlier_wait is not None:
+            return hop_of(trace, earlier_wait)
     if not excess.any():
         return None
     path = int(excess.argmax())
-    first, last = rows_at(trace, np.array([late, late]), np.array([interval.start, interval.end]))
-    time = np.clip(trace.rows.time[first : min(last + 2, trace.row_offsets[late + 1])], interval.start, interval.end)
-    row = int((np.diff(time) * (trace.rows.path[first : first + len(time) - 1] == path)).argmax())
-    return Hop(late, path, Window(float(time[row]), float(time[row + 1])), None, float(excess[path]))
+    stretch = _longest_stretch(trace, late_location, path, late_interval)
+    return Hop(late_location, path, stretch, wait=None, ticks=float(excess[path]))
 
 
-def chain(trace: Trace, wait: int) -> list[Hop]:
-    hops, seen = [hop_of(trace, wait)], {wait}
-    while (last := hops[-1].wait) is not None and len(hops) < _MOST_HOPS:
-        if (hop := next_hop(trace, last)) is None or hop.wait in seen:
-            break
-        hops.append(hop)
-        seen.add(-1 if hop.wait is None else hop.wait)
-    return hops
+def _start_of_interval(trace: Trace, wait: int) -> float:
+    """The moment from which the two sides of a wait are compared."""
+    waits = waits_of(trace)
+    since = float(synchronised_at(trace)[wait])
+    if since == 0:
+        # The stored times cover only the waits that have a delay cost.
+        since = float(last_synchronised(trace, waits.take(slice(wait, wait + 1)))[0])
+    if Pattern(waits.pattern[wait]).definition.blame is Blame.LOCK_HOLDER:
+        # Only what the holder did while the other thread was waiting kept that one from the lock.
+        since = max(since, float(waits.start[wait]))
+    return since
 
 
-def _work(trace: Trace, location: int, interval: Window) -> tuple[Array, float]:
-    """The ticks by path that are not waiting, and those that are."""
-    whole = spans_between(trace, np.array([location]), np.array([int(interval.start)]), np.array([int(interval.end)]))
-    waits, everywhere = waits_of(trace), np.ones(len(trace.locations), bool)
+def _time_spent(trace: Trace, location: int, interval: Window) -> _TimeSpent:
+    waits = waits_of(trace)
     waits = waits.take(waits.on(location))
-    waits = waits.take(~waits.of_kinds(COMPLETIONS))
-    ticks = ticks_by_slot(trace, whole, interval, everywhere) - ticks_by_slot(trace, waits, interval, everywhere)
-    return sums(trace.slots.path, ticks, len(trace.paths)), float(ticks_by_span(trace, waits, interval).sum())
+    waits = waits.take(~waits.of_patterns(COMPLETIONS))
+    whole_interval = spans_between(
+        trace, np.array([location]), np.array([int(interval.start)]), np.array([int(interval.end)])
+    )
+    all_locations = np.ones(len(trace.locations), bool)
+    all_ticks = ticks_by_slot(trace, whole_interval, interval, all_locations)
+    waiting_ticks = ticks_by_slot(trace, waits, interval, all_locations)
+    return _TimeSpent(
+        work_by_path=sums(trace.slots.path, all_ticks - waiting_ticks, len(trace.paths)),
+        waiting=float(ticks_by_span(trace, waits, interval).sum()),
+    )
+
+
+def _longest_stretch(trace: Trace, location: int, path: int, interval: Window) -> Window:
+    """The longest row that a location has on a call path, clipped to the interval."""
+    first, last = rows_at(trace, np.array([location, location]), np.array([interval.start, interval.end]))
+    stop = min(last + 2, trace.row_offsets[location + 1])  # the row after the last says when that one ends
+    boundaries = np.clip(trace.rows.time[first:stop], interval.start, interval.end)
+    is_on_path = trace.rows.path[first : stop - 1] == path
+    longest = int((np.diff(boundaries) * is_on_path).argmax())
+    return Window(float(boundaries[longest]), float(boundaries[longest + 1]))

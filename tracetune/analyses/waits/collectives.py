@@ -1,84 +1,155 @@
-"""Waiting in collective operations and in MPI_Finalize."""
+"""The detector of all patterns that have a `CollectiveRule`. It applies their rules in one pass over the calls."""
 
-import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tracetune.analyses.waits.meetings import CollectiveMeetings, Meetings
-from tracetune.analyses.waits.patterns import Pattern, Waits, waiting
-from tracetune.analyses.waits.sites import Sites
+from tracetune.analyses.memo import per_trace
+from tracetune.analyses.waits.matching.collectives import CollectiveMeetings, collective_meetings
+from tracetune.analyses.waits.matching.dependencies import Dependencies, Side, one_to_one
+from tracetune.analyses.waits.matching.meetings import Meetings
+from tracetune.analyses.waits.matching.sites import Sites
+from tracetune.analyses.waits.patterns import Pattern
+from tracetune.analyses.waits.patterns.definition import Blame
+from tracetune.analyses.waits.patterns.detection import (
+    NO_CAUSE,
+    CollectiveRule,
+    Detection,
+    Detector,
+    Waits,
+    waiting_for,
+)
 from tracetune.basics.arrays import Array
-from tracetune.traces.codes import COLLECTIVE_OPERATIONS
-from tracetune.traces.tables import Collectives
-
-OPERATIONS = {
-    Pattern.WAIT_AT_BARRIER: ("Barrier",),
-    Pattern.WAIT_AT_NXN: ("Allreduce", "Allgather", "Allgatherv", "Alltoall", "Reduce_scatter", "Reduce_scatter_block"),
-    Pattern.LATE_BROADCAST: ("Bcast", "Scatter", "Scatterv"),
-    Pattern.EARLY_REDUCE: ("Reduce", "Gather", "Gatherv"),
-    Pattern.EARLY_SCAN: ("Scan", "Exscan"),
-}
-NO_PATTERN = 255
-_COMPLETION = {Pattern.WAIT_AT_BARRIER: Pattern.BARRIER_COMPLETION, Pattern.WAIT_AT_NXN: Pattern.NXN_COMPLETION}
+from tracetune.traces.trace import Trace
 
 
-def pattern_of(records: Collectives) -> Array:
-    """What each call would be charged with."""
-    table = np.full(256, NO_PATTERN, np.uint8)
-    for pattern, names in OPERATIONS.items():
-        table[[COLLECTIVE_OPERATIONS.index(name) for name in names]] = pattern
-    patterns: Array = table[records.operation]
-    return patterns
+@dataclass(frozen=True)
+class CollectiveRoles:
+    """What the rules say about each call of a trace's collective meetings.
+
+    In an operation without a rule, such as Alltoallv, all calls depend on each other, but no wait is charged.
+    """
+
+    has_rule: Array
+    is_awaited: Array  # others cannot return until this call has begun
+    may_wait: Array  # it cannot return until the calls that it needs have begun
+    has_own_partner: Array  # it needs one particular call, as in a scan, and not all awaited calls of its meeting
+    late_call: Array  # the index of the last call to begin of those that it needs, or -1
+    synchronises_all: Array  # it is a blocking call of an operation that holds all of its ranks, such as a barrier
 
 
-def roles(meetings: CollectiveMeetings) -> tuple[Array, Array]:
-    """Masks of the calls that others wait for, and of those that wait. A scan's calls are both."""
-    records, pattern = meetings.records, pattern_of(meetings.records)
-    sends, receives = records.bytes_sent > 0, records.bytes_received > 0
-    is_root = records.root == records.location
-    carries = (meetings.largest(sends | receives) > 0) | (pattern == Pattern.WAIT_AT_BARRIER) | (pattern == NO_PATTERN)
-    left_early = -meetings.largest(-records.end_time) < meetings.largest(records.time)
-    cases = [pattern == Pattern.LATE_BROADCAST, pattern == Pattern.EARLY_REDUCE]
-    cases.append((pattern == Pattern.WAIT_AT_NXN) & left_early)
-    awaited = np.select(cases, [is_root, ~is_root & sends, sends], True)
-    waits = np.select(cases, [~is_root & receives, is_root, receives], True)
-    return awaited & carries, waits & carries
+@per_trace
+def collective_roles(trace: Trace) -> CollectiveRoles:
+    meetings = collective_meetings(trace)
+    records = meetings.records
+    carries_bytes = meetings.largest((records.bytes_sent > 0) | (records.bytes_received > 0))
+    has_rule = np.zeros(len(records), bool)
+    is_awaited = np.ones(len(records), bool)
+    may_wait = np.ones(len(records), bool)
+    partner = np.full(len(records), -1)
+    synchronises_all = np.zeros(len(records), bool)
+
+    for pattern, rule, applies in _rules_that_apply(trace):
+        if not pattern.group.is_waiting:
+            continue
+        roles = rule.roles(meetings)
+        has_rule |= applies
+        is_awaited = np.where(applies, roles.is_awaited, is_awaited)
+        may_wait = np.where(applies, roles.may_wait, may_wait)
+        if rule.needs_bytes:
+            is_empty = applies & ~carries_bytes
+            is_awaited &= ~is_empty
+            may_wait &= ~is_empty
+        if rule.late_call:
+            partner = np.where(applies, rule.late_call(meetings), partner)
+        if pattern.definition.blame is Blame.LAST_TO_ARRIVE:
+            synchronises_all |= applies & records.blocking
+
+    has_own_partner = partner >= 0
+    return CollectiveRoles(
+        has_rule=has_rule,
+        is_awaited=is_awaited,
+        may_wait=may_wait,
+        has_own_partner=has_own_partner,
+        late_call=np.where(has_own_partner, partner, meetings.latest(records.time, among=is_awaited)),
+        synchronises_all=synchronises_all,
+    )
 
 
-def latest_below(meetings: CollectiveMeetings) -> Array:
-    """For each call, the one that began last among the ranks up to its own."""
-    time = meetings.records.time
-    # Ranking the times keeps the keys small enough to let each meeting outrank the one before.
-    order = np.argsort(time, kind="stable")
-    place = np.empty(len(time), np.int64)
-    place[order] = np.arange(len(time))
-    latest: Array = order[np.maximum.accumulate(meetings.number * len(time) + place) % max(len(time), 1)]
-    return latest
+def _rules_that_apply(trace: Trace) -> Iterator[tuple[Pattern, CollectiveRule, Array]]:
+    """Each collective pattern that occurs in the trace, with its rule and a mask of the calls that it applies to."""
+    operation = collective_meetings(trace).records.operation
+    for pattern in Pattern:
+        rule = pattern.definition.found_by
+        if isinstance(rule, CollectiveRule) and rule.occurs_in(trace):
+            yield pattern, rule, np.isin(operation, rule.operation_codes)
 
 
-def collective_waits(meetings: CollectiveMeetings) -> tuple[list[Waits], list[Sites]]:
-    """The waits, and the calls that were examined for them."""
-    records, calls, pattern = meetings.records, meetings.calls, pattern_of(meetings.records)
-    examined = (pattern != NO_PATTERN) & records.blocking
-    awaited, waits = roles(meetings)
-    late = meetings.latest(records.time, awaited)
-    if (is_scan := pattern == Pattern.EARLY_SCAN).any():
-        late = np.where(is_scan, latest_below(meetings), late)
-    # The amounts come from the begin and end records, which lie a little inside the call.
-    ticks = np.clip(records.time[late], records.time, records.end_time) - records.time
-    ticks *= examined & waits & (late >= 0)
-    found = np.flatnonzero(ticks)
-    result = [waiting(pattern[found], calls.take(found), calls.take(late[found]), (calls.start + ticks)[found])]
+def _find(trace: Trace) -> Detection:
+    meetings = collective_meetings(trace)
+    records, calls = meetings.records, meetings.calls
+    roles = collective_roles(trace)
+    is_examined = roles.has_rule & records.blocking
 
-    first_out, last_in = -meetings.largest(-records.end_time), meetings.largest(records.time)
-    rest = records.end_time - np.maximum(first_out, np.minimum(last_in, records.end_time))
-    for kind, completion in _COMPLETION.items():
-        found = np.flatnonzero(examined & (awaited | waits) & (pattern == kind) & (rest > 0))
-        own = calls.take(found)
-        ending = dataclasses.replace(own, start=np.maximum(own.end - rest[found], own.start + ticks[found]))
-        result.append(dataclasses.replace(waiting(completion, ending, own, own.end), cause=np.full(len(own), -1, "i4")))
-    return result, [calls.take(examined), meetings.alone]
+    # As in Scalasca, the lengths come from the begin and end records, which lie a little inside the call.
+    wait_ticks = np.clip(records.time[roles.late_call], records.time, records.end_time) - records.time
+    wait_ticks *= is_examined & roles.may_wait & (roles.late_call >= 0)
+    completion_ticks = _completion_ticks(meetings)
+    completion_ticks *= is_examined & (roles.is_awaited | roles.may_wait)
+
+    waits = {}
+    for pattern, _, applies in _rules_that_apply(trace):
+        if pattern.group.is_waiting:
+            charged = np.flatnonzero(applies & (wait_ticks != 0))
+            late_calls = calls.take(roles.late_call[charged])
+            until = calls.start[charged] + wait_ticks[charged]
+            waits[pattern.key] = waiting_for(calls.take(charged), late_calls, until)
+        else:
+            charged = np.flatnonzero(applies & (completion_ticks > 0))
+            waits[pattern.key] = _completions(calls.take(charged), wait_ticks[charged], completion_ticks[charged])
+    return Detection(waits, examined=[calls.take(is_examined), meetings.single_rank_calls])
 
 
-def waits_for_the_last(pattern: Pattern | Array, meetings: Meetings) -> Waits:
-    return waiting(pattern, meetings.calls, meetings.calls.take(meetings.latest(meetings.calls.start)))
+def _completion_ticks(meetings: CollectiveMeetings) -> Array:
+    """How long each call goes on after all ranks have arrived and the first has left."""
+    records = meetings.records
+    first_leave = meetings.smallest(records.end_time)
+    last_arrival = meetings.largest(records.time)
+    ticks: Array = records.end_time - np.maximum(first_leave, np.minimum(last_arrival, records.end_time))
+    return ticks
+
+
+def _completions(calls: Sites, wait_ticks: Array, completion_ticks: Array) -> Waits:
+    """A completion lies at the end of its call, and does not overlap the wait at the start. Nobody causes it."""
+    start = np.maximum(calls.end - completion_ticks, calls.start + wait_ticks)
+    completions = waiting_for(replace(calls, start=start), calls, until=calls.end)
+    return replace(completions, cause=np.full(len(calls), NO_CAUSE, np.int32))
+
+
+def _dependencies(trace: Trace) -> Iterator[Dependencies]:
+    """A non-blocking operation arrives with the call that starts it, and waits in the call that completes it."""
+    meetings = collective_meetings(trace)
+    roles = collective_roles(trace)
+
+    def side(calls: Sites, record_time: Array, has_role: Array) -> Side:
+        chosen = np.flatnonzero(has_role & ~roles.has_own_partner)
+        return Side(calls.take(chosen), meetings.number[chosen], record_time[chosen], is_strict=roles.has_rule[chosen])
+
+    yield Dependencies(
+        awaited=side(meetings.calls, meetings.records.time, roles.is_awaited),
+        waiting=side(meetings.completions, meetings.records.end_time, roles.may_wait),
+    )
+    partnered = np.flatnonzero(roles.has_own_partner & roles.may_wait)
+    partners = meetings.calls.take(roles.late_call[partnered])
+    yield one_to_one(awaited=partners, waiting=meetings.completions.take(partnered))
+
+
+def _synchronising_meetings(trace: Trace) -> Meetings:
+    meetings = collective_meetings(trace)
+    roles = collective_roles(trace)
+    takes_part = roles.synchronises_all & (roles.is_awaited | roles.may_wait)
+    return Meetings.of(meetings.number[takes_part], meetings.calls.take(takes_part))
+
+
+COLLECTIVE_DETECTOR = Detector(find=_find, dependencies=_dependencies, meetings=_synchronising_meetings)

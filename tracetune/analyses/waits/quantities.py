@@ -1,4 +1,4 @@
-"""Waiting, the critical path, delay costs and idle threads, as things that add up."""
+"""Waiting, the critical path, delay costs and idle threads, as quantities that a profile can sum."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -14,26 +14,29 @@ from tracetune.analyses.contents import call_kinds
 from tracetune.analyses.contents.call_kinds import MPI_ACTIVITIES, mpi_calls
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.selection.rows import slots_of
-from tracetune.analyses.waits.critical_path import critical_path
-from tracetune.analyses.waits.delays import delay_charges
-from tracetune.analyses.waits.intervals import synchronised_at
-from tracetune.analyses.waits.patterns import Pattern, Waits
-from tracetune.analyses.waits.search import examined_calls, waits_of
+from tracetune.analyses.waits.blame.critical_path import critical_path
+from tracetune.analyses.waits.blame.delay_costs import delay_charges
+from tracetune.analyses.waits.blame.intervals import synchronised_at
+from tracetune.analyses.waits.patterns import Pattern
+from tracetune.analyses.waits.search import ClassifiedWaits, examined_calls, waits_of
 from tracetune.basics.arrays import Array, ranges, sums
 from tracetune.traces.trace import Trace
 
 
-class Covered(Quantity):
-    """The time under some spans."""
+class TimeInSpans(Quantity):
+    """The time that some spans cover. A subclass says which spans."""
 
     @abstractmethod
     def spans(self, trace: Trace) -> Spans: ...
 
     def by_slot(self, totals: SlotSums) -> Array:
-        trace, spans, known = totals.trace, self.spans(totals.trace), _sole_slots(totals.trace)
-        if self not in known:
-            known[self] = sole_slots(trace, spans)
-        return ticks_by_slot(trace, spans, totals.window, totals.locations, known[self]) / trace.header.ticks_per_second
+        trace = totals.trace
+        spans = self.spans(trace)
+        cache = _sole_slots_cache(trace)
+        if self not in cache:
+            cache[self] = sole_slots(trace, spans)
+        ticks = ticks_by_slot(trace, spans, totals.window, totals.locations, cache[self])
+        return ticks / trace.header.ticks_per_second
 
     def by_row(self, rows: Stretch) -> Array:
         ticks = ticks_by_row(rows.trace, self.spans(rows.trace), rows.location, rows.first, rows.stop, rows.window)
@@ -41,53 +44,67 @@ class Covered(Quantity):
 
 
 @per_trace
-def _sole_slots(trace: Trace) -> dict[Covered, Array]:
+def _sole_slots_cache(trace: Trace) -> dict[TimeInSpans, Array]:
     return {}
 
 
 @dataclass(frozen=True)
-class Waiting(Covered):
+class Waiting(TimeInSpans):
+    """The time in the waits of these patterns."""
+
     patterns: tuple[Pattern, ...]
 
     def by_slot(self, totals: SlotSums) -> Array:
         if len(self.patterns) == 1:
             return super().by_slot(totals)
-        parts = [totals.of(Waiting((each,))) for each in self.patterns if len(Waiting((each,)).spans(totals.trace))]
-        return sum(parts, np.zeros(len(totals.trace.slots)))
+        # `totals` remembers each pattern's sums, so the metrics above a pattern do not sum its waits again.
+        seconds = np.zeros(len(totals.trace.slots))
+        for pattern in self.patterns:
+            part = Waiting((pattern,))
+            if len(part.spans(totals.trace)) > 0:
+                seconds += totals.of(part)
+        return seconds
 
-    def spans(self, trace: Trace) -> Waits:
-        known, waits = _by_patterns(trace), waits_of(trace)
-        if self.patterns not in known:
-            known[self.patterns] = waits.take(waits.of_kinds(self.patterns))
-        return known[self.patterns]
+    def spans(self, trace: Trace) -> ClassifiedWaits:
+        cache = _waits_cache(trace)
+        if self.patterns not in cache:
+            waits = waits_of(trace)
+            cache[self.patterns] = waits.take(waits.of_patterns(self.patterns))
+        return cache[self.patterns]
 
     def instances(self, totals: SlotSums, paths: Array) -> Instances:
-        trace, waits = totals.trace, self.spans(totals.trace)
+        """The single waits, and not the calls that they lie in."""
+        trace = totals.trace
+        waits = self.spans(trace)
         waits = waits.take(paths[waits.path] & totals.locations[waits.location])
         seconds = ticks_by_span(trace, waits, totals.window) / trace.header.ticks_per_second
-        return Instances(waits.location, waits.path, *waits.clipped(totals.window), seconds).take(seconds > 0)
+        start, end = waits.clipped(totals.window)
+        return Instances(waits.location, waits.path, start, end, seconds).take(seconds > 0)
 
 
 @per_trace
-def _by_patterns(trace: Trace) -> dict[tuple[Pattern, ...], Waits]:
+def _waits_cache(trace: Trace) -> dict[tuple[Pattern, ...], ClassifiedWaits]:
     return {}
 
 
 @dataclass(frozen=True)
-class CriticalPath(Covered):
+class CriticalPath(TimeInSpans):
     is_sparse = True
 
     def spans(self, trace: Trace) -> Spans:
         return critical_path(trace)
 
     def total(self, totals: SlotSums) -> float:
-        path = critical_path(totals.trace)
-        start, end = path.clipped(totals.window)
-        return totals.trace.seconds((end - start)[totals.locations[path.location]].sum())
+        spans = critical_path(totals.trace)
+        start, end = spans.clipped(totals.window)
+        is_in_scope = totals.locations[spans.location]
+        return totals.trace.seconds((end - start)[is_in_scope].sum())
 
 
 @dataclass(frozen=True)
-class Examined(Covered):
+class Examined(TimeInSpans):
+    """The time in blocking MPI calls that some pattern has checked for waiting."""
+
     def spans(self, trace: Trace) -> Spans:
         return _examined_blocking_calls(trace)
 
@@ -99,96 +116,121 @@ def _examined_blocking_calls(trace: Trace) -> Spans:
 
 
 @per_trace
-def start_and_end_calls(trace: Trace) -> Array:
+def init_and_finalize_calls(trace: Trace) -> Array:
+    """A mask of the paths of MPI_Init and MPI_Finalize."""
     return mpi_calls(trace, f"{call_kinds.INIT}|{call_kinds.FINALIZE}")
 
 
 @per_trace
 def blocking_calls(trace: Trace) -> Array:
-    """The paths on which MPI time may be waiting, apart from MPI_Init and MPI_Finalize."""
-    return ~(mpi_calls(trace, call_kinds.LOCAL) | start_and_end_calls(trace))
+    """A mask of the paths on which MPI time may be waiting, apart from MPI_Init and MPI_Finalize."""
+    return ~(mpi_calls(trace, call_kinds.LOCAL) | init_and_finalize_calls(trace))
 
 
 @dataclass(frozen=True)
 class MpiTimeOn(Quantity):
-    paths: Callable[[Trace], Array]
+    """The MPI time on some call paths."""
+
+    paths: Callable[[Trace], Array]  # gives a mask of those paths
 
     def by_slot(self, totals: SlotSums) -> Array:
-        seconds: Array = totals.of(Seconds(MPI_ACTIVITIES)) * self.paths(totals.trace)[totals.trace.slots.path]
+        is_on_path = self.paths(totals.trace)[totals.trace.slots.path]
+        seconds: Array = totals.of(Seconds(MPI_ACTIVITIES)) * is_on_path
         return seconds
 
     def by_row(self, rows: Stretch) -> Array:
-        on_path = self.paths(rows.trace)[rows.trace.rows.path[rows.first : rows.stop]]
-        seconds: Array = Seconds(MPI_ACTIVITIES).by_row(rows) * on_path
+        is_on_path = self.paths(rows.trace)[rows.trace.rows.path[rows.first : rows.stop]]
+        seconds: Array = Seconds(MPI_ACTIVITIES).by_row(rows) * is_on_path
         return seconds
 
 
 @dataclass(frozen=True)
 class IdleThreads(Quantity):
-    """A master's time outside its parallel regions, once on each of its workers."""
+    """A master's time outside its parallel regions, counted once on each of its workers."""
 
     is_sparse = True
 
     def by_slot(self, totals: SlotSums) -> Array:
-        trace, slots = totals.trace, totals.trace.slots
+        trace = totals.trace
+        slots = trace.slots
         workers = np.flatnonzero(trace.is_thread & ~trace.is_master & totals.locations)
         masters = master_of_locations(trace)[workers]
-        ticks = ticks_by_slot(trace, serial_spans(trace), totals.window, np.isin(range(len(trace.locations)), masters))
-        serial = np.flatnonzero(ticks)
-        first, stop = (np.searchsorted(slots.location[serial], masters, side) for side in ("left", "right"))
-        source, worker = serial[ranges(first, stop)], np.repeat(workers, stop - first)
-        target = slots_of(trace, worker, slots.path[source], np.zeros(len(source), np.int64))
-        exists = (slots.location[target] == worker) & (slots.path[target] == slots.path[source])
-        return sums(np.where(exists, target, source), ticks[source], len(slots)) / trace.header.ticks_per_second
+        is_their_master = np.isin(range(len(trace.locations)), masters)
+        serial_ticks = ticks_by_slot(trace, serial_spans(trace), totals.window, is_their_master)
+
+        # Pair each worker with every slot in which its master has serial time.
+        serial_slots = np.flatnonzero(serial_ticks)
+        first = np.searchsorted(slots.location[serial_slots], masters, "left")
+        stop = np.searchsorted(slots.location[serial_slots], masters, "right")
+        master_slot = serial_slots[ranges(first, stop)]
+        worker = np.repeat(workers, stop - first)
+
+        # The time goes to the worker's slot for the same path. If the worker has none, it stays on the master.
+        path = slots.path[master_slot]
+        worker_slot = slots_of(trace, worker, path, np.zeros(len(master_slot), np.int64))
+        has_slot = (slots.location[worker_slot] == worker) & (slots.path[worker_slot] == path)
+        charged_slot = np.where(has_slot, worker_slot, master_slot)
+        return sums(charged_slot, serial_ticks[master_slot], len(slots)) / trace.header.ticks_per_second
 
     def by_row(self, rows: Stretch) -> Array:
-        """A call of the master's has the idleness of all its workers."""
+        """Workers have no rows while they idle, so a row of the master gets the idle time of all its workers."""
         trace = rows.trace
-        workers = np.count_nonzero(trace.is_thread & (master_of_locations(trace) == rows.location)) - 1
+        team_size = int(np.count_nonzero(trace.is_thread & (master_of_locations(trace) == rows.location)))
+        worker_count = max(team_size - 1, 0)
         ticks = ticks_by_row(trace, serial_spans(trace), rows.location, rows.first, rows.stop, rows.window)
-        seconds: Array = ticks * max(int(workers), 0) / trace.header.ticks_per_second
+        seconds: Array = ticks * worker_count / trace.header.ticks_per_second
         return seconds
-
-
-@per_trace
-def _cost_per_tick(trace: Trace) -> Array:
-    """In seconds, for each wait."""
-    waits, charges = waits_of(trace), delay_charges(trace)
-    cost: Array = sums(charges.wait, charges.cost, len(waits)) / (waits.end - waits.start)
-    return cost / trace.header.ticks_per_second
 
 
 @dataclass(frozen=True)
 class DelayCost(Quantity):
-    """It counts where its wait lies, so a window takes its share of that wait."""
+    """The waiting that code causes elsewhere. A window that holds half of a wait gets half of that wait's cost."""
 
     has_rows = False
 
     def by_slot(self, totals: SlotSums) -> Array:
         trace = totals.trace
-        by_slot = sums(delay_charges(trace).slot, self._seconds(totals), len(trace.slots))
-        in_scope: Array = by_slot * totals.locations[trace.slots.location]
-        return in_scope
+        seconds = sums(delay_charges(trace).slot, _seconds_by_charge(totals), len(trace.slots))
+        seconds_in_scope: Array = seconds * totals.locations[trace.slots.location]
+        return seconds_in_scope
 
     def total(self, totals: SlotSums) -> float:
         waits = waits_of(totals.trace)
         start, end = waits.clipped(totals.window)
-        return float(((end - start) * totals.locations[waits.cause]) @ _cost_per_tick(totals.trace))
+        ticks_in_scope = (end - start) * totals.locations[waits.cause]
+        return float(ticks_in_scope @ _cost_per_tick(totals.trace))
 
     def by_row(self, rows: Stretch) -> Array:
         raise NotImplementedError("a delay belongs to an interval, not to a row; see `instances`")
 
     def instances(self, totals: SlotSums, paths: Array) -> Instances:
-        """Each is the late side's interval, with what one of its call paths cost."""
-        trace, charges, seconds = totals.trace, delay_charges(totals.trace), self._seconds(totals)
-        location, path = trace.slots.location[charges.slot], trace.slots.path[charges.slot]
+        """An instance is an interval in which a location fell behind, with the cost of one call path in it."""
+        trace = totals.trace
+        charges = delay_charges(trace)
+        seconds = _seconds_by_charge(totals)
+        location = trace.slots.location[charges.slot]
+        path = trace.slots.path[charges.slot]
         end = trace.rows.time[waits_of(trace).cause_row[charges.wait]]
-        found = Instances(location, path, np.minimum(synchronised_at(trace)[charges.wait], end), end, seconds)
-        return found.take((seconds > 0) & paths[path] & totals.locations[location]).merged()
+        start = np.minimum(synchronised_at(trace)[charges.wait], end)
+        is_wanted = (seconds > 0) & paths[path] & totals.locations[location]
+        return Instances(location, path, start, end, seconds).take(is_wanted).merged()
 
-    def _seconds(self, totals: SlotSums) -> Array:
-        trace, waits, charges = totals.trace, waits_of(totals.trace), delay_charges(totals.trace)
-        start, end = waits.clipped(totals.window)
-        share = (end - start) / ((waits.end - waits.start) * float(trace.header.ticks_per_second))
-        seconds: Array = charges.cost * share[charges.wait]
-        return seconds
+
+def _seconds_by_charge(totals: SlotSums) -> Array:
+    """The cost of each delay charge, scaled by the share of its wait that lies in the window."""
+    trace = totals.trace
+    waits = waits_of(trace)
+    charges = delay_charges(trace)
+    start, end = waits.clipped(totals.window)
+    seconds_per_cost_tick = (end - start) / ((waits.end - waits.start) * float(trace.header.ticks_per_second))
+    seconds: Array = charges.cost * seconds_per_cost_tick[charges.wait]
+    return seconds
+
+
+@per_trace
+def _cost_per_tick(trace: Trace) -> Array:
+    """For each wait, the seconds of delay cost that one tick of it stands for."""
+    waits = waits_of(trace)
+    charges = delay_charges(trace)
+    cost: Array = sums(charges.wait, charges.cost, len(waits)) / (waits.end - waits.start)
+    return cost / trace.header.ticks_per_second

@@ -1,0 +1,16 @@
+"""The table of the rules that look for findings in one run.
+
+To add a kind of finding, write a file in this folder with its `Rule`, and give it a row in `RULES`. The command line,
+the window and the report then list its findings, ranked by gain among the others. `serial_code.py` is a short example.
+"""
+
+from tracetune.analyses.findings.rules import imbalance, library_time, serial_code, small_regions, waiting
+
+# The rules run in this order, and each passes over the call paths that an earlier one has marked as explained.
+RULES = (
+    small_regions.RULE,
+    imbalance.RULE,
+    serial_code.RULE,
+    waiting.RULE,
+    library_time.RULE,
+)

@@ -1,0 +1,156 @@
+"""Time in a library, such as MPI or file I/O, that is not known to be waiting."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tracetune.analyses.findings.finding import Finding
+from tracetune.analyses.findings.rules.rule import Rule, is_inefficient
+from tracetune.analyses.findings.study import Study, show_seconds
+from tracetune.analyses.waits.patterns import WAITING_TOTALS
+from tracetune.analyses.waits.quantities import init_and_finalize_calls
+from tracetune.basics.arrays import sums
+from tracetune.basics.units import Unit, counted, show
+from tracetune.traces.codes import Activity
+
+_SMALL_MESSAGE_BYTES = 8192
+
+
+class _Library(NamedTuple):
+    kind: str  # of its finding
+    metric: str  # the one that shows its time
+    name: str  # completes "… loses time to"
+    advice: str
+
+
+_LIBRARIES = {
+    Activity.MPI: _Library(
+        kind="transfer",
+        metric="mpi_time",
+        name="communication",
+        advice="Send less, or overlap the transfer with computation.",
+    ),
+    Activity.MPI_IO: _Library(
+        kind="file_io",
+        metric="io_time",
+        name="file I/O",
+        advice="Write less often, in larger and collective operations.",
+    ),
+    Activity.IO: _Library(
+        kind="file_io",
+        metric="io_time",
+        name="file I/O",
+        advice="Read and write less often, and in larger pieces.",
+    ),
+    Activity.OPENMP: _Library(
+        kind="openmp_overhead",
+        metric="omp_time",
+        name="OpenMP's run-time",
+        advice="Use larger chunks or tasks, and fewer locks.",
+    ),
+    Activity.THREADS: _Library(
+        kind="thread_sync",
+        metric="thread_sync_time",
+        name="waiting for threads",
+        advice="Hold locks for less time.",
+    ),
+    Activity.ONE_SIDED: _Library(
+        kind="transfer",
+        metric="one_sided_time",
+        name="one-sided calls",
+        advice="Combine small transfers.",
+    ),
+    Activity.ACCELERATOR_API: _Library(
+        kind="accelerator",
+        metric="accelerator_api_time",
+        name="the accelerator",
+        advice="Synchronise and copy less often, or give the host work to do meanwhile.",
+    ),
+    Activity.OVERHEAD: _Library(
+        kind="measurement",
+        metric="overhead_time",
+        name="the tracing tool",
+        advice="Record with a larger buffer, or filter.",
+    ),
+}
+_MPI_STARTUP = _Library(
+    kind="startup",
+    metric="mpi_time",
+    name="starting and ending MPI",
+    advice="It matters less in a longer run.",
+)
+
+
+def _find(study: Study) -> Iterator[Finding]:
+    slots = study.trace.slots
+    busy_time = study.by_slot("time")
+    for total in WAITING_TOTALS:
+        busy_time = busy_time - study.by_slot(total.key)
+    is_library_slot = np.isin(slots.activity, list(_LIBRARIES)) & study.threads[slots.location]
+    busy_time = np.where(is_library_slot, busy_time, 0.0)
+
+    # Removing a call gains at most the time that one thread spends in it.
+    possible_gain = np.zeros(len(study.trace.paths))
+    np.maximum.at(possible_gain, slots.path, busy_time)
+    for path in study.candidates(possible_gain):
+        is_on_path = slots.path == path
+        time_by_activity = sums(slots.activity[is_on_path], busy_time[is_on_path], 0)
+        main_activity = Activity(int(time_by_activity.argmax()))
+        yield _finding(study, path, main_activity, float(busy_time[is_on_path].sum()))
+
+
+def _finding(study: Study, path: int, activity: Activity, busy_time: float) -> Finding:
+    library = _LIBRARIES[activity]
+    call_count = int(study.by_path("visits")[path])
+    explanation = _explanation(study, path, activity, busy_time, call_count)
+    evidence = {
+        "time_s": busy_time,
+        "calls": call_count,
+        "transfer_efficiency": study.factors.get("transfer_efficiency"),
+    }
+    message_size = _mean_message_size(study, path) if activity is Activity.MPI else None
+    if message_size is not None:
+        evidence["mean_message_size"] = message_size
+        explanation += f" Its messages have {show(message_size, Unit.BYTES)} on average."
+        if message_size < _SMALL_MESSAGE_BYTES:
+            library = library._replace(advice="Combine small messages into fewer, larger ones.")
+    if init_and_finalize_calls(study.trace)[path]:
+        library = _MPI_STARTUP
+
+    change = study.what_if.shortened(study.mask_of(path), (activity,))
+    return Finding(
+        trace=study.trace,
+        kind=library.kind,
+        title=f"{study.name(path)} loses time to {library.name}.",
+        path=path,
+        gain_s=study.what_if.gain(change),
+        explanation=explanation,
+        advice=library.advice,
+        evidence=evidence,
+        selection=study.selection(library.metric, path),
+        change=change,
+        is_symptom=True,
+    )
+
+
+def _explanation(study: Study, path: int, activity: Activity, busy_time: float, call_count: int) -> str:
+    text = f"It takes {show_seconds(busy_time)}"
+    if call_count:
+        text += f" in {counted(call_count, 'call')}"
+    if study.by_path("mpi_unexamined")[path] >= busy_time / 2:
+        return f"{text}, which may include waiting: no pattern examines it."
+    if activity is Activity.MPI:
+        return f"{text}, apart from its waiting for other ranks."
+    return f"{text}."
+
+
+def _mean_message_size(study: Study, path: int) -> float | None:
+    message_count = study.by_path("messages_sent")[path] + study.by_path("messages_received")[path]
+    if not message_count:
+        return None
+    byte_count = study.by_path("bytes_sent")[path] + study.by_path("bytes_received")[path]
+    return float(byte_count / message_count)
+
+
+RULE = Rule(applies_to=is_inefficient, find=_find)

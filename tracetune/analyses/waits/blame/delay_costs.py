@@ -1,0 +1,208 @@
+"""Delay costs: charges each wait, and the further waiting that it spreads, to the work that caused it.
+
+Say that rank 1 waits 8 s for rank 0. Since the two last synchronised, rank 0 has spent 6 s longer than rank 1 in
+`solve`, and has itself waited 2 s for rank 2. Then `solve` on rank 0 is charged 6 s. The other 2 s are passed on to
+rank 0's own wait, and so are charged to whatever made rank 2 late.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetune.analyses.memo import per_trace
+from tracetune.analyses.selection.rows import block_index, slots_of
+from tracetune.analyses.waits.blame.intervals import PATTERNS_WITH_DELAY_COST, synchronised_at
+from tracetune.analyses.waits.search import waits_of
+from tracetune.basics.arrays import F64, I32, I64, Array, GridI64, OutF64, OutGridF64, OutI32, OutI64
+from tracetune.basics.kernels import helper, kernel
+from tracetune.traces.blocks import first_after
+from tracetune.traces.schema import Table
+from tracetune.traces.trace import Trace
+
+# The kernel reads the waits from one grid and writes the charges to another. These are the rows of each.
+_LOCATION, _ROW, _START, _END, _PATH, _CAUSE, _CAUSE_ROW, _SINCE = range(8)
+_CHARGED_WAIT, _CHARGED_PATH, _COST, _EXCESS = range(4)
+_CHARGE_FIELDS = 4
+
+_LATE, _WAITER = range(2)  # the two sides of a wait
+_CHARGES_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Charges(Table):
+    """One entry for each wait and each call path that made its late side late."""
+
+    wait: I64  # index into the trace's waits
+    slot: I64  # of the late location and the call path
+    cost: F64  # in ticks
+    excess: F64  # how many ticks longer the late side spent on that path than the waiter
+
+
+@per_trace
+def delay_charges(trace: Trace) -> Charges:
+    all_waits = waits_of(trace)
+    with_cost = np.flatnonzero(all_waits.of_patterns(PATTERNS_WITH_DELAY_COST))
+    waits = all_waits.take(with_cost)
+    since = synchronised_at(trace)[with_cost]
+    wait_grid = np.array(
+        [waits.location, waits.row, waits.start, waits.end, waits.path, waits.cause, waits.cause_row, since], np.int64
+    )
+    wait_offsets = np.searchsorted(waits.location, np.arange(len(trace.locations) + 1))
+    # A wait must have received all that later waits pass on to it before its own cost is divided.
+    latest_first = np.lexsort((waits.cause_row, trace.rows.time[waits.cause_row]))[::-1].copy()
+    cost = (waits.end - waits.start).astype(np.float64)
+
+    path_count = len(trace.paths)
+    cell_offsets = block_index(trace).cell_offsets
+    cell_path = trace.slots.path[trace.cells.slot]
+    done_count = np.zeros(1, np.int64)
+    batches = []
+    # A kernel cannot grow its output, so it is called again with fresh room until all waits are done.
+    while done_count[0] < len(waits):
+        ticks = np.zeros((2, path_count))
+        touched_paths = np.empty(2 * path_count + 2, np.int32)
+        charges = np.empty((_CHARGE_FIELDS, _CHARGES_AT_ONCE + path_count))
+        count = _charge(
+            trace.rows.time, trace.rows.path, trace.row_offsets,
+            trace.header.block_rows, trace.block_offsets, cell_offsets, cell_path, trace.cells.ticks,
+            wait_grid, wait_offsets, latest_first, done_count, cost, ticks, touched_paths, charges,
+        )  # fmt: skip
+        charges = charges[:, :count]
+        wait = charges[_CHARGED_WAIT].astype(np.int64)
+        path = charges[_CHARGED_PATH].astype(np.int64)
+        slot = slots_of(trace, waits.cause[wait], path, np.zeros(count, np.int64))
+        batches.append(Charges.of(wait=with_cost[wait], slot=slot, cost=charges[_COST], excess=charges[_EXCESS]))
+    return Charges.joined(batches)
+
+
+@helper
+def _add_ticks(ticks: Array, touched_paths: Array, touched_count: int, path: int, amount: float) -> int:
+    """Adds to a path's ticks, lists the path if it had none before, and returns the new length of that list."""
+    if amount > 0 and ticks[path] == 0:
+        touched_paths[touched_count] = path
+        touched_count += 1
+    ticks[path] += max(amount, 0.0)
+    return touched_count
+
+
+@helper
+def _profile_interval(
+    time: Array,
+    path: Array,
+    first_row: int,
+    stop_row: int,
+    since: int,
+    block_rows: int,
+    first_block: int,
+    cell_offsets: Array,
+    cell_path: Array,
+    cell_ticks: Array,
+    ticks: Array,
+    touched_paths: Array,
+) -> int:
+    """Sums a location's time by path, from the moment `since` up to `stop_row`, and returns the number of paths.
+
+    `first_row` and `first_block` are those of the location. A block that lies wholly in the interval is read from
+    its stored cells instead of its rows.
+    """
+    row = max(first_after(time, first_row, stop_row, since) - 1, first_row)
+    count = 0
+    while row < stop_row:
+        block = (row - first_row) // block_rows
+        block_stop = first_row + (block + 1) * block_rows
+        if row == block_stop - block_rows and block_stop <= stop_row and time[row] >= since:
+            for cell in range(cell_offsets[first_block + block], cell_offsets[first_block + block + 1]):
+                count = _add_ticks(ticks, touched_paths, count, cell_path[cell], cell_ticks[cell])
+        else:
+            for single_row in range(row, min(block_stop, stop_row)):
+                length = float(time[single_row + 1] - max(time[single_row], since))
+                count = _add_ticks(ticks, touched_paths, count, path[single_row], length)
+        row = block_stop
+    return count
+
+
+@helper
+def _ticks_since(waits: Array, wait: int, since: int) -> int:
+    """The length of the part of a wait that lies after `since`."""
+    length: int = waits[_END, wait] - max(waits[_START, wait], since)
+    return length
+
+
+@kernel
+def _charge(
+    time: I64,
+    path: I32,
+    row_offsets: I64,
+    block_rows: int,
+    block_offsets: I64,
+    cell_offsets: I64,
+    cell_path: I32,
+    cell_ticks: F64,
+    waits: GridI64,
+    wait_offsets: I64,
+    order: I64,
+    done_count: OutI64,
+    cost: OutF64,
+    ticks: OutGridF64,
+    touched_paths: OutI32,
+    charges: OutGridF64,
+) -> int:
+    """Charges the waits in `order`, from `done_count` on, until `charges` is full. Returns the number of charges.
+
+    A wait's `cost` begins as its length, and grows by what later waits pass on to it. `ticks` is scratch room for the
+    profile of each side, and `touched_paths` lists the paths in those, so that only they need to be cleared.
+    """
+    path_count = ticks.shape[1]
+    charge_count = 0
+    while done_count[0] < len(order) and charge_count + path_count <= charges.shape[1]:
+        wait = order[done_count[0]]
+        done_count[0] += 1
+        since = waits[_SINCE, wait]
+
+        # Profile the work of both sides since they synchronised, without their earlier waits. The late side comes
+        # last, so that its earlier waits and their total remain in these variables.
+        first_earlier = stop_earlier = 0
+        waited = 0.0
+        late_path_count = waiter_path_count = 0
+        for side in (_WAITER, _LATE):
+            location = waits[_CAUSE if side == _LATE else _LOCATION, wait]
+            stop_row = waits[_CAUSE_ROW if side == _LATE else _ROW, wait]
+            touched_count = _profile_interval(
+                time, path, row_offsets[location], stop_row, since, block_rows, block_offsets[location],
+                cell_offsets, cell_path, cell_ticks, ticks[side], touched_paths[side * path_count :],
+            )  # fmt: skip
+            if side == _LATE:
+                late_path_count = touched_count
+            else:
+                waiter_path_count = touched_count
+            stop_earlier = first_after(waits[_ROW], wait_offsets[location], wait_offsets[location + 1], stop_row - 1)
+            first_earlier = first_after(waits[_END], wait_offsets[location], stop_earlier, since)
+            waited = 0.0
+            for earlier in range(first_earlier, stop_earlier):
+                length = _ticks_since(waits, earlier, since)
+                waiting_path = waits[_PATH, earlier]
+                ticks[side, waiting_path] = max(ticks[side, waiting_path] - length, 0.0)
+                waited += length
+
+        # Keep only the late side's excess over the waiter on each path.
+        excess = 0.0
+        for late_path in touched_paths[:late_path_count]:
+            ticks[_LATE, late_path] = max(ticks[_LATE, late_path] - ticks[_WAITER, late_path], 0.0)
+            excess += ticks[_LATE, late_path]
+
+        # Divide the cost in proportion: the share of the excess is charged, and that of the waiting is passed on.
+        cost_per_tick = cost[wait] / (excess + waited) if excess + waited > 0 else 0.0
+        for late_path in touched_paths[:late_path_count]:
+            if ticks[_LATE, late_path] > 0:
+                charges[_CHARGED_WAIT, charge_count] = wait
+                charges[_CHARGED_PATH, charge_count] = late_path
+                charges[_COST, charge_count] = cost_per_tick * ticks[_LATE, late_path]
+                charges[_EXCESS, charge_count] = ticks[_LATE, late_path]
+                charge_count += 1
+            ticks[_LATE, late_path] = 0.0
+        for earlier in range(first_earlier, stop_earlier):
+            cost[earlier] += cost_per_tick * _ticks_since(waits, earlier, since)
+
+        for waiter_path in touched_paths[path_count : path_count + waiter_path_count]:
+            ticks[_WAITER, waiter_path] = 0.0
+    return charge_count

@@ -1,0 +1,51 @@
+"""Why a trace's calls cannot be matched. Each function returns the reason, or an empty text if nothing is missing."""
+
+import numpy as np
+
+from tracetune.analyses.contents.call_kinds import mpi_calls, omp_barriers
+from tracetune.analyses.memo import per_trace
+from tracetune.traces.codes import Activity
+from tracetune.traces.trace import Trace
+
+_RECEIVE_CALLS = r"i?m?recv|sendrecv\w*"
+_COLLECTIVE_CALLS = r"barrier|bcast|(all)?(gather|reduce)\w*|scatterv?|alltoall\w?|(ex)?scan"
+
+
+def nothing_missing(trace: Trace) -> str:
+    """For a pattern that needs no records beyond the enters and leaves of its calls."""
+    return ""
+
+
+@per_trace
+def missing_messages(trace: Trace) -> str:
+    has_message_records = len(trace.sends) + len(trace.receives) > 0
+    if has_message_records:
+        return "" if _has_matched_messages(trace) else "no message in this trace has both of its ends recorded"
+    if len(trace.collectives) == 0 and mpi_calls(trace, _RECEIVE_CALLS).any():
+        return "this trace has MPI calls but no message records"
+    return ""
+
+
+@per_trace
+def missing_collectives(trace: Trace) -> str:
+    if len(trace.collectives) == 0 and mpi_calls(trace, _COLLECTIVE_CALLS).any():
+        return "this trace has collective calls but no records of them"
+    return ""
+
+
+def missing_communication(trace: Trace) -> str:
+    """Why nothing at all can be said about which rank waits for which."""
+    if len(trace.collectives) > 0 or _has_matched_messages(trace):
+        return ""
+    return missing_messages(trace) or missing_collectives(trace)
+
+
+def missing_omp_barriers(trace: Trace) -> str:
+    is_implicit, is_explicit = omp_barriers(trace)
+    if Activity.OPENMP in trace.activities and not (is_implicit.any() or is_explicit.any()):
+        return "this trace does not record OpenMP's barriers"
+    return ""
+
+
+def _has_matched_messages(trace: Trace) -> bool:
+    return bool(np.any(trace.sends.receive >= 0))
