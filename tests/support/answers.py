@@ -1,16 +1,18 @@
-"""Holds a trace to Scalasca's analysis of it."""
+"""Compares our analysis of a trace with Scalasca's, which is in the `scalasca.json` beside the trace."""
 
 from collections import Counter
 from functools import cache
 
 import pytest
 
+import tracetune
 from tests.support.archives import converted
 from tests.support.sketch import table
 
 MICROSECOND = 1e-6
 opened = cache(converted)
 
+# For each of our metrics, those of Scalasca that add up to it.
 SCALASCA_WAITS = {
     "late_sender": ["mpi_latesender"],
     "wrong_order": ["mpi_latesender_wo"],
@@ -31,35 +33,62 @@ SCALASCA_WAITS = {
 }
 
 
-def _expected(answers, names):
-    values = Counter()
-    for name in names:
-        for path, row in answers["by_callpath"].get(name, {}).items():
-            for place, value in zip(answers["locations"], row, strict=True):
-                values[path, place["rank"], place["thread"]] += value
-    return values
-
-
-def _assert_near(actual, expected, tolerance, what, ignored=None):
-    keys = [key for key in {*actual, *expected} if key[0] != ignored]
-    assert {key: actual.get(key, 0) for key in keys} == pytest.approx(
-        {key: expected.get(key, 0) for key in keys}, abs=tolerance
-    ), what
-
-
 def check_waits(trace, answers, keys=SCALASCA_WAITS, ignored=None):
+    """Checks each call path and location, except the call path `ignored`."""
     for key in keys:
         actual = table(trace, key, "callpath,location")
-        _assert_near(actual, _expected(answers, SCALASCA_WAITS[key]), MICROSECOND, key, ignored)
+        expected = _by_path_and_location(answers, SCALASCA_WAITS[key])
+        places = [place for place in {*actual, *expected} if place[0] != ignored]
+        _assert_near(actual, expected, places, MICROSECOND, key)
 
 
 def check_causes(trace, answers):
-    delays = [name for name in answers["by_callpath"] if name.startswith("delay_") and "ompidle" not in name]
-    for key, names, tolerance in [
-        ("critical_path", ["critical_path"], 0.01 * trace.seconds(trace.duration)),
-        ("delay_cost", delays, 0.02 * sum(table(trace, "mpi_wait").values())),
-    ]:
-        expected = Counter()
-        for (path, *_), value in _expected(answers, names).items():
-            expected[path] += value
-        _assert_near(table(trace, key), expected, tolerance, key)
+    """Checks each call path: the critical path to 1% of the runtime, and the delay costs to 2% of all waiting."""
+    runtime = trace.seconds(trace.duration)
+    _check_by_path(trace, "critical_path", answers, ["critical_path"], tolerance=0.01 * runtime)
+
+    waiting_time = sum(table(trace, "mpi_wait").values())
+    delay_names = [name for name in answers["by_callpath"] if name.startswith("delay_") and "ompidle" not in name]
+    _check_by_path(trace, "delay_cost", answers, delay_names, tolerance=0.02 * waiting_time)
+
+
+def _check_by_path(trace, key, answers, scalasca_names, tolerance):
+    expected = Counter()
+    for (path, _, _), value in _by_path_and_location(answers, scalasca_names).items():
+        expected[path] += value
+    actual = table(trace, key)
+    _assert_near(actual, expected, {*actual, *expected}, tolerance, key)
+
+
+def _by_path_and_location(answers, scalasca_names):
+    values = Counter()
+    for name in scalasca_names:
+        for path, row in answers["by_callpath"].get(name, {}).items():
+            for location, value in zip(answers["locations"], row, strict=True):
+                values[path, location["rank"], location["thread"]] += value
+    return values
+
+
+def _assert_near(actual, expected, places, tolerance, metric):
+    """Scalasca leaves out rows of zeros, so a missing value counts as zero."""
+    actual_values = {place: actual.get(place, 0) for place in places}
+    expected_values = {place: expected.get(place, 0) for place in places}
+    assert actual_values == pytest.approx(expected_values, abs=tolerance), metric
+
+
+def nonzero(trace, metric, by="callpath", **options):
+    """A profile as a dict, without the rows that are zero or absent."""
+    return {key: value for key, value in table(trace, metric, by, **options).items() if value}
+
+
+def total(trace, metric, **options):
+    return sum(nonzero(trace, metric, "location", **options).values())
+
+
+def fault_count(trace, check):
+    return tracetune.health(trace).set_index("check")["count"][check]
+
+
+def epoch_runs(corpus):
+    """The runs of EPOCH, on 1 to 16 ranks, whose POP factors are published."""
+    return [opened(corpus / f"public/paraver/pypop-epoch-{ranks}") for ranks in (1, 2, 4, 8, 16)]
