@@ -16,6 +16,7 @@ from tracetune.recorder.building import INCLUDE
 from tracetune.tuning.build.tools import Toolbox
 from tracetune.tuning.experiments.experiment import experiment_of
 from tracetune.tuning.live import bounds
+from tracetune.tuning.live.counters import Event
 from tracetune.tuning.live.monitor import Monitor, Sample
 from tracetune.tuning.running.commands import Control
 from tracetune.tuning.versions.cloning import build_versions
@@ -189,13 +190,13 @@ def test_classes_rest_on_the_roofline_where_there_are_counters():
 
     roof = bounds.ceilings()
     assert roof.instructions > 1e8 and roof.bytes > 1e8
-    assert [classified(misses, roof)[0] for misses in (1e3, 1e9)] == [bounds.COMPUTE, bounds.MEMORY]
+    assert [classified(misses, roof)[0] for misses in (1e3, 1e9)] == ["compute-bound", "memory-bound"]
     assert "roofline" in classified(1e3, roof)[1] and "a guess" in classified(1e3, None)[1]
 
 
 def test_the_monitor_counts_for_a_running_program():
     with subprocess.Popen(["sh", "-c", "sh -c 'while :; do :; done'; :"], start_new_session=True) as shell:
-        with closing(Monitor(shell.pid, [(1, 1)])) as monitor:  # the task clock stands in for a hardware event
+        with closing(Monitor(shell.pid, [Event(1, 1)])) as monitor:  # the task clock stands in for a hardware event
             while (sample := monitor.sample()).cpu_s < 0.3:
                 pass
         os.killpg(shell.pid, 9)

@@ -53,6 +53,7 @@ def test_merging_keeps_the_better_entry_in_any_order(program):
 
 
 def test_orders_of_passes_are_built_checked_and_reported_against_o3(program):
+    need("clang")
     need("opt")
     found = tracetune.tune(
         EXAMPLES / "passes.toml", args="64 300", passes=6, population=4, generations=2, budget=10, traces=False

@@ -1,98 +1,96 @@
-"""Samples of what a running program and the machine's cores do."""
+"""Takes samples of what a running program and the machine's cores do."""
 
-import ctypes
-import os
-import platform
-import struct
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import psutil
 
-_SYSTEM_CALL = {"x86_64": 298, "aarch64": 241, "ppc64le": 319}
-_HARDWARE = ((0, 0), (0, 1), (0, 3))  # perf's cycles, instructions and cache misses
-_LISTING_S = 1.0  # it reads all of /proc
-_INHERIT, _USER_ONLY, _WITH_TIMES, _CLOSE_ON_EXEC = 0b10, 0b1100000, 0b11, 8
+from tracetune.tuning.live.counters import HARDWARE_EVENTS, Event, close_counters, open_counters, read_counter
+
+_LISTING_INTERVAL_S = 1.0  # listing the program's processes reads all of /proc, so it is not done for each sample
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Totals since the start, apart from the cores and the memory."""
+    """The program at one moment. Times, switches, bytes of I/O and counts are totals since its start."""
 
     at_s: float
     cpu_s: float
-    cores: tuple[float, ...]  # each one's busy share since the sample before, by anybody
-    memory: float
+    cores: tuple[float, ...]  # the share of the time since the previous sample that each was busy, for any program
+    memory: float  # resident now, in bytes
     switches: int
-    sleeps: int  # the switches that it asked for
+    sleeps: int  # the context switches that the program asked for
     io_bytes: int
-    counts: tuple[float, ...]  # cycles, instructions and cache misses, or nothing
-    call_s: float | None = None  # the kernel's latest
+    counts: tuple[float, ...]  # cycles, instructions and cache misses; empty without hardware counters
+    call_s: float | None = None  # how long the kernel's latest calls took
+
+
+class _Usage(NamedTuple):
+    """What one process has used so far."""
+
+    cpu_s: float
+    switches: int
+    sleeps: int
+    io_bytes: int
 
 
 class Monitor:
-    def __init__(self, parent: int, events: Sequence[tuple[int, int]] = _HARDWARE) -> None:
-        """It watches the descendants of `parent`."""
-        self._parent, self._began, self._events = psutil.Process(parent), time.monotonic(), events
-        self._counters: dict[int, list[int]] = {}
-        self._totals: dict[int, tuple[float, int, int, int]] = {}
+    """Watches the descendants of a process."""
+
+    def __init__(self, parent: int, events: Sequence[Event] = HARDWARE_EVENTS) -> None:
+        self._parent = psutil.Process(parent)
+        self._began = time.monotonic()
+        self._events = events
+        self._counters: list[int] | None = None  # their descriptors; None until there is a process to count
+        self._usage: dict[int, _Usage] = {}  # by process id; a process that has ended still counts
         self._processes: list[psutil.Process] = []
         self._listed_at = 0.0
-        psutil.cpu_percent(percpu=True)
+        psutil.cpu_percent(percpu=True)  # each call measures since the previous one
 
     def close(self) -> None:
-        for descriptor in (each for own in self._counters.values() for each in own):
-            os.close(descriptor)
+        close_counters(self._counters or [])
 
     def sample(self) -> Sample:
         memory = 0
-        with suppress(psutil.Error):
-            if not self._processes or time.monotonic() > self._listed_at + _LISTING_S:
-                self._processes, self._listed_at = self._parent.children(recursive=True), time.monotonic()
-        for process in self._processes:
-            with suppress(psutil.Error):
+        for process in self._current_processes():
+            with suppress(psutil.Error):  # it may have ended
                 with process.oneshot():
-                    switches, io = process.num_ctx_switches(), process.io_counters()
-                    self._totals[process.pid] = (
-                        sum(process.cpu_times()[:2]),
-                        sum(switches),
-                        switches.voluntary,
-                        io.read_chars + io.write_chars,
-                    )
+                    self._usage[process.pid] = _usage_of(process)
                     memory += process.memory_info().rss
-                if not self._counters:  # they are inherited by all that it starts
-                    self._counters[process.pid] = _opened(process.pid, self._events)
-        cpu, switches_in_all, sleeps, moved = (sum(each[at] for each in self._totals.values()) for at in range(4))
-        cores = tuple(each / 100 for each in psutil.cpu_percent(percpu=True))
-        counts = tuple(_read(each) for own in self._counters.values() for each in own)
+                if self._counters is None:  # only the first process needs them, as all that it starts inherit them
+                    self._counters = open_counters(process.pid, self._events)
+        usages = self._usage.values()
+        cores = tuple(percent / 100 for percent in psutil.cpu_percent(percpu=True))
+        counts = tuple(read_counter(descriptor) for descriptor in self._counters or [])
         return Sample(
-            time.monotonic() - self._began, cpu, cores, memory, int(switches_in_all), int(sleeps), int(moved), counts
+            at_s=time.monotonic() - self._began,
+            cpu_s=sum(usage.cpu_s for usage in usages),
+            cores=cores,
+            memory=memory,
+            switches=sum(usage.switches for usage in usages),
+            sleeps=sum(usage.sleeps for usage in usages),
+            io_bytes=sum(usage.io_bytes for usage in usages),
+            counts=counts,
         )
 
-
-def has_counters() -> bool:
-    descriptors = _opened(0, _HARDWARE)
-    for each in descriptors:
-        os.close(each)
-    return bool(descriptors)
-
-
-def _opened(process: int, events: Sequence[tuple[int, int]]) -> list[int]:
-    """All of them, or none."""
-    found = []
-    for kind, config in events if platform.machine() in _SYSTEM_CALL else ():
-        event = struct.pack("IIQQQQQ", kind, 64, config, 0, 0, _WITH_TIMES, _INHERIT | _USER_ONLY).ljust(64, b"\0")
-        arguments = map(ctypes.c_long, (process, -1, -1, _CLOSE_ON_EXEC))
-        found.append(ctypes.CDLL(None).syscall(ctypes.c_long(_SYSTEM_CALL[platform.machine()]), event, *arguments))
-    if -1 not in found:
-        return found
-    for each in (each for each in found if each >= 0):
-        os.close(each)
-    return []
+    def _current_processes(self) -> list[psutil.Process]:
+        if not self._processes or time.monotonic() > self._listed_at + _LISTING_INTERVAL_S:
+            with suppress(psutil.Error):
+                self._processes = self._parent.children(recursive=True)
+                self._listed_at = time.monotonic()
+        return self._processes
 
 
-def _read(descriptor: int) -> float:
-    count, enabled, running = struct.unpack("3Q", os.read(descriptor, 24))
-    return float(count * enabled / running) if running else 0.0
+def _usage_of(process: psutil.Process) -> _Usage:
+    switches = process.num_ctx_switches()
+    io = process.io_counters()
+    times = process.cpu_times()
+    return _Usage(
+        cpu_s=times.user + times.system,
+        switches=switches.voluntary + switches.involuntary,
+        sleeps=switches.voluntary,
+        io_bytes=io.read_chars + io.write_chars,
+    )

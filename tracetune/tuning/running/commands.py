@@ -1,4 +1,7 @@
-"""Runs a user's commands under limits, and leaves no process behind."""
+"""Runs a user's commands under limits, and leaves no process behind.
+
+Every command runs under `stopwatch.c`, which times it without Python in the way and reports over a socket.
+"""
 
 import fcntl
 import os
@@ -14,79 +17,101 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import IO
 
 from tracetune.basics.errors import Cancelled, TracetuneError
 from tracetune.basics.folders import cache_folder
 from tracetune.basics.units import Unit, show
-from tracetune.recorder.building import built_once, c_compiler
+from tracetune.recorder.building import Run, built_once, c_compiler
 
-Started = Callable[[int], None]  # gets the id of the process under which the command runs
-_POLL_S = 0.05
-_LOG_BYTES = 4000
+Started = Callable[[int], None]  # is called with the process id of the stopwatch, which is the command's parent
+
+_PAUSE_POLL_S = 0.05
+_LOCK_POLL_S = 0.005
+_REPORT_POLL_S = 0.2
+_REPORT_BYTES = 256
+_REPORT_FIELDS = 6
+_LOG_TAIL_BYTES = 4000
 _NEEDS_SHELL = re.compile(r"[|&;<>()$`*?~#\n\[]|^\s*(\w+=|(cd|exec|export|ulimit|source|\.) )")
+_PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 
 
 class Control:
-    """How another thread steers an experiment. Its clock stands still in a pause."""
+    """Lets another thread pause an experiment, stop it, or hurry it to its conclusion."""
 
     def __init__(self) -> None:
-        self.paused, self.stopped, self.hurried = threading.Event(), threading.Event(), threading.Event()
-        self._idle = 0.0
+        self.paused = threading.Event()
+        self.stopped = threading.Event()
+        self.hurried = threading.Event()  # end the search now, and confirm the best so far
+        self._paused_seconds = 0.0
 
     def clock(self) -> float:
-        return time.monotonic() - self._idle
+        """Returns the seconds on a clock that stands still during a pause, so that a pause uses no budget."""
+        return time.monotonic() - self._paused_seconds
 
     def checkpoint(self) -> None:
+        """Waits for as long as the experiment is paused, and raises `Cancelled` if it was stopped."""
         began = time.monotonic()
-        while self.paused.is_set() and not self.stopped.wait(_POLL_S):
-            continue
-        self._idle += time.monotonic() - began
+        while self.paused.is_set() and not self.stopped.is_set():
+            self.stopped.wait(_PAUSE_POLL_S)
+        self._paused_seconds += time.monotonic() - began
         if self.stopped.is_set():
             raise Cancelled("stopped")
 
     @contextmanager
     def machine(self, alone: bool) -> Iterator[None]:
-        """Builds share the machine; a timed run has it alone, also against the user's other experiments."""
-        with (cache_folder("locks") / socket.gethostname()).open("a") as lock:
-            while True:
+        """Holds a lock on this machine, which the user's other experiments respect too.
+
+        Builds share the lock. A timed run takes it `alone`, so that no build disturbs the measurement.
+        """
+        with (cache_folder("locks") / socket.gethostname()).open("a") as lock_file:
+            self.checkpoint()
+            while not _try_to_lock(lock_file, fcntl.LOCK_EX if alone else fcntl.LOCK_SH):
+                time.sleep(_LOCK_POLL_S)
                 self.checkpoint()
-                try:
-                    fcntl.flock(lock, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    time.sleep(_POLL_S / 10)
-                    continue
-                except OSError:  # a file system without locks
-                    pass
-                break
             yield
+
+
+def _try_to_lock(file: IO[str], mode: int) -> bool:
+    """Returns False if another holds the lock. On a file system without locks, the caller may always go ahead."""
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+    return True
 
 
 @dataclass(frozen=True)
 class Limits:
     seconds: float
-    memory: float
+    memory: float  # in bytes
 
 
 @dataclass(frozen=True)
 class Outcome:
-    ending: str  # exited, timeout, memory or flood
-    status: int  # negative for a signal
+    """How a command ended, and what it used."""
+
+    ending: str  # "exited", or the limit at which it was stopped: "timeout", "memory" or "flood" (of output)
+    status: int  # the exit status, or the negated number of the signal that ended it
     seconds: float
     cpu_seconds: float
-    memory: float
-    queued_seconds: float  # that a single-threaded program waited for a core
+    memory: float  # the peak, in bytes
+    queued_seconds: float  # how long it waited for a core; known only for a single-threaded program, and else 0
 
     @property
     def problem(self) -> str:
-        return {
-            "timeout": f"was stopped after {show(self.seconds, Unit.SECONDS)}",
-            "memory": f"was stopped at {show(self.memory, Unit.BYTES)} of memory",
-            "flood": "was stopped after 512 MiB of output",
-        }.get(self.ending) or (
-            f"ended with {signal.strsignal(-self.status)}"
-            if self.status < 0
-            else f"exited with {self.status}" * bool(self.status)
-        )
+        """What went wrong, worded to follow the command's name. It is empty if the command succeeded."""
+        if self.ending == "timeout":
+            return f"was stopped after {show(self.seconds, Unit.SECONDS)}"
+        if self.ending == "memory":
+            return f"was stopped at {show(self.memory, Unit.BYTES)} of memory"
+        if self.ending == "flood":
+            return "was stopped after 512 MiB of output"
+        if self.status < 0:
+            return f"ended with {signal.strsignal(-self.status)}"
+        if self.status > 0:
+            return f"exited with {self.status}"
+        return ""
 
 
 def half_the_memory() -> float:
@@ -94,22 +119,25 @@ def half_the_memory() -> float:
 
 
 def filled(template: str, values: Mapping[str, str]) -> str:
-    """Other braces, such as the shell's, stay."""
-    return re.sub(r"(?<!\$)\{(\w+)\}", lambda match: values.get(match[1], match[0]), template)
+    """Replaces each `{name}` that has a value. Other braces, such as those of the shell's `${HOME}`, stay."""
+    return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
 
 
 def words_of(command: str) -> list[str]:
-    """A shell only where it is needed, since its start would be timed too."""
-    with suppress(ValueError):
-        if not _NEEDS_SHELL.search(command) and (words := shlex.split(command)):
-            return words
+    """Splits a command line into arguments. A shell runs it only if it needs one, as the shell's start is timed too."""
+    if not _NEEDS_SHELL.search(command):
+        with suppress(ValueError):  # an unclosed quote, which the shell will report
+            words = shlex.split(command)
+            if words:
+                return words
     return ["sh", "-c", command]
 
 
 def tail(file: Path) -> str:
-    with file.open("rb") as opened:
-        opened.seek(max(file.stat().st_size - _LOG_BYTES, 0))
-        return opened.read().decode(errors="replace").strip()
+    """Returns the end of a log."""
+    with file.open("rb") as log:
+        log.seek(max(file.stat().st_size - _LOG_TAIL_BYTES, 0))
+        return log.read().decode(errors="replace").strip()
 
 
 def run(
@@ -121,45 +149,60 @@ def run(
     control: Control,
     started: Started = lambda _: None,
 ) -> Outcome:
-    """`outputs` take the standard output and error, and may be one file; without them, ours do."""
-    ours, theirs = socket.socketpair()
-    for file in outputs or ():
-        file.write_bytes(b"")
-    with ours, theirs, ExitStack() as files:
-        output, errors = [files.enter_context(file.open("ab")) for file in outputs] if outputs else (None, None)
-        watch = subprocess.Popen(
-            [_stopwatch(), str(limits.seconds), str(limits.memory), *command],
-            stdin=theirs.fileno(),
-            stdout=output,
-            stderr=errors,
+    """Runs a command in a folder until it ends or reaches a limit. Raises `Cancelled` if `control` is stopped.
+
+    `outputs` are the files for its standard output and error, and may be the same file. Without them, the command
+    writes to this process's own.
+    """
+    our_end, stopwatch_end = socket.socketpair()
+    with our_end, stopwatch_end, ExitStack() as open_files:
+        stdout = stderr = None
+        if outputs:
+            stdout = open_files.enter_context(_empty_log(outputs[0]))
+            stderr = open_files.enter_context(_empty_log(outputs[1]))
+        stopwatch = subprocess.Popen(
+            [_stopwatch_program(), str(limits.seconds), str(limits.memory), *command],
+            stdin=stopwatch_end.fileno(),
+            stdout=stdout,
+            stderr=stderr,
             cwd=folder,
             env={**environment, "PWD": str(folder)},
             start_new_session=True,
         )
-        theirs.close()
-        started(watch.pid)
-        ours.settimeout(4 * _POLL_S)
+        stopwatch_end.close()
+        started(stopwatch.pid)
         try:
-            report = None
-            while report is None:
-                if control.stopped.is_set():
-                    raise Cancelled("stopped")
-                with suppress(TimeoutError):
-                    report = ours.recv(256).split()
+            report = _wait_for_report(our_end, control)
         finally:
-            ours.close()
-            watch.wait()
-    if len(report) != 6 or report[0] == b"stopped":
+            our_end.close()  # if the command still runs, this makes the stopwatch end it
+            stopwatch.wait()
+
+    if len(report) != _REPORT_FIELDS or report[0] == "stopped":
         raise TracetuneError(f"the process that times {command[0]} was killed")
-    return Outcome(report[0].decode(), int(report[1]), *map(float, report[2:]))
+    ending, status, seconds, cpu_seconds, memory, queued_seconds = report
+    return Outcome(ending, int(status), float(seconds), float(cpu_seconds), float(memory), float(queued_seconds))
+
+
+def _empty_log(file: Path) -> IO[bytes]:
+    """Opens the file for appending, so that two streams can share it without overwriting each other."""
+    file.write_bytes(b"")
+    return file.open("ab")
+
+
+def _wait_for_report(connection: socket.socket, control: Control) -> list[str]:
+    connection.settimeout(_REPORT_POLL_S)
+    while not control.stopped.is_set():
+        with suppress(TimeoutError):
+            return connection.recv(_REPORT_BYTES).decode().split()
+    raise Cancelled("stopped")
 
 
 @cache
-def _stopwatch() -> Path:
-    source, compiler = Path(__file__).with_name("stopwatch.c"), c_compiler()
-    return built_once(
-        "stopwatch",
-        "",
-        source.read_bytes(),
-        lambda run, target: run([compiler, "-O2", "-D_GNU_SOURCE", source, "-o", target]),
-    )
+def _stopwatch_program() -> Path:
+    source = Path(__file__).with_name("stopwatch.c")
+    compiler = c_compiler()
+
+    def build(run_step: Run, target: Path) -> None:
+        run_step([compiler, "-O2", source, "-o", target])
+
+    return built_once("stopwatch", "", source.read_bytes(), build)

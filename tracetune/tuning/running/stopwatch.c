@@ -1,13 +1,21 @@
-/* stopwatch SECONDS BYTES COMMAND...: runs the command, ends all that it started, and reports on descriptor 0.
+/* stopwatch SECONDS BYTES COMMAND...
  *
- * Descriptor 0 is a socket to tracetune. When that closes, however tracetune ends, so does the command. Being small
- * also keeps the command's peak memory its own: a child inherits the peak of whoever forked it.
+ * Runs the command under a limit of time and of memory, ends every process that it started, and writes one line to
+ * descriptor 0: ENDING STATUS SECONDS CPU_SECONDS PEAK_BYTES QUEUED_SECONDS. `Outcome` in commands.py explains them.
+ *
+ * Descriptor 0 is a socket to tracetune. When it closes, the command is ended, so nothing outlives tracetune even
+ * after `kill -9`. A small parent also keeps the command's peak memory true: a child inherits the peak of the process
+ * that forked it, which for Python is large.
  */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +27,31 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { POLL_MS = 50, MOST_OUTPUT = 1 << 29 };
+enum {
+    TRACETUNE_SOCKET = 0,
+    POLL_MS = 50,
+    MOST_OUTPUT_BYTES = 1 << 29,
+    MOST_KILL_ROUNDS = 5000,
+    NO_SIGNAL = 0,
+    EXIT_CANNOT_START = 2,
+    EXIT_NO_SUCH_COMMAND = 127, /* as in a shell */
+};
+
+/* A program counts as single-threaded if its first thread used at least this share of its CPU time. */
+static const double SINGLE_THREADED_SHARE = 0.995;
+
+struct limits {
+    double seconds;
+    double bytes;
+};
+
+struct outcome {
+    const char *ending;
+    int wait_status;
+    double cpu_seconds;
+    double peak_bytes;
+    double queued_seconds;
+};
 
 static double now(void) {
     struct timespec time;
@@ -27,102 +59,167 @@ static double now(void) {
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-/* The bytes that a process's descendants hold, shared pages aside. Each is sent the signal, unless that is 0. */
-static double walk(int process, int signal) {
+static double seconds_of(struct timeval time) {
+    return (double)time.tv_sec + (double)time.tv_usec * 1e-6;
+}
+
+/* Returns the resident memory of a process, without the pages that it shares. */
+static double private_bytes(int process) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/statm", process);
+    FILE *file = fopen(path, "r");
+    if (!file) return 0;
+    double resident_pages, shared_pages;
+    bool was_read = fscanf(file, "%*f %lf %lf", &resident_pages, &shared_pages) == 2;
+    fclose(file);
+    return was_read ? (resident_pages - shared_pages) * getpagesize() : 0;
+}
+
+/* Returns the private memory of all descendants of a process, and sends each the signal unless that is NO_SIGNAL. */
+static double visit_descendants(int process, int signal) {
     char path[320];
-    double bytes = 0;
     snprintf(path, sizeof path, "/proc/%d/task", process);
     DIR *threads = opendir(path);
-    for (struct dirent *thread; threads && (thread = readdir(threads));) {
+    if (!threads) return 0;
+
+    double bytes = 0;
+    struct dirent *thread;
+    while ((thread = readdir(threads))) {
+        if (thread->d_name[0] == '.') continue;
         snprintf(path, sizeof path, "/proc/%d/task/%s/children", process, thread->d_name);
-        FILE *children = *thread->d_name == '.' ? NULL : fopen(path, "r");
-        for (int child; children && fscanf(children, "%d", &child) == 1;) {
-            double resident, shared;
-            snprintf(path, sizeof path, "/proc/%d/statm", child);
-            FILE *pages = fopen(path, "r");
-            if (pages && fscanf(pages, "%*f %lf %lf", &resident, &shared) == 2) bytes += (resident - shared) * getpagesize();
-            if (pages) fclose(pages);
-            bytes += walk(child, signal);
-            if (signal) kill(child, signal);
+        FILE *children = fopen(path, "r");
+        if (!children) continue;
+        int child;
+        while (fscanf(children, "%d", &child) == 1) {
+            bytes += private_bytes(child);
+            bytes += visit_descendants(child, signal);
+            if (signal != NO_SIGNAL) kill(child, signal);
         }
-        if (children) fclose(children);
+        fclose(children);
     }
-    if (threads) closedir(threads);
+    closedir(threads);
     return bytes;
 }
 
-static int floods(int descriptor) {
+static bool has_too_much_output(int descriptor) {
     struct stat file;
-    return !fstat(descriptor, &file) && file.st_size > MOST_OUTPUT;
+    return fstat(descriptor, &file) == 0 && file.st_size > MOST_OUTPUT_BYTES;
 }
 
-/* `queued` is how long it had to wait for a core, which is known only if its first thread did all the work. */
-static int reap(pid_t child, int *status, struct rusage *usage, double *cpu, double *queued) {
-    siginfo_t ended = {0};
+/* Leaves the child a zombie, so that its entry in /proc can still be read. */
+static bool has_exited(pid_t child) {
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
+}
+
+/* Collects the status of a child that has exited, and what it used. */
+static void reap(pid_t child, struct outcome *outcome) {
     char path[64];
-    double running = 0;
-    if (waitid(P_PID, (id_t)child, &ended, WEXITED | WNOHANG | WNOWAIT) || !ended.si_pid) return 0;
     snprintf(path, sizeof path, "/proc/%d/schedstat", child);
     FILE *file = fopen(path, "r");
-    int is_known = file && fscanf(file, "%lf %lf", &running, queued) == 2;
+    double running_ns = 0, queued_ns = 0;
+    bool has_schedstat = file && fscanf(file, "%lf %lf", &running_ns, &queued_ns) == 2;
     if (file) fclose(file);
-    wait4(child, status, 0, usage);
-    *cpu = (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) + (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * 1e-6;
-    *queued = is_known && running * 1e-9 > 0.995 * *cpu ? *queued * 1e-9 : 0;
-    return 1;
+
+    struct rusage usage = {0};
+    wait4(child, &outcome->wait_status, 0, &usage);
+    outcome->cpu_seconds = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
+    double peak_bytes = (double)usage.ru_maxrss * 1024;
+    if (peak_bytes > outcome->peak_bytes) outcome->peak_bytes = peak_bytes;
+
+    /* schedstat covers only the first thread, so its wait for a core is the program's only if it did all the work. */
+    if (has_schedstat && running_ns * 1e-9 > SINGLE_THREADED_SHARE * outcome->cpu_seconds)
+        outcome->queued_seconds = queued_ns * 1e-9;
+}
+
+/* Turns the forked child into the command, in a process group of its own and with no input. */
+static _Noreturn void become_command(char **command, const sigset_t *original_mask) {
+    setpgid(0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    sigprocmask(SIG_SETMASK, original_mask, NULL);
+    close(STDIN_FILENO);
+    if (open("/dev/null", O_RDONLY) == STDIN_FILENO) execvp(command[0], command);
+    fprintf(stderr, "%s: %s\n", command[0], strerror(errno));
+    _exit(EXIT_NO_SUCH_COMMAND);
+}
+
+/* Waits until the command exits or reaches a limit, or tracetune wants it stopped. */
+static struct outcome supervise(pid_t child, int signal_descriptor, struct limits limits, double began) {
+    enum { SOCKET, SIGNALS, WATCHED };
+    struct pollfd events[WATCHED] = {
+        [SOCKET] = {.fd = TRACETUNE_SOCKET, .events = POLLIN},
+        [SIGNALS] = {.fd = signal_descriptor, .events = POLLIN},
+    };
+    struct outcome outcome = {0};
+    while (!outcome.ending) {
+        int ready = poll(events, WATCHED, POLL_MS);
+        struct signalfd_siginfo received = {0};
+        if (ready > 0 && events[SIGNALS].revents) {
+            if (read(signal_descriptor, &received, sizeof received) < 0) continue;
+        }
+        /* Memory is read only when nothing happened, so that reading it never delays seeing the command's end. */
+        if (ready == 0) {
+            double bytes = visit_descendants(getpid(), NO_SIGNAL);
+            if (bytes > outcome.peak_bytes) outcome.peak_bytes = bytes;
+        }
+
+        if (has_exited(child)) {
+            reap(child, &outcome);
+            outcome.ending = "exited";
+        } else if (events[SOCKET].revents || received.ssi_signo == SIGTERM) {
+            outcome.ending = "stopped";
+        } else if (outcome.peak_bytes > limits.bytes) {
+            outcome.ending = "memory";
+        } else if (now() - began > limits.seconds) {
+            outcome.ending = "timeout";
+        } else if (has_too_much_output(STDOUT_FILENO) || has_too_much_output(STDERR_FILENO)) {
+            outcome.ending = "flood";
+        }
+    }
+    return outcome;
+}
+
+/* Kills the command's process group, and then whatever has left that group, until no child remains. */
+static void kill_descendants(pid_t child) {
+    kill(-child, SIGKILL);
+    for (int round = 0; round < MOST_KILL_ROUNDS; round++) {
+        pid_t reaped;
+        do {
+            reaped = waitpid(-1, NULL, WNOHANG);
+        } while (reaped > 0);
+        if (reaped < 0) return;
+        visit_descendants(getpid(), SIGKILL);
+        usleep(1000);
+    }
 }
 
 int main(int argc, char **argv) {
-    if (argc < 4) return 2;
-    double most_seconds = atof(argv[1]), most_bytes = atof(argv[2]), peak = 0, cpu = 0, queued = 0;
-    sigset_t signals, before;
+    if (argc < 4) return EXIT_CANNOT_START;
+    struct limits limits = {.seconds = atof(argv[1]), .bytes = atof(argv[2])};
+
+    /* The signals arrive through a descriptor, so that one poll waits for them and for the socket. */
+    sigset_t signals, original_mask;
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGTERM);
-    sigprocmask(SIG_BLOCK, &signals, &before);
-    prctl(PR_SET_CHILD_SUBREAPER, 1); /* what leaves the process group stays within reach */
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    struct pollfd events[] = {{0, POLLIN, 0}, {signalfd(-1, &signals, SFD_CLOEXEC), POLLIN, 0}};
+    sigprocmask(SIG_BLOCK, &signals, &original_mask);
+    int signal_descriptor = signalfd(-1, &signals, SFD_CLOEXEC);
+
+    /* Orphans become our children, so that a process which leaves the command's group can still be found. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    struct rlimit no_core_files = {0, 0};
+    setrlimit(RLIMIT_CORE, &no_core_files);
 
     double began = now();
     pid_t child = fork();
-    if (child < 0) return 2;
-    if (!child) {
-        setpgid(0, 0);
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        sigprocmask(SIG_SETMASK, &before, NULL);
-        close(0);
-        if (open("/dev/null", O_RDONLY) == 0) execvp(argv[3], argv + 3);
-        fprintf(stderr, "%s: %s\n", argv[3], strerror(errno));
-        _exit(127);
-    }
-
-    const char *ending = NULL;
-    struct rusage usage = {0};
-    int status = 0;
-    while (!ending) {
-        struct signalfd_siginfo got = {0};
-        int ready = poll(events, 2, POLL_MS);
-        if (ready > 0 && events[1].revents && read(events[1].fd, &got, sizeof got) < 0) continue;
-        double bytes = ready ? 0 : walk(getpid(), 0);
-        if (bytes > peak) peak = bytes;
-        if (reap(child, &status, &usage, &cpu, &queued)) ending = "exited";
-        else if (events[0].revents || got.ssi_signo == SIGTERM) ending = "stopped";
-        else if (peak > most_bytes) ending = "memory";
-        else if (now() - began > most_seconds) ending = "timeout";
-        else if (floods(1) || floods(2)) ending = "flood";
-    }
+    if (child < 0) return EXIT_CANNOT_START;
+    if (child == 0) become_command(argv + 3, &original_mask);
+    struct outcome outcome = supervise(child, signal_descriptor, limits, began);
     double seconds = now() - began;
+    kill_descendants(child);
 
-    kill(-child, SIGKILL);
-    for (int tries = 0; tries < 5000; tries++) {
-        pid_t ended;
-        while ((ended = waitpid(-1, NULL, WNOHANG)) > 0) continue;
-        if (ended < 0) break;
-        walk(getpid(), SIGKILL);
-        usleep(1000);
-    }
-    if ((double)usage.ru_maxrss * 1024 > peak) peak = (double)usage.ru_maxrss * 1024;
-    dprintf(0, "%s %d %.9f %.6f %.0f %.9f\n", ending, WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status), seconds, cpu, peak, queued);
+    int status = WIFSIGNALED(outcome.wait_status) ? -WTERMSIG(outcome.wait_status) : WEXITSTATUS(outcome.wait_status);
+    dprintf(TRACETUNE_SOCKET, "%s %d %.9f %.6f %.0f %.9f\n", outcome.ending, status, seconds, outcome.cpu_seconds,
+            outcome.peak_bytes, outcome.queued_seconds);
     return 0;
 }

@@ -1,27 +1,54 @@
-"""What two builds must share to be the same program."""
+"""Tells whether two builds are the same program."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 
-def fingerprint(files: Iterable[Path], folder: Path) -> tuple[str, int]:
-    """A digest of what gets loaded, and the bytes of code in it. The folder that they were built in does not count."""
-    digest, code = hashlib.sha256(), 0
+class Fingerprint(NamedTuple):
+    digest: str
+    code_bytes: int
+
+
+class _Section(NamedTuple):
+    content: bytes
+    is_code: bool
+
+
+def fingerprint(files: Iterable[Path], folder: Path) -> Fingerprint:
+    """Returns a digest of what the files load into memory, and how much of that is code.
+
+    Each build has its own `folder`, whose path may end up in the binary, so that path is left out of the digest.
+    """
+    digest = hashlib.sha256()
+    code_bytes = 0
     for file in files:
-        with file.open("rb") as opened:
-            try:
-                program = ELFFile(opened)  # type: ignore[no-untyped-call,unused-ignore]
-                sections = list(program.iter_sections()) if program["e_type"] != "ET_REL" else []  # type: ignore[no-untyped-call,unused-ignore]
-            except ELFError:
+        for section in _loaded_sections(file):
+            digest.update(section.content.replace(bytes(folder), b""))
+            if section.is_code:
+                code_bytes += len(section.content)
+    return Fingerprint(digest.hexdigest()[:16], code_bytes)
+
+
+def _loaded_sections(file: Path) -> Iterator[_Section]:
+    """Yields nothing for a file that is not a linked ELF binary. Notes are skipped, as they hold the build's id."""
+    with file.open("rb") as stream:
+        try:
+            binary = ELFFile(stream)  # type: ignore[no-untyped-call,unused-ignore]
+            if binary["e_type"] == "ET_REL":  # an object file
+                return
+            sections = list(binary.iter_sections())  # type: ignore[no-untyped-call,unused-ignore]
+        except ELFError:
+            return
+        for section in sections:
+            is_loaded = section["sh_flags"] & SH_FLAGS.SHF_ALLOC
+            if not is_loaded or section["sh_type"] == "SHT_NOTE":
                 continue
-            for section in sections:
-                if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section["sh_type"] != "SHT_NOTE":
-                    content = b"%d" % section["sh_size"] if section["sh_type"] == "SHT_NOBITS" else section.data()
-                    digest.update(content.replace(bytes(folder), b""))
-                    code += len(content) * bool(section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR)
-    return digest.hexdigest()[:16], code
+            # A section of zeros, such as .bss, has a size but no data in the file.
+            content = b"%d" % section["sh_size"] if section["sh_type"] == "SHT_NOBITS" else section.data()
+            yield _Section(content, is_code=bool(section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR))

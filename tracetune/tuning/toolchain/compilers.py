@@ -1,4 +1,4 @@
-"""The installed compilers, and the optimisation flags that each takes."""
+"""Finds the installed compilers, and the optimisation flags that each takes."""
 
 import hashlib
 import json
@@ -15,185 +15,167 @@ from tracetune.basics.environment import users_environment
 from tracetune.basics.errors import FileError
 from tracetune.basics.folders import cache_folder, replacing
 from tracetune.recorder.building import IS_X86
-
-Alternatives = tuple[str, ...]  # of which a build takes at most one; each may be several words
+from tracetune.tuning.toolchain import candidate_flags
+from tracetune.tuning.toolchain.candidate_flags import Alternatives
 
 NATIVE = "-march=native" if IS_X86 else "-mcpu=native"
 NO_FMA = "-ffp-contract=off"
-LTO, PGO, FAST_MATH = "-flto", "-fprofile-use", "-ffast-math"
-_CPLUSPLUS, _FORTRAN = (".cc", ".cpp", ".cxx", ".c++", ".C"), (".f", ".for", ".f90", ".f95", ".f03", ".f08")
+LTO = "-flto"
+PGO = "-fprofile-use"
+FAST_MATH = "-ffast-math"
+PROBE_SOURCE = "int main(void) { return 0; }\n"  # the program that flags are tried on
 
-# Those that most often matter, best first.
-_USUAL: dict[str, list[Alternatives]] = {
-    "any": [
-        ("-funroll-loops", "-fno-unroll-loops"),
-        ("-mprefer-vector-width=512", "-mprefer-vector-width=256", "-mprefer-vector-width=128"),
-        ("-O2", "-O3", "-Os"),
-        ("-fno-tree-vectorize",),
-        ("-falign-loops=64", "-falign-loops=32"),
-        ("-falign-functions=64",),
-        ("-fno-math-errno",),
-        ("-fno-plt",),
-    ],
-    "gcc": [
-        ("-fno-split-paths",),
-        ("--param=max-unroll-times=4", "--param=max-unroll-times=2", "--param=max-unroll-times=16"),
-        ("-fno-if-conversion -fno-if-conversion2",),
-        ("-fno-tree-pre",),
-        ("-fno-loop-unroll-and-jam",),
-        ("-fvect-cost-model=unlimited", "-fvect-cost-model=cheap"),
-        ("--param=vect-epilogues-nomask=0",),
-        ("-fprefetch-loop-arrays",),
-        ("-ftracer",),
-        ("-fschedule-insns -fsched-pressure",),
-        ("-fipa-pta",),
-        ("-finline-limit=1000",),
-        ("-fno-guess-branch-probability",),
-        ("-fno-ivopts",),
-    ],
-    "clang": [
-        ("-fno-slp-vectorize",),
-        tuple(f"-mllvm -force-vector-interleave={count}" for count in (1, 2, 8)),
-        tuple(f"-mllvm -force-vector-width={count}" for count in (4, 8, 16)),
-        tuple(f"-mllvm -unroll-threshold={size}" for size in (50, 1000)),
-        tuple(f"-mllvm -inline-threshold={size}" for size in (50, 1000)),
-        ("-mllvm -x86-cmov-converter=false",),
-    ],
-}
-# Clang cannot list its optimisations, so these are tried on it.
-_OF_CLANG: list[Alternatives] = [
-    *((f"-f{name}",) for name in ("no-jump-tables", "no-inline-functions", "reroll-loops", "no-strict-aliasing")),
-    *((f"-f{name}",) for name in ("no-optimize-sibling-calls", "no-semantic-interposition", "no-omit-frame-pointer")),
-    *(
-        (f"-mllvm -{name}",)
-        for name in (
-            *("enable-loop-distribute", "enable-loopinterchange", "enable-unroll-and-jam", "enable-loop-flatten"),
-            *("enable-gvn-hoist", "enable-gvn-sink", "enable-newgvn", "enable-loop-versioning-licm", "disable-lsr"),
-            *("enable-partial-inlining", "extra-vectorizer-passes", "enable-misched=false", "disable-machine-licm"),
-            *("enable-load-pre=false", "unroll-runtime=false", "vectorizer-maximize-bandwidth", "hot-cold-split"),
-            *(
-                "enable-epilogue-vectorization=false",
-                "enable-masked-interleaved-mem-accesses",
-                "disable-tail-duplicate",
-            ),
-        )
-    ),
-]
-# GCC lists these as optimisations, but they change results, the ABI or the safety of a program, or write files.
-_NOT_FOR_SPEED = re.compile(
-    "math|cx-|signed-zeros|nans|single-precision|float-store|fp-|finite-loops|short-|pack-struct|reg-struct|wrapv|trapv"
-    "|exception|unwind|data-races|stack-(prot|clash|check)|harden|profil|^branch-prob|vpt|var-tracking|statement-front"
-    "|opt-info|optimization-record|delayed-branch|parallelize|gc-roots|rtti|threadsafe|strict-(enums|volatile)"
-    "|nothrow|section-anchors|inline-atomics|dangerous|unreachable|patch|auto-var|stack-reuse|excess|assume|openmp"
-)
-_PARAMETERS = (
-    *("max-inline-insns-auto", "max-inline-insns-single", "inline-unit-growth", "early-inlining-insns"),
-    *("max-unrolled-insns", "max-average-unrolled-insns", "max-completely-peel-times", "max-completely-peeled-insns"),
-    *("max-peeled-insns", "max-unswitch-insns", "unroll-jam-max-unroll", "max-rtl-if-conversion-insns"),
-    *("max-rtl-if-conversion-unpredictable-cost", "prefetch-latency", "vect-max-version-for-alias-checks"),
-)
+_CPLUSPLUS_SUFFIXES = {".cc", ".cpp", ".cxx", ".c++", ".C"}
+_FORTRAN_SUFFIXES = {".f", ".for", ".f90", ".f95", ".f03", ".f08"}
+_CPLUSPLUS_DRIVERS = {"gcc": "g++", "clang": "clang++"}
+_FORTRAN_DRIVERS = {"gcc": "gfortran"}
+_C_DRIVER = re.compile(r"(gcc|clang)(-\d+)?")
 
 
 @dataclass(frozen=True)
 class Compiler:
     command: str
     family: str  # gcc or clang
-    version: str
+    version: str  # the first line of `--version`
 
     @property
     def major(self) -> int:
-        return int(match[1]) if (match := re.search(r"(\d+)\.\d+\.\d+", self.version)) else 0
+        """The major version, or 0 if it is unknown."""
+        match = re.search(r"(\d+)\.\d+\.\d+", self.version)
+        return int(match[1]) if match else 0
 
     def tool(self, name: str) -> str | None:
-        """One of LLVM's, of this Clang's version."""
-        beside = Path(shutil.which(self.command) or "").resolve().with_name(name)
-        return str(beside) if beside.exists() else shutil.which(f"{name}-{self.major}") or shutil.which(name)
+        """Returns the path of one of LLVM's tools, such as `opt`, or None if this Clang's version of it is missing.
+
+        A tool of another version will not do, since the formats of bitcode and profiles change between versions.
+        """
+        beside_compiler = Path(shutil.which(self.command) or "").resolve().with_name(name)
+        if beside_compiler.exists():
+            return str(beside_compiler)
+        if versioned := shutil.which(f"{name}-{self.major}"):
+            return versioned
+        unversioned = shutil.which(name)
+        if unversioned and _llvm_major(unversioned) in (self.major, None):
+            return unversioned
+        return None
 
 
 @dataclass(frozen=True)
 class Flags:
-    usual: list[Alternatives]
+    """The optimisation flags that a compiler takes."""
+
+    usual: list[Alternatives]  # those that most often matter, the most promising first
     others: list[Alternatives]
     special: list[str]  # those of NATIVE, LTO and PGO that work here
 
 
 def find_compiler(name: str, sources: Sequence[str] = ()) -> Compiler:
-    """`gcc` and `clang` also stand for their drivers of the sources' language."""
-    name, endings = name or ("gcc" if shutil.which("gcc") else "clang"), {Path(each).suffix for each in sources}
-    if endings & set(_CPLUSPLUS):
-        name = re.sub(r"^(gcc|clang)(?=-\d+$|$)", lambda match: {"gcc": "g++", "clang": "clang++"}[match[1]], name)
-    elif {each.lower() for each in endings} & set(_FORTRAN):
-        name = re.sub(r"^gcc(?=-\d+$|$)", "gfortran", name)
-    if not shutil.which(name):
-        raise FileError(name, "no such compiler; tuning needs GCC or Clang")
-    return _identified(name)
+    """Returns the compiler of that name. Without a name, that is GCC if it is installed, and else Clang.
+
+    `gcc` and `clang` stand for the driver of the sources' language: for C++ sources, `gcc-12` means `g++-12`.
+    """
+    default = "gcc" if shutil.which("gcc") else "clang"
+    command = _driver_for(name or default, sources)
+    if not shutil.which(command):
+        raise FileError(command, "no such compiler; tuning needs GCC or Clang")
+    return _identify(command)
+
+
+def _driver_for(name: str, sources: Sequence[str]) -> str:
+    match = _C_DRIVER.fullmatch(name)
+    if not match:
+        return name
+    family, version = match.groups(default="")
+    suffixes = {Path(source).suffix for source in sources}
+    if suffixes & _CPLUSPLUS_SUFFIXES:
+        return _CPLUSPLUS_DRIVERS[family] + version
+    if {suffix.lower() for suffix in suffixes} & _FORTRAN_SUFFIXES:
+        return _FORTRAN_DRIVERS.get(family, family) + version
+    return name
 
 
 @cache
-def _identified(command: str) -> Compiler:
-    text = _output([command, "--version"])
-    if "clang" not in text and "Free Software Foundation" not in text:
+def _identify(command: str) -> Compiler:
+    banner = _output_of([command, "--version"])
+    if "clang" in banner:
+        family = "clang"
+    elif "Free Software Foundation" in banner:
+        family = "gcc"
+    else:
         raise FileError(command, "this compiler is neither GCC nor Clang")
-    return Compiler(command, "clang" if "clang" in text else "gcc", text.splitlines()[0])
+    return Compiler(command, family, version=banner.splitlines()[0])
+
+
+@cache
+def _llvm_major(tool: str) -> int | None:
+    """Returns the major version of one of LLVM's tools, or None if it does not say."""
+    # Older versions of llvm-profdata answer only after a subcommand.
+    for arguments in (["--version"], ["merge", "--version"]):
+        if match := re.search(r"LLVM version (\d+)", _output_of([tool, *arguments])):
+            return int(match[1])
+    return None
 
 
 def flags_of(compiler: Compiler, level: str = "-O3") -> Flags:
-    """What differs from `level`. Each was tried on the compiler once."""
-    digest = hashlib.sha256(repr((compiler, level)).encode() + Path(__file__).read_bytes()).hexdigest()[:16]
-    remembered = cache_folder("compilers") / f"{digest}.json"
+    """Returns the flags that change something at that optimisation level.
+
+    They are tried on the compiler once, and the answer is cached until the compiler or this code changes.
+    """
+    code = Path(__file__).read_bytes() + Path(candidate_flags.__file__).read_bytes()
+    digest = hashlib.sha256(repr((compiler, level)).encode() + code).hexdigest()[:16]
+    cache_file = cache_folder("compilers") / f"{digest}.json"
     try:
-        usual, others, special = json.loads(remembered.read_bytes())
+        usual, others, special = json.loads(cache_file.read_bytes())
     except (OSError, ValueError):
-        usual, others, special = _discover(compiler, level)
-        with replacing(remembered) as partial:
-            partial.write_text(json.dumps([usual, others, special]))
-    return Flags([tuple(each) for each in usual], [tuple(each) for each in others], special)
+        flags = _discover_flags(compiler, level)
+        with replacing(cache_file) as partial:
+            partial.write_text(json.dumps([flags.usual, flags.others, flags.special]))
+        return flags
+    return Flags([tuple(group) for group in usual], [tuple(group) for group in others], special)
 
 
-def _discover(compiler: Compiler, level: str) -> tuple[list[Alternatives], list[Alternatives], list[str]]:
-    usual = [tuple(each for each in group if each != level) for group in _USUAL["any"] + _USUAL[compiler.family]]
-    taken = {_subject(word) for group in usual for each in group for word in each.split()}
-    listed = _listed_by_gcc(compiler, level) if compiler.family == "gcc" else _OF_CLANG
-    others = [group for group in listed if _subject(group[0]) not in taken]
+def _discover_flags(compiler: Compiler, level: str) -> Flags:
+    usual = candidate_flags.usual_flags(compiler.family, level)
+    if compiler.family == "gcc":
+        listing = _output_of([compiler.command, level, "-Q", "--help=optimizers", "--help=params"])
+        listed = candidate_flags.gcc_flags(listing)
+    else:
+        listed = candidate_flags.clang_flags()
+    others = candidate_flags.without_options_of(usual, listed)
+
     with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "t.c").write_text("int main(void) { return 0; }\n")
-
-        def works(*words: str) -> bool:
-            command = [compiler.command, level, "-Werror", *words, "-x", "c", "t.c", "-o", "t"]
-            return subprocess.run(command, cwd=scratch, capture_output=True, check=False).returncode == 0
-
-        def accepted(groups: list[Alternatives]) -> list[Alternatives]:
-            if works("-c", *(word for group in groups for word in group[0].split())):
-                return groups
-            half = len(groups) // 2
-            return accepted(groups[:half]) + accepted(groups[half:]) if half else []
-
-        can_profile = works("-fprofile-generate") and (compiler.family == "gcc" or compiler.tool("llvm-profdata"))
-        special = [flag for flag in (NATIVE, LTO) if works(flag)] + [PGO] * bool(can_profile)
-        return accepted(usual), accepted(others), special
+        probe = _Probe(compiler, level, Path(scratch))
+        special = [flag for flag in (NATIVE, LTO) if probe.builds_with(flag)]
+        can_read_profiles = compiler.family == "gcc" or compiler.tool("llvm-profdata") is not None
+        if can_read_profiles and probe.builds_with("-fprofile-generate"):
+            special.append(PGO)
+        return Flags(probe.accepted(usual), probe.accepted(others), special)
 
 
-def _listed_by_gcc(compiler: Compiler, level: str) -> list[Alternatives]:
-    groups: list[Alternatives] = []
-    listing = _output([compiler.command, level, "-Q", "--help=optimizers", "--help=params"])
-    for name, state in re.findall(r"^ +-f([\w-]+)\s+\[(en|dis)abled\]", listing, re.MULTILINE):
-        if not _NOT_FOR_SPEED.search(name):
-            groups.append((f"-f{'no-' * (state == 'en')}{name}",))
-    for name, values, now in re.findall(r"^ +-f([\w-]+)=\[([\w|-]+)\][ \t]+(\w\S*)", listing, re.MULTILINE):
-        if not _NOT_FOR_SPEED.search(name):
-            groups.append(tuple(f"-f{name}={value}" for value in values.split("|") if value != now))
-    for name, now in re.findall(r"^ +--param=([\w-]+)=[ \t]+([1-9]\d*)$", listing, re.MULTILINE):
-        if name in _PARAMETERS:
-            groups.append((f"--param={name}={int(now) * 4}", f"--param={name}={int(now) // 2}"))
-    return groups
+class _Probe:
+    """Tries flags on an empty program."""
+
+    def __init__(self, compiler: Compiler, level: str, folder: Path) -> None:
+        self._command = [compiler.command, level, "-Werror"]
+        self._folder = folder
+        (folder / "probe.c").write_text(PROBE_SOURCE)
+
+    def builds_with(self, *words: str) -> bool:
+        command = [*self._command, *words, "-x", "c", "probe.c", "-o", "probe"]
+        return subprocess.run(command, cwd=self._folder, capture_output=True, check=False).returncode == 0
+
+    def accepted(self, groups: list[Alternatives]) -> list[Alternatives]:
+        """Returns the groups whose first flag compiles. Most do, so it tries all at once and bisects on a failure."""
+        words = [word for group in groups for word in group[0].split()]
+        if self.builds_with("-c", *words):
+            return groups
+        if len(groups) <= 1:
+            return []
+        half = len(groups) // 2
+        return self.accepted(groups[:half]) + self.accepted(groups[half:])
 
 
-def _subject(flag: str) -> str:
-    return flag.removeprefix("--param=").replace("-fno-", "-f").partition("=")[0]
-
-
-def _output(command: list[str]) -> str:
-    environment = users_environment() | {"LC_ALL": "C"}
-    return subprocess.run(
-        command, capture_output=True, text=True, errors="replace", env=environment, check=False
-    ).stdout
+def _output_of(command: list[str]) -> str:
+    environment = users_environment() | {"LC_ALL": "C"}  # the output is parsed, so it must not be translated
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment, check=False)
+    return result.stdout

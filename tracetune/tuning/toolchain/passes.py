@@ -1,4 +1,4 @@
-"""LLVM's passes as a pipeline for `opt`."""
+"""LLVM's passes, and an order of them as a pipeline for `opt`."""
 
 import subprocess
 from collections.abc import Sequence
@@ -7,35 +7,66 @@ from functools import cache
 from tracetune.basics.errors import TracetuneError
 from tracetune.tuning.toolchain.compilers import Compiler
 
-_LOOP = ("loop-rotate", "indvars", "loop-idiom", "loop-deletion", "loop-unroll-full", "loop-instsimplify")
-_FUNCTION = (
-    *("early-cse", "instcombine", "simplifycfg", "gvn", "sccp", "reassociate", "jump-threading", "dse", "adce"),
-    *("correlated-propagation", "memcpyopt", "tailcallelim", "sink", "mldst-motion", "sroa", "loop-unroll"),
-    *("loop-vectorize", "slp-vectorizer", "vector-combine", "loop-distribute", "loop-load-elim", "div-rem-pairs"),
+_FUNCTION_PASSES = (
+    "early-cse",
+    "instcombine",
+    "simplifycfg",
+    "gvn",
+    "sccp",
+    "reassociate",
+    "jump-threading",
+    "dse",
+    "adce",
+    "correlated-propagation",
+    "memcpyopt",
+    "tailcallelim",
+    "sink",
+    "mldst-motion",
+    "sroa",
+    "loop-unroll",
+    "loop-vectorize",
+    "slp-vectorizer",
+    "vector-combine",
+    "loop-distribute",
+    "loop-load-elim",
+    "div-rem-pairs",
 )
-# Each as the pass manager must be told of it.
+_LOOP_PASSES = ("loop-rotate", "indvars", "loop-idiom", "loop-deletion", "loop-unroll-full", "loop-instsimplify")
+_MEMORY_SSA_LOOP_PASSES = ("licm", "simple-loop-unswitch")
+_CALL_GRAPH_PASSES = ("inline", "function-attrs")
+_MODULE_PASSES = ("ipsccp", "globalopt")
+
+# In a pipeline, each pass must be wrapped in the name of the unit that it works on.
 PASSES = {
-    **{name: f"function({name})" for name in _FUNCTION},
-    **{name: f"function(loop({name}))" for name in _LOOP},
-    **{name: f"function(loop-mssa({name}))" for name in ("licm", "simple-loop-unswitch")},
-    **{name: f"cgscc({name})" for name in ("inline", "function-attrs")},
-    **{name: name for name in ("ipsccp", "globalopt")},
+    **{name: f"function({name})" for name in _FUNCTION_PASSES},
+    **{name: f"function(loop({name}))" for name in _LOOP_PASSES},
+    **{name: f"function(loop-mssa({name}))" for name in _MEMORY_SSA_LOOP_PASSES},
+    **{name: f"cgscc({name})" for name in _CALL_GRAPH_PASSES},
+    **{name: name for name in _MODULE_PASSES},
 }
-# Every order starts from SSA form, without which no pass can do much.
-_FIRST = "function(sroa),function(simplifycfg)"
+# Every order starts by building SSA form, without which no pass can do much.
+_INTO_SSA_FORM = "function(sroa),function(simplifycfg)"
+_WHAT_IS_NEEDED = 'searching the order of passes needs compiler = "clang", and opt from its LLVM'
 
 
 def pipeline(names: Sequence[str]) -> str:
-    return ",".join([_FIRST, *(PASSES[name] for name in names)])
+    """Returns the value of `opt -passes=` that runs these passes in this order."""
+    return ",".join([_INTO_SSA_FORM, *(PASSES[name] for name in names)])
 
 
 @cache
 def known_passes(compiler: Compiler) -> tuple[str, ...]:
-    if compiler.family != "clang" or not (opt := compiler.tool("opt")):
-        raise TracetuneError('searching the order of passes needs compiler = "clang", and opt from its LLVM')
+    """Returns those of `PASSES` that the `opt` of this Clang has."""
+    if compiler.family != "clang":
+        raise TracetuneError(_WHAT_IS_NEEDED)
+    opt = compiler.tool("opt")
+    if opt is None:
+        raise TracetuneError(f"{_WHAT_IS_NEEDED}; no opt of LLVM {compiler.major} is installed")
+    if _accepts(opt, list(PASSES)):
+        return tuple(PASSES)
+    return tuple(name for name in PASSES if _accepts(opt, [name]))
 
-    def works(names: Sequence[str]) -> bool:
-        command = [opt, f"-passes={pipeline(names)}", "-disable-output"]
-        return subprocess.run(command, input=b"", capture_output=True, check=False).returncode == 0
 
-    return tuple(PASSES) if works(list(PASSES)) else tuple(name for name in PASSES if works([name]))
+def _accepts(opt: str, names: Sequence[str]) -> bool:
+    command = [opt, f"-passes={pipeline(names)}", "-disable-output"]
+    return subprocess.run(command, input=b"", capture_output=True, check=False).returncode == 0

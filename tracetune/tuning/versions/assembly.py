@@ -1,4 +1,9 @@
-"""Edits a file's assembly, so that its copies agree with its ordinary build on every variable and every address."""
+"""Compiles a source file once as usual and again for each clone, and edits the assembly so that all builds agree.
+
+The program must behave as if the file had been compiled once. So a clone uses the ordinary build's static variables,
+and where it takes the address of a function, it gets that of the ordinary build's function. For that, the ordinary
+build exports its statics as `tracetune_static_NAME`, and its static functions as `tracetune_address_NAME`.
+"""
 
 import re
 from collections import Counter
@@ -9,85 +14,155 @@ from pathlib import Path
 from tracetune.basics.errors import FileError
 from tracetune.tuning.build.tools import Symbol, Toolbox
 
-ADDRESS_OF = "tracetune_address_"
-_OF_THE_COMPILER = re.compile(r"^(\.|CSWTCH|__const|switch\.table|_ZT|DW\.ref|_ZStL8__ioinit)")
-_USES_AN_ADDRESS = re.compile(r"^(\s+(?:(?!call|j|notrack)[a-z]\w*|\.quad|\.long)\s)(.*)", re.MULTILINE)
-_PLAIN_NAME = re.compile(r"(?<![\w.%@])[A-Za-z_]\w*(?![\w.])")
+ADDRESS_PREFIX = "tracetune_address_"
+_STATIC_PREFIX = "tracetune_static_"
+
+# Kinds of symbol, by nm's letters.
+_STATIC_FUNCTION = "t"
+GLOBAL_FUNCTION = "T"
+_WEAK_FUNCTION = "W"
+_STATIC_VARIABLES = "bd"
+GLOBAL_VARIABLES = "BDR"
+
+_VECTOR_ALIGNMENT_BITS = 6  # 64 bytes, which suits the widest vectors
+_MADE_BY_THE_COMPILER = re.compile(r"^(\.|CSWTCH|__const|switch\.table|_ZT|DW\.ref|_ZStL8__ioinit)")
+_LABEL = re.compile(r"^(\S+):", re.MULTILINE)
+_COMMON_VARIABLE = re.compile(r"^(\s*\.comm\s+\S+?,\s*\d+,)\s*(\d+)", re.MULTILINE)  # .comm NAME,SIZE,ALIGNMENT
+# A word of data, or an instruction other than a call or a jump. A function's name among its operands is an address.
+_USES_ADDRESSES = re.compile(r"^(\s+(?:(?!call|j|notrack)[a-z]\w*|\.quad|\.long)\s)(.*)", re.MULTILINE)
+_C_NAME = re.compile(r"(?<![\w.%@])[A-Za-z_]\w*(?![\w.])")
 
 
 @dataclass(frozen=True)
-class Shared:
-    """What the ordinary build offers to the copies."""
+class Exports:
+    """What the ordinary build offers to the clones."""
 
-    statics: dict[str, int]  # sizes, by the names that all builds agree on
+    static_sizes: dict[str, int]  # by shared name; see `_shared_names`
     functions: frozenset[str]
 
 
-def ordinary_build(tools: Toolbox, source: str, flags: str, target: Path) -> Shared:
-    code, symbols = _compiled(tools, source, flags, target)
-    statics = _statics(symbols)
-    # A copy that has wider vectors counts on a stricter alignment.
-    variables = {name for name, each in symbols.items() if each.kind in "bdBDR" and not _OF_THE_COMPILER.match(name)}
-    code = re.sub(r"^(\S+):", lambda label: "\t.p2align 6\n" * (label[1] in variables) + label[0], code, flags=re.M)
-    code = re.sub(r"^(\s*\.comm\s+\S+?,\s*\d+,)\s*(\d+)", lambda m: f"{m[1]}{max(int(m[2]), 64)}", code, flags=re.M)
-    for name in _functions(symbols, "t"):
-        code += f"\n\t.globl {ADDRESS_OF}{name}\n\t.hidden {ADDRESS_OF}{name}\n\t.set {ADDRESS_OF}{name}, {name}\n"
-    _assemble(tools, source, code, target, statics, ".globl")
-    return Shared({key: symbols[name].size for name, key in statics.items()}, _functions(symbols, "tTW"))
+def build_ordinary(tools: Toolbox, source: str, flags: str, target: Path) -> Exports:
+    """Compiles the source into the object file `target`, with its static variables and functions exported."""
+    code, symbols = _compile_to_assembly(tools, source, flags, target)
+    shared_names = _shared_names(symbols)
+    code = _align_variables(code, symbols)
+    for function in _functions(symbols, _STATIC_FUNCTION):
+        alias = ADDRESS_PREFIX + function
+        code += f"\n\t.globl {alias}\n\t.hidden {alias}\n\t.set {alias}, {function}\n"
+    _assemble(tools, source, code, target, shared_names, binding=".globl")
+    return Exports(
+        static_sizes={shared_name: symbols[name].size for name, shared_name in shared_names.items()},
+        functions=_functions(symbols, _STATIC_FUNCTION + GLOBAL_FUNCTION + _WEAK_FUNCTION),
+    )
 
 
-def copy_build(tools: Toolbox, source: str, flags: str, target: Path, shared: Shared) -> None:
-    """It calls its own functions, but where it takes one's address it gets the ordinary build's."""
-    code, symbols = _compiled(tools, source, flags, target)
-    # One that the ordinary build has optimised away is never written or never read, so a copy of its own will do.
-    statics = {name: key for name, key in _statics(symbols).items() if any(_may_be(key, own) for own in shared.statics)}
-    for name, key in statics.items():
-        if shared.statics.get(key) != symbols[name].size:
-            raise FileError(source, f"its static variable {_stem(key)} is not the same under {flags}; make it global")
-    both = shared.functions & _functions(symbols, "tT")
-
-    def redirected(line: re.Match[str]) -> str:
-        return line[1] + _PLAIN_NAME.sub(lambda name: ADDRESS_OF * (name[0] in both) + name[0], line[2])
-
-    _assemble(tools, source, _USES_AN_ADDRESS.sub(redirected, code), target, statics, ".weak")
-
-
-def _compiled(tools: Toolbox, source: str, flags: str, target: Path) -> tuple[str, dict[str, Symbol]]:
-    text = target.with_suffix(".s")
-    tools.compile(source, flags, "-fno-lto", "-S", source, "-o", text)
-    tools.run(source, [tools.compiler.command, "-c", text, "-o", target])
-    return text.read_text(errors="surrogateescape"), tools.symbols(target)
+def build_clone(tools: Toolbox, source: str, flags: str, target: Path, exports: Exports) -> None:
+    """Compiles the source into the object file `target`, using the ordinary build's statics and addresses."""
+    code, symbols = _compile_to_assembly(tools, source, flags, target)
+    shared_names = {}
+    for name, shared_name in _shared_names(symbols).items():
+        # A variable that the ordinary build optimised away is never written or never read, so the clone keeps its own.
+        if not any(_may_be_the_same(shared_name, exported) for exported in exports.static_sizes):
+            continue
+        if exports.static_sizes.get(shared_name) != symbols[name].size:
+            variable = _name_in_source(shared_name)
+            raise FileError(source, f"its static variable {variable} is not the same under {flags}; make it global")
+        shared_names[name] = shared_name
+    functions_in_both = exports.functions & _functions(symbols, _STATIC_FUNCTION + GLOBAL_FUNCTION)
+    code = _redirect_addresses(code, functions_in_both)
+    _assemble(tools, source, code, target, shared_names, binding=".weak")
 
 
-def _assemble(tools: Toolbox, source: str, code: str, target: Path, statics: dict[str, str], binding: str) -> None:
-    for name in statics:
+def _compile_to_assembly(tools: Toolbox, source: str, flags: str, target: Path) -> tuple[str, dict[str, Symbol]]:
+    """Returns the assembly, and the symbols that it defines."""
+    assembly_file = target.with_suffix(".s")
+    tools.compile(source, flags, "-fno-lto", "-S", source, "-o", assembly_file)
+    tools.run(source, [tools.compiler.command, "-c", assembly_file, "-o", target])
+    return assembly_file.read_text(errors="surrogateescape"), tools.symbols(target)
+
+
+def _align_variables(code: str, symbols: dict[str, Symbol]) -> str:
+    """A clone with wider vectors counts on a stricter alignment than the ordinary build would give its variables."""
+    variables = _users_variables(symbols, _STATIC_VARIABLES + GLOBAL_VARIABLES)
+
+    def align_label(label: re.Match[str]) -> str:
+        if label[1] in variables:
+            return f"\t.p2align {_VECTOR_ALIGNMENT_BITS}\n{label[0]}"
+        return label[0]
+
+    def align_common(directive: re.Match[str]) -> str:
+        alignment = max(int(directive[2]), 1 << _VECTOR_ALIGNMENT_BITS)
+        return f"{directive[1]}{alignment}"
+
+    code = _LABEL.sub(align_label, code)
+    return _COMMON_VARIABLE.sub(align_common, code)
+
+
+def _redirect_addresses(code: str, functions: Collection[str]) -> str:
+    """Makes the code take the ordinary build's addresses of these functions. It still calls its own."""
+
+    def redirect_name(name: re.Match[str]) -> str:
+        return ADDRESS_PREFIX + name[0] if name[0] in functions else name[0]
+
+    def redirect_line(line: re.Match[str]) -> str:
+        operation, operands = line.groups()
+        return operation + _C_NAME.sub(redirect_name, operands)
+
+    return _USES_ADDRESSES.sub(redirect_line, code)
+
+
+def _assemble(tools: Toolbox, source: str, code: str, target: Path, shared_names: dict[str, str], binding: str) -> None:
+    """Assembles the code, with its static variables made visible to the linker under their shared names.
+
+    `binding` is `.globl` for the ordinary build and `.weak` for a clone, so that the linker keeps the former's.
+    """
+    for name in shared_names:
+        # A zeroed static is declared with .local and .comm. Without .local, the linker merges it by itself.
         code, is_common = re.subn(rf"^\s*\.local\s+{re.escape(name)}\s*$", "", code, flags=re.MULTILINE)
-        code += f"\n\t.hidden {name}\n" + f"\t{binding} {name}\n" * (not is_common)
-    (text := target.with_suffix(".s")).write_text(code, errors="surrogateescape")
-    tools.run(source, [tools.compiler.command, "-c", text, "-o", target])
-    renamings = (f"--redefine-sym={name}=tracetune_static_{key}" for name, key in statics.items())
+        code += f"\n\t.hidden {name}\n"
+        if not is_common:
+            code += f"\t{binding} {name}\n"
+    assembly_file = target.with_suffix(".s")
+    assembly_file.write_text(code, errors="surrogateescape")
+    tools.run(source, [tools.compiler.command, "-c", assembly_file, "-o", target])
+    renamings = [f"--redefine-sym={name}={_STATIC_PREFIX}{shared_name}" for name, shared_name in shared_names.items()]
     tools.run(source, ["objcopy", *renamings, target])
 
 
-def _statics(symbols: dict[str, Symbol]) -> dict[str, str]:
-    """Each with a name for all builds. GCC numbers those of functions in an order that depends on the flags."""
-    keys = {
-        name: f"{_stem(name)}.line{each.line}" if each.line and name != _stem(name) else name
-        for name, each in symbols.items()
-        if each.kind in "bd" and not _OF_THE_COMPILER.match(name)
+def _shared_names(symbols: dict[str, Symbol]) -> dict[str, str]:
+    """Maps the symbol of each static variable to a name that is the same in every build.
+
+    GCC numbers the statics inside functions, as in `count.3`, in an order that depends on the flags. So the number
+    is replaced with the line of the definition, as in `count.line42`, where that is unambiguous.
+    """
+    proposed = {}
+    for name, symbol in _users_variables(symbols, _STATIC_VARIABLES).items():
+        is_numbered = name != _name_in_source(name)
+        proposed[name] = f"{_name_in_source(name)}.line{symbol.line}" if is_numbered and symbol.line else name
+    uses = Counter(proposed.values())
+    return {name: shared_name if uses[shared_name] == 1 else name for name, shared_name in proposed.items()}
+
+
+def _users_variables(symbols: dict[str, Symbol], kinds: str) -> dict[str, Symbol]:
+    """Returns the variables of these kinds, without those that the compiler made, such as jump tables."""
+    return {
+        name: symbol
+        for name, symbol in symbols.items()
+        if symbol.kind in kinds and not _MADE_BY_THE_COMPILER.match(name)
     }
-    uses = Counter(keys.values())
-    return {name: key if uses[key] == 1 else name for name, key in keys.items()}
 
 
-def _functions(symbols: dict[str, Symbol], kinds: Collection[str]) -> frozenset[str]:
-    """Without the parts that the compiler made, such as the bodies of parallel loops."""
-    return frozenset(name for name, each in symbols.items() if each.kind in kinds and _PLAIN_NAME.fullmatch(name))
+def _functions(symbols: dict[str, Symbol], kinds: str) -> frozenset[str]:
+    """Returns the functions of these kinds, without those that the compiler made, such as a parallel loop's body."""
+    return frozenset(name for name, symbol in symbols.items() if symbol.kind in kinds and _C_NAME.fullmatch(name))
 
 
-def _may_be(key: str, other: str) -> bool:
-    return key == other if ".line" in key and ".line" in other else _stem(key) == _stem(other)
+def _may_be_the_same(shared_name: str, other: str) -> bool:
+    if ".line" in shared_name and ".line" in other:
+        return shared_name == other
+    return _name_in_source(shared_name) == _name_in_source(other)
 
 
-def _stem(name: str) -> str:
+def _name_in_source(name: str) -> str:
+    """Returns `count` for `count.3` and for `count.line42`."""
     return re.sub(r"(\.(line)?\d+)+$", "", name)

@@ -1,4 +1,4 @@
-"""Builds a program with several versions of a function, and runs it once."""
+"""`multiversion`: builds a program with several versions of a function, and runs it once to see which it keeps."""
 
 import re
 from collections.abc import Sequence
@@ -12,6 +12,8 @@ from tracetune.tuning.measure.watching import Watch
 from tracetune.tuning.running.commands import Control
 from tracetune.tuning.versions.cloning import build_versions
 
+_KEEPS_VERSION = re.compile(r"Keeps version (\d+)")  # a decision, as chooser.c words it
+
 
 def multiversion(
     experiment: Experiment,
@@ -24,17 +26,26 @@ def multiversion(
     trace: Path | None = None,
     passes_through: bool = False,
 ) -> dict[str, Any]:
-    """Without `program`, the build is not kept."""
+    """Returns what the command prints as JSON.
+
+    The build is kept only if `program` says where. With `trace`, the run is recorded there. With `passes_through`,
+    the program writes to this process's output.
+    """
     experiment.spare_sources(program)
     with closing(Toolbox(experiment, control)) as tools:
-        built = program.absolute() if program else tools.work / f"{function}-versions"
-        found: dict[str, Any] = {
-            "program": program and str(program),
-            "versions": build_versions(tools, function, variants, built),
-        }
+        target = program.absolute() if program else tools.work / f"{function}-versions"
+        versions = build_versions(tools, function, variants, target)
+        summary = {"program": str(program) if program else None, "versions": versions}
         if not run:
-            return found
-        watch = Watch(tools, built, trace, {}, passes_through)
+            return summary
+        watch = Watch(tools, target, trace, {}, passes_through)
         watched = watch.finish(watch.run())
-    kept = [int(match[1]) for _, text in watched.decisions if (match := re.match(r"Keeps version (\d+)", text))]
-    return found | {"kept": found["versions"][kept[-1]] if kept else None, **watched.summary()}
+    return {**summary, "kept": _last_kept(versions, watched.decisions), **watched.summary()}
+
+
+def _last_kept(versions: Sequence[str], decisions: Sequence[tuple[float, str]]) -> str | None:
+    """Returns the flags of the version that the program settled on last, or None if it never settled."""
+    for _, text in reversed(decisions):
+        if match := _KEEPS_VERSION.match(text):
+            return versions[int(match[1])]
+    return None
