@@ -7,9 +7,10 @@ BIN := $(VENV)/bin
 run: $(VENV)/run-ready
 	$(BIN)/tracetune demo
 
+# make test [TESTS=files or folders]
 test: $(VENV)/dev-ready
 	@$(BIN)/python -m compileall -q tracetune # once, for the many processes that the tests start
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(TESTS)
 
 lint: $(VENV)/dev-ready
 	$(BIN)/ruff check .

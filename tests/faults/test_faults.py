@@ -1,4 +1,4 @@
-"""Limits, full disks, kills and races; and the frozen files of each stored format."""
+"""Limits, full disks, kills and races."""
 
 import gzip
 import resource
@@ -42,11 +42,11 @@ def hdf5_bomb(file):
         )
 
 
-def crowd(file):
+def too_many_threads(file):
     file.write_text("#Paraver (x):9_ns:0:1:1(999999999:1)\n1:0:1:1:1:0:9:1\n")
 
 
-def nest(file):
+def too_deep_json(file):
     file.write_bytes(b'[{"ph": "X", "args": ' + b"[" * 10**6)
 
 
@@ -56,8 +56,8 @@ def nest(file):
         (json_bomb, "500 times"),
         (paraver_bomb, "500 times|line"),
         (hdf5_bomb, "500 times"),
-        (crowd, "the limit is"),
-        (nest, "damaged"),
+        (too_many_threads, "the limit is"),
+        (too_deep_json, "damaged"),
     ],
 )
 def test_what_exceeds_a_limit_is_refused_under_a_memory_cap(write, said, tmp_path, monkeypatch):
@@ -69,7 +69,7 @@ def test_what_exceeds_a_limit_is_refused_under_a_memory_cap(write, said, tmp_pat
 
 @pytest.fixture
 def slow_trace(tmp_path):
-    (tmp_path / "slow.json").write_bytes(b"[" + b"".join(EVENT % (2 * each) for each in range(150_000)))
+    (tmp_path / "slow.json").write_bytes(b"[" + b"".join(EVENT % (2 * call) for call in range(150_000)))
     return tmp_path / "slow.json"
 
 
@@ -85,10 +85,11 @@ def converting(trace):
 def test_an_interrupted_conversion_leaves_nothing_that_is_used(slow_trace, how):
     with converting(slow_trace) as child:
         time.sleep(0.3)
-        helpers = psutil.Process(child.pid).children()
+        converters = psutil.Process(child.pid).children()
         child.send_signal(how)
         assert b"Traceback" not in child.communicate()[1]
-    assert not [each for each in psutil.wait_procs(helpers, timeout=5)[1] if each.status() != psutil.STATUS_ZOMBIE]
+    _, survivors = psutil.wait_procs(converters, timeout=5)
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in survivors)
     assert as_json("info", slow_trace)["events"] == 150_000
     assert not any(cache_folder("traces").glob("converting-*"))
 
@@ -106,7 +107,8 @@ def test_a_trace_that_grows_while_it_is_read_is_not_kept(slow_trace):
 
 
 def test_a_full_disk_spoils_no_earlier_file(tmp_path):
-    demo, target = copy_of_demo(tmp_path), tmp_path / "out.h5"
+    demo = copy_of_demo(tmp_path)
+    target = tmp_path / "out.h5"
 
     def on_a_full_disk(*arguments):
         def limit():
@@ -118,9 +120,11 @@ def test_a_full_disk_spoils_no_earlier_file(tmp_path):
     failed = on_a_full_disk("info", demo)
     assert (failed.returncode, failed.stderr.count("\n"), "too large" in failed.stderr) == (1, 1, True), failed.stderr
     tracetune.convert(demo, target)
-    before, failed = target.read_bytes(), on_a_full_disk("convert", demo, target)
+    before = target.read_bytes()
+    failed = on_a_full_disk("convert", demo, target)
     assert (failed.returncode, failed.stderr.count("\n")) == (1, 1), failed.stderr
-    assert target.read_bytes() == before and not list(tmp_path.glob(".*"))
+    assert target.read_bytes() == before
+    assert not list(tmp_path.glob(".*"))
 
 
 def test_without_a_home_it_works_and_says_that_results_are_not_kept(program):

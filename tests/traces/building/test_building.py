@@ -99,7 +99,8 @@ def test_a_region_of_the_program_may_be_called_tasks():
 
 def test_ids_do_not_depend_on_the_grouping():
     lines = ["0:+z 1:+y 2:-y 3:-z", "0:+a 1:-a 2:+z 3:+b 4:-b 5:-z", "0:+m 1:-m"]
-    one, three = sketch(*lines), sketch(*lines, groups=3)
+    one = sketch(*lines)
+    three = sketch(*lines, groups=3)
     assert one.rows.path.tolist() == three.rows.path.tolist()
     assert [one.path_name(path) for path in range(1, len(one.paths))] == ["a", "m", "z", "b", "y"]
 

@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 
 import tracetune
+from tests.support.corpus import TESTS
 from tests.support.sketch import table
 from tracetune import FileError
 from tracetune.traces.store.seal import Seal
 from tracetune.traces.trace import TABLES
-
-HERE = Path(__file__).parents[1]
 
 
 @pytest.fixture
@@ -45,13 +44,6 @@ def test_a_store_opens_directly_and_is_mapped(store, jacobi):
 
 def test_a_store_names_no_folder_of_the_machine_that_wrote_it(store, jacobi):
     assert bytes(jacobi[4].source.parent) not in store.read_bytes()
-
-
-def test_the_frozen_store_of_version_1():
-    trace = tracetune.open_trace(HERE.parent / "data" / "store-v1.h5")
-    assert tracetune.info(trace).events[0] == 446
-    assert table(trace, "visits", "region")["work"] == 54
-    assert tracetune.metrics(trace, window="whole").mpi_load_balance[0] == pytest.approx(0.981514081186868)
 
 
 def test_a_store_that_another_tool_compressed(store, jacobi):
@@ -91,16 +83,14 @@ def test_links_to_other_files_are_not_followed(store, jacobi):
         tracetune.open_trace(store)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        f"{name}/{column.name}"
-        for name, kind in TABLES.items()
-        for column in kind.columns()
-        if (column.into or name == "paths")
-        and name in ("rows", "paths", "sends", "locations", "blocks", "cells", "slots", "tiles", "shares")
-    ],
-)
+def columns_of_ids():
+    for name in ("rows", "paths", "sends", "locations", "blocks", "cells", "slots", "tiles", "shares"):
+        for column in TABLES[name].columns():
+            if column.into or name == "paths":
+                yield f"{name}/{column.name}"
+
+
+@pytest.mark.parametrize("name", list(columns_of_ids()))
 @pytest.mark.parametrize("value", [-2, 10**9])
 def test_an_id_out_of_range_is_refused(store, name, value):
     with h5py.File(store, "r+") as file:
@@ -116,7 +106,8 @@ def test_wrong_values_that_pass_the_checks_stay_within_bounds(store, seed):
     rng = np.random.default_rng(seed)
     with h5py.File(store, "r+") as file:
         for name in ("rows/time", "rows/path", "rows/flags", "cells/slot", "sends/time", "receives/send"):
-            file[name][...] = rng.permutation(file[name][()]) if rng.random() < 0.5 else file[name][()]
+            if rng.random() < 0.5:
+                file[name][...] = rng.permutation(file[name][()])
     trace = tracetune.open_trace(store)
     assert len(tracetune.profile(trace, "time,max_duration,bytes_sent", "location", window="0.2:0.4")) == 4
     assert len(tracetune.instances(trace, "useful_time", "sweep", top=3)) <= 3
@@ -124,7 +115,7 @@ def test_wrong_values_that_pass_the_checks_stay_within_bounds(store, seed):
 
 
 def test_the_manual_describes_every_column():
-    manual = (HERE.parents[1] / "docs" / "store.md").read_text()
+    manual = (TESTS.parent / "docs" / "store.md").read_text()
     for name, kind in TABLES.items():
         (entry,) = re.findall(rf"^\| `{name}` \|.*", manual, re.MULTILINE)
         shared = {"location", "row", "time"} if "(event)" in entry else set()
@@ -133,7 +124,8 @@ def test_the_manual_describes_every_column():
 
 def test_a_large_store_is_checked_again_only_after_a_change(jacobi, tmp_path, monkeypatch):
     monkeypatch.setattr("tracetune.traces.store.seal.SMALLEST_SEALED", 0)
-    tracetune.convert(jacobi[1], file := tmp_path / "run.h5")
+    file = tmp_path / "run.h5"
+    tracetune.convert(jacobi[1], file)
     assert not Seal(file.stat()).is_intact
     assert table(tracetune.open_trace(file)) == table(tracetune.open_trace(file)) == table(jacobi[1])
     assert Seal(file.stat()).is_intact
