@@ -157,7 +157,7 @@ def _idle_threads(trace: Trace) -> Metric:
 
 def _cause_metrics(trace: Trace) -> Iterator[Metric]:
     has_several_threads = bool(np.count_nonzero(trace.is_thread) > 1)
-    is_parallel = has_several_threads and (has_mpi(trace) or len(trace.teams) > 0)
+    is_parallel = has_several_threads and any(group.links_locations(trace) for group in GROUPS)
     reason = missing_communication(trace)
     yield Metric(
         key="critical_path",

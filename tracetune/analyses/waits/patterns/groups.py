@@ -39,12 +39,17 @@ class Total:
 class Group:
     total: Total
     activities: tuple[Activity, ...]  # of the calls that wait; an exported wait gets the first
+    links_locations: Callable[[Trace], bool]  # whether it gives this trace a critical path and delay costs to show
     weakened_by: str = ""  # the key of the health check that counts its unmatched records
     is_waiting: bool = True  # False for time that is charged like a wait, but that no other location causes
 
 
 def has_openmp(trace: Trace) -> bool:
     return Activity.OPENMP in trace.activities
+
+
+def _has_teams(trace: Trace) -> bool:
+    return len(trace.teams) > 0
 
 
 MPI_WAIT = Total(
@@ -77,9 +82,27 @@ OMP_WAIT = Total(
     ),
 )
 
-POINT_TO_POINT = Group(total=MPI_WAIT, activities=MPI_ACTIVITIES, weakened_by="unmatched_messages")
-COLLECTIVE = Group(total=MPI_WAIT, activities=MPI_ACTIVITIES, weakened_by="unmatched_collectives")
-COMPLETION = Group(
-    total=MPI_COMPLETION, activities=MPI_ACTIVITIES, weakened_by="unmatched_collectives", is_waiting=False
+POINT_TO_POINT = Group(
+    total=MPI_WAIT,
+    activities=MPI_ACTIVITIES,
+    links_locations=has_mpi,
+    weakened_by="unmatched_messages",
 )
-OPENMP = Group(total=OMP_WAIT, activities=(Activity.OPENMP,))
+COLLECTIVE = Group(
+    total=MPI_WAIT,
+    activities=MPI_ACTIVITIES,
+    links_locations=has_mpi,
+    weakened_by="unmatched_collectives",
+)
+COMPLETION = Group(
+    total=MPI_COMPLETION,
+    activities=MPI_ACTIVITIES,
+    links_locations=has_mpi,
+    weakened_by="unmatched_collectives",
+    is_waiting=False,
+)
+OPENMP = Group(
+    total=OMP_WAIT,
+    activities=(Activity.OPENMP,),
+    links_locations=_has_teams,
+)
