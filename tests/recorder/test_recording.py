@@ -21,7 +21,7 @@ from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.charts.source import by_line
 from tracetune.analyses.selection.selection import Scope
 from tracetune.readers.recording.counters import scaled
-from tracetune.readers.recording.words import Record, Subject
+from tracetune.readers.recording.layout import Record, Subject
 from tracetune.recorder.building import INCLUDE, SOURCES
 
 HEAD = """#include <signal.h>

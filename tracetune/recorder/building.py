@@ -39,7 +39,8 @@ Run = Callable[[Sequence[str | Path]], None]
 def c_compiler() -> str:
     """Returns the path of the C compiler: the one that TRACETUNE_CC names, or else the first usual one on PATH."""
     for name in (os.environ.get("TRACETUNE_CC"), "cc", "gcc", "clang"):
-        if name and (path := shutil.which(name)):
+        path = shutil.which(name) if name else None
+        if path:
             return path
     raise TracetuneError(
         "recording needs a C compiler, and none was found. Install gcc or clang, or name one in TRACETUNE_CC"
@@ -100,7 +101,8 @@ def _mpi_compilers() -> list[str]:
     preferred = shlex.split(os.environ.get("MPICC", ""))[-1:]
     by_identity: dict[tuple[str, int], str] = {}
     for name in (*preferred, *_MPI_COMPILERS):
-        if path := shutil.which(name):
+        path = shutil.which(name)
+        if path:
             by_identity.setdefault(_identity(path), path)
     return list(by_identity.values())
 

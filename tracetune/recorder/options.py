@@ -1,30 +1,40 @@
-"""What to record, and the environment that tells the run-time."""
+"""What to record, and the environment variables that tell the run-time so."""
 
-import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from tracetune.basics.errors import UsageError, unknown_name
 
-_HARDWARE = ("cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses")
-_SOFTWARE = {"task-clock": 1, "minor-faults": 5, "major-faults": 6}
-# perf's type and config
-COUNTERS = {name: (0, config) for config, name in enumerate(_HARDWARE)} | {
-    name: (1, config) for name, config in _SOFTWARE.items()
+# Each counter's type and config, as perf_event_open(2) has them.
+_HARDWARE = 0
+_SOFTWARE = 1
+_RAW = 4
+COUNTERS = {
+    "cycles": (_HARDWARE, 0),
+    "instructions": (_HARDWARE, 1),
+    "cache-references": (_HARDWARE, 2),
+    "cache-misses": (_HARDWARE, 3),
+    "branches": (_HARDWARE, 4),
+    "branch-misses": (_HARDWARE, 5),
+    "task-clock": (_SOFTWARE, 1),
+    "minor-faults": (_SOFTWARE, 5),
+    "major-faults": (_SOFTWARE, 6),
 }
-_RAW = re.compile("r([0-9a-fA-F]{1,16})")
-_MOST_COUNTERS = 16
+_HARDWARE_COUNTERS = [name for name, (kind, _) in COUNTERS.items() if kind == _HARDWARE]
+_RAW_COUNTER = re.compile("r[0-9a-fA-F]{1,16}")
+_MOST_COUNTERS = 16  # As in runtime/runtime.h.
+
+_PAGE_BYTES = 4096
+_PAGES_PER_MB = 256
 
 
 @dataclass(frozen=True)
 class Options:
-    rate: int = 250  # samples in a second of CPU time
+    rate: int = 250  # Samples in a second of CPU time.
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     throttle: bool = True
-    counters: tuple[str, ...] = (*_HARDWARE, "task-clock")
+    counters: tuple[str, ...] = (*_HARDWARE_COUNTERS, "task-clock")
     buffer_mb: float = 4.0
 
     def __post_init__(self) -> None:
@@ -35,29 +45,23 @@ class Options:
         if len(self.counters) > _MOST_COUNTERS:
             raise UsageError(f"at most {_MOST_COUNTERS} counters can be recorded")
         for name in self.counters:
-            if name not in COUNTERS and not _RAW.fullmatch(name):
+            if name not in COUNTERS and not _RAW_COUNTER.fullmatch(name):
                 raise unknown_name("counter", name, COUNTERS)
 
-    def variables(
-        self, folder: Path, runtime: Path, mpi: Mapping[str, Path], environment: Mapping[str, str]
-    ) -> dict[str, str]:
-        events = [COUNTERS.get(name) or (4, int(name[1:], 16)) for name in self.counters]
-        # The loader splits LD_PRELOAD at spaces, but not the search path.
-        by_name = " " in str(runtime)
-
-        def added(name: str, value: str) -> dict[str, str]:
-            return {name: os.pathsep.join(filter(None, [environment.get(name), value]))}
-
+    def variables(self) -> dict[str, str]:
+        """Returns these options as `read_settings` in runtime/startup.c expects them."""
+        buffer_pages = int(self.buffer_mb * _PAGES_PER_MB + 1)
         return {
-            **added("LD_PRELOAD", runtime.name if by_name else str(runtime)),
-            **(added("LD_LIBRARY_PATH", str(runtime.parent)) if by_name else {}),
-            **added("ASAN_OPTIONS", "verify_asan_link_order=0"),
-            **{f"TRACETUNE_{kind}": library.name if by_name else str(library) for kind, library in mpi.items()},
-            "TRACETUNE_RECORDING": str(folder.absolute()),
             "TRACETUNE_SAMPLING_HZ": str(self.rate),
             "TRACETUNE_INCLUDE": "\n".join(self.include),
             "TRACETUNE_EXCLUDE": "\n".join(self.exclude),
-            "TRACETUNE_THROTTLE": str(int(self.throttle)),
-            "TRACETUNE_COUNTERS": " ".join(f"{kind}:{config}" for kind, config in events),
-            "TRACETUNE_BUFFER_BYTES": str(int(self.buffer_mb * 256 + 1) * 4096),
+            "TRACETUNE_THROTTLE": "1" if self.throttle else "0",
+            "TRACETUNE_COUNTERS": " ".join(_perf_event(name) for name in self.counters),
+            "TRACETUNE_BUFFER_BYTES": str(buffer_pages * _PAGE_BYTES),
         }
+
+
+def _perf_event(name: str) -> str:
+    """Returns "TYPE:CONFIG" for a counter's name, or for rHEX."""
+    kind, config = COUNTERS[name] if name in COUNTERS else (_RAW, int(name[1:], 16))
+    return f"{kind}:{config}"

@@ -54,7 +54,8 @@ def report_run_and_exit_like_it(result: dict[str, Any], output_format: Format) -
             print(f"tracetune: {decision['at_s']:7.3f} s  {sheets.printable(decision['text'])}", file=sys.stderr)
     else:
         print_object(result, output_format)
-    if status := result.get("status"):
+    status = result.get("status")
+    if status:
         terminal.exit_like_program(status)
 
 

@@ -1,58 +1,87 @@
-"""A thread's readings as counters."""
+"""Turns a thread's READING records into counters."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from tracetune.basics.arrays import Array
+from tracetune.readers.recording.layout import Record
+from tracetune.readers.recording.records import Records
 from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import CounterMode
 
-_ALWAYS = [
-    ("cpu_time", "s", "CPU time of the thread, in the program and in the kernel"),
-    ("context-switches", "", "Times that the thread gave up or lost its core"),
-    ("page-faults", "", "Minor and major page faults"),
+_NS_PER_SECOND = 1e9
+# The counters that every thread has: the record's field, and the counter's name, unit and description.
+_THREAD_COUNTERS = [
+    ("cpu_ns", "cpu_time", "s", "CPU time of the thread, in the program and in the kernel"),
+    ("context_switches", "context-switches", "", "Times that the thread gave up or lost its core"),
+    ("page_faults", "page-faults", "", "Minor and major page faults"),
 ]
+_WORDS_PER_PERF_COUNTER = 3
 
 
-def reading_fields(recorded: int) -> int:
-    return len(_ALWAYS) + 1 + 3 * recorded.bit_count()
+class Readings:
+    """Collects one thread's readings, batch by batch."""
+
+    def __init__(self, perf_names: Sequence[str], counter_bits: int) -> None:
+        """`counter_bits` has a bit for each of perf's counters that the thread could open."""
+        self._perf_names = [name for bit, name in enumerate(perf_names) if (counter_bits >> bit) & 1]
+        self._pieces: defaultdict[str, list[Array]] = defaultdict(list)
+        self._perf_pieces: list[Array] = []
+
+    def collect(self, batch: Records, time: Array, rows: Array) -> None:
+        index = batch.indices_of(Record.READING)
+        if len(index) == 0:
+            return
+        readings = batch.take(index)
+        columns = {"time": time[index], "row": rows[index], **readings.fields(Record.READING)}
+        for name, column in columns.items():
+            self._pieces[name].append(column)
+        perf_columns = readings.tail_columns(Record.READING, _WORDS_PER_PERF_COUNTER * len(self._perf_names))
+        self._perf_pieces.append(np.reshape(perf_columns, (-1, _WORDS_PER_PERF_COUNTER, len(index))))
+
+    def add_to(self, builder: LocationBuilder, definitions: Definitions, is_master: bool) -> None:
+        if not self._pieces:
+            return
+        columns = {name: np.concatenate(pieces, dtype=np.int64) for name, pieces in self._pieces.items()}
+        counters = []
+        values = []
+        for field, name, unit, description in _THREAD_COUNTERS:
+            counters.append(definitions.counter(name, CounterMode.CUMULATIVE, unit, description))
+            values.append(_in_unit(columns[field], unit))
+        if is_master:
+            counters.append(
+                definitions.counter("resident_memory", CounterMode.LEVEL_AT_POINT, "bytes", "Of the process")
+            )
+            values.append(_in_unit(columns["resident_bytes"], "bytes"))
+
+        perf_readings = np.concatenate(self._perf_pieces, axis=2)
+        for name, (count, enabled, running) in zip(self._perf_names, perf_readings, strict=True):
+            if running.any():
+                unit = "s" if name == "task-clock" else ""
+                counters.append(definitions.counter(name, CounterMode.CUMULATIVE, unit, "From perf_event_open"))
+                values.append(_in_unit(scaled(count, enabled, running), unit))
+        builder.add_readings(tuple(counters), columns["time"], columns["row"], values)
+
+
+def _in_unit(recorded: Array, unit: str) -> Array:
+    """Times are recorded in nanoseconds."""
+    return recorded / _NS_PER_SECOND if unit == "s" else recorded.astype(np.float64)
 
 
 def scaled(count: Array, enabled: Array, running: Array) -> Array:
-    """A counter that shared its register counted only part of each interval, and is scaled up to the whole.
+    """Scales a multiplexed counter, which ran for only a part of each interval, up to the whole.
 
     An interval in which it never ran gets the rate of the next in which it did.
     """
-    ran = np.flatnonzero(np.diff(np.maximum.accumulate(running), prepend=0) > 0)
-    steps = [np.diff(each[ran], prepend=0).astype(np.float64) for each in (count, enabled, running)]
-    totals = np.concatenate([[0], np.cumsum(steps[0] * steps[1] / steps[2])])
-    counts: Array = np.interp(np.maximum.accumulate(enabled), np.concatenate([[0], enabled[ran]]), totals)
+    has_run = np.flatnonzero(np.diff(np.maximum.accumulate(running), prepend=0) > 0)
+
+    def steps(totals: Array) -> Array:
+        return np.diff(totals[has_run], prepend=0).astype(np.float64)
+
+    estimates = np.cumsum(steps(count) * steps(enabled) / steps(running))
+    known_at = np.concatenate([[0], enabled[has_run]])
+    counts: Array = np.interp(np.maximum.accumulate(enabled), known_at, np.concatenate([[0], estimates]))
     return counts
-
-
-def add_readings(
-    definitions: Definitions,
-    builder: LocationBuilder,
-    readings: Array,
-    names: Sequence[str],
-    recorded: int,
-    is_master: bool,
-) -> None:
-    """`readings` is [time, row and the fields, reading]; `recorded` has a bit for each of the names that has values."""
-    if readings.shape[1] == 0:
-        return
-    time, row, cpu, switches, faults, resident, *perf = readings
-    counters = [definitions.counter(name, CounterMode.CUMULATIVE, unit, about) for name, unit, about in _ALWAYS]
-    values = [cpu / 1e9, switches.astype(np.float64), faults.astype(np.float64)]
-    if is_master:
-        counters.append(definitions.counter("resident_memory", CounterMode.LEVEL_AT_POINT, "bytes", "Of the process"))
-        values.append(resident.astype(np.float64))
-    for index, name in enumerate(name for bit, name in enumerate(names) if recorded >> bit & 1):
-        count, enabled, running = perf[3 * index : 3 * index + 3]
-        if running.any():
-            is_time = name == "task-clock"
-            counters.append(definitions.counter(name, CounterMode.CUMULATIVE, "s" * is_time, "From perf_event_open"))
-            values.append(scaled(count, enabled, running) / (1e9 if is_time else 1))
-    builder.add_readings(tuple(counters), time, row, values)

@@ -6,23 +6,26 @@ from pathlib import Path
 from tracetune.readers.common.source import Source
 
 MANIFEST = "tracetune-recording.json"
+_SUFFIXES = (".process", ".thread", ".maps", ".markers")
+_MOST_DIGITS = 18  # A longer number might not fit into 64 bits.
 
 
 def locate_recording(path: Path) -> Source | None:
     folder = path.parent if path.name == MANIFEST else path
     if not (folder / MANIFEST).is_file():
         return None
-    files = tuple(
-        sorted(file for file in folder.iterdir() if file.suffix in (".process", ".thread", ".maps", ".markers"))
-    )
-    return Source(folder / MANIFEST, folder.stem, files)
+    files = sorted(file for file in folder.iterdir() if file.suffix in _SUFFIXES)
+    return Source(folder / MANIFEST, folder.stem, tuple(files))
 
 
 def read_markers(files: Iterable[Path]) -> list[tuple[int, str]]:
-    """From lines of the monotonic clock's nanoseconds and a text, in their order."""
-    lines = (line for file in files if file.exists() for line in file.read_text(errors="replace").splitlines())
-    return sorted(
-        (int(moment), text)
-        for moment, _, text in (line.partition(" ") for line in lines)
-        if moment.isdecimal() and len(moment) < 19
-    )
+    """Returns the markers in the order of time. Each is a line of the monotonic clock's nanoseconds and a text."""
+    markers = []
+    for file in files:
+        if not file.exists():
+            continue
+        for line in file.read_text(errors="replace").splitlines():
+            moment, _, text = line.partition(" ")
+            if moment.isdecimal() and len(moment) <= _MOST_DIGITS:
+                markers.append((int(moment), text))
+    return sorted(markers)

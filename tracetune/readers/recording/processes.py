@@ -1,98 +1,119 @@
-"""The recorded processes, which of them belong in the trace, and their clocks."""
+"""The recorded processes, and which of them belong in the trace."""
 
-import struct
+import sys
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from tracetune.basics.arrays import Array
-from tracetune.readers.common.source import Unreadable
-
-_LAYOUT = struct.Struct("9Q6q64s64s128s512s")
-_VERSION = 1
-
-Clock = Callable[[Array], Array]
+from tracetune.readers.recording.layout import PROCESS_FIELDS, struct_of, unpack
+from tracetune.readers.recording.upgrades import upgrades_from
 
 
 @dataclass(frozen=True)
 class Process:
     file: Path
     threads: list[Path]
+    version: int  # Of the format that its files are in.
     pid: int
     is_forked: bool
-    is_exact: bool
     sampling_hz: int
-    clocks: list[tuple[int, int]]  # ticks and nanoseconds
-    rank: int
+    clock_readings: list[tuple[int, int]]  # Ticks, and the nanoseconds of the same moment.
+    rank: int  # -1 outside MPI.
     ranks: int
-    offsets: list[tuple[int, int]]  # nanoseconds, and rank 0's lead then
+    clock_offsets: list[tuple[int, int]]  # Nanoseconds, and how far rank 0's clock was ahead then.
     name: str
     host: str
-    clock: str
+    clock: str  # Processes with the same text share their monotonic clock.
     notes: list[str]
+
+    @property
+    def is_rank(self) -> bool:
+        return self.rank >= 0
+
+    @property
+    def began_ns(self) -> int:
+        return self.clock_readings[0][1]
 
 
 def read_processes(files: Sequence[Path]) -> list[Process]:
-    """In the order in which they began."""
-    threads = defaultdict(list)
+    """Returns the processes that got as far as recording, in the order in which they began."""
+    threads = _threads_by_process(files)
+    processes = []
+    for file in files:
+        if file.suffix == ".process":
+            process = _read_process(file, threads[file.stem])
+            if process and process.threads and process.clock_readings:
+                processes.append(process)
+    return sorted(processes, key=lambda process: process.began_ns)
+
+
+def _threads_by_process(files: Sequence[Path]) -> defaultdict[str, list[Path]]:
+    """The threads of STEM.process are STEM.0.thread, STEM.1.thread and so on."""
+    numbered = []
     for file in files:
         stem, _, number = file.stem.rpartition(".")
         if file.suffix == ".thread" and number.isdecimal():
-            threads[stem].append((int(number), file))
-    found = []
-    for file in (file for file in files if file.suffix == ".process" and file.stat().st_size >= _LAYOUT.size):
-        fields = _LAYOUT.unpack_from(file.read_bytes())
-        version, pid, is_forked, is_exact, rate, *numbers = fields[:-4]
-        if version != _VERSION:
-            raise Unreadable(f"{file.name} is damaged, or from a newer tracetune (recording version {version})")
-        name, host, clock, notes = (each.partition(b"\0")[0].decode(errors="replace") for each in fields[-4:])
-        first, latest, place, *offsets = zip(numbers[::2], numbers[1::2], strict=True)
-        found.append(
-            Process(
-                file, [each for _, each in sorted(threads[file.stem])], pid, bool(is_forked), bool(is_exact), rate,
-                [each for each in (first, latest) if each[1]], place[0], place[1],
-                [each for each in offsets if each[0]], name, host, clock, notes.splitlines(),
-            )
-        )  # fmt: skip
-    return sorted((each for each in found if each.threads and each.clocks), key=lambda each: each.clocks[0][1])
+            numbered.append((int(number), file, stem))
+    threads = defaultdict(list)
+    for _, file, stem in sorted(numbered):
+        threads[stem].append(file)
+    return threads
 
 
-def chosen(processes: list[Process]) -> tuple[list[Process], list[str]]:
-    """The ranks of the first MPI job, if there is one; and without copies that only went on to exec."""
-    ranks: dict[int, Process] = {}
-    for process in processes:
-        if process.rank >= 0:
-            ranks.setdefault(process.rank, process)
+def _read_process(file: Path, threads: list[Path]) -> Process | None:
+    """Returns None if the file was cut short, as on a full disk."""
+    content = file.read_bytes()
+    version = int.from_bytes(content[:8], sys.byteorder)  # Every version begins with its number.
+    if len(content) < struct_of(PROCESS_FIELDS, max(version, 1)).size:
+        return None
+    upgrades = upgrades_from(version, file)
+    stored = unpack(PROCESS_FIELDS, version, content)
+    for upgrade in upgrades:
+        stored = upgrade.process(stored)
+
+    # A moment of 0 means that the process never took this reading.
+    readings = [(stored["first.ticks"], stored["first.ns"]), (stored["latest.ticks"], stored["latest.ns"])]
+    offsets = [(stored["init.ns"], stored["init.lead_ns"]), (stored["finalize.ns"], stored["finalize.lead_ns"])]
+    return Process(
+        file=file,
+        threads=threads,
+        version=version,
+        pid=stored["pid"],
+        is_forked=bool(stored["is_forked"]),
+        sampling_hz=stored["sampling_hz"],
+        clock_readings=[(ticks, moment) for ticks, moment in readings if moment],
+        rank=stored["rank"],
+        ranks=stored["ranks"],
+        clock_offsets=[(moment, lead) for moment, lead in offsets if moment],
+        name=stored["name"],
+        host=stored["host"],
+        clock=stored["clock"],
+        notes=stored["notes"].splitlines(),
+    )
+
+
+def choose_processes(processes: list[Process]) -> tuple[list[Process], list[str]]:
+    """Returns the processes of the trace, and warnings. If MPI ran, they are the ranks of its first job."""
+    ranks = [process for process in processes if process.is_rank]
     if not ranks:
-        last = {(each.host, each.pid): each for each in processes}
-        return [each for each in processes if not each.is_forked or last[each.host, each.pid] is each], []
-    warnings, expected = [], next(iter(ranks.values())).ranks
-    if len(ranks) < sum(each.rank >= 0 for each in processes):
+        return _without_forks_that_exec(processes), []
+
+    first_job: dict[int, Process] = {}
+    for process in ranks:
+        first_job.setdefault(process.rank, process)
+    warnings = []
+    if len(first_job) < len(ranks):
         warnings.append("The command ran several MPI jobs; this is the first")
-    if len(ranks) < expected:
+    expected = ranks[0].ranks
+    if len(first_job) < expected:
         warnings.append(
-            f"Only {len(ranks)} of {expected} ranks were recorded; all nodes must reach the output's folder"
+            f"Only {len(first_job)} of {expected} ranks were recorded; all nodes must reach the output's folder"
         )
-    return [ranks[rank] for rank in sorted(ranks)], warnings
+    return [first_job[rank] for rank in sorted(first_job)], warnings
 
 
-def clocks_of(processes: Sequence[Process]) -> dict[str, Clock]:
-    """From ticks to nanoseconds of rank 0. Processes on one clock share one line, which keeps their order exact."""
-    sharing = defaultdict(list)
-    for process in processes:
-        sharing[process.clock].append(process)
-    return {name: _clock(own) for name, own in sharing.items()}
-
-
-def _clock(processes: list[Process]) -> Clock:
-    pairs = sorted(pair for each in processes for pair in each.clocks)
-    (first_ticks, first), (last_ticks, last) = pairs[0], pairs[-1]
-    pace = (last - first) / (last_ticks - first_ticks) if last_ticks > first_ticks and last > first else 1.0
-    offsets = max((each.offsets for each in processes), key=len) or [(first, 0)]
-    (since, lead), (until, later_lead) = offsets[0], offsets[-1]
-    drift = (later_lead - lead) / (until - since) if until > since else 0.0
-    origin = first + lead + round((first - since) * drift)
-    return lambda ticks: origin + ((ticks - first_ticks % 2**62) * (pace * (1 + drift))).astype(np.int64)
+def _without_forks_that_exec(processes: list[Process]) -> list[Process]:
+    """A forked child that goes on to exec is recorded twice under one pid. Only the second is of interest."""
+    latest = {(process.host, process.pid): process for process in processes}
+    return [process for process in processes if not process.is_forked or latest[process.host, process.pid] is process]

@@ -1,159 +1,237 @@
-"""A process's messages, collectives and locks. A request may be completed by another thread than posted it."""
+"""A process's messages, collectives and locks.
 
-from collections.abc import Iterator, Mapping
+These are paired up over all its threads at once, because one thread may complete a request that another has posted.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.basics.arrays import I32, I64, U8, Array, latest_before, offsets_of, pick
-from tracetune.readers.recording.words import Record
+from tracetune.basics.arrays import I32, I64, U8, Array, latest_before, pick
+from tracetune.readers.recording.communicators import Peers
+from tracetune.readers.recording.layout import FLUSH_ID, NULL_RANK, Record, RequestKind
+from tracetune.readers.recording.records import Records
 from tracetune.traces.schema import Table
 from tracetune.traces.tables import Collectives, Events, Locks, Receives, Sends
 
-_NOBODY = -2
-_A_SEND, _A_RECEIVE, _A_COLLECTIVE = range(3)
+_LOCK_RECORDS = (Record.ACQUIRE, Record.RELEASE)
+_BLOCKING_RECORDS = (Record.SEND, Record.RECEIVE, Record.COLLECTIVE)
+_REQUEST_RECORDS = (Record.POST, Record.PREPARE, Record.START, Record.COMPLETE)
+_SIDE_RECORDS = (*_LOCK_RECORDS, *_BLOCKING_RECORDS, *_REQUEST_RECORDS)
+_FIELDS = ("handle", "request_kind", "peer", "tag", "bytes", "bytes_received")
 
 
 @dataclass(frozen=True, eq=False)
-class Noted(Table):
+class SideRecords(Table):
+    """The records that the side tables are made of."""
+
     location: I32
     row: I64
     time: I64
     kind: U8
     value: I64
-    call_row: I64  # and time, of the latest enter: the call's own
+    call_row: I64  # Where the call that wrote the record was entered.
     call_time: I64
-    a: I64  # its data
-    b: I64
-    c: I64
-    d: I64
-    e: I64
-    f: I64
+    # The fields, as `layout.py` describes them. One that a kind of record does not have is 0.
+    handle: I64
+    request_kind: I64
+    peer: I64
+    tag: I64
+    bytes: I64
+    bytes_received: I64
+
+    def of_kind(self, *kinds: Record) -> "SideRecords":
+        return self.take(np.isin(self.kind, kinds))
 
     def place(self) -> dict[str, Array]:
         return {"location": self.location, "row": self.row, "time": self.time}
 
 
-class _Peers:
-    def __init__(self, communicators: Mapping[int, tuple[int, Array]]) -> None:
-        known = [communicators.get(each, (-1, np.zeros(0))) for each in range(max(communicators) + 2)]
-        self._index = np.array([index for index, _ in known])
-        self._first = offsets_of([len(peers) for _, peers in known])
-        self._locations = np.concatenate([*(peers for _, peers in known), [-1]]).astype(np.int64)
+class SideRecordCollector:
+    """Collects one thread's side records, batch by batch."""
 
-    def communicator(self, ids: Array) -> Array:
-        return self._index.take(ids, mode="clip")
+    def __init__(self, location: int) -> None:
+        self.pieces: list[SideRecords] = []
+        self._location = location
+        # The last call of the batches so far, to which the first records of the next may still belong.
+        self._last_call_row = 0
+        self._last_call_time = 0
 
-    def location(self, ids: Array, ranks: Array) -> Array:
-        ids = np.minimum(ids, len(self._index) - 1)
-        places = self._first[ids] + ranks
-        return self._locations[np.where((ranks >= 0) & (places < self._first[ids + 1]), places, -1)]
+    def collect(self, batch: Records, time: Array, rows: Array) -> None:
+        enters = np.flatnonzero((batch.kind == Record.ENTER) & (batch.value != FLUSH_ID))
+        call_rows = np.append(self._last_call_row, rows[enters])
+        call_times = np.append(self._last_call_time, time[enters])
+        self._last_call_row = call_rows[-1]
+        self._last_call_time = call_times[-1]
 
-
-def side_tables(noted: Noted, communicators: Mapping[int, tuple[int, Array]], openmp_label: int) -> Iterator[Events]:
-    """Each in the order of its locations and rows."""
-    noted, peers = noted.take(np.argsort(noted.time, kind="stable")), _Peers(communicators)
-    posts, what, end = _requests(noted)
-    ends = noted.take(end)
-    is_done, is_cancelled = end >= 0, (end >= 0) & (ends.value != 0)
-    same_thread = is_done & (ends.location == posts.location)
-
-    blocking = noted.take(noted.kind == Record.SEND)
-    own = (what.b == _A_SEND) & (what.c >= 0) & ~is_cancelled
-    yield _in_order(
-        Sends.of(
-            **blocking.place(),
-            peer=peers.location(blocking.value, blocking.a),
-            communicator=peers.communicator(blocking.value),
-            tag=blocking.b,
-            bytes=blocking.c,
-            completion_row=blocking.row,
-            receive=-1,
-        ),
-        Sends.of(
-            **posts.place(),
-            peer=peers.location(what.value, what.c),
-            communicator=peers.communicator(what.value),
-            tag=what.d,
-            bytes=what.e,
-            completion_row=np.where(same_thread, ends.row, -1),
-            receive=-1,
-        ).take(own),
-    )
-
-    blocking = noted.take(noted.kind == Record.RECEIVE)
-    # MPICH completes a receive from MPI_PROC_NULL with rank 0 as its source.
-    own = (what.b == _A_RECEIVE) & is_done & ~is_cancelled & (ends.b >= 0) & (what.c != _NOBODY)
-    yield _in_order(
-        Receives.of(
-            **blocking.place(),
-            peer=peers.location(blocking.value, blocking.a),
-            communicator=peers.communicator(blocking.value),
-            tag=blocking.b,
-            bytes=blocking.c,
-            post_row=blocking.row,
-            send=-1,
-        ),
-        Receives.of(
-            **ends.place(),
-            peer=peers.location(what.value, ends.b),
-            communicator=peers.communicator(what.value),
-            tag=ends.c,
-            bytes=ends.d,
-            post_row=np.where(same_thread, posts.row, ends.row),
-            send=-1,
-        ).take(own),
-    )
-
-    blocking = noted.take(noted.kind == Record.COLLECTIVE)
-    yield _in_order(
-        Collectives.of(
-            location=blocking.location,
-            row=blocking.call_row,
-            time=blocking.call_time,
-            end_row=blocking.row,
-            end_time=blocking.time,
-            operation=blocking.a,
-            blocking=True,
-            communicator=peers.communicator(blocking.value),
-            root=peers.location(blocking.value, blocking.b),
-            bytes_sent=blocking.c,
-            bytes_received=blocking.d,
-        ),
-        Collectives.of(
-            **posts.place(),
-            end_row=np.where(same_thread, ends.row, posts.row),
-            end_time=np.where(same_thread, ends.time, posts.time),
-            operation=what.d,
-            blocking=False,
-            communicator=peers.communicator(what.value),
-            root=peers.location(what.value, what.c),
-            bytes_sent=what.e,
-            bytes_received=what.f,
-        ).take(what.b == _A_COLLECTIVE),
-    )
-    yield _in_order(_locks(noted.take((noted.kind == Record.ACQUIRE) | (noted.kind == Record.RELEASE)), openmp_label))
+        index = batch.indices_of(*_SIDE_RECORDS)
+        records = batch.take(index)
+        call = np.searchsorted(enters, index)
+        piece = SideRecords.of(
+            location=np.full(len(index), self._location),
+            row=rows[index],
+            time=time[index],
+            kind=records.kind,
+            value=records.value,
+            call_row=call_rows[call],
+            call_time=call_times[call],
+            **_field_columns(records),
+        )
+        self.pieces.append(piece)
 
 
-def _requests(noted: Noted) -> tuple[Noted, Noted, Array]:
-    """Where each request was started, the record that describes it, and the index of its completion or -1."""
-    position = np.arange(len(noted))
-    starts = np.flatnonzero((noted.kind == Record.POST) | (noted.kind == Record.START))
-    prepared = latest_before([noted.a], position, (noted.kind == Record.PREPARE) | (noted.kind == Record.POST))[starts]
-    starts, prepared = starts[prepared >= 0], prepared[prepared >= 0]
-    # The first completion of its handle. Requests that are done at once may share one, and so their completion.
-    end = latest_before([noted.a], -position, noted.kind == Record.COMPLETE)[starts]
-    # A handle that was freed, and taken again, was completed for its last user only.
+def _field_columns(records: Records) -> dict[str, Array]:
+    columns = {name: np.zeros(len(records), np.int64) for name in _FIELDS}
+    for kind in _SIDE_RECORDS:
+        index = records.indices_of(kind)
+        if len(index):
+            fields = records.take(index).fields(kind)
+            for name in fields.keys() & columns.keys():
+                columns[name][index] = fields[name]
+    return columns
+
+
+@dataclass(frozen=True)
+class _Requests:
+    """Three records for each non-blocking operation."""
+
+    start: SideRecords  # Its POST or START.
+    arguments: SideRecords  # Its POST or PREPARE.
+    end: SideRecords  # Its COMPLETE, where `is_complete`.
+    is_complete: Array
+
+    @property
+    def is_cancelled(self) -> Array:
+        cancelled: Array = self.is_complete & (self.end.value != 0)
+        return cancelled
+
+    @property
+    def ends_on_same_thread(self) -> Array:
+        """Only then can the trace link the two rows."""
+        same: Array = self.is_complete & (self.end.location == self.start.location)
+        return same
+
+
+def side_tables(records: SideRecords, peers: Peers, openmp_label: int) -> Iterator[Events]:
+    """Yields the sends, receives, collectives and locks, each in the order of its locations and rows."""
+    records = records.take(np.argsort(records.time, kind="stable"))
+    requests = _pair_requests(records)
+    yield _in_order(_blocking_sends(records, peers), _posted_sends(requests, peers))
+    yield _in_order(_blocking_receives(records, peers), _posted_receives(requests, peers))
+    yield _in_order(_blocking_collectives(records, peers), _posted_collectives(requests, peers))
+    yield _in_order(_locks(records, openmp_label))
+
+
+def _pair_requests(records: SideRecords) -> _Requests:
+    """Follows each request by its handle. The records must be in the order of time."""
+    position = np.arange(len(records))
+    is_post = records.kind == Record.POST
+    starts = np.flatnonzero(is_post | (records.kind == Record.START))
+    arguments = latest_before([records.handle], position, is_post | (records.kind == Record.PREPARE))[starts]
+    starts = starts[arguments >= 0]
+    arguments = arguments[arguments >= 0]
+
+    # A request ends at the next completion of its handle. Sends that are done at once may share both.
+    ends = latest_before([records.handle], -position, records.kind == Record.COMPLETE)[starts]
+    # Receives never share. If several lead to one completion, the handle was freed and reused: it ends only the last.
+    _, from_the_back = np.unique(ends[::-1], return_index=True)
     is_last = np.zeros(len(starts), bool)
-    is_last[len(starts) - 1 - np.unique(end[::-1], return_index=True)[1]] = True
-    return noted.take(starts), noted.take(prepared), np.where(is_last | (noted.b[prepared] != _A_RECEIVE), end, -1)
+    is_last[len(starts) - 1 - from_the_back] = True
+    is_receive = records.request_kind[arguments] == RequestKind.RECEIVE
+    ends[is_receive & ~is_last] = -1
+    return _Requests(records.take(starts), records.take(arguments), records.take(ends), is_complete=ends >= 0)
 
 
-def _locks(noted: Noted, label: int) -> Locks:
-    """A release has the number of its own thread's acquisition, since it may be recorded after the next one."""
-    acquired, position = noted.kind == Record.ACQUIRE, np.arange(len(noted))
-    taken = latest_before([noted.a, noted.location], position, acquired)
-    return Locks.of(**noted.place(), acquired=acquired, paradigm=label, lock=noted.a, order=pick(position, taken, 0))
+def _envelope(communicator_ids: Array, message: SideRecords, peers: Peers) -> dict[str, Array]:
+    """Returns the columns that sends and receives have in common."""
+    return {
+        "peer": peers.location(communicator_ids, message.peer),
+        "communicator": peers.communicator(communicator_ids),
+        "tag": message.tag,
+        "bytes": message.bytes,
+    }
+
+
+def _blocking_sends(records: SideRecords, peers: Peers) -> Sends:
+    sends = records.of_kind(Record.SEND)
+    return Sends.of(**sends.place(), **_envelope(sends.value, sends, peers), completion_row=sends.row, receive=-1)
+
+
+def _posted_sends(requests: _Requests, peers: Peers) -> Sends:
+    arguments = requests.arguments
+    sends = Sends.of(
+        **requests.start.place(),
+        **_envelope(arguments.value, arguments, peers),
+        completion_row=np.where(requests.ends_on_same_thread, requests.end.row, -1),
+        receive=-1,
+    )
+    return sends.take((arguments.request_kind == RequestKind.SEND) & (arguments.peer >= 0) & ~requests.is_cancelled)
+
+
+def _blocking_receives(records: SideRecords, peers: Peers) -> Receives:
+    receives = records.of_kind(Record.RECEIVE)
+    return Receives.of(**receives.place(), **_envelope(receives.value, receives, peers), post_row=receives.row, send=-1)
+
+
+def _posted_receives(requests: _Requests, peers: Peers) -> Receives:
+    """Only the completion knows the source, tag and size of what arrived."""
+    arguments = requests.arguments
+    receives = Receives.of(
+        **requests.end.place(),
+        **_envelope(arguments.value, requests.end, peers),
+        post_row=np.where(requests.ends_on_same_thread, requests.start.row, requests.end.row),
+        send=-1,
+    )
+    has_arrived = requests.is_complete & ~requests.is_cancelled
+    # MPICH completes a receive from MPI_PROC_NULL with rank 0 as its source, so both ends must be asked.
+    has_sender = (requests.end.peer >= 0) & (arguments.peer != NULL_RANK)
+    return receives.take((arguments.request_kind == RequestKind.RECEIVE) & has_arrived & has_sender)
+
+
+def _collective_arguments(records: SideRecords, peers: Peers) -> dict[str, Array]:
+    return {
+        "operation": records.tag,
+        "communicator": peers.communicator(records.value),
+        "root": peers.location(records.value, records.peer),
+        "bytes_sent": records.bytes,
+        "bytes_received": records.bytes_received,
+    }
+
+
+def _blocking_collectives(records: SideRecords, peers: Peers) -> Collectives:
+    """The record is written as the call returns."""
+    ends = records.of_kind(Record.COLLECTIVE)
+    return Collectives.of(
+        location=ends.location,
+        row=ends.call_row,
+        time=ends.call_time,
+        end_row=ends.row,
+        end_time=ends.time,
+        blocking=True,
+        **_collective_arguments(ends, peers),
+    )
+
+
+def _posted_collectives(requests: _Requests, peers: Peers) -> Collectives:
+    collectives = Collectives.of(
+        **requests.start.place(),
+        end_row=np.where(requests.ends_on_same_thread, requests.end.row, requests.start.row),
+        end_time=np.where(requests.ends_on_same_thread, requests.end.time, requests.start.time),
+        blocking=False,
+        **_collective_arguments(requests.arguments, peers),
+    )
+    return collectives.take(requests.arguments.request_kind == RequestKind.COLLECTIVE)
+
+
+def _locks(records: SideRecords, paradigm: int) -> Locks:
+    """A release gets the number of its own thread's acquisition, because it may be recorded after the next one."""
+    locks = records.of_kind(*_LOCK_RECORDS)
+    is_acquire = locks.kind == Record.ACQUIRE
+    position = np.arange(len(locks))
+    acquisition = latest_before([locks.handle, locks.location], position, is_acquire)
+    order = pick(position, acquisition, 0)
+    return Locks.of(**locks.place(), acquired=is_acquire, paradigm=paradigm, lock=locks.handle, order=order)
 
 
 def _in_order(first: Events, *others: Events) -> Events:

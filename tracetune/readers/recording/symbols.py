@@ -1,4 +1,4 @@
-"""Code addresses as functions and source lines, by binutils' nm and addr2line."""
+"""Turns code addresses into functions and source lines, with binutils' nm and addr2line."""
 
 import bisect
 import re
@@ -8,15 +8,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
-from tracetune.readers.common.source import head_of
+from tracetune.readers.recording.memory_map import MemoryMap
 
-_MAPPING = re.compile(r"([0-9a-f]+)-([0-9a-f]+) \S+ ([0-9a-f]+) \S+ \d+ +(\S.*)")
-_CLONE = re.compile(r"( \[clone [^]]*\])+$|(\.(constprop|isra|part|cold|lto_priv|localalias|llvm)(\.\d+)?)+$|@.*")
+# What compilers and linkers append to a function's name, as in solve.constprop.0 and memcpy@GLIBC_2.14.
+_SUFFIX = re.compile(r"( \[clone [^]]*\])+$|(\.(constprop|isra|part|cold|lto_priv|localalias|llvm)(\.\d+)?)+$|@.*")
 _FORTRAN_MODULE = re.compile(r"__(\w+?)_MOD_(\w+)")
 _OUTLINED = re.compile(r"\._omp_(fn|cpyfn)\.\d+|\.omp_outlined|\.omp_task_|\.omp\.reduction|\.omp\.copyprivate")
-_LINE = re.compile(r"(.*):(\d+)(?: \(discriminator \d+\))?")
-_POSITION_INDEPENDENT = 3
+_ADDRESS = re.compile("0x[0-9a-f]+")
+_SOURCE_LINE = re.compile(r"(?P<file>.*):(?P<line>\d+)(?: \(discriminator \d+\))?")
+_CODE_SYMBOL_TYPES = "tTwWi"
 
 
 @dataclass(frozen=True)
@@ -24,95 +26,127 @@ class Place:
     function: str
     file: str = ""
     line: int = 0
-    is_outlined: bool = False  # the body of an OpenMP construct
-    innermost: str = ""  # file:line, which for inlined code lies in another function
+    is_outlined: bool = False  # The function is the body of an OpenMP construct.
+    # Where the code was written. For inlined code that is in another function than `file` and `line`.
+    innermost_file: str = ""
+    innermost_line: int = 0
 
     def before_inlining(self) -> "Place":
-        file, _, line = self.innermost.rpartition(":")
-        return replace(self, file=file, line=int(line)) if file else self
+        if not self.innermost_file:
+            return self
+        return replace(self, file=self.innermost_file, line=self.innermost_line)
+
+    @property
+    def innermost(self) -> str:
+        return f"{self.innermost_file}:{self.innermost_line}" if self.innermost_line else ""
 
     @property
     def short(self) -> str:
         return f"{Path(self.file).name}:{self.line}" if self.line else self.function
 
 
+class _Function(NamedTuple):
+    start: int
+    size: int
+    symbol: str
+
+
 class Symbols:
+    """Remembers what it has looked up, because the processes of a run mostly have the same modules."""
+
     def __init__(self) -> None:
-        self.warnings: dict[str, None] = {}
-        self._tables: dict[str, list[tuple[int, int, str]]] = {}
+        self.warnings: list[str] = []
+        self._functions: dict[str, list[_Function]] = {}
         self._places: dict[tuple[str, int], Place] = {}
 
     def places(self, maps: Path, addresses: Iterable[int]) -> dict[int, Place]:
-        mappings = _mappings(maps)
-        starts, located = [each[0] for each in mappings], {}
-        for address in addresses:
-            index = bisect.bisect(starts, address) - 1
-            is_mapped = index >= 0 and address < mappings[index][1]
-            located[address] = (mappings[index][3], address - mappings[index][2]) if is_mapped else ("", address)
-        wanted = defaultdict(list)
+        """Returns the place of each address, in the process whose memory map is in the file `maps`."""
+        memory_map = MemoryMap(maps)
+        located = {address: memory_map.locate(address) for address in addresses}
+        unresolved = defaultdict(list)
         for module, offset in set(located.values()) - self._places.keys():
-            wanted[module].append(offset)
-        for module, offsets in wanted.items():
+            unresolved[module].append(offset)
+        for module, offsets in unresolved.items():
             self._resolve(module, offsets)
         return {address: self._places[key] for address, key in located.items()}
 
     def _resolve(self, module: str, offsets: list[int]) -> None:
-        is_file = module.startswith("/") and Path(module).is_file()
-        if module.startswith("/") and not is_file:
-            self.warnings[f"{module} is gone, so its functions have no names"] = None
-        if module not in self._tables:
-            listings = (self._run(["nm", "-SC", "--defined-only", *flags, module]) for flags in ([], ["-D"]) if is_file)
-            rows = (line.split(" ", 3) for listing in listings for line in listing.splitlines())
-            functions = [row for row in rows if len(row) == 4 and row[2] in "tTwWi" and len(row[1]) > 1]
-            # Of a function's aliases the plainest comes last, where the search finds it.
-            functions.sort(key=lambda row: (int(row[0], 16), not row[3].startswith("_"), -len(row[3])))
-            self._tables[module] = [(int(start, 16), int(size, 16), name) for start, size, _, name in functions]
-        table, lines = self._tables[module], self._lines(module, offsets) if is_file else {}
-        for offset in offsets:
-            index = bisect.bisect(table, offset, key=lambda row: row[0]) - 1
-            name = table[index][2] if index >= 0 and offset < table[index][0] + table[index][1] else ""
-            plain = (
-                _FORTRAN_MODULE.sub(r"\1::\2", _CLONE.sub("", name))
-                or f"[{Path(module).name.strip('[]') or 'unknown'}]"
-            )
-            chain = lines.get(offset) or [("", 0)]
-            innermost = "{}:{}".format(*chain[0]) if chain[0][1] else ""
-            self._places[module, offset] = Place(plain, *chain[-1], bool(_OUTLINED.search(name)), innermost)
-
-    def _lines(self, module: str, offsets: list[int]) -> dict[int, list[tuple[str, int]]]:
-        """For each, its line and those of the calls that it was inlined through."""
+        functions: list[_Function] = []
         lines: dict[int, list[tuple[str, int]]] = {}
+        if module.startswith("/"):  # Others, such as [vdso], have no file.
+            if Path(module).is_file():
+                functions = self._functions_of(module)
+                lines = self._lines_of(module, offsets)
+            else:
+                self._warn(f"{module} is gone, so its functions have no names")
+        for offset in offsets:
+            self._places[module, offset] = _place(module, _symbol_at(functions, offset), lines.get(offset, []))
+
+    def _functions_of(self, module: str) -> list[_Function]:
+        if module not in self._functions:
+            command = ["nm", "-SC", "--defined-only"]
+            listing = self._run([*command, module]) + self._run([*command, "-D", module])
+            self._functions[module] = _parse_functions(listing)
+        return self._functions[module]
+
+    def _lines_of(self, module: str, offsets: list[int]) -> dict[int, list[tuple[str, int]]]:
+        """Returns, for each offset, its file and line, and then those of the calls that it was inlined through."""
+        answer = self._run(["addr2line", "-a", "-i", "-e", module], "\n".join(map(hex, offsets)))
+        chains: dict[int, list[tuple[str, int]]] = {}
         chain: list[tuple[str, int]] = []
-        for line in self._run(["addr2line", "-a", "-i", "-e", module], "\n".join(map(hex, offsets))).splitlines():
-            if re.fullmatch("0x[0-9a-f]+", line):
-                chain = lines[int(line, 16)] = []
-            elif (match := _LINE.fullmatch(line)) and int(match[2]) and match[1] != "??":
-                chain.append((match[1], int(match[2])))
-        return lines
+        for text in answer.splitlines():
+            if _ADDRESS.fullmatch(text):
+                chain = []
+                chains[int(text, 16)] = chain
+                continue
+            match = _SOURCE_LINE.fullmatch(text)
+            if match and match["file"] != "??" and int(match["line"]):
+                chain.append((match["file"], int(match["line"])))
+        return chains
 
     def _run(self, command: list[str], text: str = "") -> str:
         if not shutil.which(command[0]):
-            self.warnings[f"{command[0]} is missing, so functions lack names or lines; install binutils"] = None
+            self._warn(f"{command[0]} is missing, so functions lack names or lines; install binutils")
             return ""
         return subprocess.run(command, input=text, capture_output=True, text=True, errors="replace", check=False).stdout
 
-
-def _mappings(maps: Path) -> list[tuple[int, int, int, str]]:
-    """(start, end, the module's load bias, its file), by start. The file may hold several copies of the map."""
-    found, biases, previous = {}, {}, ""
-    for line in maps.read_text(errors="surrogateescape").splitlines() if maps.is_file() else ():
-        if match := _MAPPING.fullmatch(line):
-            start, end, offset, module = int(match[1], 16), int(match[2], 16), int(match[3], 16), match[4]
-            if offset == 0 and module != previous:  # a small module's later segments may begin in its first page too
-                biases[module] = start if _moves(module) else 0
-            previous = module
-            found[start] = (start, end, biases.get(module, 0), module)
-    return sorted(found.values())
+    def _warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
 
 
-def _moves(module: str) -> bool:
-    try:
-        head = head_of(Path(module), 18)
-    except OSError:
-        return True
-    return len(head) < 18 or _POSITION_INDEPENDENT in head[16:]
+def _parse_functions(listing: str) -> list[_Function]:
+    """Returns the functions in nm's output, by address."""
+    functions = []
+    for line in listing.splitlines():
+        words = line.split(" ", 3)
+        if len(words) < 4:
+            continue
+        start, size, symbol_type, symbol = words
+        has_size = len(size) > 1  # Otherwise this word is already the type.
+        if has_size and symbol_type in _CODE_SYMBOL_TYPES:
+            functions.append(_Function(int(start, 16), int(size, 16), symbol))
+    # Of a function's aliases the plainest comes last, where `_symbol_at` finds it.
+    functions.sort(key=lambda function: (function.start, not function.symbol.startswith("_"), -len(function.symbol)))
+    return functions
+
+
+def _symbol_at(functions: list[_Function], offset: int) -> str:
+    index = bisect.bisect(functions, offset, key=lambda function: function.start) - 1
+    if index < 0 or offset >= functions[index].start + functions[index].size:
+        return ""
+    return functions[index].symbol
+
+
+def _place(module: str, symbol: str, lines: list[tuple[str, int]]) -> Place:
+    """Code without a symbol is named after its module, in brackets."""
+    name = _FORTRAN_MODULE.sub(r"\1::\2", _SUFFIX.sub("", symbol))
+    if not name:
+        module_name = Path(module).name.strip("[]") or "unknown"
+        name = f"[{module_name}]"
+    is_outlined = _OUTLINED.search(symbol) is not None
+    if not lines:
+        return Place(name, is_outlined=is_outlined)
+    file, line = lines[-1]
+    innermost_file, innermost_line = lines[0]
+    return Place(name, file, line, is_outlined, innermost_file, innermost_line)

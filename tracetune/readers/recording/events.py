@@ -1,0 +1,194 @@
+"""The second pass over a thread, which feeds its records to the trace's builder."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetune.basics.arrays import Array
+from tracetune.readers.recording.clocks import Clock
+from tracetune.readers.recording.counters import Readings
+from tracetune.readers.recording.layout import Record
+from tracetune.readers.recording.records import KINDS, Records
+from tracetune.readers.recording.regions import HIDDEN, ProcessRegions
+from tracetune.readers.recording.side_tables import SideRecordCollector
+from tracetune.readers.recording.teams import Teams
+from tracetune.readers.recording.thread_log import ThreadLog
+from tracetune.traces.building.builder import LocationBuilder
+from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.codes import IMPLICIT_TASK, MARKER, SAMPLED_LINE, Op
+from tracetune.traces.tables import FileTransfers, Marks
+
+# The records that change the call stack. Every other kind is Op.NONE.
+_STACK_OPS: dict[int, Op] = {
+    Record.ENTER: Op.ENTER,
+    Record.LEAVE: Op.LEAVE,
+    Record.PUSH: Op.PUSH,
+    Record.FORK: Op.FORK,
+    Record.JOIN: Op.JOIN,
+    Record.TEAM_BEGIN: Op.TEAM_BEGIN,
+    Record.TEAM_END: Op.TEAM_END,
+    Record.TASK: Op.TASK_SWITCH,
+}
+_OP_OF_KIND = np.array([_STACK_OPS.get(kind, Op.NONE) for kind in range(KINDS)], np.uint8)
+
+
+@dataclass(frozen=True)
+class ProcessContext:
+    """What all threads of a process are read with."""
+
+    definitions: Definitions
+    clock: Clock
+    regions: ProcessRegions
+    teams: Teams
+    counter_names: Sequence[str]
+
+
+class ThreadReader:
+    def __init__(self, context: ProcessContext, thread: int, builder: LocationBuilder) -> None:
+        self._context = context
+        self._builder = builder
+        self._is_master = thread == 0
+        self._meaning_of_id = context.regions.of_thread[thread]
+        self._nameless_depths = Counter[int]()
+        self._pending_markers: list[tuple[int, str]] = []
+        self.side_records = SideRecordCollector(builder.index)
+        self.has_ended = False  # Whether the thread got as far as its END record.
+        self.last_ns = 0
+
+    def read(self, log: ThreadLog, markers: Sequence[tuple[int, str]], process_end_ns: int) -> None:
+        """Feeds the whole thread. If it never ended, its open calls last until `process_end_ns`."""
+        self._pending_markers = list(markers)
+        readings = Readings(self._context.counter_names, log.counter_bits)
+        for batch in log.batches():
+            self.has_ended |= bool(np.any(batch.kind == Record.END))
+            time, rows = self._feed(batch)
+            readings.collect(batch, time, rows)
+            self.side_records.collect(batch, time, rows)
+            self._add_transfers(batch, time, rows)
+            self._add_marks(batch, time, rows)
+
+        if log.is_incomplete:
+            self._builder.report_damage("its events end early, because they could not all be written")
+        elif not self.has_ended:
+            self._extend_to(process_end_ns)
+            if self._is_master:
+                self._builder.report_damage("it did not exit normally; its open calls last until the command ended")
+        readings.add_to(self._builder, self._context.definitions, self._is_master)
+
+    def _feed(self, batch: Records) -> tuple[Array, Array]:
+        """Runs the batch through the call stack. Returns each record's time, and the row that it falls in."""
+        op = _OP_OF_KIND[batch.kind]
+        subject = batch.value.copy()
+        self._translate_regions(batch, op, subject)
+        subject[(batch.kind == Record.TASK) & (subject == 0)] = IMPLICIT_TASK
+        ticks = self._translate_teams(batch, subject)
+        self._drop_inner_nameless_calls(op, subject)
+
+        time = self._context.clock.nanoseconds(ticks)
+        self.last_ns = int(time.max(initial=self.last_ns))
+        event_count = int(np.count_nonzero(batch.kind != Record.SKIP))
+        return time, self._builder.feed(time, op, subject, event_count)
+
+    def _translate_regions(self, batch: Records, op: Array, subject: Array) -> None:
+        """Replaces ids by regions in `subject`, and cancels the calls of hidden ones in `op`."""
+        calls = np.flatnonzero((batch.kind >= Record.ENTER) & (batch.kind <= Record.PUSH))
+        regions = self._meaning_of_id.take(subject[calls], mode="clip")
+        subject[calls] = regions
+        # In a damaged file, a call can have the id of a file, whose label may be no region at all.
+        is_dropped = (regions == HIDDEN) | (regions >= len(self._context.definitions.regions))
+        op[calls[is_dropped]] = Op.NONE
+
+    def _translate_teams(self, batch: Records, subject: Array) -> Array:
+        """Puts the teams' communicators into `subject`. Returns the batch's ticks, with none after its team's join.
+
+        LLVM tells a worker that its team has ended only when the next one begins.
+        """
+        index = np.flatnonzero((batch.kind == Record.TEAM_BEGIN) | (batch.kind == Record.TEAM_END))
+        if len(index) == 0:
+            return batch.ticks
+        teams = batch.take(index).fields(Record.TEAM_BEGIN)["team"]
+        subject[index] = self._context.teams.communicator(teams)
+        ticks = batch.ticks.copy()
+        ticks[index] = np.minimum(ticks[index], self._context.teams.join_ticks(teams))
+        if self._is_master:
+            return ticks
+        # What came before a record that was moved back must move back with it.
+        return np.minimum.accumulate(ticks[::-1])[::-1]
+
+    def _drop_inner_nameless_calls(self, op: Array, subject: Array) -> None:
+        """All functions of a stripped library share a name, so its calls within itself would say nothing."""
+        for region in self._context.regions.nameless:
+            index = np.flatnonzero((subject == region) & np.isin(op, (Op.ENTER, Op.PUSH, Op.LEAVE)))
+            is_leave = op[index] == Op.LEAVE
+            steps = np.where(is_leave, -1, 1)
+            depth_after = self._nameless_depths[region] + np.cumsum(steps)
+            depth_of_call = np.where(is_leave, depth_after + 1, depth_after)
+            op[index[depth_of_call > 1]] = Op.NONE
+            self._nameless_depths[region] += int(steps.sum())
+
+    def _extend_to(self, end_ns: int) -> None:
+        if end_ns > self.last_ns:
+            self._builder.feed(np.array([end_ns]), np.array([Op.NONE], np.uint8), np.zeros(1, np.int64), 0)
+
+    def _add_transfers(self, batch: Records, time: Array, rows: Array) -> None:
+        index = batch.indices_of(Record.TRANSFER)
+        if len(index) == 0:
+            return
+        fields = batch.take(index).fields(Record.TRANSFER)
+        transfers = FileTransfers.of(
+            location=self._builder.index,
+            row=rows[index],
+            time=time[index],
+            direction=fields["direction"],
+            file=self._meaning_of_id.take(batch.value[index], mode="clip"),
+            bytes=fields["bytes"],
+        )
+        self._builder.add(transfers)
+
+    def _add_marks(self, batch: Records, time: Array, rows: Array) -> None:
+        pieces = [*self._sampled_lines(batch, time, rows), *self._due_markers(time, rows)]
+        if pieces:
+            marks = Marks.joined(pieces)
+            self._builder.add(marks.take(np.lexsort((marks.time, marks.row))))
+
+    def _sampled_lines(self, batch: Records, time: Array, rows: Array) -> list[Marks]:
+        """Marks each sample with the source line that it interrupted."""
+        index = batch.indices_of(Record.SAMPLE)
+        if len(index) == 0:
+            return []
+        label = self._context.definitions.label
+        addresses = batch.take(index).fields(Record.SAMPLE)["address"]
+        places = [self._context.regions.places[address] for address in addresses.tolist()]
+        labels = [label(place.innermost) if place.innermost else -1 for place in places]
+        marks = Marks.of(
+            location=self._builder.index,
+            row=rows[index],
+            time=time[index],
+            kind=label(SAMPLED_LINE),
+            value=[place.innermost_line for place in places],
+            value_label=labels,
+        )
+        return [marks]
+
+    def _due_markers(self, time: Array, rows: Array) -> list[Marks]:
+        """Takes the markers up to the end of this batch. The thread's last batch takes all that are left."""
+        label = self._context.definitions.label
+        marks = []
+        while self._pending_markers and len(time):
+            moment, text = self._pending_markers[0]
+            if moment > time[-1] and not self.has_ended:
+                break
+            del self._pending_markers[0]
+            record_before = max(int(np.searchsorted(time, moment, "right")) - 1, 0)
+            mark = Marks.of(
+                location=self._builder.index,
+                row=[rows[record_before]],
+                time=np.clip([moment], time[0], time[-1]),
+                kind=label(MARKER),
+                value=0,
+                value_label=label(text),
+            )
+            marks.append(mark)
+        return marks

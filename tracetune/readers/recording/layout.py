@@ -1,0 +1,166 @@
+"""What the files of a raw recording hold. recorder/runtime/runtime.h has the same lists, in C.
+
+To add a field, give it a row here with a `default`, and the next version as its `since`. To add a kind of record or
+subject, append it to its enum. Either makes a new version, which needs a row in `upgrades.py`.
+"""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    code: str = "q"  # As in the `struct` module. The fields of a record are all words, and ignore it.
+    default: Any = 0  # The value in a file that lacks the field.
+    since: int = 1  # The first version of the format that has it.
+
+
+class Record(IntEnum):
+    """The kinds of record in a thread's file. Each comment says what the record's `value` is."""
+
+    DATA = 0  # Not a record, but a further word of the one before.
+    SKIP = 1  # None: it only moves the time on.
+    ENTER = 2  # The id of a region.
+    LEAVE = 3  # The id of a region.
+    PUSH = 4  # The id of a function that a sample found on the stack. Unlike ENTER, it is no visit.
+    DEFINE = 5  # The new id.
+    SAMPLE = 6
+    READING = 7
+    THROTTLED = 8  # The id of a function whose further calls are not recorded.
+    TRANSFER = 9  # The id of a file.
+    END = 10
+    FORK = 11  # The number of threads that was asked for.
+    JOIN = 12
+    TEAM_BEGIN = 13
+    TEAM_END = 14
+    TASK = 15  # The task that runs from now on, or 0 for the implicit one.
+    ACQUIRE = 16
+    RELEASE = 17
+    COMMUNICATOR = 18  # From here to PREPARE: the process's id for a communicator.
+    MEMBERS = 19
+    SEND = 20
+    RECEIVE = 21
+    COLLECTIVE = 22
+    POST = 23  # A non-blocking call.
+    PREPARE = 24  # A persistent request, which each START then posts.
+    START = 25
+    COMPLETE = 26  # 1 if the request was cancelled.
+
+
+class Subject(IntEnum):
+    """What a DEFINE record gives an id to."""
+
+    FUNCTION = 0
+    OWN_REGION = 1  # A region that the user marked.
+    MPI_CALL = 2
+    IO_CALL = 3
+    THREAD_CALL = 4
+    LOCK_CALL = 5
+    FILE_NAME = 6
+    PARALLEL = 7
+    IMPLICIT_BARRIER = 8
+    BARRIER = 9
+    CRITICAL = 10
+    CRITICAL_BODY = 11
+    TASK_BODY = 12
+    TASKWAIT = 13
+
+
+class RequestKind(IntEnum):
+    SEND = 0
+    RECEIVE = 1
+    COLLECTIVE = 2
+
+
+# Two ids need no DEFINE: the flush of the buffer, and whatever came after the thread's table of ids was full.
+FLUSH_ID = 0
+OVERFLOW_ID = 1
+
+NULL_RANK = -2  # MPI_PROC_NULL
+
+_MESSAGE = [Field("peer"), Field("tag"), Field("bytes")]
+# For a collective, `peer` is the root, `tag` the operation, and `bytes` those that are sent.
+_REQUEST = [Field("handle"), Field("request_kind"), *_MESSAGE, Field("bytes_received")]
+
+# The words that follow a record's first. Three kinds go on with a tail of any length, as their comments say.
+RECORD_FIELDS: dict[Record, list[Field]] = {
+    # The tail is a name, with seven bytes in each word. Without one, the name is that of the code at `address`.
+    Record.DEFINE: [Field("subject"), Field("address")],
+    Record.SAMPLE: [Field("address")],
+    # The tail has three words for each of perf's counters: its count, and for how long it was enabled and running.
+    Record.READING: [Field("cpu_ns"), Field("context_switches"), Field("page_faults"), Field("resident_bytes")],
+    Record.TRANSFER: [Field("direction"), Field("bytes")],
+    Record.JOIN: [Field("team")],
+    Record.TEAM_BEGIN: [Field("team")],
+    Record.TEAM_END: [Field("team")],
+    Record.ACQUIRE: [Field("handle")],
+    Record.RELEASE: [Field("handle")],
+    Record.COMMUNICATOR: [Field("local_size")],  # 0, unless it is an inter-communicator.
+    # The tail is the communicator's next members, as ranks of MPI_COMM_WORLD.
+    Record.MEMBERS: [],
+    Record.SEND: _MESSAGE,
+    Record.RECEIVE: _MESSAGE,
+    Record.COLLECTIVE: [Field("tag"), Field("peer"), Field("bytes"), Field("bytes_received")],
+    Record.POST: _REQUEST,
+    Record.PREPARE: _REQUEST,
+    Record.START: [Field("handle")],
+    Record.COMPLETE: [Field("handle"), *_MESSAGE],
+}
+
+# The start of a *.thread file.
+THREAD_HEADER_BYTES = 4096
+THREAD_HEADER_FIELDS = [
+    Field("total", "Q"),  # This and the next two count words.
+    Field("flushed", "Q"),
+    Field("capacity", "Q"),
+    Field("began", "Q"),  # In ticks.
+    Field("is_lost", "Q"),
+    Field("counters", "Q"),  # A bit for each of the manifest's counters that the thread could open.
+]
+
+# A *.process file.
+PROCESS_FIELDS = [
+    Field("version", "Q"),
+    Field("pid", "Q"),
+    Field("is_forked", "Q"),
+    Field("is_exact", "Q"),
+    Field("sampling_hz", "Q"),
+    Field("first.ticks", "Q"),  # Two moments, each by the processor's clock and by the monotonic one.
+    Field("first.ns", "Q"),
+    Field("latest.ticks", "Q"),
+    Field("latest.ns", "Q"),
+    Field("rank"),
+    Field("ranks"),
+    Field("init.ns"),  # In MPI_Init and MPI_Finalize: the moment, and how far rank 0's clock was ahead then.
+    Field("init.lead_ns"),
+    Field("finalize.ns"),
+    Field("finalize.lead_ns"),
+    Field("name", "64s", ""),
+    Field("host", "64s", ""),
+    Field("clock", "128s", ""),  # The same text in all processes that share a monotonic clock.
+    Field("notes", "512s", ""),
+]
+
+
+def fields_in(fields: Sequence[Field], version: int) -> list[Field]:
+    """Returns the fields that a file of this version has, in their order."""
+    return [field for field in fields if field.since <= version]
+
+
+def struct_of(fields: Sequence[Field], version: int) -> struct.Struct:
+    return struct.Struct("".join(field.code for field in fields_in(fields, version)))
+
+
+def unpack(fields: Sequence[Field], version: int, content: bytes) -> dict[str, Any]:
+    """Reads a C struct that this version wrote. Returns every field of today's, by name."""
+    values = {field.name: field.default for field in fields}
+    stored = struct_of(fields, version).unpack_from(content)
+    for field, value in zip(fields_in(fields, version), stored, strict=True):
+        if isinstance(value, bytes):
+            value = value.partition(b"\0")[0].decode(errors="replace")
+        values[field.name] = value
+    return values

@@ -1,0 +1,35 @@
+"""The manifest: what the launcher knows of a run, and the run-time does not."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from tracetune.readers.common.source import Unreadable
+from tracetune.readers.recording.upgrades import current_version, upgrades_from
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The fields are the file's keys. One that is added needs a default, which older recordings then get."""
+
+    about: dict[str, str]  # What the trace says of its run, by label.
+    counters: list[str]  # The names of perf's counters that were asked for.
+    ended_ns: dict[str, int] = field(default_factory=dict)  # When the command ended, by the launcher's host.
+
+
+def write_manifest(manifest: Manifest, file: Path) -> None:
+    file.write_text(json.dumps({"version": current_version(), **asdict(manifest)}))
+
+
+def read_manifest(file: Path) -> Manifest:
+    try:
+        stored = json.loads(file.read_bytes())
+        for upgrade in upgrades_from(stored.get("version", 1), file):
+            stored = upgrade.manifest(stored)
+        return Manifest(
+            about={str(label): str(text) for label, text in stored["about"].items()},
+            counters=[str(name) for name in stored["counters"]],
+            ended_ns={host: int(moment) for host, moment in stored.get("ended_ns", {}).items()},
+        )
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise Unreadable(f"{file.name} is damaged") from None

@@ -1,0 +1,63 @@
+"""Finds the module (program or library) that an address lies in, from the process's copy of /proc/self/maps."""
+
+import bisect
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from tracetune.readers.common.source import head_of
+
+_LINE = re.compile(r"(?P<start>[0-9a-f]+)-(?P<end>[0-9a-f]+) \S+ (?P<offset>[0-9a-f]+) \S+ \d+ +(?P<module>\S.*)")
+_ELF_TYPE_START = 16
+_ELF_TYPE_END = 18
+_ET_DYN = 3
+
+
+class _Mapping(NamedTuple):
+    start: int
+    end: int
+    load_bias: int  # What the loader added to the addresses in the module's file.
+    module: str
+
+
+class MemoryMap:
+    def __init__(self, file: Path) -> None:
+        self._mappings = _read_mappings(file) if file.is_file() else []
+        self._starts = [mapping.start for mapping in self._mappings]
+
+    def locate(self, address: int) -> tuple[str, int]:
+        """Returns the module, or "" if there is none, and the address as the module's own symbols have it."""
+        index = bisect.bisect(self._starts, address) - 1
+        if index < 0 or address >= self._mappings[index].end:
+            return "", address
+        mapping = self._mappings[index]
+        return mapping.module, address - mapping.load_bias
+
+
+def _read_mappings(file: Path) -> list[_Mapping]:
+    """The file may hold several copies of the map, as after dlopen. At each address, the latest counts."""
+    by_start = {}
+    load_biases = {}
+    previous_module = ""
+    for line in file.read_text(errors="surrogateescape").splitlines():
+        match = _LINE.fullmatch(line)
+        if not match:
+            continue
+        start = int(match["start"], 16)
+        module = match["module"]
+        # The later segments of a small module may begin in its first page too, and so also have the offset 0.
+        if int(match["offset"], 16) == 0 and module != previous_module:
+            load_biases[module] = start if _is_position_independent(module) else 0
+        previous_module = module
+        by_start[start] = _Mapping(start, int(match["end"], 16), load_biases.get(module, 0), module)
+    return sorted(by_start.values())
+
+
+def _is_position_independent(module: str) -> bool:
+    """Most modules are, so that is the answer for one that cannot be read."""
+    try:
+        head = head_of(Path(module), _ELF_TYPE_END)
+    except OSError:
+        return True
+    # Looking in both bytes of the type serves either byte order.
+    return len(head) < _ELF_TYPE_END or _ET_DYN in head[_ELF_TYPE_START:]

@@ -1,0 +1,99 @@
+"""The first pass over a process's threads, which gathers what they defined as they ran."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tracetune.basics.arrays import Array
+from tracetune.readers.recording.communicators import RecordedCommunicator
+from tracetune.readers.recording.layout import Record
+from tracetune.readers.recording.processes import Process
+from tracetune.readers.recording.records import Records
+from tracetune.readers.recording.thread_log import ThreadLog
+
+_MOST_IDS = 1 << 16
+_TEXT_BYTES_PER_WORD = 7
+
+
+@dataclass(frozen=True)
+class Definition:
+    """What an id stands for. It has either an address or a text."""
+
+    subject: int
+    address: int
+    text: str
+
+
+@dataclass
+class ThreadScan:
+    log: ThreadLog
+    definitions: dict[int, Definition] = field(default_factory=dict)  # By id. Each thread has ids of its own.
+    throttled_ids: set[int] = field(default_factory=set)
+    teams: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # The OpenMP teams that it was in.
+
+
+class ProcessScan:
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        self.threads: list[ThreadScan] = []  # The master, and the others in which anything happened.
+        self.sample_count = 0
+        self.sampled_addresses: set[int] = set()
+        self.communicators: dict[int, RecordedCommunicator] = {}
+        self.joined_teams = np.zeros(0, np.int64)
+        self.join_ticks = np.zeros(0, np.int64)
+
+        for file in process.threads:
+            thread = ThreadScan(ThreadLog(file, process.version))
+            for batch in thread.log.batches():
+                # Enters and leaves are most of the records. Dropping them first makes each search below quick.
+                rare = batch.take(np.flatnonzero(batch.kind > Record.PUSH))
+                self._scan_definitions(rare, thread)
+                self._scan_samples(rare)
+                self._scan_teams(rare, thread)
+                self._scan_communicators(rare)
+            if thread.definitions or not self.threads:
+                self.threads.append(thread)
+
+    def code_addresses(self) -> set[int]:
+        """Returns the addresses whose functions and lines the trace needs."""
+        addresses = set(self.sampled_addresses)
+        for thread in self.threads:
+            addresses.update(definition.address for definition in thread.definitions.values() if not definition.text)
+        return addresses
+
+    def _scan_definitions(self, batch: Records, thread: ThreadScan) -> None:
+        records = batch.whole(Record.DEFINE)
+        fields = records.fields(Record.DEFINE)
+        columns = (records.value.tolist(), fields["subject"].tolist(), fields["address"].tolist())
+        for number, subject, address, tail in zip(*columns, records.tails(Record.DEFINE), strict=True):
+            if number < _MOST_IDS:
+                thread.definitions[number] = Definition(subject, address, _text_of(tail))
+        thread.throttled_ids.update(batch.of(Record.THROTTLED).value.tolist())
+
+    def _scan_samples(self, batch: Records) -> None:
+        samples = batch.of(Record.SAMPLE)
+        self.sample_count += len(samples)
+        self.sampled_addresses.update(samples.fields(Record.SAMPLE)["address"].tolist())
+
+    def _scan_teams(self, batch: Records, thread: ThreadScan) -> None:
+        begins = batch.of(Record.TEAM_BEGIN)
+        thread.teams = np.append(thread.teams, begins.fields(Record.TEAM_BEGIN)["team"])
+        joins = batch.of(Record.JOIN)
+        self.joined_teams = np.append(self.joined_teams, joins.fields(Record.JOIN)["team"])
+        self.join_ticks = np.append(self.join_ticks, joins.ticks)
+
+    def _scan_communicators(self, batch: Records) -> None:
+        made = batch.whole(Record.COMMUNICATOR)
+        local_sizes = made.fields(Record.COMMUNICATOR)["local_size"]
+        for number, local_size in zip(made.value.tolist(), local_sizes.tolist(), strict=True):
+            self.communicators[number] = RecordedCommunicator(local_size)
+
+        members = batch.of(Record.MEMBERS)
+        for number, ranks in zip(members.value.tolist(), members.tails(Record.MEMBERS), strict=True):
+            if number in self.communicators:
+                self.communicators[number].ranks.extend(ranks)
+
+
+def _text_of(words: list[int]) -> str:
+    pieces = [(word % 256**_TEXT_BYTES_PER_WORD).to_bytes(_TEXT_BYTES_PER_WORD, "little") for word in words]
+    return b"".join(pieces).rstrip(b"\0").decode(errors="replace")
