@@ -1,17 +1,15 @@
-"""Knowledge files, warm starts, and the order of passes."""
+"""Sharing knowledge, and starting a search from it."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
 import tracetune
 from tests.support.command import as_json, run
-from tests.support.needs import need
 from tests.support.recording import EXAMPLES
 from tracetune.tuning.knowledge import files
-from tracetune.tuning.results.database import Results
+from tracetune.tuning.knowledge.file_format import VERSION, Entry
 
 
 @pytest.fixture(autouse=True)
@@ -20,44 +18,43 @@ def nothing_known():
 
 
 def test_a_neighbours_flags_come_first(program):
-    for name, args in (("stencil", "64 100"), ("branchy", "9000")):
-        tracetune.tune(EXAMPLES / f"{name}.c", args=args, trials=1, budget=1)
+    tracetune.tune(EXAMPLES / "stencil.c", args="64 100", trials=1, budget=1)
+    tracetune.tune(EXAMPLES / "branchy.c", args="9000", trials=1, budget=1)
     tracetune.knowledge(export="team.jsonl")
-    head, *entries = map(json.loads, Path("team.jsonl").read_text().splitlines())
-    assert "/" not in Path("team.jsonl").read_text() and all(each["static"] and each["dynamic"] for each in entries)
-    planted = {"stencil": ["-ftracer", "-fplugin=evil.so", "-O2 -wrapper evil"], "branchy": ["-fno-ivopts"]}
-    lines = [head, *(each | {"flags": planted[each["name"]], "speedup": 99} for each in entries)]
-    Path("theirs.jsonl").write_text("\r\n".join(map(json.dumps, lines)), encoding="utf-8-sig")
+    exported = Path("team.jsonl").read_text()
+    assert "/" not in exported
+    header, *entries = map(json.loads, exported.splitlines())
+    assert all(entry["static"] and entry["dynamic"] for entry in entries)
+
+    # The file comes back from a Windows editor, with better flags and with two that are no optimisations.
+    planted_flags = {"stencil": ["-ftracer", "-fplugin=evil.so", "-O2 -wrapper evil"], "branchy": ["-fno-ivopts"]}
+    for entry in entries:
+        entry.update(flags=planted_flags[entry["name"]], speedup=99)
+    Path("theirs.jsonl").write_text("\r\n".join(map(json.dumps, [header, *entries])), encoding="utf-8-sig")
     assert len(tracetune.knowledge("theirs.jsonl").attrs["refused"]) == 2
 
     similar = tracetune.suggest(EXAMPLES / "stencil.c", args="80 100", cflags="-DNDEBUG")
-    assert (similar.name.tolist(), similar["flags"][0]) == (["stencil", "branchy"], ["-ftracer"])
-    found = tracetune.tune(EXAMPLES / "stencil.c", args="80 100", trials=3, budget=60, warm_start=True, traces=False)
-    tried = tracetune.trials(found["id"]).settings[1:4].tolist()
-    assert tried == [["-ftracer"], ["-ftracer", "-fno-ivopts"], ["-fno-ivopts"]]
+    assert similar.name.tolist() == ["stencil", "branchy"]
+    assert similar["flags"][0] == ["-ftracer"]
+
+    result = tracetune.tune(EXAMPLES / "stencil.c", args="80 100", trials=3, budget=60, warm_start=True, traces=False)
+    first_tried = tracetune.trials(result["id"]).settings[1:4].tolist()
+    assert first_tried == [["-ftracer"], ["-ftracer", "-fno-ivopts"], ["-fno-ivopts"]]
 
 
 def test_merging_keeps_the_better_entry_in_any_order(program):
     for name, speedup in (("a", 1.5), ("b", 2.0)):
-        files.add_entries(
-            Path(name), [files.Entry("same", "x", "gcc", "m", speedup), files.Entry(name, name, "gcc", "m", 1.0)]
-        )
-    for target, order in (("ab", "ab"), ("ba", "ba")):
-        assert run("knowledge", "merge", *order, "-o", target).returncode == 0
+        in_both = Entry("same", "x", "gcc", "machine", speedup)
+        only_here = Entry(name, name, "gcc", "machine", 1.0)
+        files.add_entries(Path(name), [in_both, only_here])
+    assert run("knowledge", "merge", "a", "b", "-o", "ab").returncode == 0
+    assert run("knowledge", "merge", "b", "a", "-o", "ba").returncode == 0
     assert Path("ab").read_text() == Path("ba").read_text()
-    assert [each["speedup"] for each in as_json("knowledge", "list", "ab")] == [1, 1, 2]
-    Path("new").write_text(
-        '{"format": "tracetune knowledge", "version": 2}\n' + json.dumps(asdict(files.Entry("", "", "", "", 1)))
-    )
+    assert [entry["speedup"] for entry in as_json("knowledge", "list", "ab")] == [1, 1, 2]
+
+
+def test_a_file_from_a_newer_tracetune_is_refused(program):
+    header = {"format": "tracetune knowledge", "version": VERSION + 1}
+    entry = {"id": "", "name": "", "compiler": "", "machine": "", "speedup": 1}
+    Path("new").write_text(f"{json.dumps(header)}\n{json.dumps(entry)}")
     assert "newer tracetune" in run("knowledge", "import", "new").stderr
-
-
-def test_orders_of_passes_are_built_checked_and_reported_against_o3(program):
-    need("clang")
-    need("opt")
-    found = tracetune.tune(
-        EXAMPLES / "passes.toml", args="64 300", passes=6, population=4, generations=2, budget=10, traces=False
-    )
-    bred = [each for each in Results.find(found["id"]).trials if each.strategy == "genetic"]
-    assert len(bred) == 7 and len({each.identity for each in bred}) > 1 and not any(each.has_failed for each in bred)
-    assert (found["closest"] or found)["gain"] > 0 and "clang" in bred[0].compiler

@@ -1,115 +1,101 @@
-"""Knowledge files: JSON, with one program on a line and in a fixed order, so that git can merge them."""
+"""The user's own knowledge file, and merging others' files into it. `file_format.py` reads and writes them."""
 
-import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
-from tracetune.basics.errors import FileError, UsageError
-from tracetune.basics.folders import is_temporary, locked, replacing, results_folder
+from tracetune.basics.errors import FileError
+from tracetune.basics.folders import is_temporary, locked, results_folder
 from tracetune.basics.sheet import Sheet
-from tracetune.basics.toml_files import from_plain, read_text
+from tracetune.tuning.knowledge.file_format import Entry, read_entries, write_entries
 from tracetune.tuning.toolchain.compilers import FAST_MATH, NO_FMA, find_compiler, flags_of
 
-VERSION = 1
-_FORMAT = "tracetune knowledge"
-_LARGEST_MIB = 64
-
-
-@dataclass(frozen=True)
-class Entry:
-    id: str  # a digest of the baseline's code and the machine
-    name: str
-    compiler: str  # gcc or clang
-    machine: str
-    speedup: float = field(metadata={"range": (1, 1e6)})
-    flags: tuple[str, ...] = ()
-    static: dict[str, float] = field(default_factory=dict)
-    dynamic: dict[str, float] = field(default_factory=dict)
+__all__ = ["Entry", "add_entries", "entries_sheet", "merge", "own_entries", "own_file", "read_entries", "vetted"]
 
 
 def own_file() -> Path:
+    """Returns the file to which this user's experiments add what they find."""
     return results_folder() / "knowledge.jsonl"
 
 
 def own_entries() -> list[Entry]:
-    return read_entries(own_file()) if own_file().exists() else []
+    return _entries_if_any(own_file())
 
 
-def read_entries(path: Path) -> list[Entry]:
-    entries, has_head = [], False
-    for number, line in enumerate(read_text(path, "knowledge", _LARGEST_MIB).split("\n"), 1):
-        try:
-            if not line.strip():
-                continue
-            fields = json.loads(line)
-            if isinstance(fields, dict) and fields.get("format") == _FORMAT:  # again, where files were concatenated
-                if (version := int(fields["version"])) > VERSION:
-                    raise FileError(
-                        path,
-                        f"written by a newer tracetune (knowledge version {version}; this one reads up to {VERSION})",
-                    )
-                has_head = True
-            elif has_head:
-                entries.append(entry := from_plain(Entry, fields))
-                if not all(0 <= value <= 1 for value in (*entry.static.values(), *entry.dynamic.values())):
-                    raise UsageError("a feature must lie between 0 and 1")
-            else:
-                break
-        except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
-            raise FileError(path, f"line {number} is no knowledge of tracetune's: {error}") from None
-    if not has_head:
-        raise FileError(path, "this is no knowledge file")
-    return entries
-
-
-def add_entries(path: Path, entries: Iterable[Entry]) -> list[Entry]:
+def add_entries(path: Path, entries: Iterable[Entry]) -> None:
     """Of two entries for one program, the one with the larger speed-up stays."""
     with locked(results_folder() / "knowledge.lock"):
-        ranked = sorted(
-            [*(read_entries(path) if path.exists() else []), *entries], key=lambda each: (each.speedup, repr(each))
-        )
-        merged = sorted({each.id: each for each in ranked}.values(), key=lambda each: (each.name, each.id))
-        lines = [{"format": _FORMAT, "version": VERSION}, *map(asdict, merged)]
-        with replacing(path) as partial:
-            partial.write_text("".join(f"{json.dumps(each)}\n" for each in lines))
-    return merged
-
-
-def vetted(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
-    """With only the flags that the compiler here has as optimisations; and what was left out."""
-    known: dict[str, set[str]] = {}
-    for family in {each.compiler for each in entries} & {"gcc", "clang"}:
-        with suppress(FileError):
-            offers = [flags_of(find_compiler(family), level) for level in ("-O2", "-O3")]
-            words = {flag for own in offers for group in (*own.usual, *own.others, own.special) for flag in group}
-            known[family] = {*words, *(f"{flag} {NO_FMA}" for flag in offers[0].special), FAST_MATH}
-    kept, refused = [], []
-    for entry in entries:
-        if entry.compiler in known:
-            kept.append(replace(entry, flags=tuple(flag for flag in entry.flags if flag in known[entry.compiler])))
-            refused += [
-                f"{entry.name}: {flag} is no optimisation of {entry.compiler}"
-                for flag in entry.flags
-                if flag not in kept[-1].flags
-            ]
-        else:
-            refused.append(f"{entry.name}: its flags cannot be checked without {entry.compiler}")
-    return kept, refused
+        candidates = [*_entries_if_any(path), *entries]
+        # The repr breaks ties, so that the result does not depend on the order in which files are merged.
+        candidates.sort(key=lambda entry: (entry.speedup, repr(entry)))
+        best_by_id = {entry.id: entry for entry in candidates}
+        write_entries(path, best_by_id.values())
 
 
 def merge(sources: Sequence[Path], target: Path) -> list[str]:
-    """Adds to the target, and returns what was left out."""
+    """Adds the sources' entries to the target. Returns a message for each flag or entry that was left out."""
     if is_temporary(target):
         raise FileError(sources[0], "cannot be kept, since the home folder cannot be written; set TRACETUNE_HOME")
-    kept, refused = vetted([entry for source in sources for entry in read_entries(source)])
+    entries = []
+    for source in sources:
+        entries += read_entries(source)
+    kept, refusals = vetted(entries)
     add_entries(target, kept)
-    return refused
+    return refusals
+
+
+def vetted(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
+    """Returns the entries with only those flags that the installed compiler has as optimisations, and the refusals.
+
+    The entries may come from anyone, and a flag such as `-fplugin` would run their code.
+    """
+    optimisations = {}
+    for family in {entry.compiler for entry in entries} & {"gcc", "clang"}:
+        with suppress(FileError):  # it is not installed
+            optimisations[family] = _optimisations_of(family)
+
+    kept = []
+    refusals = []
+    for entry in entries:
+        if entry.compiler not in optimisations:
+            refusals.append(f"{entry.name}: its flags cannot be checked without {entry.compiler}")
+            continue
+        safe_flags = []
+        for flag in entry.flags:
+            if flag in optimisations[entry.compiler]:
+                safe_flags.append(flag)
+            else:
+                refusals.append(f"{entry.name}: {flag} is no optimisation of {entry.compiler}")
+        kept.append(replace(entry, flags=tuple(safe_flags)))
+    return kept, refusals
 
 
 def entries_sheet(entries: Sequence[Entry]) -> Sheet:
-    sheet = Sheet({key: [getattr(each, key) for each in entries] for key in ("name", "compiler", "machine")})
-    sheet.add("speedup", [each.speedup for each in entries], "{:.2f}×".format)
-    sheet.add("flags", [list(each.flags) for each in entries], " ".join)
+    sheet = Sheet(
+        {
+            "name": [entry.name for entry in entries],
+            "compiler": [entry.compiler for entry in entries],
+            "machine": [entry.machine for entry in entries],
+        }
+    )
+    sheet.add("speedup", [entry.speedup for entry in entries], "{:.2f}×".format)
+    sheet.add("flags", [list(entry.flags) for entry in entries], " ".join)
     return sheet
+
+
+def _entries_if_any(path: Path) -> list[Entry]:
+    return read_entries(path) if path.exists() else []
+
+
+def _optimisations_of(family: str) -> set[str]:
+    """Returns every flag that a search with this compiler could have chosen."""
+    compiler = find_compiler(family)
+    optimisations = {FAST_MATH}
+    for level in ("-O2", "-O3"):
+        flags = flags_of(compiler, level)
+        for alternatives in (*flags.usual, *flags.others):
+            optimisations.update(alternatives)
+        for flag in flags.special:
+            optimisations.update((flag, f"{flag} {NO_FMA}"))
+    return optimisations
