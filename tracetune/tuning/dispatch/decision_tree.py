@@ -1,8 +1,11 @@
-"""Learns the tree: the fewest versions, splits by entropy, and guards that keep each leaf within its constraints."""
+"""Learns a dispatcher from a survey: picks the fewest versions, splits the inputs by entropy, and guards the leaves.
+
+A version's *regret* on an input is the logarithm of its time over the best version's. So a mean of regrets is the
+logarithm of a geometric mean of slowdowns.
+"""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import combinations
 
@@ -10,157 +13,176 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from tracetune.basics.arrays import Array
+from tracetune.tuning.dispatch.dispatcher import NO_VERSION, Dispatcher, Guard, Node, Split, choose_version
 from tracetune.tuning.dispatch.features import Feature, features_of
 from tracetune.tuning.dispatch.survey import Survey, Version
 
-NO_VERSION = -1
 _FOLDS = 5
-_LEAVES = (1, 2, 3, 4, 6, 8, 12, 16)
-_MOST_SETS = 20_000  # of one size, beyond which a set grows greedily
-_WORST = math.log(100)  # what a time-out counts as
-_WORTH_A_LEAF = 0.005
-
-
-@dataclass(frozen=True)
-class Split:
-    feature: Feature
-    at_most: float
-    yes: "Node"
-    no: "Node"
-
-
-@dataclass(frozen=True)
-class Guard:
-    version: int  # taken if its conditions hold
-    no: "Node"
-
-
-Node = Split | Guard | int
-
-
-@dataclass(frozen=True)
-class Dispatcher:
-    """Losses are geometric means of the time over the best version's, less 1."""
-
-    survey: Survey
-    root: Node
-    loss: float
-    cross_validated_loss: float
-    best_single: int
-    best_single_loss: float
-
-    @property
-    def used(self) -> list[int]:
-        return sorted(_versions_in(self.root) - {NO_VERSION})
-
-    def choose(self, features: dict[str, float]) -> int:
-        return _choose(self.root, self.survey.versions, features)
+_LEAF_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16)
+_MOST_SETS = 20_000  # if there are more sets of versions of one size, the best smaller set is extended instead
+_WORST_REGRET = math.log(100)  # what a time-out, or a version that is not allowed, counts as
+_NEGLIGIBLE_REGRET = 0.005
 
 
 def learn(survey: Survey, allowed_loss: float) -> Dispatcher:
-    """The size of the tree is chosen within each fold too, or the cross-validated loss would flatter it."""
-    features = list(features_of(survey.inputs))
+    """The size of the tree is chosen anew within each fold, or the cross-validated loss would flatter it."""
+    fit = partial(_fit_best_size, features=features_of(survey.inputs), allowed_loss=allowed_loss)
+    root = fit(survey)
+    mean_regrets = _regrets(survey).mean(axis=0)
+    best_single = _best_single_version(survey, mean_regrets)
+    return Dispatcher(
+        survey,
+        root,
+        loss=math.expm1(np.mean(_regrets_of_tree(root, survey))),
+        cross_validated_loss=math.expm1(_cross_validated_regret(survey, fit)),
+        best_single=best_single,
+        best_single_loss=math.expm1(mean_regrets[best_single]),
+    )
 
-    def best_tree(part: Survey) -> Node:
-        fits = [partial(_fit, features=features, allowed_loss=allowed_loss, leaves=count) for count in _LEAVES]
-        losses = [_cross_validated(part, fit) for fit in fits]
-        return next(fit for fit, loss in zip(fits, losses, strict=True) if loss <= min(losses) + _WORTH_A_LEAF)(part)
 
-    root, single = best_tree(survey), _regrets(survey).mean(axis=0)
-    best = min(range(len(single)), key=lambda each: (not np.isfinite(survey.seconds[:, each]).all(), single[each]))
-    losses = (float(np.mean(_regrets_of(root, survey))), _cross_validated(survey, best_tree))
-    return Dispatcher(survey, root, math.expm1(losses[0]), math.expm1(losses[1]), best, math.expm1(single[best]))
+def _best_single_version(survey: Survey, mean_regrets: Array) -> int:
+    """A version that ran on every input beats any that did not."""
+    versions = range(len(survey.versions))
+    complete = [version for version in versions if np.isfinite(survey.seconds[:, version]).all()]
+    return min(complete or versions, key=lambda version: mean_regrets[version])
 
 
-def fewest_versions(survey: Survey, allowed_loss: float) -> tuple[int, ...]:
-    """One of them takes any input, if any version does."""
-    regrets, everyone = _regrets(survey), range(len(survey.versions))
-    free = {each for each in everyone if not survey.versions[each].conditions} or set(everyone)
+def _fewest_versions(survey: Survey, allowed_loss: float) -> tuple[int, ...]:
+    """Returns the smallest set that loses no more than is allowed. It has a version without conditions, if any is."""
+    regrets = _regrets(survey)
+    versions = range(len(survey.versions))
+    fallbacks = {version for version in versions if not survey.versions[version].conditions} or set(versions)
 
-    def loss(chosen: tuple[int, ...]) -> float:
-        return float(regrets[:, chosen].min(axis=1).mean()) if free & set(chosen) else math.inf
+    def mean_regret(chosen: tuple[int, ...]) -> float:
+        if fallbacks.isdisjoint(chosen):
+            return math.inf
+        return float(regrets[:, chosen].min(axis=1).mean())
 
     best: tuple[int, ...] = ()
-    while len(best) < len(everyone) and loss(best) > math.log1p(allowed_loss):
-        is_small = math.comb(len(everyone), len(best) + 1) <= _MOST_SETS
-        best = min(
-            combinations(everyone, len(best) + 1) if is_small else ((*best, each) for each in everyone), key=loss
-        )
+    while len(best) < len(versions) and mean_regret(best) > math.log1p(allowed_loss):
+        size = len(best) + 1
+        larger_sets: Iterable[tuple[int, ...]]
+        if math.comb(len(versions), size) <= _MOST_SETS:
+            larger_sets = combinations(versions, size)
+        else:
+            larger_sets = [(*best, version) for version in versions]
+        best = min(larger_sets, key=mean_regret)
     return best
 
 
-def _fit(survey: Survey, features: list[Feature], allowed_loss: float, leaves: int) -> Node:
-    chosen = fewest_versions(survey, allowed_loss)
-    regrets = _regrets(survey)[:, chosen]
-    table = np.array([[feature.value(each) for feature in features] for each in survey.inputs])
+def _fit_best_size(survey: Survey, features: list[Feature], allowed_loss: float) -> Node:
+    """Returns the smallest tree that cross-validates about as well as any."""
 
-    def leaf(rows: Array) -> Node:
-        # Each version is judged where it is allowed, since its guard sends other inputs on.
-        allowed = np.array([[survey.versions[at].allows(survey.inputs[row]) for at in chosen] for row in rows])
-        means = [regrets[rows[own], at].mean() if own.any() else math.inf for at, own in enumerate(allowed.T)]
-        return _corrected([chosen[at] for at in np.argsort(means, kind="stable")], survey.versions)
+    def fit(part: Survey, leaves: int) -> Node:
+        return _TreeFitter(part, features, allowed_loss).fit(leaves)
 
-    if leaves == 1:
-        return leaf(np.arange(len(table)))
-    # An input counts by what a wrong choice would cost it, so that a tie decides nothing.
-    stakes = np.sort(regrets, axis=1)
-    weights = np.minimum(stakes[:, min(1, len(chosen) - 1)] - stakes[:, 0], 1) + _WORTH_A_LEAF
-    model = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=leaves, random_state=0)
-    tree = model.fit(table, regrets.argmin(axis=1), weights).tree_
+    regrets = {leaves: _cross_validated_regret(survey, partial(fit, leaves=leaves)) for leaves in _LEAF_COUNTS}
+    good_enough = min(regrets.values()) + _NEGLIGIBLE_REGRET
+    fewest_leaves = min(leaves for leaves, regret in regrets.items() if regret <= good_enough)
+    return fit(survey, fewest_leaves)
 
-    def node(index: int, rows: Array) -> Node:
+
+class _TreeFitter:
+    """Lets scikit-learn find the splits, and turns its tree into ours. `rows` are indices of the survey's inputs."""
+
+    def __init__(self, survey: Survey, features: list[Feature], allowed_loss: float) -> None:
+        self._survey = survey
+        self._features = features
+        self._versions = _fewest_versions(survey, allowed_loss)
+        self._regrets = _regrets(survey)[:, self._versions]  # [input, chosen version]
+        self._values = np.array([[feature.value(given) for feature in features] for given in survey.inputs])
+
+    def fit(self, leaves: int) -> Node:
+        all_rows = np.arange(len(self._values))
+        if leaves == 1:
+            return self._leaf(all_rows)
+        model = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=leaves, random_state=0)
+        model.fit(self._values, self._regrets.argmin(axis=1), self._input_weights())
+        return self._convert(model, 0, all_rows)
+
+    def _input_weights(self) -> Array:
+        """An input counts by what its second best version would cost it, so that a near tie decides nothing."""
+        ranked = np.sort(self._regrets, axis=1)
+        second_best = min(1, len(self._versions) - 1)
+        weights: Array = np.minimum(ranked[:, second_best] - ranked[:, 0], 1) + _NEGLIGIBLE_REGRET
+        return weights
+
+    def _convert(self, model: DecisionTreeClassifier, index: int, rows: Array) -> Node:
+        """Converts the model's node of that index, which these rows reach."""
+        tree = model.tree_
         if tree.children_left[index] < 0:
-            return leaf(rows)
-        is_low = table[rows, tree.feature[index]].astype(np.float32) <= tree.threshold[index]
-        # An input's own feature says more of unmeasured inputs than a derived one that parts these rows alike.
-        highest, lowest = table[rows[is_low]].max(axis=0), table[rows[~is_low]].min(axis=0)
-        own = (at for at, each in enumerate(features) if not each.helper and highest[at] < lowest[at])
-        at = next(own, tree.feature[index]) if features[tree.feature[index]].helper else tree.feature[index]
-        feature, low, high = features[at], highest[at], lowest[at]
-        at_most = math.sqrt(low * high) if low > 0 else (low + high) / 2  # sizes grow by factors
-        yes, no = node(tree.children_left[index], rows[is_low]), node(tree.children_right[index], rows[~is_low])
-        return (
-            yes if yes == no else Split(feature, math.floor(at_most) if feature.is_whole else float(at_most), yes, no)
-        )
+            return self._leaf(rows)
+        column = tree.feature[index]
+        is_low = self._values[rows, column].astype(np.float32) <= tree.threshold[index]  # scikit-learn's precision
+        yes = self._convert(model, tree.children_left[index], rows[is_low])
+        no = self._convert(model, tree.children_right[index], rows[~is_low])
+        if yes == no:
+            return yes
+        feature, at_most = self._test_between(rows[is_low], rows[~is_low], column)
+        return Split(feature, at_most, yes, no)
 
-    return node(0, np.arange(len(table)))
+    def _test_between(self, low_rows: Array, high_rows: Array, column: int) -> tuple[Feature, float]:
+        """Returns a feature and a threshold that part the rows, as the feature in `column` does."""
+        below = self._values[low_rows].max(axis=0)
+        above = self._values[high_rows].min(axis=0)
+        if self._features[column].is_derived:
+            # If an input's own feature parts them too, it says more about the inputs that were not measured.
+            for other, feature in enumerate(self._features):
+                if not feature.is_derived and below[other] < above[other]:
+                    column = other
+                    break
+        feature = self._features[column]
+        threshold = _midpoint(below[column], above[column])
+        return feature, math.floor(threshold) if feature.is_whole else threshold
+
+    def _leaf(self, rows: Array) -> Node:
+        """Ranks the versions. Each is judged only on the inputs that it allows, since its guard passes others on."""
+        mean_regrets = []
+        for column, index in enumerate(self._versions):
+            version = self._survey.versions[index]
+            allowed_rows = [row for row in rows if version.allows(self._survey.inputs[row])]
+            mean_regrets.append(self._regrets[allowed_rows, column].mean() if allowed_rows else math.inf)
+        ranking = [self._versions[column] for column in np.argsort(mean_regrets, kind="stable")]
+        return _guarded(ranking, self._survey.versions)
 
 
-def _corrected(ranking: Sequence[int], versions: list[Version]) -> Node:
+def _midpoint(low: float, high: float) -> float:
+    """Sizes grow by factors, so the geometric mean is taken where there is one."""
+    return math.sqrt(low * high) if low > 0 else float(low + high) / 2
+
+
+def _guarded(ranking: Sequence[int], versions: list[Version]) -> Node:
     """Unmeasured inputs reach a leaf too, so a version with conditions is taken only behind a test of them."""
     if not ranking:
         return NO_VERSION
-    return Guard(ranking[0], _corrected(ranking[1:], versions)) if versions[ranking[0]].conditions else ranking[0]
-
-
-def _choose(node: Node, versions: list[Version], features: dict[str, float]) -> int:
-    while not isinstance(node, int):
-        if isinstance(node, Split):
-            node = node.yes if node.feature.value(features) <= node.at_most else node.no
-        else:
-            node = node.version if versions[node.version].allows(features) else node.no
-    return node
-
-
-def _versions_in(node: Node) -> set[int]:
-    if isinstance(node, int):
-        return {node}
-    return _versions_in(node.yes if isinstance(node, Split) else node.version) | _versions_in(node.no)
+    best = ranking[0]
+    if not versions[best].conditions:
+        return best
+    return Guard(best, no=_guarded(ranking[1:], versions))
 
 
 def _regrets(survey: Survey) -> Array:
-    regrets: Array = np.minimum(np.log(survey.seconds / survey.seconds.min(axis=1, keepdims=True)), _WORST)
+    """Returns an array [input, version]."""
+    best_seconds = survey.seconds.min(axis=1, keepdims=True)
+    regrets: Array = np.minimum(np.log(survey.seconds / best_seconds), _WORST_REGRET)
     return regrets
 
 
-def _regrets_of(root: Node, survey: Survey) -> list[float]:
-    choices = [_choose(root, survey.versions, each) for each in survey.inputs]
-    return [_WORST if at == NO_VERSION else own[at] for own, at in zip(_regrets(survey), choices, strict=True)]
+def _regrets_of_tree(root: Node, survey: Survey) -> list[float]:
+    """Returns the regret of the tree's choice for each input."""
+    regrets = []
+    for features, version_regrets in zip(survey.inputs, _regrets(survey), strict=True):
+        version = choose_version(root, survey.versions, features)
+        regrets.append(_WORST_REGRET if version == NO_VERSION else version_regrets[version])
+    return regrets
 
 
-def _cross_validated(survey: Survey, fit: Callable[[Survey], Node]) -> float:
-    order = np.array(sorted(range(len(survey.inputs)), key=lambda each: list(survey.inputs[each].values())))
-    fold, regrets = np.arange(len(order)) % _FOLDS, []
-    for each in np.unique(fold):
-        regrets += _regrets_of(fit(survey.part(order[fold != each])), survey.part(order[fold == each]))
+def _cross_validated_regret(survey: Survey, fit: Callable[[Survey], Node]) -> float:
+    """The inputs are dealt to the folds in order of size, so that every fold has small and large ones."""
+    rows = np.array(sorted(range(len(survey.inputs)), key=lambda row: list(survey.inputs[row].values())))
+    fold_of_row = np.arange(len(rows)) % _FOLDS
+    regrets = []
+    for fold in np.unique(fold_of_row):
+        root = fit(survey.part(rows[fold_of_row != fold]))
+        regrets += _regrets_of_tree(root, survey.part(rows[fold_of_row == fold]))
     return float(np.mean(regrets))
