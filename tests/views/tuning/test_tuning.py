@@ -4,13 +4,35 @@ import psutil
 import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
 
 from tests.support import driving
+from tests.support.needs import need
 from tests.support.recording import EXAMPLES, build, record
 from tracetune.tuning.experiments.experiment import load_experiment
+from tracetune.views.tuning.panel import TuningPanel
 
-LONG = 120_000
+LONG_MS = 120_000
+UNTRUSTED_EXPERIMENT = """
+sources = "app.c"
+run = "nice {program}"
+[space]
+flags = "none"
+defines = {V = [0, 1]}
+[search]
+budget = 4
+"""
+
+
+@pytest.fixture
+def panel(qtbot, no_leaked_threads):
+    """A panel with no main window behind it."""
+    parent = QWidget()
+    qtbot.addWidget(parent)
+    panel = TuningPanel(parent)
+    panel.present()
+    yield panel
+    panel.shut_down()
 
 
 def click(widget):
@@ -18,61 +40,101 @@ def click(widget):
     QTest.mouseClick(widget, driving.LEFT)
 
 
-def choose(button, text):
+def choose_from_menu(button, text):
     menu = button.menu()
-    action = next(each for each in menu.actions() if each.text().startswith(text))
+    action = next(action for action in menu.actions() if action.text().startswith(text))
+    # The click on the button returns only when its menu has closed.
     QTimer.singleShot(50, lambda: QTest.mouseClick(menu, driving.LEFT, pos=menu.actionGeometry(action).center()))
     click(button)
+
+
+def answer(page, text):
+    click(next(button for button in page.question.buttons() if button.text() == text))
+
+
+def turn_to(panel, title):
+    page = next(page for page in panel.pages if page.title == title)
+    panel.setCurrentWidget(page)
+    return page
+
+
+def wait_for_task(qtbot, page):
+    qtbot.waitUntil(lambda: not page.task.busy, timeout=LONG_MS)
+
+
+def open_untrusted_experiment(panel, program):
+    file = program.with_name("e.toml")
+    file.write_text(UNTRUSTED_EXPERIMENT)
+    panel.draft.open_file(file)
 
 
 def test_from_the_demo_to_the_comparison_with_the_mouse(window, jacobi, qtbot):
     click(driving.show(window, *jacobi.values()).menus.tune_button)
     page = window.tuning.panel.experiment
-    choose(page.menu_buttons[0], "matmul")
+    choose_from_menu(page.examples, "matmul")
     qtbot.waitUntil(lambda: page.form.experiment().name == "matmul")
     click(page.start)
-    qtbot.waitUntil(lambda: not page.task.busy, timeout=LONG)
+    wait_for_task(qtbot, page)
     assert "faster than the baseline" in page.headline.text(), page.problem.text() or page.explanation.text()
+
     click(page.copy)
     assert QApplication.clipboard().text().startswith("-O3 ")
+
     click(page.compare)
     pane = window.charts["comparison"]
-    qtbot.waitUntil(lambda: pane.isVisible() and pane.comparison is not None, timeout=LONG)
+    qtbot.waitUntil(lambda: pane.isVisible() and pane.comparison is not None, timeout=LONG_MS)
     window.settle()
-    assert [side.source.rpartition("/")[2][:12] for side in pane.comparison.sides] == ["matmul-basel", "matmul-trial"]
+    baseline, winner = [side.source.rpartition("/")[2] for side in pane.comparison.sides]
+    assert baseline.startswith("matmul-basel")
+    assert winner.startswith("matmul-trial")
     assert "multiply" in pane.comparison.names
 
 
-def test_a_files_commands_are_shown_and_it_pauses_stops_and_resumes(window, program, qtbot):
-    file = program.with_name("e.toml")
-    file.write_text(
-        'sources = "app.c"\nrun = "nice {program}"\n[space]\nflags = "none"\n'
-        "defines = {V = [0, 1]}\n[search]\nbudget = 4"
-    )
-    window.tuning.show()
-    page = window.tuning.panel.experiment
-    page.open_file(file)
+def test_a_files_commands_are_shown_and_it_pauses_stops_and_resumes(panel, program, qtbot):
+    need("nice")
+    page = panel.experiment
+    open_untrusted_experiment(panel, program)
     click(page.start)
-    assert "run: nice {program}" in page.question.text() and not page.task.busy
-    click(next(each for each in page.question.buttons() if each.text() == "Run them"))
-    qtbot.waitUntil(lambda: bool(page.results and page.results.runs), timeout=LONG)
+    assert "run: nice {program}" in page.question.text()
+    assert not page.task.busy
+    answer(page, "Run them")
+    qtbot.waitUntil(lambda: bool(page.results and page.results.runs), timeout=LONG_MS)
+
+    panel.draft.open_file(EXAMPLES / "matmul.toml")
+    assert page.problem.text() == "An experiment is running; stop it first."
+    assert page.form.experiment().sources == ("app.c",)
+
     click(page.pause)
-    qtbot.wait(1000)
-    runs = len(page.results.runs)
+    qtbot.wait(1000)  # for the run that had begun
+    runs_when_paused = len(page.results.runs)
     qtbot.wait(400)
-    assert (len(page.results.runs), page.status.text()) == (runs, "Paused")
+    assert len(page.results.runs) == runs_when_paused
+    assert page.status.text() == "Paused"
     click(page.pause)
-    window.tuning.panel.close()
-    assert not page.task.busy and not [each for each in psutil.Process().children() if "stopwatch" in each.name()]
-    window.tuning.show()
+
+    panel.close()
+    assert not page.task.busy
+    assert not [child for child in psutil.Process().children() if "stopwatch" in child.name()]
+
+    panel.present()
     click(page.resume)
-    qtbot.waitUntil(lambda: not page.task.busy, timeout=LONG)
+    wait_for_task(qtbot, page)
     assert page.trial.settings == {"V": "1"}
 
 
+def test_no_page_runs_a_files_commands_without_approval(panel, program):
+    open_untrusted_experiment(panel, program)
+    for page in panel.pages:
+        panel.setCurrentWidget(page)
+        click(page.start)
+        answer(page, "Cancel")
+        assert not page.task.busy
+
+
 @pytest.mark.parametrize("name", ["matmul", "spmv", "stencil"])
-def test_the_form_keeps_what_is_not_edited(window, name):
-    form, experiment = window.tuning.panel.experiment.form, load_experiment(EXAMPLES / f"{name}.toml")
+def test_the_form_keeps_what_is_not_edited(panel, name):
+    form = panel.experiment.form
+    experiment = load_experiment(EXAMPLES / f"{name}.toml")
     form.show_experiment(experiment)
     assert form.experiment() == experiment
     form.fields["space.defines"].setPlainText("A = 1 'two words'")
@@ -80,29 +142,30 @@ def test_the_form_keeps_what_is_not_edited(window, name):
 
 
 def test_a_function_and_a_finding_lead_to_experiments(window, tmp_path):
-    trace = record(build(tmp_path, "gcc", (EXAMPLES / "stencil.c").read_text(), "-fopenmp"), "16", "500", threads=2)
-    driving.show(window, trace).calls.expand_hot_path()
+    program = build(tmp_path, "gcc", (EXAMPLES / "stencil.c").read_text(), "-fopenmp")
+    driving.show(window, record(program, "16", "500", threads=2)).calls.expand_hot_path()
     driving.click_row(window, window.calls, "sweep")
     window.calls.tune_action.trigger()
     form = window.tuning.panel.experiment.form
-    assert (form.experiment().sources, form.experiment().args, form.experiment().cflags) == (
-        ("app.c",),
-        "16 500",
-        "-fopenmp",
-    )
+    experiment = form.experiment()
+    assert experiment.sources == ("app.c",)
+    assert experiment.args == "16 500"
+    assert experiment.cflags == "-fopenmp"
+
     window.findings.cards[0].offer.click()
     space = form.experiment().space
-    assert (space.threads[0], space.pinning, list(space.environment)) == ("2", True, ["OMP_WAIT_POLICY"])
+    assert space.threads[0] == "2"
+    assert space.pinning is True
+    assert list(space.environment) == ["OMP_WAIT_POLICY"]
 
 
-@pytest.mark.parametrize(("index", "expected"), [(2, "It keeps"), (3, "-bound")])
-def test_the_examples_of_one_run_end_in_a_trace_with_markers(window, qtbot, index, expected):
+@pytest.mark.parametrize(("title", "headline"), [("Multiversion", "It keeps"), ("Live", "-bound")])
+def test_the_examples_of_one_run_end_in_a_trace_with_markers(window, qtbot, title, headline):
     window.tuning.show()
-    window.tuning.panel.setCurrentIndex(index)
-    page = window.tuning.panel.pages[index]
+    page = turn_to(window.tuning.panel, title)
     click(page.example)
-    qtbot.waitUntil(lambda: not page.task.busy, timeout=LONG)
-    assert expected in page.headline.text(), page.problem.text()
+    wait_for_task(qtbot, page)
+    assert headline in page.headline.text(), page.problem.text()
     click(page.open_trace)
     window.settle()
-    assert page.found["decisions"][0]["text"] in window.details.browser.toPlainText()
+    assert page.summary["decisions"][0]["text"] in window.details.browser.toPlainText()

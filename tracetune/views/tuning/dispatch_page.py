@@ -1,92 +1,115 @@
-"""Learns a dispatcher from the experiment on the first page."""
+"""The page that learns a dispatcher from the draft's experiment."""
 
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 from PySide6.QtWidgets import QApplication, QDoubleSpinBox, QSplitter
 
 from tracetune.basics.folders import replacing
-from tracetune.tuning.dispatch import survey
+from tracetune.tuning.dispatch import survey, writing
 from tracetune.tuning.experiments.experiment import EXAMPLES, Experiment
 from tracetune.tuning.results.database import Results
 from tracetune.views.style.text import plain_label
-from tracetune.views.tuning.experiment_page import ExperimentPage
-from tracetune.views.tuning.page import Page, button, text_box, titled
+from tracetune.views.tuning.draft import ExperimentDraft
+from tracetune.views.tuning.page import Page
+from tracetune.views.tuning.parts import button, text_box, titled
 from tracetune.views.widgets.pane import ask_where_to_save
+
+_USUAL_LOSS_PERCENT = 2
+
+
+class _Texts(NamedTuple):
+    """What the page shows of a dispatcher."""
+
+    headline: str
+    explanation: str
+    tree: str
+    code: str
 
 
 class DispatchPage(Page):
-    title, invitation = "Dispatcher", "Choose the version by the input"
+    title = "Dispatcher"
+    invitation = "Choose the version by the input"
     about = (
         "Give the experiment some versions and at least four sizes. Each version is timed on each size, and a decision "
         "tree learns which to use, from the size and its prime factors."
     )
 
-    def __init__(self, source: ExperimentPage) -> None:
-        super().__init__()
-        self._source = source
+    def __init__(self, draft: ExperimentDraft) -> None:
+        super().__init__(draft)
         self._results: Results | None = None
-        self.loss, self.tree, self.code = QDoubleSpinBox(), text_box(), text_box()
-        self.loss.setSuffix(" %")
-        self.loss.setDecimals(1)
-        self.loss.setValue(2)
-        self.example = button("Example", lambda: self.guarded(self._try_example))
-        for widget in (self.example, plain_label("  Fewer versions may cost", "muted"), self.loss):
-            self.tools.addWidget(widget)
         self.start.setText("Measure and learn")
-        self._buttons = [
-            self.offer(button("Copy the C", lambda: QApplication.clipboard().setText(self.code.toPlainText()))),
-            self.offer(button("Save it…", lambda: self.guarded(self._save))),
-            self.offer(
-                button("Learn again from these runs", lambda: self._learn(self._results) if self._results else None)
-            ),
+
+        self.example = button("Example", self.guarding(self._try_example))
+        self.loss_percent = QDoubleSpinBox()
+        self.loss_percent.setSuffix(" %")
+        self.loss_percent.setDecimals(1)
+        self.loss_percent.setValue(_USUAL_LOSS_PERCENT)
+        for widget in (self.example, plain_label("  Fewer versions may cost", "muted"), self.loss_percent):
+            self.tools.addWidget(widget)
+
+        self._offer_buttons = [
+            self.offer(button("Copy the C", self._copy_code)),
+            self.offer(button("Save it…", self.guarding(self._save_code))),
+            self.offer(button("Learn again from these runs", self._learn_again)),
         ]
-        self._texts = QSplitter()
-        self._texts.addWidget(titled("The tree", self.tree))
-        self._texts.addWidget(titled("As C", self.code))
-        self._texts.setSizes([400, 700])
-        self.set_content(self._texts)
-        self.say()
+        self.tree = text_box()
+        self.code = text_box()
+        self._tree_and_code = QSplitter()
+        self._tree_and_code.addWidget(titled("The tree", self.tree))
+        self._tree_and_code.addWidget(titled("As C", self.code))
+        self._tree_and_code.setSizes([400, 700])
+        self.set_content(self._tree_and_code)
+        self.show_invitation()
         self.refresh()
 
-    def begin(self) -> None:
-        def measure(experiment: Experiment) -> Results:
-            survey.measure(results := survey.begin_survey(experiment), self.task.control, self.task.listen)
+    def begin(self, experiment: Experiment) -> None:
+        def measure() -> Results:
+            results = survey.begin_survey(experiment)
+            survey.measure(results, self.task.control, self.task.report_progress)
             return results
 
-        self._source.with_approval(
-            lambda experiment: self.task.start("Preparing", partial(measure, experiment), self._learn)
-        )
+        self.task.start("Preparing", measure, self._learn)
 
     def refresh(self) -> None:
         super().refresh()
-        for widget in (*self._buttons, self._texts):
-            widget.setVisible(bool(self.code.toPlainText()))
-        for widget in (*self._buttons, self.example):
+        has_dispatcher = bool(self.code.toPlainText())
+        for widget in (*self._offer_buttons, self._tree_and_code):
+            widget.setVisible(has_dispatcher)
+        for widget in (*self._offer_buttons, self.example):
             widget.setEnabled(not self.task.busy)
 
     def _learn(self, results: Results) -> None:
-        def learn(loss: float) -> tuple[str, str, dict[str, Any]]:
-            from tracetune.tuning.dispatch import decision_tree as tree  # scikit-learn takes a second to import
-            from tracetune.tuning.dispatch import writing
-
-            found = tree.learn(survey.survey_of(results), loss)
-            return writing.headline(found), writing.explanation(found), writing.summary(found, results)
-
-        def show(learned: tuple[str, str, dict[str, Any]]) -> None:
-            headline, explanation, fields = learned
-            self.say(headline, " ".join([explanation, *fields["notes"]]))
-            self.tree.setPlainText(fields["tree"])
-            self.code.setPlainText(fields["c"])
-
         self._results = results
-        self.task.start("Learning", partial(learn, self.loss.value() / 100), show)
+        allowed_loss = self.loss_percent.value() / 100
+        self.task.start("Learning", partial(_learn_and_describe, results, allowed_loss), self._show_dispatcher)
+
+    def _learn_again(self) -> None:
+        if self._results:
+            self._learn(self._results)
+
+    def _show_dispatcher(self, texts: _Texts) -> None:
+        self.show_headline(texts.headline, texts.explanation)
+        self.tree.setPlainText(texts.tree)
+        self.code.setPlainText(texts.code)
 
     def _try_example(self) -> None:
-        self._source.open_file(EXAMPLES / "dft.toml")
-        self.begin()
+        self.draft.open_file(EXAMPLES / "dft.toml")
+        self.with_approval(self.begin)
 
-    def _save(self) -> None:
+    def _copy_code(self) -> None:
+        QApplication.clipboard().setText(self.code.toPlainText())
+
+    def _save_code(self) -> None:
         if target := ask_where_to_save(self, "dispatch.h", "C (*.h)"):
             with replacing(target) as partial_file:
                 partial_file.write_text(self.code.toPlainText())
+
+
+def _learn_and_describe(results: Results, allowed_loss: float) -> _Texts:
+    from tracetune.tuning.dispatch.decision_tree import learn  # scikit-learn takes a second to import
+
+    dispatcher = learn(survey.survey_of(results), allowed_loss)
+    summary = writing.summary(dispatcher, results)
+    explanation = " ".join([writing.explanation(dispatcher), *summary["notes"]])
+    return _Texts(writing.headline(dispatcher), explanation, summary["tree"], summary["c"])

@@ -1,4 +1,4 @@
-"""The tuning panel, a window beside the main one."""
+"""The tuning panel, a window beside the main one. It knows nothing of that window, and speaks to it by a signal."""
 
 from functools import partial
 
@@ -8,17 +8,22 @@ from PySide6.QtWidgets import QTabWidget, QWidget
 
 from tracetune.tuning.experiments.experiment import Experiment
 from tracetune.views.tuning.dispatch_page import DispatchPage
+from tracetune.views.tuning.draft import ExperimentDraft
 from tracetune.views.tuning.experiment_page import ExperimentPage
+from tracetune.views.tuning.form import ExperimentForm
 from tracetune.views.tuning.knowledge_page import KnowledgePage
+from tracetune.views.tuning.live_page import LivePage
 from tracetune.views.tuning.page import Page
-from tracetune.views.tuning.run_pages import LivePage, VersionsPage
+from tracetune.views.tuning.versions_page import VersionsPage
 
-_FURTHER_PAGES = (DispatchPage, VersionsPage, LivePage, KnowledgePage)  # each works on the experiment in the form
+# The tabs after the first. To add one, write a subclass of `Page` that takes the draft, and name it here.
+_FURTHER_PAGES = (DispatchPage, VersionsPage, LivePage, KnowledgePage)
 _USUAL_SIZE = QSize(1320, 860)
+_ROOM_FOR_THE_FRAME = QSize(30, 50)
 
 
 class TuningPanel(QTabWidget):
-    traces_wanted = Signal(object)  # paths; several are compared with the first
+    traces_wanted = Signal(object)  # a list of paths; if there are several, the others are compared with the first
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
@@ -27,18 +32,23 @@ class TuningPanel(QTabWidget):
         self.setDocumentMode(True)
         self.tabBar().setDrawBase(False)
         self.tabBar().setExpanding(False)
-        self.resize(_USUAL_SIZE.boundedTo(self.screen().availableSize() - QSize(30, 50)))
-        self.experiment = ExperimentPage()
-        self.pages: list[Page] = [self.experiment, *(kind(self.experiment) for kind in _FURTHER_PAGES)]
+        self.resize(_USUAL_SIZE.boundedTo(self.screen().availableSize() - _ROOM_FOR_THE_FRAME))
+
+        form = ExperimentForm()
+        self.draft = ExperimentDraft(form.experiment, self)
+        self.experiment = ExperimentPage(self.draft, form)
+        self.pages: list[Page] = [self.experiment]
+        self.pages += [page_class(self.draft) for page_class in _FURTHER_PAGES]
         for page in self.pages:
             self.addTab(page, page.title)
-            page.wanted.connect(partial(self.setCurrentWidget, page))
             page.traces_wanted.connect(self.traces_wanted)
+        self.draft.warm_start_wanted.connect(partial(self.setCurrentWidget, self.experiment))
 
     def present(self, experiment: Experiment | None = None) -> None:
+        """Brings the panel to the front, with this experiment in its form if one is given."""
         if experiment:
             self.setCurrentWidget(self.experiment)
-            self.experiment.show_experiment(experiment)
+            self.draft.replace(experiment)
         self.show()
         self.raise_()
         self.activateWindow()
@@ -49,7 +59,7 @@ class TuningPanel(QTabWidget):
         self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        """What was running can be resumed."""
+        """Stops all work. An experiment keeps its results, and can be resumed."""
         for page in self.pages:
             page.task.stop()
         super().closeEvent(event)

@@ -1,25 +1,40 @@
-"""An experiment in four plots."""
+"""An experiment in four plots: its progress, the spread of its runs, its Pareto front, and the settings' effects."""
 
 import math
-from functools import partial
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from tracetune.analyses.sheets.details import Section
 from tracetune.basics.arrays import Array
 from tracetune.tuning.reporting import reports
 from tracetune.tuning.reporting.reports import OBJECTIVES
 from tracetune.tuning.results.database import Results
-from tracetune.tuning.results.trials import BASELINE
+from tracetune.tuning.results.trials import BASELINE, Effect, Trial
+from tracetune.tuning.toolchain.compilers import NO_FMA
 from tracetune.views.charts.plot import LINE_COLOURS, Axis, Plot, graphics
-from tracetune.views.style.text import button_text, plain_label
+from tracetune.views.style.text import button_text
 from tracetune.views.style.theme import theme, translucent
+from tracetune.views.tuning.parts import PlotGrid
 
-_MOST_ROWS = 7
-_GOOD, _BAD = LINE_COLOURS[2], LINE_COLOURS[1]
+_LEADERS_SHOWN = 3
+_EFFECTS_SHOWN = 7
+_LONGEST_SETTING = 26  # in characters
+_GAIN_COLOUR = LINE_COLOURS[2]
+_LOSS_COLOUR = LINE_COLOURS[1]
+_NAMES_BY_STRATEGY = {"baseline": "Baseline", "reference": "-O3 native"}
+_POINTER_REACH = 0.1  # as a share of the axes
+
+
+class _Front(NamedTuple):
+    """What the plot of the Pareto front shows, for finding the trial under the pointer."""
+
+    x_axis: Axis
+    y_axis: Axis
+    points: dict[int, tuple[float, float]]  # by trial
 
 
 class TrialPlots(QWidget):
@@ -28,128 +43,172 @@ class TrialPlots(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._results: Results | None = None
-        self._points: dict[str, tuple[Axis, Axis, dict[int, tuple[float, float]]]] = {}
-        self.plots = {key: Plot(partial(self._describe, key)) for key in ("curve", "spread", "front", "effects")}
-        self.titles = {key: plain_label(role="title") for key in self.plots}
-        grid = QGridLayout(self)
-        grid.setContentsMargins(6, 6, 6, 4)
-        grid.setSpacing(0)
-        for at, (key, plot) in enumerate(self.plots.items()):
-            self.titles[key].setContentsMargins(6, 2, 0, 0)
-            grid.addWidget(self.titles[key], at // 2 * 2, at % 2)
-            grid.addWidget(plot, at // 2 * 2 + 1, at % 2)
-            grid.setRowStretch(at // 2 * 2 + 1, 1)
-            grid.setColumnStretch(at % 2, 1)
-            plot.clicked.connect(partial(self._choose, key))
-        self.plots["curve"].theme_changed.connect(lambda: self.show_results(self._results))
+        self._front: _Front | None = None
+        self._progress_plot = Plot()
+        self._spread_plot = Plot()
+        self._front_plot = Plot(self._describe_point)
+        self._effects_plot = Plot()
+
+        grid = PlotGrid(self)
+        grid.add_plot(self._progress_plot, "Best so far, as the search sees it")
+        self._spread_title = grid.add_plot(self._spread_plot)
+        self._front_title = grid.add_plot(self._front_plot)
+        self._effects_title = grid.add_plot(self._effects_plot)
+
+        self._front_plot.clicked.connect(self._choose_point)
+        self._progress_plot.theme_changed.connect(lambda: self.show_results(self._results))
 
     def show_results(self, results: Results | None) -> None:
         self._results = results
         self.setVisible(bool(results and results.runs))
         if results and results.runs:
-            for draw in (self._curve, self._spread, self._front, self._effects):
-                draw(results)
+            self._draw_progress(results)
+            self._draw_spread(results)
+            self._draw_front(results)
+            self._draw_effects(results)
 
-    def _curve(self, results: Results) -> None:
-        self.titles["curve"].setText("Best so far, as the search sees it")
-        moments, gains, best = np.array(reports.best_so_far(results)).T
+    def _draw_progress(self, results: Results) -> None:
+        moments, gains, best_gains = np.array(reports.best_so_far(results)).T
         end = max(results.facts["spent_s"], 1)
-        item = self.plots["curve"].with_axes(
-            Axis.of_time(0, end), Axis.around(np.append(gains, 1.05), "Gain", reports.times, "linear")
-        )
-        self._dots(item, moments, gains, theme().muted)
-        item.plot(np.append(moments, end), best, stepMode="center", pen=graphics().mkPen(theme().accent, width=2))
+        gain_axis = Axis.around(np.append(gains, 1.05), "Gain", reports.times, "linear")
+        item = self._progress_plot.with_axes(Axis.of_time(0, end), gain_axis)
+        _add_dots(item, moments, gains, theme().muted)
+        item.plot(np.append(moments, end), best_gains, stepMode="center", pen=_thick_pen(theme().accent))
 
-    def _spread(self, results: Results) -> None:
-        _, label, _, show = OBJECTIVES[objective := results.experiment.search.objective]
-        confirmed = reports.round_values(results, objective, "confirmation")
-        values = confirmed or reports.round_values(results, objective)
-        self.titles["spread"].setText(f"{label} of each {'confirming ' * bool(confirmed)}run")
-        working = [each for each in values if each != BASELINE and not results.trials[each].has_failed]
-        rows = [BASELINE, *sorted(working, key=lambda each: results.trials[each].cost)[:3]]
-        names = [
-            {"baseline": "Baseline", "reference": "-O3 native"}.get(results.trials[each].strategy, f"Trial {each}")
-            for each in rows
-        ]
-        item = self._with_rows(
-            "spread", Axis.around(np.concatenate([values.get(each, []) for each in rows]), "", show, "linear"), names
-        )
-        for row, own in enumerate(np.array(values.get(each, [])) for each in rows):
-            colour = theme().accent if row else theme().muted
-            self._dots(item, own, -row + 0.25 * np.sin(np.arange(len(own)) * 2.4), colour)
-            if len(own):
-                item.plot([np.median(own)] * 2, [-row - 0.38, -row + 0.38], pen=graphics().mkPen(colour, width=2))
+    def _draw_spread(self, results: Results) -> None:
+        """Gives the baseline and the leaders a row each, with a dot for each run and a bar at the median."""
+        objective = results.experiment.search.objective
+        values = reports.round_values(results, objective, "confirmation")
+        if values:
+            self._spread_title.setText(f"{_label_of(objective)} of each confirming run")
+        else:
+            values = reports.round_values(results, objective)
+            self._spread_title.setText(f"{_label_of(objective)} of each run")
 
-    def _front(self, results: Results) -> None:
-        other = objective if (objective := results.experiment.search.objective) != "time" else "size"
-        self.titles["front"].setText(f"Pareto front of run time and {OBJECTIVES[other][1].lower()}")
+        measured = [results.trials[number] for number in values if number != BASELINE]
+        working = [trial for trial in measured if not trial.has_failed]
+        leaders = sorted(working, key=lambda trial: trial.cost)[:_LEADERS_SHOWN]
+        trials = [results.trials[BASELINE], *leaders]
+        rows = [np.array(values.get(trial.number, [])) for trial in trials]
+        axis = Axis.around(np.concatenate(rows), "", _formatter_of(objective), "linear")
+        item = self._with_named_rows(self._spread_plot, axis, [_name_of(trial) for trial in trials])
+        for row, row_values in enumerate(rows):
+            colour = theme().muted if row == 0 else theme().accent
+            jitter = 0.25 * np.sin(np.arange(len(row_values)) * 2.4)  # keeps equal values from hiding each other
+            _add_dots(item, row_values, jitter - row, colour)
+            if len(row_values) > 0:
+                median = np.median(row_values)
+                item.plot([median, median], [-row - 0.38, -row + 0.38], pen=_thick_pen(colour))
+
+    def _draw_front(self, results: Results) -> None:
+        objective = results.experiment.search.objective
+        other = "size" if objective == "time" else objective
+        self._front_title.setText(f"Pareto front of run time and {_label_of(other).lower()}")
         points, front = reports.pareto(results, "time", other)
-        if points:
-            values = np.array(list(points.values())).T
-            across, up = (
-                Axis.around(own, "", OBJECTIVES[key][3], "linear").in_bytes(OBJECTIVES[key][0].endswith("_bytes"))
-                for own, key in zip(values, ("time", other), strict=True)
-            )
-            item, self._points["front"] = self.plots["front"].with_axes(across, up), (across, up, points)
-            self._dots(item, values[0], values[1], theme().muted)
-            item.plot(
-                *np.array([points[each] for each in front]).T,
-                pen=graphics().mkPen(theme().accent, width=2),
-                symbol="o",
-                symbolSize=7,
-                symbolBrush=theme().accent,
-                symbolPen=None,
-            )
-
-    def _effects(self, results: Results) -> None:
-        found, is_measured = reports.effects(results)
-        self.titles["effects"].setText(
-            "Effect of each of the winner's settings" if is_measured else "Effects, estimated from the search"
+        if not points:
+            return
+        times, other_values = np.array(list(points.values())).T
+        self._front = _Front(_objective_axis("time", times), _objective_axis(other, other_values), points)
+        item = self._front_plot.with_axes(self._front.x_axis, self._front.y_axis)
+        _add_dots(item, times, other_values, theme().muted)
+        front_x, front_y = np.array([points[number] for number in front]).T
+        accent = theme().accent
+        item.plot(
+            front_x, front_y, pen=_thick_pen(accent), symbol="o", symbolSize=7, symbolBrush=accent, symbolPen=None
         )
-        shown = [(each.setting, each.gain) for each in found if each.gain]
-        shown = sorted(
-            sorted(shown, key=lambda pair: -abs(math.log(pair[1].ratio)))[:_MOST_ROWS], key=lambda pair: -pair[1].ratio
-        )
-        gains = np.array([gain.ratio for _, gain in shown])
-        names = [button_text(name.removesuffix(" -ffp-contract=off"), 26).replace("&&", "&") for name, _ in shown]
-        item = self._with_rows("effects", Axis.around(np.append(gains, [1, 1.02]), "", reports.times, "linear"), names)
-        if shown:
-            colours = [_GOOD if gain > 1 else _BAD for gain in gains]
-            item.addItem(
-                graphics().BarGraphItem(
-                    x0=np.minimum(gains, 1),
-                    width=abs(gains - 1),
-                    y=-np.arange(len(gains)),
-                    height=0.6,
-                    brushes=colours,
-                    pen=graphics().mkPen(None),
-                )
-            )
 
-    def _with_rows(self, key: str, across: Axis, names: list[str]) -> Any:
-        item = self.plots[key].with_axes(across, Axis(0.4 - max(len(names), 2), 0.6, "", str))
-        item.getAxis("left").setTicks([[(-row, name) for row, name in enumerate(names)]])
-        item.getAxis("left").setWidth(max(map(self.fontMetrics().horizontalAdvance, names), default=0) + 8)
+    def _draw_effects(self, results: Results) -> None:
+        effects, are_measured = reports.effects(results)
+        if are_measured:
+            self._effects_title.setText("Effect of each of the winner's settings")
+        else:
+            self._effects_title.setText("Effects, estimated from the search")
+        largest = _largest_effects(effects)
+        gains = np.array([gain for _, gain in largest])
+        names = [_short_name(setting) for setting, _ in largest]
+        axis = Axis.around(np.append(gains, [1, 1.02]), "", reports.times, "linear")
+        item = self._with_named_rows(self._effects_plot, axis, names)
+        if not largest:
+            return
+        bars = graphics().BarGraphItem(
+            x0=np.minimum(gains, 1),
+            width=abs(gains - 1),
+            y=-np.arange(len(gains)),
+            height=0.6,
+            brushes=[_GAIN_COLOUR if gain > 1 else _LOSS_COLOUR for gain in gains],
+            pen=graphics().mkPen(None),
+        )
+        item.addItem(bars)
+
+    def _with_named_rows(self, plot: Plot, x_axis: Axis, names: list[str]) -> Any:
+        """Clears the plot, and returns its item. The rows lie at y = 0, -1, -2 and so on."""
+        row_count = max(len(names), 2)
+        item = plot.with_axes(x_axis, Axis(0.4 - row_count, 0.6, "", str))
+        widest_name = max(map(self.fontMetrics().horizontalAdvance, names), default=0)
+        left_axis = item.getAxis("left")
+        left_axis.setTicks([[(-row, name) for row, name in enumerate(names)]])
+        left_axis.setWidth(widest_name + 8)
         return item
 
-    def _dots(self, item: Any, across: Array, up: Array, colour: str) -> None:
-        item.addItem(graphics().ScatterPlotItem(across, up, size=6, pen=None, brush=translucent(colour, 0.5)))
-
-    def _nearest(self, key: str, x: float, y: float) -> int | None:
-        if key not in self._points:
+    def _trial_near(self, x: float, y: float) -> int | None:
+        if self._front is None:
             return None
-        across, up, points = self._points[key]
-        away = {
-            at: math.hypot(across.share(a) - across.share(x), up.share(b) - up.share(y))
-            for at, (a, b) in points.items()
-        }
-        return min((at for at in away if away[at] < 0.1), key=away.__getitem__, default=None)
+        x_axis, y_axis, points = self._front
+        pointer = (x_axis.share(x), y_axis.share(y))
+        distances = {}
+        for number, (point_x, point_y) in points.items():
+            distance = math.dist(pointer, (x_axis.share(point_x), y_axis.share(point_y)))
+            if distance < _POINTER_REACH:
+                distances[number] = distance
+        return min(distances, key=lambda number: distances[number], default=None)
 
-    def _describe(self, key: str, x: float, y: float) -> list[Section]:
-        if self._results is None or (number := self._nearest(key, x, y)) is None:
+    def _describe_point(self, x: float, y: float) -> list[Section]:
+        number = self._trial_near(x, y)
+        if self._results is None or number is None:
             return []
-        return [Section(f"Trial {number}", [" ".join(self._results.trials[number].labels) or "The baseline"])]
+        settings = " ".join(self._results.trials[number].labels)
+        return [Section(f"Trial {number}", [settings or "The baseline"])]
 
-    def _choose(self, key: str, x: float, y: float) -> None:
-        if (number := self._nearest(key, x, y)) is not None:
+    def _choose_point(self, x: float, y: float) -> None:
+        number = self._trial_near(x, y)
+        if number is not None:
             self.trial_chosen.emit(number)
+
+
+def _label_of(objective: str) -> str:
+    _, label, _, _ = OBJECTIVES[objective]
+    return label
+
+
+def _formatter_of(objective: str) -> Callable[[float], str]:
+    _, _, _, formatter = OBJECTIVES[objective]
+    return formatter
+
+
+def _objective_axis(objective: str, values: Array) -> Axis:
+    column, _, _, formatter = OBJECTIVES[objective]
+    return Axis.around(values, "", formatter, "linear").in_bytes(column.endswith("_bytes"))
+
+
+def _name_of(trial: Trial) -> str:
+    return _NAMES_BY_STRATEGY.get(trial.strategy, f"Trial {trial.number}")
+
+
+def _largest_effects(effects: list[Effect]) -> list[tuple[str, float]]:
+    """Returns the settings that matter most, for better or worse, with their gains; the highest gain first."""
+    gains = [(effect.setting, effect.gain.ratio) for effect in effects if effect.gain]
+    gains.sort(key=lambda pair: abs(math.log(pair[1])), reverse=True)
+    return sorted(gains[:_EFFECTS_SHOWN], key=lambda pair: pair[1], reverse=True)
+
+
+def _short_name(setting: str) -> str:
+    shortened = button_text(setting.removesuffix(f" {NO_FMA}"), _LONGEST_SETTING)
+    return shortened.replace("&&", "&")  # a button needs its ampersands doubled, but an axis does not
+
+
+def _thick_pen(colour: str) -> Any:
+    return graphics().mkPen(colour, width=2)
+
+
+def _add_dots(item: Any, x: Array, y: Array, colour: str) -> None:
+    item.addItem(graphics().ScatterPlotItem(x, y, size=6, pen=None, brush=translucent(colour, 0.5)))

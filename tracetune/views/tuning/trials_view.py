@@ -1,0 +1,69 @@
+"""An experiment's trials: their plots, their table, and the details of one."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSplitter
+
+from tracetune.basics.sheet import Sheet
+from tracetune.tuning.reporting import reports
+from tracetune.tuning.results.database import Results
+from tracetune.tuning.results.trials import Trial
+from tracetune.views.tuning.parts import text_box
+from tracetune.views.tuning.plots import TrialPlots
+from tracetune.views.tuning.table import SheetTable
+from tracetune.writers import sheets
+
+_COLUMNS = {
+    "trial": "Trial",
+    "status": "Status",
+    "gain": "Gain",
+    "time_s": "Time",
+    "size_bytes": "Code",
+    "runs": "Runs",
+    "strategy": "Found by",
+    "settings": "Settings",
+}
+# The theme's colour for each text in the column Status. Any other text names a failure.
+_COLOURS = {"winner": "accent", "measured": "text", "running": "text", "dropped": "muted", "same binary": "muted"}
+_FAILURE_COLOUR = "warning"
+
+
+class TrialsView(QSplitter):
+    def __init__(self) -> None:
+        super().__init__(Qt.Orientation.Vertical)
+        self.plots = TrialPlots()
+        self.table = SheetTable(_COLUMNS)
+        self.details = text_box()
+        for widget in (self.plots, self.table, self.details):
+            self.addWidget(widget)
+        self.setSizes([330, 220, 70])
+        self.plots.trial_chosen.connect(self.table.select_row)
+
+    def clear(self) -> None:
+        """Empties the table, which also drops its selection."""
+        self.table.show_sheet(Sheet())
+
+    def show_results(self, results: Results | None) -> None:
+        sheet = reports.trials_sheet(results) if results else Sheet()
+        sheet.add("trial", list(range(len(sheet))))
+        colours = [_COLOURS.get(status, _FAILURE_COLOUR) for status in sheet.columns.get("status", [])]
+        self.table.show_sheet(sheet, colours)
+        self.table.setVisible(len(sheet) > 0)
+        self.plots.show_results(results)
+
+    def show_details(self, results: Results | None, trial: Trial | None) -> None:
+        if results and trial:
+            text = _details_of(results, trial)
+            if text != self.details.toPlainText():  # setting it again would drop the user's selection
+                self.details.setPlainText(text)
+        self.details.setVisible(trial is not None)
+
+
+def _details_of(results: Results, trial: Trial) -> str:
+    lines = [f"{results.id}/{trial.number}: {reports.flags_text(trial)}"]
+    if trial.same_as is not None:
+        lines.append(f"The same binary as trial {trial.same_as}.")
+    if trial.log:
+        lines.append(trial.log)
+    if results.verdict and trial.number == results.verdict.winner:
+        lines.append(sheets.as_table(reports.datasets_sheet(results)).rstrip())
+    return "\n".join(lines)
