@@ -10,6 +10,7 @@ static unsigned char bytes[N], other[N];
 static unsigned long total;
 
 __attribute__((noinline)) void kernel(int step) {
+    (void)step; /* not every kernel uses it */
 #if KERNEL == 1 /* scaled sum */
     for (int i = 0; i < N; i++) y[i] = 0.5f * y[i] + x[i];
 #elif KERNEL == 2 /* polynomial */
@@ -40,9 +41,18 @@ __attribute__((noinline)) void kernel(int step) {
 }
 
 int main(void) {
+    /* Thousands of steps for each kernel, so that all run for about as long. */
     static const int thousands[] = {70, 45, 50, 10, 6, 4, 25, 4, 25, 80, 5, 10};
-    for (int i = 0; i < N; i++) x[i] = (float)(i % 13) / 8, y[i] = (float)(i % 7), u[i] = (unsigned)i * 40503u, bytes[i] = (unsigned char)i;
-    for (int i = 0; i < M * M; i++) a[i / M][i % M] = i % 5, b[i / M][i % M] = i % 3;
+    for (int i = 0; i < N; i++) {
+        x[i] = (float)(i % 13) / 8;
+        y[i] = (float)(i % 7);
+        u[i] = (unsigned)i * 40503u;
+        bytes[i] = (unsigned char)i;
+    }
+    for (int i = 0; i < M * M; i++) {
+        a[i / M][i % M] = i % 5;
+        b[i / M][i % M] = i % 3;
+    }
     for (int step = 0; step < 1000 * thousands[KERNEL - 1]; step++) kernel(step);
     printf("%g %g %g %u %d %lu\n", y[77], z[77], c[7][7], v[77], other[77], total);
     return 0;

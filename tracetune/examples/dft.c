@@ -7,9 +7,15 @@
 #ifndef METHOD
 #define METHOD mixed_radix
 #endif
+#ifndef CMPLX /* glibc defines it only for GCC */
+#define CMPLX(real, imaginary) __builtin_complex((double)(real), (double)(imaginary))
+#endif
 typedef double complex number;
 
-static number times(number a, number b) { return CMPLX(creal(a) * creal(b) - cimag(a) * cimag(b), creal(a) * cimag(b) + cimag(a) * creal(b)); }
+/* C's own product also handles infinities, which is slow. */
+static number times(number a, number b) {
+    return CMPLX(creal(a) * creal(b) - cimag(a) * cimag(b), creal(a) * cimag(b) + cimag(a) * creal(b));
+}
 
 static number *roots_of(long n) {
     number *roots = malloc((size_t)n * sizeof *roots);
@@ -22,7 +28,12 @@ void direct(long n, const number *in, number *out) {
     if (!roots) roots = roots_of(n);
     for (long k = 0; k < n; k++) {
         number sum = 0;
-        for (long j = 0, at = 0; j < n; j++, at += k, at -= at >= n ? n : 0) sum += times(in[j], roots[at]);
+        long root = 0; /* j * k modulo n */
+        for (long j = 0; j < n; j++) {
+            sum += times(in[j], roots[root]);
+            root += k;
+            root -= root >= n ? n : 0;
+        }
         out[k] = sum;
     }
 }
@@ -33,7 +44,11 @@ void radix_2(long n, const number *in, number *out) {
     if (!roots) roots = roots_of(n);
     for (long k = 0, reversed = 0; k < n; k++) {
         out[reversed] = in[k];
-        for (long bit = n / 2; bit && !((reversed ^= bit) & bit);) bit /= 2;
+        /* Add 1 to the number whose bits are reversed: the carry runs downwards. */
+        for (long bit = n / 2; bit; bit /= 2) {
+            reversed ^= bit;
+            if (reversed & bit) break;
+        }
     }
     for (long half = 1, step = n / 2; half < n; half *= 2, step /= 2)
         for (long first = 0; first < n; first += 2 * half)
@@ -44,18 +59,26 @@ void radix_2(long n, const number *in, number *out) {
             }
 }
 
+/* Transforms interleaved parts, as many as the smallest prime factor of n, and combines them. */
 static void split(long n, long stride, const number *in, number *out, const number *roots, number *scratch) {
     long factor = 2;
     while (n % factor) factor = factor * factor > n ? n : factor + 1;
-    long part = n / factor, whole = n * stride;
-    for (long each = 0; each < factor; each++)
-        if (part == 1) out[each] = in[each * stride];
-        else split(part, stride * factor, in + each * stride, out + each * part, roots, scratch);
+    long part = n / factor;
+    long whole = n * stride;
+    for (long j = 0; j < factor; j++) {
+        if (part == 1) out[j] = in[j * stride];
+        else split(part, stride * factor, in + j * stride, out + j * part, roots, scratch);
+    }
     for (long k = 0; k < part; k++) {
-        for (long each = 0; each < factor; each++) scratch[each] = out[each * part + k];
+        for (long j = 0; j < factor; j++) scratch[j] = out[j * part + k];
         for (long to = k; to < n; to += part) {
             number sum = scratch[0];
-            for (long each = 1, at = 0; each < factor; each++) at += to * stride, at -= at >= whole ? whole : 0, sum += times(scratch[each], roots[at]);
+            long root = 0;
+            for (long j = 1; j < factor; j++) {
+                root += to * stride;
+                root -= root >= whole ? whole : 0;
+                sum += times(scratch[j], roots[root]);
+            }
             out[to] = sum;
         }
     }
@@ -64,7 +87,10 @@ static void split(long n, long stride, const number *in, number *out, const numb
 /* Fast while N's prime factors are small. */
 void mixed_radix(long n, const number *in, number *out) {
     static number *roots, *scratch;
-    if (!roots) roots = roots_of(n), scratch = malloc((size_t)n * sizeof *scratch);
+    if (!roots) {
+        roots = roots_of(n);
+        scratch = malloc((size_t)n * sizeof *scratch);
+    }
     split(n, 1, in, out, roots, scratch);
 }
 
@@ -74,8 +100,14 @@ void bluestein(long n, const number *in, number *out) {
     static long size = 1;
     if (!chirp) {
         while (size < 2 * n - 1) size *= 2;
-        chirp = calloc((size_t)(n + 3 * size), sizeof *chirp), filter = chirp + n, a = filter + size, b = a + size;
-        for (long k = 0; k < n; k++) chirp[k] = cexp(-M_PI * I * (double)(k * k % (2 * n)) / (double)n), a[k] = a[(size - k) % size] = conj(chirp[k]);
+        chirp = calloc((size_t)(n + 3 * size), sizeof *chirp);
+        filter = chirp + n;
+        a = filter + size;
+        b = a + size;
+        for (long k = 0; k < n; k++) {
+            chirp[k] = cexp(-M_PI * I * (double)(k * k % (2 * n)) / (double)n);
+            a[k] = a[(size - k) % size] = conj(chirp[k]);
+        }
         radix_2(size, a, filter);
     }
     for (long k = 0; k < size; k++) a[k] = k < n ? times(in[k], chirp[k]) : 0;
@@ -87,7 +119,8 @@ void bluestein(long n, const number *in, number *out) {
 
 int main(int argc, char **argv) {
     long n = argc > 1 ? atol(argv[1]) : 360;
-    number *in = malloc((size_t)n * sizeof *in), *out = malloc((size_t)n * sizeof *out);
+    number *in = malloc((size_t)n * sizeof *in);
+    number *out = malloc((size_t)n * sizeof *out);
     if (n < 2 || !in || !out) return 2;
     for (long k = 0; k < n; k++) in[k] = CMPLX((double)(k * 7 % 11), (double)(k % 5));
     double weighted = 0;

@@ -26,7 +26,10 @@ __attribute__((noinline)) void multiply(int n, const double *a, const double *b,
 __attribute__((noinline)) int is_right(int n, const double *a, const double *b, double total) {
     for (int k = 0; k < n; k++) {
         double column = 0, row = 0;
-        for (int i = 0; i < n; i++) column += a[i * n + k], row += b[k * n + i];
+        for (int i = 0; i < n; i++) {
+            column += a[i * n + k];
+            row += b[k * n + i];
+        }
         total -= column * row;
     }
     return total == 0;
@@ -35,13 +38,18 @@ __attribute__((noinline)) int is_right(int n, const double *a, const double *b, 
 int main(int argc, char **argv) {
     int n = argc > 1 ? atoi(argv[1]) : 512;
     size_t size = (size_t)n * (size_t)n;
-    double *a = malloc(size * sizeof *a), *b = malloc(size * sizeof *b), *c = calloc(size, sizeof *c);
+    double *a = malloc(size * sizeof *a);
+    double *b = malloc(size * sizeof *b);
+    double *c = calloc(size, sizeof *c);
     if (n < 1 || !a || !b || !c) return 2;
     fill(n, a, 1);
     fill(n, b, 5);
     multiply(n, a, b, c);
     double total = 0, weighted = 0;
-    for (size_t i = 0; i < size; i++) total += c[i], weighted += c[i] * (double)(i % 17);
+    for (size_t i = 0; i < size; i++) {
+        total += c[i];
+        weighted += c[i] * (double)(i % 17);
+    }
     printf("n %d sum %.0f weighted %.0f\n", n, total, weighted);
     return !is_right(n, a, b, total);
 }

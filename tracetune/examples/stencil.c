@@ -8,12 +8,14 @@
 #include <mpi.h>
 #endif
 
-static int rank, ranks = 1;
+static int rank;
+static int ranks = 1;
 
 /* Rows 0 and rows + 1 belong to the neighbours. */
 __attribute__((noinline)) void exchange_halo(int n, int rows, float *grid) {
 #ifdef USE_MPI
-    int up = rank ? rank - 1 : MPI_PROC_NULL, down = rank + 1 < ranks ? rank + 1 : MPI_PROC_NULL;
+    int up = rank ? rank - 1 : MPI_PROC_NULL;
+    int down = rank + 1 < ranks ? rank + 1 : MPI_PROC_NULL;
     MPI_Request requests[4];
     MPI_Irecv(grid, n, MPI_FLOAT, up, 0, MPI_COMM_WORLD, &requests[0]);
     MPI_Irecv(grid + (rows + 1) * n, n, MPI_FLOAT, down, 1, MPI_COMM_WORLD, &requests[1]);
@@ -26,7 +28,9 @@ __attribute__((noinline)) void exchange_halo(int n, int rows, float *grid) {
 }
 
 __attribute__((noinline)) void sweep(int n, int rows, const float *now, float *next) {
+#ifdef _OPENMP
 #pragma omp parallel for
+#endif
     for (int i = 1; i <= rows; i++)
         for (int j = 1; j < n - 1; j++) {
             int at = i * n + j;
@@ -51,9 +55,13 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 #endif
-    int n = argc > 1 ? atoi(argv[1]) : 256, steps = argc > 2 ? atoi(argv[2]) : 2000;
-    int first = n * rank / ranks, rows = n * (rank + 1) / ranks - first;
-    float *now = calloc((size_t)(rows + 2) * (size_t)n, sizeof *now), *next = calloc((size_t)(rows + 2) * (size_t)n, sizeof *next);
+    int n = argc > 1 ? atoi(argv[1]) : 256;
+    int steps = argc > 2 ? atoi(argv[2]) : 2000;
+    int first = n * rank / ranks;
+    int rows = n * (rank + 1) / ranks - first;
+    size_t cells = (size_t)(rows + 2) * (size_t)n;
+    float *now = calloc(cells, sizeof *now);
+    float *next = calloc(cells, sizeof *next);
     if (rows < 1 || !now || !next) return 2;
     for (int i = 1; i <= rows; i++)
         for (int j = 0; j < n; j++) now[i * n + j] = next[i * n + j] = (float)(1 + ((first + i) * 31 + j * 17) % 100);
@@ -61,7 +69,8 @@ int main(int argc, char **argv) {
         exchange_halo(n, rows, now);
         sweep(n, rows, now, next);
         float *swapped = now;
-        now = next, next = swapped;
+        now = next;
+        next = swapped;
         if (step % 500 == 0 || step == steps) {
             long long heat = total_heat(n, rows, now);
             if (rank == 0) printf("step %d heat %lld\n", step, heat);

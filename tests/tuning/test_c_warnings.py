@@ -1,0 +1,93 @@
+"""All C of tuning, and all that it generates, compiles without a warning: new compilers turn warnings into errors."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tracetune
+from tests.support.needs import need
+from tracetune.recorder.building import INCLUDE, IS_X86
+from tracetune.tuning.dispatch import writing
+from tracetune.tuning.dispatch.dispatcher import NO_VERSION, Dispatcher, Guard, Split
+from tracetune.tuning.dispatch.features import Feature
+from tracetune.tuning.dispatch.survey import Survey, Version
+from tracetune.tuning.experiments.constraints import Constraint
+from tracetune.tuning.experiments.experiment import EXAMPLES
+from tracetune.tuning.toolchain.compilers import PROBE_SOURCE
+from tracetune.tuning.versions.cloning import CHOOSER_SOURCE, Clone, versions_header
+
+TUNING = Path(tracetune.__file__).parent / "tuning"
+BENCHMARK_PROGRAMS = Path(__file__).parents[2] / "benchmarks" / "programs"
+
+# The files are found by their ending, so that a new one is tested without being named here.
+SOURCES = sorted([*TUNING.rglob("*.c"), *EXAMPLES.glob("*.c"), *BENCHMARK_PROGRAMS.glob("*.c")])
+# For a file that has several forms or needs a definition: the flags of each build.
+BUILDS = {
+    "dft.c": [f"-DMETHOD={method}" for method in ("mixed_radix", "direct", "radix_2", "bluestein")],
+    "kernels.c": [f"-DKERNEL={number}" for number in range(1, 13)],
+    "planted.c": ["-DTAG=1 -DFAST=2"],
+    "power_kernel.c": ["", "-fopenmp"],
+    "stencil.c": ["", "-fopenmp"],
+}
+MPI_BUILDS = {BENCHMARK_PROGRAMS / "ping_pong.c": "", EXAMPLES / "stencil.c": "-DUSE_MPI"}
+PLAIN_SOURCES = [source for source in SOURCES if source.name not in ("chooser.c", "ping_pong.c")]
+
+
+@pytest.fixture(params=["gcc", "clang"])
+def compile_strictly(request, tmp_path):
+    compiler = need(request.param)
+
+    def compile_source(source, *flags):
+        # Some warnings come only from the optimiser.
+        command = [compiler, "-O2", "-Wall", "-Wextra", "-Werror", f"-I{INCLUDE}", *flags, "-c", source]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+
+    return compile_source
+
+
+@pytest.mark.parametrize("source", PLAIN_SOURCES, ids=lambda source: source.name)
+def test_a_source_file(compile_strictly, source):
+    for flags in BUILDS.get(source.name, [""]):
+        compile_strictly(source, *flags.split())
+
+
+@pytest.mark.parametrize("source", MPI_BUILDS, ids=lambda source: source.name)
+def test_a_source_file_with_mpi(compile_strictly, source):
+    folders = subprocess.check_output([need("mpicc.openmpi"), "--showme:incdirs"], text=True).split()
+    includes = [f"-isystem{folder}" for folder in folders]
+    compile_strictly(source, *includes, *MPI_BUILDS[source].split())
+
+
+@pytest.mark.skipif(not IS_X86, reason="multiversioning works only on x86-64")
+def test_the_chooser_with_its_generated_header(compile_strictly, tmp_path):
+    clones = [Clone("clone_0", "-O3"), Clone("clone_1", '-O2 -DTEXT="a\\b"')]
+    (tmp_path / "versions.h").write_text(versions_header("sweep", clones))
+    compile_strictly(CHOOSER_SOURCE, "-fPIC", f"-I{tmp_path}")
+
+
+def test_the_program_that_flags_are_tried_on(compile_strictly, tmp_path):
+    (tmp_path / "probe.c").write_text(PROBE_SOURCE)
+    compile_strictly("probe.c")
+
+
+def test_a_dispatcher_with_every_kind_of_node_and_an_unused_feature(compile_strictly, tmp_path):
+    conditions = [Constraint("n % BLOCK == 0"), Constraint("not n < 8 and n / 2 < 99 or 1 < density < 2")]
+    versions = [
+        Version(0, "plain */ /*", ["-O3"], {}, []),
+        Version(1, "blocked", ["-O3", "-DBLOCK=4"], {"BLOCK": 4}, conditions),
+    ]
+    survey = Survey(versions, [{"n": 8, "density": 0.5, "unused": 3}], np.ones((1, 2)))
+    by_largest_prime = Split(Feature("n", "largest_prime"), 7, yes=0, no=Guard(1, no=NO_VERSION))
+    by_exponent = Split(Feature("n", "exponent", (2,)), 1, yes=by_largest_prime, no=Guard(1, no=0))
+    root = Split(Feature("density", is_whole=False), 0.25, yes=by_exponent, no=0)
+    dispatcher = Dispatcher(survey, root, loss=0, cross_validated_loss=0, best_single=0, best_single_loss=0)
+    (tmp_path / "dispatch.h").write_text(writing.as_c(dispatcher, "2d-fft", "a machine"))
+    (tmp_path / "user.c").write_text(
+        '#include "dispatch.h"\n'
+        "int f_0(void), f_1(void);\n"
+        "int call(long n) { return _2D_FFT_CHOOSE(f, n, 0.5, 3)(); }\n"
+    )
+    compile_strictly("user.c")
