@@ -1,0 +1,175 @@
+"""Several versions of a function in one binary. Where the fastest matters they sleep, which a busy machine allows."""
+
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import tracetune
+from tests.support.needs import need
+from tests.support.recording import EXAMPLES
+from tests.support.sketch import table
+from tracetune.tuning.build.tools import Toolbox
+from tracetune.tuning.experiments.experiment import experiment_of
+from tracetune.tuning.running.commands import Control
+from tracetune.tuning.versions.cloning import build_versions
+
+# Every other call sleeps twice as long, and after 250 calls a new phase begins. Some arguments go on the stack.
+TWO_PHASES = """
+#include <stdio.h>
+#include <unistd.h>
+#ifndef EARLY
+#define EARLY 4000
+#define LATE 12000
+#endif
+struct big { long words[50]; };
+static long calls;
+static int step = 1;
+long total;
+
+static void pause_for(int phase, int call) { usleep((phase ? LATE : EARLY) * (1 + call % 2)); }
+
+double work(int phase, double x, long a, long b, long c, long d, long e, long on_stack, struct big big) {
+    static int seen;
+    pause_for(phase, seen++);
+    calls += step++;
+    total += on_stack + big.words[49];
+    return x * 2;
+}
+
+int main(void) {
+    double sum = 0;
+    struct big big = {.words[49] = 2};
+    for (int i = 0; i < 400; i++) sum += work(i >= 250, i, 0, 0, 0, 0, 0, 5, big);
+    printf("%g %ld %ld", sum, calls, total);
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_one_run_picks_the_best_version_of_each_phase(program, compiler):
+    program.write_text(TWO_PHASES)
+    best_early = "-O2 -DEARLY=1000 -DLATE=20000"
+    best_late = "-O1 -DEARLY=6000 -DLATE=3000"
+    result = tracetune.multiversion(program, "work", [best_early, best_late], trace="t.h5", compiler=need(compiler))
+    assert result["output"] == "159600 80200 2800"
+
+    decisions = [decision["text"] for decision in result["decisions"]]
+    choices = [text for text in decisions if text.startswith("Keeps")]
+    assert "period of 2" in decisions[0], decisions
+    assert choices[:1] == [f"Keeps version 1: {best_early}"], decisions
+    assert any("new phase" in text for text in decisions), decisions
+    assert result["kept"] == best_late, decisions
+
+    trace = tracetune.open_trace("t.h5")
+    assert [marker.partition(": ")[2] for marker in tracetune.info(trace).markers[0]] == decisions
+    clones = {f"work [{flags}]" for flags in ("-O3", best_early, best_late)}
+    assert clones <= table(trace, "time", "region").keys()
+
+
+# The processor's trap flag raises SIGTRAP after each instruction of one call, and the handler unwinds the stack.
+SINGLE_STEPPED = """
+#define _GNU_SOURCE
+#include <signal.h>
+#include <stdio.h>
+#include <unwind.h>
+int main(void);
+static long steps, lost;
+static int expected;
+
+static _Unwind_Reason_Code count_from_main(struct _Unwind_Context *frame, void *data) {
+    int *depth = data;
+    if (*depth || _Unwind_GetRegionStart(frame) == (_Unwind_Ptr)main) ++*depth;
+    return _URC_NO_REASON;
+}
+
+static int frames_from_main(void) {
+    int depth = 0;
+    _Unwind_Backtrace(count_from_main, &depth);
+    return depth;
+}
+
+static void step(int number) {
+    steps++;
+    if (frames_from_main() != expected) lost++;
+}
+
+int work(int x) { return x + 1; }
+
+int main(void) {
+    int (*volatile call)(int) = work;
+    expected = frames_from_main();
+    signal(SIGTRAP, step);
+    call(0);
+    __asm__ volatile("pushf; .cfi_adjust_cfa_offset 8; orl $0x100,(%rsp); popf; .cfi_adjust_cfa_offset -8");
+    call(1);
+    __asm__ volatile("pushf; .cfi_adjust_cfa_offset 8; andl $~0x100,(%rsp); popf; .cfi_adjust_cfa_offset -8");
+    printf("%d %ld", steps > 100, lost);
+}
+"""
+
+
+def test_the_stack_unwinds_from_each_instruction_of_a_timed_call(program):
+    program.write_text(SINGLE_STEPPED)
+    assert tracetune.multiversion(program, "work", ["-O1"], compiler="gcc")["output"] == "1 0"
+
+
+def test_the_chooser_also_works_from_counters(program):
+    software_counters = ["-DEVENT_TYPE=PERF_TYPE_SOFTWARE"]  # virtual machines have no others
+    with closing(Toolbox(experiment_of(EXAMPLES / "stencil.c"), Control())) as tools:
+        build_versions(tools, "sweep", ["-O0"], Path("app").absolute(), software_counters)
+    subprocess.run("./app", env={"TRACETUNE_DECISIONS": "log"}, check=True, capture_output=True)
+    assert "Keeps version 0" in Path("log").read_text()
+
+
+# Each version must see the same addresses and the same static variables, though two of those share a name.
+ADDRESSES_AND_STATICS = """
+#include <stdio.h>
+void exported(void) {}
+static void hidden(void) { puts(""); }
+const int limit = 3;
+double work(void);
+const void *volatile seen[] = {exported, hidden, &limit, work};
+float wide[999];
+
+int other(void) {
+    static int count = 100;
+    return count++;
+}
+
+double work(void) {
+    static int count = 7;
+    for (int i = 0; i < 999; i++) wide[i] += 1;
+    return count++ * (seen[0] == exported && seen[1] == hidden && seen[2] == &limit && seen[3] == work);
+}
+
+int main(int argc, char **argv) {
+    double sum = 0;
+    for (int i = 0; i < 20000; i++) {
+        sum += work();
+        other();
+    }
+    printf("%.0f %d %d %s", sum, other(), BLOCK, argv[1]);
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_versions_agree_on_addresses_and_statics_and_take_the_experiments_baseline(program, compiler):
+    program.write_text(ADDRESSES_AND_STATICS)
+    variants = ["-O0", "-O3 -march=native"]
+    result = tracetune.multiversion(
+        program, "work", variants, compiler=need(compiler), defines={"BLOCK": [4, 8]}, sizes=[30, 40]
+    )
+    assert result["output"] == f"{sum(range(7, 20007))} 20100 4 30"
+    assert result["kept"]
+
+
+def test_what_cannot_be_built_is_refused_with_its_reason(program):
+    with pytest.raises(tracetune.FileError, match="no global function sift; it must not be static"):
+        tracetune.multiversion(EXAMPLES / "branchy.c", "sift")
+    with pytest.raises(tracetune.FileError, match="is one of the sources"):
+        tracetune.multiversion(program, "work", program=program)
+    with pytest.raises(tracetune.UsageError, match="No closing quotation"):
+        tracetune.multiversion(program, "work", ["-O2 '"])
