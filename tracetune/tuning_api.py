@@ -1,4 +1,4 @@
-"""The Python API of tuning: each function returns what its command prints as JSON."""
+"""The Python API of tuning. Each function returns what its command prints as JSON."""
 
 from collections.abc import Sequence
 from os import PathLike
@@ -9,7 +9,7 @@ import pandas as pd
 
 from tracetune.basics.progress import silent
 from tracetune.tuning import session
-from tracetune.tuning.experiments.experiment import ExperimentLike, experiment_of, with_changes
+from tracetune.tuning.experiments.experiment import Experiment, ExperimentLike, experiment_of, with_changes
 from tracetune.tuning.knowledge import files, neighbours
 from tracetune.tuning.live.adapting import MOST_REVERSALS, Adaptation
 from tracetune.tuning.reporting import reports
@@ -22,34 +22,35 @@ from tracetune.tuning.versions import trying
 def tune(
     experiment: ExperimentLike, *, traces: bool = True, resume: bool = True, scheduler: str = "", **changes: Any
 ) -> dict[str, Any]:
-    """Run an experiment's file, or one on source files.
+    """Run the experiment in a TOML file, or a default one on source files.
 
     `changes` are keys of the file, from any of its tables: `budget=30, args="100", defines={"BLOCK": [32, 64]}`.
     """
-    results = session.prepare(with_changes(experiment_of(experiment), changes), resume)
-    session.carry_out(results, Control(), silent, traces, scheduler)
+    results = session.prepare(_changed(experiment, changes), resume=resume)
+    session.carry_out(results, Control(), silent, record=traces, scheduler=scheduler)
     return reports.summary(results)
 
 
 def trials(experiment_id: str | None = None) -> pd.DataFrame:
-    """The trials of a stored experiment; without one, the experiments."""
-    found = reports.trials_sheet(Results.find(experiment_id)) if experiment_id else reports.experiments_sheet()
-    return pd.DataFrame(found.columns)
+    """List the trials of a stored experiment or, without an id, the stored experiments."""
+    sheet = reports.trials_sheet(Results.find(experiment_id)) if experiment_id else reports.experiments_sheet()
+    return pd.DataFrame(sheet.columns)
 
 
 def trial(trial_id: str, *, record: bool = False, program: str | PathLike[str] | None = None) -> dict[str, Any]:
     """Build, run and check a stored trial again."""
-    return reproduce(*find_trial(trial_id), record, _path(program))
+    results, stored_trial = find_trial(trial_id)
+    return reproduce(results, stored_trial, record=record, program=_optional_path(program))
 
 
 def learn(experiment: ExperimentLike, *, loss: float = 0.02, **changes: Any) -> dict[str, Any]:
     """Measure every version on every dataset, and learn a dispatcher."""
-    from tracetune.tuning.dispatch import decision_tree as tree
-    from tracetune.tuning.dispatch import survey, writing  # scikit-learn takes a second to import
+    from tracetune.tuning.dispatch import decision_tree, survey, writing  # scikit-learn takes a second to import
 
-    results = survey.begin_survey(with_changes(experiment_of(experiment), changes))
+    results = survey.begin_survey(_changed(experiment, changes))
     survey.measure(results, Control(), silent)
-    return writing.summary(tree.learn(survey.survey_of(results), loss), results)
+    dispatcher = decision_tree.learn(survey.survey_of(results), loss)
+    return writing.summary(dispatcher, results)
 
 
 def multiversion(
@@ -63,8 +64,15 @@ def multiversion(
     **changes: Any,
 ) -> dict[str, Any]:
     """Build several versions of a function into one program, and let one run choose."""
-    found = with_changes(experiment_of(experiment), changes)
-    return trying.multiversion(found, function, variants, _path(program), Control(), run=runs, trace=_path(trace))
+    return trying.multiversion(
+        _changed(experiment, changes),
+        function,
+        variants,
+        _optional_path(program),
+        Control(),
+        run=runs,
+        trace=_optional_path(trace),
+    )
 
 
 def adapt(
@@ -77,18 +85,21 @@ def adapt(
     **changes: Any,
 ) -> dict[str, Any]:
     """Run a program, and rebuild its kernel meanwhile where that pays."""
-    found = with_changes(experiment_of(experiment), changes)
-    return Adaptation(found, str(kernel), remedies, reversals).run(Control(), _path(trace))
+    adaptation = Adaptation(_changed(experiment, changes), str(kernel), remedies, reversals)
+    return adaptation.run(Control(), _optional_path(trace))
 
 
 def suggest(experiment: ExperimentLike, **changes: Any) -> pd.DataFrame:
-    """The known programs that are most like this one, with their flags."""
-    return pd.DataFrame(neighbours.suggest(with_changes(experiment_of(experiment), changes), Control()).columns)
+    """List the known programs that are most like this one, with their flags."""
+    sheet = neighbours.suggest(_changed(experiment, changes), Control())
+    return pd.DataFrame(sheet.columns)
 
 
 def knowledge(*imported: str | PathLike[str], export: str | PathLike[str] | None = None) -> pd.DataFrame:
-    """What is known, after importing these files; `attrs["refused"]` lists what they had to leave out."""
-    refused = files.merge([Path(each) for each in imported], files.own_file()) if imported else []
+    """List the known programs, after importing these files. `attrs["refused"]` has what could not be imported."""
+    refused = []
+    if imported:
+        refused = files.merge([Path(file) for file in imported], files.own_file())
     if export:
         files.add_entries(Path(export), files.own_entries())
     table = pd.DataFrame(files.entries_sheet(files.own_entries()).columns)
@@ -96,5 +107,9 @@ def knowledge(*imported: str | PathLike[str], export: str | PathLike[str] | None
     return table
 
 
-def _path(given: str | PathLike[str] | None) -> Path | None:
-    return Path(given).expanduser() if given else None
+def _changed(experiment: ExperimentLike, changes: dict[str, Any]) -> Experiment:
+    return with_changes(experiment_of(experiment), changes)
+
+
+def _optional_path(path: str | PathLike[str] | None) -> Path | None:
+    return Path(path).expanduser() if path else None

@@ -17,7 +17,7 @@ from tests.support.command import run
 from tests.support.tuning import statuses, tune
 from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.traces.trace import TABLES
-from tracetune.tuning.measure.executors import Placement
+from tracetune.tuning.measure.placement import Placement
 from tracetune.tuning.results.database import Results, stored_ids
 
 

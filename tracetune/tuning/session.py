@@ -1,113 +1,132 @@
-"""One experiment from its baseline to its traces. It can be stopped at any moment, and taken up again."""
+"""One experiment, from its baseline to its traces. It can be stopped at any moment, and resumed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from tracetune.basics.cluster import connected
 from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.folders import is_temporary
+from tracetune.basics.progress import Progress
 from tracetune.basics.workers import worker_count
-from tracetune.tuning.build.building import source_digest
+from tracetune.tuning.build.source_digest import source_digest
 from tracetune.tuning.experiments.experiment import Experiment, validate
 from tracetune.tuning.experiments.space import Space
 from tracetune.tuning.knowledge import neighbours
-from tracetune.tuning.measure.executors import ClusterCrew, Crew
-from tracetune.tuning.measure.runner import Bench
+from tracetune.tuning.measure.cluster import ClusterExecutor
+from tracetune.tuning.measure.executors import Executor, LocalExecutor
+from tracetune.tuning.measure.runner import Runner
 from tracetune.tuning.measure.tracing import record_trial
 from tracetune.tuning.results.database import Results
-from tracetune.tuning.results.trials import BASELINE, RUNNING
+from tracetune.tuning.results.trials import BASELINE
 from tracetune.tuning.running.commands import Control
-from tracetune.tuning.search.proof import PROOF_BUILDS, PROOF_RUNS, Proof
-from tracetune.tuning.search.racing import Lab
+from tracetune.tuning.search.racing import Racer
+from tracetune.tuning.search.searching import search_and_prove
 from tracetune.tuning.search.strategies.choosing import Chooser
+from tracetune.tuning.search.strategies.history import Proposal
 
-Listener = Callable[[str, float], None]  # the step, and the share of the budget that is spent
-_RUN_OVERHEAD_S = 0.004
-_MOST_FOR_THE_PROOF = 0.55
-_SMALLEST_BATCH = 4
+_RUN_OVERHEAD_S = 0.004  # for starting a run and checking its output
+_NO_HOME = "The home folder cannot be written, so the results will not be kept; set TRACETUNE_HOME."
 
 
 def prepare(experiment: Experiment, resume: bool = True) -> Results:
+    """Checks an experiment, and returns the results to carry it out into: new ones, or those it left unfinished."""
     try:
         validate(experiment)
         space = Space(experiment)
-        if constraint := space.broken({}):
+        if constraint := space.broken_constraint({}):
             raise UsageError(f"the baseline, which has the first of each list, breaks the constraint {constraint.text}")
     except UsageError as error:
         raise FileError(experiment.name or "the experiment", str(error)) from None
-    return Results.begin(space, resume)
+    return Results.begin(space, resume=resume)
 
 
 @contextmanager
-def bench_for(results: Results, control: Control) -> Iterator[Bench]:
+def runner_for(results: Results, control: Control) -> Iterator[Runner]:
+    """Yields a runner for a stored experiment, provided that new runs would be comparable with the stored ones."""
     space = Space(results.experiment)
     if source_digest(space) != results.facts["source_hash"]:
         raise FileError(results.experiment.folder, f"the sources have changed since {results.id} began")
-    if space.compiler.version != results.facts["compiler"]:
-        raise FileError(
-            space.compiler.command, f"{results.id} began with another compiler: {results.facts['compiler']}"
-        )
-    with results.claimed(), closing(Bench(space, results.folder, control)) as bench:
-        yield bench
+    first_compiler = results.facts["compiler"]
+    if space.compiler.version != first_compiler:
+        raise FileError(space.compiler.command, f"{results.id} began with another compiler: {first_compiler}")
+    with results.claimed(), closing(Runner(space, results.folder, control)) as runner:
+        yield runner
 
 
-def carry_out(results: Results, control: Control, listener: Listener, record: bool = True, scheduler: str = "") -> None:
-    search, step = results.experiment.search, "Building the baseline"
-
-    def announce(now: str = "") -> None:
-        nonlocal step
-        listener(step := now or step, min(results.facts["spent_s"] / search.budget, 1))
-
-    announce()
-    with bench_for(results, control) as bench, _crew(bench, results, scheduler) as crew:
-        lab = Lab(crew, results, announce)
-        chooser = Chooser(bench.space, neighbours.suggestions(bench) if search.warm_start else [])
+def carry_out(results: Results, control: Control, progress: Progress, record: bool = True, scheduler: str = "") -> None:
+    """Searches, proves the winner, and stores the verdict. `progress` gets the share of the budget that is spent."""
+    announcer = _Announcer(results, progress)
+    announcer.begin("Building the baseline")
+    with runner_for(results, control) as runner, _executor(runner, results, scheduler) as executor:
+        racer = Racer(runner.space, executor, results, on_change=announcer.repeat)
+        suggestions = neighbours.suggestions(runner) if results.experiment.search.warm_start else []
+        chooser = Chooser(runner.space, suggestions)
         results.conclude(None)
-        # The first candidates build beside the baseline, on cores that would idle.
-        bench.build_all([{}, *chooser.likely_first(0 if scheduler else worker_count() - 1)])
+
+        # The first candidates build beside the baseline, on cores that would be idle.
+        idle_cores = 0 if scheduler else worker_count() - 1
+        runner.build_all([{}, *chooser.likely_first(idle_cores)])
+        run_s = _time_baseline(runner, results)
+        racer.enter([Proposal({}, "baseline")])
+        results.put(notes=runner.notes.copy())
+        if is_temporary(results.folder):
+            results.add_note(_NO_HOME)
+
+        build_s = runner.build({}).seconds
+        verdict = search_and_prove(racer, chooser, run_s=run_s, build_s=build_s, announce=announcer.begin)
+        results.conclude(verdict)
+
+        if record:
+            for number in sorted({BASELINE, verdict.winner}):
+                announcer.begin("Recording traces")
+                _try_to_record(runner, results, number)
         try:
-            run_s = sum(seconds + _RUN_OVERHEAD_S for seconds in bench.learn_baseline().values())
-        except FileError:
-            results.discard_if_empty()
-            raise
-        lab.enter([({}, "baseline")])
-        homeless = "The home folder cannot be written, so the results will not be kept; set TRACETUNE_HOME."
-        results.put(notes=[*bench.notes, *[homeless] * is_temporary(results.folder)])
-        build_s = bench.build({}).seconds
-        run_s += build_s * len(bench.datasets) * (search.objective == "compile_time")
-        announce("Searching")
-        until = search.budget - min(PROOF_RUNS * run_s + PROOF_BUILDS * build_s, _MOST_FOR_THE_PROOF * search.budget)
-        _search(lab, chooser, until, (run_s + build_s / worker_count()) / crew.size)
-        deadline = min(search.budget, lab.spent + PROOF_RUNS * run_s / 4) if control.hurried.is_set() else search.budget
-        results.conclude(verdict := Proof(lab, deadline, run_s, announce).verdict())
-        for number in dict.fromkeys([BASELINE, verdict.winner]) if record else ():
-            announce("Recording traces")
-            try:
-                record_trial(bench, results, number)
-            except FileError as error:
-                results.put(notes=[*results.facts["notes"], f"Trial {number} has no trace: {error}"])
-        try:
-            neighbours.remember(bench, results)
+            neighbours.remember(runner, results)
         except FileError as error:
-            results.put(notes=[*results.facts["notes"], f"The winner was not added to the knowledge: {error}"])
+            results.add_note(f"The winner was not added to the knowledge: {error}")
+
+
+class _Announcer:
+    """Reports the present step, with the share of the budget that is spent."""
+
+    def __init__(self, results: Results, progress: Progress) -> None:
+        self._results = results
+        self._progress = progress
+        self._budget_s = results.experiment.search.budget
+        self._step = ""
+
+    def begin(self, step: str) -> None:
+        self._step = step
+        self.repeat()
+
+    def repeat(self) -> None:
+        self._progress(self._step, min(self._results.facts["spent_s"] / self._budget_s, 1))
 
 
 @contextmanager
-def _crew(bench: Bench, results: Results, scheduler: str) -> Iterator[Crew]:
+def _executor(runner: Runner, results: Results, scheduler: str) -> Iterator[Executor]:
     if not scheduler:
-        yield Crew(bench)
+        yield LocalExecutor(runner)
         return
-    with connected(scheduler) as client, closing(ClusterCrew(bench, client, results.folder)) as crew:
-        yield crew
+    with connected(scheduler) as client, closing(ClusterExecutor(runner, client, results.folder)) as executor:
+        yield executor
 
 
-def _search(lab: Lab, chooser: Chooser, until: float, trial_s: float) -> None:
-    most = lab.bench.experiment.search.trials or float("inf")
-    lab.race([each.number for each in lab.trials if each.status == RUNNING], until)
-    while (lab.spent < until or len(lab.trials) == 1) and not lab.bench.control.hurried.is_set():
-        in_time = max((until - lab.spent) / trial_s, 2)
-        room = int(min(max(worker_count(), _SMALLEST_BATCH, 2 * lab.crew.size), most + 1 - len(lab.trials), in_time))
-        if not (proposals := chooser.next_batch(lab.trials, lab.ranking(), room)):
-            break
-        lab.race(lab.enter(proposals), until)
-    lab.second_chances(until if most == float("inf") else 0)
+def _time_baseline(runner: Runner, results: Results) -> float:
+    """Has the runner learn the baseline's output, and returns the time of one measurement on all datasets."""
+    try:
+        seconds_by_dataset = runner.learn_baseline()
+    except FileError:
+        results.discard_if_empty()
+        raise
+    overhead_s = _RUN_OVERHEAD_S
+    if runner.experiment.search.objective == "compile_time":
+        overhead_s += runner.build({}).seconds  # every measurement builds again
+    return sum(seconds + overhead_s for seconds in seconds_by_dataset.values())
+
+
+def _try_to_record(runner: Runner, results: Results, number: int) -> None:
+    try:
+        record_trial(runner, results, number)
+    except FileError as error:
+        results.add_note(f"Trial {number} has no trace: {error}")

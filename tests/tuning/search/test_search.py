@@ -9,7 +9,7 @@ from tracetune.tuning.experiments.space import Space, key_of
 from tracetune.tuning.measure.energy import EnergyMeter
 from tracetune.tuning.results.statistics import estimate
 from tracetune.tuning.results.trials import MEASURED, Trial
-from tracetune.tuning.search.proof import is_dispensable
+from tracetune.tuning.search.pruning import is_dispensable
 from tracetune.tuning.search.strategies.choosing import Chooser
 from tracetune.tuning.toolchain.compilers import NATIVE
 

@@ -1,4 +1,9 @@
-"""An experiment and its file. The fields are the keys; docs/tuning.md describes them."""
+"""An experiment and its TOML file.
+
+The fields of the dataclasses are the file's keys, which docs/tuning.md describes. A new key needs a default that
+keeps the earlier behaviour. An existing default must not change: files and stored results leave out whatever is at
+its default, so they would silently take on the new value.
+"""
 
 import json
 import os
@@ -8,40 +13,53 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.toml_files import from_plain, read_toml, to_plain, write_toml
 from tracetune.tuning.experiments.constraints import Constraint
+from tracetune.tuning.experiments.strategy_table import AUTO, STRATEGY_NAMES
 
 VERSION = 1
 EXAMPLES = Path(__file__).parents[2] / "examples"
+
 Objective = Literal["time", "size", "compile_time", "memory", "energy"]
-StrategyName = Literal["auto", "exhaustive", "random", "focused", "genetic", "tpe"]
-Values = dict[str, tuple[str, ...]]
-_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+FlagSet = Literal["all", "usual", "none"]
+Values = dict[str, tuple[str, ...]]  # for each name, the values that it may take
+
+# The TOML reader checks a Literal's choices. A type checker cannot follow one that is computed from a table.
+if TYPE_CHECKING:
+    StrategyName = str
+else:
+    StrategyName = Literal[STRATEGY_NAMES]
+
+_PLAIN_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_LONGEST_FILE_NAME = 40
 
 
-def _between(low: float, high: float, default: float) -> Any:
+def _between(low: float, high: float, *, default: float) -> Any:
+    """Declares a field whose range the TOML reader checks."""
     return field(default=default, metadata={"range": (low, high)})
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """One input of the program: its arguments, and numbers that describe it, such as its size `n`."""
+
     args: str = ""
     features: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Choices:
-    """The first of each list of versions is the baseline's."""
+    """The table `[space]`: what may vary. In each list of versions, the first is the baseline's."""
 
-    flags: Literal["all", "usual", "none"] = "all"
+    flags: FlagSet = "all"
     more_flags: tuple[str, ...] = ()
     lto: bool = True
     pgo: bool = True
     fast_math: bool = False
-    passes: int = _between(0, 200, 0)
+    passes: int = _between(0, 200, default=0)
     compilers: tuple[str, ...] = ()
     revisions: tuple[str, ...] = ()
     sources: Values = field(default_factory=dict)
@@ -55,8 +73,10 @@ class Choices:
 
 @dataclass(frozen=True)
 class Check:
-    tolerance: float = _between(0, 1, 0.0)
-    absolute_tolerance: float = _between(0, 1e300, 0.0)
+    """The table `[check]`: how a run's output is compared with the baseline's."""
+
+    tolerance: float = _between(0, 1, default=0.0)
+    absolute_tolerance: float = _between(0, 1e300, default=0.0)
     ignore: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     command: str = ""
@@ -64,20 +84,24 @@ class Check:
 
 @dataclass(frozen=True)
 class Search:
-    strategy: StrategyName = "auto"
+    """The table `[search]`: what to minimise, how, and within which limits."""
+
+    strategy: StrategyName = AUTO
     objective: Objective = "time"
-    budget: float = _between(0.1, 1e7, 60.0)
-    trials: int = _between(0, 10**6, 0)
+    budget: float = _between(0.1, 1e7, default=60.0)
+    trials: int = _between(0, 10**6, default=0)
     seed: int = 1
-    timeout: float = _between(0, 1e7, 0.0)
-    memory_mb: float = _between(0, 1e9, 0.0)
-    population: int = _between(2, 10_000, 20)
-    generations: int = _between(1, 10**6, 10)
+    timeout: float = _between(0, 1e7, default=0.0)
+    memory_mb: float = _between(0, 1e9, default=0.0)
+    population: int = _between(2, 10_000, default=20)
+    generations: int = _between(1, 10**6, default=10)
     warm_start: bool = False
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """A program, how to build and run it, and what to try on it."""
+
     name: str = ""
     folder: str = "."
     sources: tuple[str, ...] = ()
@@ -98,111 +122,152 @@ class Experiment:
 
     @property
     def inputs(self) -> dict[str, Dataset]:
-        sized = {f"n={size}": Dataset(self.args or "{n}", {"n": size}) for size in self.sizes}
-        named = {
-            name: Dataset(each) if isinstance(each, str) else replace(each, args=each.args or self.args)
-            for name, each in self.datasets.items()
-        }
-        return sized | named or {"default": Dataset(self.args)}
+        """Every dataset by name, from both `sizes` and `datasets`. Without either, there is one called "default"."""
+        inputs = {f"n={size}": Dataset(self.args or "{n}", {"n": size}) for size in self.sizes}
+        for name, dataset in self.datasets.items():
+            if isinstance(dataset, str):
+                inputs[name] = Dataset(dataset)
+            else:
+                inputs[name] = replace(dataset, args=dataset.args or self.args)
+        return inputs or {"default": Dataset(self.args)}
 
     @property
     def all_sources(self) -> list[str]:
-        return list(dict.fromkeys([*self.sources, *(each for own in self.space.sources.values() for each in own)]))
+        """The common sources and those of every alternative, each once."""
+        sources = list(self.sources)
+        for alternative in self.space.sources.values():
+            sources.extend(alternative)
+        return list(dict.fromkeys(sources))
 
     def spare_sources(self, target: Path | None) -> None:
-        """Refuses an output that would replace one of them."""
-        if target and target.resolve() in {Path(self.folder, each).resolve() for each in self.all_sources}:
+        """Raises an error if writing to `target` would overwrite one of the sources."""
+        if target is None:
+            return
+        sources = {Path(self.folder, source).resolve() for source in self.all_sources}
+        if target.resolve() in sources:
             raise FileError(target, "is one of the sources, and would be overwritten")
 
     def commands(self) -> list[str]:
-        """All that running it would execute, for a user to approve."""
-        space = self.space
-        compilers = " | ".join(space.compilers) or self.compiler or "cc"
-        building = f"{compilers} {self.cflags} {self.baseline} FLAGS {shlex.join(self.all_sources)} {self.libs}"
-        lines = [
-            f"build: {self.build}" * bool(self.build),
-            f"compile: {' '.join(building.split())}",
-            *(f"flags: {each}" for each in space.more_flags),
-            *(f"run: {self.run.replace('{args}', args)}" for args in {each.args: 0 for each in self.inputs.values()}),
-            *(f"with: {name}={' | '.join(own)}" for name, own in (space.environment | space.parameters).items()),
-            f"check: {self.check.command}" * bool(self.check.command),
-        ]
-        return [line for line in lines if line]
+        """Describes everything that the experiment would execute, a line for each, for a user to approve."""
+        lines = []
+        if self.build:
+            lines.append(f"build: {self.build}")
+
+        compilers = " | ".join(self.space.compilers) or self.compiler or "cc"
+        compilation = f"{compilers} {self.cflags} {self.baseline} FLAGS {shlex.join(self.all_sources)} {self.libs}"
+        lines.append(f"compile: {' '.join(compilation.split())}")
+        for flags in self.space.more_flags:
+            lines.append(f"flags: {flags}")
+
+        distinct_args = dict.fromkeys(dataset.args for dataset in self.inputs.values())
+        for args in distinct_args:
+            lines.append(f"run: {self.run.replace('{args}', args)}")
+        for name, values in (self.space.environment | self.space.parameters).items():
+            lines.append(f"with: {name}={' | '.join(values)}")
+
+        if self.check.command:
+            lines.append(f"check: {self.check.command}")
+        return lines
 
 
 ExperimentLike = Experiment | str | PathLike[str] | Sequence[str | PathLike[str]]
 
+_TABLES = {"space": Choices, "check": Check, "search": Search}
+
 
 def file_name(name: str) -> str:
-    return re.sub(r"[^\w.-]", "_", name)[:40].lstrip(".-") or "experiment"
+    """Returns an experiment's name in a form that is safe as part of a file's name."""
+    safe = re.sub(r"[^\w.-]", "_", name)
+    return safe[:_LONGEST_FILE_NAME].lstrip(".-") or "experiment"
 
 
 def flag_words(text: str) -> list[str]:
+    """Splits flags as a shell would. Bad quoting becomes a message for the user."""
     try:
         return shlex.split(text)
     except ValueError as error:
         raise UsageError(f"'{text.strip()}': {error}") from None
 
 
-def experiment_of(given: ExperimentLike) -> Experiment:
-    """From a TOML file, or from source files."""
-    if isinstance(given, Experiment):
-        return replace(given, folder=str(Path(given.folder).absolute()))
-    paths = [Path(each).expanduser() for each in ([given] if isinstance(given, str | PathLike) else given)]
-    if not paths or (len(paths) > 1 and any(path.suffix.lower() == ".toml" for path in paths)):
+def experiment_of(subject: ExperimentLike) -> Experiment:
+    """Returns the experiment in a TOML file, or a default experiment on one or more source files."""
+    if isinstance(subject, Experiment):
+        return replace(subject, folder=str(Path(subject.folder).absolute()))
+
+    names = [subject] if isinstance(subject, str | PathLike) else subject
+    paths = [Path(name).expanduser() for name in names]
+    has_experiment_file = any(path.suffix.lower() == ".toml" for path in paths)
+    if not paths or (has_experiment_file and len(paths) > 1):
         raise UsageError("name one experiment file, or the source files of one program")
-    if paths[0].suffix.lower() == ".toml":
+    if has_experiment_file:
         return load_experiment(paths[0])
-    return Experiment(paths[0].stem, str(Path.cwd()), tuple(map(str, paths)))
+    return Experiment(name=paths[0].stem, folder=str(Path.cwd()), sources=tuple(map(str, paths)))
 
 
 def with_changes(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
-    """A key that is not one of the top's is looked for in the tables."""
-    plain, tables = to_plain(experiment), {"space": Choices, "check": Check, "search": Search}
-    for key, value in json.loads(json.dumps(changes, default=str)).items():
-        homes = [name for name, kind in tables.items() if key in kind.__annotations__]
-        if key in tables:
-            plain[key] = plain.get(key, {}) | value
+    """Returns the experiment with some keys changed, which are checked as those of a file are.
+
+    A key need not say which table it is in: `{"budget": 30}` means the same as `{"search": {"budget": 30}}`.
+    """
+    contents = to_plain(experiment)
+    # A round trip through JSON turns tuples into lists and paths into texts, as they would be in a file.
+    plain_changes = json.loads(json.dumps(changes, default=str))
+    for key, value in plain_changes.items():
+        if key in _TABLES:
+            contents[key] = contents.get(key, {}) | value
+        elif table := _table_with(key):
+            contents.setdefault(table, {})[key] = value
         else:
-            (plain.setdefault(homes[0], {}) if homes and key != "sources" else plain)[key] = value
-    return from_plain(Experiment, plain)
+            contents[key] = value
+    return from_plain(Experiment, contents)
+
+
+def _table_with(key: str) -> str | None:
+    """Returns the table that a bare key belongs to. `sources` is both in `[space]` and at the top, which wins."""
+    if key in Experiment.__annotations__:
+        return None
+    for name, table in _TABLES.items():
+        if key in table.__annotations__:
+            return name
+    return None
 
 
 def load_experiment(path: Path) -> Experiment:
-    found = read_toml(path, Experiment, "experiment", VERSION)
+    """Reads and validates an experiment's file. The `folder` of the result is absolute."""
+    experiment = read_toml(path, Experiment, "experiment", VERSION)
     try:
-        validate(found)
+        validate(experiment)
     except UsageError as error:
         raise FileError(path, str(error)) from None
-    folder = os.path.normpath(path.absolute().parent / os.path.expanduser(found.folder))  # noqa: PTH111 (never raises)
-    return replace(found, name=found.name or path.stem, folder=folder)
+    expanded = os.path.expanduser(experiment.folder)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    folder = os.path.normpath(path.absolute().parent / expanded)
+    return replace(experiment, name=experiment.name or path.stem, folder=folder)
 
 
 def save_experiment(experiment: Experiment, path: Path) -> None:
+    """Writes an experiment's file, with `folder` relative to it so that the two can move together."""
     folder = os.path.relpath(experiment.folder, path.absolute().parent)
     experiment.spare_sources(path)
     write_toml(path, replace(experiment, folder=folder), VERSION, "A tracetune experiment: tracetune tune THIS_FILE")
 
 
 def validate(experiment: Experiment) -> None:
-    """What is wrong on any machine."""
-    space, check = experiment.space, experiment.check
+    """Raises a UsageError for a mistake that would be one on any machine. It looks at no file and no compiler."""
     if not (experiment.build or experiment.all_sources):
         raise UsageError("name the program's sources, or give a build command")
     if "\\x00" in repr(experiment):
         raise UsageError("a text holds a NUL character")
-    if experiment.build and not experiment.program and "{program}" in experiment.run:
-        raise UsageError("with a build command, name the program that it makes, or give a run command")
-    if experiment.build and space.sources and "{sources}" not in experiment.build:
-        raise UsageError("the build command must say where the alternative sources go, with {sources}")
-    if experiment.build and space.passes:
-        raise UsageError("the order of passes can be searched only with sources, not with a build command")
+    if experiment.build:
+        _validate_build_command(experiment)
+
+    space = experiment.space
+    check = experiment.check
     if space.fast_math and not (check.tolerance or check.absolute_tolerance or check.command):
         raise UsageError("fast math changes results, so it needs a tolerance or a check command")
-    for text in (experiment.cflags, experiment.libs, experiment.baseline, *space.more_flags):
-        flag_words(text)
+    for flags in (experiment.cflags, experiment.libs, experiment.baseline, *space.more_flags):
+        flag_words(flags)
     for name, values in [*space.defines.items(), *space.environment.items(), *space.parameters.items()]:
-        if not (_NAME.fullmatch(name) and values):
+        if not (_PLAIN_NAME.fullmatch(name) and values):
             raise UsageError(f"'{name}' must be a plain name with at least one value")
     for file in (experiment.program, *check.files):
         if Path(file).is_absolute() or ".." in Path(file).parts:
@@ -214,3 +279,12 @@ def validate(experiment: Experiment) -> None:
             raise UsageError(f"ignore: '{pattern}' is no regular expression: {error}") from None
     for text in space.constraints:
         Constraint(text)
+
+
+def _validate_build_command(experiment: Experiment) -> None:
+    if not experiment.program and "{program}" in experiment.run:
+        raise UsageError("with a build command, name the program that it makes, or give a run command")
+    if experiment.space.sources and "{sources}" not in experiment.build:
+        raise UsageError("the build command must say where the alternative sources go, with {sources}")
+    if experiment.space.passes:
+        raise UsageError("the order of passes can be searched only with sources, not with a build command")

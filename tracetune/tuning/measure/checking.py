@@ -1,4 +1,4 @@
-"""Whether a run's output is the baseline's."""
+"""Compares the text of an output with the baseline's."""
 
 import filecmp
 import math
@@ -6,44 +6,65 @@ import re
 from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 from tracetune.tuning.experiments.experiment import Check
 
-_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?)", re.ASCII)
-_SHOWN = 160
+_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?)", re.ASCII)  # Fortran writes 1.0D+03
+_MOST_CHARACTERS_SHOWN = 160
 
 
-def difference(expected: Path, found: Path, check: Check) -> str:
-    """The first one, in words."""
-    if not found.is_file():
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+def first_difference(expected_file: Path, actual_file: Path, check: Check) -> str:
+    """Describes where the two files first differ. Returns "" if they agree as closely as the check demands."""
+    if not actual_file.is_file():
         return "it is missing"
-    filecmp.clear_cache()  # a quick rerun leaves the same size and time
-    if filecmp.cmp(expected, found, shallow=False):
+    filecmp.clear_cache()  # it goes by size and time, which a quick rerun can leave unchanged
+    if filecmp.cmp(expected_file, actual_file, shallow=False):
         return ""
-    for wanted, got in zip_longest(lines_of(expected, check), lines_of(found, check)):
-        if wanted is None or got is None:
-            return f"it ends before {_shown(wanted[1])}" if wanted else f"it goes on with {_shown(got[1])}"
-        if wanted[1] != got[1] and not _close(wanted[1], got[1], check):
-            return f"line {got[0]} is {_shown(got[1])}, not {_shown(wanted[1])}"
+    for expected, actual in zip_longest(compared_lines(expected_file, check), compared_lines(actual_file, check)):
+        if actual is None:
+            return f"it ends before {_quoted(expected)}"
+        if expected is None:
+            return f"it goes on with {_quoted(actual)}"
+        if expected.text != actual.text and not _is_within_tolerance(expected.text, actual.text, check):
+            return f"line {actual.number} is {_quoted(actual)}, not {_quoted(expected)}"
     return ""
 
 
-def lines_of(file: Path, check: Check) -> Iterator[tuple[int, str]]:
+def compared_lines(file: Path, check: Check) -> Iterator[Line]:
+    """Yields the lines that the check does not ignore."""
     ignored = [re.compile(pattern) for pattern in check.ignore]
     with file.open(encoding="utf-8", errors="surrogateescape", newline="\n") as lines:
-        yield from (pair for pair in enumerate(lines, 1) if not any(each.search(pair[1]) for each in ignored))
+        for number, text in enumerate(lines, 1):
+            if not any(pattern.search(text) for pattern in ignored):
+                yield Line(number, text)
 
 
-def _close(wanted: str, got: str, check: Check) -> bool:
-    first, second = _NUMBER.split(wanted), _NUMBER.split(got)
-    if not (check.tolerance or check.absolute_tolerance) or len(first) != len(second):
+def _is_within_tolerance(expected: str, actual: str, check: Check) -> bool:
+    if not (check.tolerance or check.absolute_tolerance):
         return False
-    numbers = ([float(each.lower().replace("d", "e")) for each in parts[1::2]] for parts in (first, second))
-    return [each.split() for each in first[::2]] == [each.split() for each in second[::2]] and all(
-        math.isclose(a, b, rel_tol=check.tolerance, abs_tol=check.absolute_tolerance)
-        for a, b in zip(*numbers, strict=True)
+    expected_words, expected_numbers = _words_and_numbers(expected)
+    actual_words, actual_numbers = _words_and_numbers(actual)
+    if expected_words != actual_words:
+        return False
+    return all(
+        math.isclose(wanted, got, rel_tol=check.tolerance, abs_tol=check.absolute_tolerance)
+        for wanted, got in zip(expected_numbers, actual_numbers, strict=True)
     )
 
 
-def _shown(line: str) -> str:
-    return repr(line.rstrip("\n")[:_SHOWN])
+def _words_and_numbers(line: str) -> tuple[list[list[str]], list[float]]:
+    """Returns the words around each number, and the numbers. Spacing is dropped, as it follows a number's width."""
+    parts = _NUMBER.split(line)  # text and numbers alternate
+    words = [text.split() for text in parts[::2]]
+    numbers = [float(number.lower().replace("d", "e")) for number in parts[1::2]]
+    return words, numbers
+
+
+def _quoted(line: Line) -> str:
+    return repr(line.text.rstrip("\n")[:_MOST_CHARACTERS_SHOWN])

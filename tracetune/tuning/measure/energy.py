@@ -8,16 +8,23 @@ NO_ENERGY = "this machine reports no energy, or only to root (/sys/class/powerca
 
 class EnergyMeter:
     def __init__(self, root: Path = Path("/sys/class/powercap")) -> None:
-        self._ranges: dict[Path, int] = {}
+        self._largest_values: dict[Path, int] = {}  # by the counter's file; beyond it, the counter wraps to 0
         for zone in root.glob("intel-rapl:*"):
+            counter = zone / "energy_uj"
             with suppress(OSError, ValueError):
-                # The other zones are parts of a package, or contain it.
-                if (zone / "name").read_text().startswith("package") and (zone / "energy_uj").read_text():
-                    self._ranges[zone / "energy_uj"] = int((zone / "max_energy_range_uj").read_text())
+                # The other zones are parts of a package or contain it, so they would count its energy twice.
+                is_package = (zone / "name").read_text().startswith("package")
+                if is_package and counter.read_text():
+                    self._largest_values[counter] = int((zone / "max_energy_range_uj").read_text())
 
     def read(self) -> list[int]:
-        return [int(file.read_text()) for file in self._ranges]
+        """Returns the microjoules of each package. The list is empty if no counter can be read."""
+        return [int(counter.read_text()) for counter in self._largest_values]
 
-    def joules_since(self, before: list[int]) -> float | None:
-        steps = zip(before, self.read(), self._ranges.values(), strict=True)
-        return sum((now - then) % (wrap + 1) for then, now, wrap in steps) / 1e6 if before else None
+    def joules_since(self, earlier_reading: list[int]) -> float | None:
+        if not earlier_reading:
+            return None
+        microjoules = 0
+        for before, now, largest in zip(earlier_reading, self.read(), self._largest_values.values(), strict=True):
+            microjoules += (now - before) % (largest + 1)
+        return microjoules / 1e6

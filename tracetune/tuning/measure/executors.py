@@ -1,205 +1,130 @@
-"""Who builds and times: this process, or the workers of a cluster."""
+"""The interface through which the search builds and times its trials, and the executor for this machine.
+
+The search knows nothing else of programs, processes or the time of day. `cluster.py` has the executor for a cluster,
+and the tests have a simulated one.
+"""
 
 import random
-import shutil
-import threading
-import time
-from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import Future, wait
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from statistics import fmean
-from typing import Any, TypeVar
+from typing import NamedTuple, Protocol
 
-from tracetune.basics.environment import acting_for, users_environment
+from tracetune.basics.errors import FileError
+from tracetune.basics.workers import worker_count
 from tracetune.tuning.build.building import Failure
-from tracetune.tuning.experiments.experiment import Experiment
-from tracetune.tuning.experiments.space import Settings, Space, key_of
-from tracetune.tuning.measure.runner import Bench, Reading
-from tracetune.tuning.results.trials import BASELINE
-from tracetune.tuning.running.commands import Control
-
-R = TypeVar("R")
-Runners = Mapping[int, tuple[Settings, bool]]  # by trial: its settings, and whether its output is checked
-Timed = dict[int, list[Reading] | Failure]
-_POLL_S = 0.1
-_REMEMBERED = 8
+from tracetune.tuning.experiments.space import Settings
+from tracetune.tuning.measure.runner import Runner
+from tracetune.tuning.results.trials import Reading
 
 
 @dataclass(frozen=True)
-class Built:
+class BuildSummary:
     flags: list[str]
-    identity: str
+    identity: str  # equal for settings that run the same binary in the same way
     size: int
     seconds: float
 
 
-class Crew:
-    """This process alone."""
+class Entrant(NamedTuple):
+    """A trial that takes part in a round."""
 
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
+    settings: Settings
+    is_checked: bool  # whether its output is compared with the baseline's
 
-    @property
-    def size(self) -> int:
+
+Entrants = Mapping[int, Entrant]  # by the trial's number
+Outcomes = dict[int, list[Reading] | Failure]  # by the trial's number: a reading for each dataset, or how it failed
+
+
+class TimedRound(NamedTuple):
+    worker: str  # its address; empty for this process
+    outcomes: Outcomes
+
+
+class Executor(Protocol):
+    def workers(self) -> int:
+        """Returns how many rounds can be timed at once."""
+
+    def parallel_builds(self) -> int:
+        """Returns how many builds a worker makes at once."""
+
+    def clock(self) -> float:
+        """Returns the time in seconds by which the budget is spent. It stands still while the experiment is paused."""
+
+    def is_hurried(self) -> bool:
+        """Returns whether the user has asked to end the search and prove its best."""
+
+    def build(self, candidates: Sequence[Settings]) -> list[BuildSummary | Failure]:
+        """Builds the candidates, and returns what became of each."""
+
+    def time(self, entrants: Entrants, seed: str, *, together: bool) -> list[TimedRound]:
+        """Runs each entrant once on each dataset, in an order drawn from the seed. The statistics rely on that.
+
+        With `together` the result is one round. Otherwise it may be several, each with its own run of the baseline.
+        """
+
+    def keep_only(self, candidates: Collection[Settings]) -> None:
+        """Allows all builds but these and the baseline's to be deleted. One that is needed again is then rebuilt."""
+
+    def baseline_error(self, failure: Failure) -> FileError:
+        """Returns the error that ends an experiment whose baseline has failed."""
+
+
+class LocalExecutor(Executor):
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+
+    def workers(self) -> int:
         return 1
 
-    def build(self, wanted: Sequence[Settings]) -> list[Built | Failure]:
-        return _build(wanted, self.bench)
+    def parallel_builds(self) -> int:
+        return worker_count()
 
-    def time(self, runners: Runners, seed: str, together: bool) -> list[tuple[str, Timed]]:
-        """Rounds, each with the place that it ran in. Unless `together`, candidates may part, each with a baseline."""
-        return [("", _time(runners, seed, self.bench))]
+    def clock(self) -> float:
+        return self._runner.control.clock()
 
-    def keep_only(self, wanted: Collection[Settings]) -> None:
-        self.bench.keep_only(wanted)
+    def is_hurried(self) -> bool:
+        return self._runner.control.hurried.is_set()
 
-    def close(self) -> None:
-        """The bench is its owner's to close."""
+    def build(self, candidates: Sequence[Settings]) -> list[BuildSummary | Failure]:
+        return build_candidates(candidates, self._runner)
 
+    def time(self, entrants: Entrants, seed: str, *, together: bool) -> list[TimedRound]:
+        return [TimedRound(worker="", outcomes=time_round(entrants, seed, self._runner))]
 
-class Placement:
-    """Work goes where it should end first, by what each worker has queued and how fast it has been."""
+    def keep_only(self, candidates: Collection[Settings]) -> None:
+        self._runner.keep_only(candidates)
 
-    def __init__(self) -> None:
-        self._seconds: dict[tuple[str, str], list[float]] = defaultdict(list)  # by worker and kind, for a unit
-        self._built: dict[str, set[object]] = defaultdict(set)
-
-    def place(self, queued: dict[str, float], builds: Collection[object], runs: int) -> str:
-        """Adds the work to the chosen worker's seconds in `queued`."""
-
-        def ends(worker: str) -> float:
-            missing = len(set(builds) - self._built[worker])
-            return queued[worker] + missing * self.pace(worker, "build") + runs * self.pace(worker, "run")
-
-        chosen = min(queued, key=ends)
-        queued[chosen] = ends(chosen)
-        return chosen
-
-    def pace(self, worker: str, kind: str) -> float:
-        """A new worker is taken to be like the others."""
-        others = [fmean(own[-_REMEMBERED:]) for (_, each), own in self._seconds.items() if each == kind and own]
-        return fmean(self._seconds[worker, kind][-_REMEMBERED:] or others or [1.0])
-
-    def learn(self, worker: str, builds: Collection[object], runs: int, seconds: float) -> None:
-        missing = len(set(builds) - self._built[worker])
-        if runs and not missing:
-            self._seconds[worker, "run"].append(seconds / runs)
-        elif missing and not runs:
-            self._seconds[worker, "build"].append(seconds / missing)
-        self._built[worker] |= set(builds)
-
-    def forget_all_but(self, builds: Collection[object]) -> None:
-        for own in self._built.values():
-            own &= set(builds)
+    def baseline_error(self, failure: Failure) -> FileError:
+        return self._runner.baseline_error(failure)
 
 
-class ClusterCrew(Crew):
-    def __init__(self, bench: Bench, client: Any, home: Path) -> None:
-        super().__init__(bench)
-        self._client, self._placement, self._site = client, Placement(), (bench.experiment, home, bench.work.name)
-
-    @property
-    def size(self) -> int:
-        return max(len(self._client.nthreads()), 1)
-
-    def build(self, wanted: Sequence[Settings]) -> list[Built | Failure]:
-        return [found for _, (found,) in self._spread([(partial(_build, [each]), [each], 0) for each in wanted])]
-
-    def time(self, runners: Runners, seed: str, together: bool) -> list[tuple[str, Timed]]:
-        others = [number for number in runners if number != BASELINE]
-        parts = (
-            [runners]
-            if together or not others
-            else [{each: runners[each] for each in (BASELINE, other)} for other in others]
-        )
-        return self._spread(
-            [
-                (partial(_time, part, f"{seed} {list(part)}"), [own for own, _ in part.values()], len(part))
-                for part in parts
-            ]
-        )
-
-    def keep_only(self, wanted: Collection[Settings]) -> None:
-        self._placement.forget_all_but([key_of(each) for each in ({}, *wanted)])
-        self._client.run(_keep_only, self._site[2], list(wanted), on_error="ignore")
-
-    def close(self) -> None:
-        self._client.run(_close, self._site[2], on_error="ignore")
-
-    def _spread(self, jobs: Sequence[tuple[Callable[[Bench], R], list[Settings], int]]) -> list[tuple[str, R]]:
-        """Each job comes with the builds that it needs and the runs that it takes. A dead worker's go to another."""
-        self.bench.control.checkpoint()
-        queued = {
-            worker: len(tasks) * self._placement.pace(worker, "run")
-            for worker, tasks in self._client.processing().items()
-        }
-        futures: list[Future[tuple[str, float, R]]] = []
-        for work, builds, runs in jobs:
-            place = [self._placement.place(queued, list(map(key_of, builds)), runs)] if queued else None
-            executor = self._client.get_executor(workers=place, allow_other_workers=bool(place), pure=False)
-            futures.append(executor.submit(_on_worker, *self._site, users_environment(), work))
-        while wait(futures, _POLL_S).not_done:
-            self.bench.control.checkpoint()
-        outcomes = [each.result() for each in futures]
-        for (_, builds, runs), (worker, seconds, _) in zip(jobs, outcomes, strict=True):
-            self._placement.learn(worker, list(map(key_of, builds)), runs, seconds)
-        return [(worker, found) for worker, _, found in outcomes]
-
-
-def _build(wanted: Sequence[Settings], bench: Bench) -> list[Built | Failure]:
-    def described(settings: Settings) -> Built | Failure:
+def build_candidates(candidates: Sequence[Settings], runner: Runner) -> list[BuildSummary | Failure]:
+    runner.build_all(candidates)
+    summaries: list[BuildSummary | Failure] = []
+    for settings in candidates:
         try:
-            build = bench.build(settings)
+            build = runner.build(settings)
         except Failure as failure:
-            return failure
-        return Built(list(build.flags), bench.identity(settings), build.size, build.seconds)
-
-    bench.build_all(wanted)
-    return list(map(described, wanted))
-
-
-def _time(runners: Runners, seed: str, bench: Bench) -> Timed:
-    """One run of each on each dataset, in random order."""
-    bench.build_all([settings for settings, _ in runners.values()])
-    order, found = random.Random(seed), dict[int, list[Reading] | Failure]({number: [] for number in runners})
-    for dataset in bench.datasets:
-        for number in order.sample(list(found), len(found)):
-            if isinstance(readings := found[number], list):
-                try:
-                    readings.append(bench.measure(runners[number][0], dataset, check=runners[number][1]))
-                except Failure as failure:
-                    found[number] = failure
-    return found
+            summaries.append(failure)
+        else:
+            summaries.append(BuildSummary(list(build.flags), runner.identity(settings), build.size, build.seconds))
+    return summaries
 
 
-# On a worker: its bench for each experiment, and what keeps its threads from using them at once
-_benches: dict[str, Bench] = {}
-_alone = threading.Lock()
-
-
-def _on_worker(
-    experiment: Experiment, home: Path, name: str, environment: dict[str, str], work: Callable[[Bench], R]
-) -> tuple[str, float, R]:
-    from distributed import get_worker
-
-    with _alone, acting_for(environment):
-        if name not in _benches:
-            bench = Bench(Space(experiment), home, Control())
-            bench.learn_baseline(repeats=1)
-            _benches[name] = bench
-        began, found = time.monotonic(), work(_benches[name])
-    return get_worker().address, time.monotonic() - began, found
-
-
-def _keep_only(name: str, wanted: list[Settings]) -> None:
-    if name in _benches:
-        _benches[name].keep_only(wanted)
-
-
-def _close(name: str) -> None:
-    if bench := _benches.pop(name, None):
-        bench.control.stopped.set()
-        shutil.rmtree(bench.work, ignore_errors=True)
+def time_round(entrants: Entrants, seed: str, runner: Runner) -> Outcomes:
+    """Runs the entrants on each dataset in a new random order. One that fails is not run on the remaining datasets."""
+    runner.build_all([entrant.settings for entrant in entrants.values()])
+    rng = random.Random(seed)
+    outcomes: Outcomes = {number: [] for number in entrants}
+    for dataset in runner.datasets:
+        for number in rng.sample(list(entrants), len(entrants)):
+            readings = outcomes[number]
+            if isinstance(readings, Failure):
+                continue
+            entrant = entrants[number]
+            try:
+                readings.append(runner.measure(entrant.settings, dataset, check=entrant.is_checked))
+            except Failure as failure:
+                outcomes[number] = failure
+    return outcomes

@@ -1,4 +1,4 @@
-"""Where one machine builds an experiment's versions, runs them, and checks what they print."""
+"""Builds an experiment's versions on one machine, runs them, and checks their output."""
 
 import re
 import shlex
@@ -8,57 +8,68 @@ import tempfile
 import threading
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tracetune.basics.environment import users_environment
 from tracetune.basics.errors import FileError
 from tracetune.basics.workers import worker_count
-from tracetune.tuning.build import source_copies as trees
+from tracetune.tuning.build import source_copies
 from tracetune.tuning.build.building import Build, Builder, Failure
 from tracetune.tuning.experiments.space import Recipe, Settings, Space, arguments_of
-from tracetune.tuning.measure import checking
+from tracetune.tuning.experiments.status import TrialStatus
+from tracetune.tuning.measure.baseline_errors import baseline_error
+from tracetune.tuning.measure.checking import compared_lines, first_difference
 from tracetune.tuning.measure.energy import NO_ENERGY, EnergyMeter
-from tracetune.tuning.running import commands as running
+from tracetune.tuning.results.trials import Reading
+from tracetune.tuning.running import commands
 
-_FIRST_LIMIT_S = 24 * 3600.0
-_SLOWEST, _GRACE_S = 5, 2.0
-_STATUS_OF = {"timeout": "time-out", "memory": "out of memory"}
-_HINT = "Leave such lines out with --ignore REGEX, or allow for them with --tolerance"
+# The files that a run wrote, by the name that a message gives them: the two below, and those of `check.files`.
+_Outputs = dict[str, Path]
+_STDOUT = "The output"
+_STDERR = "The error output"
+
+_FIRST_TIME_LIMIT_S = 24 * 3600.0  # until the baseline's time is known
+_MOST_TIMES_THE_BASELINE = 5
+_GRACE_S = 2.0
+_TRAINING_SLOWDOWN = 10  # that a build which gathers a profile is allowed
+_BUDGET_SHARE_FOR_BASELINE = 0.05
+
+_STATUS_OF_ENDING = {"timeout": TrialStatus.TIME_OUT, "memory": TrialStatus.OUT_OF_MEMORY}
+_BETWEEN_FILE_NAMES = re.compile(r"""[\s=<>,'"]+""")
 
 
-@dataclass(frozen=True)
-class Reading:
-    time: float
-    memory: float
-    energy: float | None
-    size: float
-    compile_time: float
+class Invocation(NamedTuple):
+    command: list[str]
+    folder: Path
+    environment: dict[str, str]
 
 
-class Bench:
-    def __init__(self, space: Space, home: Path, control: running.Control) -> None:
-        self.space, self.experiment, self.control = space, space.experiment, control
-        self.datasets, self.notes = self.experiment.inputs, list[str]()
+class Runner:
+    """Works in a temporary folder under `home`, which `close` deletes. Call `learn_baseline` before `measure`."""
+
+    def __init__(self, space: Space, home: Path, control: commands.Control) -> None:
+        self.space = space
+        self.experiment = space.experiment
+        self.control = control
+        self.datasets = self.experiment.inputs
+        self.notes: list[str] = []  # for the user, on what the check cannot see
+
         self._meter = EnergyMeter()
         if self.experiment.search.objective == "energy" and not self._meter.read():
             raise FileError(self.experiment.name, NO_ENERGY)
-        self.work = Path(tempfile.mkdtemp(prefix="work-", dir=home))
+
         self._builds: dict[Recipe, Build | Failure] = {}
-        self._expected: dict[str, dict[str, Path]] = {}  # by dataset and output
-        self._limits: dict[str, float] = {}
-        self._training = threading.Lock()  # those runs share a folder
+        self._expected: dict[str, _Outputs] = {}  # by dataset
+        self._time_limits: dict[str, float] = {}  # by dataset
+        self._training_lock = threading.Lock()  # builds are parallel, but their training runs share a folder
+
+        self.work = Path(tempfile.mkdtemp(prefix="work-", dir=home))
         try:
             self._builder = Builder(space, home, self.work, control)
             if not self.experiment.build:
-                named = re.split(
-                    r"""[\s=<>,'"]+""",
-                    " ".join(
-                        [self.experiment.run, self.experiment.check.command, *map(arguments_of, self.datasets.values())]
-                    ),
-                )
-                folder = Path(self.experiment.folder)
-                trees.copy_files(folder, trees.nearby(folder, named, self.experiment.exclude), self.work / "run")
+                self._fill_run_folder()
         except BaseException:
             self.close()
             raise
@@ -67,92 +78,115 @@ class Bench:
         shutil.rmtree(self.work, ignore_errors=True)
 
     def learn_baseline(self, repeats: int = 2) -> dict[str, float]:
-        """Keeps its output as the right one, and returns its seconds by dataset."""
+        """Keeps the baseline's output as the right one, and checks that it repeats. Returns its seconds by dataset."""
         try:
-            return {dataset: self._learn(dataset, repeats) for dataset in self.datasets}
+            return {dataset: self._learn_baseline_on(dataset, repeats) for dataset in self.datasets}
         except Failure as failure:
             raise self.baseline_error(failure) from None
 
     def baseline_error(self, failure: Failure) -> FileError:
-        verb = {"compile error": "does not build", "wrong answer": "does not repeat its output"}
-        hint = f". {_HINT}" * (failure.status == "wrong answer" and not self.experiment.check.command)
-        first, *rest = (line for line in failure.log.splitlines() if not line.startswith("$ "))
-        said = [line.strip() for line in rest if re.search("[A-Za-z]", line)]
-        # Open MPI rules its messages off, and they begin with the cause.
-        fallback = [" ".join(said[:2])] if any(line.startswith("-----") for line in rest) else said[-1:]
-        telling = [line for line in said if re.search("error|undefined", line, re.IGNORECASE)][:3] or fallback
-        subject = self.experiment.sources[0] if self.experiment.sources else self.experiment.name
-        cause = "; ".join([first, *telling])
-        return FileError(subject, f"the baseline {verb.get(failure.status, 'fails')}: {cause}{hint}")
+        return baseline_error(self.experiment, failure)
 
-    def build_all(self, wanted: Sequence[Settings]) -> None:
-        """In parallel. A failure is kept for whoever asks for that build."""
-        recipes = {self.space.recipe(each): each for each in wanted}
-        missing = [pair for pair in recipes.items() if pair[0] not in self._builds]
+    def build_all(self, candidates: Sequence[Settings]) -> None:
+        """Builds in parallel those that are not built yet. A failure is kept, for `build` to raise."""
+        wanted = {self.space.recipe(settings): settings for settings in candidates}
+        missing = {recipe: settings for recipe, settings in wanted.items() if recipe not in self._builds}
         if not missing:
             return
         with self.control.machine(alone=False), ThreadPoolExecutor(worker_count(), "tracetune-build") as pool:
             try:
-                for (recipe, _), outcome in zip(
-                    missing, pool.map(lambda pair: self._attempt(*pair), missing), strict=True
-                ):
-                    self._builds[recipe] = outcome
+                outcomes = pool.map(self._try_to_build, missing.keys(), missing.values())
+                self._builds.update(zip(missing, outcomes, strict=True))
             except BaseException:
-                self.control.stopped.set()  # or the other builds would be waited for
+                self.control.stopped.set()  # or the pool would wait for the other builds
                 raise
 
     def build(self, settings: Settings) -> Build:
         self.build_all([settings])
-        if isinstance(found := self._builds[self.space.recipe(settings)], Failure):
-            raise found
-        return found
+        outcome = self._builds[self.space.recipe(settings)]
+        if isinstance(outcome, Failure):
+            raise outcome
+        return outcome
 
-    def build_with_lines(self, settings: Settings) -> Build:
+    def build_with_debug_info(self, settings: Settings) -> Build:
+        """Returns a build with -g, or the ordinary one if that fails."""
         recipe = self.space.recipe(settings)
         with self.control.machine(alone=False):
-            found = self._attempt(replace(recipe, flags=(*recipe.flags, "-g")), settings)
-        return self.build(settings) if isinstance(found, Failure) else found
+            outcome = self._try_to_build(replace(recipe, flags=(*recipe.flags, "-g")), settings)
+        return outcome if isinstance(outcome, Build) else self.build(settings)
 
     def identity(self, settings: Settings) -> str:
-        """Equal for settings that give the same program and run it the same way."""
-        how = sorted((self.space.environment(settings) | self.space.chosen(settings, "parameter")).items())
-        flags = self.space.recipe(settings).flags if self.experiment.search.objective == "compile_time" else ()
-        return " ".join([self.build(settings).digest, *map("=".join, how), *flags])
+        """Returns a text that is equal for settings that give the same program and run it in the same way."""
+        run_settings = self.space.environment(settings) | self.space.chosen(settings, "parameter")
+        parts = [self.build(settings).digest]
+        for name, value in sorted(run_settings.items()):
+            parts.append(f"{name}={value}")
+        if self.experiment.search.objective == "compile_time":
+            parts.extend(self.space.recipe(settings).flags)  # other flags may make the same binary faster
+        return " ".join(parts)
 
-    def keep_only(self, wanted: Collection[Settings]) -> None:
-        for recipe in self._builds.keys() - {self.space.recipe(each) for each in ({}, *wanted)}:
-            if isinstance(build := self._builds.pop(recipe), Build):
+    def keep_only(self, candidates: Collection[Settings]) -> None:
+        """Deletes all builds but these and the baseline's."""
+        kept = {self.space.recipe(settings) for settings in ({}, *candidates)}
+        for recipe in self._builds.keys() - kept:
+            build = self._builds.pop(recipe)
+            if isinstance(build, Build):
                 shutil.rmtree(build.folder, ignore_errors=True)
 
-    def measure(self, settings: Settings, dataset: str, check: bool = True) -> Reading:
+    def measure(self, settings: Settings, dataset: str, *, check: bool = True) -> Reading:
+        """Runs a version once, with the machine to itself. Raises a Failure if the run or its output is bad."""
         build = self.build(settings)
         if self.experiment.search.objective == "compile_time":
             with self.control.machine(alone=True):
-                build = again if isinstance(again := self._attempt(build.recipe, settings), Build) else build
+                timed_build = self._try_to_build(build.recipe, settings)
+            if isinstance(timed_build, Build):
+                build = timed_build
+
         with self.control.machine(alone=True):
-            before = self._meter.read()
+            counters = self._meter.read()
             outcome, outputs = self._run(build, settings, dataset, self.work / "last")
-            energy = self._meter.joules_since(before)
+            energy = self._meter.joules_since(counters)
         if check:
             self._check(dataset, outputs, build)
-        return Reading(outcome.seconds - outcome.queued_seconds, outcome.memory, energy, build.size, build.seconds)
+        return Reading(
+            time=outcome.seconds - outcome.queued_seconds,
+            memory=outcome.memory,
+            energy=energy,
+            size=build.size,
+            compile_time=build.seconds,
+        )
 
-    def invocation(self, build: Build, settings: Settings, dataset: str) -> tuple[list[str], Path, dict[str, str]]:
-        """The command, its folder and its environment."""
-        command = self.space.command(build.program, settings, self.datasets[dataset])
-        return command, build.tree or self.work / "run", users_environment() | self.space.environment(settings)
+    def invocation(self, build: Build, settings: Settings, dataset: str) -> Invocation:
+        return Invocation(
+            command=self.space.command(build.program, settings, self.datasets[dataset]),
+            folder=self._run_folder(build),
+            environment=users_environment() | self.space.environment(settings),
+        )
 
-    def limits(self, dataset: str) -> running.Limits:
+    def limits(self, dataset: str, *, slowdown: float = 1) -> commands.Limits:
+        """Returns the limits of a run. `slowdown` allows more time, for a run that is instrumented."""
         search = self.experiment.search
-        seconds = search.timeout or self._limits.get(dataset, _FIRST_LIMIT_S)
-        return running.Limits(seconds, search.memory_mb * 1e6 or running.half_the_memory())
+        seconds = search.timeout or self._time_limits.get(dataset, _FIRST_TIME_LIMIT_S)
+        memory = search.memory_mb * 1e6 or commands.half_the_memory()
+        return commands.Limits(seconds * slowdown, memory)
 
-    def _attempt(self, recipe: Recipe, settings: Settings) -> Build | Failure:
+    def _run_folder(self, build: Build) -> Path:
+        return build.tree or self.work / "run"
+
+    def _fill_run_folder(self) -> None:
+        """Copies the files that the commands name, and others nearby, so that no run writes in the user's folder."""
+        experiment = self.experiment
+        texts = [experiment.run, experiment.check.command, *map(arguments_of, self.datasets.values())]
+        names = _BETWEEN_FILE_NAMES.split(" ".join(texts))
+        folder = Path(experiment.folder)
+        source_copies.copy_files(folder, source_copies.nearby(folder, names, experiment.exclude), self.work / "run")
+
+    def _try_to_build(self, recipe: Recipe, settings: Settings) -> Build | Failure:
         def train(build: Build) -> None:
-            with self._training:
-                for dataset in self.datasets:
-                    if not self.space.broken(settings, [self.datasets[dataset]]):
-                        self._run(build, settings, dataset, build.folder / "training", patience=10)
+            with self._training_lock:
+                for name, dataset in self.datasets.items():
+                    if not self.space.broken_constraint(settings, [dataset]):
+                        self._run(build, settings, name, build.folder / "training", slowdown=_TRAINING_SLOWDOWN)
 
         try:
             return self._builder.build(recipe, train)
@@ -160,72 +194,90 @@ class Bench:
             return failure
 
     def _run(
-        self, build: Build, settings: Settings, dataset: str, stem: Path, patience: float = 1
-    ) -> tuple[running.Outcome, dict[str, Path]]:
+        self, build: Build, settings: Settings, dataset: str, log_stem: Path, *, slowdown: float = 1
+    ) -> tuple[commands.Outcome, _Outputs]:
         command, folder, environment = self.invocation(build, settings, dataset)
-        streams, limits = (stem.with_suffix(".out"), stem.with_suffix(".err")), self.limits(dataset)
-        files = {name: folder / name for name in self.experiment.check.files}
-        for file in files.values():
-            file.unlink(missing_ok=True)
-        outcome = running.run(
-            command, folder, environment, streams, replace(limits, seconds=limits.seconds * patience), self.control
-        )
-        if outcome.problem:
-            log = f"It {outcome.problem}{self._on(dataset)}\n{running.tail(streams[1]) or running.tail(streams[0])}"
-            raise Failure(_STATUS_OF.get(outcome.ending, "crash"), log.strip())
-        return outcome, {"The output": streams[0], "The error output": streams[1], **files}
+        stdout = log_stem.with_suffix(".out")
+        stderr = log_stem.with_suffix(".err")
+        checked_files = {name: folder / name for name in self.experiment.check.files}
+        for file in checked_files.values():
+            file.unlink(missing_ok=True)  # or an earlier run's could pass for this one's
 
-    def _learn(self, dataset: str, repeats: int) -> float:
-        build, check, kept = self.build({}), self.experiment.check, Path(tempfile.mkdtemp(dir=self.work))
-        expected, seconds = self._expected.setdefault(dataset, {}), []
-        for repeat in range(1 + repeats):
+        limits = self.limits(dataset, slowdown=slowdown)
+        outcome = commands.run(command, folder, environment, (stdout, stderr), limits, self.control)
+        if outcome.problem:
+            last_words = commands.tail(stderr) or commands.tail(stdout)
+            log = f"It {outcome.problem}{self._on(dataset)}\n{last_words}"
+            raise Failure(_STATUS_OF_ENDING.get(outcome.ending, TrialStatus.CRASH), log.strip())
+        return outcome, {_STDOUT: stdout, _STDERR: stderr, **checked_files}
+
+    def _learn_baseline_on(self, dataset: str, repeats: int) -> float:
+        build = self.build({})
+        check = self.experiment.check
+        durations: list[float] = []
+
+        def run_baseline() -> _Outputs:
             with self.control.machine(alone=True):
                 outcome, outputs = self._run(build, {}, dataset, self.work / "last")
-            seconds.append(outcome.seconds)
-            for index, (name, file) in enumerate(outputs.items() if repeat == 0 else ()):
-                if not file.is_file():
-                    raise Failure("crash", f"It writes no {name}")
-                expected[name] = Path(shutil.copyfile(file, kept / str(index)))
-            errors = "The error output"
-            if errors in expected and checking.difference(expected[errors], outputs[errors], check):
-                del expected[errors]
-                self._note("The baseline's error output varies, so it is not compared.")
-            if repeat:
-                self._check(dataset, outputs, build)
-            if sum(seconds) > self.experiment.search.budget / 20 and repeat:
-                break
-        if not check.command and not any(any(checking.lines_of(file, check)) for file in expected.values()):
-            self._note("The program prints nothing to compare, so only its exit status is checked.")
-        self._limits[dataset] = _SLOWEST * max(seconds) + _GRACE_S
-        return statistics.median(seconds)
+            durations.append(outcome.seconds)
+            return outputs
 
-    def _check(self, dataset: str, outputs: dict[str, Path], build: Build) -> None:
-        check, expected = self.experiment.check, self._expected[dataset]
-        if check.command:
-            name, log = next(iter(check.files), "The output"), self.work / "check.log"
-            command = running.filled(
-                check.command, {"expected": shlex.quote(str(expected[name])), "output": shlex.quote(str(outputs[name]))}
-            )
-            limits = running.Limits(_FIRST_LIMIT_S, running.half_the_memory())
-            outcome = running.run(
-                ["sh", "-c", command],
-                build.tree or self.work / "run",
-                users_environment(),
-                (log, log),
-                limits,
-                self.control,
-            )
-            if outcome.problem:
-                raise Failure(
-                    "wrong answer", f"The check {outcome.problem}{self._on(dataset)}\n{running.tail(log)}".strip()
-                )
+        expected = self._keep_copies(run_baseline())
+        self._expected[dataset] = expected
+        for _ in range(repeats):
+            outputs = run_baseline()
+            if _STDERR in expected and first_difference(expected[_STDERR], outputs[_STDERR], check):
+                del expected[_STDERR]
+                self._note("The baseline's error output varies, so it is not compared.")
+            self._check(dataset, outputs, build)
+            if sum(durations) > _BUDGET_SHARE_FOR_BASELINE * self.experiment.search.budget:
+                break
+
+        if not check.command and not any(any(compared_lines(file, check)) for file in expected.values()):
+            self._note("The program prints nothing to compare, so only its exit status is checked.")
+        self._time_limits[dataset] = _MOST_TIMES_THE_BASELINE * max(durations) + _GRACE_S
+        return statistics.median(durations)
+
+    def _keep_copies(self, outputs: _Outputs) -> _Outputs:
+        folder = Path(tempfile.mkdtemp(dir=self.work))
+        copies = {}
+        for index, (name, file) in enumerate(outputs.items()):
+            if not file.is_file():
+                raise Failure(TrialStatus.CRASH, f"It writes no {name}")
+            copies[name] = folder / str(index)
+            shutil.copyfile(file, copies[name])
+        return copies
+
+    def _check(self, dataset: str, outputs: _Outputs, build: Build) -> None:
+        if self.experiment.check.command:
+            self._check_by_command(dataset, outputs, build)
             return
-        for name, file in expected.items():
-            if found := checking.difference(file, outputs[name], check):
-                raise Failure("wrong answer", f"{name} differs{self._on(dataset)}: {found}")
+        for name, expected_file in self._expected[dataset].items():
+            if difference := first_difference(expected_file, outputs[name], self.experiment.check):
+                raise Failure(TrialStatus.WRONG_ANSWER, f"{name} differs{self._on(dataset)}: {difference}")
+
+    def _check_by_command(self, dataset: str, outputs: _Outputs, build: Build) -> None:
+        check = self.experiment.check
+        name = check.files[0] if check.files else _STDOUT
+        placeholders = {
+            "expected": shlex.quote(str(self._expected[dataset][name])),
+            "output": shlex.quote(str(outputs[name])),
+        }
+        command = ["sh", "-c", commands.filled(check.command, placeholders)]
+        log = self.work / "check.log"
+        limits = commands.Limits(_FIRST_TIME_LIMIT_S, commands.half_the_memory())
+        outcome = commands.run(command, self._run_folder(build), users_environment(), (log, log), limits, self.control)
+        if outcome.problem:
+            message = f"The check {outcome.problem}{self._on(dataset)}\n{commands.tail(log)}"
+            raise Failure(TrialStatus.WRONG_ANSWER, message.strip())
 
     def _on(self, dataset: str) -> str:
-        return f" on {dataset}" * (len(self.datasets) > 1)
+        """Returns the words that name a dataset in a message, which are none if it is the only one."""
+        return f" on {dataset}" if len(self.datasets) > 1 else ""
 
     def _note(self, text: str) -> None:
-        self.notes += [text] * (text not in self.notes)
+        if text not in self.notes:
+            self.notes.append(text)
+
+
+Bench = Runner  # ALIAS: remove

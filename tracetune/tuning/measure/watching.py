@@ -1,5 +1,6 @@
-"""One ordinary run of a program, recorded if wanted, with the decisions taken meanwhile."""
+"""One ordinary run of a program, recorded if that is wanted, with the tuning decisions that are taken meanwhile."""
 
+import math
 import shutil
 import time
 from collections.abc import Mapping
@@ -9,16 +10,19 @@ from typing import Any
 
 from tracetune.readers.recording.files import read_markers
 from tracetune.tuning.build.tools import Toolbox
-from tracetune.tuning.running import commands as running
+from tracetune.tuning.running import commands
 
-_FOR_EVER_S = 1e9
+_NO_LIMITS = commands.Limits(seconds=1e9, memory=math.inf)
+_SAMPLING_RATE = 1000
 
 
 @dataclass(frozen=True)
 class Watched:
-    outcome: running.Outcome
-    output: str  # its end, unless it was passed through
-    decisions: list[tuple[float, str]]  # seconds from the start
+    """A finished run."""
+
+    outcome: commands.Outcome
+    output: str  # the end of it; empty if it was passed through
+    decisions: list[tuple[float, str]]  # each with its seconds from the start
     trace: Path | None
 
     def summary(self) -> dict[str, Any]:
@@ -26,12 +30,14 @@ class Watched:
             "status": self.outcome.status,
             "seconds": self.outcome.seconds,
             "decisions": [{"at_s": moment, "text": text} for moment, text in self.decisions],
-            "trace": self.trace and str(self.trace),
+            "trace": str(self.trace) if self.trace else None,
             "output": self.output,
         }
 
 
 class Watch:
+    """Runs a program once. Decisions go into a file, so that the program itself can add to them too."""
+
     def __init__(
         self,
         tools: Toolbox,
@@ -40,41 +46,55 @@ class Watch:
         variables: Mapping[str, str],
         passes_through: bool,
     ) -> None:
-        """With `passes_through`, the program has this process's output."""
-        self._tools, self._trace, self._passes_through = tools, trace, passes_through
-        self.decisions_file, self.began = tools.work / "decisions", time.monotonic_ns()
-        self._command, self._environment = tools.invocation(program), tools.environment | dict(variables)
+        """With `passes_through`, the program writes to this process's own output."""
+        self._tools = tools
+        self._trace = trace
+        self._passes_through = passes_through
+        self._decisions_file = tools.work / "decisions"
+        self._output_file = tools.work / "output"
+        self._began_ns = time.monotonic_ns()
+        self._command = tools.invocation(program)
+        self._environment = tools.environment | dict(variables)
+
         self._recording = None
         if trace:
             from tracetune.recorder.options import Options
             from tracetune.recorder.recording import Recording
 
-            self._recording = Recording(self._command, trace, Options(1000), self._environment, folder=tools.folder)
+            options = Options(_SAMPLING_RATE)
+            self._recording = Recording(self._command, trace, options, self._environment, folder=tools.folder)
             self._command = self._recording.command_within(self._environment)
-        self._environment["TRACETUNE_DECISIONS"] = str(self.decisions_file)
+        self._environment["TRACETUNE_DECISIONS"] = str(self._decisions_file)
 
     def decide(self, text: str) -> None:
-        for file in [self.decisions_file, *([self._recording.folder / "tuning.markers"] if self._recording else [])]:
-            with file.open("a") as opened:
-                opened.write(f"{time.monotonic_ns()} {' '.join(text.split())}\n")
+        """Notes a decision, which also becomes a marker in the trace."""
+        files = [self._decisions_file]
+        if self._recording:
+            files.append(self._recording.folder / "tuning.markers")
+        line = f"{time.monotonic_ns()} {' '.join(text.split())}\n"
+        for file in files:
+            with file.open("a") as markers:
+                markers.write(line)
 
     def decisions(self) -> list[tuple[float, str]]:
-        return [((moment - self.began) / 1e9, text) for moment, text in read_markers([self.decisions_file])]
+        markers = read_markers([self._decisions_file])
+        return [((moment_ns - self._began_ns) / 1e9, text) for moment_ns, text in markers]
 
-    def run(self, started: running.Started = lambda _: None) -> running.Outcome:
-        log, self.began = self._tools.work / "output", time.monotonic_ns()
-        log.touch()
-        limits, outputs = running.Limits(_FOR_EVER_S, float("inf")), None if self._passes_through else (log, log)
+    def run(self, started: commands.Started = lambda _: None) -> commands.Outcome:
+        self._began_ns = time.monotonic_ns()
+        self._output_file.touch()
+        outputs = None if self._passes_through else (self._output_file, self._output_file)
+        tools = self._tools
         try:
-            return running.run(
-                self._command, self._tools.folder, self._environment, outputs, limits, self._tools.control, started
+            return commands.run(
+                self._command, tools.folder, self._environment, outputs, _NO_LIMITS, tools.control, started
             )
         except BaseException:
             if self._recording:
                 shutil.rmtree(self._recording.folder, ignore_errors=True)
             raise
 
-    def finish(self, outcome: running.Outcome) -> Watched:
+    def finish(self, outcome: commands.Outcome) -> Watched:
         if self._recording:
             self._recording.finish()
-        return Watched(outcome, running.tail(self._tools.work / "output"), self.decisions(), self._trace)
+        return Watched(outcome, commands.tail(self._output_file), self.decisions(), self._trace)

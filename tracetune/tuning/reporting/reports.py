@@ -1,211 +1,194 @@
-"""An experiment's results as tables, curves and words."""
+"""An experiment's results as tables, as sentences and as JSON."""
 
 import math
 import shlex
-from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
 from statistics import median
 from typing import Any
 
 from tracetune.basics.errors import FileError
 from tracetune.basics.sheet import Sheet
-from tracetune.basics.units import Unit, show
 from tracetune.tuning.experiments.space import Space
+from tracetune.tuning.reporting.objectives import OBJECTIVES as OBJECTIVES  # ALIAS: remove (keep a plain import)
+from tracetune.tuning.reporting.plot_data import best_so_far as best_so_far  # ALIAS: remove
+from tracetune.tuning.reporting.plot_data import effects as effects  # ALIAS: remove
+from tracetune.tuning.reporting.plot_data import pareto as pareto  # ALIAS: remove (keep a plain import)
+from tracetune.tuning.reporting.plot_data import round_values as round_values  # ALIAS: remove (keep a plain import)
 from tracetune.tuning.results.database import Results, stored_ids
-from tracetune.tuning.results.statistics import SAME, Estimate, geometric_mean
-from tracetune.tuning.results.trials import BASELINE, Effect, Trial
-from tracetune.tuning.search.proof import as_fields
-from tracetune.tuning.search.racing import NATIVE_REFERENCE
+from tracetune.tuning.results.statistics import SAME, Estimate, estimate_fields
+from tracetune.tuning.results.trials import BASELINE, Trial, Verdict
 from tracetune.tuning.toolchain.compilers import NATIVE
 
-# By objective: its column, its label, the word for better, and how it is shown
-OBJECTIVES: dict[str, tuple[str, str, str, Callable[[float], str]]] = {
-    "time": ("time_s", "Run time", "faster", partial(show, unit=Unit.SECONDS)),
-    "size": ("size_bytes", "Code size", "smaller", partial(show, unit=Unit.BYTES)),
-    "compile_time": ("compile_s", "Compile time", "faster to compile", partial(show, unit=Unit.SECONDS)),
-    "memory": ("memory_bytes", "Memory", "leaner in memory", partial(show, unit=Unit.BYTES)),
-    "energy": ("energy_j", "Energy", "leaner in energy", "{:.3g} J".format),
-}
-_MOST_EFFECTS = 12
-times = "{:.2f}×".format
+
+def times(ratio: float) -> str:
+    """Shows a ratio as `1.25×`."""
+    return f"{ratio:.2f}×"
 
 
-def with_interval(found: Estimate) -> str:
-    return f"{times(found.ratio)} ({found.low:.2f} to {found.high:.2f})"
+def with_interval(estimate: Estimate) -> str:
+    return f"{times(estimate.ratio)} ({estimate.low:.2f} to {estimate.high:.2f})"
 
 
-def round_values(results: Results, quantity: str, phase: str = "") -> dict[int, list[float]]:
-    """By trial, a value for each of its rounds: the geometric mean over the datasets."""
-    rounds, values = defaultdict(list), defaultdict(list)
-    for run in list(results.runs):
-        if (value := getattr(run, quantity)) and phase in ("", run.phase):
-            rounds[run.trial, run.round].append(value)
-    for (trial, _), own in rounds.items():
-        values[trial].append(geometric_mean(own))
-    return dict(values)
+def flags_text(trial: Trial) -> str:
+    return shlex.join(trial.flags)
 
 
 def trials_sheet(results: Results) -> Sheet:
-    """The finalist's gain is the confirmed one. The others are the search's, from few runs."""
-    trials, sheet = list(results.trials), Sheet()
-    measured = [each.number if each.same_as is None else each.same_as for each in trials]
-    winner = results.verdict.winner if results.verdict else None
-    sheet.add("id", [f"{results.id}/{each.number}" for each in trials])
-    sheet.add("status", ["winner" if each.number == winner else each.status for each in trials])
-    sheet.add("strategy", [each.strategy for each in trials])
-    confirmed = {results.verdict.finalist: results.verdict.gain.ratio} if results.verdict else {}
-    sheet.add("gain", [confirmed.get(each) or 1 / trials[each].cost or None for each in measured], times)
-    for quantity, (key, _, _, shown) in OBJECTIVES.items():
+    trials = results.trials.copy()  # the experiment may still be running
+    verdict = results.verdict
+    sheet = Sheet()
+    sheet.add("id", [results.trial_id(trial.number) for trial in trials])
+    sheet.add("status", [_shown_status(trial, verdict) for trial in trials])
+    sheet.add("strategy", [trial.strategy for trial in trials])
+    sheet.add("gain", [_gain_of(trials[trial.measured_as], verdict) for trial in trials], times)
+    for quantity, words in OBJECTIVES.items():
         values = round_values(results, quantity)
-        sheet.add(
-            key,
-            [
-                median(values[at]) if at in values else getattr(each, quantity, None)
-                for each, at in zip(trials, measured, strict=True)
-            ],
-            shown,
-        )
-    counts = round_values(results, "time")
-    sheet.add("runs", [len(counts.get(each.number, ())) for each in trials])
-    sheet.add("settings", [each.labels for each in trials], " ".join)
-    sheet.add("log", [each.log or None for each in trials], lambda log: log.splitlines()[0])
+        sheet.add(words.column, [_typical_value(trial, quantity, values) for trial in trials], words.show)
+    timed_rounds = round_values(results, "time")
+    sheet.add("runs", [len(timed_rounds.get(trial.number, ())) for trial in trials])
+    sheet.add("settings", [trial.labels for trial in trials], " ".join)
+    sheet.add("log", [trial.log or None for trial in trials], lambda log: log.splitlines()[0])
     return sheet
 
 
 def experiments_sheet() -> Sheet:
-    rows: list[tuple[object, ...]] = []
-    for name in stored_ids():
-        try:
-            results = Results.find(name)
-            outcome = (
-                headline(results)
-                if results.verdict
-                else "Measured for `learn`"
-                if results.facts.get("surveyed")
-                else "Interrupted"
-            )
-            rows.append((name, results.facts["began"], len(results.trials), outcome))
-        except FileError as error:
-            rows.append((name, None, None, error.cause))
-    return Sheet({key: [row[at] for row in rows] for at, key in enumerate(("id", "began", "trials", "outcome"))})
-
-
-def best_so_far(results: Results) -> list[tuple[float, float, float]]:
-    """For each measured trial: when it began, its gain, and the best gain up to then."""
-    points, best = [], 1.0
-    for trial in list(results.trials):
-        if trial.cost < math.inf:
-            points.append((trial.at_s, 1 / trial.cost, best := max(best, 1 / trial.cost)))
-    return points
-
-
-def pareto(results: Results, across: str, up: str) -> tuple[dict[int, tuple[float, float]], list[int]]:
-    """Each working trial's two values, and those that no other beats in both, from left to right."""
-    first, second = round_values(results, across), round_values(results, up)
-    points = {
-        each.number: (median(first[each.number]), median(second[each.number]))
-        for each in list(results.trials)
-        if each.number in first.keys() & second.keys() and not each.has_failed and each.strategy != NATIVE_REFERENCE
-    }
-    front: list[int] = []
-    for number in sorted(points, key=points.__getitem__):
-        front += [number] * (not front or points[number][1] < points[front[-1]][1])
-    return points, front
-
-
-def effects(results: Results) -> tuple[list[Effect], bool]:
-    """The winner's, which were measured; or else a ridge regression's over the search. Says whether measured."""
-    import numpy as np
-
-    if results.verdict and results.verdict.improved:
-        return results.verdict.effects, True
-    trials = list(results.trials)
-    costs = [(each, (each if each.same_as is None else trials[each.same_as]).cost) for each in trials]
-    known = [(each, cost) for each, cost in costs if cost < math.inf]
-    labels = sorted({label for each, _ in known if each.strategy != NATIVE_REFERENCE for label in each.labels})
-    if not labels:
-        return [], False
-    used = np.array([[label in each.labels for label in labels] for each, _ in known], float)
-    weights = np.linalg.solve(used.T @ used + 0.5 * np.eye(len(labels)), used.T @ -np.log([cost for _, cost in known]))
-    largest = sorted(np.argsort(-np.abs(weights))[:_MOST_EFFECTS].tolist(), key=lambda at: -weights[at])
-    return [Effect(labels[at], Estimate(*[math.exp(weights[at])] * 3)) for at in largest], False
-
-
-def headline(results: Results) -> str:
-    verdict, better = results.verdict, OBJECTIVES[results.experiment.search.objective][2]
-    assert verdict
-    return f"{times(verdict.gain.ratio)} {better} than the baseline" if verdict.improved else "No improvement"
-
-
-def explanation(results: Results) -> str:
-    verdict = results.verdict
-    assert verdict
-    interval = (
-        f"{verdict.gain.low:.2f} to {verdict.gain.high:.2f} with 99% confidence, "
-        f"from {verdict.pairs} fresh pairs of runs"
-    )
-    if verdict.improved:
-        native = verdict.over_native and f" Its speed is {with_interval(verdict.over_native)} that of -O3 {NATIVE}."
-        return f"{interval}; the output was checked in each.{native or ''}"
-    if verdict.finalist == BASELINE:
-        return "No trial gave another program that works."
-    return f"The closest, trial {verdict.finalist}, gained {times(verdict.gain.ratio)}: {interval}."
-
-
-def summary(results: Results) -> dict[str, Any]:
-    """Without an improvement, the best is the baseline."""
-    verdict, objective = results.verdict, results.experiment.search.objective
-    assert verdict
-    best, space = results.trials[verdict.winner], Space(results.experiment)
-    recipe = space.recipe(best.settings)
-    traces = {key: results.trace_of(number) for key, number in (("baseline", BASELINE), ("best", best.number))}
-    return {
-        "improved": verdict.improved,
-        **as_fields("speedup", verdict.speedup if verdict.improved else SAME),
-        "flags": best.flags,
-        "trials": len(results.trials),
-        "traces": {key: str(path) if path.exists() else None for key, path in traces.items()},
-        "id": results.id,
-        "best": f"{results.id}/{best.number}",
-        "objective": objective,
-        **as_fields("gain", verdict.gain if verdict.improved else SAME),
-        **as_fields("speedup_over_native", verdict.over_native),
-        "pairs": verdict.pairs,
-        "closest": None
-        if verdict.winner == verdict.finalist
-        else {"id": f"{results.id}/{verdict.finalist}", **as_fields("gain", verdict.gain)},
-        "settings": {
-            name: choice
-            for name, choice in best.settings.items()
-            if space.dimensions[name].kind not in ("flag", "pass")
-        },
-        "compiler": recipe.compiler.command,
-        "sources": list(recipe.sources),
-        "environment": space.environment(best.settings),
-        "passes": list(recipe.passes),
-        "effects": [
-            {"setting": each.setting, **as_fields("gain", each.gain)} for each in verdict.effects if verdict.improved
-        ],
-        "datasets": verdict.datasets,
-        "pareto": [
-            f"{results.id}/{each}" for each in pareto(results, "time", "size" if objective == "time" else objective)[1]
-        ],
-        "seconds": results.facts["spent_s"],
-        "notes": results.facts["notes"],
-    }
+    """Lists the stored experiments. One that cannot be opened has the reason as its outcome."""
+    rows = [_experiment_row(experiment_id) for experiment_id in stored_ids()]
+    return Sheet({key: [row.get(key) for row in rows] for key in ("id", "began", "trials", "outcome")})
 
 
 def datasets_sheet(results: Results) -> Sheet:
     datasets = results.verdict.datasets if results.verdict else {}
     sheet = Sheet({"dataset": list(datasets)})
     for key in ("baseline_s", "best_s"):
-        sheet.add(key, [each[key] for each in datasets.values()], OBJECTIVES["time"][3])
+        sheet.add(key, [fields[key] for fields in datasets.values()], OBJECTIVES["time"].show)
     for key in ("speedup", "speedup_over_native"):
-        found = [each[key] and Estimate(each[key], *each[f"{key}_interval"]) for each in datasets.values()]
-        sheet.add(key, found, with_interval)
+        sheet.add(key, [_estimate_in(fields, key) for fields in datasets.values()], with_interval)
     return sheet
 
 
-def flags_text(trial: Trial) -> str:
-    return shlex.join(trial.flags)
+def headline(results: Results) -> str:
+    verdict = results.verdict
+    assert verdict
+    if not verdict.improved:
+        return "No improvement"
+    better = OBJECTIVES[results.experiment.search.objective].better
+    return f"{times(verdict.gain.ratio)} {better} than the baseline"
+
+
+def explanation(results: Results) -> str:
+    """Returns the evidence for the headline."""
+    verdict = results.verdict
+    assert verdict
+    gain = verdict.gain
+    interval = f"{gain.low:.2f} to {gain.high:.2f} with 99% confidence, from {verdict.pairs} fresh pairs of runs"
+    if verdict.improved:
+        text = f"{interval}; the output was checked in each."
+        if verdict.over_native:
+            text += f" Its speed is {with_interval(verdict.over_native)} that of -O3 {NATIVE}."
+        return text
+    if verdict.finalist == BASELINE:
+        return "No trial gave another program that works."
+    return f"The closest, trial {verdict.finalist}, gained {times(gain.ratio)}: {interval}."
+
+
+def summary(results: Results) -> dict[str, Any]:
+    """Returns what `tune` prints as JSON. Without an improvement, the best is the baseline."""
+    verdict = results.verdict
+    assert verdict
+    best = results.trials[verdict.winner]
+    best_effects = verdict.effects if verdict.improved else []
+    return {
+        "improved": verdict.improved,
+        **estimate_fields("speedup", verdict.speedup if verdict.improved else SAME),
+        "flags": best.flags,
+        "trials": len(results.trials),
+        "traces": {"baseline": _trace_if_recorded(results, BASELINE), "best": _trace_if_recorded(results, best.number)},
+        "id": results.id,
+        "best": results.trial_id(best.number),
+        "objective": results.experiment.search.objective,
+        **estimate_fields("gain", verdict.gain if verdict.improved else SAME),
+        **estimate_fields("speedup_over_native", verdict.over_native),
+        "pairs": verdict.pairs,
+        "closest": _closest(results, verdict),
+        **_version_fields(Space(results.experiment), best),
+        "effects": [{"setting": effect.setting, **estimate_fields("gain", effect.gain)} for effect in best_effects],
+        "datasets": verdict.datasets,
+        "pareto": _pareto_ids(results),
+        "seconds": results.facts["spent_s"],
+        "notes": results.facts["notes"],
+    }
+
+
+def _shown_status(trial: Trial, verdict: Verdict | None) -> str:
+    if verdict and trial.number == verdict.winner:
+        return "winner"
+    return trial.status.value
+
+
+def _gain_of(trial: Trial, verdict: Verdict | None) -> float | None:
+    """The finalist's gain is the confirmed one. The others are the search's, from few runs."""
+    if verdict and trial.number == verdict.finalist:
+        return verdict.gain.ratio
+    if trial.cost == math.inf:
+        return None
+    return 1 / trial.cost
+
+
+def _typical_value(trial: Trial, quantity: str, values_by_trial: dict[int, list[float]]) -> float | None:
+    if trial.measured_as in values_by_trial:
+        return median(values_by_trial[trial.measured_as])
+    return getattr(trial, quantity, None)  # the size and the compile time are known without a run
+
+
+def _experiment_row(experiment_id: str) -> dict[str, Any]:
+    try:
+        results = Results.find(experiment_id)
+    except FileError as error:
+        return {"id": experiment_id, "outcome": error.cause}
+    if results.verdict:
+        outcome = headline(results)
+    elif results.facts.get("surveyed"):
+        outcome = "Measured for `learn`"
+    else:
+        outcome = "Interrupted"
+    return {"id": experiment_id, "began": results.facts["began"], "trials": len(results.trials), "outcome": outcome}
+
+
+def _estimate_in(fields: dict[str, Any], key: str) -> Estimate | None:
+    """The reverse of `estimate_fields`."""
+    if not fields[key]:
+        return None
+    return Estimate(fields[key], *fields[f"{key}_interval"])
+
+
+def _trace_if_recorded(results: Results, number: int) -> str | None:
+    trace = results.trace_of(number)
+    return str(trace) if trace.exists() else None
+
+
+def _closest(results: Results, verdict: Verdict) -> dict[str, Any] | None:
+    if verdict.winner == verdict.finalist:
+        return None
+    return {"id": results.trial_id(verdict.finalist), **estimate_fields("gain", verdict.gain)}
+
+
+def _version_fields(space: Space, trial: Trial) -> dict[str, Any]:
+    """Returns what it takes, apart from the flags, to build and run a trial."""
+    recipe = space.recipe(trial.settings)
+    settings = {
+        name: choice for name, choice in trial.settings.items() if space.dimensions[name].kind not in ("flag", "pass")
+    }
+    return {
+        "settings": settings,
+        "compiler": recipe.compiler.command,
+        "sources": list(recipe.sources),
+        "environment": space.environment(trial.settings),
+        "passes": list(recipe.passes),
+    }
+
+
+def _pareto_ids(results: Results) -> list[str]:
+    """Weighs the run time against the objective, or against the size if the objective is the run time."""
+    objective = results.experiment.search.objective
+    _, front = pareto(results, "time", "size" if objective == "time" else objective)
+    return [results.trial_id(number) for number in front]

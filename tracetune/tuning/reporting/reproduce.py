@@ -1,52 +1,57 @@
-"""One stored trial, built and run again."""
+"""Builds and runs one stored trial again."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from tracetune.basics.errors import FileError
 from tracetune.basics.folders import replacing
 from tracetune.tuning.build.building import Failure
+from tracetune.tuning.experiments.status import TrialStatus
+from tracetune.tuning.measure.runner import Runner
 from tracetune.tuning.measure.tracing import record_trial
-from tracetune.tuning.reporting.reports import OBJECTIVES
+from tracetune.tuning.reporting.objectives import OBJECTIVES
 from tracetune.tuning.results.database import Results
-from tracetune.tuning.results.trials import MEASURED, Trial
+from tracetune.tuning.results.trials import Trial
 from tracetune.tuning.running.commands import Control
-from tracetune.tuning.search.racing import NATIVE_REFERENCE
-from tracetune.tuning.session import bench_for
+from tracetune.tuning.session import runner_for
 
 
 def reproduce(results: Results, trial: Trial, record: bool = False, program: Path | None = None) -> dict[str, Any]:
-    """`program` gets a copy of what was built."""
-    found: dict[str, Any] = {"id": f"{results.id}/{trial.number}", "settings": trial.labels, "flags": trial.flags}
+    """Returns how the trial does now, as `tracetune trial` prints it. `program` gets a copy of what was built."""
     results.experiment.spare_sources(program)
-    with bench_for(results, Control()) as bench:
-        bench.learn_baseline(repeats=0)
+    report: dict[str, Any] = {"id": results.trial_id(trial.number), "settings": trial.labels, "flags": trial.flags}
+    with runner_for(results, Control()) as runner:
+        runner.learn_baseline(repeats=0)
         try:
-            found["same_binary"] = bench.identity(trial.settings) == trial.identity
-            readings = [
-                asdict(bench.measure(trial.settings, each, trial.strategy != NATIVE_REFERENCE))
-                for each in bench.datasets
-            ]
+            report["same_binary"] = runner.identity(trial.settings) == trial.identity
+            datasets = {dataset: _measure(runner, trial, dataset) for dataset in runner.datasets}
         except Failure as failure:
-            return found | {"status": failure.status, "log": failure.log}
-        found |= {"status": MEASURED, "log": None}
-        found["datasets"] = {
-            name: {OBJECTIVES[key][0]: value for key, value in reading.items()}
-            for name, reading in zip(bench.datasets, readings, strict=True)
-        }
+            return report | {"status": failure.status.value, "log": failure.log}
+
         if program:
-            built = bench.build(trial.settings).program
+            built = runner.build(trial.settings).program
             if not built.is_file():
                 raise FileError(results.id, "names no program to copy")
-            with replacing(program) as partial:
-                partial.write_bytes(built.read_bytes())
-                partial.chmod(built.stat().st_mode)
-        return found | {"trace": str(record_trial(bench, results, trial.number)) if record else None}
+            _copy_program(built, program)
+        trace = str(record_trial(runner, results, trial.number)) if record else None
+    return report | {"status": TrialStatus.MEASURED.value, "log": None, "datasets": datasets, "trace": trace}
 
 
 def trace_of(results: Results, number: int, control: Control) -> Path:
-    if not results.trace_of(number).exists():
-        with bench_for(results, control) as bench:
-            record_trial(bench, results, number)
-    return results.trace_of(number)
+    """Returns a trial's trace, and records it first if there is none yet."""
+    trace = results.trace_of(number)
+    if not trace.exists():
+        with runner_for(results, control) as runner:
+            record_trial(runner, results, number)
+    return trace
+
+
+def _measure(runner: Runner, trial: Trial, dataset: str) -> dict[str, float | None]:
+    reading = runner.measure(trial.settings, dataset, check=not trial.is_reference)
+    return {OBJECTIVES[quantity].column: value for quantity, value in vars(reading).items()}
+
+
+def _copy_program(built: Path, target: Path) -> None:
+    with replacing(target) as partial:
+        partial.write_bytes(built.read_bytes())
+        partial.chmod(built.stat().st_mode)

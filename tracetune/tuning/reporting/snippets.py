@@ -1,6 +1,7 @@
-"""A trial's settings as lines for a user's own build."""
+"""A trial's settings as lines for the user's own Makefile or CMakeLists.txt."""
 
 import shlex
+from typing import NamedTuple
 
 from tracetune.tuning.experiments.space import Space
 from tracetune.tuning.results.database import Results
@@ -8,63 +9,70 @@ from tracetune.tuning.results.trials import Trial
 from tracetune.tuning.toolchain.compilers import PGO
 from tracetune.tuning.toolchain.passes import pipeline
 
+_MAKE_ESCAPES = str.maketrans({"$": "$$", "#": r"\#"})
+_CMAKE_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "$": r"\$", ";": r"\;"})
+
+
+class _Ingredients(NamedTuple):
+    comments: list[str]
+    flags: str  # quoted for a shell, and without those of a profile
+    uses_profile: bool
+
 
 def make_snippet(results: Results, trial: Trial) -> str:
-    remarks, flags, has_profile = _parts(results, trial)
-    text = shlex.join(flags).replace("$", "$$").replace("#", r"\#")
-    lines = [
-        *remarks,
-        *["# Build with `make PROFILE=generate`, run it, and build again from clean.", "PROFILE ?= use"] * has_profile,
-    ]
-    lines.append(f"TUNED_FLAGS = {text}{' -fprofile-$(PROFILE)' * has_profile}")
-    return "\n".join(
-        [*lines, *(f"{name} += $(TUNED_FLAGS)" for name in ("CFLAGS", "CXXFLAGS", "FFLAGS", "LDFLAGS")), ""]
-    )
+    ingredients = _ingredients(results, trial)
+    lines = ingredients.comments.copy()
+    flags = ingredients.flags.translate(_MAKE_ESCAPES)
+    if ingredients.uses_profile:
+        lines.append("# Build with `make PROFILE=generate`, run it, and build again from clean.")
+        lines.append("PROFILE ?= use")
+        flags += " -fprofile-$(PROFILE)"
+    lines.append(f"TUNED_FLAGS = {flags}")
+    for variable in ("CFLAGS", "CXXFLAGS", "FFLAGS", "LDFLAGS"):
+        lines.append(f"{variable} += $(TUNED_FLAGS)")
+    return "\n".join(lines) + "\n"
 
 
 def cmake_snippet(results: Results, trial: Trial) -> str:
-    remarks, flags, has_profile = _parts(results, trial)
-    steps = [
-        "# Build with -DPROFILE=generate, run it, and build again with -DPROFILE=use.",
-        'set(PROFILE use CACHE STRING "generate or use")',
-    ]
-    # As one SHELL: option, which keeps CMake from dropping a repeated -mllvm.
-    text = shlex.join(flags).replace("\\", "\\\\").replace('"', '\\"').replace("$", "\\$").replace(";", "\\;")
-    option = f'"SHELL:{text}{" -fprofile-${PROFILE}" * has_profile}"'
-    return "\n".join(
-        [
-            *remarks,
-            "# Put this before the targets.",
-            *steps * has_profile,
-            f"add_compile_options({option})",
-            f"add_link_options({option})",
-            "",
-        ]
-    )
+    ingredients = _ingredients(results, trial)
+    lines = [*ingredients.comments, "# Put this before the targets."]
+    flags = ingredients.flags.translate(_CMAKE_ESCAPES)
+    if ingredients.uses_profile:
+        lines.append("# Build with -DPROFILE=generate, run it, and build again with -DPROFILE=use.")
+        lines.append('set(PROFILE use CACHE STRING "generate or use")')
+        flags += " -fprofile-${PROFILE}"
+    # They are one SHELL: option, or CMake would drop a repeated -mllvm.
+    lines.append(f'add_compile_options("SHELL:{flags}")')
+    lines.append(f'add_link_options("SHELL:{flags}")')
+    return "\n".join(lines) + "\n"
 
 
-def _parts(results: Results, trial: Trial) -> tuple[list[str], list[str], bool]:
+def _ingredients(results: Results, trial: Trial) -> _Ingredients:
     space = Space(results.experiment)
-    recipe = space.recipe(trial.settings)
-    remarks = [f"From tracetune's trial {results.id}/{trial.number}, with {trial.compiler}."]
-    if others := space.labels(
-        {
-            name: choice
-            for name, choice in trial.settings.items()
-            if name in space.chosen({}, "sources", "revision", "parameter")
-        }
-    ):
-        remarks.append(f"Version: {' '.join(others)}")
-    if variables := space.environment(trial.settings):
-        remarks.append(f"Run with: {shlex.join(map('='.join, variables.items()))}")
-    if recipe.passes:
-        remarks.append(
-            f"Compile to bitcode with -Xclang -disable-llvm-passes, then: opt -passes='{pipeline(recipe.passes)}'"
-        )
-    if PGO in recipe.flags and recipe.compiler.family == "clang":
-        remarks.append("After the profiling run: llvm-profdata merge -o default.profdata *.profraw")
-    return (
-        [f"# {' '.join(each.split())}" for each in remarks],
-        [flag for flag in recipe.flags if flag != PGO],
-        PGO in recipe.flags,
+    flags = space.recipe(trial.settings).flags
+    remarks = [f"From tracetune's trial {results.trial_id(trial.number)}, with {trial.compiler}."]
+    remarks += _steps_beyond_flags(space, trial)
+    return _Ingredients(
+        comments=[f"# {' '.join(remark.split())}" for remark in remarks],  # a line break would end the comment
+        flags=shlex.join(flag for flag in flags if flag != PGO),
+        uses_profile=PGO in flags,
     )
+
+
+def _steps_beyond_flags(space: Space, trial: Trial) -> list[str]:
+    """Returns what the user must do by hand, since no flag can do it."""
+    recipe = space.recipe(trial.settings)
+    steps = []
+    version_names = space.chosen({}, "sources", "revision", "parameter").keys()
+    version = {name: choice for name, choice in trial.settings.items() if name in version_names}
+    if version:
+        steps.append(f"Version: {' '.join(space.labels(version))}")
+    assignments = [f"{name}={value}" for name, value in space.environment(trial.settings).items()]
+    if assignments:
+        steps.append(f"Run with: {shlex.join(assignments)}")
+    if recipe.passes:
+        passes = pipeline(recipe.passes)
+        steps.append(f"Compile to bitcode with -Xclang -disable-llvm-passes, then: opt -passes='{passes}'")
+    if PGO in recipe.flags and recipe.compiler.family == "clang":
+        steps.append("After the profiling run: llvm-profdata merge -o default.profdata *.profraw")
+    return steps

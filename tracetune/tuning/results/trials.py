@@ -1,72 +1,113 @@
-"""Trials, their runs, and an experiment's outcome."""
+"""Trials, their runs, and the verdict of an experiment."""
 
 import math
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
+from tracetune.tuning.experiments.status import TrialStatus
 from tracetune.tuning.results.statistics import Estimate
 
-BASELINE = 0
-RUNNING, MEASURED, DROPPED, SAME_BINARY = "running", "measured", "dropped", "same binary"
+BASELINE = 0  # the number of the baseline's trial
+NATIVE_REFERENCE = "reference"  # the `strategy` of the trial with -O3 -march=native, which is only for comparison
+
+RUNNING = TrialStatus.RUNNING  # ALIAS: remove
+MEASURED = TrialStatus.MEASURED  # ALIAS: remove
 
 
 @dataclass(frozen=True)
 class Trial:
+    """One point of the search space that was tried, and how it did."""
+
     number: int
     settings: dict[str, str]
-    labels: list[str]  # the settings, for people
-    strategy: str
-    status: str = RUNNING  # one of the above, or how it failed
-    at_s: float = 0.0
-    log: str = ""
+    labels: list[str]  # the settings as people read them
+    strategy: str  # which proposed it
+    status: TrialStatus = TrialStatus.RUNNING
+    at_s: float = 0.0  # how much of the budget was spent when it was built
+    log: str = ""  # why it failed
     compiler: str = ""
     flags: list[str] = field(default_factory=list)
-    identity: str = ""
-    same_as: int | None = None
+    identity: str = ""  # equal for trials that run the same binary in the same way
+    same_as: int | None = None  # the earlier trial with the same identity
     size: float | None = None
     compile_time: float | None = None
-    costs: list[float] = field(default_factory=list)  # the objective over the baseline's, in each round
+    costs: list[float] = field(default_factory=list)  # its objective over the baseline's, in each round of the search
 
     @property
     def has_failed(self) -> bool:
-        return self.status not in (RUNNING, MEASURED, DROPPED, SAME_BINARY)
+        return self.status.is_failure
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether this is the native reference. Its output is not checked, so it can never win."""
+        return self.strategy == NATIVE_REFERENCE
+
+    @property
+    def measured_as(self) -> int:
+        """The number of the trial whose runs count for this one: its own, unless it repeats an earlier binary."""
+        return self.number if self.same_as is None else self.same_as
 
     @property
     def cost(self) -> float:
-        return median(self.costs) if self.costs and not self.has_failed else math.inf
+        """The median of its costs, where lower is better. It is infinite if the trial failed or has no runs."""
+        if self.has_failed or not self.costs:
+            return math.inf
+        return median(self.costs)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The value of each objective, from one run of a program."""
+
+    time: float
+    memory: float
+    energy: float | None
+    size: float
+    compile_time: float
 
 
 @dataclass(frozen=True)
 class Run:
+    """One run of a trial on one dataset, as it is stored."""
+
     trial: int
     round: int
-    phase: str
+    phase: str  # search, play-off, pruning, confirmation or survey
     dataset: str
     time: float
     memory: float
     energy: float | None
     size: float
     compile_time: float
-    worker: str = ""
+    worker: str = ""  # its address, on a cluster
+
+    @classmethod
+    def of(cls, reading: Reading, *, trial: int, round: int, phase: str, dataset: str, worker: str = "") -> "Run":
+        return cls(trial=trial, round=round, phase=phase, dataset=dataset, worker=worker, **vars(reading))
 
 
 @dataclass(frozen=True)
 class Effect:
+    """What one of the winner's settings contributes."""
+
     setting: str
-    gain: Estimate | None  # of the winner over the winner without it; none if it does not work without
+    gain: Estimate | None  # of the winner over the winner without this setting; None if that does not work
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """From the confirming runs alone. Gains are the baseline's values over the finalist's."""
+    """The outcome of an experiment. Its gains come from the confirming runs alone.
+
+    A gain is the baseline's value over the finalist's, so above 1 is better.
+    """
 
     finalist: int
     improved: bool
     pairs: int
-    gain: Estimate
-    speedup: Estimate
-    over_native: Estimate | None
+    gain: Estimate  # in the objective
+    speedup: Estimate  # in run time, whatever the objective is
+    over_native: Estimate | None  # the winner's speed-up over the native reference, unless that failed
     datasets: dict[str, dict[str, Any]]
     effects: list[Effect]
 
@@ -76,10 +117,15 @@ class Verdict:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Verdict":
-        estimates: dict[str, Any] = {
-            key: fields[key] and Estimate(**fields[key]) for key in ("gain", "speedup", "over_native")
-        }
-        effects: Any = [
-            Effect(each["setting"], each["gain"] and Estimate(**each["gain"])) for each in fields["effects"]
+        """The reverse of `dataclasses.asdict`."""
+        parsed = dict(fields)
+        for key in ("gain", "speedup", "over_native"):
+            parsed[key] = _estimate_from_json(fields[key])
+        parsed["effects"] = [
+            Effect(effect["setting"], _estimate_from_json(effect["gain"])) for effect in fields["effects"]
         ]
-        return cls(**fields | estimates | {"effects": effects})
+        return cls(**parsed)
+
+
+def _estimate_from_json(fields: dict[str, float] | None) -> Estimate | None:
+    return Estimate(**fields) if fields else None

@@ -1,196 +1,152 @@
-"""An experiment as a form. What the user does not touch stays exactly as it was."""
+"""An experiment as a form. Whatever the user does not touch stays exactly as it was, even if the form lacks it."""
 
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import (
-    QCheckBox,
-    QComboBox,
-    QFileDialog,
-    QFormLayout,
-    QLineEdit,
-    QPlainTextEdit,
-    QScrollArea,
-    QWidget,
-)
+from PySide6.QtWidgets import QFileDialog, QFormLayout, QLineEdit, QScrollArea, QWidget
 
 from tracetune.basics.errors import UsageError
 from tracetune.basics.toml_files import from_plain, to_plain
-from tracetune.tuning.experiments.experiment import Dataset, Experiment, Objective, StrategyName
+from tracetune.tuning.experiments.experiment import Dataset, Experiment, FlagSet, Objective
+from tracetune.tuning.experiments.strategy_table import STRATEGY_NAMES
 from tracetune.views.style.icons import icon
 from tracetune.views.style.text import plain_label
-
-
-@dataclass(frozen=True)
-class Kind:
-    show: Callable[[Any], str]
-    read: Callable[[str], Any]
-    has_lines: bool = False
-
-
-def _pairs(text: str) -> dict[str, str]:
-    lines = [line.partition("=") for line in text.splitlines() if line.strip()]
-    if not all(sign for _, sign, _ in lines):
-        raise ValueError("each line must be NAME = VALUES")
-    return {name.strip(): value.strip() for name, _, value in lines}
-
-
-TEXT = Kind(str, str.strip)
-NUMBER = Kind(lambda value: f"{value:g}" * bool(value), lambda text: float(text or 0))
-WHOLE = Kind(lambda value: str(value or ""), lambda text: int(text or 0))
-WORDS = Kind(shlex.join, lambda text: tuple(shlex.split(text)))
-WHOLES = Kind(lambda values: " ".join(map(str, values)), lambda text: tuple(map(int, text.replace(",", " ").split())))
-LINES = Kind("\n".join, lambda text: tuple(filter(str.strip, text.splitlines())), True)
-VALUES = Kind(
-    lambda table: "\n".join(f"{name} = {shlex.join(values)}" for name, values in table.items()),
-    lambda text: {name: tuple(shlex.split(values)) for name, values in _pairs(text).items()},
-    True,
-)
-DATASETS = Kind(
-    lambda table: "\n".join(f"{name} = {each if isinstance(each, str) else each.args}" for name, each in table.items()),
-    _pairs,
-    True,
+from tracetune.views.tuning.form_editors import (
+    DATASETS,
+    INTEGER,
+    INTEGERS,
+    LINES,
+    NUMBER,
+    SWITCH,
+    TEXT,
+    VALUES,
+    WORDS,
+    Editor,
+    Menu,
 )
 
-# By section: the key, its label, its kind (a tuple lists choices, and None is a check box), and an example
-_FIELDS: dict[str, list[tuple[str, str, Kind | tuple[str, ...] | None, str]]] = {
+_WIDTH_IN_DIGITS = 48
+
+
+class Field(NamedTuple):
+    key: str  # in the experiment, such as "search.budget"
+    label: str
+    editor: Editor
+    example: str = ""  # shown while the field is empty
+
+
+_SECTIONS = {
     "Program": [
-        ("sources", "Sources", WORDS, "solver.c util.c"),
-        ("folder", "Folder", TEXT, ""),
-        ("args", "Arguments", TEXT, "input.dat"),
-        ("compiler", "Compiler", TEXT, "gcc"),
-        ("baseline", "Baseline", TEXT, "The flags to beat"),
-        ("cflags", "Always with", TEXT, "-Iinclude -fopenmp"),
-        ("libs", "Libraries", TEXT, "-lblas"),
+        Field("sources", "Sources", WORDS, "solver.c util.c"),
+        Field("folder", "Folder", TEXT),
+        Field("args", "Arguments", TEXT, "input.dat"),
+        Field("compiler", "Compiler", TEXT, "gcc"),
+        Field("baseline", "Baseline", TEXT, "The flags to beat"),
+        Field("cflags", "Always with", TEXT, "-Iinclude -fopenmp"),
+        Field("libs", "Libraries", TEXT, "-lblas"),
     ],
     "Search": [
-        ("search.budget", "Seconds", NUMBER, ""),
-        ("search.objective", "Objective", get_args(Objective), ""),
-        ("search.strategy", "Strategy", get_args(StrategyName), ""),
-        ("space.flags", "Flags", ("all", "usual", "none"), ""),
-        ("space.lto", "Link-time optimisation", None, ""),
-        ("space.pgo", "Profile-guided optimisation", None, ""),
-        ("space.fast_math", "Fast math, within the tolerance", None, ""),
-        ("search.warm_start", "Start from similar programs", None, ""),
+        Field("search.budget", "Seconds", NUMBER),
+        Field("search.objective", "Objective", Menu(get_args(Objective))),
+        Field("search.strategy", "Strategy", Menu(STRATEGY_NAMES)),
+        Field("space.flags", "Flags", Menu(get_args(FlagSet))),
+        Field("space.lto", "Link-time optimisation", SWITCH),
+        Field("space.pgo", "Profile-guided optimisation", SWITCH),
+        Field("space.fast_math", "Fast math, within the tolerance", SWITCH),
+        Field("search.warm_start", "Start from similar programs", SWITCH),
     ],
     "Versions (the first of each is the baseline)": [
-        ("space.defines", "Defines", VALUES, "BLOCK = 32 16 64"),
-        ("space.threads", "Threads", WORDS, "4 1 2 8"),
-        ("space.pinning", "Pinning", None, ""),
-        ("space.environment", "Environment", VALUES, "OMP_WAIT_POLICY = active passive"),
-        ("space.sources", "Sources", VALUES, "plain = a.c\nblocked = b.c"),
-        ("space.compilers", "Compilers", WORDS, "gcc clang"),
-        ("space.revisions", "Revisions", WORDS, "main faster-io"),
-        ("space.parameters", "Parameters", VALUES, "ranks = 2 4, for {ranks}"),
-        ("space.more_flags", "More flags", LINES, "-mavx2 | -mavx512f"),
-        ("space.passes", "LLVM passes", WHOLE, "How many to order"),
-        ("space.constraints", "Constraints", LINES, "n % BLOCK == 0"),
+        Field("space.defines", "Defines", VALUES, "BLOCK = 32 16 64"),
+        Field("space.threads", "Threads", WORDS, "4 1 2 8"),
+        Field("space.pinning", "Pinning", SWITCH),
+        Field("space.environment", "Environment", VALUES, "OMP_WAIT_POLICY = active passive"),
+        Field("space.sources", "Sources", VALUES, "plain = a.c\nblocked = b.c"),
+        Field("space.compilers", "Compilers", WORDS, "gcc clang"),
+        Field("space.revisions", "Revisions", WORDS, "main faster-io"),
+        Field("space.parameters", "Parameters", VALUES, "ranks = 2 4, for {ranks}"),
+        Field("space.more_flags", "More flags", LINES, "-mavx2 | -mavx512f"),
+        Field("space.passes", "LLVM passes", INTEGER, "How many to order"),
+        Field("space.constraints", "Constraints", LINES, "n % BLOCK == 0"),
     ],
     "Build and run": [
-        ("build", "Build", TEXT, "make, in place of sources"),
-        ("program", "Makes", TEXT, "build/solver"),
-        ("run", "Run", TEXT, "mpirun -n 4 {program} {args}"),
-        ("sizes", "Sizes", WHOLES, "100 200 400, for {n}"),
-        ("datasets", "Datasets", DATASETS, "small = small.dat"),
-        ("search.timeout", "Time-out", NUMBER, "Seconds; 5 baselines and 2"),
-        ("search.memory_mb", "Memory", NUMBER, "MB; half the machine's"),
-        ("search.trials", "Trials", WHOLE, "As many as fit"),
-        ("search.seed", "Seed", WHOLE, "0"),
+        Field("build", "Build", TEXT, "make, in place of sources"),
+        Field("program", "Makes", TEXT, "build/solver"),
+        Field("run", "Run", TEXT, "mpirun -n 4 {program} {args}"),
+        Field("sizes", "Sizes", INTEGERS, "100 200 400, for {n}"),
+        Field("datasets", "Datasets", DATASETS, "small = small.dat"),
+        Field("search.timeout", "Time-out", NUMBER, "Seconds; 5 baselines and 2"),
+        Field("search.memory_mb", "Memory", NUMBER, "MB; half the machine's"),
+        Field("search.trials", "Trials", INTEGER, "As many as fit"),
+        Field("search.seed", "Seed", INTEGER, "0"),
     ],
     "Check of the output": [
-        ("check.tolerance", "Tolerance", NUMBER, "Relative; exact if empty"),
-        ("check.ignore", "Ignore lines", LINES, "^Elapsed"),
-        ("check.files", "Also files", WORDS, "result.dat"),
-        ("check.command", "Command", TEXT, "cmp {expected} {output}"),
+        Field("check.tolerance", "Tolerance", NUMBER, "Relative; exact if empty"),
+        Field("check.ignore", "Ignore lines", LINES, "^Elapsed"),
+        Field("check.files", "Also files", WORDS, "result.dat"),
+        Field("check.command", "Command", TEXT, "cmp {expected} {output}"),
     ],
 }
+_FIELDS = [field for fields in _SECTIONS.values() for field in fields]
 
 
 class ExperimentForm(QScrollArea):
     def __init__(self) -> None:
         super().__init__()
-        self.fields: dict[str, Any] = {}
-        self._shown: dict[str, str | bool] = {}
+        self.fields: dict[str, Any] = {}  # the widgets, by key
+        self._shown_contents: dict[str, Any] = {}  # by key, to tell which fields the user has changed since
+
         page = QWidget()
         page.setProperty("role", "page")
         layout = QFormLayout(page)
         layout.setContentsMargins(12, 0, 10, 10)
         layout.setSpacing(5)
-        for title, fields in _FIELDS.items():
-            heading = plain_label(title, "title")
-            heading.setContentsMargins(0, 10, 0, 2)
-            layout.addRow(heading)
-            for key, label, kind, example in fields:
-                self.fields[key] = self._editor(label, kind, example)
-                layout.addRow(plain_label(label * (kind is not None), "muted"), self.fields[key])
+        for title, fields in _SECTIONS.items():
+            self._add_section(layout, title, fields)
+
         browse = self.fields["sources"].addAction(icon("open"), QLineEdit.ActionPosition.TrailingPosition)
         browse.setToolTip("Choose the source files")
         browse.triggered.connect(self._browse)
+
         self.setWidget(page)
         self.setWidgetResizable(True)
         self.setFrameShape(QScrollArea.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 48))
+        self.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * _WIDTH_IN_DIGITS))
         self.show_experiment(Experiment(folder=str(Path.cwd())))
 
     def show_experiment(self, experiment: Experiment) -> None:
-        self._base = experiment
-        for key, _, kind, _ in (each for fields in _FIELDS.values() for each in fields):
-            value, editor = reduce(getattr, key.split("."), experiment), self.fields[key]
-            if isinstance(kind, Kind):
-                (editor.setPlainText if kind.has_lines else editor.setText)(kind.show(value))
-            else:
-                (editor.setCurrentText if kind else editor.setChecked)(value)
-            self._shown[key] = self._content(key)
+        self._shown_experiment = experiment
+        for field in _FIELDS:
+            widget = self.fields[field.key]
+            field.editor.show(widget, attrgetter(field.key)(experiment))
+            self._shown_contents[field.key] = field.editor.content(widget)
 
     def experiment(self) -> Experiment:
-        found: Any = self._base
-        for key, label, kind, _ in (each for fields in _FIELDS.values() for each in fields):
-            if (content := self._content(key)) != self._shown[key]:
-                try:
-                    value = kind.read(str(content)) if isinstance(kind, Kind) else content
-                except ValueError as error:
-                    raise UsageError(f"{label}: {error}") from None
-                if kind is DATASETS:
-                    value = {name: _with_args(found.datasets.get(name), args) for name, args in dict(value).items()}  # type: ignore[arg-type]
-                section, _, name = key.rpartition(".")
-                found = replace(
-                    found, **{section: replace(getattr(found, section), **{name: value})} if section else {name: value}
-                )
-        is_same = found.name and found.sources == self._base.sources
-        name = found.name if is_same else Path([*found.all_sources, found.program or found.folder][0]).stem
-        return from_plain(
-            Experiment, to_plain(replace(found, name=name, folder=str(Path(found.folder).expanduser().absolute())))
-        )
+        """Returns the experiment that was shown, with the user's changes. Raises a UsageError for a bad field."""
+        experiment = self._shown_experiment
+        for field in _FIELDS:
+            content = field.editor.content(self.fields[field.key])
+            if content != self._shown_contents[field.key]:
+                experiment = _with_content(experiment, field, content)
 
-    def _content(self, key: str) -> str | bool:
-        editor = self.fields[key]
-        if isinstance(editor, QCheckBox):
-            return editor.isChecked()
-        read = (
-            editor.currentText if isinstance(editor, QComboBox) else getattr(editor, "toPlainText", None) or editor.text
-        )
-        return str(read())
+        if not experiment.name or experiment.sources != self._shown_experiment.sources:
+            experiment = replace(experiment, name=_name_for(experiment))
+        experiment = replace(experiment, folder=str(Path(experiment.folder).expanduser().absolute()))
+        return from_plain(Experiment, to_plain(experiment))  # which checks the values as those of a file are
 
-    def _editor(self, label: str, kind: Kind | tuple[str, ...] | None, example: str) -> QWidget:
-        if kind is None:
-            return QCheckBox(label)
-        if isinstance(kind, tuple):
-            box = QComboBox()
-            box.addItems(kind)
-            return box
-        editor = QPlainTextEdit() if kind.has_lines else QLineEdit()
-        editor.setPlaceholderText(example)
-        if isinstance(editor, QPlainTextEdit):
-            editor.setTabChangesFocus(True)
-            editor.setProperty("role", "field")
-            editor.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 14)
-        return editor
+    def _add_section(self, layout: QFormLayout, title: str, fields: list[Field]) -> None:
+        heading = plain_label(title, "title")
+        heading.setContentsMargins(0, 10, 0, 2)
+        layout.addRow(heading)
+        for field in fields:
+            widget = field.editor.create(field.label, field.example, self.fontMetrics())
+            label = "" if field.editor is SWITCH else field.label  # a check box shows its own
+            layout.addRow(plain_label(label, "muted"), widget)
+            self.fields[field.key] = widget
 
     def _browse(self) -> None:
         names, _ = QFileDialog.getOpenFileNames(self, "Choose the source files", self.fields["folder"].text())
@@ -199,5 +155,27 @@ class ExperimentForm(QScrollArea):
             self.fields["sources"].setText(shlex.join(Path(name).name for name in names))
 
 
+def _with_content(experiment: Experiment, field: Field, content: Any) -> Experiment:
+    try:
+        value = field.editor.parse(content)
+    except ValueError as error:
+        raise UsageError(f"{field.label}: {error}") from None
+    if field.editor is DATASETS:
+        value = {name: _with_args(experiment.datasets.get(name), args) for name, args in value.items()}
+
+    table, _, key = field.key.rpartition(".")
+    if not table:
+        return replace(experiment, **{key: value})
+    changed_table = replace(getattr(experiment, table), **{key: value})
+    return replace(experiment, **{table: changed_table})
+
+
 def _with_args(earlier: Dataset | str | None, args: str) -> Dataset | str:
+    """The form shows only a dataset's arguments, so its features must be carried over."""
     return replace(earlier, args=args) if isinstance(earlier, Dataset) else args
+
+
+def _name_for(experiment: Experiment) -> str:
+    if experiment.all_sources:
+        return Path(experiment.all_sources[0]).stem
+    return Path(experiment.program or experiment.folder).stem

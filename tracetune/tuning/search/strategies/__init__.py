@@ -1,1 +1,1 @@
-"""Ways to choose the next trial. They keep no state that the trials do not hold, so any of them can resume."""
+"""Ways to choose the next trial. `experiments/strategy_table.py` lists them, and says how to add one."""

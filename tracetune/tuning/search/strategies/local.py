@@ -1,64 +1,96 @@
-"""The settings that usually matter, and steps away from the best so far."""
+"""The parts of the default strategy: the settings that usually matter, and steps away from the best so far."""
 
 from collections.abc import Iterator
 
+from tracetune.tuning.experiments.dimensions import Dimension
 from tracetune.tuning.experiments.space import Settings, Space
 from tracetune.tuning.search.strategies.genetic import children
 from tracetune.tuning.search.strategies.history import History
 from tracetune.tuning.toolchain.compilers import FAST_MATH, LTO, NATIVE, PGO
 
-_UNROLL, _WIDE, _LEVEL = "-funroll-loops", "-mprefer-vector-width=512", "-O2"
-_OPENINGS = ((NATIVE, _UNROLL, FAST_MATH), (NATIVE, _UNROLL), (NATIVE,), (NATIVE, _UNROLL, PGO, LTO), (NATIVE, _WIDE))
+_UNROLL = "-funroll-loops"
+_OPENINGS = (
+    (NATIVE, _UNROLL, FAST_MATH),
+    (NATIVE, _UNROLL),
+    (NATIVE,),
+    (NATIVE, _UNROLL, PGO, LTO),
+    (NATIVE, "-mprefer-vector-width=512"),
+)
+_OPENINGS_FOR_LESS_CODE = (("-Os",), ("-O2",), ("-Os", LTO))
+
+_STARTING_POINTS = 3  # of the best trials
+_PARENTS = 8  # of the best trials
 
 
 def openings(space: Space) -> Iterator[Settings]:
-    def chosen(*flags: str) -> Settings:
-        return {
-            name: choice
-            for name, each in space.dimensions.items()
-            for choice in each.choices
-            if choice.partition(" ")[0] in flags
-        }
-
+    """Yields the sets of flags that an expert would try first, each as far as the space has them."""
     if space.experiment.search.objective in ("size", "compile_time"):
-        yield from (chosen("-Os"), chosen(_LEVEL), chosen("-Os", LTO))
-    yield from (chosen(*flags) for flags in _OPENINGS)
+        yield from (_settings_with(space, flags) for flags in _OPENINGS_FOR_LESS_CODE)
+    yield from (_settings_with(space, flags) for flags in _OPENINGS)
 
 
 def usual(history: History) -> Iterator[Settings]:
-    """After the openings, each likely choice once, on top of the best so far: versions, and then flags."""
+    """Yields the openings, and then each likely choice once, on top of the best trial so far."""
     yield from openings(history.space)
+
+    swept: set[tuple[str, str]] = set()
+    for trial in history.trials:
+        if trial.strategy == "usual":
+            swept.update(trial.settings.items())
     best = history.ranking[0].settings
-    swept = {pair for each in history.trials if each.strategy == "usual" for pair in each.settings.items()}
-    dimensions = [each for each in history.space.dimensions.values() if each.is_usual and each.kind != "pass"]
-    steps = [
-        (each.kind == "flag" and index, each.name, choice)
-        for each in dimensions
-        for index, choice in enumerate(each.choices[1:], 1)
-        if (each.name, choice) not in swept
-    ]
-    for _, name, choice in sorted(steps, key=lambda step: step[0]):
-        yield {**best, name: choice}
+    for name, choice in _likely_choices(history.dimensions):
+        if (name, choice) not in swept:
+            yield {**best, name: choice}
 
 
 def climb(history: History) -> Iterator[Settings]:
-    yield from _near_the_best(history, usual=True, most=3)
+    """Changes a few of the settings that often matter."""
+    dimensions = [dimension for dimension in history.dimensions if dimension.is_usual]
+    yield from _near_the_best(history, dimensions, most_changes=3)
 
 
 def explore(history: History) -> Iterator[Settings]:
-    """Most rare flags leave the binary as it is, so many are changed at once."""
-    yield from _near_the_best(history, usual=False, most=16)
+    """Changes many of the rare flags at once, since most of them leave the binary as it is."""
+    dimensions = [dimension for dimension in history.dimensions if not dimension.is_usual]
+    yield from _near_the_best(history, dimensions, most_changes=16)
 
 
 def breed(history: History) -> Iterator[Settings]:
-    yield from children(history, history.ranking[:8], 1 / len(history.space.dimensions))
+    """Crosses the best trials, with one mutation in a child on average."""
+    yield from children(history, history.ranking[:_PARENTS], mutation_rate=1 / len(history.dimensions))
 
 
-def _near_the_best(history: History, usual: bool, most: int) -> Iterator[Settings]:
-    chance, dimensions = history.chance, [each for each in history.space.dimensions.values() if each.is_usual == usual]
-    while dimensions:
-        start = dict(min(chance.choices(history.ranking[:3], k=2), key=history.ranking.index).settings)
-        for each in chance.sample(dimensions, chance.randint(1, min(most, len(dimensions)))):
-            now = start.get(each.name, each.choices[0])
-            start[each.name] = chance.choice([choice for choice in each.choices if choice != now])
-        yield start
+def _settings_with(space: Space, flags: tuple[str, ...]) -> Settings:
+    settings = {}
+    for name, dimension in space.dimensions.items():
+        for choice in dimension.choices:
+            first_flag = choice.partition(" ")[0]
+            if first_flag in flags:
+                settings[name] = choice
+    return settings
+
+
+def _likely_choices(dimensions: list[Dimension]) -> list[tuple[str, str]]:
+    """Returns all the user's versions, then the first alternative of each usual flag, then the second, and so on."""
+    steps = []
+    for dimension in dimensions:
+        if dimension.is_usual and dimension.kind != "pass":
+            for index, choice in enumerate(dimension.choices[1:], 1):
+                turn = index if dimension.kind == "flag" else 0
+                steps.append((turn, dimension.name, choice))
+    steps.sort(key=lambda step: step[0])
+    return [(name, choice) for _, name, choice in steps]
+
+
+def _near_the_best(history: History, dimensions: list[Dimension], *, most_changes: int) -> Iterator[Settings]:
+    if not dimensions:
+        return
+    rng = history.rng
+    while True:
+        two_leaders = rng.choices(history.ranking[:_STARTING_POINTS], k=2)
+        settings = dict(min(two_leaders, key=history.ranking.index).settings)
+        changes = rng.randint(1, min(most_changes, len(dimensions)))
+        for dimension in rng.sample(dimensions, changes):
+            present = dimension.choice_in(settings)
+            settings[dimension.name] = rng.choice([choice for choice in dimension.choices if choice != present])
+        yield settings
