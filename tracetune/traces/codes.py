@@ -97,3 +97,44 @@ COLLECTIVE_OPERATIONS = (
     *("Alltoall", "Alltoallv", "Alltoallw", "Allreduce", "Reduce", "Reduce_scatter", "Scan", "Exscan"),
     "Reduce_scatter_block",
 )
+
+
+class InstructionKind(IntEnum):
+    """What a machine instruction mainly does. Any of them may also load or store."""
+
+    OTHER = 0
+    MOVE = 1  # also plain loads and stores
+    INTEGER = 2  # adding, shifting, logic and comparing
+    INTEGER_MULTIPLY = 3
+    INTEGER_DIVIDE = 4
+    FLOAT_ADD = 5  # also subtracting, and the minimum and maximum
+    FLOAT_MULTIPLY = 6
+    FLOAT_MULTIPLY_ADD = 7
+    FLOAT_DIVIDE = 8
+    SQUARE_ROOT = 9
+    CONVERT = 10
+    SHUFFLE = 11  # moving or masking the lanes of a vector register
+    BRANCH = 12
+    CALL = 13
+    ATOMIC = 14
+    PAUSE = 15  # the hint of a spin loop
+
+
+class AccessPattern(IntEnum):
+    """How the address of a load or store changes from one iteration of its loop to the next."""
+
+    INVARIANT = 0
+    STRIDED = 1  # by the same amount each time, which may be the size of an element
+    INDIRECT = 2  # it depends on a value that the loop loads, as in a[index[i]]
+    CHASING = 3  # it depends on what this same load gave before, as in p = p->next
+    COMPUTED = 4  # in some other way, as by a hash or a random number
+
+
+class ChainKind(IntEnum):
+    """What the longest chain of dependent instructions does that runs from one iteration into the next."""
+
+    NONE = 0  # there is only the loop's counter
+    FLOAT_REDUCTION = 1  # a sum, product, minimum or maximum, which could be reordered at the price of its rounding
+    INTEGER_REDUCTION = 2
+    RECURRENCE = 3  # each value is computed from the one before
+    POINTER_CHASE = 4

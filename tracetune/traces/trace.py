@@ -9,7 +9,7 @@ from typing import get_type_hints
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.traces import tables
+from tracetune.traces import code_tables, tables
 from tracetune.traces.codes import ACTIVITIES, ROOT, Activity, LocationKind
 from tracetune.traces.schema import Table
 
@@ -62,6 +62,16 @@ class Trace:
     series: tables.Series
     reading_moments: tables.ReadingMoments
     readings: tables.Readings
+
+    processors: code_tables.Processors
+    modules: code_tables.Modules
+    lines: code_tables.Lines
+    functions: code_tables.Functions
+    instructions: code_tables.Instructions
+    loops: code_tables.Loops
+    accesses: code_tables.Accesses
+    remarks: code_tables.Remarks
+    samples: code_tables.Samples
 
     slots: tables.Slots
     blocks: tables.Blocks

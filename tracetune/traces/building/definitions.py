@@ -6,6 +6,7 @@ import numpy as np
 
 from tracetune.basics.arrays import Array, offsets_of
 from tracetune.traces import tables
+from tracetune.traces.code_tables import CODE_TABLES
 from tracetune.traces.codes import Activity, BuiltIn, CounterMode, LocationKind
 from tracetune.traces.schema import Table
 
@@ -34,6 +35,7 @@ class Definitions:
         self.regions: list[Record] = []
         self.communicators: list[Record] = []
         self.counters: list[Record] = []
+        self.code: list[Table] = []  # any of CODE_TABLES; the others are empty
         self.contexts: list[tuple[int, int]] = [(-1, BuiltIn.OUTSIDE)]
         self._members: list[Array] = []
         self._labels: dict[str, int] = {}
@@ -132,7 +134,9 @@ class Definitions:
         communicators = [
             record | {"first_member": first} for record, first in zip(self.communicators, first_members, strict=True)
         ]
+        code = {kind: kind.empty() for kind in CODE_TABLES} | {type(table): table for table in self.code}
         return [
+            *code.values(),
             tables.Machines.of_records(self.machines),
             tables.Processes.of_records(self.processes),
             tables.Regions.of_records(self.regions),

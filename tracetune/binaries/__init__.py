@@ -1,0 +1,1 @@
+"""What can be learnt from a binary without running it: its instructions, their lines, and its loops."""
