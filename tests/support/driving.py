@@ -7,19 +7,35 @@ from PySide6.QtWidgets import QApplication
 
 from tracetune.views.state.run import Run
 
-LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+LEFT = Qt.MouseButton.LeftButton
+PLAIN = Qt.KeyboardModifier.NoModifier
+_ON_THE_LABELS = 40  # an x in the timeline
 
 
 def show(window, *traces):
     for trace in traces:
-        window.add_run(Run(trace))
+        window.opener.add_run(Run(trace))
     window.settle()
     return window
 
 
+def choose_view(window, title):
+    next(action for action in window.menus.view.views.actions() if action.text() == title).trigger()
+    window.settle()
+
+
+def state(window):
+    return window.workspace.history.state
+
+
+def colour_of(window, region):
+    return window.workspace.current_view.colours.of(region)
+
+
 def rows(pane, parent=None, depth=0):
     """The tree as it is unfolded, as (indented name, first value, index)."""
-    model, parent = pane.model, parent or QModelIndex()
+    model = pane.model
+    parent = parent or QModelIndex()
     for row in range(model.rowCount(parent)):
         index = model.index(row, 0, parent)
         yield "  " * depth + index.data(), index.siblingAtColumn(1).data(), index
@@ -56,10 +72,10 @@ def press(window, key, modifiers=PLAIN):
 
 
 def point(window, ticks, location=0, depth=0):
-    """In the timeline; without a time, on the row's label."""
+    """A point on a location's row in the timeline. If `ticks` is None, it lies on the row's label."""
     geometry = window.timeline.canvas.layout_now()
     top, height = geometry.lanes.box_span(int(geometry.lanes.first_of(location)) + depth)
-    return QPoint(40 if ticks is None else int(geometry.x_of(ticks)), geometry.y_of(top) + height // 2)
+    return QPoint(_ON_THE_LABELS if ticks is None else int(geometry.x_of(ticks)), geometry.y_of(top) + height // 2)
 
 
 def click(window, where, modifiers=PLAIN):
@@ -77,7 +93,8 @@ def drag(window, start, end, modifiers=PLAIN, button=LEFT, widget=None):
 
 def turn_wheel(window, where, notches):
     viewport = window.timeline.canvas.viewport()
-    position, turn = QPointF(where), QPoint(0, 120 * notches)
+    position = QPointF(where)
+    turn = QPoint(0, 120 * notches)
     event = QWheelEvent(
         position,
         viewport.mapToGlobal(position),
@@ -94,12 +111,14 @@ def turn_wheel(window, where, notches):
 
 def colour_at(window, ticks, location=0, depth=0):
     """As 0xRRGGBB, near the top of the box, where no name is written."""
-    geometry, where = window.timeline.canvas.layout_now(), point(window, ticks, location, depth)
+    geometry = window.timeline.canvas.layout_now()
+    where = point(window, ticks, location, depth)
     top, _ = geometry.lanes.box_span(int(geometry.lanes.first_of(location)) + depth)
     picture = window.timeline.canvas.viewport().grab().toImage()
-    return QColor(picture.pixel(where.x(), geometry.y_of(top) + (0 if depth else 2))).rgb() & 0xFFFFFF
+    y = geometry.y_of(top) if depth else geometry.y_of(top) + 2
+    return QColor(picture.pixel(where.x(), y)).rgb() & 0xFFFFFF
 
 
 def zoom(window):
-    view = window.workspace.state.zoom
-    return view.start, view.end
+    shown = state(window).zoom
+    return shown.start, shown.end

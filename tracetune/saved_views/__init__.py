@@ -1,1 +1,4 @@
-"""Saved views: what the window shows, by name, so that it applies to any trace."""
+"""Saved views. A view describes what the window shows by names, so that it can be applied to any trace.
+
+Nothing here imports Qt: `extract` uses the same code as the window, also on a cluster's workers.
+"""

@@ -1,4 +1,4 @@
-"""The tables of one view for many traces."""
+"""Extracts the tables of one view from many traces, in parallel."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -24,7 +24,9 @@ from tracetune.basics.progress import Progress, silent
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.workers import worker_count
 from tracetune.saved_views import panes
-from tracetune.saved_views.binding import Binding, baseline_notes, bind
+from tracetune.saved_views.binding import baseline_notes, bind
+from tracetune.saved_views.bound_view import BoundView
+from tracetune.saved_views.panes import HistogramOptions, ScalingOptions, ValueRange
 from tracetune.saved_views.view import View
 from tracetune.traces.trace import Trace
 
@@ -39,14 +41,14 @@ class Extraction:
 
 
 @dataclass
-class _Part:
-    """One trace's share. It does not keep the trace open, since there may be thousands."""
+class _TraceResult:
+    """What one trace contributes. It holds no reference to the trace, because a batch may have thousands of them."""
 
     name: str
     tables: dict[str, Sheet]
     notes: list[str]
     efficiency: Efficiency
-    side: Side | None
+    comparison_side: Side | None
 
 
 def extract(
@@ -56,83 +58,134 @@ def extract(
     progress: Progress = silent,
     scheduler: str = "",
 ) -> Extraction:
-    result = Extraction()
+    """Return the view's tables, each with the rows of all traces. A trace that fails is recorded and left out.
 
-    def for_each(step: str, chosen: Sequence[Path], work: Callable[[Binding], R]) -> list[tuple[Path, R]]:
-        done, attempt = [], partial(_attempt, view, open_trace, work)
-        with executor_on(scheduler) if scheduler else ThreadPoolExecutor(worker_count()) as executor:
-            futures = [
-                executor.submit(partial(in_folder, str(Path.cwd()), attempt) if scheduler else attempt, path)
-                for path in chosen
-            ]
+    `scheduler` is the address of a dask scheduler. Without one, the traces are read on this machine's cores.
+    """
+    pool = _TracePool(view, open_trace, progress, scheduler)
+
+    # Histograms on a common scale need the range of every trace before the first of them can be counted.
+    ranges: list[ValueRange] = []
+    if "histogram" in view.panes and view.options(HistogramOptions).all_runs:
+        ranges_by_path = pool.map("Finding the common scale", panes.burst_range, paths)
+        paths = [path for path, _ in ranges_by_path]
+        ranges = [value_range for _, value_range in ranges_by_path]
+
+    results_by_path = pool.map("Extracting", partial(_analyse, histogram_ranges=ranges), paths)
+    results = [result for _, result in results_by_path]
+    _add_scaling_factors(results, view)
+
+    notes = []
+    sheets_by_table: dict[str, list[Sheet]] = defaultdict(list)
+    for path, result in results_by_path:
+        notes += [f"{path}: {note}" for note in result.notes]
+        for name, sheet in result.tables.items():
+            sheets_by_table[name].append(sheet.led_by("trace", str(path)))
+    notes += baseline_notes([result.name for result in results], view)
+    if comparisons := _compare_with_baseline(results, view):
+        sheets_by_table["comparison"] = comparisons
+
+    tables = {name: Sheet.joined(sheets) for name, sheets in sheets_by_table.items()}
+    return Extraction(tables, notes, pool.failures)
+
+
+@dataclass
+class _TracePool:
+    """Opens traces in parallel, binds the view to each, and collects the errors of those that fail."""
+
+    view: View
+    open_trace: Callable[[Path], Trace]
+    progress: Progress
+    scheduler: str
+    failures: list[TracetuneError] = field(default_factory=list)
+
+    def map(self, step: str, work: Callable[[BoundView], R], paths: Sequence[Path]) -> list[tuple[Path, R]]:
+        """Return each path for which `work` succeeded, with its result. `step` labels the progress."""
+        task = partial(_open_and_run, self.view, self.open_trace, work)
+        if self.scheduler:
+            task = partial(in_folder, str(Path.cwd()), task)
+
+        results = []
+        with executor_on(self.scheduler) if self.scheduler else ThreadPoolExecutor(worker_count()) as executor:
+            futures = [executor.submit(task, path) for path in paths]
             try:
-                for index, future in enumerate(futures):
-                    progress(step, index / len(chosen))
-                    outcome = (
-                        FileError(chosen[index], "its analysis killed the workers")
-                        if future.exception()
-                        else future.result()
-                    )
+                for index, (path, future) in enumerate(zip(paths, futures, strict=True)):
+                    self.progress(step, index / len(paths))
+                    # A task returns its errors, so an exception here means that the worker itself died.
+                    if future.exception():
+                        self.failures.append(FileError(path, "its analysis killed the workers"))
+                        continue
+                    outcome = future.result()
                     if isinstance(outcome, TracetuneError):
-                        result.failures.append(outcome)
+                        self.failures.append(outcome)
                     else:
-                        done.append((chosen[index], outcome))
+                        results.append((path, outcome))
             finally:
                 for future in futures:
                     future.cancel()
-        return done
-
-    ranges: list[panes.Range] = []
-    if "histogram" in view.panes and view.histogram.all_runs:
-        found = for_each("Finding the common scale", paths, panes.burst_range)
-        paths, ranges = [path for path, _ in found], [each for _, each in found]
-    parts = for_each("Extracting", paths, partial(_part, ranges=ranges))
-    pieces: dict[str, list[Sheet]] = defaultdict(list)
-    _add_scaling([part for _, part in parts], view)
-    for path, part in parts:
-        result.notes += [f"{path}: {note}" for note in part.notes]
-        for name, sheet in part.tables.items():
-            pieces[name].append(sheet.led_by("trace", str(path)))
-    result.notes += baseline_notes([part.name for _, part in parts], view)
-    order = panes.baseline_first([part.name for _, part in parts], view.comparison.baseline)
-    sides = [side for index in order if (side := parts[index][1].side)]
-    for side in sides[1:]:
-        pieces["comparison"].append(Comparison([sides[0], side]).sheet(outside=True).led_by("trace", side.source))
-    result.tables = {name: Sheet.joined(sheets) for name, sheets in pieces.items()}
-    return result
+        return results
 
 
-def _attempt(
-    view: View, open_trace: Callable[[Path], Trace], work: Callable[[Binding], R], path: Path
+def _open_and_run(
+    view: View, open_trace: Callable[[Path], Trace], work: Callable[[BoundView], R], path: Path
 ) -> R | TracetuneError:
+    """Return the result of `work` for one trace, or the error: one bad trace must not cost the others their results."""
     try:
         trace = open_trace(path)
-        return work(bind(view, aligned(trace) if view.align_clocks else trace))
+        if view.align_clocks:
+            trace = aligned(trace)
+        return work(bind(view, trace))
+    except FileError as error:
+        return error
     except TracetuneError as error:
-        return error if isinstance(error, FileError) else FileError(path, str(error))
-    except Exception as error:  # one bad trace must not cost the others their results
+        return FileError(path, str(error))
+    except Exception as error:
         return FileError(path, f"its analysis failed ({type(error).__name__}: {error})")
 
 
-def _part(shown: Binding, ranges: Sequence[panes.Range]) -> _Part:
-    trace, view, scope = shown.trace, shown.view, shown.selection.scope
+def _analyse(bound: BoundView, histogram_ranges: Sequence[ValueRange]) -> _TraceResult:
+    trace = bound.trace
+    view = bound.view
+    scope = bound.selection.scope
     efficiency = replayed_efficiency(trace, scope)
-    tables = {name: make(shown) for name, (pane, make) in panes.TABLES.items() if pane in view.panes}
+
+    tables = {table.name: table.make(bound) for table in panes.tables_of(view)}
     tables["findings"] = findings_sheet(run_findings(Study(trace, scope, efficiency)))
     if "histogram" in view.panes:
-        tables["histogram"] = panes.burst_histogram(shown, ranges).sheet()
-    if "scaling" in view.panes and view.scaling.whole_runs and scope.window is None:
+        tables["histogram"] = panes.burst_histogram(bound, histogram_ranges).sheet()
+    if "scaling" in view.panes and view.options(ScalingOptions).whole_runs and scope.window is None:
         efficiency = replayed_efficiency(trace, replace(scope, window=whole(trace)))
-    if {"efficiency", "scaling"} & set(view.panes):
+    if "efficiency" in view.panes or "scaling" in view.panes:
         tables["efficiency"] = reports.efficiency_sheet(Model([trace], [efficiency], None))
-    side = panes.comparison_side(shown, view.selection.metric) if "comparison" in view.panes else None
-    return _Part(trace.name, tables, [*trace.header.warnings, *shown.notes], efficiency, side)
+
+    side = panes.comparison_side(bound, view.selection.metric) if "comparison" in view.panes else None
+    notes = [*trace.header.warnings, *bound.notes]
+    return _TraceResult(trace.name, tables, notes, efficiency, side)
 
 
-def _add_scaling(parts: list[_Part], view: View) -> None:
-    model = scaled([], [part.efficiency for part in parts], view.scaling.kind)
-    for part, result in zip(parts, model.results, strict=True):
-        if sheet := part.tables.get("efficiency"):
-            sheet.columns |= {key: [result.values.get(key)] for key in SCALING_KEYS}
-            reasons = {key: result.unavailable[key] for key in (*FACTORS, "scaling") if key in result.unavailable}
-            sheet.columns |= {"scaling": [model.scaling], "unavailable": [reasons]}
+def _add_scaling_factors(results: list[_TraceResult], view: View) -> None:
+    """Complete each trace's `efficiency` table with the factors that depend on the other traces, such as speed-up."""
+    model = scaled([], [result.efficiency for result in results], view.options(ScalingOptions).kind)
+    for result, factors in zip(results, model.results, strict=True):
+        sheet = result.tables.get("efficiency")
+        if not sheet:
+            continue
+        for key in SCALING_KEYS:
+            sheet.columns[key] = [factors.values.get(key)]
+        reasons = {key: factors.unavailable[key] for key in (*FACTORS, "scaling") if key in factors.unavailable}
+        sheet.columns["scaling"] = [model.scaling]
+        sheet.columns["unavailable"] = [reasons]
+
+
+def _compare_with_baseline(results: list[_TraceResult], view: View) -> list[Sheet]:
+    """Return a sheet for each trace other than the baseline, or none if the view has no comparison."""
+    sides = []
+    for index in panes.baseline_first([result.name for result in results], view):
+        if side := results[index].comparison_side:
+            sides.append(side)
+
+    sheets = []
+    for side in sides[1:]:
+        comparison = Comparison([sides[0], side])
+        sheets.append(comparison.sheet(outside=True).led_by("trace", side.source))
+    return sheets

@@ -1,7 +1,8 @@
-"""View files, and the ready views that ship with the package."""
+"""Loads and saves view files, and finds the ready views that ship with the package."""
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -10,60 +11,102 @@ from tracetune.analyses.formulas.syntax import parse
 from tracetune.analyses.selection.scopes import check_locations
 from tracetune.basics.errors import FileError, UsageError, unknown_name
 from tracetune.basics.ranges import parse_window
-from tracetune.basics.toml_files import read_toml, write_toml
+from tracetune.basics.toml_files import from_plain, write_toml
+from tracetune.saved_views.file_schema import ViewFile, from_file_content, to_file_content
+from tracetune.saved_views.upgrades import present_version, read_upgraded
 from tracetune.saved_views.view import View
 
-VERSION = 1
+# The files in the folder `ready`, in the order of the Views menu.
 READY_VIEWS = (
-    *("overview", "load-balance", "waits", "useful-duration", "ipc", "cache", "mpi-call-sites", "messages"),
-    *("openmp", "iterations", "scaling", "comparison"),
+    "overview",
+    "load-balance",
+    "waits",
+    "useful-duration",
+    "ipc",
+    "cache",
+    "mpi-call-sites",
+    "messages",
+    "openmp",
+    "iterations",
+    "scaling",
+    "comparison",
 )
 _COLOUR = re.compile("#[0-9a-fA-F]{6}")
 
 ViewLike = View | str | PathLike[str]
 
 
-def load_view(given: ViewLike) -> View:
-    """A file, or the name of a ready view."""
-    if isinstance(given, View):
-        return given
-    path = Path(given).expanduser()
-    if not path.is_file() and path.name == str(given) and not path.suffix:
-        name = str(given).lower().replace("_", "-").replace(" ", "-")
-        if name not in READY_VIEWS:
-            raise FileError(path, f"no such file, and {unknown_name('ready view', name, READY_VIEWS)}")
-        path = Path(__file__).with_name("ready") / f"{name}.toml"
-    view = read_toml(path, View, "view", VERSION)
+def load_view(source: ViewLike) -> View:
+    """Return the view in a file, or the ready view of that name. The paths of its runs come back absolute."""
+    if isinstance(source, View):
+        return source
+    path = _find_file(source)
+    content = read_upgraded(path)
+    try:
+        view = from_file_content(from_plain(ViewFile, content))
+    except UsageError as error:
+        raise FileError(path, str(error)) from None
     _check(view, path)
-    runs = tuple(os.path.normpath(path.absolute().parent / Path(run).expanduser()) for run in view.runs)
-    return replace(view, title=view.title or path.stem, runs=runs, panes=tuple(dict.fromkeys(view.panes)))
+    folder = path.absolute().parent
+    runs = tuple(os.path.normpath(folder / Path(run).expanduser()) for run in view.runs)
+    distinct_panes = tuple(dict.fromkeys(view.panes))
+    return replace(view, title=view.title or path.stem, runs=runs, panes=distinct_panes)
 
 
 def save_view(view: View, path: Path) -> None:
-    """Runs under the file's folder are named from there, so that the folder can be moved as a whole."""
+    """Write a view file. Runs below the file's folder get relative paths, so that the folder can be moved."""
     folder = path.absolute().parent
-    runs = [Path(run).absolute() for run in view.runs]
-    named = tuple(str(run.relative_to(folder) if run.is_relative_to(folder) else run) for run in runs)
-    write_toml(path, replace(view, runs=named), VERSION, "A tracetune view: tracetune TRACE --view THIS_FILE")
+    runs = []
+    for run in view.runs:
+        run_path = Path(run).absolute()
+        if run_path.is_relative_to(folder):
+            run_path = run_path.relative_to(folder)
+        runs.append(str(run_path))
+    content = to_file_content(replace(view, runs=tuple(runs)))
+    write_toml(path, content, present_version(), "A tracetune view: tracetune TRACE --view THIS_FILE")
+
+
+def _find_file(source: str | PathLike[str]) -> Path:
+    """A bare word, without a folder or an ending, names a ready view, unless there is a file of that name."""
+    path = Path(source).expanduser()
+    is_bare_word = path.name == str(source) and not path.suffix
+    if path.is_file() or not is_bare_word:
+        return path
+    name = str(source).lower().replace("_", "-").replace(" ", "-")
+    if name not in READY_VIEWS:
+        raise FileError(path, f"no such file, and {unknown_name('ready view', name, READY_VIEWS)}")
+    return Path(__file__).with_name("ready") / f"{name}.toml"
 
 
 def _check(view: View, path: Path) -> None:
-    """What is wrong whatever the trace. A metric's key need not be a formula, so those wait for one."""
-    chosen = view.selection
-    checks = [(f"formulas.{name}", parse, text) for name, text in view.formulas.items()]
-    for where, check, text in [
-        *checks,
-        *((f"selection.{key}", parse_window, getattr(chosen, key)) for key in ("window", "zoom")),
-        *((f"selection.{key}", check_locations, getattr(chosen, key)) for key in ("locations", "focus")),
-    ]:
+    """Raise for what would be wrong with any trace.
+
+    Options that name a metric are left until the view is bound to a trace, because the key of one of a trace's
+    metrics need not parse as a formula.
+    """
+
+    def check_syntax(key: str, text: str, parser: Callable[[str], object]) -> None:
         try:
-            if text or check is parse:
-                check(text)
+            parser(text)
         except UsageError as error:
-            raise FileError(path, f"{where}: {error}") from None
-    for name, colour in view.colours.items():
+            raise FileError(path, f"{key}: {error}") from None
+
+    for name, formula in view.formulas.items():
+        check_syntax(f"formulas.{name}", formula, parse)
+
+    selection = view.selection
+    if selection.window:
+        check_syntax("selection.window", selection.window, parse_window)
+    if selection.zoom:
+        check_syntax("selection.zoom", selection.zoom, parse_window)
+    if selection.locations:
+        check_syntax("selection.locations", selection.locations, check_locations)
+    if selection.focus:
+        check_syntax("selection.focus", selection.focus, check_locations)
+
+    for region, colour in view.colours.items():
         if not _COLOUR.fullmatch(colour):
-            raise FileError(path, f'colours.{name} must be like "#4c8fe0"')
+            raise FileError(path, f'colours.{region} must be like "#4c8fe0"')
     if any(not name.strip() or "`" in name for name in view.formulas):
         raise FileError(path, "a formula needs a name, and one without backticks")
     if any("\0" in run for run in view.runs) or view.shown_run > len(view.runs):

@@ -1,124 +1,269 @@
-"""What each pane of a view shows. The window draws these results, and a batch writes them."""
+"""The table of panes, `PANES`, which is at the end of this file, and the options that its rows declare.
 
-from collections.abc import Callable, Sequence
+The Panes menu, the layout, the names and tables of a view file, `extract`, the report, snapshots and remote control
+all follow from that table. To add a pane, write its widget in `views/panes`, and add a row.
 
-import numpy as np
+The functions here pass a pane's options on to the analysis that has its numbers. The widget and `extract` call the
+same function, which is why the window and a batch always agree.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from tracetune.analyses.aggregate.profile import Profile
-from tracetune.analyses.catalogue.metrics import find_metric
+from tracetune.analyses.catalogue.metrics import find_metric, metrics_of
 from tracetune.analyses.charts import bursts, call_series, histogram, messages, over_time, source
 from tracetune.analyses.selection.selection import whole
 from tracetune.analyses.sheets.comparison import Side, side_of
-from tracetune.analyses.sheets.reports import plain_values
-from tracetune.analyses.trees.base import TOP, Tree
-from tracetune.analyses.trees.call_trees import Flat, TopDown
-from tracetune.analyses.trees.metric_tree import MetricTree
-from tracetune.analyses.trees.system_tree import SystemTree
 from tracetune.basics.sheet import Sheet
-from tracetune.saved_views.binding import Binding, formula_metrics, metric_in, scatter_axes
+from tracetune.saved_views import tree_sheets
+from tracetune.saved_views.bound_view import BoundView, metric_in
+from tracetune.saved_views.pane_kind import Area, PaneKind, Table
+from tracetune.saved_views.view import PaneOptions, View, formula_option, number_option
+from tracetune.traces.trace import Trace
 
-Range = tuple[float, float]
-
-
-def burst_range(shown: Binding) -> Range:
-    return histogram.value_range(shown.trace, shown.selection.scope, shown.metric(shown.view.histogram.value))
-
-
-def burst_histogram(shown: Binding, ranges: Sequence[Range] = ()) -> histogram.Histogram:
-    """`ranges` are those of all runs that share its scale."""
-    options = shown.view.histogram
-    metric = shown.metric(options.value)
-    edges = histogram.bin_edges(
-        ranges or [burst_range(shown)], options.bins, histogram.scale_for(metric, options.scale)
-    )
-    colour = shown.metric(options.colour) if options.colour else None
-    return histogram.histogram(shown.trace, shown.selection.scope, metric, edges, colour)
+ValueRange = tuple[float, float]  # the lowest and the highest value
 
 
-def burst_scatter(shown: Binding) -> bursts.Scatter:
-    across, up = map(shown.metric, scatter_axes(shown.trace, shown.view))
-    return bursts.scatter(shown.trace, shown.selection.scope, across, up)
+# Calls
 
 
-def activity(shown: Binding) -> over_time.Curves:
-    """Over what the timeline shows."""
-    trace, options, scope = shown.trace, shown.view.activity, shown.selection.scope
-    metric, view = shown.metric(options.value) if options.value else None, shown.zoom or whole(trace)
-    return over_time.curves(trace, metric, scope.location_mask(trace), view, options.steps)
+@dataclass(frozen=True)
+class CallOptions(PaneOptions):
+    mode: Literal["top-down", "bottom-up", "flat"] = "top-down"
 
 
-def series(shown: Binding) -> call_series.CallSeries | None:
-    return call_series.call_series(shown.trace, shown.selection, shown.metric(shown.view.series.value))
+def _calls_sheet(bound: BoundView) -> Sheet:
+    if bound.view.options(CallOptions).mode == "top-down":
+        return tree_sheets.top_down_sheet(bound)
+    return tree_sheets.flat_sheet(bound)
 
 
-def source_lines(shown: Binding) -> source.Lines:
-    profile = Profile(shown.trace, shown.selection.focused_scope)
-    return source.by_line(profile, find_metric(shown.trace, shown.selection.metric))
+# Scaling
 
 
-def comparison_side(shown: Binding, metric: str) -> Side:
-    """A run that lacks the metric has no values, and is never compared by another."""
-    return side_of(
-        shown.trace, shown.selection.scope, metric_in(shown.trace, shown.view, metric), shown.view.comparison.per_thread
-    )
+@dataclass(frozen=True)
+class ScalingOptions(PaneOptions):
+    kind: Literal["auto", "strong", "weak"] = "auto"
+    whole_runs: bool = False
 
 
-def baseline_first(names: Sequence[str], baseline: str) -> list[int]:
-    return sorted(range(len(names)), key=lambda index: names[index] != baseline)
+# Histogram
 
 
-def _tree_sheet(shown: Binding, tree: Tree, key: str, with_inclusive: bool = False) -> Sheet:
-    """Every row that has anything, named by the way to it."""
-    numbers, rows = tree.numbers(Profile(shown.trace, shown.selection.scope), shown.selection), []
-    waiting: list[tuple[int, str, np.ndarray | None]] = [(TOP, "", None)]
-    while waiting:
-        node, name, values = waiting.pop()
-        if values is not None:
-            rows.append((name, values))
-        if tree.has_children(node):
-            below = numbers.below(node)
-            both = np.concatenate([below.expanded, below.collapsed]).T
-            children = zip(tree.children(node), both, below.present, strict=True)
-            prefix = "" if node == TOP else f"{name}/"
-            waiting += reversed(
-                [(child, prefix + tree.label(child), own) for child, own, present in children if present]
-            )
-    sheet, count = Sheet({key: [name for name, _ in rows]}), len(numbers.columns)
-    table = np.array([values for _, values in rows]).reshape(-1, 2 * count).T
-    for index, metric in enumerate(numbers.columns):
-        sheet.add(metric.column, plain_values(metric, table[index]), metric.show)
-        if with_inclusive and index == 0:
-            sheet.add(f"{metric.column}_inclusive", plain_values(metric, table[count]), metric.show)
-    return sheet
+@dataclass(frozen=True)
+class HistogramOptions(PaneOptions):
+    value: str = formula_option("duration")
+    colour: str = formula_option("")
+    bins: int = number_option(48, least=2, most=1000)
+    scale: Literal["auto", "linear", "log"] = "auto"
+    all_runs: bool = False
 
 
-def _calls(shown: Binding) -> Sheet:
-    formulas = formula_metrics(shown.trace, shown.view)
-    if shown.view.calls.mode == "top-down":
-        return _tree_sheet(shown, TopDown(shown.trace, formulas), "callpath", with_inclusive=True)
-    return _tree_sheet(shown, Flat(shown.trace, formulas), "region")
+def burst_range(bound: BoundView) -> ValueRange:
+    """Return the range of the values that the histogram of this run counts."""
+    metric = bound.metric_over_time(bound.view.options(HistogramOptions).value)
+    return histogram.value_range(bound.trace, bound.selection.scope, metric)
 
 
-def _metrics(shown: Binding) -> Sheet:
-    tree, profile = (
-        MetricTree(shown.trace, formula_metrics(shown.trace, shown.view)),
-        Profile(shown.trace, shown.selection.scope),
-    )
-    sheet = Sheet({"metric": [metric.column for metric in tree.metrics]})
-    sheet.add("value", [profile.total(metric) for metric in tree.metrics])
-    sheet.add("unavailable", [metric.unavailable or None for metric in tree.metrics])
-    return sheet
+def burst_histogram(bound: BoundView, ranges: Sequence[ValueRange] = ()) -> histogram.Histogram:
+    """Return the histogram of one run. To give several runs the same bins, pass the `burst_range` of them all."""
+    options = bound.view.options(HistogramOptions)
+    metric = bound.metric_over_time(options.value)
+    scale = histogram.scale_for(metric, options.scale)
+    edges = histogram.bin_edges(ranges or [burst_range(bound)], options.bins, scale)
+    colour = bound.metric_over_time(options.colour) if options.colour else None
+    return histogram.histogram(bound.trace, bound.selection.scope, metric, edges, colour)
 
 
-# By table: the pane that it belongs to, and how to make it for one run.
-TABLES: dict[str, tuple[str, Callable[[Binding], Sheet]]] = {
-    "metrics": ("metrics", _metrics),
-    "calls": ("calls", _calls),
-    "system": ("system", lambda shown: _tree_sheet(shown, SystemTree(shown.trace), "location")),
-    "scatter": ("scatter", lambda shown: burst_scatter(shown).sheet()),
-    "messages": ("messages", lambda shown: messages.traffic(shown.trace, shown.selection).matrix_sheet()),
-    "message_sizes": ("messages", lambda shown: messages.traffic(shown.trace, shown.selection).sizes_sheet()),
-    "activity": ("activity", lambda shown: activity(shown).sheet()),
-    "series": ("series", lambda shown: found.sheet() if (found := series(shown)) else Sheet()),
-    "source": ("source", lambda shown: source_lines(shown).sheet()),
-}
+# Scatter
+
+
+@dataclass(frozen=True)
+class ScatterOptions(PaneOptions):
+    x: str = formula_option("duration")
+    y: str = formula_option("")
+
+    def axes(self, trace: Trace) -> tuple[str, str]:
+        """Return the formulas of both axes. An empty `y` means IPC, or the process in a trace without counters."""
+        if self.y:
+            return self.x, self.y
+        if metrics_of(trace)["ipc"].unavailable:
+            return self.x, "process"
+        return self.x, "ipc"
+
+    def formulas(self, trace: Trace) -> list[str]:
+        return [text for text in self.axes(trace) if text]
+
+
+def burst_scatter(bound: BoundView) -> bursts.Scatter:
+    x, y = bound.view.options(ScatterOptions).axes(bound.trace)
+    return bursts.scatter(bound.trace, bound.selection.scope, bound.metric_over_time(x), bound.metric_over_time(y))
+
+
+# Messages
+
+
+@dataclass(frozen=True)
+class MessageOptions(PaneOptions):
+    value: Literal["bytes", "messages", "waiting"] = "bytes"
+
+
+def traffic(bound: BoundView) -> messages.Traffic:
+    return messages.traffic(bound.trace, bound.selection)
+
+
+# Activity
+
+
+@dataclass(frozen=True)
+class ActivityOptions(PaneOptions):
+    value: str = formula_option("")  # if empty, all activities are stacked
+    steps: int = number_option(400, least=1, most=100_000)
+
+
+def activity(bound: BoundView) -> over_time.Curves:
+    """Return the curves over the timeline's zoom. Of the filter, only the locations apply."""
+    options = bound.view.options(ActivityOptions)
+    metric = bound.metric_over_time(options.value) if options.value else None
+    locations = bound.selection.scope.location_mask(bound.trace)
+    window = bound.zoom or whole(bound.trace)
+    return over_time.curves(bound.trace, metric, locations, window, options.steps)
+
+
+# Series
+
+
+@dataclass(frozen=True)
+class SeriesOptions(PaneOptions):
+    value: str = formula_option("time")
+
+
+def series(bound: BoundView) -> call_series.CallSeries | None:
+    metric = bound.metric_over_time(bound.view.options(SeriesOptions).value)
+    return call_series.call_series(bound.trace, bound.selection, metric)
+
+
+def _series_sheet(bound: BoundView) -> Sheet:
+    calls = series(bound)
+    return calls.sheet() if calls else Sheet()
+
+
+# Source
+
+
+def source_lines(bound: BoundView) -> source.Lines:
+    profile = Profile(bound.trace, bound.selection.focused_scope)
+    return source.by_line(profile, find_metric(bound.trace, bound.selection.metric))
+
+
+# Comparison
+
+
+@dataclass(frozen=True)
+class ComparisonOptions(PaneOptions):
+    baseline: str = ""
+    per_thread: bool = False
+    align_at: str = ""  # the region at which the Timelines pane lines the runs up
+    only: tuple[str, ...] = ()  # while one of these runs is shown, the window compares it with the rest of them only
+
+
+def comparison_side(bound: BoundView, metric_text: str) -> Side:
+    """Return one run's side of a comparison. A run that lacks the metric has no values; no other metric stands in."""
+    metric = metric_in(bound.trace, bound.view, metric_text)
+    return side_of(bound.trace, bound.selection.scope, metric, bound.view.options(ComparisonOptions).per_thread)
+
+
+def baseline_first(run_names: Sequence[str], view: View) -> list[int]:
+    """Return the indices of the runs, with that of the view's baseline moved to the front."""
+    baseline = view.options(ComparisonOptions).baseline
+    return sorted(range(len(run_names)), key=lambda index: run_names[index] != baseline)
+
+
+# Timeline
+
+
+@dataclass(frozen=True)
+class TimelineOptions(PaneOptions):
+    colour: Literal["regions", "waits", "metric"] = "regions"
+    messages: bool = True
+    critical_path: bool = False
+    stacks: bool = False
+    sort: bool = False
+
+
+# The rows are in the order of the Panes menu, which is also the order on screen within each area.
+# The tables `efficiency`, `histogram` and `comparison` relate the runs to each other, so batch.py makes them.
+_ROWS = (
+    PaneKind("Runs", "tracetune.views.panes.runs_pane.RunsPane", area=Area.SIDE),
+    PaneKind("Findings", "tracetune.views.panes.findings_pane.FindingsPane", area=Area.SIDE),
+    PaneKind("Details", "tracetune.views.panes.details_pane.DetailsPane", area=Area.SIDE),
+    PaneKind("Efficiency", "tracetune.views.panes.efficiency_pane.EfficiencyPane", area=Area.TOP),
+    PaneKind(
+        "Metrics",
+        "tracetune.views.trees.pane.MetricPane",
+        width=1.15,
+        tables=(Table("metrics", tree_sheets.metrics_sheet),),
+    ),
+    PaneKind(
+        "Calls",
+        "tracetune.views.trees.pane.CallPane",
+        options=CallOptions,
+        tables=(Table("calls", _calls_sheet),),
+    ),
+    PaneKind(
+        "System",
+        "tracetune.views.trees.pane.SystemPane",
+        width=0.95,
+        tables=(Table("system", tree_sheets.system_sheet),),
+    ),
+    PaneKind("Scaling", "tracetune.views.panes.scaling_pane.ScalingPane", width=4, options=ScalingOptions),
+    PaneKind("Histogram", "tracetune.views.panes.histogram_pane.HistogramPane", options=HistogramOptions),
+    PaneKind(
+        "Scatter",
+        "tracetune.views.panes.scatter_pane.ScatterPane",
+        options=ScatterOptions,
+        tables=(Table("scatter", lambda bound: burst_scatter(bound).sheet(), in_report=False),),
+    ),
+    PaneKind(
+        "Messages",
+        "tracetune.views.panes.messages_pane.MessagesPane",
+        width=3,
+        options=MessageOptions,
+        tables=(
+            Table("messages", lambda bound: traffic(bound).matrix_sheet()),
+            Table("message_sizes", lambda bound: traffic(bound).sizes_sheet()),
+        ),
+    ),
+    PaneKind(
+        "Activity",
+        "tracetune.views.panes.activity_pane.ActivityPane",
+        options=ActivityOptions,
+        tables=(Table("activity", lambda bound: activity(bound).sheet(), in_report=False),),
+    ),
+    PaneKind(
+        "Series",
+        "tracetune.views.panes.series_pane.SeriesPane",
+        options=SeriesOptions,
+        tables=(Table("series", _series_sheet),),
+    ),
+    PaneKind(
+        "Source",
+        "tracetune.views.panes.source_pane.SourcePane",
+        tables=(Table("source", lambda bound: source_lines(bound).sheet()),),
+    ),
+    PaneKind("Comparison", "tracetune.views.panes.comparison_pane.ComparisonPane", options=ComparisonOptions),
+    PaneKind("Timeline", "tracetune.views.timeline.pane.TimelinePane", area=Area.BOTTOM, options=TimelineOptions),
+    PaneKind("Timelines", "tracetune.views.panes.timelines_pane.TimelinesPane", area=Area.BOTTOM),
+)
+PANES = {kind.key: kind for kind in _ROWS}
+
+
+def tables_of(view: View) -> list[Table]:
+    """Return the tables of the panes that a view shows."""
+    tables: list[Table] = []
+    for kind in PANES.values():
+        if kind.key in view.panes:
+            tables += kind.tables
+    return tables

@@ -1,21 +1,52 @@
-"""A view and its parts. The fields are the keys of the file; docs/views.md describes them."""
+"""A view: which panes are shown, with which options, formulas, colours and selection. See docs/views.md."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field, fields, replace
+from typing import Self, TypeVar
 
-PaneKey = Literal[
-    "efficiency", "metrics", "calls", "system", "scaling", "histogram", "scatter", "messages", "activity", "series",
-    "source", "comparison", "timelines", "timeline",
-]  # fmt: skip
-PROFILE_PANES: tuple[PaneKey, ...] = ("efficiency", "metrics", "calls", "system", "timeline")
+from tracetune.traces.trace import Trace
+
+# The panes that the window starts with, and that a view shows if it names none.
+PROFILE_PANES = ("efficiency", "metrics", "calls", "system", "timeline")
 
 
-def between(low: int, high: int, default: int) -> int:
-    return field(default=default, metadata={"range": (low, high)})
+def number_option(default: int, *, least: int, most: int) -> int:
+    """Declare a whole-number field. A file whose value lies outside the bounds is refused."""
+    return field(default=default, metadata={"range": (least, most)})
+
+
+def formula_option(default: str) -> str:
+    """Declare a field that holds a formula, or the name of one of the view's formulas."""
+    return field(default=default, metadata={"is_formula": True})
+
+
+@dataclass(frozen=True)
+class PaneOptions:
+    """The base class of a pane's options. Each field is a key of that pane's table in the view file.
+
+    Every field needs a default, which is what a file gets that was written before the field existed.
+    """
+
+    def formulas(self, trace: Trace) -> list[str]:
+        """Return the formulas that the pane evaluates on this trace."""
+        return [text for text in self._formula_fields().values() if text]
+
+    def without_formulas(self, names: set[str]) -> Self:
+        """Return a copy in which each option that names one of these formulas is back at its default."""
+        defaults = type(self)()
+        changes = {key: getattr(defaults, key) for key, text in self._formula_fields().items() if text in names}
+        return replace(self, **changes)
+
+    def _formula_fields(self) -> dict[str, str]:
+        return {option.name: getattr(self, option.name) for option in fields(self) if "is_formula" in option.metadata}
+
+
+Options = TypeVar("Options", bound=PaneOptions)
 
 
 @dataclass(frozen=True)
 class SelectionOptions:
+    """The selection and the zoom as text, in the notation of the command line. Empty text means "not set"."""
+
     metric: str = "time"
     callpath: tuple[str, ...] | None = None
     rooted: bool = True
@@ -27,92 +58,43 @@ class SelectionOptions:
 
 
 @dataclass(frozen=True)
-class CallOptions:
-    mode: Literal["top-down", "bottom-up", "flat"] = "top-down"
+class ViewHeader:
+    """The keys of a view file that belong to no single pane."""
 
-
-@dataclass(frozen=True)
-class TimelineOptions:
-    colour: Literal["regions", "waits", "metric"] = "regions"
-    messages: bool = True
-    critical_path: bool = False
-    stacks: bool = False
-    sort: bool = False
-
-
-@dataclass(frozen=True)
-class ScalingOptions:
-    kind: Literal["auto", "strong", "weak"] = "auto"
-    whole_runs: bool = False
-
-
-@dataclass(frozen=True)
-class HistogramOptions:
-    value: str = "duration"
-    colour: str = ""
-    bins: int = between(2, 1000, 48)
-    scale: Literal["auto", "linear", "log"] = "auto"
-    all_runs: bool = False
-
-
-@dataclass(frozen=True)
-class ScatterOptions:
-    x: str = "duration"
-    y: str = ""
-
-
-@dataclass(frozen=True)
-class MessageOptions:
-    value: Literal["bytes", "messages", "waiting"] = "bytes"
-
-
-@dataclass(frozen=True)
-class ActivityOptions:
-    value: str = ""
-    steps: int = between(1, 100_000, 400)
-
-
-@dataclass(frozen=True)
-class SeriesOptions:
-    value: str = "time"
-
-
-@dataclass(frozen=True)
-class ComparisonOptions:
-    baseline: str = ""
-    per_thread: bool = False
-    align_at: str = ""
-    only: tuple[str, ...] = ()  # of the open runs, while one of these is shown
-
-
-@dataclass(frozen=True)
-class View:
     title: str = ""
     about: str = ""
-    panes: tuple[PaneKey, ...] = PROFILE_PANES
+    panes: tuple[str, ...] = PROFILE_PANES
     runs: tuple[str, ...] = ()
-    shown_run: int = between(0, 100_000, 0)
+    shown_run: int = number_option(0, least=0, most=100_000)  # counts from 1; with 0, the last run is shown
     align_clocks: bool = False
     formulas: dict[str, str] = field(default_factory=dict)
     colours: dict[str, str] = field(default_factory=dict)
     source_paths: dict[str, str] = field(default_factory=dict)
     selection: SelectionOptions = SelectionOptions()
-    calls: CallOptions = CallOptions()
-    timeline: TimelineOptions = TimelineOptions()
-    scaling: ScalingOptions = ScalingOptions()
-    histogram: HistogramOptions = HistogramOptions()
-    scatter: ScatterOptions = ScatterOptions()
-    messages: MessageOptions = MessageOptions()
-    activity: ActivityOptions = ActivityOptions()
-    series: SeriesOptions = SeriesOptions()
-    comparison: ComparisonOptions = ComparisonOptions()
 
 
-def with_formulas(view: View, formulas: dict[str, str]) -> View:
-    """An option that names a formula which is no longer there gets its default."""
-    gone, changes = view.formulas.keys() - formulas.keys(), dict[str, Any]()
-    for pane in ("selection", "histogram", "scatter", "activity", "series"):
-        options = getattr(view, pane)
-        stale = [key for key in ("metric", "value", "colour", "x", "y") if getattr(options, key, None) in gone]
-        changes[pane] = replace(options, **{key: getattr(type(options)(), key) for key in stale})
-    return replace(view, formulas=formulas, **changes)
+@dataclass(frozen=True)
+class View(ViewHeader):
+    """A whole view. A pane's options are looked up by their class, as in `view.options(HistogramOptions).bins`."""
+
+    # Options that are at their defaults are left out, so that views which show the same compare as equal.
+    changed_options: dict[type[PaneOptions], PaneOptions] = field(default_factory=dict)
+
+    def options(self, options_class: type[Options]) -> Options:
+        options = self.changed_options.get(options_class)
+        return options if isinstance(options, options_class) else options_class()
+
+    def with_options(self, *pane_options: PaneOptions) -> "View":
+        """Return a copy in which these options take the place of those of the same classes."""
+        merged = self.changed_options | {type(options): options for options in pane_options}
+        changed = {options_class: options for options_class, options in merged.items() if options != options_class()}
+        return replace(self, changed_options=changed)
+
+    def with_formulas(self, formulas: dict[str, str]) -> "View":
+        """Return a copy with these formulas. An option that names a removed formula goes back to its default."""
+        removed = self.formulas.keys() - formulas.keys()
+        selection = self.selection
+        if selection.metric in removed:
+            selection = replace(selection, metric=SelectionOptions().metric)
+        pane_options = [options.without_formulas(removed) for options in self.changed_options.values()]
+        return replace(self, formulas=formulas, selection=selection).with_options(*pane_options)

@@ -1,1 +1,1 @@
-"""Qt widgets, and the workspace that they share."""
+"""Qt widgets, and the models that they share."""

@@ -1,3 +1,5 @@
+"""Opening, exporting and closing runs, and what the window remembers."""
+
 import gc
 import weakref
 
@@ -8,6 +10,7 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QDialog, QLabel
 
+from tests.support import driving
 from tests.support.archives import converted, copy_of_demo
 from tests.support.driving import LEFT, PLAIN, click_row, lines, press, rows, show
 from tracetune.analyses.selection.selection import Scope, Window
@@ -24,26 +27,30 @@ def test_dropping_opens_the_good_and_names_the_bad(window, tmp_path, jacobi):
     window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, data, LEFT, PLAIN))
     window.settle()
     assert window.windowTitle() == "jacobi_2 – tracetune"
-    assert window.banner.isVisible() and "notes.txt: not a trace" in window.banner.label.text()
+    assert window.banner.isVisible()
+    assert "notes.txt: not a trace" in window.banner.label.text()
 
 
 def test_opening_shows_progress_and_can_be_cancelled(window, tmp_path, qtbot, jacobi):
-    window.open_paths([copy_of_demo(tmp_path), jacobi[1].source])
+    window.opener.open_paths([copy_of_demo(tmp_path), jacobi[1].source])
     qtbot.waitUntil(lambda: "Reading" in window.loader.label.text())
     assert window.loader.isVisible()
     window.loader.cancel_button.click()
     window.settle()
-    assert (window.workspace.runs, window.loader.isVisible(), window.banner.isVisible()) == ([], False, False)
+    assert list(window.workspace.runs) == []
+    assert not window.loader.isVisible()
+    assert not window.banner.isVisible()
 
 
 def test_a_dialog_asks_for_the_columns_of_an_unknown_table(window, tmp_path):
     with h5py.File(tmp_path / "own.h5", "w") as file:
         file["log"] = np.array([(b"solve", 1, 4)], [("name", "S8"), ("von", "i8"), ("bis", "i8")])
-    window.open_paths([tmp_path / "own.h5"])
+    window.opener.open_paths([tmp_path / "own.h5"])
     window.settle()
     dialog = window.findChild(ColumnsDialog)
     accept = dialog.buttons.button(dialog.buttons.StandardButton.Open)
-    assert (dialog.roles["name"].currentText(), accept.isEnabled()) == ("name", False)
+    assert dialog.roles["name"].currentText() == "name"
+    assert not accept.isEnabled()
     for box, text in [(dialog.roles["start"], "von"), (dialog.roles["end"], "bis"), (dialog.unit, "ms")]:
         box.setCurrentText(text)
     accept.click()
@@ -52,9 +59,9 @@ def test_a_dialog_asks_for_the_columns_of_an_unknown_table(window, tmp_path):
 
 
 def test_the_filtered_part_is_exported(window, tmp_path, jacobi, monkeypatch):
-    monkeypatch.setattr("tracetune.app.gui.menus.ask_where_to_save", lambda *_: tmp_path / "part.json")
-    show(window, jacobi[4]).workspace.filter(Scope(locations=frozenset({1})))
-    window.menus.save_part.trigger()
+    monkeypatch.setattr("tracetune.app.gui.file_menu.ask_where_to_save", lambda *_: tmp_path / "part.json")
+    show(window, jacobi[4]).workspace.selector.filter(Scope(locations=frozenset({1})))
+    window.menus.file.save_part.trigger()
     window.settle()
     assert converted(tmp_path / "part.json").processes.name == ["MPI Rank 1"]
     assert window.status.notice.text().startswith("Saved")
@@ -65,34 +72,47 @@ def test_a_damaged_trace_shows_its_warning(window, tmp_path):
     (demo / "traces" / "1.evt").unlink()
     show(window, converted(demo))
     assert "traces/1.evt is missing" in window.banner.label.text()
-    assert "No receive is recorded" in window.details.browser.toPlainText()
+    assert "No receive is recorded" in window.panes["details"].browser.toPlainText()
 
 
 def test_closing_the_last_run_frees_it_and_shows_the_welcome(window, jacobi):
     show(window, converted(jacobi[2].source))
     click_row(window, window.calls, "sweep")
-    trace = weakref.ref(window.workspace.trace)
+    trace = weakref.ref(window.workspace.history.trace)
     press(window, "w", Qt.KeyboardModifier.ControlModifier)
     gc.collect()
-    assert (trace(), window.welcome.isVisible(), window.timeline.isVisible()) == (None, True, False)
+    assert trace() is None
+    assert window.welcome.isVisible()
+    assert not window.timeline.isVisible()
     show(window, jacobi[2])
-    assert (window.welcome.isVisible(), window.timeline.isVisible()) == (False, True)
+    assert not window.welcome.isVisible()
+    assert window.timeline.isVisible()
 
 
 def test_layout_and_recent_files_are_remembered(qtbot, tmp_path, jacobi, monkeypatch):
     trace = converted(copy_of_demo(tmp_path))
     monkeypatch.setattr("tracetune.app.gui.settings.settings_folder", lambda: tmp_path)
-    windows = []
-    for _ in range(2):
-        windows.append(window := MainWindow(Settings()))
+
+    def start():
+        window = MainWindow(Settings())
         qtbot.addWidget(window)
         window.show()
-        assert window.recent_paths() == [trace.source] * (len(windows) - 1)
-        show(window, trace)
-        assert window.details.isVisible() == (len(windows) == 1)
-        assert window.timeline.isVisible()
-        window.details.close()
-        window.close()
+        return window
+
+    first = start()
+    assert first.recent_paths() == []
+    show(first, trace)
+    assert first.panes["details"].isVisible()
+    assert first.timeline.isVisible()
+    first.panes["details"].close()
+    first.close()
+
+    second = start()
+    assert second.recent_paths() == [trace.source]
+    show(second, trace)
+    assert not second.panes["details"].isVisible()
+    assert second.timeline.isVisible()
+    second.close()
 
 
 def test_the_dark_theme_reaches_the_timeline(window, jacobi):
@@ -109,7 +129,7 @@ def test_the_dark_theme_reaches_the_timeline(window, jacobi):
 def test_the_question_mark_lists_the_keys(window, jacobi):
     show(window, jacobi[1])
     press(window, "?")
-    (dialog,) = (each for each in window.findChildren(QDialog) if each.isVisible())
+    (dialog,) = (child for child in window.findChildren(QDialog) if child.isVisible())
     text = "".join(label.text() for label in dialog.findChildren(QLabel))
     assert all(entry in text for entry in ("Next instance", "Alt+Left", "Shift+drag"))
 
@@ -118,16 +138,16 @@ def test_the_question_mark_lists_the_keys(window, jacobi):
 @pytest.mark.one_in(7)
 def test_every_archive_can_be_explored(window, archive):
     show(window, converted(archive))
-    trace = window.workspace.trace
-    for name in [name.strip() for name, _, _ in rows(window.metrics)][:24]:
-        click_row(window, window.metrics, name)
-    click_row(window, window.metrics, "Time")
+    trace = window.workspace.history.trace
+    for name in [name.strip() for name, _, _ in rows(window.panes["metrics"])][:24]:
+        click_row(window, window.panes["metrics"], name)
+    click_row(window, window.panes["metrics"], "Time")
     click_row(window, window.calls, next(rows(window.calls))[0])
-    assert window.workspace.state.mark.call.length > 0
+    assert driving.state(window).mark.call.length > 0
     press(window, "e")
-    window.workspace.filter(
+    window.workspace.selector.filter(
         Scope(Window(trace.duration / 3, trace.duration / 2), frozenset({len(trace.locations) - 1}))
     )
     window.settle()
-    assert window.workspace.results.selection == window.workspace.state.selection
+    assert window.workspace.results.latest.selection == driving.state(window).selection
     assert window.timeline.canvas.scene.names_in_view()

@@ -33,9 +33,12 @@ def test_steering(listening):
     assert json.loads(run("control", "zoom", "300ms:400ms").stdout)["zoom_s"] == pytest.approx([0.3, 0.4])
     assert tracetune.control("view", view="ipc")["notes"][0].startswith("Useful IPC: no instruction counter")
     state = tracetune.control("select", run="jacobi_4", callpath="boundary_source", window=(0.2, 0.5))
-    assert (state["trace"], state["mark"]["process"], state["window_s"]) == (str(DEMO_RUNS[2]), 3, [0.2, 0.5])
+    assert state["trace"] == str(DEMO_RUNS[2])
+    assert state["mark"]["process"] == 3
+    assert state["window_s"] == [0.2, 0.5]
     failed = run("control", "select", "-m", "tme")
-    assert failed.returncode == 1 and "did you mean 'time'" in failed.stderr
+    assert failed.returncode == 1
+    assert "did you mean 'time'" in failed.stderr
     assert tracetune.control("state") == state
 
 
@@ -46,10 +49,10 @@ def test_nonsense_gets_a_reply_each(listening):
             b'nonsense\n[]\n{"command": "zom"}\n{"command": "open", "traces": ["none"]}\n{"command": "state"}\n'
         )
         with client.makefile() as replies:
-            assert [json.loads(replies.readline())["ok"] for _ in range(5)] == [False] * 4 + [True]
+            assert [json.loads(replies.readline())["ok"] for _ in range(5)] == [False, False, False, False, True]
 
 
 def test_only_its_user_can_open_it_and_only_one_window_has_it(listening):
-    assert [stat.S_IMODE(each.stat().st_mode) & 0o077 for each in (listening, listening.parent)] == [0, 0]
+    assert [stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (listening, listening.parent)] == [0, 0]
     assert "another window is listening" in run("--listen").stderr
     assert "no window is listening" in run("control", "state", "--socket", listening.with_name("other")).stderr

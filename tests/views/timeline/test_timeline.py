@@ -1,9 +1,12 @@
+"""The timeline's pixels, and what the mouse and the keys do in it."""
+
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 
+from tests.support import driving
 from tests.support.driving import click, click_row, colour_at, drag, point, press, selected, show, turn_wheel, zoom
 from tests.support.sketch import sketch
 from tracetune.analyses.selection.selection import Window
@@ -14,7 +17,7 @@ HOUR = 3600 * 10**9
 
 def test_a_tick_at_the_end_of_an_hour_is_drawn_and_can_be_clicked(window):
     show(window, sketch(f"0:+main {HOUR - 2}:+blink {HOUR - 1}:-blink {HOUR}:-main", ticks_per_second=10**9))
-    blink = window.workspace.colours.of("blink")
+    blink = driving.colour_of(window, "blink")
     geometry = window.timeline.canvas.layout_now()
     for _ in range(12):
         turn_wheel(window, QPoint(geometry.area.right() + 1, point(window, 0).y()), 10)
@@ -22,7 +25,7 @@ def test_a_tick_at_the_end_of_an_hour_is_drawn_and_can_be_clicked(window):
     assert [colour_at(window, HOUR - ticks) == blink for ticks in (2.5, 1.5, 0.5)] == [False, True, False]
     click(window, point(window, HOUR - 1.5))
     assert selected(window.calls) == "blink"
-    assert window.workspace.state.mark.call == Window(HOUR - 2, HOUR - 1)
+    assert driving.state(window).mark.call == Window(HOUR - 2, HOUR - 1)
 
     press(window, "f")
     assert window.timeline.canvas.scene.frame.lit[0].nonzero()[0].tolist() == [geometry.area.width() - 1]
@@ -34,21 +37,23 @@ def test_zoomed_out_the_dominant_region_fills_every_pixel(window, periods):
         f"{10 * n}:+most {10 * n + 7}:-most {10 * n + 7}:+least {10 * n + 10}:-least" for n in range(periods)
     )
     show(window, sketch(events))
-    assert set(window.timeline.canvas.scene.pixels[0] & 0xFFFFFF) == {window.workspace.colours.of("most")}
+    assert set(window.timeline.canvas.scene.pixels[0] & 0xFFFFFF) == {driving.colour_of(window, "most")}
 
 
 def test_calls_that_follow_each_other_stay_apart_and_are_named(window):
     show(window, sketch("0:+f 333:-f 333:+f 1000:-f"))
-    canvas, colour = window.timeline.canvas, window.workspace.colours.of("f")
+    canvas = window.timeline.canvas
+    colour = driving.colour_of(window, "f")
     assert np.count_nonzero(canvas.scene.pixels[0] & 0xFFFFFF != colour) == 1
-    picture, middle = canvas.viewport().grab().toImage(), point(window, 333)
+    picture = canvas.viewport().grab().toImage()
+    middle = point(window, 333)
     assert any(QColor(picture.pixel(middle.x() + x, middle.y())).rgb() & 0xFFFFFF != colour for x in range(4, 12))
 
 
 def test_mpi_and_only_mpi_is_red(window, jacobi):
     show(window, jacobi[8])
     for name in jacobi[8].names:
-        colour = QColor(window.workspace.colours.of(name))
+        colour = QColor(driving.colour_of(window, name))
         assert (colour.hue() <= 12 or colour.hue() >= 345) == name.startswith("MPI_"), name
 
 
@@ -82,12 +87,13 @@ def test_keys_wheel_and_dragging_move_the_view(window):
     assert abs(point(window, 3000).x() - where.x()) <= 3
     drag(window, where, point(window, 2500), button=Qt.MouseButton.RightButton)
     assert zoom(window)[0] == pytest.approx(start + 500, abs=10)
-    assert window.workspace.state.selection.scope.window is None
+    assert driving.state(window).selection.scope.window is None
 
 
 def test_the_overview_zooms_and_pans(window):
     show(window, sketch("0:+f 1000:-f"))
-    overview, xs = (window.timeline.overview, {ticks: point(window, ticks).x() for ticks in (200, 300, 400, 600)})
+    overview = window.timeline.overview
+    xs = {ticks: point(window, ticks).x() for ticks in (200, 300, 400, 600)}
     drag(window, QPoint(xs[200], 12), QPoint(xs[400], 12), widget=overview)
     assert zoom(window) == pytest.approx((200, 400), abs=2)
     drag(window, QPoint(xs[300], 12), QPoint(xs[600], 12), widget=overview)
@@ -98,7 +104,7 @@ def test_a_measuring_drag_filters_nothing(window):
     show(window, sketch("0:+f 1000:-f"))
     drag(window, point(window, 100), point(window, 350), Qt.KeyboardModifier.ShiftModifier)
     assert window.timeline.canvas.measurement.length == pytest.approx(250, abs=2)
-    assert window.workspace.state.selection.scope.window is None
+    assert driving.state(window).selection.scope.window is None
 
 
 def test_hover_gives_details_and_keeps_markup_as_text(window):
@@ -108,7 +114,7 @@ def test_hover_gives_details_and_keeps_markup_as_text(window):
     assert card.isVisible()
     assert all(text in card.text() for text in ("&lt;img src=x&gt;", "in main", "500 s"))
     click_row(window, window.calls, "<img src=x>")
-    assert "<img src=x>" in window.details.browser.toPlainText()
+    assert "<img src=x>" in window.panes["details"].browser.toPlainText()
     assert "<img" not in window.calls.view.currentIndex().data(Qt.ItemDataRole.ToolTipRole)
 
 

@@ -1,3 +1,5 @@
+"""The three trees and the efficiency table."""
+
 import json
 
 import pytest
@@ -5,6 +7,7 @@ from PySide6.QtCore import Qt, qInstallMessageHandler
 from PySide6.QtTest import QAbstractItemModelTester, QTest
 from PySide6.QtWidgets import QApplication
 
+from tests.support import driving
 from tests.support.driving import click_row, index_of, lines, press, selected, show, value_of
 from tests.support.sketch import sketch
 from tracetune.analyses.selection.selection import Scope, Window
@@ -16,7 +19,7 @@ def window(window):
     return show(window, sketch(main))
 
 
-def mode(window, name):
+def choose_mode(window, name):
     next(button for button in window.calls.modes.buttons() if button.text() == name).click()
     window.settle()
 
@@ -30,31 +33,33 @@ def test_the_hot_path_is_open_and_a_collapsed_node_is_inclusive(window):
         "  setup 4.00 s",
     ]
     click_row(window, window.calls, "solve")
-    assert lines(window.system) == ["Rank 0 1.00 s"]
+    assert lines(window.panes["system"]) == ["Rank 0 1.00 s"]
     window.calls.view.collapse(index_of(window.calls, "solve"))
     window.settle()
-    assert (value_of(window.calls, "solve"), lines(window.system)) == ("15.0 s", ["Rank 0 15.0 s"])
+    assert value_of(window.calls, "solve") == "15.0 s"
+    assert lines(window.panes["system"]) == ["Rank 0 15.0 s"]
 
 
 def test_the_hot_path_from_the_selected_row(window):
     click_row(window, window.calls, "setup")
     press(window, "h")
-    assert window.workspace.state.selection.calls.names == ("main", "setup", "copy")
+    assert driving.state(window).selection.calls.names == ("main", "setup", "copy")
 
 
 def test_the_hot_path_keeps_to_what_a_search_shows(window):
     window.calls.close()
     press(window, "f", Qt.KeyboardModifier.ControlModifier)
-    assert window.calls.search.hasFocus() and window.calls.isVisible()
+    assert window.calls.search.hasFocus()
+    assert window.calls.isVisible()
     window.calls.search.setText("setup")
     window.calls.expand_hot_path()
-    assert window.workspace.state.selection.calls.names == ("main", "setup", "copy")
+    assert driving.state(window).selection.calls.names == ("main", "setup", "copy")
 
 
 def test_flat_and_bottom_up(window):
-    mode(window, "Flat")
+    choose_mode(window, "Flat")
     assert lines(window.calls) == ["copy 12.0 s", "step 4.00 s", "setup 2.00 s", "main 1.00 s", "solve 1.00 s"]
-    mode(window, "Bottom-up")
+    choose_mode(window, "Bottom-up")
     assert lines(window.calls)[:5] == [
         "copy 12.0 s",
         "  step 10.0 s",
@@ -63,23 +68,25 @@ def test_flat_and_bottom_up(window):
         "  setup 2.00 s",
     ]
     click_row(window, window.calls, "setup")
-    mark = window.workspace.state.mark
-    assert (mark.call, mark.count) == (Window(2, 4), 1)
+    mark = driving.state(window).mark
+    assert mark.call == Window(2, 4)
+    assert mark.count == 1
 
 
 def test_sorting_keeps_the_selection_and_follows_new_numbers(window):
     click_row(window, window.calls, "setup")
-    window.workspace.filter(Scope(Window(0, 6)))
+    window.workspace.selector.filter(Scope(Window(0, 6)))
     window.settle()
     assert lines(window.calls)[1] == "  setup 4.00 s"
     window.calls.view.sortByColumn(0, Qt.SortOrder.DescendingOrder)
-    assert (lines(window.calls)[1], selected(window.calls)) == ("  solve 1.00 s", "setup")
+    assert lines(window.calls)[1] == "  solve 1.00 s"
+    assert selected(window.calls) == "setup"
 
 
 def test_search_shows_matches_with_the_way_to_them(window):
     QTest.keyClicks(window.calls.search, "SETU")
     assert lines(window.calls) == ["main 1.00 s", "  setup 4.00 s"]
-    assert window.workspace.state.zoom == Window(0, 20), "typing must not set off the timeline's keys"
+    assert driving.state(window).zoom == Window(0, 20), "typing must not set off the timeline's keys"
     window.calls.search.setText("copy")
     assert [line.strip() for line in lines(window.calls) if "copy" in line] == ["copy 10.0 s", "copy 2.00 s"]
     window.calls.search.setText("nothing")
@@ -89,46 +96,54 @@ def test_search_shows_matches_with_the_way_to_them(window):
 
 
 def test_an_absent_metric_says_why(window):
-    assert value_of(window.metrics, "IPC") == "–"
-    click_row(window, window.metrics, "IPC")
-    assert "no instruction counter in this trace" in window.details.browser.toPlainText()
+    assert value_of(window.panes["metrics"], "IPC") == "–"
+    click_row(window, window.panes["metrics"], "IPC")
+    assert "no instruction counter in this trace" in window.panes["details"].browser.toPlainText()
     assert "no instruction counter in this trace" in [cell.text for cell in window.efficiency.model.cells[0]]
 
 
 def test_the_efficiency_table_has_a_heated_row_for_each_run(window, jacobi):
     window.runs.close_action.trigger()
     show(window, *jacobi.values())
-    model, table = window.efficiency.model, window.efficiency.table
+    model = window.efficiency.model
+    table = window.efficiency.table
     column = model.keys.index("parallel_efficiency")
     assert [model.index(row, column).data() for row in range(4)] == ["100.0%", "84.4%", "71.7%", "65.0%"]
     picture = table.viewport().grab().toImage()
-    best, worst = (
-        picture.pixelColor(rect.left() + 6, rect.center().y())
-        for rect in (table.visualRect(model.index(row, column)) for row in (0, 3))
-    )
-    assert best.green() > best.red() and worst.red() > worst.green()
-    assert not table.verticalScrollBar().isVisible() and not table.horizontalScrollBar().isVisible()
+
+    def cell_colour(row):
+        cell = table.visualRect(model.index(row, column))
+        return picture.pixelColor(cell.left() + 6, cell.center().y())
+
+    best = cell_colour(0)
+    worst = cell_colour(3)
+    assert best.green() > best.red()
+    assert worst.red() > worst.green()
+    assert not table.verticalScrollBar().isVisible()
+    assert not table.horizontalScrollBar().isVisible()
 
     table.doubleClicked.emit(model.index(3, model.keys.index("load_balance")))
     window.settle()
-    assert (selected(window.metrics), window.workspace.state.selection.scope.window.name) == ("Useful", "mpi")
+    assert selected(window.panes["metrics"]) == "Useful"
+    assert driving.state(window).selection.scope.window.name == "mpi"
 
 
 def test_the_models_keep_qts_rules(window, jacobi):
-    models = [pane.model for pane in (window.metrics, window.calls, window.system, window.efficiency)]
+    models = [pane.model for pane in (window.panes["metrics"], window.calls, window.panes["system"], window.efficiency)]
     mode_of_failure = QAbstractItemModelTester.FailureReportingMode.Warning
     problems = []
     before = qInstallMessageHandler(lambda _kind, _context, message: problems.append(message))
     testers = [QAbstractItemModelTester(model, mode_of_failure) for model in models]
     try:
         show(window, jacobi[2])
-        window.workspace.filter(Scope(Window(0, 1e8)))
+        window.workspace.selector.filter(Scope(Window(0, 1e8)))
         window.settle()
-        click_row(window, window.metrics, "Visits")
-        mode(window, "Bottom-up")
+        click_row(window, window.panes["metrics"], "Visits")
+        choose_mode(window, "Bottom-up")
     finally:
         qInstallMessageHandler(before)
-    assert testers and not [each for each in problems if "FAIL" in each]
+    assert testers
+    assert not [problem for problem in problems if "FAIL" in problem]
 
 
 def test_copy_and_export(window, tmp_path):
@@ -136,7 +151,9 @@ def test_copy_and_export(window, tmp_path):
     window.calls.view.setFocus()
     QTest.keyClick(window.calls.view, "c", Qt.KeyboardModifier.ControlModifier)
     assert QApplication.clipboard().text() == "depth\tname\ttime\ttime_balance\tvisits\n0\t'=1+1\t3.0\t1.0\t1\n"
-    for pane in (each for each in window.panes if not each.isHidden()):
+    for pane in window.panes.values():
+        if pane.isHidden():
+            continue
         pane.copy_picture()
         assert QApplication.clipboard().pixmap().size() == pane.widget().size()
         if pane.has_table:

@@ -33,7 +33,7 @@ class Banner(QToolBar):
         self._show("\n".join(self._errors[-_MOST_LINES:]), "error")
 
     def show_warnings(self, name: str, warnings: tuple[str, ...]) -> None:
-        """An error stays until it is dismissed or something else is opened."""
+        """Show the first of a run's warnings, unless there is an error. That stays until `dismiss` is called."""
         if self._errors:
             return
         if warnings:
@@ -48,7 +48,7 @@ class Banner(QToolBar):
 
     def _show(self, text: str, role: str) -> None:
         self.label.setText(text)
-        # A toolbar asks for no height by width, so the wrapped text's is set here.
+        # A toolbar does not grow to fit wrapped text, so release the label's old height and fix the new one.
         self.label.setMinimumHeight(0)
         self.label.setMaximumHeight(2**20)
         self.label.setFixedHeight(self.label.heightForWidth(max(self.window().width() - 80, 200)))

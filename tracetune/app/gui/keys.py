@@ -25,14 +25,15 @@ _MOUSE = [
 _TABLES = [("Go to the worst instance", "Click a row"), ("Explain a factor", "Double-click it"), ("Copy", "Ctrl+C")]
 
 
-def keys_dialog(parent: QWidget, general: Iterable[QAction], timeline: Iterable[QAction]) -> QDialog:
+def keys_dialog(parent: QWidget, actions_by_title: dict[str, list[QAction]]) -> QDialog:
+    """Return a dialog with a section for the shortcuts of each group of actions, and with the mouse gestures."""
     dialog = QDialog(parent)
     dialog.setWindowTitle("Keys and mouse")
     layout = QGridLayout(dialog)
     layout.setContentsMargins(20, 18, 20, 14)
     layout.setHorizontalSpacing(40)
     columns = [
-        [Section("Window", facts=_shortcuts(general)), Section("Timeline", facts=_shortcuts(timeline))],
+        [Section(title, facts=_shortcuts(actions)) for title, actions in actions_by_title.items()],
         [Section("Mouse in the timeline", facts=_MOUSE), Section("Tables", facts=_TABLES)],
     ]
     for column, sections in enumerate(columns):
@@ -46,11 +47,10 @@ def keys_dialog(parent: QWidget, general: Iterable[QAction], timeline: Iterable[
 
 
 def _shortcuts(actions: Iterable[QAction]) -> list[tuple[str, str]]:
-    return [
-        (
-            action.iconText().rstrip("…"),
-            "  or  ".join(key.toString(QKeySequence.SequenceFormat.NativeText) for key in action.shortcuts()[:2]),
-        )
-        for action in actions
-        if action.shortcuts()
-    ]
+    """Return the name and the first two shortcuts of each action that has any."""
+    facts = []
+    for action in actions:
+        keys = [shortcut.toString(QKeySequence.SequenceFormat.NativeText) for shortcut in action.shortcuts()]
+        if keys:
+            facts.append((action.iconText().rstrip("…"), "  or  ".join(keys[:2])))
+    return facts

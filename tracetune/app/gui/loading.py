@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
@@ -21,26 +22,34 @@ from tracetune.views.style.text import plain_label
 Columns = str | dict[str, str] | None
 Work = Callable[[Progress], Run | None]
 
-_STEPS = 1000
+_PROGRESS_STEPS = 1000
+
+
+class _Task(NamedTuple):
+    subject: str  # names the task beside the progress bar
+    work: Work
+    notice: str
 
 
 class Loader(QWidget):
     opened = Signal(object)  # a Run
-    finished = Signal(str)
+    notice = Signal(str)
     failed = Signal(str)
-    idle = Signal()
+    idle = Signal()  # the last task has ended
     columns_needed = Signal(object)  # a ColumnsNeeded
     _progressed = Signal(str, float)
 
     def __init__(self) -> None:
         super().__init__()
-        self._waiting: deque[tuple[str, Work, str]] = deque()
+        self._waiting: deque[_Task] = deque()
         self._cancelled = threading.Event()
         self._job = LatestJob(self)
-        self.label, self.bar, self.cancel_button = plain_label(), QProgressBar(), QPushButton("Cancel")
-        self.bar.setRange(0, _STEPS)
+        self.label = plain_label()
+        self.bar = QProgressBar()
+        self.bar.setRange(0, _PROGRESS_STEPS)
         self.bar.setTextVisible(False)
         self.bar.setFixedWidth(200)
+        self.cancel_button = QPushButton("Cancel")
         self.cancel_button.setProperty("role", "link")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -58,24 +67,24 @@ class Loader(QWidget):
             self.run(path.name, partial(_load, path, columns, align_clocks))
 
     def run(self, subject: str, work: Work, notice: str = "") -> None:
-        """`notice` is given when the work is done."""
-        self._waiting.append((subject, work, notice))
+        """Queue a task. A run that it returns is opened; if it returns None, `notice` is shown."""
+        self._waiting.append(_Task(subject, work, notice))
         if not self.busy:
-            self._next()
+            self._start_next()
 
     def cancel(self) -> None:
         self._waiting.clear()
         self._cancelled.set()
 
-    def _next(self) -> None:
+    def _start_next(self) -> None:
         self.setVisible(bool(self._waiting))
-        if self._waiting:
-            subject, work, notice = self._waiting.popleft()
-            self._cancelled.clear()
-            self._show_progress(subject, 0.0)
-            self._job.submit(partial(self._attempt, subject, work), partial(self._finish, notice))
-        else:
+        if not self._waiting:
             self.idle.emit()
+            return
+        task = self._waiting.popleft()
+        self._cancelled.clear()
+        self._show_progress(task.subject, 0.0)
+        self._job.submit(partial(self._attempt, task.subject, task.work), partial(self._finish, task.notice))
 
     def _attempt(self, subject: str, work: Work) -> Run | TracetuneError | None:
         def progress(step: str, fraction: float) -> None:
@@ -92,23 +101,26 @@ class Loader(QWidget):
 
     def _finish(self, notice: str, result: Run | TracetuneError | None) -> None:
         if result is None:
-            self.finished.emit(notice)
-        elif self._cancelled.is_set():
-            pass
-        elif isinstance(result, Run):
+            self.notice.emit(notice)
+        elif not self._cancelled.is_set():
+            self._deliver(result)
+        self._start_next()
+
+    def _deliver(self, result: Run | TracetuneError) -> None:
+        if isinstance(result, Run):
             self.opened.emit(result)
         elif isinstance(result, ColumnsNeeded):
             self.columns_needed.emit(result)
         else:
             self.failed.emit(str(result))
-        self._next()
 
     def _show_progress(self, text: str, fraction: float) -> None:
         self.label.setText(text)
-        self.bar.setValue(round(fraction * _STEPS))
+        self.bar.setValue(round(fraction * _PROGRESS_STEPS))
 
 
 def _load(path: Path, columns: Columns, align_clocks: bool, progress: Progress) -> Run:
+    # The kernels load while a child process converts the trace. A cached trace needs no child, hence the second call.
     trace = open_trace(path, progress, lambda: load_kernels(progress), columns)
     load_kernels(progress)
     return Run(aligned(trace, progress), trace) if align_clocks else Run(trace)

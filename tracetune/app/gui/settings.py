@@ -11,25 +11,26 @@ _MOST_RECENT = 10
 
 
 class Settings:
+    """The user can edit the file, so a value of the wrong type counts as missing."""
+
     def __init__(self) -> None:
         self._file = QSettings(str(settings_folder() / "window.ini"), QSettings.Format.IniFormat)
 
     def recent(self) -> list[Path]:
-        stored = self._file.value("recent")
-        # An INI file gives a list of one back as a plain string.
-        return [
-            Path(each)
-            for each in ([stored] if isinstance(stored, str) else stored or [])
-            if isinstance(each, str) and each
-        ]
+        stored = self._file.value("recent") or []
+        if isinstance(stored, str):  # an INI file gives a list of one back as a plain string
+            stored = [stored]
+        return [Path(name) for name in stored if isinstance(name, str) and name]
 
     def add_recent(self, path: Path) -> None:
-        paths = dict.fromkeys([path.resolve(), *self.recent()])
-        self.put("recent", [str(each) for each in paths][:_MOST_RECENT])
+        distinct_paths = dict.fromkeys([path.resolve(), *self.recent()])
+        names = [str(recent_path) for recent_path in distinct_paths]
+        self.put("recent", names[:_MOST_RECENT])
 
     def source_paths(self) -> dict[str, str]:
         try:
-            return {str(old): str(new) for old, new in json.loads(self.text("source_paths")).items()}
+            stored = json.loads(self.text("source_paths"))
+            return {str(recorded): str(folder) for recorded, folder in stored.items()}
         except (ValueError, AttributeError):
             return {}
 

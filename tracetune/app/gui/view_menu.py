@@ -1,149 +1,197 @@
-"""Ready views, view files, and the panes that can be added."""
+"""The View menu: ready views, view files, the panes, formulas, colours and the theme."""
 
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
-from PySide6.QtWidgets import QColorDialog, QFileDialog, QMenu, QToolButton
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QColorDialog, QFileDialog, QMenu, QToolButton, QWidget
 
+from tracetune.app.gui.layout import Layout
+from tracetune.app.gui.opener import Opener
 from tracetune.basics.errors import TracetuneError
-from tracetune.saved_views.binding import described
-from tracetune.saved_views.files import READY_VIEWS, ViewLike, load_view, save_view
-from tracetune.saved_views.view import PaneKey, View
-from tracetune.views.dialogs.formula_dialog import FormulaDialog
+from tracetune.saved_views.binding import selection_as_text
+from tracetune.saved_views.files import READY_VIEWS, load_view, save_view
+from tracetune.saved_views.pane_kind import Area
+from tracetune.saved_views.panes import PANES, ScalingOptions
+from tracetune.saved_views.view import SelectionOptions, View
+from tracetune.views.state.current_view import CurrentView
+from tracetune.views.state.history import History
+from tracetune.views.state.open_runs import OpenRuns
+from tracetune.views.style.theme import DARK, LIGHT, apply_theme, theme
 from tracetune.views.widgets.pane import ask_where_to_save, make_action
 
-if TYPE_CHECKING:
-    from tracetune.app.gui.window import MainWindow
-
-_KINDS = "tracetune view (*.toml)"
+_VIEW_FILTER = "tracetune view (*.toml)"
 
 
-class ViewMenus:
-    def __init__(self, window: "MainWindow") -> None:
-        self._window = window
-        self.views, self.panes = QMenu("&Views", window), QMenu("&Panes", window)
-        self.views.setToolTipsVisible(True)
-        for name in READY_VIEWS:
-            view = load_view(name)
-            self.views.addAction(view.title, partial(self._use_ready, view)).setToolTip(view.about)
-        self.views.addSeparator()
-        self.open = make_action(window, "&Open a view…", self._ask_for_view)
-        self._saving = [
-            make_action(window, "&Save this view…", partial(self._ask_where, False), "Ctrl+S"),
-            make_action(
-                window, "Save it with the &runs and the selection…", partial(self._ask_where, True), "Ctrl+Shift+S"
-            ),
-        ]
-        self.views.addActions([self.open, *self._saving])
-        self._pane_actions = {
-            pane: self.panes.addAction(pane.windowTitle(), partial(self._toggle, pane.key)) for pane in window.panes
-        }
-        self.panes.insertSeparator(self._pane_actions[window.efficiency])
-        self.panes.aboutToShow.connect(self._check_panes)
-        self.formulas = make_action(window, "&Formulas…", self._edit_formulas, "Ctrl+E")
-        self.colour = make_action(window, "Choose the selected region's c&olour…", self._choose_colour)
-        self.buttons = [_button("Views ▾", self.views), _button("Panes ▾", self.panes), _button("Formulas", None)]
-        self.buttons[-1].clicked.connect(self.formulas.trigger)
-        window.workspace.state_changed.connect(self._refresh)
+class ViewMenu(QMenu):
+    formulas_wanted = Signal()
+    theme_chosen = Signal(str)  # "dark" or "light"
+    failed = Signal(str)
+    notice = Signal(str)
+
+    def __init__(
+        self,
+        parent: QWidget,
+        history: History,
+        runs: OpenRuns,
+        current_view: CurrentView,
+        opener: Opener,
+        layout: Layout,
+    ) -> None:
+        super().__init__("&View", parent)
+        self._parent = parent
+        self._history = history
+        self._runs = runs
+        self._current_view = current_view
+        self._opener = opener
+        self._layout = layout
+        self._ready_views = [load_view(name) for name in READY_VIEWS]
+
+        self.views = self._make_views_menu()
+        self.panes = self._make_panes_menu()
+        self.formulas = make_action(self, "&Formulas…", self.formulas_wanted.emit, "Ctrl+E")
+        self.colour = make_action(self, "Choose the selected region's c&olour…", self._choose_colour)
+        self.dark = make_action(self, "&Dark theme", self._switch_theme, "Ctrl+D", "theme")
+        self.dark.setCheckable(True)
+        self.dark.setChecked(theme() is DARK)
+        self.reset_layout = make_action(self, "&Reset the layout", layout.reset)
+        self.addMenu(self.views)
+        self.addMenu(self.panes)
+        self.addActions([self.formulas, self.colour])
+        self.addSeparator()
+        self.addAction(self.dark)
+        self.addSeparator()
+        self.addAction(self.reset_layout)
+
+        self._panes_button = _button("Panes ▾", self.panes)
+        self._formulas_button = _button("Formulas")
+        self._formulas_button.clicked.connect(self.formulas.trigger)
+        self.toolbar_buttons = [_button("Views ▾", self.views), self._panes_button, self._formulas_button]
+
+        history.changed.connect(self._refresh)
         self._refresh()
 
-    def current(self, exactly: bool) -> View:
-        """Unless `exactly`, without what belongs to one trace."""
-        window, state = self._window, self._window.workspace.state
-        view = replace(
-            window.workspace.view,
-            title="",
-            about="",
-            runs=(),
-            shown_run=0,
-            panes=cast(tuple[PaneKey, ...], tuple(window.docks.shown())),
-        )
+    def view_to_save(self, *, with_runs: bool) -> View:
+        """Return what the window shows. Without `with_runs`, leave out all that would not apply to another trace."""
+        panes = tuple(self._layout.shown())
+        view = replace(self._current_view.view, title="", about="", runs=(), shown_run=0, panes=panes)
+        state = self._history.state
         if state is None:
             return view
-        runs, chosen = window.workspace.runs, described(state.run.trace, view, state.selection, state.zoom)
-        view = replace(view, align_clocks=state.run.trace is not state.run.as_recorded)
-        if exactly:
-            sources = tuple(str(run.trace.source.absolute()) for run in runs)
-            return replace(view, selection=chosen, runs=sources, shown_run=runs.index(state.run) + 1)
-        named = chosen.window if ":" not in chosen.window else ""
-        return replace(view, selection=type(chosen)(chosen.metric, window=named, locations=chosen.locations))
+        view = replace(view, align_clocks=state.run.has_aligned_clocks)
+        selection = selection_as_text(state.run.trace, view, state.selection, state.zoom)
+        if with_runs:
+            sources = tuple(str(trace.source.absolute()) for trace in self._runs.traces)
+            return replace(view, selection=selection, runs=sources, shown_run=list(self._runs).index(state.run) + 1)
+        is_range_of_seconds = ":" in selection.window
+        window = "" if is_range_of_seconds else selection.window
+        return replace(view, selection=SelectionOptions(selection.metric, window=window, locations=selection.locations))
 
-    def save(self, target: Path, exactly: bool) -> None:
-        save_view(self.current(exactly), target)
-        self._window.workspace.notice.emit(f"Saved {target}")
-
-    def use(self, given: ViewLike) -> None:
-        try:
-            self._window.open_view(load_view(given))
-        except TracetuneError as error:
-            self._window.banner.show_error(str(error))
-
-    def _use_ready(self, view: View) -> None:
-        """The user's own formulas, colours and filter stay."""
-        workspace = self._window.workspace
-        own, ready = workspace.view, {pair for name in READY_VIEWS for pair in load_view(name).formulas.items()}
-        formulas = {
-            name + " (mine)" * (name in view.formulas): text
-            for name, text in own.formulas.items()
-            if (name, text) not in ready
-        } | view.formulas
-        view = replace(view, formulas=formulas, colours=own.colours, source_paths=own.source_paths, scaling=own.scaling)
-        if workspace.state:
-            self._window.apply_view(view, keep_filter=True)
-        else:
-            self._window.open_view(view)
-
-    def _ask_for_view(self) -> None:
-        if name := QFileDialog.getOpenFileName(self._window, "Open a view", "", f"{_KINDS};;All files (*)")[0]:
-            self.use(Path(name))
-
-    def _ask_where(self, exactly: bool) -> None:
-        try:
-            if target := ask_where_to_save(self._window, "analysis.toml" if exactly else "view.toml", _KINDS):
-                self.save(target, exactly)
-        except TracetuneError as error:
-            self._window.banner.show_error(str(error))
-
-    def _check_panes(self) -> None:
-        for pane, action in self._pane_actions.items():
-            action.setCheckable(True)
-            action.setChecked(not pane.isHidden())
-
-    def _toggle(self, key: str) -> None:
-        window = self._window
-        pane = next(each for each in window.panes if each.key == key)
-        if pane.isHidden() and pane in window.docks.main_panes:
-            window.add_pane(key)
-        else:
-            pane.setVisible(pane.isHidden())
-
-    def _edit_formulas(self) -> None:
-        dialog = FormulaDialog(self._window.workspace, self._window)
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
-
-    def _selected_region(self) -> str | None:
-        state = self._window.workspace.state
-        names = state.selection.calls.names if state and state.selection.calls else ()
-        return names[-1] if state and names and names[-1] in state.run.trace.name_ids else None
-
-    def _choose_colour(self) -> None:
-        workspace = self._window.workspace
-        if (name := self._selected_region()) is not None:
-            colour = QColorDialog.getColor(f"#{workspace.colours.of(name):06x}", self._window)
-            if colour.isValid():
-                workspace.configure(colours=workspace.view.colours | {name: colour.name()})
+    def save(self, target: Path, *, with_runs: bool) -> None:
+        save_view(self.view_to_save(with_runs=with_runs), target)
+        self.notice.emit(f"Saved {target}")
 
     def _refresh(self) -> None:
-        is_open = self._window.workspace.state is not None
-        for each in (*self._saving, self.formulas, self.panes.menuAction(), *self.buttons[1:]):
-            each.setEnabled(is_open)
+        is_open = self._history.state is not None
+        for action in (self._save, self._save_with_runs, self.formulas, self.panes.menuAction(), self.reset_layout):
+            action.setEnabled(is_open)
+        self._panes_button.setEnabled(is_open)
+        self._formulas_button.setEnabled(is_open)
         self.colour.setEnabled(self._selected_region() is not None)
 
+    # Views
 
-def _button(text: str, menu: QMenu | None) -> QToolButton:
+    def _make_views_menu(self) -> QMenu:
+        menu = QMenu("&Views", self._parent)
+        menu.setToolTipsVisible(True)
+        for view in self._ready_views:
+            action = menu.addAction(view.title, partial(self._use_ready_view, view))
+            action.setToolTip(view.about)
+        menu.addSeparator()
+        self._save = make_action(self, "&Save this view…", partial(self._ask_and_save, with_runs=False), "Ctrl+S")
+        self._save_with_runs = make_action(
+            self,
+            "Save it with the &runs and the selection…",
+            partial(self._ask_and_save, with_runs=True),
+            "Ctrl+Shift+S",
+        )
+        menu.addActions([make_action(self, "&Open a view…", self._ask_for_view), self._save, self._save_with_runs])
+        return menu
+
+    def _use_ready_view(self, ready: View) -> None:
+        """Switch to a ready view, but keep the user's own formulas, colours, kind of scaling and filter."""
+        present = self._current_view.view
+        formulas = {}
+        for name, text in present.formulas.items():
+            if any(view.formulas.get(name) == text for view in self._ready_views):
+                continue  # an earlier ready view brought it
+            new_name = f"{name} (mine)" if name in ready.formulas else name
+            formulas[new_name] = text
+        view = replace(
+            ready, formulas=formulas | ready.formulas, colours=present.colours, source_paths=present.source_paths
+        )
+        view = view.with_options(present.options(ScalingOptions))
+        if self._history.state:
+            self._opener.apply_view(view, keep_filter=True)
+        else:
+            self._opener.open_view(view)
+
+    def _ask_for_view(self) -> None:
+        name, _ = QFileDialog.getOpenFileName(self._parent, "Open a view", "", f"{_VIEW_FILTER};;All files (*)")
+        if name:
+            self._opener.open_view_file(Path(name))
+
+    def _ask_and_save(self, *, with_runs: bool) -> None:
+        name = "analysis.toml" if with_runs else "view.toml"
+        try:
+            if target := ask_where_to_save(self._parent, name, _VIEW_FILTER):
+                self.save(target, with_runs=with_runs)
+        except TracetuneError as error:
+            self.failed.emit(str(error))
+
+    # Panes
+
+    def _make_panes_menu(self) -> QMenu:
+        menu = QMenu("&Panes", self._parent)
+        self._pane_actions: dict[str, QAction] = {}
+        for key, kind in PANES.items():
+            self._pane_actions[key] = menu.addAction(kind.title, partial(self._layout.toggle, key))
+        first_beside_side = next(key for key, kind in PANES.items() if kind.area is not Area.SIDE)
+        menu.insertSeparator(self._pane_actions[first_beside_side])
+        menu.aboutToShow.connect(self._check_shown_panes)
+        return menu
+
+    def _check_shown_panes(self) -> None:
+        for key, action in self._pane_actions.items():
+            action.setCheckable(True)
+            action.setChecked(not self._layout.panes[key].isHidden())
+
+    # Colours
+
+    def _selected_region(self) -> str | None:
+        state = self._history.state
+        if state is None or state.selection.calls is None or not state.selection.calls.names:
+            return None
+        region = state.selection.calls.names[-1]
+        return region if region in state.run.trace.name_ids else None
+
+    def _choose_colour(self) -> None:
+        region = self._selected_region()
+        if region is None:
+            return
+        colour = QColorDialog.getColor(f"#{self._current_view.colours.of(region):06x}", self._parent)
+        if colour.isValid():
+            self._current_view.set_colour(region, colour.name())
+
+    def _switch_theme(self) -> None:
+        is_dark = self.dark.isChecked()
+        apply_theme(DARK if is_dark else LIGHT)
+        self.theme_chosen.emit("dark" if is_dark else "light")
+
+
+def _button(text: str, menu: QMenu | None = None) -> QToolButton:
     button = QToolButton()
     button.setText(text)
     if menu:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt, Signal, SignalInstance
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 
 from tracetune.views.style.icons import logo
@@ -22,20 +22,14 @@ class Welcome(QWidget):
         super().__init__()
         picture = QLabel()
         picture.setPixmap(logo().pixmap(72))
-        open_button, record_button, tune_button, demo_button = map(
-            QPushButton, ("Open a trace…", "Record a program…", "Tune a program…", "Try the demo")
-        )
-        tune_button.clicked.connect(self.tuning_wanted)
-        record_button.clicked.connect(self.record_wanted)
+        open_button = _button("Open a trace…", self.open_wanted)
         open_button.setProperty("role", "primary")
-        open_button.clicked.connect(self.open_wanted)
-        demo_button.clicked.connect(self.demo_wanted)
         buttons = QHBoxLayout()
         buttons.addStretch()
         buttons.addWidget(open_button)
-        buttons.addWidget(record_button)
-        buttons.addWidget(tune_button)
-        buttons.addWidget(demo_button)
+        buttons.addWidget(_button("Record a program…", self.record_wanted))
+        buttons.addWidget(_button("Tune a program…", self.tuning_wanted))
+        buttons.addWidget(_button("Try the demo", self.demo_wanted))
         buttons.addStretch()
         self._recent = QVBoxLayout()
         self._recent.setSpacing(0)
@@ -55,8 +49,9 @@ class Welcome(QWidget):
         layout.addStretch(4)
 
     def show_recent(self, paths: list[Path]) -> None:
-        while (item := self._recent.takeAt(0)) and (widget := item.widget()):
-            widget.deleteLater()
+        while item := self._recent.takeAt(0):
+            if widget := item.widget():
+                widget.deleteLater()
         if paths:
             self._recent.addWidget(plain_label("Recent", "muted"), alignment=Qt.AlignmentFlag.AlignHCenter)
         for path in paths[:_MOST_RECENT]:
@@ -65,3 +60,9 @@ class Welcome(QWidget):
             link.setToolTip(tooltip(str(path)))
             link.clicked.connect(lambda _=False, path=path: self.recent_chosen.emit(path))
             self._recent.addWidget(link, alignment=Qt.AlignmentFlag.AlignHCenter)
+
+
+def _button(text: str, signal: SignalInstance) -> QPushButton:
+    button = QPushButton(text)
+    button.clicked.connect(signal)
+    return button

@@ -1,203 +1,80 @@
-"""The main window: the panes, their layout, and opening traces."""
+"""The main window. It creates the models, the panes and the menus, and connects them."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import replace
+import pkgutil
 from pathlib import Path
+from typing import TypeVar
 
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QLineEdit, QMainWindow
+from PySide6.QtWidgets import QApplication, QMainWindow
 
-from tracetune.analyses.selection.selection import Scope
-from tracetune.analyses.sheets.reports import run_names
 from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.app.gui.banner import Banner
+from tracetune.app.gui.file_menu import FileMenu
 from tracetune.app.gui.layout import Layout
-from tracetune.app.gui.loading import Columns, Loader
+from tracetune.app.gui.loading import Loader
 from tracetune.app.gui.menus import Menus
+from tracetune.app.gui.opener import Opener
+from tracetune.app.gui.selection_menu import SelectionMenu
 from tracetune.app.gui.settings import Settings
 from tracetune.app.gui.status import Status
 from tracetune.app.gui.tuning_link import TuningLink
-from tracetune.app.gui.view_menu import ViewMenus
+from tracetune.app.gui.view_menu import ViewMenu
 from tracetune.app.gui.welcome import Welcome
 from tracetune.basics.errors import ColumnsNeeded
-from tracetune.saved_views.binding import baseline_notes, bind
-from tracetune.saved_views.view import PROFILE_PANES, View
+from tracetune.saved_views.panes import PANES
 from tracetune.traces.trace import Trace
 from tracetune.views.dialogs.columns_dialog import ColumnsDialog
+from tracetune.views.dialogs.formula_dialog import FormulaDialog
 from tracetune.views.dialogs.record_dialog import RecordDialog
-from tracetune.views.panes.details_pane import DetailsPane
 from tracetune.views.panes.efficiency_pane import EfficiencyPane
-from tracetune.views.panes.findings_pane import FindingsPane
 from tracetune.views.panes.runs_pane import RunsPane
-from tracetune.views.panes.scaling_pane import ScalingPane
-from tracetune.views.panes.table import CHART_PANES
-from tracetune.views.state.diagnosis import Diagnosis
 from tracetune.views.state.jobs import LatestJob
 from tracetune.views.state.run import Run
 from tracetune.views.state.workspace import Workspace
 from tracetune.views.style.icons import logo
-from tracetune.views.style.theme import DARK, LIGHT, apply_theme, theme
 from tracetune.views.timeline.pane import TimelinePane
-from tracetune.views.trees.pane import CallPane, MetricPane, SystemPane
+from tracetune.views.trees.pane import CallPane
+from tracetune.views.widgets.filter_bar import FilterBar
+from tracetune.views.widgets.pane import Pane
 
-_LAYOUT_VERSION = 3
+_LAYOUT_VERSION = 3  # Qt ignores a saved layout of another version
 _USUAL_SIZE = QSize(1680, 1000)
-_MOST_RUN_ROWS = 5
+
+SomePane = TypeVar("SomePane", bound=Pane)
 
 
 class MainWindow(QMainWindow):
     def __init__(self, settings: Settings | None = None) -> None:
-        """Without settings, it neither reads nor leaves any."""
+        """Without settings, the window remembers nothing from earlier starts, and leaves nothing for later ones."""
         super().__init__()
         self._settings = settings
-        self._layout = settings.blob("layout") if settings else QByteArray()
+        self._saved_layout = settings.blob("layout") if settings else QByteArray()
         self._shown_trace: Trace | None = None
-        self.workspace = workspace = Workspace(self)
-        self.runs, self.details = RunsPane(workspace), DetailsPane(workspace)
-        self.efficiency, self.timeline = EfficiencyPane(workspace), TimelinePane(workspace)
-        self.metrics, self.calls, self.system = (MetricPane(workspace), CallPane(workspace), SystemPane(workspace))
-        self.diagnosis = Diagnosis(workspace)
-        self.findings, self.scaling = FindingsPane(workspace, self.diagnosis), ScalingPane(workspace, self.diagnosis)
-        self.charts = {pane.key: pane for pane in (kind(workspace) for kind in CHART_PANES)}
-        *charts, timelines = self.charts.values()
-        rows = [
-            [self.efficiency],
-            [self.metrics, self.calls, self.system, self.scaling, *charts],
-            [self.timeline, timelines],
-        ]
-        self.docks = Layout(self, [self.runs, self.findings, self.details], rows)
-        self._pending_view: View | None = None  # until its runs are open
-        self._awaits_runs = False
-        self.view_notes: tuple[str, ...] = ()
-        self.panes = self.docks.panes
-        self.banner, self.loader, self.welcome = Banner(), Loader(), Welcome()
-        self.record_dialog = RecordDialog(self)
-        self.tuning = TuningLink(self)
-        self.views = ViewMenus(self)
-        self.menus = Menus(self)
+        self.workspace = Workspace(self)
 
-        self.setWindowIcon(logo())
-        self.setWindowTitle("tracetune")
-        self.setAcceptDrops(True)
-        self.setDockOptions(QMainWindow.DockOption.AllowNestedDocks | QMainWindow.DockOption.AllowTabbedDocks)
-        self.addToolBarBreak()
-        self.addToolBar(self.banner)
-        self.banner.hide()
-        self.status = Status(self.loader)
-        self.menuBar().setNativeMenuBar(False)
-        self.menuBar().setCornerWidget(self.status)
-        self.docks.dock()
-        self._show_welcome()
+        self._create_panes()
+        self._create_opener()
+        self._create_menus()
+        self._lay_out()
         self._jobs = self.findChildren(LatestJob)
 
-        self.loader.opened.connect(self.add_run)
-        self.loader.columns_needed.connect(self._ask_for_columns)
-        for source in (self.loader, *self.panes):
-            source.failed.connect(self.banner.show_error)
-        self.welcome.open_wanted.connect(self.menus.ask_for_traces)
-        self.welcome.record_wanted.connect(self.record_dialog.show)
-        self.record_dialog.recorded.connect(lambda path: self.open_paths([path]))
-        self.welcome.tuning_wanted.connect(self.tuning.show)
-        self.welcome.demo_wanted.connect(lambda: self.open_paths(DEMO_RUNS))
-        self.welcome.recent_chosen.connect(lambda path: self.open_paths([path]))
-        self.loader.finished.connect(self.status.show_notice)
-        workspace.notice.connect(self.status.show_notice)
-        workspace.state_changed.connect(self._follow_run)
-        workspace.trees_wanted.connect(self._show_trees)
-        workspace.panes_wanted.connect(self.show_panes)
-        workspace.pane_wanted.connect(self.add_pane)
-        self.loader.idle.connect(self._apply_pending_view)
+        self._connect_messages()
+        self._connect_welcome()
+        self._connect_requests()
+        self.workspace.history.changed.connect(self._follow_run)
         if settings:
-            workspace.configure(source_paths=settings.source_paths())
-            workspace.view_changed.connect(lambda: settings.remember_source_paths(workspace.view.source_paths))
-        self.menus.dark.setChecked(theme() is DARK)
-        if not (settings and self.restoreGeometry(settings.blob("geometry"))):
-            room = self.screen().availableSize()
-            self.resize(_USUAL_SIZE.boundedTo(room))
-            if settings and self.size() != _USUAL_SIZE:
-                self.setWindowState(Qt.WindowState.WindowMaximized)
-
-    def open_paths(self, paths: Iterable[Path], columns: Columns = None, align_clocks: bool = False) -> None:
-        if paths := list(paths):
-            self.banner.dismiss()
-            self.loader.open(paths, columns, align_clocks)
-
-    def open_view(self, view: View) -> None:
-        """A view that names its runs opens them in place of the open ones, which stay if none of its own opens."""
-        self._awaits_runs = bool(view.runs)
-        if view.runs:
-            self.open_paths(map(Path, view.runs), align_clocks=view.align_clocks)
-        elif view.align_clocks and not self.loader.busy:
-            sources = [run.trace.source for run in self.workspace.runs if run.trace is run.as_recorded]
-            self.open_paths(sources, align_clocks=True)
-        self._pending_view = view
-        self._apply_pending_view()
-
-    def apply_view(self, view: View, keep_filter: bool = False) -> None:
-        workspace = self.workspace
-        if view.shown_run:
-            wanted = Path(view.runs[view.shown_run - 1])
-            for run in (run for run in workspace.runs if run.trace.source.absolute() == wanted):
-                workspace.show_run(run)
-        workspace.apply_view(replace(view, source_paths=workspace.view.source_paths | view.source_paths), keep_filter)
-        self.show_panes(view.panes)
-        self._report_on_run()
-
-    def add_pane(self, key: str) -> None:
-        self.show_panes(self.docks.with_pane(key))
+            self._keep_source_paths_in(settings)
+        self._restore_size()
 
     def is_busy(self) -> bool:
         return any(job.busy for job in self._jobs)
 
-    def add_run(self, run: Run) -> None:
-        for earlier in list(self.workspace.runs) if self._awaits_runs else ():
-            self.workspace.close_run(earlier)
-        self._awaits_runs = False
-        self.workspace.add_run(run)
-        if self._settings and run.trace.source not in DEMO_RUNS:
-            self._settings.add_recent(run.trace.source)
-        if not (self.efficiency.isFloating() or self.efficiency.isHidden()):
-            wanted = self._efficiency_height()
-            if (more := wanted - self.efficiency.height()) > 0:
-                heights = [wanted, self.calls.height() - more // 2, self.timeline.height() - (more + 1) // 2]
-                self.resizeDocks([self.efficiency, self.calls, self.timeline], heights, Qt.Orientation.Vertical)
-                self.docks.activate()
-
-    def recent_paths(self) -> list[Path]:
-        return self._settings.recent() if self._settings else []
-
-    def set_dark(self, dark: bool) -> None:
-        apply_theme(DARK if dark else LIGHT)
-        if self._settings:
-            self._settings.put("theme", "dark" if dark else "light")
-
-    def clear_selection(self) -> None:
-        """One layer at a time, as Escape does elsewhere."""
-        state, focused, canvas = self.workspace.state, QApplication.focusWidget(), self.timeline.canvas
-        if isinstance(focused, QLineEdit):
-            focused.clear()
-            canvas.setFocus()
-        elif canvas.measurement:
-            canvas.measurement = None
-            canvas.viewport().update()
-        elif state and state.selection.points_at_something:
-            self.workspace.clear_highlight()
-        else:
-            self.workspace.filter(Scope())
-
-    def reset_layout(self) -> None:
-        self.docks.reset(self._efficiency_height(), self.runs.preferred_height(4))
-
-    def show_panes(self, keys: Collection[str]) -> None:
-        if set(keys) != set(self.docks.shown()):
-            self.docks.show_only(keys, self._efficiency_height())
-
     def settle(self, findings: bool = True) -> None:
-        """Wait until everything on screen is up to date. The findings are otherwise sought after a pause."""
+        """Wait until everything on screen is up to date. Without `findings`, they are left to start after a pause."""
         while True:
             if findings:
-                self.diagnosis.hurry()
+                self.workspace.diagnosis.hurry()
             for job in self._jobs:
                 job.wait()
             if self.timeline.canvas.isVisible():
@@ -206,45 +83,177 @@ class MainWindow(QMainWindow):
             if not self.is_busy():
                 return
 
+    def recent_paths(self) -> list[Path]:
+        return self._settings.recent() if self._settings else []
+
+    # Qt's interface
+
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
-        self.open_paths(path for path in paths if path.suffix != ".toml")
-        for path in (path for path in paths if path.suffix == ".toml"):
-            self.views.use(path)
+        self.opener.open_paths([path for path in paths if path.suffix != ".toml"])
+        for path in paths:
+            if path.suffix == ".toml":
+                self.opener.open_view_file(path)
         event.acceptProposedAction()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._settings:
+            if self._shown_trace:  # otherwise the welcome page is shown, and all panes are hidden
+                self._saved_layout = self.saveState(_LAYOUT_VERSION)
             self._settings.put("geometry", self.saveGeometry())
-            self._settings.put("layout", self.saveState(_LAYOUT_VERSION) if self._shown_trace else self._layout)
+            self._settings.put("layout", self._saved_layout)
         self.record_dialog.reject()
         self.tuning.shut_down()
         self.loader.cancel()
-        self.diagnosis.stop()
+        self.workspace.diagnosis.stop()
         for job in self._jobs:
             job.shut_down()
         super().closeEvent(event)
 
+    # Putting the window together
+
+    def _create_panes(self) -> None:
+        self.panes: dict[str, Pane] = {}
+        for key, kind in PANES.items():
+            self.panes[key] = self.workspace.create(pkgutil.resolve_name(kind.widget), kind)
+        # The menus and the layout refer to these four by name.
+        self.runs = self._pane("runs", RunsPane)
+        self.efficiency = self._pane("efficiency", EfficiencyPane)
+        self.calls = self._pane("calls", CallPane)
+        self.timeline = self._pane("timeline", TimelinePane)
+        self.charts = self.panes  # ALIAS: remove
+        self.findings = self.panes["findings"]  # ALIAS: remove
+        self.details = self.panes["details"]  # ALIAS: remove
+        self.docks = Layout(self, self.panes, self.efficiency.preferred_height, self.runs.preferred_height)
+
+    def _pane(self, key: str, pane_class: type[SomePane]) -> SomePane:
+        pane = self.panes[key]
+        assert isinstance(pane, pane_class)
+        return pane
+
+    def _create_opener(self) -> None:
+        self.banner = Banner()
+        self.loader = Loader()
+        self.status = Status(self.loader)
+        self.welcome = Welcome()
+        self.record_dialog = RecordDialog(self)
+        self.opener = self.workspace.create(Opener, self.loader, self.banner, self.docks)
+        self.tuning = self.workspace.create(TuningLink, self, self.opener)
+
+        self.opener.run_added.connect(self._remember_run)
+        self.loader.columns_needed.connect(self._ask_for_columns)
+        self.record_dialog.recorded.connect(lambda path: self.opener.open_paths([path]))
+
+    def _create_menus(self) -> None:
+        workspace = self.workspace
+        file_menu = FileMenu(
+            self, workspace.history, self.opener, self.loader, self.runs.close_action, self.recent_paths
+        )
+        file_menu.record_wanted.connect(self.record_dialog.show)
+        file_menu.tuning_wanted.connect(self.tuning.show)
+        selection_menu = workspace.create(SelectionMenu, self, self.calls, self.timeline)
+        view_menu = workspace.create(ViewMenu, self, self.opener, self.docks)
+        view_menu.formulas_wanted.connect(self._edit_formulas)
+        view_menu.theme_chosen.connect(self._remember_theme)
+        filters = workspace.create(FilterBar)
+        self.menus = Menus(self, file_menu, selection_menu, view_menu, self.panes.values(), filters)
+
+    def _lay_out(self) -> None:
+        self.setWindowIcon(logo())
+        self.setWindowTitle("tracetune")
+        self.setAcceptDrops(True)
+        self.setDockOptions(QMainWindow.DockOption.AllowNestedDocks | QMainWindow.DockOption.AllowTabbedDocks)
+        self.addToolBarBreak()
+        self.addToolBar(self.banner)
+        self.banner.hide()
+        self.menuBar().setNativeMenuBar(False)
+        self.menuBar().setCornerWidget(self.status)
+        self.docks.dock()
+        self._show_welcome()
+
+    def _connect_messages(self) -> None:
+        """Errors go to the banner, and notices to the menu bar."""
+        for source in (*self.panes.values(), self.loader, self.menus.file, self.menus.view):
+            source.failed.connect(self.banner.show_error)
+            source.notice.connect(self.status.show_notice)
+        self.tuning.failed.connect(self.banner.show_error)
+        self.workspace.stepper.notice.connect(self.status.show_notice)
+
+    def _connect_welcome(self) -> None:
+        self.welcome.open_wanted.connect(self.menus.file.ask_for_traces)
+        self.welcome.record_wanted.connect(self.record_dialog.show)
+        self.welcome.tuning_wanted.connect(self.tuning.show)
+        self.welcome.demo_wanted.connect(lambda: self.opener.open_paths(DEMO_RUNS))
+        self.welcome.recent_chosen.connect(lambda path: self.opener.open_paths([path]))
+
+    def _connect_requests(self) -> None:
+        requests = self.workspace.requests
+        requests.pane_wanted.connect(self.docks.add_pane)
+        requests.only_panes_wanted.connect(self.docks.show_only)
+        requests.profile_wanted.connect(self.docks.show_profile)
+        requests.experiment_wanted.connect(self.tuning.set_up_experiment)
+
+    # The settings
+
+    def _keep_source_paths_in(self, settings: Settings) -> None:
+        current_view = self.workspace.current_view
+        current_view.add_source_paths(settings.source_paths())
+        current_view.changed.connect(lambda: settings.remember_source_paths(current_view.view.source_paths))
+
+    def _restore_size(self) -> None:
+        if self._settings and self.restoreGeometry(self._settings.blob("geometry")):
+            return
+        self.resize(_USUAL_SIZE.boundedTo(self.screen().availableSize()))
+        if self._settings and self.size() != _USUAL_SIZE:  # the screen is small, so use all of it
+            self.setWindowState(Qt.WindowState.WindowMaximized)
+
+    def _remember_run(self, run: Run) -> None:
+        if self._settings and run.trace.source not in DEMO_RUNS:
+            self._settings.add_recent(run.trace.source)
+
+    def _remember_theme(self, name: str) -> None:
+        if self._settings:
+            self._settings.put("theme", name)
+
+    # Dialogs
+
+    def _edit_formulas(self) -> None:
+        dialog = self.workspace.create(FormulaDialog, self)
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
+
     def _ask_for_columns(self, question: ColumnsNeeded) -> None:
         dialog = ColumnsDialog(question, self)
-        dialog.accepted.connect(lambda: self.open_paths([Path(question.path)], dialog.columns()))
+        dialog.accepted.connect(lambda: self.opener.open_paths([Path(question.path)], dialog.columns()))
         dialog.rejected.connect(lambda: self.banner.show_error(f"{question.path}: {question.choices['doubt']}"))
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
 
-    def _efficiency_height(self) -> int:
-        return self.efficiency.preferred_height(min(len(self.workspace.runs), _MOST_RUN_ROWS))
+    # The welcome page, and the title
 
-    def _show_trees(self) -> None:
-        if not {"calls", "timeline"} <= set(self.docks.shown()):
-            self.show_panes(PROFILE_PANES)
+    def _follow_run(self) -> None:
+        previous = self._shown_trace
+        trace = self.workspace.history.trace
+        if trace is previous:
+            return
+        self._shown_trace = trace
+        if trace is None:
+            self._saved_layout = self.saveState(_LAYOUT_VERSION)
+            self._show_welcome()
+            self.setWindowTitle("tracetune")
+        else:
+            if previous is None:
+                self._leave_welcome()
+            name = trace.name.replace("[*]", "[*][*]")  # Qt takes a single "[*]" for its marker of unsaved changes
+            self.setWindowTitle(f"{name} – tracetune")
+        self.opener.report_on_run()
 
     def _show_welcome(self) -> None:
-        for pane in self.panes:
+        for pane in self.panes.values():
             pane.hide()
         self.welcome.show_recent(self.recent_paths())
         self.setCentralWidget(self.welcome)
@@ -254,39 +263,9 @@ class MainWindow(QMainWindow):
         self.takeCentralWidget()
         self.welcome.setParent(self)
         self.welcome.hide()
+        # The banner is a toolbar, so the saved layout also says whether it was shown.
         has_message = not self.banner.isHidden()
-        if not self.restoreState(self._layout, _LAYOUT_VERSION):
-            self.reset_layout()
+        if not self.restoreState(self._saved_layout, _LAYOUT_VERSION):
+            self.docks.reset()
         self.banner.setVisible(has_message)
         self.timeline.canvas.setFocus()
-
-    def _follow_run(self) -> None:
-        before, trace = self._shown_trace, self.workspace.trace
-        if trace is before:
-            return
-        self._shown_trace = trace
-        if trace is None:
-            self._layout = self.saveState(_LAYOUT_VERSION)
-            self._show_welcome()
-        elif before is None:
-            self._leave_welcome()
-        # Qt would take "[*]" in a title for its own marker.
-        self.setWindowTitle(f"{trace.name.replace('[*]', '[*][*]')} – tracetune" if trace else "tracetune")
-        self._report_on_run()
-
-    def _report_on_run(self) -> None:
-        trace = self.workspace.trace
-        self.view_notes = bind(self.workspace.view, trace).notes if trace else ()
-        names = run_names([run.trace for run in self.workspace.runs])
-        self.view_notes += baseline_notes(names, self.workspace.view)
-        if trace and self.view_notes:
-            self.banner.show_warnings(trace.name, ("; ".join(self.view_notes[:3]), *trace.header.warnings))
-        else:
-            self.banner.show_warnings(*((trace.name, trace.header.warnings) if trace else ("", ())))
-
-    def _apply_pending_view(self) -> None:
-        if self._awaits_runs and not self.loader.busy:
-            self._awaits_runs, self._pending_view = False, None
-        if self._pending_view and self.workspace.state and not self.loader.busy:
-            view, self._pending_view = self._pending_view, None
-            self.apply_view(view)

@@ -18,15 +18,24 @@ from tracetune.basics.errors import UsageError
 from tracetune.basics.units import Unit, show
 from tracetune.basics.version import __version__
 from tracetune.saved_views import panes
-from tracetune.saved_views.binding import Binding, bind
+from tracetune.saved_views.binding import bind
+from tracetune.saved_views.bound_view import BoundView
 from tracetune.saved_views.files import ViewLike, load_view
+from tracetune.saved_views.panes import ScalingOptions
 from tracetune.writers.report import Page
 
 if TYPE_CHECKING:
-    from PySide6.QtGui import QPixmap
+    from PySide6.QtWidgets import QWidget
+
+    from tracetune.app.gui.window import MainWindow
 
 _SIZE = (1440, 900)
 _COLUMNS = ("time", "visits", "balance", "mpi_wait", "omp_wait", "delay_cost", "ipc")
+_MOST_NAMES_IN_TITLE = 6
+# An efficiency counts as fair, and as good, from these values.
+_FAIR = 0.65
+_GOOD = 0.8
+_INDENT = "    "
 
 
 def report(
@@ -36,92 +45,130 @@ def report(
     target = Path(target).expanduser()
     if target.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{target}: the name of a report must end in .html")
-    opened, loaded = runs_and_view(traces, view)
-    runs, names = [bind(loaded, trace) for trace in opened], reports.run_names(opened)
+    opened_traces, loaded_view = runs_and_view(traces, view)
+    runs = [bind(loaded_view, trace) for trace in opened_traces]
+    names = reports.run_names(opened_traces)
     scopes = [(run.trace, run.selection.scope) for run in runs]
-    found = search.findings(scopes, loaded.scaling.kind)
-    page = Page(f"Performance of {', '.join(names[:6])}" + f" and {len(names) - 6} more" * (len(names) > 6))
+    scaling = loaded_view.options(ScalingOptions).kind
+    is_series = len(runs) > 1
+
+    page = Page(_title(names))
     page.paragraph(f"Written by tracetune {__version__}.", muted=True)
     page.heading("Findings")
-    for finding in found:
-        _add_finding(page, finding, names[opened.index(finding.trace)] if len(runs) > 1 else "")
-    with offscreen_window(opened, _SIZE, dark=False) as main:
-        main.workspace.show_run(main.workspace.runs[[run.trace for run in main.workspace.runs].index(found[0].trace)])
-        main.workspace.select(found[0].selection, reveal=True)
-        main.settle()
-        page.picture(_png(main.grab()), "The window, showing the first finding")
+    findings = search.findings(scopes, scaling)
+    for finding in findings:
+        run_name = names[opened_traces.index(finding.trace)] if is_series else ""
+        _add_finding(page, finding, run_name)
+
+    with offscreen_window(opened_traces, _SIZE, dark=False) as window:
+        _show_finding(window, findings[0])
+        page.picture(_png(window), "The window, showing the first finding")
+
         page.heading("Efficiency")
-        _add_factors(page, pop_model(scopes, loaded.scaling.kind), names)
-        main.apply_view(load_view("scaling" if len(runs) > 1 else "waits"))
-        main.settle()
-        page.picture(
-            _png((main.scaling if len(runs) > 1 else main.timeline).grab()), "The factors, or the waits over time"
-        )
+        _add_factors(page, pop_model(scopes, scaling), names)
+        ready_view, pane = ("scaling", "scaling") if is_series else ("waits", "timeline")
+        window.opener.apply_view(load_view(ready_view))
+        window.settle()
+        page.picture(_png(window.panes[pane]), "The factors, or the waits over time")
+
         if view is not None:
-            main.apply_view(loaded)
-            main.settle()
-            page.heading(loaded.title or "View")
-            page.picture(_png(main.grab()), "The window, showing the view")
-    if len(runs) > 1:
+            window.opener.apply_view(loaded_view)
+            window.settle()
+            page.heading(loaded_view.title or "View")
+            page.picture(_png(window), "The window, showing the view")
+
+    if is_series:
         page.heading(f"From {names[0]} to {names[-1]}")
-        comparison = Comparison([panes.comparison_side(run, loaded.selection.metric) for run in (runs[0], runs[-1])])
-        page.paragraph(comparison.summary(1))
-        page.table(comparison.sheet())
+        _add_comparison(page, runs[0], runs[-1])
     for name, run in zip(names, runs, strict=True):
-        _add_run(page, name, run, with_view=view is not None)
+        page.heading(name)
+        _add_profile(page, run)
+        if view is not None:
+            _add_pane_tables(page, run)
     page.save(target)
 
 
-def _png(picture: "QPixmap") -> bytes:
+def _title(names: list[str]) -> str:
+    title = f"Performance of {', '.join(names[:_MOST_NAMES_IN_TITLE])}"
+    if len(names) > _MOST_NAMES_IN_TITLE:
+        title += f" and {len(names) - _MOST_NAMES_IN_TITLE} more"
+    return title
+
+
+def _show_finding(window: "MainWindow", finding: Finding) -> None:
+    runs = window.workspace.runs
+    runs.show(runs.run_of(finding.trace))
+    window.workspace.selector.select(finding.selection, reveal=True)
+    window.settle()
+
+
+def _png(widget: "QWidget") -> bytes:
     from PySide6.QtCore import QBuffer
 
     buffer = QBuffer()
-    picture.save(buffer, "PNG")
+    widget.grab().save(buffer, "PNG")
     return bytes(buffer.data().data())
 
 
-def _add_finding(page: Page, finding: Finding, run: str) -> None:
-    gain = f"A fix would gain {show(finding.gain_s, Unit.SECONDS)}, {finding.gain_share or 0:.0%} of the runtime."
-    weak = [f"The gain may be off: {each}." for each in finding.caveats]
-    page.card(
-        f"{run}: " * bool(run) + finding.title,
-        [gain * bool(finding.gain_s), finding.explanation, finding.advice, *weak],
-    )
+def _add_finding(page: Page, finding: Finding, run_name: str) -> None:
+    title = f"{run_name}: {finding.title}" if run_name else finding.title
+    gain = ""
+    if finding.gain_s:
+        gain = f"A fix would gain {show(finding.gain_s, Unit.SECONDS)}, {finding.gain_share or 0:.0%} of the runtime."
+    caveats = [f"The gain may be off: {caveat}." for caveat in finding.caveats]
+    page.card(title, [gain, finding.explanation, finding.advice, *caveats])
 
 
 def _add_factors(page: Page, model: Model, names: list[str]) -> None:
-    def cell(value: float | None, unit: Unit) -> tuple[str, str]:
-        heat = (
-            ""
-            if value is None or unit is not Unit.FRACTION
-            else "poor"
-            if value < 0.65
-            else "fair"
-            if value < 0.8
-            else "good"
-        )
-        return show(value, unit), heat
+    rows = []
+    for key, depth in model.tree():
+        factor = FACTORS[key]
+        row = [(_INDENT * depth + factor.label, "")]
+        for result in model.results:
+            value = result.values.get(key)
+            row.append((show(value, factor.unit), _rating(value, factor.unit)))
+        rows.append(row)
+    headers = ["Factor", *names]
+    is_text_column = [column == 0 for column in range(len(headers))]
+    page.grid(headers, rows, is_text_column)
 
-    rows = [
-        [
-            ("    " * depth + FACTORS[key].label, ""),
-            *(cell(each.values.get(key), FACTORS[key].unit) for each in model.results),
-        ]
-        for key, depth in model.tree()
-    ]
-    page.grid(["Factor", *names], rows, [True] + [False] * len(names))
-    windows = (f"{name}: {model.window_text(run)}" for run, name in enumerate(names))
-    page.paragraph(" ".join(windows) + f" Taken as {model.scaling} scaling." * bool(model.scaling), muted=True)
+    sentences = [f"{name}: {model.window_text(run)}" for run, name in enumerate(names)]
+    if model.scaling:
+        sentences.append(f"Taken as {model.scaling} scaling.")
+    page.paragraph(" ".join(sentences), muted=True)
 
 
-def _add_run(page: Page, name: str, run: Binding, with_view: bool) -> None:
-    trace, metrics = run.trace, metrics_of(run.trace)
-    page.heading(name)
-    for note in (*trace.header.warnings, *(check.text for check in health_of(trace) if check.weakens), *run.notes):
+def _rating(value: float | None, unit: Unit) -> str:
+    """Return the style that colours a factor's cell."""
+    if value is None or unit is not Unit.FRACTION:
+        return ""
+    if value < _FAIR:
+        return "poor"
+    return "fair" if value < _GOOD else "good"
+
+
+def _add_comparison(page: Page, first: BoundView, last: BoundView) -> None:
+    metric = first.view.selection.metric
+    comparison = Comparison([panes.comparison_side(first, metric), panes.comparison_side(last, metric)])
+    page.paragraph(comparison.summary(1))
+    page.table(comparison.sheet())
+
+
+def _add_profile(page: Page, run: BoundView) -> None:
+    trace = run.trace
+    doubts = [check.text for check in health_of(trace) if check.weakens]
+    for note in (*trace.header.warnings, *doubts, *run.notes):
         page.paragraph(f"{note}.", muted=True)
+    metrics = metrics_of(trace)
     keys = [key for key in _COLUMNS if metrics[key].relevant and not metrics[key].unavailable]
     page.table(reports.profile(trace, run.selection.scope, keys, ["region"], inclusive=False, outside=False))
-    for table, (pane, make) in panes.TABLES.items():
-        if with_view and pane in run.view.panes and table not in ("scatter", "activity") and len(sheet := make(run)):
-            page.paragraph(table.replace("_", " ").capitalize(), muted=True)
+
+
+def _add_pane_tables(page: Page, run: BoundView) -> None:
+    for table in panes.tables_of(run.view):
+        if not table.in_report:
+            continue
+        sheet = table.make(run)
+        if len(sheet):
+            page.paragraph(table.name.replace("_", " ").capitalize(), muted=True)
             page.table(sheet)

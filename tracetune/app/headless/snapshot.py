@@ -11,7 +11,7 @@ from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.formulas.syntax import with_definitions
 from tracetune.analyses.replay.clocks import aligned
 from tracetune.analyses.selection.scopes import LocationChoice, scope_of
-from tracetune.analyses.selection.selection import Calls, Scope
+from tracetune.analyses.selection.selection import Calls, Scope, Selection
 from tracetune.app.launch.application import start_qt
 from tracetune.basics.errors import UsageError
 from tracetune.readers.opening import open_trace
@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from tracetune.app.gui.window import MainWindow
 
 TraceLike = Trace | str | PathLike[str]
-_SMALLEST, _LARGEST = (1024, 600), 8192
+_LEAST_WIDTH = 1024
+_LEAST_HEIGHT = 600
+_LONGEST_SIDE = 8192
 
 
 def snapshot(
@@ -48,43 +50,43 @@ def snapshot(
     target = Path(target).expanduser()
     if target.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise UsageError(f"{target}: the name of a picture must end in .png or .jpg")
-    if not all(least <= length <= _LARGEST for least, length in zip(_SMALLEST, size, strict=True)):
-        raise UsageError(f"the size must lie between {_SMALLEST[0]}x{_SMALLEST[1]} and {_LARGEST}x{_LARGEST}")
-    opened, loaded = runs_and_view(traces, view)
-    shown = opened[loaded.shown_run - 1]
-    selection, scope = bind(loaded, shown).selection, scope_of(shown, window, locations)
-    selection = replace(
-        selection,
-        scope=Scope(scope.window or selection.scope.window, scope.locations or selection.scope.locations),
-        metric=find_metric(shown, with_definitions(metric, loaded.formulas)).key if metric else selection.metric,
-        calls=selection.calls if callpath is None else Calls.parse(shown, callpath),
-    )
-    with offscreen_window(opened, size, dark) as main:
-        from tracetune.views.widgets.pane import save_picture
+    width, height = size
+    if not (_LEAST_WIDTH <= width <= _LONGEST_SIDE and _LEAST_HEIGHT <= height <= _LONGEST_SIDE):
+        raise UsageError(
+            f"the size must lie between {_LEAST_WIDTH}x{_LEAST_HEIGHT} and {_LONGEST_SIDE}x{_LONGEST_SIDE}"
+        )
 
-        main.apply_view(loaded)
-        main.workspace.select(selection, reveal=bool(metric or callpath), zoom=scope.window)
-        main.settle()
-        save_picture(main.grab(), target)
-        for pane in main.panes if panes else ():
-            if not pane.isHidden():
-                save_picture(pane.grab(), target.with_stem(f"{target.stem}-{pane.key}"))
-        return list(main.view_notes)
+    opened_traces, loaded_view = runs_and_view(traces, view)
+    shown_trace = opened_traces[loaded_view.shown_run - 1]  # 0 stands for the last
+    scope = scope_of(shown_trace, window, locations)
+    selection = _selection(shown_trace, loaded_view, scope, metric, callpath)
+    with offscreen_window(opened_traces, size, dark) as main_window:
+        main_window.opener.apply_view(loaded_view)
+        main_window.workspace.selector.select(selection, reveal=bool(metric or callpath), zoom=scope.window)
+        main_window.settle()
+        _save_pictures(main_window, target, with_panes=panes)
+        return list(main_window.opener.notes)
 
 
 def runs_and_view(traces: TraceLike | Sequence[TraceLike], view: ViewLike | None) -> tuple[list[Trace], View]:
-    """Without traces, those that the view names."""
-    loaded = View() if view is None else load_view(view)
-    given = [traces] if isinstance(traces, Trace | str | PathLike) else traces
-    opened = [each if isinstance(each, Trace) else open_trace(each) for each in given or loaded.runs]
-    if not opened:
+    """Load the view, and open the traces. If none are given, open those that the view names."""
+    loaded_view = View() if view is None else load_view(view)
+    sources = [traces] if isinstance(traces, Trace | str | PathLike) else traces
+    if sources:
+        loaded_view = replace(loaded_view, runs=(), shown_run=0)
+    else:
+        sources = loaded_view.runs
+    if not sources:
         raise UsageError("name at least one trace")
-    opened = [aligned(trace) for trace in opened] if loaded.align_clocks else opened
-    return opened, replace(loaded, runs=(), shown_run=0) if given else loaded
+    opened_traces = [source if isinstance(source, Trace) else open_trace(source) for source in sources]
+    if loaded_view.align_clocks:
+        opened_traces = [aligned(trace) for trace in opened_traces]
+    return opened_traces, loaded_view
 
 
 @contextmanager
 def offscreen_window(traces: Sequence[Trace], size: tuple[int, int], dark: bool) -> Iterator["MainWindow"]:
+    """Yield the main window with these runs open. Qt is imported only now, after `start_qt` has checked for it."""
     start_qt(offscreen=True)
     from PySide6.QtCore import Qt
 
@@ -93,15 +95,38 @@ def offscreen_window(traces: Sequence[Trace], size: tuple[int, int], dark: bool)
     from tracetune.views.style.theme import DARK, LIGHT, apply_theme
 
     apply_theme(DARK if dark else LIGHT)
-    main = MainWindow()
+    window = MainWindow()
     try:
-        main.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
-        main.resize(*size)
-        main.show()
+        window.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+        window.resize(*size)
+        window.show()
         for trace in traces:
-            main.add_run(Run(trace))
-        main.reset_layout()
-        yield main
+            window.opener.add_run(Run(trace))
+        window.docks.reset()
+        yield window
     finally:
-        main.close()
-        main.deleteLater()
+        window.close()
+        window.deleteLater()
+
+
+def _selection(trace: Trace, view: View, scope: Scope, metric: str | None, callpath: str | None) -> Selection:
+    """Return the view's selection, with each part replaced that the caller has given."""
+    selection = bind(view, trace).selection
+    window = scope.window or selection.scope.window
+    locations = scope.locations or selection.scope.locations
+    selection = replace(selection, scope=Scope(window, locations))
+    if metric:
+        selection = replace(selection, metric=find_metric(trace, with_definitions(metric, view.formulas)).key)
+    if callpath is not None:
+        selection = replace(selection, calls=Calls.parse(trace, callpath))
+    return selection
+
+
+def _save_pictures(window: "MainWindow", target: Path, *, with_panes: bool) -> None:
+    from tracetune.views.widgets.pane import save_picture
+
+    save_picture(window.grab(), target)
+    if with_panes:
+        for key, pane in window.panes.items():
+            if not pane.isHidden():
+                save_picture(pane.grab(), target.with_stem(f"{target.stem}-{key}"))

@@ -91,10 +91,10 @@ def run_window(
     window.show()
     if view and view.align_clocks:
         align_clocks = True
-    window.open_paths(paths, columns, align_clocks)
+    window.opener.open_paths(paths, columns, align_clocks)
     if view:
         # Traces that were named on the command line replace those that the view names.
-        window.open_view(replace(view, runs=(), shown_run=0) if paths else view)
+        window.opener.open_view(replace(view, runs=(), shown_run=0) if paths else view)
     application.exec()
 
 

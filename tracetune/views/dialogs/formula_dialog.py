@@ -7,8 +7,13 @@ from PySide6.QtWidgets import QDialog, QGridLayout, QHBoxLayout, QLineEdit, QLis
 
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.formulas.syntax import with_definitions
-from tracetune.saved_views.binding import metric_in
-from tracetune.views.state.workspace import Workspace
+from tracetune.saved_views.bound_view import metric_in
+from tracetune.saved_views.panes import ActivityOptions, HistogramOptions, TimelineOptions
+from tracetune.views.state.current_view import CurrentView
+from tracetune.views.state.history import History
+from tracetune.views.state.requests import WindowRequests
+from tracetune.views.state.selector import Selector
+from tracetune.views.state.view_editor import ViewEditor
 from tracetune.views.style.text import plain_label
 from tracetune.views.widgets.formula_edit import FormulaEdit
 
@@ -20,18 +25,30 @@ _USES = {"column": "Tree column", "timeline": "Timeline colour", "activity": "Li
 
 
 class FormulaDialog(QDialog):
-    def __init__(self, workspace: Workspace, parent: QWidget) -> None:
+    def __init__(
+        self,
+        parent: QWidget,
+        history: History,
+        current_view: CurrentView,
+        view_editor: ViewEditor,
+        selector: Selector,
+        requests: WindowRequests,
+    ) -> None:
         super().__init__(parent)
-        self._workspace = workspace
+        self._history = history
+        self._current_view = current_view
+        self._view_editor = view_editor
+        self._selector = selector
+        self._requests = requests
         self.setWindowTitle("Formulas")
         self.resize(780, 300)
 
         self.list = QListWidget()
         self.list.setFixedWidth(180)
-        self.list.addItems(list(workspace.view.formulas))
+        self.list.addItems(list(self._current_view.view.formulas))
         self.name = QLineEdit()
         self.name.setPlaceholderText("Optional")
-        self.formula = FormulaEdit(workspace)
+        self.formula = FormulaEdit(history, current_view)
         self.verdict = plain_label(role="muted")
         self.verdict.setWordWrap(True)
         self.remove = QPushButton("Remove")
@@ -81,13 +98,13 @@ class FormulaDialog(QDialog):
         return name.replace("`", "'")
 
     def _formulas_with_typed(self) -> dict[str, str]:
-        return self._workspace.view.formulas | {self._typed_name(): self._typed_formula()}
+        return self._current_view.view.formulas | {self._typed_name(): self._typed_formula()}
 
     def _typed_metric(self) -> Metric | None:
-        trace = self._workspace.trace
+        trace = self._history.trace
         if trace is None or self.formula.error or not self._typed_formula():
             return None
-        view = replace(self._workspace.view, formulas=self._formulas_with_typed())
+        view = replace(self._current_view.view, formulas=self._formulas_with_typed())
         return metric_in(trace, view, self._typed_name())
 
     def _check(self) -> None:
@@ -108,24 +125,25 @@ class FormulaDialog(QDialog):
 
     def _edit(self, name: str) -> None:
         self.name.setText(name)
-        self.formula.setText(self._workspace.view.formulas.get(name, ""))
+        self.formula.setText(self._current_view.view.formulas.get(name, ""))
 
     def _remove(self) -> None:
         removed_name = self.list.takeItem(self.list.currentRow()).text()
-        remaining = {name: text for name, text in self._workspace.view.formulas.items() if name != removed_name}
-        self._workspace.define_formulas(remaining)
+        remaining = {name: text for name, text in self._current_view.view.formulas.items() if name != removed_name}
+        self._view_editor.define_formulas(remaining)
         self._check()
 
     def _define_and_show(self, use: str, _checked: bool = False) -> None:
-        workspace = self._workspace
         name = self._typed_name()
         formulas = self._formulas_with_typed()
-        workspace.define_formulas(formulas)
-        if use in ("activity", "histogram"):
-            workspace.set_options(use, value=name)
-        elif workspace.state:
-            workspace.select(replace(workspace.state.selection, metric=with_definitions(name, formulas)))
+        self._view_editor.define_formulas(formulas)
+        if use == "activity":
+            self._current_view.set_options(ActivityOptions, value=name)
+        elif use == "histogram":
+            self._current_view.set_options(HistogramOptions, value=name)
+        else:
+            self._selector.change(metric=with_definitions(name, formulas))
         if use == "timeline":
-            workspace.set_options("timeline", colour="metric")
-        workspace.pane_wanted.emit("calls" if use == "column" else use)
+            self._current_view.set_options(TimelineOptions, colour="metric")
+        self._requests.pane_wanted.emit("calls" if use == "column" else use)
         self.accept()

@@ -1,1 +1,1 @@
-"""The panes that the main window can show, other than the trees and the timeline."""
+"""The panes other than the trees and the timeline. Each has a row in `PANES`, in saved_views/panes.py."""

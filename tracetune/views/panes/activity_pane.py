@@ -1,4 +1,4 @@
-"""What the locations do over the time in view, or any formula as a line."""
+"""What the locations do over the time that the timeline shows, or any formula as a line."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,13 +10,17 @@ from tracetune.analyses.aggregate.quantities import Seconds
 from tracetune.analyses.charts.over_time import Curves, show_over_time
 from tracetune.analyses.selection.selection import Window
 from tracetune.analyses.sheets.details import Section
+from tracetune.basics.arrays import Array
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import show_interval
 from tracetune.saved_views import panes
-from tracetune.saved_views.binding import Binding
+from tracetune.saved_views.bound_view import BoundView
+from tracetune.saved_views.pane_kind import PaneKind
+from tracetune.saved_views.panes import ActivityOptions
 from tracetune.views.charts.base import ChartPane
 from tracetune.views.charts.plot import Axis, Plot, graphics
-from tracetune.views.state.workspace import Workspace
+from tracetune.views.state.chart_inputs import ChartInputs
+from tracetune.views.state.selector import Selector
 from tracetune.views.style.colours import activity_colour
 from tracetune.views.style.theme import theme
 
@@ -24,64 +28,80 @@ _USUAL = ("useful_time", "mpi_wait", "omp_wait", "ipc", "bytes_sent", "messages_
 
 
 class ActivityPane(ChartPane):
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__("Activity", workspace, "Follows the timeline; drag to filter")
+    def __init__(self, kind: PaneKind, inputs: ChartInputs, selector: Selector) -> None:
+        super().__init__(kind, inputs, "Follows the timeline; drag to filter")
+        self._selector = selector
         self.curves: Curves | None = None
         self.value = self.add_formula_box("Show", "value", _USUAL, empty="all activities")
         self.plot = Plot(self._describe, drags_range=True)
         self.plot.dragged.connect(self._filter)
-        self.plot.theme_changed.connect(lambda: self.curves and self.show_result(self.curves))
+        self.plot.theme_changed.connect(self._redraw)
         self.set_chart(self.plot)
 
     def sheet(self) -> Sheet:
         return self.curves.sheet() if self.curves else Sheet()
 
-    def question(self, shown: Binding) -> object:
-        return shown.view.activity, shown.selection.scope, shown.zoom
+    def depends_on(self, bound: BoundView) -> object:
+        return bound.view.options(ActivityOptions), bound.selection.scope, bound.zoom
 
-    def work(self, shown: Binding) -> Callable[[], Curves]:
-        return partial(panes.activity, shown)
+    def make_job(self, bound: BoundView) -> Callable[[], Curves]:
+        return partial(panes.activity, bound)
 
     def forget(self) -> None:
         self.curves = None
 
-    def show_result(self, result: Curves) -> str:
-        self.curves, known = result, result.values[np.isfinite(result.values)]
-        if len(known) == 0:
-            return next(
-                (each.unavailable for each in result.metrics if each.unavailable), "there is no value in this range"
-            )
-        first = result.metrics[0]
-        low, high = (0.0, 1.0) if result.is_stacked else (min(known.min(), 0.0), max(known.max() * 1.05, 0.0) or 1.0)
-        up = Axis(
-            low, high, "Share of the threads" if result.is_stacked else first.label, partial(show_over_time, first)
-        )
-        item = self.plot.with_axes(Axis.of_time(result.edges[0], result.edges[-1]), up)
-        if not result.is_stacked:
-            pen = graphics().mkPen(theme().bar, width=2)
-            item.plot(np.repeat(result.edges, 2)[1:-1], np.repeat(result.values[0], 2), pen=pen, connect="finite")
-            return ""
-        colours = [
-            f"#{activity_colour(each.amount.activities[0]):06x}"
-            for each in result.metrics
-            if isinstance(each.amount, Seconds)
-        ]
-        for tops, colour in reversed(list(zip(np.cumsum(result.values, axis=0), colours, strict=True))):
-            item.plot(result.edges, tops, stepMode="center", fillLevel=0, brush=colour, pen=None)
-        self.plot.show_legend([(colour, each.label) for colour, each in zip(colours, result.metrics, strict=True)])
+    def show_result(self, curves: Curves) -> str:
+        self.curves = curves
+        finite_values = curves.values[np.isfinite(curves.values)]
+        if len(finite_values) == 0:
+            reasons = [metric.unavailable for metric in curves.metrics if metric.unavailable]
+            return reasons[0] if reasons else "there is no value in this range"
+        time_axis = Axis.of_time(curves.edges[0], curves.edges[-1])
+        if curves.is_stacked:
+            self._draw_stack(curves, time_axis)
+        else:
+            self._draw_line(curves, time_axis, finite_values)
         return ""
 
-    def _describe(self, x: float, _y: float) -> list[Section]:
-        if (found := self.curves) is None or not found.edges[0] <= x < found.edges[-1]:
-            return []
-        step = int(np.searchsorted(found.edges, x, "right")) - 1
-        facts = [
-            (each.label, show_over_time(each, values[step]))
-            for each, values in zip(found.metrics, found.values, strict=True)
-        ]
-        return [Section(show_interval(*found.edges[step : step + 2]), facts=facts)]
+    def _redraw(self) -> None:
+        if self.curves:
+            self.show_result(self.curves)
 
-    def _filter(self, start: float, end: float, *_: float) -> None:
-        if state := self.workspace.state:
-            rate = state.run.trace.header.ticks_per_second
-            self.workspace.filter(replace(state.selection.scope, window=Window(start * rate, end * rate)))
+    def _draw_line(self, curves: Curves, time_axis: Axis, finite_values: Array) -> None:
+        metric = curves.metrics[0]
+        low = min(finite_values.min(), 0.0)
+        high = max(finite_values.max() * 1.05, 0.0) or 1.0
+        item = self.plot.with_axes(time_axis, Axis(low, high, metric.label, partial(show_over_time, metric)))
+        # Each step is level from its first edge to its last.
+        x = np.repeat(curves.edges, 2)[1:-1]
+        y = np.repeat(curves.values[0], 2)
+        item.plot(x, y, pen=graphics().mkPen(theme().bar, width=2), connect="finite")
+
+    def _draw_stack(self, curves: Curves, time_axis: Axis) -> None:
+        share_axis = Axis(0.0, 1.0, "Share of the threads", partial(show_over_time, curves.metrics[0]))
+        item = self.plot.with_axes(time_axis, share_axis)
+        legend = []
+        for metric in curves.metrics:
+            assert isinstance(metric.amount, Seconds)
+            legend.append((f"#{activity_colour(metric.amount.activities[0]):06x}", metric.label))
+        # Each layer is filled down to zero, so the highest is drawn first.
+        layers = list(zip(np.cumsum(curves.values, axis=0), legend, strict=True))
+        for tops, (colour, _) in reversed(layers):
+            item.plot(curves.edges, tops, stepMode="center", fillLevel=0, brush=colour, pen=None)
+        self.plot.show_legend(legend)
+
+    def _describe(self, seconds: float, _y: float) -> list[Section]:
+        curves = self.curves
+        if curves is None or not curves.edges[0] <= seconds < curves.edges[-1]:
+            return []
+        step = int(np.searchsorted(curves.edges, seconds, "right")) - 1
+        facts = []
+        for metric, values in zip(curves.metrics, curves.values, strict=True):
+            facts.append((metric.label, show_over_time(metric, values[step])))
+        return [Section(show_interval(curves.edges[step], curves.edges[step + 1]), facts=facts)]
+
+    def _filter(self, start_s: float, end_s: float, _bottom: float, _top: float) -> None:
+        if bound := self.inputs.shown_run():
+            ticks_per_second = bound.trace.header.ticks_per_second
+            window = Window(start_s * ticks_per_second, end_s * ticks_per_second)
+            self._selector.filter(replace(bound.selection.scope, window=window))

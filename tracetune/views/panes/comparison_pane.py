@@ -1,8 +1,8 @@
-"""The runs' call trees as one, with the change of the selected metric from a baseline."""
+"""The runs' call trees merged into one, with the change of the selected metric from a baseline."""
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
@@ -21,58 +21,74 @@ from tracetune.analyses.formulas.syntax import with_definitions
 from tracetune.analyses.selection.selection import Calls
 from tracetune.analyses.sheets.comparison import Comparison
 from tracetune.analyses.sheets.reports import run_names
+from tracetune.basics.arrays import Array
 from tracetune.basics.sheet import Sheet
 from tracetune.saved_views import panes
-from tracetune.saved_views.binding import Binding, described
+from tracetune.saved_views.binding import selection_as_text
+from tracetune.saved_views.bound_view import BoundView
+from tracetune.saved_views.pane_kind import PaneKind
+from tracetune.saved_views.panes import ComparisonOptions
 from tracetune.traces.codes import ROOT
 from tracetune.views.charts.base import ChartPane
-from tracetune.views.state.workspace import Workspace
+from tracetune.views.state.chart_inputs import ChartInputs
+from tracetune.views.state.selector import Selector
 from tracetune.views.style.text import plain_label, tooltip
 from tracetune.views.style.theme import theme, translucent
 from tracetune.views.widgets.formula_edit import FormulaBox
 from tracetune.views.widgets.heat_table import Index
 
 _USUAL = ("time", "useful_time", "mpi_time", "mpi_wait", "omp_time", "visits", "bytes_sent", "ipc")
-_NODE = Qt.ItemDataRole.UserRole
-_OPENED_UNASKED = 3
+_BAR_ROLE = Qt.ItemDataRole.UserRole
+_NODE_ROLE = Qt.ItemDataRole.UserRole + 1
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_TOP = -1  # the parent of the top-level rows
+_REVEALED_CHANGES = 3  # the tree starts expanded down to this many of the largest changes
 _MOST_CHILDREN = 2000
+# The second axis of `Comparison.values`.
+_EXCLUSIVE = 0
+_INCLUSIVE = 1
+
+
+class _Result(NamedTuple):
+    comparison: Comparison
+    run_names: list[str]  # the baseline's comes first
+    compared_run: int  # the run whose change from the baseline is shown
 
 
 class _ChangeDelegate(QStyledItemDelegate):
-    """A bar from the middle: to the right for more, red where that is worse."""
+    """Paints a bar from the middle of the cell: to the right for a rise, and red if the change is for the worse."""
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        if bar := index.data(_NODE):
-            (share, is_worse), rect = bar, option.rect
-            area = QRectF(rect.center().x(), rect.y() + 2, share * (rect.width() - 6) / 2, rect.height() - 4)
-            painter.fillRect(area.normalized(), translucent(theme().heat[0 if is_worse else 2]))
+        if bar := index.data(_BAR_ROLE):
+            share, is_worse = bar
+            cell = option.rect
+            area = QRectF(cell.center().x(), cell.y() + 2, share * (cell.width() - 6) / 2, cell.height() - 4)
+            bad, _, good = theme().heat
+            painter.fillRect(area.normalized(), translucent(bad if is_worse else good))
         super().paint(painter, option, index)
 
 
 class ComparisonPane(ChartPane):
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__("Comparison", workspace, "The selected run against the baseline")
+    def __init__(self, kind: PaneKind, inputs: ChartInputs, selector: Selector) -> None:
+        super().__init__(kind, inputs, "The selected run against the baseline")
+        self._selector = selector
         self.comparison: Comparison | None = None
-        self._other, self._largest = 1, 1.0
+        self._compared_run = 1
+        self._largest_change = 1.0
         self._children: dict[int, list[int]] = {}
-        self.value, self.baseline = FormulaBox(workspace, _USUAL), QComboBox()
+
+        self.value = FormulaBox(inputs.history, inputs.current_view, _USUAL)
         self.value.chosen.connect(self._choose_metric)
-        self.baseline.textActivated.connect(lambda name: workspace.set_options("comparison", baseline=name))
-        for label, box in (("Metric", self.value), ("Baseline", self.baseline)):
-            self.controls.addWidget(plain_label(label, "muted"))
-            self.controls.addWidget(box, 20 * (box is self.value))
+        self.baseline = QComboBox()
+        self.baseline.textActivated.connect(self._choose_baseline)
+        self.add_control("Metric", self.value, stretch=20)
+        self.add_control("Baseline", self.baseline)
         self.add_check_box("Per thread", "per_thread", "Divide each run's sums by its number of threads")
-        self.summary, self.tree = plain_label(), QTreeWidget()
+
+        self.summary = plain_label()
         self.summary.setWordWrap(True)
         self.summary.setContentsMargins(9, 3, 9, 3)
-        self.tree.setUniformRowHeights(True)
-        self.tree.setIndentation(14)
-        self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.tree.setItemDelegate(_ChangeDelegate(self.tree))
-        self.tree.header().setStretchLastSection(True)
-        self.tree.itemExpanded.connect(self._unfolded)
-        self.tree.itemCollapsed.connect(self._show_values)
-        self.tree.itemClicked.connect(self._choose)
+        self.tree = self._make_tree()
         page = QWidget()
         layout = QVBoxLayout(page)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -84,100 +100,161 @@ class ComparisonPane(ChartPane):
     def sheet(self) -> Sheet:
         return self.comparison.sheet(outside=True) if self.comparison else Sheet()
 
-    def question(self, shown: Binding) -> object:
-        runs = [(each.trace, each.selection.scope) for each in self.workspace.bindings()]
-        return runs, shown.selection.metric, shown.view.comparison
+    def depends_on(self, bound: BoundView) -> object:
+        scopes = [(run.trace, run.selection.scope) for run in self.inputs.compared_runs()]
+        return scopes, bound.selection.metric, bound.view.options(ComparisonOptions)
 
-    def work(self, shown: Binding) -> Callable[[], tuple[Comparison, list[str], int] | None]:
-        runs = self.workspace.bindings()
-        order = panes.baseline_first(names := run_names([each.trace for each in runs]), shown.view.comparison.baseline)
-        other = [runs[index].trace for index in order].index(shown.trace) or len(runs) - 1
-        self.value.show_formula(described(shown.trace, shown.view, shown.selection, None).metric)
+    def make_job(self, bound: BoundView) -> Callable[[], _Result | None]:
+        runs = self.inputs.compared_runs()
+        names = run_names([run.trace for run in runs])
+        order = panes.baseline_first(names, bound.view)
+        compared_run = [runs[index].trace for index in order].index(bound.trace)
+        if compared_run == 0:  # the baseline itself is shown
+            compared_run = len(runs) - 1
+
+        self.value.show_formula(selection_as_text(bound.trace, bound.view, bound.selection).metric)
         self.baseline.clear()
         self.baseline.addItems(names)
         self.baseline.setCurrentIndex(order[0])
 
-        def compare() -> tuple[Comparison, list[str], int] | None:
+        def compare() -> _Result | None:
             if len(runs) < 2:
                 return None
-            sides = [panes.comparison_side(runs[index], shown.selection.metric) for index in order]
-            return Comparison(sides), [names[index] for index in order], other
+            sides = [panes.comparison_side(runs[index], bound.selection.metric) for index in order]
+            return _Result(Comparison(sides), [names[index] for index in order], compared_run)
 
         return compare
 
     def forget(self) -> None:
         self.comparison = None
 
-    def show_result(self, result: tuple[Comparison, list[str], int] | None) -> str:
+    def show_result(self, result: _Result | None) -> str:
         self.comparison = None
         self.tree.clear()
         if result is None:
             return "open a second run to compare this one with"
-        found, names, self._other = result
-        self.comparison = found
-        change = np.abs(np.nan_to_num(found.values[self._other] - found.values[0]))
-        self._largest, self._children = float(change.max()) or 1.0, defaultdict(list)
-        for node in np.argsort(-change[1], kind="stable").tolist():
-            if found.occurs[node]:
-                self._children[found.parent[node] or -1].append(node)
-        notes = [f"{each.trace.name} {note}." for each in self.workspace.bindings() for note in each.notes]
-        self.summary.setText(" ".join([found.summary(self._other), *notes]))
-        self.tree.setColumnCount(len(names) + 2)
-        self.tree.setHeaderLabels(["Call path", *names, "Change"])
-        header, width_of = self.tree.header(), self.fontMetrics().horizontalAdvance
-        for column, name in enumerate([*names, "0" * 14], start=1):
-            header.resizeSection(column, min(max(width_of(name), width_of("000.0 ms")), 150) + 16)
-            self.tree.headerItem().setTextAlignment(column, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        numbers = sum(header.sectionSize(column) for column in range(1, len(names) + 2))
-        header.resizeSection(0, min(max(self.width() - numbers - 24, 200), 480))
-        self._add_children(self.tree.invisibleRootItem(), -1)
-        for node in np.argsort(-change[0], kind="stable")[:_OPENED_UNASKED].tolist():
+        comparison = result.comparison
+        self.comparison = comparison
+        self._compared_run = result.compared_run
+        change_sizes = np.abs(np.nan_to_num(comparison.values[result.compared_run] - comparison.values[0]))
+        self._largest_change = float(change_sizes.max()) or 1.0
+
+        self._children = defaultdict(list)
+        for node in _largest_first(change_sizes[_INCLUSIVE]):
+            if comparison.occurs[node]:
+                parent = comparison.parent[node]
+                self._children[_TOP if parent == ROOT else parent].append(node)
+
+        sentences = [comparison.summary(result.compared_run)]
+        for run in self.inputs.compared_runs():
+            sentences += [f"{run.trace.name} {note}." for note in run.notes]
+        self.summary.setText(" ".join(sentences))
+
+        self._set_columns(result.run_names)
+        self._add_children(self.tree.invisibleRootItem(), _TOP)
+        for node in _largest_first(change_sizes[_EXCLUSIVE])[:_REVEALED_CHANGES]:
             self._reveal(node)
         return ""
 
+    def _make_tree(self) -> QTreeWidget:
+        tree = QTreeWidget()
+        tree.setUniformRowHeights(True)
+        tree.setIndentation(14)
+        tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        tree.setItemDelegate(_ChangeDelegate(tree))
+        tree.header().setStretchLastSection(True)
+        tree.itemExpanded.connect(self._follow_expansion)
+        tree.itemCollapsed.connect(self._show_values)
+        tree.itemClicked.connect(self._choose_calls)
+        return tree
+
+    def _set_columns(self, names: list[str]) -> None:
+        self.tree.setColumnCount(len(names) + 2)
+        self.tree.setHeaderLabels(["Call path", *names, "Change"])
+        header = self.tree.header()
+        width_of = self.fontMetrics().horizontalAdvance
+        longest_change = "0" * 14
+        for column, text in enumerate([*names, longest_change], start=1):
+            text_width = max(width_of(text), width_of("000.0 ms"))
+            header.resizeSection(column, min(text_width, 150) + 16)
+            self.tree.headerItem().setTextAlignment(column, _RIGHT)
+        numbers_width = sum(header.sectionSize(column) for column in range(1, self.tree.columnCount()))
+        room_for_names = self.width() - numbers_width - 24
+        header.resizeSection(0, min(max(room_for_names, 200), 480))
+
     def _reveal(self, node: int) -> None:
+        """Expand all rows above a node."""
         assert self.comparison
-        route, item = [], self.tree.invisibleRootItem()
-        while node > ROOT and (node := self.comparison.parent[node]) > ROOT:
-            route.append(node)
-        for step in reversed(route):
-            children = (item.child(row) for row in range(item.childCount()))
-            item = next((each for each in children if each and each.data(0, _NODE + 1) == step), item)
+        ancestors = []
+        while node > ROOT:
+            node = self.comparison.parent[node]
+            if node > ROOT:
+                ancestors.append(node)
+        item = self.tree.invisibleRootItem()
+        for ancestor in reversed(ancestors):
+            item = _child_item(item, ancestor) or item
             item.setExpanded(True)
 
-    def _add_children(self, parent: QTreeWidgetItem, node: int) -> None:
+    def _add_children(self, parent_item: QTreeWidgetItem, parent: int) -> None:
         assert self.comparison
-        for child in self._children.get(node, [])[:_MOST_CHILDREN]:
-            item = QTreeWidgetItem(parent, [self.comparison.names[child]])
-            item.setData(0, _NODE + 1, child)
+        for node in self._children.get(parent, [])[:_MOST_CHILDREN]:
+            name = self.comparison.names[node]
+            item = QTreeWidgetItem(parent_item, [name])
+            item.setData(0, _NODE_ROLE, node)
             item.setSizeHint(0, QSize(0, self.fontMetrics().height() + 5))
-            item.setToolTip(0, tooltip(self.comparison.names[child]))
-            if child in self._children:
+            item.setToolTip(0, tooltip(name))
+            if node in self._children:
                 item.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
             self._show_values(item)
 
-    def _unfolded(self, item: QTreeWidgetItem) -> None:
-        if item.childCount() == 0:
-            self._add_children(item, item.data(0, _NODE + 1))
+    def _follow_expansion(self, item: QTreeWidgetItem) -> None:
+        if item.childCount() == 0:  # rows are made when they first come into sight
+            self._add_children(item, _node_of(item))
         self._show_values(item)
 
     def _show_values(self, item: QTreeWidgetItem) -> None:
-        """A folded row has its inclusive value, as in the Calls pane."""
-        if found := self.comparison:
-            values = found.values[:, int(not item.isExpanded()), item.data(0, _NODE + 1)].tolist()
-            change = values[self._other] - values[0]
-            for column, text in enumerate([*map(found.metric.show, values), found.show_change(change)], start=1):
-                item.setText(column, text)
-                item.setTextAlignment(column, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-            bar = [change / self._largest, (change > 0) != found.metric.low_is_bad] if np.isfinite(change) else None
-            item.setData(len(values) + 1, _NODE, bar)
+        """A collapsed row shows its inclusive value, as in the Calls pane."""
+        comparison = self.comparison
+        if comparison is None:
+            return
+        extent = _EXCLUSIVE if item.isExpanded() else _INCLUSIVE
+        values = comparison.values[:, extent, _node_of(item)].tolist()
+        change = values[self._compared_run] - values[0]
+        texts = [*map(comparison.metric.show, values), comparison.show_change(change)]
+        for column, text in enumerate(texts, start=1):
+            item.setText(column, text)
+            item.setTextAlignment(column, _RIGHT)
+        bar = None
+        if np.isfinite(change):
+            is_worse = (change > 0) != comparison.metric.low_is_bad
+            bar = [change / self._largest_change, is_worse]
+        item.setData(len(texts), _BAR_ROLE, bar)
 
-    def _choose(self, item: QTreeWidgetItem) -> None:
-        if self.comparison and (state := self.workspace.state):
-            node = item.data(0, _NODE + 1)
-            calls = Calls(self.comparison.path_names(node), inclusive=node in self._children and not item.isExpanded())
-            self.workspace.select(replace(state.selection, calls=calls), reveal=True)
+    def _choose_calls(self, item: QTreeWidgetItem) -> None:
+        if self.comparison:
+            node = _node_of(item)
+            is_collapsed = node in self._children and not item.isExpanded()
+            self._selector.change(calls=Calls(self.comparison.path_names(node), inclusive=is_collapsed), reveal=True)
 
     def _choose_metric(self, text: str) -> None:
-        if state := self.workspace.state:
-            self.workspace.select(replace(state.selection, metric=with_definitions(text, self.workspace.view.formulas)))
+        self._selector.change(metric=with_definitions(text, self.inputs.current_view.view.formulas))
+
+    def _choose_baseline(self, name: str) -> None:
+        self.inputs.current_view.set_options(ComparisonOptions, baseline=name)
+
+
+def _largest_first(sizes: Array) -> list[int]:
+    nodes: list[int] = np.argsort(-sizes, kind="stable").tolist()
+    return nodes
+
+
+def _node_of(item: QTreeWidgetItem) -> int:
+    return int(item.data(0, _NODE_ROLE))
+
+
+def _child_item(parent: QTreeWidgetItem, node: int) -> QTreeWidgetItem | None:
+    for row in range(parent.childCount()):
+        child = parent.child(row)
+        if child and _node_of(child) == node:
+            return child
+    return None

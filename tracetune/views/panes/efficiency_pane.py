@@ -9,8 +9,12 @@ from tracetune.analyses.pop.pop_model import Model
 from tracetune.analyses.sheets.reports import efficiency_sheet, run_names
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, show, show_interval
+from tracetune.saved_views.pane_kind import PaneKind
 from tracetune.traces.trace import Trace
-from tracetune.views.state.workspace import Workspace
+from tracetune.views.state.current_results import CurrentResults
+from tracetune.views.state.open_runs import OpenRuns
+from tracetune.views.state.requests import WindowRequests
+from tracetune.views.state.selector import Selector
 from tracetune.views.style.text import plain_label
 from tracetune.views.widgets.factor_cells import factor_cell, show_factor
 from tracetune.views.widgets.heat_table import Cell, HeatModel, heat_table
@@ -42,34 +46,156 @@ _FACT_COLUMNS = {
     ),
     "runtime": ("Runtime", "The length of the window."),
 }
+_MOST_ROWS_IN_SIGHT = 5
+# In a run without counters, one cell spans these columns and says so.
 _COUNTER_KEYS = ("computation_load_balance", "ipc", "ipc_balance")
 
 
-def _keys_for(results: list[Efficiency]) -> list[str]:
-    """Without threads the MPI factors only repeat the overall ones, and without MPI the OpenMP ones do."""
+class EfficiencyPane(Pane):
+    def __init__(
+        self, kind: PaneKind, runs: OpenRuns, results: CurrentResults, selector: Selector, requests: WindowRequests
+    ) -> None:
+        super().__init__(kind)
+        self._runs = runs
+        self._results = results
+        self._selector = selector
+        self._requests = requests
+        self._is_refreshing = False
 
-    def anyone_has(*keys: str) -> bool:
-        return any(all(key in result.values for key in keys) for result in results)
+        self.more = link_button("All factors and scaling", self._show_scaling)
+        self.tools.addStretch()
+        self.tools.addWidget(plain_label("80% is the customary line for acceptable", "muted"))
+        self.tools.addWidget(self.more)
+        self.model = HeatModel(self)
+        self.table = heat_table(self.model)
+        self.table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.table.viewport().installEventFilter(self)
+        self.set_content(self.table)
 
-    hidden = () if anyone_has("mpi_load_balance", "omp_load_balance") else ("mpi_", "omp_")
-    hidden += () if anyone_has("startup_share") else ("startup", "shutdown")  # type: ignore[assignment]
-    return [*_FACT_COLUMNS, *(key for key in _FACTOR_COLUMNS if not key.startswith(hidden))]
+        self.table.selectionModel().currentRowChanged.connect(self._choose_run)
+        self.table.doubleClicked.connect(self._show_factor)
+        runs.changed.connect(self._refresh)
+        results.changed.connect(self._refresh)
+
+    def sheet(self) -> Sheet:
+        sheet = efficiency_sheet(Model(self._runs.traces, self._efficiencies(), None))
+        for key in (*REPLAY_KEYS, *SCALING_KEYS, "scaling"):  # only the Scaling pane computes these
+            del sheet.columns[key]
+        return sheet
+
+    def preferred_height(self) -> int:
+        rows = min(len(self._runs), _MOST_ROWS_IN_SIGHT)
+        headers_height = self.titleBarWidget().sizeHint().height() + self.table.horizontalHeader().sizeHint().height()
+        return headers_height + rows * self.table.verticalHeader().defaultSectionSize() + 4
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self._fit_columns()
+            self.table.scrollTo(self.model.index(self.table.currentIndex().row(), 0))
+        return False
+
+    def _efficiencies(self) -> list[Efficiency]:
+        """Return the factors of each run. Only those of the shown run follow the filter."""
+        results = self._results.latest
+        efficiencies = []
+        for run in self._runs:
+            if results and results.profile.trace is run.trace:
+                efficiencies.append(results.efficiency)
+            else:
+                efficiencies.append(run.efficiency)
+        return efficiencies
+
+    def _refresh(self) -> None:
+        traces = self._runs.traces
+        efficiencies = self._efficiencies()
+        keys = _column_keys([run.efficiency for run in self._runs])
+        cells = []
+        for name, trace, efficiency in zip(run_names(traces), traces, efficiencies, strict=True):
+            cells.append([_cell(key, name, trace, efficiency) for key in keys])
+
+        self._is_refreshing = True
+        self.model.show(keys, [_header(key) for key in keys], cells)
+        self.table.clearSpans()
+        for row, efficiency in enumerate(efficiencies):
+            if _lacks_counters(efficiency):
+                self.table.setSpan(row, keys.index(_COUNTER_KEYS[0]), 1, len(_COUNTER_KEYS))
+        shown_row = self._runs.shown_index
+        if shown_row is not None and self.table.currentIndex().row() != shown_row:
+            self.table.selectRow(shown_row)
+            self.table.scrollTo(self.model.index(shown_row, 0))
+        self._is_refreshing = False
+        self._fit_columns()
+
+    def _fit_columns(self) -> None:
+        widths = [self._natural_width(column) for column in range(len(self.model.keys))]
+        if not widths:
+            return
+        room = self.table.viewport().width()
+        if sum(widths) > room:
+            widths = [width - 6 for width in widths]
+        if sum(widths) > room:  # a long name gives way before the factors scroll
+            excess = sum(widths) - room
+            widths[0] = max(widths[0] - excess, min(widths[0], 90))
+        spare = max(room - sum(widths), 0) / len(widths)
+        for column, width in enumerate(widths):
+            self.table.setColumnWidth(column, int(width + spare))
+
+    def _natural_width(self, column: int) -> float:
+        keys = self.model.keys
+        width_of = self.fontMetrics().horizontalAdvance
+        header = str(self.model.headerData(column, Qt.Orientation.Horizontal))
+        widths: list[float] = [width_of(line) for line in header.split("\n")]
+        for row in self.model.cells:
+            if not row[column].is_absent:
+                widths.append(width_of(row[column].text))
+            if keys[column] in _COUNTER_KEYS:
+                spanning_cell = row[keys.index(_COUNTER_KEYS[0])]
+                widths.append(width_of(spanning_cell.text) / len(_COUNTER_KEYS) - 10)
+        return min(max(widths), 200) + 14
+
+    def _choose_run(self, current: QModelIndex) -> None:
+        if current.isValid() and not self._is_refreshing:
+            self._runs.show(self._runs[current.row()])
+
+    def _show_factor(self, index: QModelIndex) -> None:
+        key = self.model.keys[index.column()]
+        if key in FACTORS:
+            run, efficiency = self._runs[index.row()], self._efficiencies()[index.row()]
+            show_factor(run, efficiency, key, self._runs, self._selector, self._requests)
+
+    def _show_scaling(self) -> None:
+        self._requests.only_panes_wanted.emit(("scaling", "timeline"))
 
 
-def _cell(key: str, name: str, trace: Trace, result: Efficiency) -> Cell:
-    window = result.window
-    interval = show_interval(trace.seconds(window.start), trace.seconds(window.end))
+def _column_keys(efficiencies: list[Efficiency]) -> list[str]:
+    def any_run_has(*keys: str) -> bool:
+        return any(set(keys) <= efficiency.values.keys() for efficiency in efficiencies)
+
+    hidden_prefixes: tuple[str, ...] = ()
+    # Unless a run uses both MPI and OpenMP, their factors would only repeat the overall ones.
+    if not any_run_has("mpi_load_balance", "omp_load_balance"):
+        hidden_prefixes += ("mpi_", "omp_")
+    if not any_run_has("startup_share"):
+        hidden_prefixes += ("startup", "shutdown")
+    factor_keys = [key for key in _FACTOR_COLUMNS if not key.startswith(hidden_prefixes)]
+    return [*_FACT_COLUMNS, *factor_keys]
+
+
+def _cell(key: str, run_name: str, trace: Trace, efficiency: Efficiency) -> Cell:
+    if key == "run":
+        return Cell(run_name, str(trace.source))
     if key in _FACT_COLUMNS:
+        window = efficiency.window
         texts = {
-            "run": name,
-            "threads": f"{result.threads:,}",
+            "threads": f"{efficiency.threads:,}",
             "window": "filter" if window.name == "range" else window.name,
             "runtime": show(trace.seconds(window.length), Unit.SECONDS),
         }
-        return Cell(texts[key], str(trace.source) if key == "run" else interval)
-    if _spans_counters(result) and key == _COUNTER_KEYS[0]:
-        return Cell(result.unavailable[key], result.unavailable[key], is_absent=True)
-    return factor_cell(Model([trace], [result], None), 0, key)
+        return Cell(texts[key], show_interval(trace.seconds(window.start), trace.seconds(window.end)))
+    if key == _COUNTER_KEYS[0] and _lacks_counters(efficiency):
+        reason = efficiency.unavailable[key]
+        return Cell(reason, reason, is_absent=True)
+    return factor_cell(Model([trace], [efficiency], None), 0, key)
 
 
 def _header(key: str) -> Cell:
@@ -78,90 +204,5 @@ def _header(key: str) -> Cell:
     return Cell(_FACTOR_COLUMNS[key], f"{FACTORS[key].label}\n{FACTORS[key].about}")
 
 
-def _spans_counters(result: Efficiency) -> bool:
-    return not any(key in result.values for key in _COUNTER_KEYS)
-
-
-class EfficiencyPane(Pane):
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__("Efficiency", workspace)
-        self.tools.addStretch()
-        self.tools.addWidget(plain_label("80% is the customary line for acceptable", "muted"))
-        self.more = link_button("All factors and scaling", lambda: workspace.panes_wanted.emit(("scaling", "timeline")))
-        self.tools.addWidget(self.more)
-        self.model = HeatModel(self)
-        self.table = table = heat_table(self.model)
-        table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        table.viewport().installEventFilter(self)
-        self.set_content(table)
-        self._following = False
-        table.selectionModel().currentRowChanged.connect(self._choose)
-        table.doubleClicked.connect(self._explain)
-        workspace.runs_changed.connect(self._refresh)
-        workspace.results_changed.connect(self._refresh)
-
-    def sheet(self) -> Sheet:
-        sheet = efficiency_sheet(Model([run.trace for run in self.workspace.runs], self._results(), None))
-        for key in (*REPLAY_KEYS, *SCALING_KEYS, "scaling"):
-            del sheet.columns[key]
-        return sheet
-
-    def preferred_height(self, rows: int) -> int:
-        above = self.titleBarWidget().sizeHint().height() + self.table.horizontalHeader().sizeHint().height()
-        return above + rows * self.table.verticalHeader().defaultSectionSize() + 4
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize:
-            self._fit_columns()
-            self.table.scrollTo(self.model.index(self.table.currentIndex().row(), 0))
-        return False
-
-    def _results(self) -> list[Efficiency]:
-        results = self.workspace.results
-        return [
-            results.efficiency if results and results.profile.trace is run.trace else run.efficiency
-            for run in self.workspace.runs
-        ]
-
-    def _refresh(self) -> None:
-        runs, state, results = self.workspace.runs, self.workspace.state, self._results()
-        traces, keys = [run.trace for run in runs], _keys_for([run.efficiency for run in runs])
-        rows = zip(run_names(traces), traces, results, strict=True)
-        self._following = True
-        self.model.show(keys, [_header(key) for key in keys], [[_cell(key, *row) for key in keys] for row in rows])
-        self.table.clearSpans()
-        for row, result in enumerate(results):
-            if _spans_counters(result):
-                self.table.setSpan(row, keys.index(_COUNTER_KEYS[0]), 1, len(_COUNTER_KEYS))
-        if state and state.run in runs and self.table.currentIndex().row() != runs.index(state.run):
-            self.table.selectRow(runs.index(state.run))
-            self.table.scrollTo(self.model.index(runs.index(state.run), 0))
-        self._following = False
-        self._fit_columns()
-
-    def _fit_columns(self) -> None:
-        keys, rows, width_of = self.model.keys, self.model.cells, self.fontMetrics().horizontalAdvance
-        widths = []
-        for column, key in enumerate(keys):
-            header = str(self.model.headerData(column, Qt.Orientation.Horizontal)).split("\n")
-            spanned = [
-                width_of(row[keys.index(_COUNTER_KEYS[0])].text) / 3 - 10 for row in rows if key in _COUNTER_KEYS
-            ]
-            texts = [row[column].text for row in rows if not row[column].is_absent]
-            widths.append(min(max([*map(width_of, [*header, *texts]), *spanned]), 200) + 14)
-        room = self.table.viewport().width()
-        if widths and sum(widths) > room:
-            widths = [width - 6 for width in widths]
-        if widths and sum(widths) > room:  # a long name gives way before the factors scroll
-            widths[0] = max(widths[0] - (sum(widths) - room), min(widths[0], 90))
-        spare = max(room - sum(widths), 0) / max(len(keys), 1)
-        for column, width in enumerate(widths):
-            self.table.setColumnWidth(column, int(width + spare))
-
-    def _choose(self, current: QModelIndex) -> None:
-        if current.isValid() and not self._following:
-            self.workspace.show_run(self.workspace.runs[current.row()])
-
-    def _explain(self, index: QModelIndex) -> None:
-        if (key := self.model.keys[index.column()]) in FACTORS:
-            show_factor(self.workspace, self.workspace.runs[index.row()], self._results()[index.row()], key)
+def _lacks_counters(efficiency: Efficiency) -> bool:
+    return not any(key in efficiency.values for key in _COUNTER_KEYS)

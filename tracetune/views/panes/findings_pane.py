@@ -8,13 +8,18 @@ from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.sheets.diagnoses import findings_sheet
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, show
+from tracetune.saved_views.pane_kind import PaneKind
 from tracetune.views.state.diagnosis import Diagnosis
-from tracetune.views.state.workspace import Workspace
+from tracetune.views.state.history import History
+from tracetune.views.state.requests import WindowRequests
+from tracetune.views.state.selector import Selector
 from tracetune.views.style.text import plain_label
 from tracetune.views.widgets.pane import Pane, link_button
 
 
 class Card(QFrame):
+    """One finding. Its explanation and its advice are shown only while the card is open."""
+
     chosen = Signal()
     experiment_wanted = Signal(object)
 
@@ -28,13 +33,14 @@ class Card(QFrame):
         layout.setContentsMargins(9, 6, 7, 7)
         layout.setSpacing(3)
         if finding.gain_s and finding.gain_share:
-            gain = (
-                f"{'≈ ' * bool(finding.caveats)}{show(finding.gain_s, Unit.SECONDS)} to gain · {finding.gain_share:.0%}"
-            )
+            gain = f"{show(finding.gain_s, Unit.SECONDS)} to gain · {finding.gain_share:.0%}"
+            if finding.caveats:
+                gain = f"≈ {gain}"
             layout.addWidget(_paragraph(gain, "gain"))
         layout.addWidget(_paragraph(finding.title))
-        more = [finding.explanation, finding.advice, *(f"The gain may be off: {each}." for each in finding.caveats)]
-        self.more = _paragraph("\n".join(filter(None, more)), "muted")
+        lines = [text for text in (finding.explanation, finding.advice) if text]
+        lines += [f"The gain may be off: {caveat}." for caveat in finding.caveats]
+        self.more = _paragraph("\n".join(lines), "muted")
         layout.addWidget(self.more)
         self.offer = link_button(finding.experiment, lambda: self.experiment_wanted.emit(finding))
         layout.addWidget(self.offer, alignment=Qt.AlignmentFlag.AlignLeft)
@@ -67,8 +73,13 @@ def _paragraph(text: str, role: str = "") -> QLabel:
 
 
 class FindingsPane(Pane):
-    def __init__(self, workspace: Workspace, diagnosis: Diagnosis) -> None:
-        super().__init__("Findings", workspace)
+    def __init__(
+        self, kind: PaneKind, diagnosis: Diagnosis, history: History, selector: Selector, requests: WindowRequests
+    ) -> None:
+        super().__init__(kind)
+        self._history = history
+        self._selector = selector
+        self._requests = requests
         self._diagnosis = diagnosis
         self._open_title = ""
         self.cards: list[Card] = []
@@ -85,12 +96,14 @@ class FindingsPane(Pane):
         return findings_sheet([card.finding for card in self.cards])
 
     def _refresh(self) -> None:
-        found = self._diagnosis.findings
-        self.status.setText("Searching…" if found is None else "")
-        # While a filter's findings are sought, the old ones stay; another run's would mislead.
-        if found is None and self.cards and self.cards[0].finding.trace is self.workspace.trace:
+        findings = self._diagnosis.findings
+        is_searching = findings is None
+        self.status.setText("Searching…" if is_searching else "")
+        # The old findings stay during a search under a new filter. Those of another run would mislead.
+        if is_searching and self.cards and self.cards[0].finding.trace is self._history.trace:
             return
-        page, self.cards = QWidget(), [Card(finding) for finding in found or []]
+        self.cards = [Card(finding) for finding in findings or []]
+        page = QWidget()
         page.setProperty("role", "page")
         layout = QVBoxLayout(page)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -98,18 +111,19 @@ class FindingsPane(Pane):
         for card in self.cards:
             layout.addWidget(card)
             card.chosen.connect(self._choose)
-            card.experiment_wanted.connect(self.workspace.experiment_wanted)
+            card.experiment_wanted.connect(self._requests.experiment_wanted)
         layout.addStretch()
         self._area.setWidget(page)
-        self._unfold()
+        self._open_chosen_card()
 
-    def _unfold(self) -> None:
+    def _open_chosen_card(self) -> None:
         for card in self.cards:
             card.set_open(card.finding.title == self._open_title or len(self.cards) == 1)
 
     def _choose(self) -> None:
-        if isinstance(card := self.sender(), Card):
+        card = self.sender()
+        if isinstance(card, Card):
             self._open_title = card.finding.title
-            self._unfold()
-            self.workspace.trees_wanted.emit()
-            self.workspace.select(card.finding.selection, reveal=True)
+            self._open_chosen_card()
+            self._requests.profile_wanted.emit()
+            self._selector.select(card.finding.selection, reveal=True)

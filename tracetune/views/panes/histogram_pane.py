@@ -14,17 +14,25 @@ from tracetune.analyses.sheets.reports import run_names
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, show
 from tracetune.saved_views import panes
-from tracetune.saved_views.binding import Binding
+from tracetune.saved_views.bound_view import BoundView
+from tracetune.saved_views.pane_kind import PaneKind
+from tracetune.saved_views.panes import HistogramOptions
+from tracetune.traces.trace import Trace
 from tracetune.views.charts.base import BURST_VALUES, ChartPane
 from tracetune.views.charts.grid import Band, Block, Grid
-from tracetune.views.state.workspace import Workspace
+from tracetune.views.state.chart_inputs import ChartInputs
+from tracetune.views.state.open_runs import OpenRuns
+from tracetune.views.state.selector import Selector
 
 
 class HistogramPane(ChartPane):
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__("Histogram", workspace, "Drag over cells to find those bursts")
+    def __init__(self, kind: PaneKind, inputs: ChartInputs, runs: OpenRuns, selector: Selector) -> None:
+        super().__init__(kind, inputs, "Drag over cells to find those bursts")
+        self._runs = runs
+        self._selector = selector
         self.histograms: list[Histogram] = []
-        self._blocks: dict[tuple[object, ...], Block] = {}  # by what they selected
+        # The cells that made each selection, so that Back and Forward can outline them again.
+        self._chosen_blocks: dict[tuple[object, ...], Block] = {}
         self.value = self.add_formula_box("Bursts by", "value", BURST_VALUES)
         self.colour = self.add_formula_box("Colour", "colour", BURST_VALUES, empty="time")
         self.all_runs = self.add_check_box("All runs", "all_runs", "Show every open run, on one scale")
@@ -33,84 +41,117 @@ class HistogramPane(ChartPane):
         self.set_chart(self.grid)
 
     def sheet(self) -> Sheet:
-        return Sheet.joined([each.sheet().led_by("trace", str(each.trace.source)) for each in self.histograms])
+        sheets = [histogram.sheet().led_by("trace", str(histogram.trace.source)) for histogram in self.histograms]
+        return Sheet.joined(sheets)
 
-    def question(self, shown: Binding) -> object:
-        return shown.view.histogram, [(each.trace, each.selection.scope) for each in self._shown(shown)]
+    def depends_on(self, bound: BoundView) -> object:
+        scopes = [(run.trace, run.selection.scope) for run in self._runs_to_count(bound)]
+        return bound.view.options(HistogramOptions), scopes
 
-    def work(self, shown: Binding) -> Callable[[], list[Histogram]]:
-        runs = self._shown(shown)
+    def make_job(self, bound: BoundView) -> Callable[[], list[Histogram]]:
+        runs = self._runs_to_count(bound)
 
         def count() -> list[Histogram]:
-            ranges = [panes.burst_range(each) for each in runs]
-            return [panes.burst_histogram(each, ranges) for each in runs]
+            ranges = [panes.burst_range(run) for run in runs]
+            return [panes.burst_histogram(run, ranges) for run in runs]
 
         return count
 
     def forget(self) -> None:
-        self.histograms, self._blocks, self.grid.bands = [], {}, []
+        self.histograms = []
+        self._chosen_blocks = {}
+        self.grid.bands = []
 
-    def show_result(self, result: list[Histogram]) -> str:
-        self.histograms = result
-        first = next((each for each in result if each.count.any()), None)
-        if first is None:
-            return result[0].metric.unavailable or "there is no burst of useful time here"
-        colour = next((each.colour for each in result if each.colours is not None), None)
-        names = run_names([each.trace for each in result]) if len(result) > 1 else [""]
+    def show_result(self, histograms: list[Histogram]) -> str:
+        self.histograms = histograms
+        with_bursts = [histogram for histogram in histograms if histogram.count.any()]
+        if not with_bursts:
+            return histograms[0].metric.unavailable or "there is no burst of useful time here"
+
+        colour = next((histogram.colour for histogram in histograms if histogram.colours is not None), None)
+        names = run_names([histogram.trace for histogram in histograms]) if len(histograms) > 1 else [""]
         bands = []
-        for name, each in zip(names, result, strict=True):
-            values = np.where(each.count > 0, each.seconds, np.nan)
-            if colour:
-                values = values * np.nan if each.colours is None else each.colours
-            lacks = each.metric.unavailable or (each.colour.unavailable if each.colour else "")
-            title = ": ".join(filter(None, [name, lacks]))
-            bands.append(Band(title, [each.trace.location_name(row) for row in each.locations.tolist()], values))
-        ticks = [(float(column), first.metric.show(edge)) for column, edge in enumerate(first.edges.tolist())]
-        decades = [
-            tick for tick, edge in zip(ticks, first.edges.tolist(), strict=True) if f"{edge:.2e}".startswith("1.00")
-        ]
-        ticks = decades if len(decades) > 2 else ticks
-        title, show_colour = (colour.label, colour.show) if colour else ("Time", partial(show, unit=Unit.SECONDS))
-        self.grid.show_bands(bands, ticks, first.metric.label, title, show_colour, fading=colour is None)
+        for name, histogram in zip(names, histograms, strict=True):
+            bands.append(_band(name, histogram, has_colour_metric=colour is not None))
+        ticks = _ticks(with_bursts[0])
+        axis_label = with_bursts[0].metric.label
+        if colour:
+            self.grid.show_bands(bands, ticks, axis_label, colour.label, colour.show, fading=False)
+        else:
+            self.grid.show_bands(bands, ticks, axis_label, "Time", partial(show, unit=Unit.SECONDS), fading=True)
         return ""
 
     def follow_selection(self) -> None:
-        if state := self.workspace.state:
-            self.grid.outline = self._blocks.get(self._key(state.run.trace, state.selection))
+        if bound := self.inputs.shown_run():
+            self.grid.outline = self._chosen_blocks.get(self._block_key(bound.trace, bound.selection))
             self.grid.update()
 
-    def _key(self, trace: object, selection: Selection) -> tuple[object, ...]:
-        layout = [(each.trace, each.edges.tobytes(), each.locations.tobytes()) for each in self.histograms]
-        return trace, selection.metric, selection.focus, *layout
+    def _block_key(self, trace: Trace, selection: Selection) -> tuple[object, ...]:
+        """A block stands for a selection only as long as the grid has the same rows and bins."""
+        grids = [(shown.trace, shown.edges.tobytes(), shown.locations.tobytes()) for shown in self.histograms]
+        return trace, selection.metric, selection.focus, *grids
 
-    def _shown(self, shown: Binding) -> list[Binding]:
-        return self.workspace.bindings() if shown.view.histogram.all_runs else [shown]
+    def _runs_to_count(self, bound: BoundView) -> list[BoundView]:
+        return self.inputs.compared_runs() if bound.view.options(HistogramOptions).all_runs else [bound]
 
     def _describe(self, band: int, row: int, column: int) -> list[Section]:
-        found = self.histograms[band]
-        if not found.count[row, column]:
+        histogram = self.histograms[band]
+        count = histogram.count[row, column]
+        if count == 0:
             return []
-        low, high = map(found.metric.show, found.edges[column : column + 2].tolist())
-        facts = [("Bursts", f"{found.count[row, column]:,}"), ("Time", show(found.seconds[row, column], Unit.SECONDS))]
-        if found.colour and found.colours is not None:
-            facts.append((found.colour.label, found.colour.show(found.colours[row, column])))
-        return [
-            Section(found.trace.location_name(found.locations[row]), [f"{found.metric.label} {low} – {high}"], facts)
-        ]
+        facts = [("Bursts", f"{count:,}"), ("Time", show(histogram.seconds[row, column], Unit.SECONDS))]
+        if histogram.colour and histogram.colours is not None:
+            facts.append((histogram.colour.label, histogram.colour.show(histogram.colours[row, column])))
+        metric = histogram.metric
+        low, high = histogram.edges[column : column + 2].tolist()
+        bin_text = f"{metric.label} {metric.show(low)} – {metric.show(high)}"
+        return [Section(histogram.trace.location_name(histogram.locations[row]), [bin_text], facts)]
 
     def _choose(self, block: Block) -> None:
-        workspace, found = self.workspace, self.histograms[block.band]
-        if not found.count[block.rows.start : block.rows.stop, block.columns.start : block.columns.stop].any():
-            workspace.clear_highlight()
+        histogram = self.histograms[block.band]
+        rows = slice(block.rows.start, block.rows.stop)
+        columns = slice(block.columns.start, block.columns.stop)
+        if not histogram.count[rows, columns].any():
+            self._selector.clear_highlight()
             self.follow_selection()
             return
-        workspace.show_run(next(run for run in workspace.runs if run.trace is found.trace))
-        view, edges = workspace.view, found.edges
-        bounds = (as_operand(view.histogram.value), edges[block.columns.start], edges[block.columns.stop])
-        rows, text = found.locations[block.rows.start : block.rows.stop], bursts_formula([bounds])
-        if len(rows) < len(found.locations):
-            text += f" and {locations_condition(found.trace, rows[0], rows[-1])}"
-        if workspace.state:
-            selection = Selection(workspace.state.selection.scope, with_definitions(text, view.formulas))
-            self._blocks[self._key(found.trace, selection)] = block
-            workspace.select(selection, reveal=True)
+
+        self._runs.show(self._runs.run_of(histogram.trace))
+        bound = self.inputs.shown_run()
+        assert bound
+        value = as_operand(bound.view.options(HistogramOptions).value)
+        formula = bursts_formula([(value, histogram.edges[columns.start], histogram.edges[columns.stop])])
+        locations = histogram.locations[rows]
+        if len(locations) < len(histogram.locations):
+            formula += f" and {locations_condition(histogram.trace, locations[0], locations[-1])}"
+        selection = Selection(bound.selection.scope, with_definitions(formula, bound.view.formulas))
+        self._chosen_blocks[self._block_key(histogram.trace, selection)] = block
+        self._selector.select(selection, reveal=True)
+
+
+def _band(run_name: str, histogram: Histogram, *, has_colour_metric: bool) -> Band:
+    if not has_colour_metric:
+        values = np.where(histogram.count > 0, histogram.seconds, np.nan)
+    elif histogram.colours is None:  # this run lacks the metric by which the others are coloured
+        values = np.full(histogram.count.shape, np.nan)
+    else:
+        values = histogram.colours
+
+    problem = histogram.metric.unavailable
+    if not problem and histogram.colour:
+        problem = histogram.colour.unavailable
+    title = ": ".join(part for part in (run_name, problem) if part)
+    row_labels = [histogram.trace.location_name(location) for location in histogram.locations.tolist()]
+    return Band(title, row_labels, values)
+
+
+def _ticks(histogram: Histogram) -> list[tuple[float, str]]:
+    """Return a tick for each power of ten, or for each edge if there are too few of those."""
+    all_ticks = []
+    decade_ticks = []
+    for column, edge in enumerate(histogram.edges.tolist()):
+        tick = (float(column), histogram.metric.show(edge))
+        all_ticks.append(tick)
+        if f"{edge:.2e}".startswith("1.00"):
+            decade_ticks.append(tick)
+    return decade_ticks if len(decade_ticks) > 2 else all_ticks

@@ -7,15 +7,21 @@ from tracetune.analyses.sheets.details import about_lines
 from tracetune.analyses.sheets.reports import run_names
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, show
-from tracetune.views.state.workspace import Workspace
+from tracetune.saved_views.pane_kind import PaneKind
+from tracetune.views.state.history import History
+from tracetune.views.state.open_runs import OpenRuns
 from tracetune.views.style.icons import icon
 from tracetune.views.style.text import tooltip
 from tracetune.views.widgets.pane import Pane, make_action, tool_button
 
+_ROWS_IN_SIGHT = 4
+
 
 class RunsPane(Pane):
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__("Runs", workspace)
+    def __init__(self, kind: PaneKind, runs: OpenRuns, history: History) -> None:
+        super().__init__(kind)
+        self._runs = runs
+        self._history = history
         self.list = QTreeWidget()
         self.list.setColumnCount(2)
         self.list.setHeaderHidden(True)
@@ -30,12 +36,12 @@ class RunsPane(Pane):
         self.tools.addWidget(tool_button(self.close_action))
         self.menu.insertAction(self.menu.actions()[0], self.close_action)
         self.list.itemSelectionChanged.connect(self._choose)
-        workspace.runs_changed.connect(self._fill)
-        workspace.state_changed.connect(self._follow)
-        self._follow()
+        runs.changed.connect(self._fill)
+        history.changed.connect(self._select_shown_run)
+        self._select_shown_run()
 
     def sheet(self) -> Sheet:
-        traces = [run.trace for run in self.workspace.runs]
+        traces = self._runs.traces
         return Sheet(
             {
                 "run": run_names(traces),
@@ -45,36 +51,40 @@ class RunsPane(Pane):
             }
         )
 
-    def preferred_height(self, rows: int) -> int:
-        return self.titleBarWidget().sizeHint().height() + rows * (self.fontMetrics().height() + 10) + 10
+    def preferred_height(self) -> int:
+        return self.titleBarWidget().sizeHint().height() + _ROWS_IN_SIGHT * self._row_height() + 10
+
+    def _row_height(self) -> int:
+        return self.fontMetrics().height() + 10
 
     def _fill(self) -> None:
-        traces = [run.trace for run in self.workspace.runs]
+        traces = self._runs.traces
         self.list.blockSignals(True)
         self.list.clear()
         for name, trace in zip(run_names(traces), traces, strict=True):
             item = QTreeWidgetItem(self.list, [name, show(trace.seconds(trace.duration), Unit.SECONDS)])
-            item.setSizeHint(0, QSize(0, self.fontMetrics().height() + 10))
+            item.setSizeHint(0, QSize(0, self._row_height()))
             item.setToolTip(0, tooltip("\n".join([str(trace.source), *about_lines(trace), *trace.header.warnings])))
             item.setToolTip(1, "From the first event to the last")
             item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
             if trace.header.warnings:
                 item.setIcon(0, icon("warning", "#d79a1e"))
         self.list.blockSignals(False)
-        self._follow()
+        self._select_shown_run()
 
-    def _follow(self) -> None:
-        state, runs = self.workspace.state, self.workspace.runs
-        self.close_action.setEnabled(state is not None)
-        if state and state.run in runs and (item := self.list.topLevelItem(runs.index(state.run))):
+    def _select_shown_run(self) -> None:
+        self.close_action.setEnabled(self._history.state is not None)
+        row = self._runs.shown_index
+        item = None if row is None else self.list.topLevelItem(row)
+        if item:
             self.list.blockSignals(True)
             self.list.setCurrentItem(item)
             self.list.blockSignals(False)
 
     def _choose(self) -> None:
         for item in self.list.selectedItems():
-            self.workspace.show_run(self.workspace.runs[self.list.indexOfTopLevelItem(item)])
+            self._runs.show(self._runs[self.list.indexOfTopLevelItem(item)])
 
     def _close_run(self) -> None:
-        if self.workspace.state:
-            self.workspace.close_run(self.workspace.state.run)
+        if state := self._history.state:
+            self._runs.close(state.run)

@@ -10,96 +10,135 @@ from tracetune.analyses.charts.histogram import scale_for
 from tracetune.analyses.formulas.syntax import as_operand, with_definitions
 from tracetune.analyses.selection.selection import Calls, Selection, Window
 from tracetune.analyses.sheets.details import Section, call_facts
+from tracetune.basics.arrays import Array
 from tracetune.basics.sheet import Sheet
 from tracetune.saved_views import panes
-from tracetune.saved_views.binding import Binding, scatter_axes
+from tracetune.saved_views.bound_view import BoundView
+from tracetune.saved_views.pane_kind import PaneKind
+from tracetune.saved_views.panes import ScatterOptions
 from tracetune.views.charts.base import BURST_VALUES, ChartPane
 from tracetune.views.charts.plot import Axis, Plot, graphics
-from tracetune.views.state.workspace import Mark, Workspace, with_context
+from tracetune.views.state.chart_inputs import ChartInputs
+from tracetune.views.state.selector import Selector
+from tracetune.views.state.state import Mark, with_context
 
-_CELLS = np.array([[260], [150]])  # points that share one are drawn once
-_NEAR = 0.02
+# The plot is divided into cells, and only one of the points in a cell is drawn.
+_CELLS_ACROSS = 260
+_CELLS_UP = 150
+_MOST_LARGE_POINTS = 400
+_POINTER_REACH = 0.02  # as a share of the axes
 
 
 class ScatterPane(ChartPane):
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__("Scatter", workspace, "A point a burst; click one, or drag around some")
+    def __init__(self, kind: PaneKind, inputs: ChartInputs, selector: Selector) -> None:
+        super().__init__(kind, inputs, "A point a burst; click one, or drag around some")
+        self._selector = selector
         self.scatter: Scatter | None = None
         self._axes: list[Axis] = []
-        self._places = np.zeros((2, 0))  # from 0 to 1
+        self._shares = np.zeros((2, 0))  # [axis, burst]: how far along the axis the burst lies, from 0 to 1
         self.across = self.add_formula_box("Across", "x", BURST_VALUES)
         self.up = self.add_formula_box("Up", "y", (*BURST_VALUES, "process"), empty="ipc, or else process")
         self.plot = Plot(self._describe)
-        self.plot.dragged.connect(self._choose)
-        self.plot.clicked.connect(self._go_to)
-        self.plot.theme_changed.connect(lambda: self.scatter and self.show_result(self.scatter))
+        self.plot.dragged.connect(self._choose_rectangle)
+        self.plot.clicked.connect(self._choose_burst)
+        self.plot.theme_changed.connect(self._redraw)
         self.set_chart(self.plot)
 
     def sheet(self) -> Sheet:
         return self.scatter.sheet() if self.scatter else Sheet()
 
-    def question(self, shown: Binding) -> object:
-        return shown.view.scatter, shown.view.colours, shown.selection.scope
+    def depends_on(self, bound: BoundView) -> object:
+        return bound.view.options(ScatterOptions), bound.view.colours, bound.selection.scope
 
-    def work(self, shown: Binding) -> Callable[[], Scatter]:
-        return partial(panes.burst_scatter, shown)
+    def make_job(self, bound: BoundView) -> Callable[[], Scatter]:
+        return partial(panes.burst_scatter, bound)
 
     def forget(self) -> None:
         self.scatter = None
 
-    def show_result(self, result: Scatter) -> str:
-        self.scatter = result
-        if result.values.shape[1] == 0:
-            return next(
-                (each.unavailable for each in result.metrics if each.unavailable), "no burst here has both values"
-            )
-        self._axes = [
-            Axis.around(values, metric.label, metric.show, scale_for(metric))
-            for values, metric in zip(result.values, result.metrics, strict=True)
-        ]
-        item = self.plot.with_axes(*self._axes)
-        points = np.array([axis.place(values) for axis, values in zip(self._axes, result.values, strict=True)])
-        self._places = np.array([axis.share(each) for axis, each in zip(self._axes, points, strict=True)])
-        cells = (self._places * _CELLS).astype(np.int64)
-        drawn = np.unique(cells[0] * (_CELLS[1] + 1) + cells[1], return_index=True)[1]
-        names = result.trace.name_of_path[result.path[drawn]]
-        colours = np.array([self.workspace.colours.of(name) for name in result.trace.names])[names]
+    def show_result(self, scatter: Scatter) -> str:
+        self.scatter = scatter
+        if scatter.values.shape[1] == 0:
+            reasons = [metric.unavailable for metric in scatter.metrics if metric.unavailable]
+            return reasons[0] if reasons else "no burst here has both values"
+
+        self._axes = []
+        for values, metric in zip(scatter.values, scatter.metrics, strict=True):
+            self._axes.append(Axis.around(values, metric.label, metric.show, scale_for(metric)))
+        x_axis, y_axis = self._axes
+        x = x_axis.place(scatter.values[0])
+        y = y_axis.place(scatter.values[1])
+        self._shares = np.array([x_axis.share(x), y_axis.share(y)])
+
+        item = self.plot.with_axes(x_axis, y_axis)
+        drawn = self._one_burst_per_cell()
+        colours = self._colours_of(scatter, drawn)
+        size = 5 if len(drawn) > _MOST_LARGE_POINTS else 7
         for colour in np.unique(colours).tolist():
-            x, y = points[:, drawn[colours == colour]]
+            bursts = drawn[colours == colour]
             item.addItem(
-                graphics().ScatterPlotItem(x, y, size=5 if len(drawn) > 400 else 7, pen=None, brush=f"#{colour:06x}cc")
+                graphics().ScatterPlotItem(x[bursts], y[bursts], size=size, pen=None, brush=f"#{colour:06x}cc")
             )
         return ""
 
-    def _nearest(self, x: float, y: float) -> int | None:
+    def _redraw(self) -> None:
+        if self.scatter:
+            self.show_result(self.scatter)
+
+    def _one_burst_per_cell(self) -> Array:
+        columns = (self._shares[0] * _CELLS_ACROSS).astype(np.int64)
+        rows = (self._shares[1] * _CELLS_UP).astype(np.int64)
+        _, first_in_cell = np.unique(columns * (_CELLS_UP + 1) + rows, return_index=True)
+        return first_in_cell
+
+    def _colours_of(self, scatter: Scatter, bursts: Array) -> Array:
+        region_colours = self.inputs.current_view.colours
+        colour_by_name = np.array([region_colours.of(name) for name in scatter.trace.names])
+        return colour_by_name[scatter.trace.name_of_path[scatter.path[bursts]]]
+
+    def _burst_near(self, x: float, y: float) -> int | None:
         if self.scatter is None or self.scatter.values.shape[1] == 0:
             return None
-        distances = np.hypot(self._places[0] - self._axes[0].share(x), self._places[1] - self._axes[1].share(y))
-        return int(distances.argmin()) if distances.min() < _NEAR else None
+        x_axis, y_axis = self._axes
+        distances = np.hypot(self._shares[0] - x_axis.share(x), self._shares[1] - y_axis.share(y))
+        return int(distances.argmin()) if distances.min() < _POINTER_REACH else None
 
     def _describe(self, x: float, y: float) -> list[Section]:
-        if (burst := self._nearest(x, y)) is None or (found := self.scatter) is None:
+        scatter = self.scatter
+        burst = self._burst_near(x, y)
+        if scatter is None or burst is None:
             return []
-        facts = dict(call_facts(found.trace, found.location[burst], Window(found.start[burst], found.end[burst])))
-        facts |= {
-            metric.label: metric.show(values[burst]) for metric, values in zip(found.metrics, found.values, strict=True)
-        }
-        return [Section(found.trace.path_name(found.path[burst]), facts=list(facts.items()))]
+        span = Window(scatter.start[burst], scatter.end[burst])
+        facts = dict(call_facts(scatter.trace, scatter.location[burst], span))
+        for metric, values in zip(scatter.metrics, scatter.values, strict=True):
+            facts[metric.label] = metric.show(values[burst])
+        return [Section(scatter.trace.path_name(scatter.path[burst]), facts=list(facts.items()))]
 
-    def _go_to(self, x: float, y: float) -> None:
-        workspace, found = self.workspace, self.scatter
-        if (burst := self._nearest(x, y)) is not None and found and workspace.state:
-            path, call = int(found.path[burst]), Window(float(found.start[burst]), float(found.end[burst]))
-            selection = Selection(workspace.state.selection.scope, "time", Calls.of_path(found.trace, path))
-            workspace.select(selection, mark=Mark(int(found.location[burst]), path, call), zoom=with_context(call))
+    def _choose_burst(self, x: float, y: float) -> None:
+        scatter = self.scatter
+        burst = self._burst_near(x, y)
+        present = self._selector.selection
+        if scatter is None or burst is None or present is None:
+            return
+        path = int(scatter.path[burst])
+        span = Window(float(scatter.start[burst]), float(scatter.end[burst]))
+        selection = Selection(present.scope, "time", Calls.of_path(scatter.trace, path))
+        self._selector.select(selection, mark=Mark(int(scatter.location[burst]), path, span), zoom=with_context(span))
 
-    def _choose(self, left: float, right: float, bottom: float, top: float) -> None:
-        workspace = self.workspace
-        if self.scatter and workspace.state:
-            texts, ends = scatter_axes(self.scatter.trace, workspace.view), [(left, right), (bottom, top)]
-            ranges = [
-                (as_operand(text), float(f"{axis.value(low):.4g}"), float(f"{axis.value(high):.4g}"))
-                for text, axis, (low, high) in zip(texts, self._axes, ends, strict=True)
-            ]
-            metric = with_definitions(bursts_formula(ranges), workspace.view.formulas)
-            workspace.select(Selection(workspace.state.selection.scope, metric), reveal=True)
+    def _choose_rectangle(self, left: float, right: float, bottom: float, top: float) -> None:
+        bound = self.inputs.shown_run()
+        if self.scatter is None or bound is None:
+            return
+        x_formula, y_formula = bound.view.options(ScatterOptions).axes(self.scatter.trace)
+        x_axis, y_axis = self._axes
+        ranges = [
+            (as_operand(x_formula), _round_value(x_axis, left), _round_value(x_axis, right)),
+            (as_operand(y_formula), _round_value(y_axis, bottom), _round_value(y_axis, top)),
+        ]
+        metric = with_definitions(bursts_formula(ranges), bound.view.formulas)
+        self._selector.select(Selection(bound.selection.scope, metric), reveal=True)
+
+
+def _round_value(axis: Axis, place: float) -> float:
+    """Return the value at a place to four digits, since the user will read it in a formula."""
+    return float(f"{axis.value(place):.4g}")

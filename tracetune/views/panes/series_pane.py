@@ -1,9 +1,11 @@
-"""One region's calls in order. A click filters to an iteration, or to a phase."""
+"""One region's calls in order, under a band that shows their phases. A click filters to an iteration, or to a phase."""
 
 import itertools
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from PySide6.QtWidgets import QSizePolicy
@@ -14,23 +16,38 @@ from tracetune.analyses.sheets.details import Section, calls_name
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import counted
 from tracetune.saved_views import panes
-from tracetune.saved_views.binding import Binding
+from tracetune.saved_views.bound_view import BoundView
+from tracetune.saved_views.pane_kind import PaneKind
+from tracetune.saved_views.panes import SeriesOptions
 from tracetune.views.charts.base import ChartPane
 from tracetune.views.charts.plot import Axis, Plot, graphics
-from tracetune.views.state.workspace import Workspace
+from tracetune.views.state.chart_inputs import ChartInputs
+from tracetune.views.state.selector import Selector
 from tracetune.views.style.text import plain_label
 from tracetune.views.style.theme import theme, translucent
 
 _USUAL = ("time", "useful_time", "mpi_wait", "ipc", "bytes_sent")
-_BAND = 0.13  # of the height, for the phases
-_MOST_MARKED = 150
+# The band of phases and the gap below it, as shares of the range of the values.
+_BAND_HEIGHT = 0.13
+_BAND_GAP = 0.06
+# Beyond these counts, the lines between iterations and the dots of calls would merge, and are left out.
+_MOST_DIVIDERS = 150
+_MOST_DOTS = 450
+_DOWNSAMPLED_POINTS = 2000
+
+
+class _Phase(NamedTuple):
+    number: int  # counts from 1
+    first_call: int
+    end_call: int  # the first call after the phase
 
 
 class SeriesPane(ChartPane):
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__("Series", workspace, "Click an iteration or a phase to filter")
+    def __init__(self, kind: PaneKind, inputs: ChartInputs, selector: Selector) -> None:
+        super().__init__(kind, inputs, "Click an iteration or a phase to filter")
+        self._selector = selector
         self.series: CallSeries | None = None
-        self._band_from = 0.0
+        self._band_bottom = 0.0
         self.value = self.add_formula_box("Each call's", "value", _USUAL)
         self.value.setMaximumWidth(130)
         self.subject = plain_label()
@@ -39,112 +56,142 @@ class SeriesPane(ChartPane):
         self.plot = Plot(self._describe, drags_range=True)
         self.plot.clicked.connect(self._choose)
         self.plot.dragged.connect(self._choose_range)
-        self.plot.theme_changed.connect(lambda: self.series and self.show_result(self.series))
+        self.plot.theme_changed.connect(self._redraw)
         self.set_chart(self.plot)
 
     def sheet(self) -> Sheet:
         return self.series.sheet() if self.series else Sheet()
 
-    def question(self, shown: Binding) -> object:
-        return shown.view.series, shown.selection.calls, shown.selection.focused_scope.locations
+    def depends_on(self, bound: BoundView) -> object:
+        return bound.view.options(SeriesOptions), bound.selection.calls, bound.selection.focused_scope.locations
 
-    def work(self, shown: Binding) -> Callable[[], CallSeries | None]:
-        return partial(panes.series, shown)
+    def make_job(self, bound: BoundView) -> Callable[[], CallSeries | None]:
+        return partial(panes.series, bound)
 
     def forget(self) -> None:
         self.series = None
 
-    def show_result(self, result: CallSeries | None) -> str:
-        self.series = result
+    def show_result(self, series: CallSeries | None) -> str:
+        self.series = series
         self.subject.clear()
-        if result is None:
+        if series is None:
             return "select a region that is called several times"
-        if not len(known := result.values[np.isfinite(result.values)]):
-            return result.metric.unavailable or "these calls have no such value"
-        trace, count, rate = result.trace, len(result.start), result.trace.header.ticks_per_second
-        iterations = counted(-(-count // result.period), "iteration") + f" of {result.period} calls" * (
-            result.period > 1
-        )
-        self.subject.setText(
-            f"{calls_name(trace, result.calls)} on {trace.location_name(result.location)}: {iterations}"
-        )
-        low, high = min(known.min(), 0.0), max(known.max(), 0.0) or 1.0
-        self._band_from = high + (high - low) * 0.06
-        top, run = self._band_from + (high - low) * _BAND, result.between(0, count)
-        item = self.plot.with_axes(
-            Axis.of_time(run.start / rate, run.end / rate), Axis(low, top, result.metric.label, result.metric.show)
-        )
-        if count // result.period <= _MOST_MARKED:
-            starts = result.start[:: result.period] / rate
-            item.plot(np.repeat(starts, 2), [low, self._band_from] * len(starts), connect="pairs", pen=theme().border)
-        for number, (first, stop) in enumerate(itertools.pairwise(result.phases), start=1):
-            span, colour = result.between(first, stop), translucent(theme().accent, 0.14 + 0.14 * (number % 2))
-            item.addItem(
-                graphics().BarGraphItem(
-                    x0=[span.start / rate],
-                    x1=[span.end / rate],
-                    y0=[self._band_from],
-                    y1=[top],
-                    brush=colour,
-                    pen=theme().surface,
-                )
-            )
-            label = graphics().TextItem(
-                f"Phase {number}" if span.length > run.length / 7 else str(number), theme().text, anchor=(0.5, 0.5)
-            )
-            label.setPos((span.start + span.end) / 2 / rate, (self._band_from + top) / 2)
-            item.addItem(label)
-        symbols = (
-            {"symbol": "o", "symbolSize": 5, "symbolBrush": theme().bar, "symbolPen": None}
-            if count <= 3 * _MOST_MARKED
-            else {}
-        )
-        line = item.plot(
-            result.start / rate, result.values, pen=theme().bar, connect="finite", antialias=bool(symbols), **symbols
-        )
-        line.setDownsampling(ds=max(count // 2000, 1), method="peak")
+        finite_values = series.values[np.isfinite(series.values)]
+        if len(finite_values) == 0:
+            return series.metric.unavailable or "these calls have no such value"
+        self.subject.setText(_subject(series))
+
+        low = min(finite_values.min(), 0.0)
+        high = max(finite_values.max(), 0.0) or 1.0
+        self._band_bottom = high + (high - low) * _BAND_GAP
+        band_top = self._band_bottom + (high - low) * _BAND_HEIGHT
+        all_calls = series.between(0, len(series.start))
+        rate = series.trace.header.ticks_per_second
+        time_axis = Axis.of_time(all_calls.start / rate, all_calls.end / rate)
+        item = self.plot.with_axes(time_axis, Axis(low, band_top, series.metric.label, series.metric.show))
+        _draw_dividers(item, series, low, self._band_bottom)
+        _draw_phases(item, series, self._band_bottom, band_top)
+        _draw_calls(item, series)
         return ""
 
     def follow_selection(self) -> None:
-        if state := self.workspace.state:
-            window, seconds = state.selection.scope.window, state.run.trace.seconds
-            self.plot.shade((seconds(window.start), seconds(window.end)) if window else None)
+        bound = self.inputs.shown_run()
+        if bound is None:
+            return
+        if window := bound.selection.scope.window:
+            self.plot.shade((bound.trace.seconds(window.start), bound.trace.seconds(window.end)))
+        else:
+            self.plot.shade(None)
 
-    def _call_at(self, x: float) -> int:
-        assert self.series
-        return max(
-            int(np.searchsorted(self.series.start, x * self.series.trace.header.ticks_per_second, "right")) - 1, 0
-        )
+    def _redraw(self) -> None:
+        if self.series:
+            self.show_result(self.series)
 
-    def _phase_of(self, call: int) -> tuple[int, int, int]:
-        assert self.series
-        number = int(np.searchsorted(self.series.phases, call, "right"))
-        return number, self.series.phases[number - 1], self.series.phases[number]
-
-    def _describe(self, x: float, y: float) -> list[Section]:
-        if (found := self.series) is None:
+    def _describe(self, seconds: float, y: float) -> list[Section]:
+        series = self.series
+        if series is None:
             return []
-        number, first, stop = self._phase_of(call := self._call_at(x))
-        if y < self._band_from:
-            facts = [(found.metric.label, found.metric.show(found.values[call]))]
-            return [
-                Section(f"Iteration {call // found.period + 1:,}", [f"Call {call + 1:,}, in phase {number}"], facts)
-            ]
-        facts = [("Calls", f"{stop - first:,}"), ("Median", found.metric.show(np.median(found.values[first:stop])))]
-        return [Section(f"Phase {number}", facts=facts)]
+        call = _call_at(series, seconds)
+        phase = _phase_of(series, call)
+        metric = series.metric
+        if y < self._band_bottom:
+            title = f"Iteration {call // series.period + 1:,}"
+            note = f"Call {call + 1:,}, in phase {phase.number}"
+            return [Section(title, [note], [(metric.label, metric.show(series.values[call]))])]
+        values = series.values[phase.first_call : phase.end_call]
+        facts = [("Calls", f"{len(values):,}"), ("Median", metric.show(np.median(values)))]
+        return [Section(f"Phase {phase.number}", facts=facts)]
 
-    def _choose(self, x: float, y: float) -> None:
-        if found := self.series:
-            call = self._call_at(x)
-            self._filter(found.iteration_of(call) if y < self._band_from else found.between(*self._phase_of(call)[1:]))
+    def _choose(self, seconds: float, y: float) -> None:
+        series = self.series
+        if series is None:
+            return
+        call = _call_at(series, seconds)
+        if y < self._band_bottom:
+            self._filter(series.iteration_of(call))
+        else:
+            phase = _phase_of(series, call)
+            self._filter(series.between(phase.first_call, phase.end_call))
 
-    def _choose_range(self, start: float, end: float, *_: float) -> None:
-        if found := self.series:
-            first, last = (found.iteration_of(self._call_at(x)) for x in (start, end))
+    def _choose_range(self, start_s: float, end_s: float, _bottom: float, _top: float) -> None:
+        if series := self.series:
+            first = series.iteration_of(_call_at(series, start_s))
+            last = series.iteration_of(_call_at(series, end_s))
             self._filter(Window(first.start, last.end))
 
     def _filter(self, window: Window) -> None:
-        if (state := self.workspace.state) and window.length > 0:
-            self.workspace.select(
-                replace(state.selection, scope=replace(state.selection.scope, window=window)), zoom=window
-            )
+        selection = self._selector.selection
+        if selection and window.length > 0:
+            scope = replace(selection.scope, window=window)
+            self._selector.select(replace(selection, scope=scope), zoom=window)
+
+
+def _subject(series: CallSeries) -> str:
+    iterations = counted(math.ceil(len(series.start) / series.period), "iteration")
+    if series.period > 1:
+        iterations += f" of {series.period} calls"
+    trace = series.trace
+    return f"{calls_name(trace, series.calls)} on {trace.location_name(series.location)}: {iterations}"
+
+
+def _call_at(series: CallSeries, seconds: float) -> int:
+    """Return the last call that has started by then, or else the first."""
+    ticks = seconds * series.trace.header.ticks_per_second
+    return max(int(np.searchsorted(series.start, ticks, "right")) - 1, 0)
+
+
+def _phase_of(series: CallSeries, call: int) -> _Phase:
+    number = int(np.searchsorted(series.phases, call, "right"))
+    return _Phase(number, series.phases[number - 1], series.phases[number])
+
+
+def _draw_dividers(item: Any, series: CallSeries, bottom: float, top: float) -> None:
+    """Draw a vertical line at the start of each iteration."""
+    if len(series.start) // series.period <= _MOST_DIVIDERS:
+        starts = series.start[:: series.period] / series.trace.header.ticks_per_second
+        item.plot(np.repeat(starts, 2), np.tile([bottom, top], len(starts)), connect="pairs", pen=theme().border)
+
+
+def _draw_phases(item: Any, series: CallSeries, bottom: float, top: float) -> None:
+    rate = series.trace.header.ticks_per_second
+    total_length = series.between(0, len(series.start)).length
+    for number, (first_call, end_call) in enumerate(itertools.pairwise(series.phases), start=1):
+        span = series.between(first_call, end_call)
+        colour = translucent(theme().accent, 0.28 if number % 2 else 0.14)
+        box = graphics().BarGraphItem(
+            x0=[span.start / rate], x1=[span.end / rate], y0=[bottom], y1=[top], brush=colour, pen=theme().surface
+        )
+        item.addItem(box)
+        text = f"Phase {number}" if span.length > total_length / 7 else str(number)
+        label = graphics().TextItem(text, theme().text, anchor=(0.5, 0.5))
+        label.setPos((span.start + span.end) / 2 / rate, (bottom + top) / 2)
+        item.addItem(label)
+
+
+def _draw_calls(item: Any, series: CallSeries) -> None:
+    call_count = len(series.start)
+    has_dots = call_count <= _MOST_DOTS
+    dots = {"symbol": "o", "symbolSize": 5, "symbolBrush": theme().bar, "symbolPen": None} if has_dots else {}
+    seconds = series.start / series.trace.header.ticks_per_second
+    line = item.plot(seconds, series.values, pen=theme().bar, connect="finite", antialias=has_dots, **dots)
+    line.setDownsampling(ds=max(call_count // _DOWNSAMPLED_POINTS, 1), method="peak")

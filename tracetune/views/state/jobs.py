@@ -1,23 +1,31 @@
-"""Work that is too long for the GUI thread."""
+"""Runs work in the background that would take too long on the GUI thread."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
 R = TypeVar("R")
 
 
+class _Job(NamedTuple):
+    future: Future[Any]
+    on_result: Callable[[Any], None]
+
+
 class LatestJob(QObject):
-    """Runs one job at a time. A new one cancels any that is waiting, and a stale result is dropped."""
+    """Runs one job at a time, and delivers only the result of the latest.
+
+    A new job cancels one that is still waiting. One that has started runs to its end, but its result is dropped.
+    """
 
     _finished = Signal()
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._executor = ThreadPoolExecutor(1, "tracetune")
-        self._latest: tuple[Future[Any], Callable[[Any], None]] | None = None
+        self._executor = ThreadPoolExecutor(max_workers=1, thread_name_prefix="tracetune")
+        self._latest: _Job | None = None
         self._is_shut_down = False
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
@@ -26,31 +34,34 @@ class LatestJob(QObject):
         return self._latest is not None
 
     def submit(self, work: Callable[[], R], then: Callable[[R], None]) -> None:
-        """`then` runs on the GUI thread."""
+        """Call `work` on the background thread, and pass its result to `then` on the GUI thread."""
         self.cancel()
-        if self._is_shut_down:  # a closed window still hears of a change of theme
+        if self._is_shut_down:  # the widgets of a closed window still react to a change of the theme
             return
         future = self._executor.submit(work)
-        self._latest = (future, then)
+        self._latest = _Job(future, then)
         future.add_done_callback(lambda _: self._finished.emit())
 
     def wait(self, seconds: float | None = None) -> None:
-        """Deliver the result now, if it comes in time."""
+        """Wait for the result, for at most this long, and deliver it at once if it comes."""
         if self._latest:
-            wait([self._latest[0]], seconds)
+            wait([self._latest.future], seconds)
             self._deliver()
 
     def cancel(self) -> None:
-        latest, self._latest = self._latest, None
-        if latest:
-            latest[0].cancel()
+        job = self._latest
+        self._latest = None
+        if job:
+            job.future.cancel()
 
     def shut_down(self) -> None:
+        """Wait for a running job to end, and accept no more."""
         self.cancel()
         self._is_shut_down = True
         self._executor.shutdown()
 
     def _deliver(self) -> None:
-        if self._latest and self._latest[0].done():
-            (future, then), self._latest = self._latest, None
-            then(future.result())
+        job = self._latest
+        if job and job.future.done():
+            self._latest = None
+            job.on_result(job.future.result())

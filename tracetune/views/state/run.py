@@ -1,8 +1,9 @@
-"""An open run: its trace, and what the views keep for as long as it is open."""
+"""An open run: its trace, and the results that the window keeps for as long as it is open."""
 
 from functools import lru_cache, partial
 
 from tracetune.analyses.aggregate.metric import Metric
+from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.search import run_findings
 from tracetune.analyses.findings.study import Study
 from tracetune.analyses.health import health_of
@@ -16,31 +17,49 @@ from tracetune.analyses.trees.metric_tree import MetricTree
 from tracetune.analyses.trees.system_tree import SystemTree
 from tracetune.traces.trace import Trace
 
-_REMEMBERED_SCOPES = 8
+_CACHED_SCOPES = 8
 
 
 class Run:
-    """Slow to make, so it is made off the GUI thread."""
+    """Creating one analyses the whole trace, so do it off the GUI thread."""
 
     def __init__(self, trace: Trace, as_recorded: Trace | None = None) -> None:
-        """`as_recorded` is the trace before its clocks were aligned."""
+        """If the clocks of `trace` have been aligned, `as_recorded` is the trace from before that."""
         self.trace = trace
         self.as_recorded = as_recorded or trace
         self.efficiency = efficiency(trace, Scope())
         self.names_by_time = names_by_time(trace)
-        self._system = SystemTree(trace)
-        self._trees: tuple[tuple[Metric, ...], dict[str, Trees]] | None = None
-        self.trees(next(iter(CALL_TREES)))
-        health_of(trace)  # finds the waits, which the tables and their marks need at once
-        self.replayed = replayed = lru_cache(_REMEMBERED_SCOPES)(partial(replayed_efficiency, trace))
-        self.findings = lru_cache(_REMEMBERED_SCOPES)(lambda scope: run_findings(Study(trace, scope, replayed(scope))))
+        self._system_tree = SystemTree(trace)
+        self._formulas: tuple[Metric, ...] = ()
+        self._trees_by_call_tree = self._build_trees()
+        health_of(trace)  # this finds and caches the waits, which the tables and their marks need at once
 
-    def trees(self, mode: str, formulas: tuple[Metric, ...] = ()) -> Trees:
-        """The same objects for as long as the formulas stay, so that the panes keep their folds."""
-        if self._trees is None or self._trees[0] != formulas:
-            metrics = MetricTree(self.trace, formulas)
-            trees = {
-                name: Trees(metrics, calls(self.trace, formulas), self._system) for name, calls in CALL_TREES.items()
-            }
-            self._trees = formulas, trees
-        return self._trees[1][mode]
+        # These caches do not refer to `self`, so that a closed run is freed without waiting for the garbage collector.
+        cached_efficiency = lru_cache(_CACHED_SCOPES)(partial(replayed_efficiency, trace))
+
+        def findings(scope: Scope) -> list[Finding]:
+            return run_findings(Study(trace, scope, cached_efficiency(scope)))
+
+        self.replayed_efficiency = cached_efficiency
+        self.findings = lru_cache(_CACHED_SCOPES)(findings)
+
+    @property
+    def has_aligned_clocks(self) -> bool:
+        return self.trace is not self.as_recorded
+
+    def trees(self, call_tree: str, formulas: tuple[Metric, ...] = ()) -> Trees:
+        """Return the three trees, with the call tree of this name in `CALL_TREES`.
+
+        They are the same objects for as long as the formulas stay the same, so the panes keep their unfolded rows.
+        """
+        if formulas != self._formulas:
+            self._formulas = formulas
+            self._trees_by_call_tree = self._build_trees()
+        return self._trees_by_call_tree[call_tree]
+
+    def _build_trees(self) -> dict[str, Trees]:
+        metric_tree = MetricTree(self.trace, self._formulas)
+        return {
+            name: Trees(metric_tree, tree_class(self.trace, self._formulas), self._system_tree)
+            for name, tree_class in CALL_TREES.items()
+        }

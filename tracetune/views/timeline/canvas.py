@@ -12,10 +12,14 @@ from tracetune.analyses.selection.selection import Window
 from tracetune.analyses.timeline.frames import INNERMOST
 from tracetune.analyses.timeline.timeline import stack_depths
 from tracetune.basics.arrays import Array
+from tracetune.saved_views.panes import TimelineOptions
 from tracetune.traces.codes import LocationKind
 from tracetune.traces.trace import Trace
+from tracetune.views.state.current_results import CurrentResults
+from tracetune.views.state.current_view import CurrentView
+from tracetune.views.state.history import History
 from tracetune.views.state.jobs import LatestJob
-from tracetune.views.state.workspace import Mark, Workspace
+from tracetune.views.state.state import Mark
 from tracetune.views.style.theme import smaller, theme
 from tracetune.views.timeline import marks
 from tracetune.views.timeline.geometry import Geometry
@@ -36,9 +40,11 @@ class Canvas(QAbstractScrollArea):
     scene_changed = Signal()
     layout_changed = Signal()
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, history: History, current_view: CurrentView, results: CurrentResults) -> None:
         super().__init__()
-        self.workspace = workspace
+        self.history = history
+        self.results = results
+        self._current_view = current_view
         self.expanded: set[int] = set()  # the locations whose call stacks are shown
         self.measurement: Window | None = None  # the span of time that the user has dragged over
         self.row_preview: frozenset[int] | None = None  # the rows that a drag under way would filter to
@@ -66,9 +72,9 @@ class Canvas(QAbstractScrollArea):
         self.setMinimumSize(320, 70)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        workspace.state_changed.connect(self._follow_state)
-        workspace.view_changed.connect(self._follow_view)
-        workspace.results_changed.connect(self._follow_results)
+        self.history.changed.connect(self._follow_state)
+        self._current_view.changed.connect(self._follow_view)
+        self.results.changed.connect(self._follow_results)
 
     @property
     def area(self) -> QRect:
@@ -81,7 +87,7 @@ class Canvas(QAbstractScrollArea):
 
     def layout_now(self) -> Geometry | None:
         """Where times and lanes lie on screen at present, or None while no run is open."""
-        state = self.workspace.state
+        state = self.history.state
         if state is None or self._lanes is None:
             return None
         return Geometry(self.area, state.zoom, self._lanes, self.verticalScrollBar().value())
@@ -91,7 +97,7 @@ class Canvas(QAbstractScrollArea):
         changed = self.expanded ^ locations
         self.expanded = locations
         self._arrange()
-        self.workspace.set_options("timeline", stacks=self._is_all_expanded())
+        self._current_view.set_options(TimelineOptions, stacks=self._is_all_expanded())
         if self._mark and len(changed) > 1:
             self._scroll_to(self._mark.location)
 
@@ -132,7 +138,7 @@ class Canvas(QAbstractScrollArea):
         self._is_painting = True
         self.refresh_scene()
         self._is_painting = False
-        state = self.workspace.state
+        state = self.history.state
         geometry = self.layout_now()
         with QPainter(self.viewport()) as painter:
             painter.fillRect(self.viewport().rect(), QColor(theme().surface))
@@ -172,12 +178,12 @@ class Canvas(QAbstractScrollArea):
     # The picture
 
     def _current_request(self) -> Request | None:
-        state = self.workspace.state
+        state = self.history.state
         geometry = self.layout_now()
         if state is None or geometry is None:
             return None
-        results = self.workspace.results
-        options = self.workspace.view.timeline
+        results = self.results.latest
+        options = self._current_view.options(TimelineOptions)
         return Request(
             trace=state.run.trace,
             zoom=state.zoom,
@@ -196,11 +202,11 @@ class Canvas(QAbstractScrollArea):
 
     def _current_shades(self, trace: Trace) -> Shades:
         """Kept until the trace, the theme or the user's choice of colours changes."""
-        if self._shades is None or self._colours_of_shades != self.workspace.view.colours:
-            self._colours_of_shades = self.workspace.view.colours
+        if self._shades is None or self._colours_of_shades != self._current_view.view.colours:
+            self._colours_of_shades = self._current_view.view.colours
             surface = QColor(theme().surface)
             background = (surface.red(), surface.green(), surface.blue())
-            self._shades = Shades(self.workspace.colours.channels(trace.names), background)
+            self._shades = Shades(self._current_view.colours.channels(trace.names), background)
         return self._shades
 
     def _take_scene(self, scene: Scene) -> None:
@@ -231,26 +237,26 @@ class Canvas(QAbstractScrollArea):
         target = QRectF(left, geometry.y_of(stale.scroll), right - left, stale.height)
         painter.drawImage(target, self._picture, source)
 
-    # Following the workspace
+    # Following the models
 
     def _follow_view(self) -> None:
-        wants_stacks = self.workspace.view.timeline.stacks
+        wants_stacks = self._current_view.options(TimelineOptions).stacks
         if self._trace and wants_stacks != self._is_all_expanded():
             self.set_expanded(self._all_locations() if wants_stacks else set())
         self._follow_results()
 
     def _follow_results(self) -> None:
-        is_sorted = self.workspace.view.timeline.sort
+        is_sorted = self._current_view.options(TimelineOptions).sort
         depends_on_results = is_sorted or self._are_rows_shared()
-        has_new_results = self._arranged_for_results is not self.workspace.results
+        has_new_results = self._arranged_for_results is not self.results.latest
         if is_sorted != self._is_sorted or (depends_on_results and has_new_results):
             self._arrange()
         self.viewport().update()
 
     def _follow_state(self) -> None:
-        state = self.workspace.state
-        if self.workspace.trace is not self._trace:
-            self._start_afresh(self.workspace.trace)
+        state = self.history.state
+        if self.history.trace is not self._trace:
+            self._start_afresh(self.history.trace)
         mark = state.mark if state else None
         is_new_mark = mark is not self._mark
         self._mark = mark
@@ -265,7 +271,7 @@ class Canvas(QAbstractScrollArea):
         self._trace = trace
         self._mark = None
         self.measurement = None
-        self.expanded = self._all_locations() if self.workspace.view.timeline.stacks else set()
+        self.expanded = self._all_locations() if self._current_view.options(TimelineOptions).stacks else set()
         self.scene = None
         self._shades = None
         self._request = None
@@ -295,8 +301,8 @@ class Canvas(QAbstractScrollArea):
         room = page_height - _BOTTOM_MARGIN
         rows_fit = self._location_count() * THINNEST_ROW <= room
         must_share = not rows_fit and self._may_share_rows and not self.expanded
-        self._is_sorted = self.workspace.view.timeline.sort
-        results = self.workspace.results if self._is_sorted or must_share else None
+        self._is_sorted = self._current_view.options(TimelineOptions).sort
+        results = self.results.latest if self._is_sorted or must_share else None
         self._arranged_for_results = results
 
         self._lanes = None

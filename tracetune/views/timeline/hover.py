@@ -57,7 +57,7 @@ def box_under(canvas: Canvas, position: QPointF) -> Box | None:
 def sections_under(canvas: Canvas, position: QPointF) -> list[Section]:
     """The text of the hover card, with a section for each thing at this position."""
     geometry = canvas.layout_now()
-    trace = canvas.workspace.trace
+    trace = canvas.history.trace
     if geometry is None or trace is None:
         return []
     lane = geometry.lane_at(position.y())
@@ -78,7 +78,7 @@ def sections_under(canvas: Canvas, position: QPointF) -> list[Section]:
         sections.append(Section("A shared row", [_shared_row_note(geometry.lanes)]))
     if box := box_under(canvas, position):
         sections.append(_box_section(trace, box))
-        if canvas.workspace.results:  # before that, the waits would have to be found on the GUI thread
+        if canvas.results.latest:  # before that, the waits would have to be found on the GUI thread
             sections.append(_wait_section(trace, box, geometry, position.x()))
     send = _send_near(pixel.scene, position.x() - geometry.area.left(), geometry.lane_y_at(position.y()))
     if send is not None:

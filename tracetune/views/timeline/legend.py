@@ -1,7 +1,5 @@
 """The line below the lanes: the regions on screen, most prominent first, and how many message arrows are left out."""
 
-from dataclasses import replace
-
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
@@ -12,6 +10,7 @@ from tracetune.analyses.timeline.overlays import PATTERN_NAMES, Gradient
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.basics.units import counted
 from tracetune.traces.codes import ROOT
+from tracetune.views.state.selector import Selector
 from tracetune.views.style.gradient import paint_scale
 from tracetune.views.style.text import tooltip
 from tracetune.views.style.theme import smaller, theme
@@ -28,9 +27,10 @@ _CENTRED = Qt.AlignmentFlag.AlignVCenter
 
 
 class Legend(QWidget):
-    def __init__(self, canvas: Canvas) -> None:
+    def __init__(self, canvas: Canvas, selector: Selector) -> None:
         super().__init__()
         self._canvas = canvas
+        self._selector = selector
         self.entries: list[tuple[QRect, str]] = []  # each name that was painted, and where
         self._left_out: list[str] = []  # the names that found no room
         self.setFixedHeight(self.fontMetrics().height() + 9)
@@ -75,18 +75,17 @@ class Legend(QWidget):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         """A click on a region selects its calls, and one on a wait pattern selects that metric."""
-        workspace = self._canvas.workspace
-        state = workspace.state
+        state = self._canvas.history.state
         name = self._name_at(event)
         if state is None or name is None:
             return
         trace = state.run.trace
         if name in trace.name_ids:
             names = () if name == trace.path_name(ROOT) else (name,)
-            workspace.select(replace(state.selection, calls=Calls(names, rooted=False)))
+            self._selector.change(calls=Calls(names, rooted=False))
         else:
             pattern = Pattern(PATTERN_NAMES.index(name))
-            workspace.select(replace(state.selection, metric=pattern.key))
+            self._selector.change(metric=pattern.key)
 
     def _paint_gradient(self, painter: QPainter, gradient: Gradient, right_limit: int) -> None:
         self._left_out = []

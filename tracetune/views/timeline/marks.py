@@ -11,7 +11,7 @@ from tracetune.analyses.contents.markers import markers_of
 from tracetune.analyses.selection.selection import Window
 from tracetune.basics.units import Unit, show
 from tracetune.traces.trace import Trace
-from tracetune.views.state.workspace import Mark
+from tracetune.views.state.state import Mark
 from tracetune.views.style.theme import theme, translucent
 from tracetune.views.timeline.geometry import Geometry
 

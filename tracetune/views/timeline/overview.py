@@ -12,7 +12,9 @@ from tracetune.analyses.timeline.overview import activity_over_time
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import Activity
 from tracetune.traces.trace import Trace
+from tracetune.views.state.history import History
 from tracetune.views.state.jobs import LatestJob
+from tracetune.views.state.zoomer import Zoomer
 from tracetune.views.style.colours import activity_colour, red_green_blue
 from tracetune.views.style.theme import smaller, theme, translucent
 from tracetune.views.timeline.canvas import Canvas
@@ -31,10 +33,11 @@ class _Press(NamedTuple):
 
 
 class Overview(QWidget):
-    def __init__(self, canvas: Canvas) -> None:
+    def __init__(self, canvas: Canvas, history: History, zoomer: Zoomer) -> None:
         super().__init__()
         self._canvas = canvas
-        self._workspace = canvas.workspace
+        self._history = history
+        self._zoomer = zoomer
         self._job = LatestJob(self)
         self._requested_trace: Trace | None = None
         self._requested_width = 0
@@ -46,11 +49,11 @@ class Overview(QWidget):
             "The share of threads that compute (blue), are in MPI (red) or in OpenMP (gold).\n"
             "Drag the frame to pan, or elsewhere to zoom."
         )
-        self._workspace.state_changed.connect(self.update)
+        self._history.changed.connect(self.update)
         canvas.layout_changed.connect(self._request_picture)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        state = self._workspace.state
+        state = self._history.state
         strip = self._strip()
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(theme().surface))
@@ -68,7 +71,7 @@ class Overview(QWidget):
                 _paint_zoom_frame(painter, strip, self._frame(state.zoom))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        state = self._workspace.state
+        state = self._history.state
         if state is None:
             return
         is_zoomed = state.zoom.length < state.run.trace.duration
@@ -84,25 +87,25 @@ class Overview(QWidget):
         x = event.position().x()
         origin, current = self._ticks_at(press.x), self._ticks_at(x)
         if zoom := press.grabbed_zoom:
-            self._workspace.zoom_to(Window(zoom.start + current - origin, zoom.end + current - origin), gesture=True)
+            self._zoomer.zoom_to(Window(zoom.start + current - origin, zoom.end + current - origin), gesture=True)
         elif abs(x - press.x) >= _NARROWEST_FRAME:
-            self._workspace.zoom_to(Window(min(origin, current), max(origin, current)), gesture=True)
+            self._zoomer.zoom_to(Window(min(origin, current), max(origin, current)), gesture=True)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         """A click beside the frame centres the zoom there."""
         press = self._press
         self._press = None
-        state = self._workspace.state
+        state = self._history.state
         if press is None or state is None or press.grabbed_zoom:
             return
         if abs(event.position().x() - press.x) < _NARROWEST_FRAME:
             middle = self._ticks_at(press.x)
             half_length = state.zoom.length / 2
-            self._workspace.zoom_to(Window(middle - half_length, middle + half_length))
+            self._zoomer.zoom_to(Window(middle - half_length, middle + half_length))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         notches = event.angleDelta().y() / WHEEL_NOTCH
-        self._workspace.zoom_by(ZOOM_PER_NOTCH**notches)
+        self._zoomer.zoom_by(ZOOM_PER_NOTCH**notches)
 
     def _strip(self) -> QRect:
         """Where the run is drawn: exactly above the lanes."""
@@ -110,7 +113,7 @@ class Overview(QWidget):
         return QRect(area.left(), _MARGIN, area.width(), _HEIGHT - 2 * _MARGIN)
 
     def _duration(self) -> int:
-        return max(self._workspace.trace.duration, 1) if self._workspace.trace else 1
+        return max(self._history.trace.duration, 1) if self._history.trace else 1
 
     def _ticks_at(self, x: float) -> float:
         strip = self._strip()
@@ -126,7 +129,7 @@ class Overview(QWidget):
         return QRectF(round(middle - width / 2), strip.top(), round(width), strip.height())
 
     def _request_picture(self) -> None:
-        trace = self._workspace.trace
+        trace = self._history.trace
         strip = self._strip()
         ratio = self.devicePixelRatioF()
         width, height = round(strip.width() * ratio), round(strip.height() * ratio)

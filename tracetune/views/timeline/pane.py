@@ -4,7 +4,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
-from tracetune.views.state.workspace import Workspace
+from tracetune.saved_views.pane_kind import PaneKind
+from tracetune.saved_views.panes import TimelineOptions
+from tracetune.views.state.current_results import CurrentResults
+from tracetune.views.state.current_view import CurrentView
+from tracetune.views.state.history import History
+from tracetune.views.state.selector import Selector
+from tracetune.views.state.stepper import Stepper
+from tracetune.views.state.zoomer import Zoomer
 from tracetune.views.style.text import plain_label
 from tracetune.views.timeline.canvas import Canvas
 from tracetune.views.timeline.legend import Legend
@@ -19,27 +26,40 @@ _PAN_STEP = 0.2
 class TimelinePane(Pane):
     has_table = False
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__("Timeline", workspace)
-        self.canvas = Canvas(workspace)
-        self.overview = Overview(self.canvas)
-        self.legend = Legend(self.canvas)
+    def __init__(
+        self,
+        kind: PaneKind,
+        history: History,
+        current_view: CurrentView,
+        results: CurrentResults,
+        selector: Selector,
+        zoomer: Zoomer,
+        stepper: Stepper,
+    ) -> None:
+        super().__init__(kind)
+        self._history = history
+        self._current_view = current_view
+        self._zoomer = zoomer
+        self._stepper = stepper
+        self.canvas = Canvas(history, current_view, results)
+        self.overview = Overview(self.canvas, history, zoomer)
+        self.legend = Legend(self.canvas, selector)
         self._lay_out_content()
 
         # The right button pans, so the menu waits for a release without a drag.
         self.canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         self.canvas.viewport().setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
-        self.pointer = Pointer(self.canvas)
+        self.pointer = Pointer(self.canvas, history, selector, zoomer)
         self.pointer.menu_wanted.connect(lambda: self.menu.popup(self.cursor().pos()))
 
         moves = self._make_moves()
         toggles = self._make_toggles()
-        self.timeline_actions = [*moves, *toggles]
+        self.commands = [*moves, *toggles]
         self._fill_title_bar(toggles)
 
-        workspace.state_changed.connect(self._refresh)
-        workspace.view_changed.connect(self._refresh)
-        workspace.results_changed.connect(self._refresh)
+        self._history.changed.connect(self._refresh)
+        self._current_view.changed.connect(self._refresh)
+        results.changed.connect(self._refresh)
         self.canvas.layout_changed.connect(lambda: self.stacks.setChecked(bool(self.canvas.expanded)))
         self._refresh()
 
@@ -54,23 +74,24 @@ class TimelinePane(Pane):
 
     def _make_moves(self) -> list[QAction]:
         """The actions that move to another call or another time, in the order of the menu."""
-        workspace = self.workspace
-        self.next = make_action(self, "Next instance", lambda: workspace.step(1), "N ]", "next")
-        self.previous = make_action(self, "Previous instance", lambda: workspace.step(-1), "P [", "previous")
-        self.follow = make_action(self, "Follow the cause", workspace.follow_cause, "C")
-        self._zoom_in = make_action(self, "Zoom in", lambda: workspace.zoom_by(_ZOOM_STEP), "W + =", "zoom-in")
-        self._zoom_out = make_action(self, "Zoom out", lambda: workspace.zoom_by(1 / _ZOOM_STEP), "S -", "zoom-out")
-        self._fit = make_action(self, "Fit the whole run", workspace.fit, "F", "fit")
+        stepper = self._stepper
+        zoomer = self._zoomer
+        self.next = make_action(self, "Next instance", lambda: stepper.step(1), "N ]", "next")
+        self.previous = make_action(self, "Previous instance", lambda: stepper.step(-1), "P [", "previous")
+        self.follow = make_action(self, "Follow the cause", stepper.follow_cause, "C")
+        self._zoom_in = make_action(self, "Zoom in", lambda: zoomer.zoom_by(_ZOOM_STEP), "W + =", "zoom-in")
+        self._zoom_out = make_action(self, "Zoom out", lambda: zoomer.zoom_by(1 / _ZOOM_STEP), "S -", "zoom-out")
+        self._fit = make_action(self, "Fit the whole run", zoomer.fit, "F", "fit")
         return [
             self.next,
             self.previous,
             self.follow,
             self._zoom_in,
             self._zoom_out,
-            make_action(self, "Pan left", lambda: workspace.pan_by(-_PAN_STEP), "A"),
-            make_action(self, "Pan right", lambda: workspace.pan_by(_PAN_STEP), "D"),
+            make_action(self, "Pan left", lambda: zoomer.pan_by(-_PAN_STEP), "A"),
+            make_action(self, "Pan right", lambda: zoomer.pan_by(_PAN_STEP), "D"),
             self._fit,
-            make_action(self, "Zoom to the marked call or the filter", workspace.zoom_to_selection, "Z"),
+            make_action(self, "Zoom to the marked call or the filter", zoomer.zoom_to_selection, "Z"),
         ]
 
     def _make_toggles(self) -> list[QAction]:
@@ -102,40 +123,40 @@ class TimelinePane(Pane):
             self.tools.addWidget(tool_button(action))
 
     def _toggle_sort(self) -> None:
-        self.workspace.set_options("timeline", sort=self.sort.isChecked())
+        self._current_view.set_options(TimelineOptions, sort=self.sort.isChecked())
 
     def _toggle_arrows(self) -> None:
-        self.workspace.set_options("timeline", messages=self.arrows.isChecked())
+        self._current_view.set_options(TimelineOptions, messages=self.arrows.isChecked())
 
     def _toggle_critical_path(self) -> None:
-        self.workspace.set_options("timeline", critical_path=self.critical_path.isChecked())
+        self._current_view.set_options(TimelineOptions, critical_path=self.critical_path.isChecked())
 
     def _toggle_colour(self, colouring: str) -> None:
-        is_on = self.workspace.view.timeline.colour == colouring
-        self.workspace.set_options("timeline", colour="regions" if is_on else colouring)
+        is_on = self._current_view.options(TimelineOptions).colour == colouring
+        self._current_view.set_options(TimelineOptions, colour="regions" if is_on else colouring)
 
     def _toggle_stacks(self) -> None:
         """Expands all call stacks, or collapses them all if any is expanded."""
-        trace = self.workspace.trace
+        trace = self._history.trace
         if trace and not self.canvas.expanded:
             self.canvas.set_expanded(set(range(len(trace.locations))))
         else:
             self.canvas.set_expanded(set())
 
     def _refresh(self) -> None:
-        options = self.workspace.view.timeline
+        options = self._current_view.options(TimelineOptions)
         self.sort.setChecked(options.sort)
         self.arrows.setChecked(options.messages)
         self.critical_path.setChecked(options.critical_path)
         self.patterns.setChecked(options.colour == "waits")
         self.gradient.setChecked(options.colour == "metric")
-        self.follow.setEnabled(self.workspace.marked_wait is not None)
+        self.follow.setEnabled(self._stepper.marked_wait is not None)
         self._follow_button.setVisible(self.follow.isEnabled())
         self._refresh_stepping()
 
     def _refresh_stepping(self) -> None:
         """Says which instance is marked, and enables the steps that lead to another."""
-        state = self.workspace.state
+        state = self._history.state
         can_step = state is not None and state.selection.points_at_something
         mark = state.mark if state else None
         if mark is None or mark.rank is None:

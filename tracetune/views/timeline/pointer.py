@@ -10,7 +10,10 @@ from PySide6.QtGui import QMouseEvent, QWheelEvent
 from tracetune.analyses.selection.selection import Calls, Window
 from tracetune.analyses.timeline.frames import INNERMOST
 from tracetune.analyses.timeline.timeline import stack_depths
-from tracetune.views.state.workspace import Mark, State, with_context
+from tracetune.views.state.history import History
+from tracetune.views.state.selector import Selector
+from tracetune.views.state.state import Mark, State, with_context
+from tracetune.views.state.zoomer import Zoomer
 from tracetune.views.timeline import hover
 from tracetune.views.timeline.canvas import Canvas
 from tracetune.views.timeline.geometry import Geometry
@@ -47,14 +50,16 @@ class _Drag:
 class Pointer(QObject):
     menu_wanted = Signal()
 
-    def __init__(self, canvas: Canvas) -> None:
+    def __init__(self, canvas: Canvas, history: History, selector: Selector, zoomer: Zoomer) -> None:
         super().__init__(canvas)
         self._canvas = canvas
-        self._workspace = canvas.workspace
+        self._history = history
+        self._selector = selector
+        self._zoomer = zoomer
         self._drag: _Drag | None = None
         self._anchor_location = 0  # where a range of rows starts
         self.card = HoverCard(canvas)
-        self._workspace.state_changed.connect(self.card.hide)
+        self._history.changed.connect(self.card.hide)
         canvas.viewport().setMouseTracking(True)
         canvas.viewport().installEventFilter(self)
 
@@ -63,7 +68,7 @@ class Pointer(QObject):
             self.card.hide()
         if not isinstance(event, QMouseEvent | QWheelEvent):
             return False
-        state = self._workspace.state
+        state = self._history.state
         geometry = self._canvas.layout_now()
         if state is None or geometry is None:
             return False
@@ -91,27 +96,27 @@ class Pointer(QObject):
         elif x < area.left():
             return False
         elif abs(sideways) > abs(upwards):
-            self._workspace.pan_by(-_PAN_PER_NOTCH * sideways)
+            self._zoomer.pan_by(-_PAN_PER_NOTCH * sideways)
         elif event.modifiers() & _SHIFT:
-            self._workspace.pan_by(-_PAN_PER_NOTCH * upwards)
+            self._zoomer.pan_by(-_PAN_PER_NOTCH * upwards)
         else:
             fixed_point = min((x - area.left()) / area.width(), 1.0)
-            self._workspace.zoom_by(ZOOM_PER_NOTCH**upwards, fixed_point)
+            self._zoomer.zoom_by(ZOOM_PER_NOTCH**upwards, fixed_point)
         return True
 
     def _zoom_to_box(self, position: QPointF) -> None:
         box = hover.box_under(self._canvas, position)
         if box and box.call:
-            self._workspace.zoom_to(with_context(box.call))
+            self._zoomer.zoom_to(with_context(box.call))
 
     def _press(self, event: QMouseEvent, state: State, geometry: Geometry) -> None:
         position = event.position()
         self.card.hide()
         self._canvas.setFocus()
         if event.button() == Qt.MouseButton.BackButton:
-            self._workspace.back()
+            self._history.back()
         elif event.button() == Qt.MouseButton.ForwardButton:
-            self._workspace.forward()
+            self._history.forward()
         elif event.button() != Qt.MouseButton.LeftButton:
             self._drag = _Drag(_Gesture.PAN, position, geometry)
         elif position.x() >= geometry.area.left():
@@ -159,7 +164,7 @@ class Pointer(QObject):
     def _pan(self, drag: _Drag, position: QPointF) -> None:
         zoom = drag.geometry.zoom
         shift = drag.origin_ticks - drag.geometry.ticks_at(position.x())
-        self._workspace.zoom_to(Window(zoom.start + shift, zoom.end + shift), gesture=True)
+        self._zoomer.zoom_to(Window(zoom.start + shift, zoom.end + shift), gesture=True)
         self._canvas.verticalScrollBar().setValue(drag.geometry.scroll + round(drag.origin.y() - position.y()))
 
     def _release(self, event: QMouseEvent, state: State, geometry: Geometry) -> None:
@@ -194,13 +199,13 @@ class Pointer(QObject):
         scope = state.selection.scope
         is_none_or_all = len(locations) in (0, len(state.run.trace.locations))
         is_second_click = is_click and locations == scope.locations
-        self._workspace.filter(replace(scope, locations=None if is_none_or_all or is_second_click else locations))
+        self._selector.filter(replace(scope, locations=None if is_none_or_all or is_second_click else locations))
 
     def _filter_to_measurement(self, state: State) -> None:
         window = self._canvas.measurement
         self._canvas.measurement = None
         if window and window.length > 0:
-            self._workspace.filter(replace(state.selection.scope, window=window))
+            self._selector.filter(replace(state.selection.scope, window=window))
 
     def _select_box(self, position: QPointF, state: State, geometry: Geometry) -> None:
         """Selects the call path of the box and marks its call. A click on nothing selects no calls."""
@@ -208,11 +213,11 @@ class Pointer(QObject):
         lane = geometry.lane_at(position.y())
         box = hover.box_under(self._canvas, position)
         if box is None or lane is None:
-            self._workspace.select(replace(state.selection, calls=None, focus=None))
+            self._selector.select(replace(state.selection, calls=None, focus=None))
             return
         # A box in the call stack spans its callees; one in the location's row does not.
         is_in_stack = geometry.lanes.depth[lane] != INNERMOST
         has_callees = trace.paths.subtree_end[box.path] > box.path + 1
         calls = Calls.of_path(trace, box.path, inclusive=bool(is_in_stack and has_callees))
         mark = Mark(box.location, box.path, box.call) if box.call else None
-        self._workspace.select(replace(state.selection, calls=calls, focus=None), mark=mark)
+        self._selector.select(replace(state.selection, calls=calls, focus=None), mark=mark)

@@ -19,7 +19,11 @@ from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.sheets.results import Trees
 from tracetune.analyses.trees.base import TOP, Numbers, Tree
 from tracetune.basics.sheet import Sheet
-from tracetune.views.state.workspace import Workspace
+from tracetune.saved_views.pane_kind import PaneKind
+from tracetune.views.state.current_results import CurrentResults
+from tracetune.views.state.current_view import CurrentView
+from tracetune.views.state.history import History
+from tracetune.views.state.selector import Selector
 from tracetune.views.trees.delegate import TreeDelegate
 from tracetune.views.trees.model import FIRST_NUMBER_COLUMN, NAME_COLUMN, NATURAL_ORDER, TreeModel
 from tracetune.views.widgets.pane import Pane, link_button, make_action, tool_button
@@ -41,10 +45,14 @@ _FIRST_OPTIONAL_COLUMN = 3
 
 
 class TreePane(Pane):
-    def __init__(self, title: str, workspace: Workspace, tree_of: Callable[[Trees], Tree]) -> None:
-        """`tree_of` picks this pane's tree from those of a run."""
-        super().__init__(title, workspace)
-        self._tree_of = tree_of
+    def __init__(
+        self, kind: PaneKind, history: History, current_view: CurrentView, results: CurrentResults, selector: Selector
+    ) -> None:
+        super().__init__(kind)
+        self._history = history
+        self._current_view = current_view
+        self._results = results
+        self._selector = selector
         self._is_syncing = False
         self._number_widths: list[int] = []  # of the columns of numbers
         self._deepest_level = 1  # of any row that has been on show
@@ -72,7 +80,11 @@ class TreePane(Pane):
         self.view.expanded.connect(self._follow_expansion)
         self.view.collapsed.connect(self._follow_collapse)
         self.view.header().sectionResized.connect(self._fit_indentation)
-        workspace.results_changed.connect(self._refresh)
+        self._results.changed.connect(self._refresh)
+
+    def tree_of(self, trees: Trees) -> Tree:
+        """Picks this pane's tree from those of a run."""
+        raise NotImplementedError
 
     def sheet(self) -> Sheet:
         return self.model.sheet(self.view.rootIndex())
@@ -106,7 +118,7 @@ class TreePane(Pane):
     def _make_view(self) -> QTreeView:
         view = QTreeView()
         view.setModel(self.model)
-        view.setItemDelegate(TreeDelegate(self.model, self.workspace.colours, view))
+        view.setItemDelegate(TreeDelegate(self.model, self._current_view.colours, view))
         view.setUniformRowHeights(True)
         view.setIndentation(_INDENTATION)
         header = view.header()
@@ -139,7 +151,7 @@ class TreePane(Pane):
         layout.addWidget(self.view)
         self.set_content(content)
 
-    # Following the workspace
+    # Following the models
 
     @contextmanager
     def _syncing(self) -> Iterator[None]:
@@ -152,14 +164,14 @@ class TreePane(Pane):
             self._is_syncing = was_syncing
 
     def _refresh(self) -> None:
-        results = self.workspace.results
+        results = self._results.latest
         model = self.model
         with self._syncing():
             if results is None:
                 model.show_tree(None, None)
                 self.to_top.hide()
                 return
-            tree = self._tree_of(results.trees)
+            tree = self.tree_of(results.trees)
             numbers = results.numbers[tree]
             if tree is not model.tree:
                 model.expanded = set()
@@ -195,8 +207,8 @@ class TreePane(Pane):
         self._open_where(lambda node: node in expanded_by_user or leads_to_match.get(node, False))
 
     def _follow_selection(self) -> None:
-        """Selects the row that stands for the workspace's selection, unless the selected row already does."""
-        state = self.workspace.state
+        """Selects the row that stands for the window's selection, unless the selected row already does."""
+        state = self._history.state
         tree = self.model.tree
         if state is None or tree is None:
             return
@@ -223,8 +235,8 @@ class TreePane(Pane):
         return self.model.item(selected_ranges[0].topLeft()).node
 
     def _choose(self, *_signal_arguments: object, reveal: bool = True) -> None:
-        """Makes the selected row the workspace's selection. With `reveal`, the timeline goes to its worst instance."""
-        state = self.workspace.state
+        """Makes the selected row the window's selection. With `reveal`, the timeline goes to its worst instance."""
+        state = self._history.state
         tree = self.model.tree
         node = self._selected_node()
         if self._is_syncing or state is None or tree is None or node is None:
@@ -232,9 +244,9 @@ class TreePane(Pane):
         selection = tree.choose(state.selection, node, node in self.model.expanded)
         if selection != state.selection:
             kept_mark = state.mark.unranked() if state.mark and not reveal else None
-            self.workspace.select(selection, reveal=reveal, mark=kept_mark)
+            self._selector.select(selection, reveal=reveal, mark=kept_mark)
         elif reveal:
-            self.workspace.show_worst()
+            self._selector.show_worst()
 
     def _follow_expansion(self, index: QModelIndex) -> None:
         node = self.model.item(index).node

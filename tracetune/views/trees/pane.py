@@ -6,22 +6,38 @@ from PySide6.QtWidgets import (
     QToolButton,
 )
 
+from tracetune.analyses.sheets.results import Trees
 from tracetune.analyses.trees.base import TOP, Numbers, Tree
 from tracetune.analyses.trees.call_trees import CALL_TREES
-from tracetune.views.state.workspace import Workspace
+from tracetune.saved_views.pane_kind import PaneKind
+from tracetune.saved_views.panes import CallOptions
+from tracetune.views.state.current_results import CurrentResults
+from tracetune.views.state.current_view import CurrentView
+from tracetune.views.state.history import History
+from tracetune.views.state.requests import WindowRequests
+from tracetune.views.state.selector import Selector
 from tracetune.views.trees.base import DEEPEST_UNASKED, TreePane
 from tracetune.views.trees.model import FIRST_NUMBER_COLUMN
 from tracetune.views.widgets.pane import make_action
 
 
 class MetricPane(TreePane):
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__("Metrics", workspace, lambda trees: trees.metrics)
+    def tree_of(self, trees: Trees) -> Tree:
+        return trees.metrics
 
 
 class CallPane(TreePane):
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__("Calls", workspace, lambda trees: trees.calls)
+    def __init__(
+        self,
+        kind: PaneKind,
+        history: History,
+        current_view: CurrentView,
+        results: CurrentResults,
+        selector: Selector,
+        requests: WindowRequests,
+    ) -> None:
+        super().__init__(kind, history, current_view, results, selector)
+        self._requests = requests
         self.view.sortByColumn(FIRST_NUMBER_COLUMN, Qt.SortOrder.DescendingOrder)
         self._last_metric = "time"
         self.modes = QButtonGroup(self)
@@ -29,54 +45,63 @@ class CallPane(TreePane):
             button = self._make_mode_button(mode)
             self.modes.addButton(button)
             self.tools.insertWidget(position, button)
-        self.modes.buttonClicked.connect(lambda button: workspace.set_call_mode(button.text()))
+        self.modes.buttonClicked.connect(
+            lambda button: current_view.set_options(CallOptions, mode=button.text().lower())
+        )
         self.tune_action = make_action(self, "Tune this", self._tune)
         self.menu.insertAction(self.menu.actions()[0], self.tune_action)
         self.menu.aboutToShow.connect(self._enable_tuning)
-        workspace.view_changed.connect(self._follow_view)
-        workspace.results_changed.connect(self._follow_metric)
+        self._current_view.changed.connect(self._follow_view)
+        self._results.changed.connect(self._follow_metric)
+
+    def tree_of(self, trees: Trees) -> Tree:
+        return trees.calls
+
+    def _mode(self) -> str:
+        """The name of the call tree that is shown, as on its button."""
+        return self._current_view.options(CallOptions).mode.capitalize()
 
     def _make_mode_button(self, mode: str) -> QToolButton:
         button = QToolButton()
         button.setProperty("role", "segment")
         button.setText(mode)
         button.setCheckable(True)
-        button.setChecked(mode == self.workspace.call_mode)
+        button.setChecked(mode == self._mode())
         button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         return button
 
     def _enable_tuning(self) -> None:
-        state = self.workspace.state
+        state = self._history.state
         self.tune_action.setEnabled(state is not None and state.selection.calls is not None)
 
     def _tune(self) -> None:
-        state = self.workspace.state
+        state = self._history.state
         if state is None or state.selection.calls is None:
             return
         paths = state.selection.calls.paths(state.run.trace)
         if len(paths):
-            self.workspace.experiment_wanted.emit(int(paths[0]))
+            self._requests.experiment_wanted.emit(int(paths[0]))
 
     def _follow_view(self) -> None:
         for button in self.modes.buttons():
-            button.setChecked(button.text() == self.workspace.call_mode)
+            button.setChecked(button.text() == self._mode())
         self.view.viewport().update()
 
     def _follow_metric(self) -> None:
         """When the user picks another metric and has selected no calls, this opens that metric's hot path."""
-        results = self.workspace.results
+        results = self._results.latest
         tree, numbers = self.model.tree, self.model.numbers
         if not (results and tree and numbers) or results.selection.metric == self._last_metric:
             return
         self._last_metric = results.selection.metric
-        if results.selection.calls is None and self.workspace.call_mode == "Top-down":
+        if results.selection.calls is None and self._mode() == "Top-down":
             hot_path = tree.hot_path(numbers, TOP, self.model.shows)
             self.view.scrollTo(self._open(hot_path[:DEEPEST_UNASKED]))
 
 
 class SystemPane(TreePane):
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__("System", workspace, lambda trees: trees.system)
+    def tree_of(self, trees: Trees) -> Tree:
+        return trees.system
 
     def open_initially(self, tree: Tree, numbers: Numbers) -> None:
         self._open_where(lambda _: True)

@@ -10,8 +10,10 @@ from tracetune.analyses.pop.pop_model import Model
 from tracetune.analyses.selection.selection import Scope, Selection
 from tracetune.analyses.sheets.details import Section
 from tracetune.basics.units import ABSENT, Unit, show
+from tracetune.views.state.open_runs import OpenRuns
+from tracetune.views.state.requests import WindowRequests
 from tracetune.views.state.run import Run
-from tracetune.views.state.workspace import Workspace
+from tracetune.views.state.selector import Selector
 from tracetune.views.widgets.heat_table import Cell
 
 
@@ -44,18 +46,20 @@ def factor_cell(model: Model, run: int, key: str) -> Cell:
     return Cell(text, about, heat=value if is_efficiency else None)
 
 
-def show_factor(workspace: Workspace, run: Run, result: Efficiency, key: str) -> None:
+def show_factor(
+    run: Run, result: Efficiency, key: str, runs: OpenRuns, selector: Selector, requests: WindowRequests
+) -> None:
     """Filters to the window that the factor was computed for, and selects the metric behind it."""
     if key not in result.values or _is_share(key):
         return
-    workspace.show_run(run)
+    runs.show(run)
     metrics = metrics_of(run.trace)
     candidates = (FACTORS[key].metric, "omp_time", "time")
     metric = next(candidate for candidate in candidates if metrics[candidate].relevant)
-    scope = workspace.state.selection.scope if workspace.state else Scope()
+    scope = selector.selection.scope if selector.selection else Scope()
     window = None if result.window.name == "whole" else result.window
-    workspace.trees_wanted.emit()
-    workspace.select(Selection(replace(scope, window=window), metric), reveal=True)
+    requests.profile_wanted.emit()
+    selector.select(Selection(replace(scope, window=window), metric), reveal=True)
 
 
 def _is_share(key: str) -> bool:

@@ -12,7 +12,8 @@ from tracetune.analyses.selection.selection import Selection
 from tracetune.analyses.sheets.details import calls_name, locations_text, path_text
 from tracetune.basics.units import Unit, show, show_interval
 from tracetune.traces.trace import Trace
-from tracetune.views.state.workspace import Workspace
+from tracetune.views.state.history import History
+from tracetune.views.state.selector import Selector
 from tracetune.views.style.icons import icon
 from tracetune.views.style.text import button_text, plain_label, tooltip
 
@@ -34,9 +35,10 @@ class _ChipText(NamedTuple):
 
 
 class FilterBar(QWidget):
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, history: History, selector: Selector) -> None:
         super().__init__()
-        self._workspace = workspace
+        self._history = history
+        self._selector = selector
         self._shown_selection: Selection | None = None
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.chips = {name: self._make_chip(name) for name in _WITHOUT}
@@ -52,7 +54,7 @@ class FilterBar(QWidget):
         for widget in (self._hint, self._filter_label, window, locations, self._highlight_label, *highlights):
             layout.addWidget(widget)
         layout.addStretch()
-        workspace.state_changed.connect(self._follow_state)
+        self._history.changed.connect(self._follow_state)
         self._show_chips()
 
     def sizeHint(self) -> QSize:
@@ -74,17 +76,17 @@ class FilterBar(QWidget):
         return chip
 
     def _clear(self, name: str) -> None:
-        if self._workspace.state:
-            self._workspace.select(_WITHOUT[name](self._workspace.state.selection))
+        if selection := self._selector.selection:
+            self._selector.select(_WITHOUT[name](selection))
 
     def _follow_state(self) -> None:
-        state = self._workspace.state
+        state = self._history.state
         selection = state.selection if state else None
         if selection is not self._shown_selection:  # a change of zoom leaves the chips as they are
             self._show_chips()
 
     def _show_chips(self) -> None:
-        state = self._workspace.state
+        state = self._history.state
         self._shown_selection = state.selection if state else None
         texts = _chip_texts(state.run.trace, state.selection) if state else {}
         for name, chip in self.chips.items():

@@ -10,7 +10,8 @@ from tracetune.analyses.catalogue.metrics import find_metric, metrics_of
 from tracetune.analyses.catalogue.vocabulary import vocabulary
 from tracetune.analyses.formulas.syntax import parse, with_definitions
 from tracetune.basics.errors import FormulaError, UsageError
-from tracetune.views.state.workspace import Workspace
+from tracetune.views.state.current_view import CurrentView
+from tracetune.views.state.history import History
 from tracetune.views.style.text import tooltip
 
 # The unfinished name at the end of a text: `inside("sol`, a name after an opening backtick, or a plain name.
@@ -23,9 +24,10 @@ _POPUP_PADDING = 24
 
 
 class FormulaEdit(QLineEdit):
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, history: History, current_view: CurrentView) -> None:
         super().__init__()
-        self._workspace = workspace
+        self._history = history
+        self._current_view = current_view
         self.error: FormulaError | None = None
         self._words = QStringListModel(self)
         self.names = QCompleter(self._words, self)
@@ -63,10 +65,10 @@ class FormulaEdit(QLineEdit):
             self._underline_token_at(self.error.position)
 
     def _find_error(self, text: str) -> FormulaError | None:
-        trace = self._workspace.trace
+        trace = self._history.trace
         if trace is None or not text.strip():
             return None
-        formulas = self._workspace.view.formulas
+        formulas = self._current_view.view.formulas
         full_text = with_definitions(text, formulas)
         try:
             if text not in metrics_of(trace) and text not in formulas:
@@ -103,8 +105,8 @@ class FormulaEdit(QLineEdit):
         """Offers the names that contain the word being typed; those that start with it come first."""
         word = self._word_before_cursor()
         typed = word[0] if word else ""
-        trace = self._workspace.trace
-        names = vocabulary(trace, self._workspace.view.formulas) if typed and trace else []
+        trace = self._history.trace
+        names = vocabulary(trace, self._current_view.view.formulas) if typed and trace else []
         self._words.setStringList(sorted(names, key=lambda name: not name.lower().startswith(typed.lower())))
         self.names.setCompletionPrefix(typed)
         if typed and self.names.completionCount() and typed not in self._words.stringList():
@@ -126,14 +128,15 @@ class FormulaBox(QComboBox):
 
     chosen = Signal(str)
 
-    def __init__(self, workspace: Workspace, usual: tuple[str, ...], empty: str = "") -> None:
+    def __init__(self, history: History, current_view: CurrentView, usual: tuple[str, ...], empty: str = "") -> None:
         """`usual` are the metrics to offer. If having no formula is allowed, `empty` is the label of that choice."""
         super().__init__()
-        self._workspace = workspace
+        self._history = history
+        self._current_view = current_view
         self._usual = usual
         self._empty_label = empty
         self._formula = ""  # the one in effect, which is not what the user may be typing
-        self.edit = FormulaEdit(workspace)
+        self.edit = FormulaEdit(history, current_view)
         self.edit.setPlaceholderText(empty)
         self.setLineEdit(self.edit)
         self.setCompleter(None)  # type: ignore[arg-type]
@@ -167,14 +170,14 @@ class FormulaBox(QComboBox):
 
     def _choices(self) -> list[str]:
         """The usual choices that this trace can serve, then the user's formulas, then the trace's counters."""
-        trace = self._workspace.trace
+        trace = self._history.trace
         metrics = metrics_of(trace) if trace else {}
         choices = []
         for key in self._usual:
             metric = metrics.get(key)
             if metric is None or (metric.relevant and not metric.unavailable):
                 choices.append(key)
-        choices += self._workspace.view.formulas
+        choices += self._current_view.view.formulas
         if trace:
             choices += [name for name in trace.counters.name if name in metrics]
         return list(dict.fromkeys(choices))

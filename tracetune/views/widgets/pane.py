@@ -1,6 +1,7 @@
 """What all panes share: a title bar with room for tools, and a menu that copies and exports."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt, Signal
@@ -20,39 +21,34 @@ from PySide6.QtWidgets import (
 from tracetune.basics.errors import FileError, TracetuneError
 from tracetune.basics.folders import replacing
 from tracetune.basics.sheet import Sheet
-from tracetune.views.state.workspace import Workspace
+from tracetune.saved_views.pane_kind import PaneKind
 from tracetune.views.style.icons import icon
 from tracetune.views.style.text import plain_label
 from tracetune.writers import sheets
 
 TITLE_BAR_HEIGHT = 29
+PICTURE_FILTER = "PNG picture (*.png)"
+_TABLE_FILTER = "CSV (*.csv);;JSON (*.json)"
 
 
 class Pane(QDockWidget):
-    failed = Signal(str)
+    """A subclass calls `set_content`, and either implements `sheet` or sets `has_table` to False."""
+
+    failed = Signal(str)  # the window shows these in its banner
+    notice = Signal(str)  # and these for a moment, in its menu bar
     has_table = True
 
-    def __init__(self, title: str, workspace: Workspace) -> None:
-        super().__init__(title)
-        self.setObjectName(title)
-        self.key = title.lower().replace(" ", "_")
-        self.workspace = workspace
-        bar = QFrame()
-        bar.setProperty("role", "titlebar")
-        bar.setMinimumHeight(TITLE_BAR_HEIGHT)
-        layout = QHBoxLayout(bar)
-        layout.setContentsMargins(9, 3, 3, 3)
-        layout.setSpacing(6)
-        layout.addWidget(plain_label(title, "title"))
-        self.tools = QHBoxLayout()
+    def __init__(self, kind: PaneKind) -> None:
+        super().__init__(kind.title)
+        self.setObjectName(kind.title)  # Qt saves the layout under this name
+        self.kind = kind
+        self.key = kind.key
+        # If a pane has commands, the window gives them a menu, and lists their keys under "Keys and mouse".
+        self.commands: list[QAction] = []
+        self.tools = QHBoxLayout()  # the free part of the title bar
         self.tools.setSpacing(2)
-        layout.addLayout(self.tools, 1)
-        self.menu = self._build_menu()
-        more = tool_button(QAction(icon("more"), "Copy, export, float or hide", self))
-        more.setMenu(self.menu)
-        more.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        layout.addWidget(more)
-        self.setTitleBarWidget(bar)
+        self.menu = self._make_menu()
+        self.setTitleBarWidget(self._make_title_bar())
 
     def set_content(self, content: QWidget) -> None:
         self.setWidget(content)
@@ -60,7 +56,7 @@ class Pane(QDockWidget):
         content.customContextMenuRequested.connect(lambda _: self.menu.popup(self.cursor().pos()))
 
     def sheet(self) -> Sheet:
-        """The table as it is shown, with unrounded numbers."""
+        """Return the table as it is shown, with unrounded numbers."""
         raise NotImplementedError
 
     def picture(self) -> QPixmap:
@@ -70,68 +66,89 @@ class Pane(QDockWidget):
 
     def copy_table(self) -> None:
         QApplication.clipboard().setText(sheets.as_csv(self.sheet(), delimiter="\t"))
-        self.workspace.notice.emit(f"Copied the {self.windowTitle().lower()} table.")
+        self.notice.emit(f"Copied the {self.kind.title.lower()} table.")
 
     def copy_picture(self) -> None:
         QApplication.clipboard().setPixmap(self.picture())
-        self.workspace.notice.emit(f"Copied the {self.windowTitle().lower()} picture.")
+        self.notice.emit(f"Copied the {self.kind.title.lower()} picture.")
 
-    def table_action(self, text: str, sheet: Callable[[], Sheet]) -> QAction:
-        def ask() -> None:
-            self._ask(
-                f"{self.key}.csv", "CSV (*.csv);;JSON (*.json)", lambda target: self.export_table(target, sheet())
-            )
+    def table_action(self, text: str, make_sheet: Callable[[], Sheet]) -> QAction:
+        """Return an action that asks for a file, and exports a table to it."""
 
-        return make_action(self, text, ask)
+        def write(target: Path) -> None:
+            self.export_table(target, make_sheet())
+
+        return make_action(self, text, partial(self._ask_and_save, f"{self.key}.csv", _TABLE_FILTER, write))
 
     def export_table(self, target: Path, sheet: Sheet | None = None) -> None:
         sheets.save(self.sheet() if sheet is None else sheet, target)
 
-    def _build_menu(self) -> QMenu:
+    def _make_title_bar(self) -> QFrame:
+        menu_button = tool_button(QAction(icon("more"), "Copy, export, float or hide", self))
+        menu_button.setMenu(self.menu)
+        menu_button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+
+        bar = QFrame()
+        bar.setProperty("role", "titlebar")
+        bar.setMinimumHeight(TITLE_BAR_HEIGHT)
+        layout = QHBoxLayout(bar)
+        layout.setContentsMargins(9, 3, 3, 3)
+        layout.setSpacing(6)
+        layout.addWidget(plain_label(self.kind.title, "title"))
+        layout.addLayout(self.tools, 1)
+        layout.addWidget(menu_button)
+        return bar
+
+    def _make_menu(self) -> QMenu:
         menu = QMenu(self)
         if self.has_table:
             menu.addAction("Copy table", self.copy_table)
             menu.addAction(self.table_action("Export table…", self.sheet))
         menu.addAction("Copy picture", self.copy_picture)
-        menu.addAction(
-            "Export picture…",
-            lambda: self._ask(f"{self.key}.png", PICTURE_FILTER, lambda target: save_picture(self.picture(), target)),
-        )
+        menu.addAction("Export picture…", self._export_picture)
+        menu.addSeparator()
+        menu.addAction("Float or dock", lambda: self.setFloating(not self.isFloating()))
+        menu.addAction("Hide", self.close)
+
+        # Ctrl+C copies the table, or the picture of a pane that has none.
         copy = menu.actions()[0]
         copy.setShortcut(QKeySequence.StandardKey.Copy)
         copy.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
         self.addAction(copy)
-        menu.addSeparator()
-        menu.addAction("Float or dock", lambda: self.setFloating(not self.isFloating()))
-        menu.addAction("Hide", self.close)
         return menu
 
-    def _ask(self, name: str, kinds: str, write: Callable[[Path], None]) -> None:
+    def _export_picture(self) -> None:
+        self._ask_and_save(f"{self.key}.png", PICTURE_FILTER, lambda target: save_picture(self.picture(), target))
+
+    def _ask_and_save(self, name: str, name_filter: str, write: Callable[[Path], None]) -> None:
         try:
-            if target := ask_where_to_save(self, name, kinds):
+            if target := ask_where_to_save(self, name, name_filter):
                 write(target)
-                self.workspace.notice.emit(f"Saved {target}")
+                self.notice.emit(f"Saved {target}")
         except TracetuneError as error:
             self.failed.emit(str(error))
 
 
-PICTURE_FILTER = "PNG picture (*.png)"
-
-
-def ask_where_to_save(parent: QWidget, name: str, kinds: str) -> Path | None:
-    """`kinds` is a Qt name filter; a name typed without an ending gets that of the chosen kind."""
-    dialog = QFileDialog(parent, "Export", name, kinds)
+def ask_where_to_save(parent: QWidget, name: str, name_filter: str) -> Path | None:
+    """Ask for a file, proposing `name`. A name that is typed without an ending gets that of the chosen filter."""
+    dialog = QFileDialog(parent, "Export", name, name_filter)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(Path(name).suffix)
-    dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kind.rpartition(".")[2].rstrip(")")))
+
+    def follow_filter(chosen_filter: str) -> None:
+        ending = chosen_filter.rpartition(".")[2].rstrip(")")  # "JSON (*.json)" gives "json"
+        dialog.setDefaultSuffix(ending)
+
+    dialog.filterSelected.connect(follow_filter)
     target = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
     dialog.deleteLater()
     return target
 
 
 def save_picture(picture: QPixmap, target: Path) -> None:
-    with replacing(target) as partial:
-        if not picture.save(str(partial), "JPEG" if target.suffix.lower() in (".jpg", ".jpeg") else "PNG"):
+    picture_format = "JPEG" if target.suffix.lower() in (".jpg", ".jpeg") else "PNG"
+    with replacing(target) as unfinished:
+        if not picture.save(str(unfinished), picture_format):
             raise FileError(target, "the picture could not be written")
 
 
@@ -152,13 +169,13 @@ def link_button(text: str, slot: Callable[[], object]) -> QPushButton:
 
 
 def make_action(parent: QWidget, text: str, slot: Callable[[], object], keys: str = "", icon_name: str = "") -> QAction:
-    """`keys` are shortcuts, separated by spaces. They work in floating panes too."""
+    """Return an action that calls `slot` without arguments. `keys` are its shortcuts, separated by spaces."""
     action = QAction(text, parent)
     if icon_name:
         action.setIcon(icon(icon_name))
         action.setIconVisibleInMenu(False)
-    if keys:
-        action.setShortcuts([QKeySequence(key) for key in keys.split()])
-        action.setToolTip(f"{action.toolTip()} ({keys.split()[0]})")
+    if shortcuts := keys.split():
+        action.setShortcuts([QKeySequence(shortcut) for shortcut in shortcuts])
+        action.setToolTip(f"{action.toolTip()} ({shortcuts[0]})")
     action.triggered.connect(lambda: slot())
     return action

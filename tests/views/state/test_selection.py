@@ -23,15 +23,16 @@ def window(window):
 
 
 def test_a_row_lights_its_instances_and_zooms_to_the_worst(window):
-    work, barrier = (window.workspace.colours.of(name) for name in ("work", "MPI_Barrier"))
-    assert (colour_at(window, 50), colour_at(window, 200)) == (work, barrier)
+    work, barrier = (driving.colour_of(window, name) for name in ("work", "MPI_Barrier"))
+    assert colour_at(window, 50) == work
+    assert colour_at(window, 200) == barrier
 
     click_row(window, window.calls, "work")
     assert zoom(window) == (0, 700)
     assert window.timeline.position.text() == "Instance 1 of 4, worst first"
     assert [colour_at(window, *at) for at in [(50, 0), (400, 0), (150, 1), (320, 1)]] == [work] * 4
     assert colour_at(window, 200) not in (barrier, work, 0xFFFFFF)
-    assert lines(window.system) == ["Rank 0 260 s", "Rank 1 320 s"]
+    assert lines(window.panes["system"]) == ["Rank 0 260 s", "Rank 1 320 s"]
 
 
 def test_next_and_previous_step_worst_first(window):
@@ -39,7 +40,7 @@ def test_next_and_previous_step_worst_first(window):
     visited = []
     for key in "nnnnp":
         press(window, key)
-        mark = window.workspace.state.mark
+        mark = driving.state(window).mark
         visited.append((mark.location, mark.call.start, mark.call.end))
     assert visited == [(0, 300, 460), (0, 0, 100), (1, 300, 340), (1, 300, 340), (0, 0, 100)]
     assert zoom(window) == (0, 250)
@@ -51,69 +52,76 @@ def test_stepping_goes_on_past_the_first_batch(window):
     click_row(window, window.calls, "f")
     for _ in range(70):
         press(window, "n")
-    assert window.workspace.state.mark.call.length == 30
+    assert driving.state(window).mark.call.length == 30
     assert window.timeline.position.text() == "Instance 71 of 100, worst first"
 
 
 def test_a_metric_and_a_location_lead_to_the_timeline_too(window):
-    click_row(window, window.metrics, "MPI")
-    assert (window.workspace.state.mark.location, zoom(window)) == (0, (0, 500))
+    click_row(window, window.panes["metrics"], "MPI")
+    assert driving.state(window).mark.location == 0
+    assert zoom(window) == (0, 500)
     assert value_of(window.calls, "work") == "0 s"
-    click_row(window, window.system, "Rank 1")
+    click_row(window, window.panes["system"], "Rank 1")
     assert zoom(window) == (265, 315)
-    barrier = window.workspace.colours.of("MPI_Barrier")
+    barrier = driving.colour_of(window, "MPI_Barrier")
     assert colour_at(window, 290, 1) == barrier != colour_at(window, 290, 0)
 
 
 def test_a_box_selects_its_call_path_and_leaves_the_zoom(window):
     click(window, point(window, 200))
-    assert (selected(window.calls), zoom(window)) == ("MPI_Barrier", (0, 1000))
-    assert lines(window.system) == ["Rank 0 200 s", "Rank 1 20.0 s"]
-    assert "This call" in window.details.browser.toPlainText()
+    assert selected(window.calls) == "MPI_Barrier"
+    assert zoom(window) == (0, 1000)
+    assert lines(window.panes["system"]) == ["Rank 0 200 s", "Rank 1 20.0 s"]
+    assert "This call" in window.panes["details"].browser.toPlainText()
 
 
 def test_a_box_of_the_stack_selects_the_caller_with_its_callees(window):
     label = point(window, None)
     click(window, label - driving.QPoint(30, 0))
-    assert colour_at(window, 200, depth=1) == window.workspace.colours.of("main")
+    assert colour_at(window, 200, depth=1) == driving.colour_of(window, "main")
     click(window, point(window, 200, depth=1))
-    assert (selected(window.calls), value_of(window.calls, "main")) == ("main", "2,000 s")
-    assert lines(window.system) == ["Rank 0 1,000 s", "Rank 1 1,000 s"]
+    assert selected(window.calls) == "main"
+    assert value_of(window.calls, "main") == "2,000 s"
+    assert lines(window.panes["system"]) == ["Rank 0 1,000 s", "Rank 1 1,000 s"]
 
 
 def test_a_dragged_range_filters_every_table_until_its_chip_is_clicked(window):
     before = lines(window.calls)
     drag(window, point(window, 50), point(window, 250))
-    chosen = window.workspace.state.selection.scope.window
+    chosen = driving.state(window).selection.scope.window
     assert (chosen.start, chosen.end) == pytest.approx((50, 250), abs=1)
     assert zoom(window) == (0, 1000)
 
-    trace, seconds = window.workspace.trace, (chosen.start, chosen.end)
+    trace = window.workspace.history.trace
+    seconds = (chosen.start, chosen.end)
     expected = tracetune.profile(trace, window=seconds).set_index("region").time
     shown = {row["name"]: row["time"] for row in window.calls.sheet().records()}
     assert (shown["work"], shown["MPI_Barrier"], shown["io"]) == pytest.approx((expected.work, expected.MPI_Barrier, 0))
-    assert window.metrics.sheet().records()[0]["value"] == pytest.approx(2 * chosen.length)
-    assert [row["time"] for row in window.system.sheet().records()] == pytest.approx([chosen.length] * 2)
+    assert window.panes["metrics"].sheet().records()[0]["value"] == pytest.approx(2 * chosen.length)
+    assert [row["time"] for row in window.panes["system"].sheet().records()] == pytest.approx([chosen.length] * 2)
     assert window.efficiency.sheet().columns["load_balance"] == [
         tracetune.metrics(trace, window=seconds).load_balance[0]
     ]
-    assert colour_at(window, 400) != window.workspace.colours.of("work") == colour_at(window, 75)
+    assert colour_at(window, 400) != driving.colour_of(window, "work") == colour_at(window, 75)
 
     chip = window.menus.filters.chips["window"]
-    assert chip.isVisible() and "(200 s)" in chip.text()
+    assert chip.isVisible()
+    assert "(200 s)" in chip.text()
     QTest.mouseClick(chip, driving.LEFT)
     window.settle()
-    assert (lines(window.calls), chip.isVisible()) == (before, False)
+    assert lines(window.calls) == before
+    assert not chip.isVisible()
 
 
 def test_rows_filter_the_tables(window):
     click(window, point(window, None, 1))
-    assert (value_of(window.calls, "work"), lines(window.system)) == ("320 s", ["Rank 0 –", "Rank 1 1,000 s"])
+    assert value_of(window.calls, "work") == "320 s"
+    assert lines(window.panes["system"]) == ["Rank 0 –", "Rank 1 1,000 s"]
     assert "Rank 1" in window.menus.filters.chips["locations"].text()
     click_row(window, window.calls, "MPI_Barrier")
-    assert window.workspace.state.mark.location == 1
+    assert driving.state(window).mark.location == 1
     click(window, point(window, None, 0), Qt.KeyboardModifier.ControlModifier)
-    assert window.workspace.state.selection.scope.locations is None
+    assert driving.state(window).selection.scope.locations is None
 
 
 def test_back_and_forward_undo_all_of_it(window):
@@ -121,7 +129,7 @@ def test_back_and_forward_undo_all_of_it(window):
         return (
             zoom(window),
             lines(window.calls),
-            lines(window.system),
+            lines(window.panes["system"]),
             selected(window.calls),
             window.timeline.position.text(),
         )
@@ -141,7 +149,7 @@ def test_back_and_forward_undo_all_of_it(window):
     for expected in reversed(seen[:-1]):
         press(window, Qt.Key.Key_Left, Qt.KeyboardModifier.AltModifier)
         assert on_screen() == expected
-    assert not window.menus.back.isEnabled()
+    assert not window.menus.selection.back.isEnabled()
     for expected in seen[1:]:
         press(window, Qt.Key.Key_Right, Qt.KeyboardModifier.AltModifier)
         assert on_screen() == expected
@@ -150,9 +158,10 @@ def test_back_and_forward_undo_all_of_it(window):
 def test_the_selection_carries_over_to_another_run(window, jacobi):
     show(window, jacobi[2], jacobi[8])
     click_row(window, window.calls, "boundary_source")
-    assert window.workspace.state.mark.location == 7
+    assert driving.state(window).mark.location == 7
     table = window.efficiency.table
     QTest.mouseClick(table.viewport(), driving.LEFT, pos=table.visualRect(table.model().index(1, 0)).center())
     window.settle()
-    assert (window.workspace.trace, selected(window.calls)) == (jacobi[2], "boundary_source")
+    assert window.workspace.history.trace == jacobi[2]
+    assert selected(window.calls) == "boundary_source"
     assert window.runs.list.currentItem().text(0) == "jacobi_2"

@@ -1,0 +1,10 @@
+"""What a pane can ask of the window, without knowing the window."""
+
+from PySide6.QtCore import QObject, Signal
+
+
+class WindowRequests(QObject):
+    pane_wanted = Signal(str)  # show the pane with this key beside the others
+    only_panes_wanted = Signal(object)  # show the panes with these keys, and hide the others
+    profile_wanted = Signal()  # show the trees and the timeline, because something is about to be selected in them
+    experiment_wanted = Signal(object)  # set up a tuning experiment for a call path's id, or for a Finding
