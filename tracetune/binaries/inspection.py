@@ -2,7 +2,7 @@
 
 import platform
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,10 +42,17 @@ class SampledPlaces:
 class Inspection:
     """`add_module` is called for each sampled file, and then `tables`."""
 
-    def __init__(self, samples_in_run: int) -> None:
+    def __init__(
+        self, samples_in_run: int, processor: Mapping[str, Any] | None = None, *, may_compile: bool = False
+    ) -> None:
+        """`processor` is what `describe_processor` gave where the program ran. Remarks need `may_compile`."""
+        self.warnings: list[str] = []
+        self._may_compile = may_compile
         self._samples_in_run = samples_in_run
         self._records: dict[type[Table], list[dict[str, Any]]] = defaultdict(list)
         self._line_ids: dict[Position, int] = {(): -1}
+        if processor:
+            self._add(code_tables.Processors, **processor)
 
     def add_module(self, path: Path, addresses: Array, registers: Array | None = None) -> SampledPlaces:
         """`addresses` are those of the file. `registers` has a row for each, as the architecture lists them."""
@@ -106,7 +113,10 @@ class Inspection:
             module=module,
             first_instruction=first,
             producer=binary.producer_at(extent.start),
-            no_remarks_because="",
+            optimisation=0,
+            optimisation_flag="",
+            is_system=False,
+            no_remarks_because="the compiler was not asked",
         )
         flow = ControlFlow(instructions)
         own_positions = [positions.get(instruction.address, ()) for instruction in instructions]
@@ -149,6 +159,7 @@ class Inspection:
                 loads=bool(instruction.memory and instruction.memory.loads),
                 stores=bool(instruction.memory and instruction.memory.stores),
                 callee=_callee(binary, instruction),
+                is_rare=False,
                 line=self._line_id(position),
                 loop=loop_id,
             )

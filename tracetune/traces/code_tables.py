@@ -55,6 +55,9 @@ class Functions(Table):
     module: Annotated[I32, Into("modules")]
     first_instruction: Annotated[I64, Into("instructions", offset=True)]
     producer: Text  # the compiler and, where it notes them, its flags
+    optimisation: U8
+    optimisation_flag: Text  # such as -O2; empty where the compiler has not noted one
+    is_system: Bools  # in a library or program of the system, which the user did not build
     no_remarks_because: Text  # empty if the compiler's remarks on this function were collected
 
 
@@ -68,6 +71,7 @@ class Instructions(Table):
     loads: Bools
     stores: Bools
     callee: Text
+    is_rare: Bools  # on a path through its loop that the samples show to be seldom taken
     line: MaybeLine
     loop: MaybeLoop  # the innermost
 
@@ -108,6 +112,7 @@ class Remarks(Table):
     file: Text
     line: I64
     vectorised: Bools
+    reason: Text  # a `RemarkReason`; empty if the loop was vectorised, or the text gives none
     text: Text
 
 

@@ -1,6 +1,6 @@
 """The small integers in a trace's columns. They are stored: add members, never renumber them."""
 
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 
 ROOT = 0  # the call path with no region open
 
@@ -138,3 +138,27 @@ class ChainKind(IntEnum):
     INTEGER_REDUCTION = 2
     RECURRENCE = 3  # each value is computed from the one before
     POINTER_CHASE = 4
+
+
+class Optimisation(IntEnum):
+    """Whether the compiler optimised a function."""
+
+    UNKNOWN = 0
+    OFF = 1  # as its debug information says
+    SEEMS_OFF = 2  # nothing says so, but its code keeps every variable on the stack
+    ON = 3
+
+
+class RemarkReason(StrEnum):
+    """Why the compiler did not vectorise a loop."""
+
+    ERRNO = "errno"  # a mathematical function may have to set it
+    ALIASING = "aliasing"  # arrays may overlap
+    CALL = "call"
+    REDUCTION = "reduction"  # floating-point operations would have to be reordered
+    DEPENDENCE = "dependence"  # an iteration needs a result of an earlier one
+    CONTROL_FLOW = "control flow"
+    TRIP_COUNT = "trip count"  # it is not known when the loop begins
+    ACCESS = "access"  # strided or indirect
+    OPERATION = "operation"  # it has no vector form on the processor that was compiled for
+    COST = "cost"  # it could be done, but did not seem worth it
