@@ -1,4 +1,4 @@
-"""The folder of converted traces."""
+"""The cache of converted traces: where a trace's store belongs, and how the folder is kept small."""
 
 import contextlib
 import fcntl
@@ -14,13 +14,18 @@ from tracetune.basics.errors import UsageError
 from tracetune.basics.folders import cache_folder
 from tracetune.readers.common.source import Source
 
+# Each conversion works in a scratch folder beside the stores, which holds these two files among others.
 SCRATCH_PREFIX = "converting-"
+SCRATCH_LOG = "log"
+SCRATCH_HOST = "host"
+
 _DEFAULT_GIGABYTES = 20.0
 _ABANDONED_AFTER_S = 24 * 3600
+_CONVERTING_PACKAGES = ("basics", "traces", "readers")
 
 
 def store_path(source: Source) -> Path:
-    """Where the store of this input belongs. Any change to its files or to the readers gives another place."""
+    """Returns where the store of this trace belongs. Any change to its files or to the readers gives another path."""
     digest = hashlib.sha256(_converter_version())
     digest.update(repr(sorted(source.columns.items())).encode())
     for file in (source.path, *source.files):
@@ -30,50 +35,69 @@ def store_path(source: Source) -> Path:
 
 
 def mark_used(store: Path) -> None:
-    """In a file beside it, since touching the store would have it checked again."""
+    """Notes that the store was used just now.
+
+    The time is kept in a file beside the store, because touching the store itself would have it checked again.
+    """
     with contextlib.suppress(OSError):
-        store.with_suffix(".used").touch()
-
-
-def _last_used(store: Path) -> float:
-    mark = store.with_suffix(".used")
-    return max(store.stat().st_mtime, mark.stat().st_mtime if mark.exists() else 0)
+        _usage_file(store).touch()
 
 
 def trim(keep: Path) -> None:
-    """Drop the least recently used stores beyond the size limit, and what killed conversions left behind."""
-    room = _limit_in_bytes()
+    """Deletes the least recently used stores beyond the size limit, and what killed conversions left behind.
+
+    The store `keep` stays even if it exceeds the limit.
+    """
+    bytes_left = _limit_in_bytes()
     with contextlib.suppress(OSError):  # another process may be trimming too
         for store in sorted(keep.parent.glob("*.h5"), key=_last_used, reverse=True):
-            room -= store.stat().st_size
-            if room < 0 and store != keep:
+            bytes_left -= store.stat().st_size
+            if bytes_left < 0 and store != keep:
                 store.unlink()
-                store.with_suffix(".used").unlink(missing_ok=True)
+                _usage_file(store).unlink(missing_ok=True)
         for scratch in keep.parent.glob(f"{SCRATCH_PREFIX}*"):
             if _is_abandoned(scratch):
                 shutil.rmtree(scratch)
 
 
+def _usage_file(store: Path) -> Path:
+    return store.with_suffix(".used")
+
+
+def _last_used(store: Path) -> float:
+    written = store.stat().st_mtime
+    usage_file = _usage_file(store)
+    if usage_file.exists():
+        return max(written, usage_file.stat().st_mtime)
+    return written
+
+
 def _is_abandoned(scratch: Path) -> bool:
-    """A conversion writes its host's name, and keeps its log locked. Locks may not reach other hosts."""
-    with contextlib.suppress(OSError), (scratch / "log").open("r+b") as log:
-        if (scratch / "host").read_text() == socket.gethostname():
+    """Tells whether the conversion that made this scratch folder has died.
+
+    A running conversion keeps its log locked, so a log that we can lock has no owner. Locks may not reach other
+    hosts, so a folder that was made on another host is judged by its age alone.
+    """
+    with contextlib.suppress(OSError), (scratch / SCRATCH_LOG).open("r+b") as log:
+        if (scratch / SCRATCH_HOST).read_text() == socket.gethostname():
             fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
             return True
     return time.time() - scratch.stat().st_mtime > _ABANDONED_AFTER_S
 
 
 def _limit_in_bytes() -> float:
-    text = os.environ.get("TRACETUNE_CACHE_GB") or _DEFAULT_GIGABYTES
+    gigabytes = os.environ.get("TRACETUNE_CACHE_GB") or _DEFAULT_GIGABYTES
     try:
-        return float(text) * 1e9
+        return float(gigabytes) * 1e9
     except ValueError:
-        raise UsageError(f"TRACETUNE_CACHE_GB must be a number, not '{text}'") from None
+        raise UsageError(f"TRACETUNE_CACHE_GB must be a number, not '{gigabytes}'") from None
 
 
 @cache
 def _converter_version() -> bytes:
-    """A hash of the converting code, so that nobody can forget to raise a version number."""
-    package = Path(__file__).parent.parent
-    files = sorted(file for layer in ("basics", "traces", "readers") for file in (package / layer).rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+    """Returns a hash of the converting code. Unlike a version number, nobody can forget to raise it."""
+    root = Path(__file__).parent.parent
+    files: list[Path] = []
+    for package in _CONVERTING_PACKAGES:
+        files += (root / package).rglob("*.py")
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).digest()

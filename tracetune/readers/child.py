@@ -1,4 +1,8 @@
-"""The converting process: `child MODULE SOURCE.json STORE`. It reports in JSON lines on its output."""
+"""The converting process, which `conversion.py` starts as `child MODULE SOURCE.json STORE`.
+
+It reports to its parent with one JSON object a line: any number of {"step", "fraction"}, and lastly either
+{"done"} or {"error"}. It ends as soon as its standard input closes.
+"""
 
 import gc
 import importlib
@@ -9,15 +13,17 @@ import sys
 import threading
 from pathlib import Path
 
+_STDIN, _STDOUT, _STDERR = range(3)
+
 
 def main(module: str, request: str, store: str) -> None:
-    # Whatever a library prints must not land among the reports.
-    reports = os.dup(1)
-    os.dup2(2, 1)
+    # Whatever a library prints must not land among the reports, so it is sent to the log.
+    report_pipe = os.dup(_STDOUT)
+    os.dup2(_STDERR, _STDOUT)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
     def report(**fields: object) -> None:
-        os.write(reports, json.dumps(fields).encode() + b"\n")
+        os.write(report_pipe, json.dumps(fields).encode() + b"\n")
 
     def progress(step: str, fraction: float) -> None:
         report(step=step, fraction=float(fraction))
@@ -29,42 +35,44 @@ def main(module: str, request: str, store: str) -> None:
     from tracetune.readers.common.source import Source, Unreadable
     from tracetune.traces.building.merge import NoEvents, merge
 
+    store_path = Path(store)
+    scratch = store_path.parent
     try:
         reader = importlib.import_module(module)
         load_kernels(progress)
-        resource.setrlimit(resource.RLIMIT_DATA, (memory_limit(), resource.getrlimit(resource.RLIMIT_DATA)[1]))
+        _limit_memory(memory_limit())
         gc.freeze()
         gc.enable()
-        fields = json.loads(Path(request).read_text())
-        source = Source(
-            Path(fields["path"]),
-            fields["name"],
-            tuple(map(Path, fields["files"])),
-            fields["columns"],
-            fields["scheduler"],
-        )
-        if hasattr(reader, "write_store"):
-            reader.write_store(source, Path(store), progress)
+        source = Source.from_json(Path(request).read_text())
+        if hasattr(reader, "write_store"):  # as in unpacking.py, which has finished tables and nothing to merge
+            reader.write_store(source, store_path, progress)
         else:
-            definitions, groups = reader.read(source, Path(store).parent, progress)
-            merge(definitions, groups, Path(store), progress)
+            definitions, groups = reader.read(source, scratch, progress)
+            merge(definitions, groups, store_path, progress)
     except Unreadable as error:
         report(error=str(error), choices=error.choices)
     except NoEvents as error:
         report(error=f"no events could be read ({error})" if str(error) else "the trace holds no events")
     except OSError as error:
-        report(error=f"cannot be converted: {error.strerror or error} ({error.filename or Path(store).parents[1]})")
+        report(error=f"cannot be converted: {error.strerror or error} ({error.filename or scratch.parent})")
     except MemoryError:
         report(error=f"cannot be converted within {memory_limit() / 1e9:.3g} GB of memory (TRACETUNE_MEMORY_GB)")
     except TracetuneError as error:
         report(error=str(error))
     else:
         report(done=True)
-        _exit_with_parent()  # the lock on the scratch folder must hold until the store is moved
+        # This process holds the lock on the scratch folder, which must last until the parent has moved the store.
+        _exit_with_parent()
+
+
+def _limit_memory(most_bytes: int) -> None:
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (most_bytes, hard_limit))
 
 
 def _exit_with_parent() -> None:
-    os.read(0, 1)
+    """The parent never writes to our input, so this read returns only when the parent closes it or dies."""
+    os.read(_STDIN, 1)
     os._exit(1)
 
 

@@ -1,6 +1,5 @@
-"""Runs a conversion in a child process, where a crash or a hang in a C library becomes a message."""
+"""Runs a conversion in a child process, so that a crash or a hang in a C library becomes an error message."""
 
-import dataclasses
 import fcntl
 import json
 import os
@@ -17,82 +16,100 @@ from contextlib import suppress
 from pathlib import Path
 
 from tracetune.basics.progress import Progress
-from tracetune.readers.cache import SCRATCH_PREFIX
+from tracetune.readers.cache import SCRATCH_HOST, SCRATCH_LOG, SCRATCH_PREFIX
 from tracetune.readers.common.source import Source, Unreadable
 
 STALL_LIMIT_S = 300.0
 _POLL_S = 0.05
+_END_OF_OUTPUT = b""
 
 
 def convert(module: str, source: Source, store: Path, progress: Progress, meanwhile: Callable[[], None]) -> None:
-    """The store appears only once it is whole. `meanwhile` runs while the child starts."""
+    """Converts `source` into the file `store`, with the reader in `module`.
+
+    The store appears only once it is whole. `meanwhile` is called while the child process starts up.
+    """
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=store.parent) as folder:
         scratch = Path(folder)
-        log_path, request, result = scratch / "log", scratch / "source.json", scratch / "store.h5"
-        request.write_text(json.dumps(dataclasses.asdict(source), default=str))
-        command = [sys.executable, "-P", "-m", "tracetune.readers.child", module, str(request), str(result)]
-        # Our algebra is too small for BLAS threads, which only cost time to start.
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(_import_path()), "OPENBLAS_NUM_THREADS": "1"}
-        with log_path.open("wb") as log:
-            with suppress(OSError):  # the child holds it from here on, which tells its folder from an abandoned one
-                fcntl.flock(log, fcntl.LOCK_EX)
-                (scratch / "host").write_text(socket.gethostname())
-            # Its own session keeps Ctrl-C from it; it ends when its input closes, however we die.
-            child = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=environment,
-                start_new_session=True,
-            )
-        with child:
+        new_store = scratch / "store.h5"
+        with _start_child(module, source, scratch, new_store) as child:
             try:
                 assert child.stdout is not None
                 lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-                threading.Thread(target=_forward, args=(child.stdout, lines), daemon=True).start()
+                threading.Thread(target=_forward_lines, args=(child.stdout, lines), daemon=True).start()
                 meanwhile()
-                finished = _follow(lines, progress)
-                if not finished:
-                    raise Unreadable(_cause_of_death(child.wait(), log_path))
-                result.replace(store)
+                has_finished = _follow_reports(lines, progress)
+                if not has_finished:
+                    raise Unreadable(_cause_of_death(child.wait(), scratch / SCRATCH_LOG))
+                new_store.replace(store)
             finally:
                 child.kill()
 
 
-def _import_path() -> list[str]:
-    return [str(Path(__file__).parents[2]), *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
+def _start_child(module: str, source: Source, scratch: Path, new_store: Path) -> "subprocess.Popen[bytes]":
+    request = scratch / "source.json"
+    request.write_text(source.to_json())
+    command = [sys.executable, "-P", "-m", "tracetune.readers.child", module, str(request), str(new_store)]
+    environment = os.environ | {
+        "PYTHONPATH": _import_path(),
+        "OPENBLAS_NUM_THREADS": "1",  # our algebra is too small for BLAS threads, which only take time to start
+    }
+    with (scratch / SCRATCH_LOG).open("wb") as log:
+        # The child inherits this lock with the file. It is how the cache tells a folder in use from an abandoned one.
+        with suppress(OSError):
+            fcntl.flock(log, fcntl.LOCK_EX)
+            (scratch / SCRATCH_HOST).write_text(socket.gethostname())
+        # In a session of its own the child gets no Ctrl-C. It ends when its input closes, however this process dies.
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env=environment,
+            start_new_session=True,
+        )
 
 
-def _forward(output: Iterable[bytes], lines: "queue.SimpleQueue[bytes]") -> None:
-    try:
+def _import_path() -> str:
+    """Returns the child's PYTHONPATH, under which it imports the same tracetune as this process."""
+    package_parent = str(Path(__file__).parents[2])
+    inherited = [folder for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
+    return os.pathsep.join([package_parent, *inherited])
+
+
+def _forward_lines(output: Iterable[bytes], lines: "queue.SimpleQueue[bytes]") -> None:
+    with suppress(ValueError):  # cancelling closes the pipe while this thread reads it
         for line in output:
             lines.put(line)
-    except ValueError:  # closed under us on a cancel
-        pass
-    lines.put(b"")
+    lines.put(_END_OF_OUTPUT)
 
 
-def _follow(lines: "queue.SimpleQueue[bytes]", progress: Progress) -> bool:
-    """Pass the child's reports on until it is done (True) or gone (False)."""
-    step, fraction, heard_at = "Reading", 0.0, time.monotonic()
+def _follow_reports(lines: "queue.SimpleQueue[bytes]", progress: Progress) -> bool:
+    """Passes the child's reports on to `progress`. Returns True when the child is done, and False if it died.
+
+    `progress` is also called while the child is silent, because raising from it is how the caller cancels.
+    """
+    step = "Reading"
+    fraction = 0.0
+    last_heard = time.monotonic()
     while True:
         progress(step, fraction)
         try:
             line = lines.get(timeout=_POLL_S)
         except queue.Empty:
-            if time.monotonic() - heard_at > STALL_LIMIT_S:
+            if time.monotonic() - last_heard > STALL_LIMIT_S:
                 raise Unreadable(f"reading made no progress for {STALL_LIMIT_S:.0f} s and was stopped") from None
             continue
-        if not line:
+        if line == _END_OF_OUTPUT:
             return False
-        heard_at = time.monotonic()
+        last_heard = time.monotonic()
         report = json.loads(line)
         if "error" in report:
             raise Unreadable(report["error"], report.get("choices"))
         if "done" in report:
             return True
-        step, fraction = report["step"], report["fraction"]
+        step = report["step"]
+        fraction = report["fraction"]
 
 
 def _cause_of_death(status: int, log: Path) -> str:
@@ -101,4 +118,5 @@ def _cause_of_death(status: int, log: Path) -> str:
     if status < 0:
         return f"the trace is damaged: the reader crashed on it ({signal.strsignal(-status)})"
     last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
-    return f"the reader failed: {last_line or f'exit status {status}'}"
+    reason = last_line or f"exit status {status}"
+    return f"the reader failed: {reason}"

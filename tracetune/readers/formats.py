@@ -1,54 +1,124 @@
-"""The table of formats. Each is recognised by content, whatever its files are called."""
+"""The table of the formats that tracetune reads, and the recognition of a path's format.
+
+To add a format, write a module or a package with two functions, and add a row to FORMATS:
+
+    locate(path) -> Source | None
+        Says whether the path holds a trace of this format. It goes by the content, and not by the file's name.
+    read(source, scratch, progress) -> (Definitions, list[BuiltGroup])
+        Reads the trace. It runs in the converting process, and may keep files in the folder `scratch`.
+
+Either may raise Unreadable. A row names these as text, so that a help text can list the formats without importing
+any reader. The larger formats keep `locate` in a small module of its own, so that recognising them needs no numpy.
+"""
 
 import contextlib
-from collections.abc import Callable
+import importlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tracetune.readers.chrome.files import locate_chrome
 from tracetune.readers.common.source import Source, Unreadable, head_of
-from tracetune.readers.hdf5.files import locate_hdf5
-from tracetune.readers.otf2.archive import locate_archive
-from tracetune.readers.paraver.files import locate_paraver
-from tracetune.readers.recording.files import locate_recording
 
 
 @dataclass(frozen=True)
 class Format:
     name: str
-    locate: Callable[[Path], Source | None]
-    # Imported only by the converting process. Has read(source, scratch, progress) -> (definitions, groups).
-    module: str
+    endings: tuple[str, ...]  # for the filter of a file dialog; recognition does not use them
+    locator: str  # the `locate` function, as "module:function"
+    module: str  # the module with the `read` function
+    is_listed: bool = True  # whether messages and help texts name it
+    is_tried_last: bool = False  # for a locator that is so lenient that it could claim another format's file
+    may_be_store: bool = False  # whether such a file may be one of tracetune's own stores
+    takes_columns: bool = False  # whether the reader uses the user's `--columns`
+
+    def locate(self, path: Path) -> Source | None:
+        """Returns the trace at this path, or None if the path holds no trace of this format."""
+        module, _, function = self.locator.partition(":")
+        source: Source | None = getattr(importlib.import_module(module), function)(path)
+        return source
 
 
 FORMATS = (
-    Format("its own recordings", locate_recording, "tracetune.readers.recording.reader"),
-    Format("OTF2", locate_archive, "tracetune.readers.otf2.reader"),
-    Format("Paraver", locate_paraver, "tracetune.readers.paraver.reader"),
-    Format("HDF5", locate_hdf5, "tracetune.readers.hdf5.reader"),
-    Format("Chrome JSON", locate_chrome, "tracetune.readers.chrome.reader"),
+    Format(
+        name="tracetune recording",
+        endings=(),
+        locator="tracetune.readers.recording.files:locate_recording",
+        module="tracetune.readers.recording.reader",
+        is_listed=False,  # `record` converts its raw files itself, so users seldom meet them
+    ),
+    Format(
+        name="OTF2",
+        endings=(".otf2",),
+        locator="tracetune.readers.otf2.archive:locate_archive",
+        module="tracetune.readers.otf2.reader",
+    ),
+    Format(
+        name="Paraver",
+        endings=(".prv", ".gz"),
+        locator="tracetune.readers.paraver.files:locate_paraver",
+        module="tracetune.readers.paraver.reader",
+    ),
+    Format(
+        name="Chrome JSON",
+        endings=(".json", ".gz"),
+        locator="tracetune.readers.chrome.files:locate_chrome",
+        module="tracetune.readers.chrome.reader",
+        is_tried_last=True,
+    ),
+    Format(
+        name="HDF5",
+        endings=(".h5", ".hdf5"),
+        locator="tracetune.readers.hdf5.files:locate_hdf5",
+        module="tracetune.readers.hdf5.reader",
+        may_be_store=True,
+        takes_columns=True,
+    ),
 )
 
 
+def format_names() -> str:
+    """Returns the formats as a phrase for a help text, such as "OTF2, Paraver or HDF5"."""
+    return _as_phrase(FORMATS, conjunction="or")
+
+
+def file_patterns() -> str:
+    """Returns the patterns for the filter of a file dialog, such as "*.otf2 *.prv *.h5"."""
+    endings: list[str] = []
+    for trace_format in FORMATS:
+        # An ending that several formats share, such as .gz, is listed with the last of them.
+        endings = [ending for ending in endings if ending not in trace_format.endings]
+        endings += trace_format.endings
+    return " ".join(f"*{ending}" for ending in endings)
+
+
 def recognise(path: Path) -> tuple[Format, Source]:
-    for candidate in FORMATS:
-        if source := candidate.locate(path):
-            return candidate, source
+    """Returns the format and the files of the trace at this path, which may be a folder that holds one trace."""
+    candidates = sorted(FORMATS, key=lambda trace_format: trace_format.is_tried_last)
+    for trace_format in candidates:
+        if source := trace_format.locate(path):
+            return trace_format, source
     if path.is_dir():
         return _only_trace_in(path)
     if path.is_file() and not head_of(path):
         raise Unreadable("the file is empty")
-    *others, last = (candidate.name for candidate in FORMATS[1:])
-    raise Unreadable(f"not a trace: tracetune reads {', '.join(others)} and {last}")
+    raise Unreadable(f"not a trace: tracetune reads {_as_phrase(candidates, conjunction='and')}")
 
 
 def _only_trace_in(folder: Path) -> tuple[Format, Source]:
-    found = {}
+    # Several files may lead to one trace, as a .prv and its .pcf do, so the traces are keyed by their main file.
+    traces: dict[str, tuple[Format, Source]] = {}
     for file in sorted(filter(Path.is_file, folder.iterdir())):
         with contextlib.suppress(Unreadable, OSError):
-            candidate, source = recognise(file)
-            found[source.path.name] = (candidate, source)
-    if len(found) != 1:
-        several = f"several traces; name one of {', '.join(found)}"
-        raise Unreadable(f"this folder holds {several if found else 'no trace'}")
-    return next(iter(found.values()))
+            trace_format, source = recognise(file)
+            traces[source.path.name] = (trace_format, source)
+    if not traces:
+        raise Unreadable("this folder holds no trace")
+    if len(traces) > 1:
+        raise Unreadable(f"this folder holds several traces; name one of {', '.join(traces)}")
+    (trace,) = traces.values()
+    return trace
+
+
+def _as_phrase(formats: Iterable[Format], conjunction: str) -> str:
+    *others, last = [trace_format.name for trace_format in formats if trace_format.is_listed]
+    return f"{', '.join(others)} {conjunction} {last}"

@@ -1,4 +1,8 @@
-"""Opens anything that holds a trace."""
+"""Opens a trace of any format: a store directly, and anything else through the cache of converted traces.
+
+The store's module is imported inside functions, so that the converting process is already starting while this
+process loads numpy and HDF5.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -10,13 +14,14 @@ from tracetune.basics.columns import parse_columns
 from tracetune.basics.errors import ColumnsNeeded, FileError
 from tracetune.basics.progress import Progress, silent
 from tracetune.readers import cache
-from tracetune.readers.common.source import Unreadable
+from tracetune.readers.common.source import Source, Unreadable
 from tracetune.readers.conversion import convert
 from tracetune.readers.formats import recognise
-from tracetune.readers.hdf5.files import is_hdf5
 
 if TYPE_CHECKING:
     from tracetune.traces.trace import Trace
+
+_UNPACKING_MODULE = "tracetune.readers.unpacking"
 
 
 def open_trace(
@@ -26,52 +31,75 @@ def open_trace(
     columns: str | Mapping[str, str] | None = None,
     scheduler: str = "",
 ) -> "Trace":
-    """Open a store directly, and any other trace through the cache.
+    """Opens the trace at this path, and converts it first if the cache does not have it yet.
 
-    If the trace must be converted first, `meanwhile` is called while the converting process starts up.
-    The workers of a dask `scheduler` share the reading of an OTF2 archive.
+    If it must be converted, `meanwhile` is called while the converting process starts up. `columns` describes a table
+    whose layout is not recognised. The workers of a dask `scheduler` share the reading of an OTF2 archive.
     """
-    given, mapping = Path(path).expanduser(), parse_columns(columns)
+    trace_path = Path(path).expanduser()
+    column_mapping = parse_columns(columns)
     try:
-        given.stat()
-        source_format, source = recognise(given.resolve())
-        module = source_format.module
-        if is_hdf5(source.path):
+        trace_path.stat()  # a missing file gets the system's own message
+        trace_format, source = recognise(trace_path.resolve())
+        module = trace_format.module
+        if trace_format.may_be_store:
             from tracetune.traces.store.files import StoreKind, kind_of_store
 
             kind = kind_of_store(source.path)
             if kind is StoreKind.MAPPABLE:
-                return _open_store(given if given.is_file() else source.path, given, source.name)
+                store = trace_path if trace_path.is_file() else source.path
+                return _open_store(store, trace_path, source.name)
             if kind is StoreKind.COMPRESSED:
-                module = "tracetune.readers.unpacking"
-            source = replace(source, columns=mapping)
+                module = _UNPACKING_MODULE
+        if trace_format.takes_columns:
+            source = replace(source, columns=column_mapping)
+
         store = cache.store_path(source)
-        if store.exists():
-            try:
-                trace = _open_store(store, given, source.name)
-            except FileError:
-                pass  # damaged or just trimmed: the original is still there
-            else:
-                cache.mark_used(store)
-                return trace
+        cached_trace = _open_cached(store, trace_path, source.name)
+        if cached_trace is not None:
+            return cached_trace
         convert(module, replace(source, scheduler=scheduler), store, progress, meanwhile)
-        if cache.store_path(replace(recognise(given.resolve())[1], columns=source.columns)) != store:
-            store.unlink(missing_ok=True)
-            raise Unreadable("it changed while it was read; open it again once it is complete")
+        _require_unchanged(trace_path, source, store)
     except Unreadable as error:
-        raise (
-            ColumnsNeeded(given, str(error), error.choices) if error.choices else FileError(given, str(error))
-        ) from None
+        if error.choices:
+            raise ColumnsNeeded(trace_path, str(error), error.choices) from None
+        raise FileError(trace_path, str(error)) from None
     except OSError as error:
-        elsewhere = error.filename and Path(error.filename).resolve() != given.resolve()
-        raise FileError(given, f"{error.strerror} ({error.filename})" if elsewhere else error) from error
-    trace = _open_store(store, given, source.name)
+        raise _file_error(trace_path, error) from error
+    trace = _open_store(store, trace_path, source.name)
     cache.trim(keep=store)
     return trace
 
 
-def _open_store(store: Path, source: Path, name: str) -> "Trace":
-    # Imported late, so that the converting process is under way before we load numpy and HDF5.
+def _open_store(store: Path, trace_path: Path, name: str) -> "Trace":
     from tracetune.traces.store.files import open_store
 
-    return open_store(store, source, name)
+    return open_store(store, trace_path, name)
+
+
+def _open_cached(store: Path, trace_path: Path, name: str) -> "Trace | None":
+    """Returns None if the trace has to be converted."""
+    if not store.exists():
+        return None
+    try:
+        trace = _open_store(store, trace_path, name)
+    except FileError:
+        # The store is damaged, or another process has just trimmed the cache. The original is still there.
+        return None
+    cache.mark_used(store)
+    return trace
+
+
+def _require_unchanged(trace_path: Path, source: Source, store: Path) -> None:
+    """Discards the new store if the trace's files changed during the conversion, as those of a running job do."""
+    _, source_now = recognise(trace_path.resolve())
+    if cache.store_path(replace(source_now, columns=source.columns)) != store:
+        store.unlink(missing_ok=True)
+        raise Unreadable("it changed while it was read; open it again once it is complete")
+
+
+def _file_error(trace_path: Path, error: OSError) -> FileError:
+    """The message also names the file that failed, if that is not the one which the user gave."""
+    if error.filename and Path(error.filename).resolve() != trace_path.resolve():
+        return FileError(trace_path, f"{error.strerror} ({error.filename})")
+    return FileError(trace_path, error)

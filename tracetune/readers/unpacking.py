@@ -1,4 +1,4 @@
-"""Unpacks a compressed store into the cache, where it can be mapped."""
+"""Unpacks a compressed store into the cache, because only an uncompressed store can be mapped into memory."""
 
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from tracetune.traces.trace import TABLES
 
 
 def write_store(source: Source, store: Path, progress: Progress) -> None:
+    """Writes an uncompressed copy of the source. The converting process calls this in place of a reader's `read`."""
     progress("Unpacking", 0.0)
     try:
         trace = open_store(source.path)

@@ -11,7 +11,7 @@ from tests.support.sketch import table
 from tracetune import ColumnsNeeded, FileError
 from tracetune.readers.common.source import Unreadable
 from tracetune.readers.hdf5 import reader
-from tracetune.readers.hdf5.pickles import listed
+from tracetune.readers.hdf5.pickles import pickled_list
 
 
 def hdf5(folder, **datasets):
@@ -87,7 +87,7 @@ class Trap:
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
 def test_pickles_are_read_but_never_run(tmp_path, protocol):
-    items = listed(pickle.dumps(np.array(["ä", Trap(str(tmp_path / "sprung")), "ä", None], object), protocol))
+    items = pickled_list(pickle.dumps(np.array(["ä", Trap(str(tmp_path / "sprung")), "ä", None], object), protocol))
     assert (items[0], items[2:], (tmp_path / "sprung").exists()) == ("ä", ["ä", None], False)
 
 

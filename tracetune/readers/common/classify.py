@@ -1,4 +1,4 @@
-"""What kind of activity a region is, from its paradigm and role, or from its name where those say nothing."""
+"""Decides which activity a region counts as: from its paradigm and role, or from its name where those say nothing."""
 
 import re
 
@@ -9,31 +9,35 @@ _THREAD_PARADIGMS = {"pthread", "winthread", "qtthread", "acethread", "tbbthread
 _ONE_SIDED_PARADIGMS = {"shmem", "gaspi", "upc"}
 _OPENMP_PARADIGMS = {"openmp", "ompt", "ompss"}
 _IO_ROLES = {"file_io", "file_io_metadata"}
+# The roles of the regions in which a thread runs the program's own code, and not the run-time's.
 _OPENMP_BODY_ROLES = {
-    *("parallel", "loop", "code", "sections", "section", "workshare", "single_sblock", "master"),
-    *("critical_sblock", "ordered_sblock", "task", "task_untied", "function"),
-}
+    "parallel", "loop", "code", "sections", "section", "workshare", "single_sblock", "master",
+    "critical_sblock", "ordered_sblock", "task", "task_untied", "function",
+}  # fmt: skip
 _THREAD_BODY_ROLES = {"function", "code", "loop", "task"}
 
-# MPI's C and Fortran bindings. A program's own mpi_setup() is neither MPI_Xxx nor a name of the standard.
-_MPI_WORDS = (
+# MPI's C binding is known by its spelling, MPI_Xxx. The Fortran binding comes in any case, so its names are listed:
+# otherwise a program's own mpi_setup() would count as MPI.
+_MPI_FORTRAN_CALLS = (
     "init|init_thread|initialized|finalize|finalized|abort|i?[bsr]?send|i?m?recv|sendrecv|sendrecv_replace|"
     "(wait|test)(all|any|some)?|i?m?probe|start|startall|i?barrier|i?bcast|i?(all)?(gather|reduce)v?|i?scatterv?|"
     "i?alltoall[vw]?|i?reduce_scatter(_block)?|i?(ex)?scan|(comm|cart|type|win|file|group)_(rank|size|dup|split|"
     "create|free|commit|open|close|fence|read|write)"
 )
-_MPI_NAME = re.compile(rf"P?MPIX?_[A-Z][a-z]\w*(\(\))?|(?i:p?mpi_({_MPI_WORDS})(_f08)?_{{0,2}})")
+_MPI_C_NAME = r"P?MPIX?_[A-Z][a-z]\w*(\(\))?"
+_MPI_FORTRAN_NAME = rf"(?i:p?mpi_({_MPI_FORTRAN_CALLS})(_f08)?_{{0,2}})"
+_MPI_NAME = re.compile(f"{_MPI_C_NAME}|{_MPI_FORTRAN_NAME}")
 _OPENMP_NAME = re.compile(r"!\$omp |OpenMP |GOMP_|__kmpc?_|omp_\w+_lock$")
 _OPENMP_WAITING = re.compile(r"barrier|wait|lock|mutex|create|flush|GOMP_|__kmp", re.IGNORECASE)
 _PTHREAD_NAME = re.compile(r"pthread_(create|join|exit|detach|cancel|(mutex|cond|barrier|rwlock|spin)_\w+)")
 
 
 def activity_of(name: str, paradigm: str = "", role: str = "") -> Activity:
-    """`paradigm` and `role` are OTF2's names for them, in lower case."""
+    """Returns the activity of a region. `paradigm` and `role` are OTF2's names in lower case, if they are known."""
     if paradigm == "measurement_system" or name.startswith("EZTrace "):
         return Activity.OVERHEAD
     if paradigm == "mpi" and role == "artificial":
-        return Activity.AS_CALLER  # old Score-P's PARALLEL, which spans MPI_Init to MPI_Finalize
+        return Activity.AS_CALLER  # old Score-P versions wrap all from MPI_Init to MPI_Finalize in PARALLEL
     if paradigm == "mpi" or (paradigm != "compiler" and _MPI_NAME.fullmatch(name)):
         is_file_call = role in _IO_ROLES or "mpi_file_" in name.lower()
         return Activity.MPI_IO if is_file_call else Activity.MPI
@@ -48,7 +52,10 @@ def activity_of(name: str, paradigm: str = "", role: str = "") -> Activity:
             return Activity.IDLE
         return Activity.USEFUL if role in _OPENMP_BODY_ROLES else Activity.OPENMP
     if _OPENMP_NAME.match(name):
-        return Activity.OPENMP if _OPENMP_WAITING.search(name.partition("@")[0]) else Activity.USEFUL
+        construct = name.partition("@")[0]  # without the source file, whose name could hold any word
+        return Activity.OPENMP if _OPENMP_WAITING.search(construct) else Activity.USEFUL
     if _PTHREAD_NAME.fullmatch(name) or (paradigm in _THREAD_PARADIGMS and role not in _THREAD_BODY_ROLES):
         return Activity.THREADS
-    return Activity.AS_CALLER if paradigm == "sampling" else Activity.USEFUL
+    if paradigm == "sampling":
+        return Activity.AS_CALLER
+    return Activity.USEFUL

@@ -1,4 +1,4 @@
-"""What a trace may have at most. docs/limits.md lists these for users."""
+"""The limits that keep a damaged or hostile file from exhausting the machine. docs/limits.md lists them for users."""
 
 import os
 import resource
@@ -7,26 +7,38 @@ from tracetune.basics.errors import UsageError
 from tracetune.readers.common.source import Unreadable
 
 MOST_LOCATIONS = 1 << 20
-LARGEST_LABELS = 1 << 28
-MOST_EXPANSION = 500  # real traces shrink 5 to 50 times
-ALWAYS_UNPACKED_BYTES = 64 << 20
+MOST_LABEL_FILE_BYTES = 1 << 28
+MOST_EXPANSION = 500  # compression shrinks real traces 5 to 50 times
+ALWAYS_UNPACKED_BYTES = 64 << 20  # up to this size, data may expand by any factor
+_UNLIMITED_BYTES = 2**62
 
 
 def require_at_most(count: int, most: int, what: str) -> None:
+    """Refuses the trace if it has too many of something. `what` is a plural, such as "threads"."""
     if count > most:
         raise Unreadable(f"it has {count:,} {what}, and the limit is {most:,}")
 
 
 def check_expansion(unpacked: int, packed: int, subject: str = "it") -> None:
+    """Refuses data that unpacks to far more bytes than a real trace of its size would."""
     if unpacked > max(ALWAYS_UNPACKED_BYTES, MOST_EXPANSION * packed):
         raise Unreadable(f"{subject} unpacks to over {MOST_EXPANSION} times its size, which no real trace does")
 
 
 def memory_limit() -> int:
-    """For a conversion, apart from mapped files."""
-    text, (own, _) = os.environ.get("TRACETUNE_MEMORY_GB"), resource.getrlimit(resource.RLIMIT_DATA)
-    try:
-        wanted = int(float(text) * 1e9) if text else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    except (ValueError, OverflowError):
-        raise UsageError(f"TRACETUNE_MEMORY_GB must be a number, not '{text}'") from None
-    return min(max(wanted, 0), 2**62 if own == resource.RLIM_INFINITY else own)
+    """Returns how many bytes a conversion may allocate, not counting mapped files.
+
+    That is TRACETUNE_MEMORY_GB or else the machine's memory, but never more than the limit of this process.
+    """
+    gigabytes = os.environ.get("TRACETUNE_MEMORY_GB")
+    if gigabytes:
+        try:
+            wanted = max(int(float(gigabytes) * 1e9), 0)
+        except (ValueError, OverflowError):
+            raise UsageError(f"TRACETUNE_MEMORY_GB must be a number, not '{gigabytes}'") from None
+    else:
+        wanted = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    process_limit, _ = resource.getrlimit(resource.RLIMIT_DATA)
+    if process_limit == resource.RLIM_INFINITY:
+        process_limit = _UNLIMITED_BYTES
+    return min(wanted, process_limit)

@@ -1,93 +1,67 @@
-"""Places events that a format keeps apart from the calls, such as messages, in a location's rows."""
+"""Finds the row in which an event falls, for events that a format keeps apart from the calls, such as messages.
+
+A location's rows are known only once its enters and leaves have been fed to the builder, which may take many
+batches. So the times of the other events are registered first, and their rows are filled in as the batches go by.
+"""
 
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.traces.building.builder import LocationBuilder
-from tracetune.traces.tables import Receives, Sends
 
-_END = int(np.iinfo(np.int64).max)
+END_OF_TIME = int(np.iinfo(np.int64).max)
 
 
-class Wanted:
-    """Moments whose rows are filled in as the location's events go by."""
+class PendingRows:
+    """The times of some events. A RowFinder fills in `row`, which has the same order as `time`.
 
-    def __init__(self, time: Array, ends_segment: bool) -> None:
+    An event at the very time at which one segment ends and the next begins belongs to the earlier segment if
+    `ends_segment` is set, as a receive does, and otherwise to the later one, as a send does.
+    """
+
+    def __init__(self, time: Array, *, ends_segment: bool) -> None:
         self.time = time
         self.ends_segment = ends_segment
         self.row = np.zeros(len(time), np.int64)
         self.order = np.argsort(time, kind="stable")
         self.sorted_time = time[self.order]
-        self.done = 0
+        self.resolved_count = 0  # how many of the sorted times have their rows
 
 
 class RowFinder:
-    """Knows the rows of the latest batch of events, and the last one before it."""
+    """Looks up rows by time, within the latest batch of events and the last row before that batch."""
 
-    def __init__(self, *wanted: Wanted) -> None:
-        self._wanted = wanted
-        self.earliest = min((int(each.time.min(initial=_END)) for each in wanted), default=_END)
-        self.latest = max((int(each.time.max(initial=-_END)) for each in wanted), default=-_END)
-        self._time, self._rows = np.zeros(0, np.int64), np.zeros(1, np.int64)
+    def __init__(self, *pending: PendingRows) -> None:
+        self._pending = pending
+        self.earliest = END_OF_TIME  # of all pending times
+        self.latest = -END_OF_TIME
+        for events in pending:
+            self.earliest = int(events.time.min(initial=self.earliest))
+            self.latest = int(events.time.max(initial=self.latest))
+        self._time = np.zeros(0, np.int64)
+        self._rows = np.zeros(1, np.int64)  # the last row before the batch, then the row of each of its events
 
     @property
     def last_row(self) -> int:
         return int(self._rows[-1])
 
-    def note(self, time: Array, rows: Array) -> None:
-        self._time, self._rows = time, np.concatenate([self._rows[-1:], rows])
+    def note_batch(self, time: Array, rows: Array) -> None:
+        """Moves on to the next batch, given the times of its events and the rows that the builder gave them."""
+        self._time = time
+        self._rows = np.concatenate([self._rows[-1:], rows])
 
     def rows_from(self, time: Array) -> Array:
-        """The row that begins or goes on at each moment."""
+        """Returns the row that begins or goes on at each time."""
         return self._rows[np.searchsorted(self._time, time, "right")]
 
     def rows_until(self, time: Array) -> Array:
-        """The row that ends or goes on at each moment."""
+        """Returns the row that ends or goes on at each time."""
         return self._rows[np.searchsorted(self._time, time)]
 
-    def resolve(self, before: int = _END) -> None:
-        for each in self._wanted:
-            span = slice(each.done, int(np.searchsorted(each.sorted_time, before)))
-            each.row[each.order[span]] = (self.rows_until if each.ends_segment else self.rows_from)(
-                each.sorted_time[span]
-            )
-            each.done = max(span.stop, each.done)
-
-
-class MessageEnds:
-    """One location's ends of messages whose other ends the input gives too.
-
-    A send is a row of (time, number, peer, bytes, tag); a receive also has the time at which it was posted.
-    """
-
-    def __init__(self, sends: Array, receives: Array) -> None:
-        self._sends, self._receives = (rows[np.argsort(rows[:, 0], kind="stable")].T for rows in (sends, receives))
-        self.sent, self.received = Wanted(self._sends[0], False), Wanted(self._receives[0], True)
-        self.posted = Wanted(self._receives[5], False)
-
-    def finder(self) -> RowFinder:
-        return RowFinder(self.sent, self.posted, self.received)
-
-    def add_to(self, builder: LocationBuilder) -> None:
-        def shared(columns: Array, row: Array) -> dict[str, object]:
-            time, _, peer, size, tag = columns[:5]
-            return {
-                "location": builder.index,
-                "row": row,
-                "time": time,
-                "peer": peer,
-                "communicator": -1,
-                "tag": tag,
-                "bytes": size,
-            }
-
-        # A receive that is complete as it is posted belongs to the call that begins then.
-        row = np.where(self.posted.time == self.received.time, self.posted.row, self.received.row)
-        builder.add(
-            Sends.of(**shared(self._sends, self.sent.row), completion_row=self.sent.row, receive=self._sends[1])
-        )
-        builder.add(
-            Receives.of(
-                **shared(self._receives, row), post_row=np.minimum(self.posted.row, row), send=self._receives[1]
-            )
-        )
+    def resolve(self, before: int = END_OF_TIME) -> None:
+        """Fills in the rows of the pending events that are earlier than `before`, from the latest batch."""
+        for events in self._pending:
+            stop = int(np.searchsorted(events.sorted_time, before))
+            due = slice(events.resolved_count, stop)
+            find_rows = self.rows_until if events.ends_segment else self.rows_from
+            events.row[events.order[due]] = find_rows(events.sorted_time[due])
+            events.resolved_count = max(stop, events.resolved_count)

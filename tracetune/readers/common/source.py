@@ -1,31 +1,49 @@
-"""What a format says about an input that it recognises."""
+"""What a reader is given, what it raises, and the helpers with which it recognises its files."""
 
 import codecs
 import contextlib
+import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 GZIP_SIGNATURE = b"\x1f\x8b"
+GZIP_WBITS = zlib.MAX_WBITS | 16  # makes zlib expect a gzip header
 _HEAD_BYTES = 4096
 _TEXT_HEAD_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
 class Source:
-    path: Path
-    name: str
-    files: tuple[Path, ...] = ()  # the others that the conversion depends on
+    """A trace that a format has recognised."""
+
+    path: Path  # its main file
+    name: str  # what it is called in the window and in reports
+    files: tuple[Path, ...] = ()  # its other files; a change to any of them calls for a new conversion
     columns: Mapping[str, str] = field(default_factory=dict)  # the user's mapping, for a table of unknown layout
-    scheduler: str = ""  # whose workers may share the reading
+    scheduler: str = ""  # the address of a dask scheduler whose workers may share the reading
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=str)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Source":
+        fields = json.loads(text)
+        return cls(
+            path=Path(fields["path"]),
+            name=fields["name"],
+            files=tuple(map(Path, fields["files"])),
+            columns=fields["columns"],
+            scheduler=fields["scheduler"],
+        )
 
 
 class Unreadable(Exception):
-    """A reader's verdict on its input. The caller adds the name of the file.
+    """Says why a reader cannot read its input. The caller adds the name of the file to the message.
 
-    With `choices`, a mapping of columns from the user would help; see ColumnsNeeded.
+    `choices` is set if a mapping of columns from the user would help; ColumnsNeeded describes it.
     """
 
     def __init__(self, cause: str, choices: dict[str, Any] | None = None) -> None:
@@ -34,7 +52,7 @@ class Unreadable(Exception):
 
 
 def head_of(path: Path, size: int = _HEAD_BYTES) -> bytes:
-    """The first bytes of a regular file. Opening anything else, such as a pipe, could block."""
+    """Returns the first bytes of a regular file. Anything else gives no bytes, since opening a pipe could block."""
     if not path.is_file():
         return b""
     with path.open("rb") as file:
@@ -42,20 +60,26 @@ def head_of(path: Path, size: int = _HEAD_BYTES) -> bytes:
 
 
 def text_head(path: Path) -> str:
-    """How a text file begins, whether or not it is gzipped, without a byte-order mark or blank space."""
+    """Returns the beginning of a text file, which may be gzipped, without a byte-order mark or leading blanks."""
     head = head_of(path, _TEXT_HEAD_BYTES)
     if head.startswith(GZIP_SIGNATURE):
         with contextlib.suppress(zlib.error):
-            head = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(head, _TEXT_HEAD_BYTES)
+            head = zlib.decompressobj(GZIP_WBITS).decompress(head, _TEXT_HEAD_BYTES)
     return head.decode(encoding_of(head), errors="replace").lstrip()
 
 
 def encoding_of(head: bytes) -> str:
-    """Windows tools save UTF-16 with a mark; all else is taken as UTF-8."""
-    return "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    """Returns the encoding of a text that begins so.
+
+    Windows tools save UTF-16 with a byte-order mark. Everything else is taken as UTF-8.
+    """
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig"
 
 
 def decoded(text: bytes) -> str:
+    """Decodes a text of unknown encoding. This never fails: what is not valid Unicode is taken as Latin-1."""
     try:
         return text.decode(encoding_of(text))
     except UnicodeDecodeError:
@@ -63,5 +87,5 @@ def decoded(text: bytes) -> str:
 
 
 def stem_of(path: Path) -> str:
-    """The name without its ending, and without .gz."""
+    """Returns the file's name without its ending and without .gz, so `run.prv.gz` gives `run`."""
     return Path(path.name.removesuffix(".gz")).stem

@@ -1,4 +1,4 @@
-"""A text file in blocks of UTF-8, whether or not it is gzipped, and as far as it can be read."""
+"""Reads a text file in blocks of UTF-8, whether or not it is gzipped, and as far as it can be read."""
 
 import codecs
 from collections.abc import Iterator
@@ -8,53 +8,80 @@ from typing import BinaryIO
 from isal import isal_zlib
 
 from tracetune.readers.common.limits import check_expansion
-from tracetune.readers.common.source import GZIP_SIGNATURE, encoding_of, head_of
+from tracetune.readers.common.source import GZIP_SIGNATURE, GZIP_WBITS, encoding_of, head_of
 
-_PACKED_BYTES = 1 << 16
+_PACKED_READ_BYTES = 1 << 16
 
 
 class TextStream:
+    """Iterating over it yields blocks of about `block_bytes`. A block may end in the middle of a line."""
+
     def __init__(self, path: Path, block_bytes: int) -> None:
         self._path = path
         self._block_bytes = block_bytes
-        self.fraction = 0.0
-        self.problem = ""  # why it ended early, once it has
+        self.fraction = 0.0  # how much of the file has been read
+        self.problem = ""  # "is cut off" or "is damaged", once the stream has ended early
 
     def __iter__(self) -> Iterator[bytes]:
-        size, decoder, is_first = max(self._path.stat().st_size, 1), None, True
+        file_size = max(self._path.stat().st_size, 1)
+        is_gzipped = head_of(self._path).startswith(GZIP_SIGNATURE)
+        utf16_decoder = None
         with self._path.open("rb") as file:
-            is_packed = head_of(self._path).startswith(GZIP_SIGNATURE)
-            for block in self._unpacked(file) if is_packed else iter(lambda: file.read(self._block_bytes), b""):
-                if is_first and encoding_of(block) == "utf-16":
-                    decoder = codecs.getincrementaldecoder("utf-16")(errors="replace")
-                self.fraction = file.tell() / size
-                yield decoder.decode(block).encode() if decoder else block.removeprefix(codecs.BOM_UTF8 * is_first)
-                is_first = False
+            blocks = self._unpacked_blocks(file) if is_gzipped else self._plain_blocks(file)
+            for number, block in enumerate(blocks):
+                self.fraction = file.tell() / file_size
+                if number == 0 and encoding_of(block) == "utf-16":
+                    utf16_decoder = codecs.getincrementaldecoder("utf-16")(errors="replace")
+                if utf16_decoder:
+                    yield utf16_decoder.decode(block).encode()
+                elif number == 0:
+                    yield block.removeprefix(codecs.BOM_UTF8)
+                else:
+                    yield block
 
-    def _unpacked(self, file: BinaryIO) -> Iterator[bytes]:
-        """A gzip file may have several members, as from pigz or cat."""
+    def _plain_blocks(self, file: BinaryIO) -> Iterator[bytes]:
+        while block := file.read(self._block_bytes):
+            yield block
+
+    def _unpacked_blocks(self, file: BinaryIO) -> Iterator[bytes]:
         pieces: list[bytes] = []
-        total = 0
-        size, inflater, packed = 0, isal_zlib.decompressobj(isal_zlib.MAX_WBITS | 16), b""
-        try:
-            while True:
-                packed = packed or file.read(_PACKED_BYTES)
-                if inflater.eof:
-                    if not packed.startswith(GZIP_SIGNATURE[: len(packed)]) or not packed:
-                        break
-                    inflater = isal_zlib.decompressobj(isal_zlib.MAX_WBITS | 16)
-                piece = inflater.decompress(packed, self._block_bytes)
-                if not (piece or packed or inflater.eof):
-                    self.problem = "is cut off"
-                    break
-                pieces.append(piece)
-                size, total = size + len(piece), total + len(piece)
-                check_expansion(total, file.tell(), self._path.name)
-                packed = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-                if size >= self._block_bytes:
-                    yield b"".join(pieces)
-                    pieces, size = [], 0
-        except isal_zlib.error:  # type: ignore[misc]
-            self.problem = "is damaged"
+        size = 0
+        for piece in self._unpacked_pieces(file):
+            pieces.append(piece)
+            size += len(piece)
+            if size >= self._block_bytes:
+                yield b"".join(pieces)
+                pieces = []
+                size = 0
         if size:
             yield b"".join(pieces)
+
+    def _unpacked_pieces(self, file: BinaryIO) -> Iterator[bytes]:
+        """Unpacks all the members of a gzip file. There are several if it was made by pigz or joined with cat."""
+        inflater = isal_zlib.decompressobj(GZIP_WBITS)
+        packed = b""
+        unpacked_bytes = 0
+        while True:
+            if not packed:
+                packed = file.read(_PACKED_READ_BYTES)
+            if inflater.eof:
+                if not _begins_gzip_member(packed):
+                    return
+                inflater = isal_zlib.decompressobj(GZIP_WBITS)
+            try:
+                piece = inflater.decompress(packed, self._block_bytes)
+            except isal_zlib.error:  # type: ignore[misc]
+                self.problem = "is damaged"
+                return
+            if not piece and not packed and not inflater.eof:
+                self.problem = "is cut off"
+                return
+            unpacked_bytes += len(piece)
+            check_expansion(unpacked_bytes, file.tell(), self._path.name)
+            packed = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+            yield piece
+
+
+def _begins_gzip_member(packed: bytes) -> bool:
+    """The bytes at hand may hold only the first half of the signature."""
+    return len(packed) > 0 and packed.startswith(GZIP_SIGNATURE[: len(packed)])

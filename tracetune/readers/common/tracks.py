@@ -1,4 +1,8 @@
-"""For formats whose events name their process and thread: gathers them by track, then makes the locations."""
+"""The shared back end of formats whose events come in any order, each naming its process and thread.
+
+Such a reader sorts its events into a Track for each thread, and `build_tracks` does the rest: it orders the
+processes and threads, nests the calls and feeds the builder.
+"""
 
 import re
 from array import array
@@ -6,139 +10,206 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from tracetune.basics.arrays import Array
 from tracetune.basics.progress import Progress
 from tracetune.readers.common.limits import MOST_LOCATIONS, require_at_most
-from tracetune.readers.common.rows import MessageEnds
+from tracetune.readers.common.messages import RECEIVE_COLUMNS, SEND_COLUMNS, MessageEnds
+from tracetune.readers.common.rows import RowFinder
 from tracetune.readers.common.spans import Calls, stacks_of
 from tracetune.traces.building.builder import BuiltGroup, GroupBuilder, LocationBuilder
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import LocationKind, Op
 from tracetune.traces.tables import Marks
 
+_MessagesByLocation = dict[int, list[tuple[int, ...]]]
+
 
 def _integers() -> "array[int]":
     return array("q")
 
 
+@dataclass
+class Readings:
+    """The readings of one counter on one track."""
+
+    times: "array[int]" = field(default_factory=_integers)
+    values: "array[float]" = field(default_factory=lambda: array("d"))
+
+
 @dataclass(eq=False)
 class Track:
-    """Flat lists: spans as (start, end, region), edges as (time, is begin, region), marks as (time, label)."""
+    """The events of one thread or stream, in any order.
+
+    To save memory, the events are kept in flat arrays of integers. A reader adds a call with
+    `track.spans.extend((start, end, region))`, for example.
+    """
 
     name: str
-    rank: Sequence[object]  # by which the tracks of one process and kind are sorted
+    sort_key: Sequence[object] = ()  # orders the tracks of one process and kind
     kind: LocationKind = LocationKind.THREAD
-    records: int = 0
-    spans: "array[int]" = field(default_factory=_integers)
-    edges: "array[int]" = field(default_factory=_integers)
-    marks: "array[int]" = field(default_factory=_integers)
-    readings: "dict[int, tuple[array[int], array[float]]]" = field(
-        default_factory=lambda: defaultdict(lambda: (array("q"), array("d")))
-    )
-    location: int = -1
+    records: int = 0  # how many records of the input belong to it
+    spans: "array[int]" = field(default_factory=_integers)  # (start, end, region)
+    edges: "array[int]" = field(default_factory=_integers)  # (time, is begin, region)
+    marks: "array[int]" = field(default_factory=_integers)  # (time, label)
+    readings: dict[int, Readings] = field(default_factory=lambda: defaultdict(Readings))  # by counter
+    location: int = -1  # set by build_tracks
 
 
 @dataclass
 class Process:
     name: str
-    rank: Sequence[object]
-    tracks: dict[Hashable, Track] = field(default_factory=dict)
+    sort_key: Sequence[object] = ()
+    tracks: dict[Hashable, Track] = field(default_factory=dict)  # by whatever the format calls its threads
+
+    @property
+    def has_threads(self) -> bool:
+        return any(track.kind is LocationKind.THREAD for track in self.tracks.values())
 
 
 @dataclass(frozen=True)
 class Flow:
+    """A message from one track to another."""
+
     sender: Track
-    sent: int
+    send_time: int
     receiver: Track
-    received: int
+    receive_time: int
     size: int
     tag: int
-    is_into_next: bool  # it points at the call that begins then, not at the one that ends
+    is_into_next: bool  # it is received by the call that begins at `receive_time`, and not by the one that ends then
 
 
-def natural(name: object) -> tuple[tuple[int, int, str], ...]:
-    """A sort key under which 9 comes before 10, and numbers before words."""
-    parts = re.findall(r"[0-9]{1,30}|[^0-9]+", str(name))
-    return tuple((0, int(part), "") if part.isascii() and part.isdigit() else (1, 0, part) for part in parts)
+class _PlannedLocation(NamedTuple):
+    track: Track
+    calls: Calls
+
+
+def display_name(noun: str, identifier: str) -> str:
+    """Returns a name such as "Thread 7" for a numeric id. Any other id is its own name."""
+    return f"{noun} {identifier}" if identifier.isdigit() else identifier
+
+
+def natural_key(name: object) -> tuple[tuple[int, int, str], ...]:
+    """Returns a sort key under which 9 comes before 10, and numbers come before words."""
+    key = []
+    for part in re.findall(r"[0-9]{1,30}|[^0-9]+", str(name)):
+        if part.isascii() and part.isdigit():
+            key.append((0, int(part), ""))
+        else:
+            key.append((1, 0, part))
+    return tuple(key)
 
 
 def build_tracks(
     definitions: Definitions,
     processes: Sequence[Process],
-    flows: Sequence[Flow],
-    tolerance: int,
     scratch: Path,
     progress: Progress,
+    *,
+    flows: Sequence[Flow] = (),
+    tolerance: int = 0,
 ) -> list[BuiltGroup]:
-    """Spans that overlap on a track go to extra lanes, which are not threads."""
-    require_at_most(sum(len(each.tracks) for each in processes), MOST_LOCATIONS, "threads")
-    planned: list[tuple[Track | None, Calls]] = []
+    """Defines a location for each track, and builds its rows. Returns the groups that a reader's `read` returns.
 
-    def has_threads(process: Process) -> bool:
-        return any(track.kind is LocationKind.THREAD for track in process.tracks.values())
-
-    for process in sorted(
-        filter(lambda each: each.tracks, processes), key=lambda each: (not has_threads(each), each.rank)
-    ):
-        number, lanes = definitions.process(process.name), []
-        for track in sorted(process.tracks.values(), key=lambda each: (each.kind, each.rank)):
-            progress("Nesting calls", number / len(processes))
-            first, *others = stacks_of(_rows(track.spans, 3), _rows(track.edges, 3), tolerance)
-            track.spans, track.edges = _integers(), _integers()
-            track.location = definitions.location(track.name, number, track.kind)
-            planned.append((track, first))
-            lanes += [(f"{track.name}, lane {lane}", calls) for lane, calls in enumerate(others, start=2)]
-        for name, calls in lanes:
-            definitions.location(name, number, LocationKind.LANE)
-            planned.append((None, calls))
-
-    sends: dict[int, list[tuple[int, ...]]] = defaultdict(list)
-    receives: dict[int, list[tuple[int, ...]]] = defaultdict(list)
-    for number, flow in enumerate(flows):
-        sender, receiver, posted = flow.sender.location, flow.receiver.location, flow.received - (not flow.is_into_next)
-        sends[sender].append((flow.sent, number, receiver, flow.size, flow.tag))
-        receives[receiver].append((flow.received, number, sender, flow.size, flow.tag, posted))
+    Spans that overlap on a track by more than `tolerance` ticks go to extra lanes, which do not count as threads.
+    """
+    track_count = sum(len(process.tracks) for process in processes)
+    require_at_most(track_count, MOST_LOCATIONS, "threads")
+    planned = _define_locations(definitions, processes, tolerance, progress)
+    sends, receives = _messages_by_location(flows)
     group = GroupBuilder(definitions, scratch / "group")
-    for location, (owner, calls) in enumerate(planned):
+    for location, (track, calls) in enumerate(planned):
         progress("Building call paths", location / len(planned))
         messages = MessageEnds(
-            np.array(sends[location], np.int64).reshape(-1, 5), np.array(receives[location], np.int64).reshape(-1, 6)
+            sends=np.array(sends[location], np.int64).reshape(-1, SEND_COLUMNS),
+            receives=np.array(receives[location], np.int64).reshape(-1, RECEIVE_COLUMNS),
         )
-        _build(group.location(location), owner or Track("", ()), calls, messages)
+        _build_location(group.location(location), track, calls, messages)
     return [group.finish()]
 
 
-def _rows(flat: "array[int]", width: int) -> Array:
+def _define_locations(
+    definitions: Definitions, processes: Sequence[Process], tolerance: int, progress: Progress
+) -> list[_PlannedLocation]:
+    """Defines the processes and their locations, and returns what each location will hold."""
+    planned: list[_PlannedLocation] = []
+    with_tracks = [process for process in processes if process.tracks]
+    for process in sorted(with_tracks, key=lambda process: (not process.has_threads, process.sort_key)):
+        process_index = definitions.process(process.name)
+        lanes: list[_PlannedLocation] = []
+        for track in sorted(process.tracks.values(), key=lambda track: (track.kind, track.sort_key)):
+            progress("Nesting calls", process_index / len(processes))
+            main_stack, *overlapping = stacks_of(_as_rows(track.spans, 3), _as_rows(track.edges, 3), tolerance)
+            # The stacks now hold the calls, so the track's copy is freed.
+            track.spans = _integers()
+            track.edges = _integers()
+            track.location = definitions.location(track.name, process_index, track.kind)
+            planned.append(_PlannedLocation(track, main_stack))
+            for lane_number, calls in enumerate(overlapping, start=2):
+                lanes.append(_PlannedLocation(Track(f"{track.name}, lane {lane_number}"), calls))
+        for lane in lanes:
+            definitions.location(lane.track.name, process_index, LocationKind.LANE)
+            planned.append(lane)
+    return planned
+
+
+def _messages_by_location(flows: Sequence[Flow]) -> tuple[_MessagesByLocation, _MessagesByLocation]:
+    """Returns the sends and the receives of each location, with the columns that MessageEnds takes."""
+    sends: _MessagesByLocation = defaultdict(list)
+    receives: _MessagesByLocation = defaultdict(list)
+    for number, flow in enumerate(flows):
+        sender = flow.sender.location
+        receiver = flow.receiver.location
+        # A receive that was posted a tick earlier belongs to the call that ends when the message arrives.
+        post_time = flow.receive_time if flow.is_into_next else flow.receive_time - 1
+        sends[sender].append((flow.send_time, number, receiver, flow.size, flow.tag))
+        receives[receiver].append((flow.receive_time, number, sender, flow.size, flow.tag, post_time))
+    return sends, receives
+
+
+def _as_rows(flat: "array[int]", width: int) -> Array:
     return np.frombuffer(flat, np.int64).reshape(-1, width)
 
 
-def _build(builder: LocationBuilder, track: Track, calls: Calls, messages: MessageEnds) -> None:
-    marks = _rows(track.marks, 2)
-    readings = {
-        counter: (np.frombuffer(times, np.int64), np.frombuffer(values))
-        for counter, (times, values) in track.readings.items()
-    }
-    moments = np.concatenate(
-        [calls.time, marks[:, 0], messages.sent.time, messages.received.time, *(time for time, _ in readings.values())]
-    )
-    if len(moments) == 0:
+def _build_location(builder: LocationBuilder, track: Track, calls: Calls, messages: MessageEnds) -> None:
+    mark_times, mark_labels = _as_rows(track.marks, 2).T
+    reading_times = [np.frombuffer(readings.times, np.int64) for readings in track.readings.values()]
+    all_times = np.concatenate([calls.time, mark_times, messages.sent.time, messages.received.time, *reading_times])
+    if len(all_times) == 0:
         return
-    # The location lasts from its first event of any kind to its last.
-    time = np.concatenate([[moments.min()], calls.time, [moments.max()]])
-    finder = messages.finder()
-    finder.note(
-        time, builder.feed(time, np.pad(calls.op, 1, constant_values=Op.NONE), np.pad(calls.region, 1), track.records)
-    )
-    finder.resolve()
+
+    # The location lasts from its first event of any kind to its last, so an empty event is added at either end.
+    time = np.concatenate([[all_times.min()], calls.time, [all_times.max()]])
+    op = np.pad(calls.op, 1, constant_values=Op.NONE)
+    region = np.pad(calls.region, 1)
+    rows = builder.feed(time, op, region, track.records)
     builder.report_unclosed(calls.unclosed)
+
+    finder = messages.row_finder()
+    finder.note_batch(time, rows)
+    finder.resolve()
     messages.add_to(builder)
-    moment, label = marks[np.argsort(marks[:, 0], kind="stable")].T
-    builder.add(
-        Marks.of(location=builder.index, row=finder.rows_from(moment), time=moment, kind=label, value=0, value_label=-1)
+    _add_marks(builder, finder, mark_times, mark_labels)
+    for counter, readings in track.readings.items():
+        _add_readings(builder, finder, counter, readings)
+
+
+def _add_marks(builder: LocationBuilder, finder: RowFinder, times: Array, labels: Array) -> None:
+    order = np.argsort(times, kind="stable")
+    time = times[order]
+    marks = Marks.of(
+        location=builder.index, row=finder.rows_from(time), time=time, kind=labels[order], value=0, value_label=-1
     )
-    for counter, (moment, values) in readings.items():
-        order = np.argsort(moment, kind="stable")
-        builder.add_readings((counter,), moment[order], finder.rows_until(moment[order]), [values[order]])
+    builder.add(marks)
+
+
+def _add_readings(builder: LocationBuilder, finder: RowFinder, counter: int, readings: Readings) -> None:
+    times = np.frombuffer(readings.times, np.int64)
+    order = np.argsort(times, kind="stable")
+    time = times[order]
+    values = np.frombuffer(readings.values)[order]
+    builder.add_readings((counter,), time, finder.rows_until(time), [values])

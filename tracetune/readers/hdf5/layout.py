@@ -1,211 +1,149 @@
-"""Which table holds the events, which column is which, and in what unit. Where that is unclear, it asks."""
+"""Decides which table holds the events, which column is which, and in what unit the times are.
+
+Where any of that is unclear it does not guess, but raises an Unreadable that asks the user.
+"""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
-import numpy as np
-
-from tracetune.basics.columns import TIME_UNITS
 from tracetune.readers.common.source import Unreadable
-from tracetune.readers.hdf5.tables import Column, Contents, Table, text_of
-from tracetune.readers.hdf5.words import is_enter, words_of
+from tracetune.readers.hdf5.names import candidates_for_names, names_by_id
+from tracetune.readers.hdf5.roles import TIME_ROLES, RoleGuess, guess_roles
+from tracetune.readers.hdf5.tables import Contents, Table
+from tracetune.readers.hdf5.words import SECONDS_PER_UNIT, USUAL_NAMES, words_of
 
-# For each role, groups of names; a later group counts only if no earlier one is there.
-_USUAL_NAMES = {
-    "start": [
-        "start starttime begin begintime tstart tbegin timestart timebegin t0 enter entertime startts",
-        "time timestamp ts t",
-    ],
-    "end": ["end endtime stop stoptime finish finishtime tend tstop timeend t1 leave leavetime exit exittime endts"],
-    "duration": ["duration dur elapsed elapsedtime dt"],
-    "name": [
-        "name region regionname function functionname func funcname eventname routine symbol kernel kernelname",
-        "nameid regionid functionid funcid nameidx nameindex",
-        "label task taskname op operation event",
-    ],
-    "event": ["eventtype type kind phase ph action", "event"],
-    "process": ["process rank mpirank rankid processid proc procid pe", "pid", "location locationid worker workerid"],
-    "thread": ["thread threadid threadnum ompthread", "tid", "location locationid worker workerid"],
-}
-_PROCESSORS = "cpu cpuid core coreid"  # threads move between them, so they count only where nothing else does
-_NAME_TABLES = "names name regions regionnames functions functionnames eventnames strings stringtable labels symbols"
-_NAME_HINTS = ("name", "region", "func", "str", "label", "symbol", "kernel", "routine", "lookup", "dict")
-_UNIT_WORDS = {
-    "s": "s sec secs second seconds",
-    "ms": "ms msec millis millisecond milliseconds",
-    "us": "us µs μs usec micros microsecond microseconds",
-    "ns": "ns nsec nanos nanosecond nanoseconds",
-    "ps": "ps picosecond picoseconds",
-}
-_UNITS = {word: TIME_UNITS[unit] for unit, words in _UNIT_WORDS.items() for word in words.split()}
 _UNIT_ATTRIBUTES = ("unit", "units", "time_unit", "time_units", "timeunit", "timestamp_unit")
 _RATE_ATTRIBUTES = ("ticks_per_second", "timer_resolution", "clock_rate", "frequency")
-_MOST_LISTED = 12
-_SAMPLE_ROWS = 1000
+_WHOLE_NUMBER = re.compile(r"[1-9][0-9]{0,14}(\.0)?")
+_MOST_LISTED_PATHS = 12
+_MOST_LISTED_COLUMNS = 36
+_EXAMPLE_MAPPING = "table=PATH,name=COLUMN,start=COLUMN,end=COLUMN,process=COLUMN,unit=us"
 
 
 @dataclass(frozen=True)
 class Layout:
     table: Table
-    roles: dict[str, str]
-    seconds: dict[str, Fraction]  # the unit of each role that is a time
-    names: dict[int, str]  # for a column of ids
+    roles: dict[str, str]  # the name of the column for each role
+    units: dict[str, Fraction]  # for each role that is a time, its unit in seconds
+    names: dict[int, str]  # the regions' names, if the column for the role "name" holds ids
 
 
-def choose_layout(contents: Contents, given: Mapping[str, str]) -> Layout:
-    candidates = [
-        table for table in contents.tables if table.path.strip("/") == given.get("table", table.path).strip("/")
-    ]
-    guesses = [(table, *_roles(table, given)) for table in candidates]
-    whole = [guess for guess in guesses if _is_complete(guess[1])]
-    if not whole:
-        unknown = [
-            f"{key}={value}"
-            for key, value in given.items()
-            if key in _USUAL_NAMES and value and not any(value in table.columns for table in candidates)
-        ]
-        if "table" in given and not candidates:
-            raise _question(contents, f"there is no table {given['table']}")
-        raise _question(
-            contents,
-            f"there is no column for {', '.join(unknown)}"
-            if unknown
-            else "no event table was recognised in this HDF5 file",
-        )
-    if len(whole) > 1:
-        raise _question(contents, f"several tables could be the events ({', '.join(each[0].path for each in whole)})")
-    table, roles, doubts = whole[0]
-    if doubts:
-        raise _question(contents, doubts[0])
-    seconds = {role: _unit(table, roles[role], given) for role in ("start", "end", "duration") if role in roles}
-    known = {unit for unit in seconds.values() if unit}
-    if len(known) != 1 and None in seconds.values():
-        raise _question(contents, f"the unit of the times in {table.path} is not given")
-    units: dict[str, Fraction] = {role: unit or next(iter(known)) for role, unit in seconds.items()}
-    return Layout(table, roles, units, _names(contents, table, roles["name"], given.get("names")))
+def choose_layout(contents: Contents, mapping: Mapping[str, str]) -> Layout:
+    """Returns the layout of the file's event table. `mapping` is the user's `--columns`, and may give any part."""
+    guess = _choose_table(contents, mapping)
+    if guess.doubts:
+        raise _question(contents, guess.doubts[0])
+    units = _choose_units(contents, guess, mapping)
+    names = _choose_names(contents, guess.table, guess.roles["name"], mapping.get("names"))
+    return Layout(guess.table, guess.roles, units, names)
 
 
-def _plain(name: str) -> str:
-    """`Start Time (ns)` and `start_time` are both `starttime`."""
-    words = words_of(name)
-    return "".join(words[:-1] if len(words) > 1 and words[-1] in _UNITS else words)
+def _choose_table(contents: Contents, mapping: Mapping[str, str]) -> RoleGuess:
+    tables = contents.tables
+    if "table" in mapping:
+        tables = [table for table in tables if table.path.strip("/") == mapping["table"].strip("/")]
+        if not tables:
+            raise _question(contents, f"there is no table {mapping['table']}")
+
+    guesses = [guess_roles(table, mapping) for table in tables]
+    complete = [guess for guess in guesses if guess.is_complete]
+    if len(complete) == 1:
+        return complete[0]
+    if complete:
+        paths = ", ".join(guess.table.path for guess in complete)
+        raise _question(contents, f"several tables could be the events ({paths})")
+    if missing := _missing_columns(tables, mapping):
+        raise _question(contents, f"there is no column for {', '.join(missing)}")
+    raise _question(contents, "no event table was recognised in this HDF5 file")
 
 
-def _roles(table: Table, given: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    roles, doubts = {role: given[role] for role in _USUAL_NAMES if given.get(role)}, []
-    if any(column not in table.columns for column in roles.values()):
-        return {}, []
-    for role, groups in _USUAL_NAMES.items():
-        is_time, has_length = role in ("start", "end", "duration"), roles.keys() & {"end", "duration", "event"}
-        if role in given or (role in ("end", "duration", "event") and has_length):
-            continue
-        free = [
-            name
-            for name, column in table.columns.items()
-            if name not in roles.values() and not (is_time and column.is_text)
-        ]
-        for group in groups:
-            if found := [name for name in free if _plain(name) in group.split()]:
-                roles[role] = found[0]
-                doubts += [f"the {role} in {table.path} could be {' or '.join(found)}"] * (len(found) > 1)
-                break
-    processors = [name for name in table.columns if _plain(name) in _PROCESSORS.split()]
-    if processors and not (roles.keys() | given.keys()) & {"process", "thread"}:
-        roles["process"] = processors[0]
-    if _is_complete(roles) and "event" not in roles and not given.keys() & {"end", "duration", "event"}:
-        doubts += [
-            f"the rows of {table.path} could be intervals, or enters and leaves told by {name}"
-            for name, column in table.columns.items()
-            if name != roles["name"] and _plain(name) in " ".join(_USUAL_NAMES["event"]).split() and _has_edges(column)
-        ]
-    return roles, doubts
+def _missing_columns(tables: list[Table], mapping: Mapping[str, str]) -> list[str]:
+    """Returns those of the user's `role=column` pairs whose column is in none of the tables."""
+    missing = []
+    for role, column in mapping.items():
+        if role in USUAL_NAMES and column and not any(column in table.columns for table in tables):
+            missing.append(f"{role}={column}")
+    return missing
 
 
-def _has_edges(column: Column) -> bool:
-    values = {column.names.get(each) or text_of(each) for each in column.read(slice(_SAMPLE_ROWS)).tolist()}
-    return {is_enter(value, values) for value in values} >= {True, False}
+def _choose_units(contents: Contents, guess: RoleGuess, mapping: Mapping[str, str]) -> dict[str, Fraction]:
+    """Returns the unit of each time. A column that states no unit takes that of the other one."""
+    roles = [role for role in TIME_ROLES if role in guess.roles]
+    stated = {role: _stated_unit(guess.table, guess.roles[role], mapping) for role in roles}
+    distinct_units = {unit for unit in stated.values() if unit}
+    if None in stated.values() and len(distinct_units) != 1:
+        raise _question(contents, f"the unit of the times in {guess.table.path} is not given")
+    common_unit = next(iter(distinct_units))
+    return {role: unit or common_unit for role, unit in stated.items()}
 
 
-def _is_complete(roles: dict[str, str]) -> bool:
-    return {"name", "start"} <= roles.keys() and bool(roles.keys() & {"end", "duration", "event"})
+def _stated_unit(table: Table, column: str, mapping: Mapping[str, str]) -> Fraction | None:
+    """Returns a column's unit in seconds, from the most specific place that states one."""
+    column_attributes = table.columns[column].attributes
+    statements = [mapping.get("unit")]
+    statements += [column_attributes.get(attribute) for attribute in _UNIT_ATTRIBUTES]
+    statements += [table.attributes.get(f"{column.lower()}_{suffix}") for suffix in ("unit", "units")]
+    words = words_of(column)
+    if len(words) > 1:
+        statements.append(words[-1])  # as in `start_us`
+    statements += [table.attributes.get(attribute) for attribute in _UNIT_ATTRIBUTES]
+    for statement in statements:
+        if statement and statement.lower() in SECONDS_PER_UNIT:
+            return SECONDS_PER_UNIT[statement.lower()]
 
-
-def _unit(table: Table, name: str, given: Mapping[str, str]) -> Fraction | None:
-    own, around = table.columns[name].attributes, table.attributes
-    said = [
-        given.get("unit"),
-        *map(own.get, _UNIT_ATTRIBUTES),
-        around.get(f"{name.lower()}_unit"),
-        around.get(f"{name.lower()}_units"),
-    ]
-    said += [*words_of(name)[1:][-1:], *map(around.get, _UNIT_ATTRIBUTES)]
-    for word in filter(None, said):
-        if word.lower() in _UNITS:
-            return _UNITS[word.lower()]
-    for rate in filter(None, map((around | own).get, _RATE_ATTRIBUTES)):
-        if re.fullmatch(r"[1-9][0-9]{0,14}(\.0)?", rate):
-            return 1 / Fraction(rate)
+    attributes = table.attributes | column_attributes
+    for attribute in _RATE_ATTRIBUTES:
+        ticks_per_second = attributes.get(attribute, "")
+        if _WHOLE_NUMBER.fullmatch(ticks_per_second):
+            return 1 / Fraction(ticks_per_second)
     return None
 
 
-def _names(contents: Contents, events: Table, column: str, given: str | None) -> dict[int, str]:
-    """A list of strings, or a table of ids and names, that ids refer to."""
-    if events.columns[column].is_text or (events.columns[column].names and not given):
-        return events.columns[column].names
-    texts = {
-        f"{table.path.rstrip('/')}/{name}": (table, name)
-        for table in contents.tables
-        for name, other in table.columns.items()
-        if other.is_text
-    }
-    if given is None:
-        found = [path for path in texts if any(_plain(part) in _NAME_TABLES.split() for part in path.split("/")[-2:])]
-        found = [path for path in found if _plain(texts[path][1]) in ("name", "names")] or found
-        hints = (*_NAME_HINTS, words_of(column)[0] if words_of(column) else column)
-        found = found or [
-            path
-            for path, (table, _) in texts.items()
-            if table is not events and any(word.startswith(hints) for word in words_of(path))
-        ]
-    else:
-        found = [
-            path for path, (table, _) in texts.items() if given.strip("/") in (path.strip("/"), table.path.strip("/"))
-        ]
-    if len(found) > 1 or (given and not found):
-        raise _question(contents, f"it is unclear which strings name the ids in {column}; give names=DATASET")
-    if not found:
+def _choose_names(contents: Contents, events: Table, name_column: str, dataset: str | None) -> dict[int, str]:
+    """Returns the name of each id in `name_column`. `dataset` is where the user says that the names are."""
+    column = events.columns[name_column]
+    if column.is_text or (column.names and not dataset):
+        return column.names
+    candidates = candidates_for_names(contents.tables, events, name_column, dataset)
+    if len(candidates) > 1 or (dataset and not candidates):
+        raise _question(contents, f"it is unclear which strings name the ids in {name_column}; give names=DATASET")
+    if not candidates:
         return {}
-    table, name = texts[found[0]]
-    key = None if table is events else _key_of(table, column)
-    ids = table.columns[key].read(slice(None)) if key else np.arange(table.length)
-    return dict(zip(ids.tolist(), map(text_of, table.columns[name].read(slice(None))), strict=True))
-
-
-def _key_of(table: Table, referring: str) -> str | None:
-    """The column of ids that `referring` means; others, such as `file_id`, lead elsewhere."""
-    stems = {
-        re.sub("(id|idx|index|ref)$", "", _plain(key)): key for key, each in table.columns.items() if not each.is_text
-    }
-    wanted = [re.sub("(id|idx|index|ref)$", "", _plain(referring)), "", "key", "code", "string"]
-    return next((stems[stem] for stem in [*wanted, *" ".join(_USUAL_NAMES["name"]).split()] if stem in stems), None)
+    return names_by_id(candidates[0], events, name_column)
 
 
 def _question(contents: Contents, doubt: str) -> Unreadable:
-    tables = sorted(
-        (table for table in contents.tables if len(table.columns) > 1), key=lambda table: -len(table.columns)
-    )
-    found = [f"{table.path} (columns {', '.join(list(table.columns)[: 3 * _MOST_LISTED])})" for table in tables]
-    found += [path for path in contents.datasets if not any(path.startswith(table.path) for table in tables)]
-    more = f" and {len(found) - _MOST_LISTED} more" if len(found) > _MOST_LISTED else ""
-    message = f"{doubt}. Found: {'; '.join(found[:_MOST_LISTED]) or 'no datasets'}{more}."
-    if contents.elsewhere:
-        message += f" Not followed, since they lead to other files: {', '.join(contents.elsewhere[:_MOST_LISTED])}."
+    """Returns an error that states the doubt and lists what the file holds, with the choices for a dialog."""
+    tables = [table for table in contents.tables if len(table.columns) > 1]
+    tables.sort(key=lambda table: -len(table.columns))
+    message = f"{doubt}. Found: {_inventory(tables, contents.datasets)}."
+    if contents.external:
+        external = ", ".join(contents.external[:_MOST_LISTED_PATHS])
+        message += f" Not followed, since they lead to other files: {external}."
     if not tables:
         return Unreadable(message)
-    choices = {
-        table.path: {"columns": list(table.columns), "roles": _roles(table, {})[0]} for table in reversed(tables)
-    }
-    example = "table=PATH,name=COLUMN,start=COLUMN,end=COLUMN,process=COLUMN,unit=us"
-    return Unreadable(f"{message} Say what is what with --columns {example}", {"doubt": doubt, "tables": choices})
+
+    # The tables of one group share its path. The widest of them comes last here, so it is the one that is offered.
+    choices = {}
+    for table in reversed(tables):
+        choices[table.path] = {"columns": list(table.columns), "roles": guess_roles(table, {}).roles}
+    message += f" Say what is what with --columns {_EXAMPLE_MAPPING}"
+    return Unreadable(message, choices={"doubt": doubt, "tables": choices})
+
+
+def _inventory(tables: list[Table], datasets: list[str]) -> str:
+    """Lists the tables with their columns, and then the datasets that are part of none."""
+    entries = []
+    for table in tables:
+        columns = list(table.columns)[:_MOST_LISTED_COLUMNS]
+        entries.append(f"{table.path} (columns {', '.join(columns)})")
+    table_paths = tuple(table.path for table in tables)
+    entries += [path for path in datasets if not path.startswith(table_paths)]
+    if not entries:
+        return "no datasets"
+    text = "; ".join(entries[:_MOST_LISTED_PATHS])
+    if len(entries) > _MOST_LISTED_PATHS:
+        text += f" and {len(entries) - _MOST_LISTED_PATHS} more"
+    return text

@@ -1,9 +1,11 @@
-"""Reads an event table from another program's HDF5 file, a slice at a time."""
+"""Reads an event table from another program's HDF5 file, a slice of rows at a time."""
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import h5py
 import hdf5plugin  # noqa: F401 (registers Blosc, Zstandard and other filters)
@@ -15,146 +17,224 @@ from tracetune.basics.units import counted
 from tracetune.readers.common.classify import activity_of
 from tracetune.readers.common.source import Source, Unreadable
 from tracetune.readers.common.spans import ANY_REGION
-from tracetune.readers.common.tracks import Process, Track, build_tracks, natural
+from tracetune.readers.common.tracks import Process, Track, build_tracks, display_name, natural_key
 from tracetune.readers.hdf5.layout import Layout, choose_layout
-from tracetune.readers.hdf5.tables import survey, text_of
+from tracetune.readers.hdf5.survey import survey
+from tracetune.readers.hdf5.tables import text_of
 from tracetune.readers.hdf5.words import is_enter
 from tracetune.traces.building.builder import BuiltGroup
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.building.warnings import listed
 
 SLICE_ROWS = 1 << 19
-_ENTER, _LEAVE, _INSTANT = 1, 0, -1
+_ENTER, _LEAVE, _INSTANT = 1, 0, -1  # the first two are also the values of an edge's "is begin"
 _LATEST_TICK = 2.0**62
+_NANOSECOND = Fraction(1, 10**9)
 
 
 def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions, list[BuiltGroup]]:
     try:
         with h5py.File(source.path, "r", locking=False) as file:
             contents = survey(file)
-            events = _Events(choose_layout(contents, source.columns))
-            for first in range(0, events.layout.table.length, SLICE_ROWS):
-                progress("Reading events", first / events.layout.table.length)
-                events.add(slice(first, first + SLICE_ROWS))
+            layout = choose_layout(contents, source.columns)
+            events = _TableEvents(layout)
+            for first_row in range(0, layout.table.length, SLICE_ROWS):
+                progress("Reading events", first_row / layout.table.length)
+                events.add(slice(first_row, first_row + SLICE_ROWS))
     except (OSError, ValueError, KeyError, RuntimeError, TypeError) as error:
         raise Unreadable(f"the HDF5 file is damaged or incomplete: {error}") from error
+
     definitions = events.definitions
-    definitions.warnings += [
-        f"Left out {counted(count, 'row')} {why}" for why, count in events.left_out.items() if count
-    ]
-    definitions.warnings += events.doubts()
-    if contents.elsewhere:
-        definitions.warnings.append(f"Not followed, since they lead to other files: {listed(contents.elsewhere)}")
-    return definitions, build_tracks(
-        definitions, list(events.processes.values()), [], events.tolerance, scratch, progress
-    )
+    definitions.warnings += events.warnings()
+    if contents.external:
+        definitions.warnings.append(f"Not followed, since they lead to other files: {listed(contents.external)}")
+    processes = list(events.processes.values())
+    return definitions, build_tracks(definitions, processes, scratch, progress, tolerance=events.tolerance)
 
 
-class _Events:
+class _Categorical(NamedTuple):
+    """A slice of a column, in which row `i` has the value `texts[codes[i]]`."""
+
+    texts: list[str]
+    codes: Array
+
+
+class _TableEvents:
+    """Sorts the rows of an event table into tracks."""
+
     def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+        self._layout = layout
         self._columns = {role: layout.table.columns[name] for role, name in layout.roles.items()}
-        samples = [self._columns[role].read(slice(1)) for role in layout.seconds]
-        if any(sample.dtype.kind not in "iuf" for sample in samples):
+        time_kinds = {self._columns[role].read(slice(1)).dtype.kind for role in layout.units}
+        if not time_kinds <= {"i", "u", "f"}:
             raise Unreadable(f"the times in {layout.table.path} are not numbers")
-        # Whole numbers keep their own tick; fractions are rounded to nanoseconds.
-        is_float = any(sample.dtype.kind == "f" for sample in samples)
-        self._tick = min([*layout.seconds.values(), *[Fraction(1, 10**9)] * is_float])
-        self.definitions = Definitions("HDF5", "", round(1 / self._tick))
-        self.tolerance = int(is_float)
+
+        # Integer times keep their own unit as the tick. Floats are rounded to nanoseconds, or to a finer unit.
+        self._seconds_per_tick = min(layout.units.values())
+        self.tolerance = 0  # by how many ticks rounding may make two calls overlap
+        if "f" in time_kinds:
+            self._seconds_per_tick = min(self._seconds_per_tick, _NANOSECOND)
+            self.tolerance = 1
+
+        self.definitions = Definitions("HDF5", producer="", ticks_per_second=round(1 / self._seconds_per_tick))
         self.processes: dict[str, Process] = {}
-        self.left_out: Counter[str] = Counter()
-        self.event_types: set[str] = set()
-        self._numbered_edges: dict[str, int] = {}
+        self._left_out: Counter[str] = Counter()  # rows, by the reason
+        self._event_types: set[str] = set()
+        self._numbered_event_types: dict[str, int] = {}  # whether each is _ENTER or _LEAVE
 
     def add(self, rows: slice) -> None:
-        start, sound = self._ticks("start", rows)
-        names, name = self._coded("name", rows)
         if "event" in self._columns:
-            kinds, kind = self._coded("event", rows)
-            second = np.array([self._edge_of(each, kinds) for each in kinds])[kind]
+            self._add_enters_and_leaves(rows)
         else:
-            second, has_end = self._ticks("end" if "end" in self._columns else "duration", rows)
-            second = second if "end" in self._columns else start + second
-            self.left_out["with an end before the start"] += int(np.count_nonzero(sound & has_end & (second < start)))
-            sound &= has_end
-        self.left_out["without a time"] += int(np.count_nonzero(~sound))
-        is_edge = "event" in self._columns
-        kept = np.flatnonzero(sound & (is_edge | (second >= start)))
-        regions = np.array([self.definitions.region(each or "(unnamed)", activity_of(each)) for each in names])[name]
-        if is_edge:
-            regions[(second == _LEAVE) & (np.array(names, object) == "")[name]] = ANY_REGION
-        table = np.column_stack([start, second, regions])
+            self._add_intervals(rows)
 
-        (pids, pid), (tids, tid) = self._coded("process", rows), self._coded("thread", rows)
-        kept = kept[np.lexsort((tid[kept], pid[kept]))]
-        for own in np.split(kept, np.flatnonzero(np.diff(pid[kept]) | np.diff(tid[kept])) + 1) if len(kept) else ():
-            track = self._track(pids[pid[own[0]]], tids[tid[own[0]]])
-            track.records += len(own)
-            instants = own[is_edge & (second[own] == _INSTANT)]
-            for time, index in zip(start[instants].tolist(), name[instants].tolist(), strict=True):
-                track.marks.extend((time, self.definitions.label(names[index])))
-            (track.edges if is_edge else track.spans).frombytes(table[np.setdiff1d(own, instants)].tobytes())
+    def warnings(self) -> list[str]:
+        roles = self._layout.roles
+        warnings = [f"Left out {counted(count, 'row')} {reason}" for reason, count in self._left_out.items() if count]
+        if not self._columns["name"].is_text and not self._layout.names:
+            warnings.append(f"No names were found for the ids in {roles['name']}; --columns names=DATASET gives them")
+        if self._event_types and not self._has_edges():
+            event_types = listed(sorted(self._event_types))
+            warnings.append(f"No value of {roles['event']} names an enter or a leave: {event_types}")
+        return warnings
 
-    def doubts(self) -> list[str]:
-        roles, doubts = self.layout.roles, []
-        if not self._columns["name"].is_text and not self.layout.names:
-            doubts.append(f"No names were found for the ids in {roles['name']}; --columns names=DATASET gives them")
-        if self.event_types and not any(
-            track.edges for each in self.processes.values() for track in each.tracks.values()
-        ):
-            doubts.append(f"No value of {roles['event']} names an enter or a leave: {listed(sorted(self.event_types))}")
-        return doubts
+    def _has_edges(self) -> bool:
+        return any(track.edges for process in self.processes.values() for track in process.tracks.values())
 
-    def _ticks(self, role: str, rows: slice) -> tuple[Array, Array]:
-        """The times, and a mask of those that are numbers within range."""
-        values, scale = self._columns[role].read(rows), self.layout.seconds[role] / self._tick
-        sound = np.abs(values.astype(np.float64)) < _LATEST_TICK / float(scale)
-        values = np.where(sound, values, 0)
-        if values.dtype.kind != "f" and scale.denominator == 1:
-            return values.astype(np.int64) * scale.numerator, sound
-        # A float far from zero has few digits left, and a sum of two misses a third by that much.
-        coarseness = 2 * float(np.spacing(np.abs(values).max(initial=0))) * float(scale)
-        self.tolerance = max(self.tolerance, int(coarseness) + 1)
-        return np.rint(values.astype(np.longdouble) * scale.numerator / scale.denominator).astype(np.int64), sound
-
-    def _coded(self, role: str, rows: slice) -> tuple[list[str], Array]:
-        """The distinct values as text, and which each row has."""
-        if role not in self._columns:
-            return ["0"], np.zeros(len(range(self.layout.table.length)[rows]), np.int64)
-        column, codes = self._columns[role], {}  # type: ignore[var-annotated]
-        values = column.read(rows)
-        if values.dtype.kind == "O":
-            code = np.array([codes.setdefault(value, len(codes)) for value in values.tolist()])
-            distinct = list(codes)
+    def _add_intervals(self, rows: slice) -> None:
+        """Adds rows of which each is a whole call."""
+        start, has_start = self._read_ticks("start", rows)
+        names = self._read_categorical("name", rows)
+        if "end" in self._columns:
+            end, has_end = self._read_ticks("end", rows)
         else:
-            unique, code = np.unique(values, return_inverse=True)
-            distinct = [
-                int(each) if isinstance(each, float) and each.is_integer() else each for each in unique.tolist()
-            ]
-        if role == "name" and not column.is_text:
-            return [self.layout.names.get(each, f"region {each}") for each in distinct], code
-        return [column.names.get(each) or text_of(each) for each in distinct], code
+            duration, has_end = self._read_ticks("duration", rows)
+            end = start + duration
+        has_times = has_start & has_end
+        self._left_out["with an end before the start"] += int(np.count_nonzero(has_times & (end < start)))
+        self._left_out["without a time"] += int(np.count_nonzero(~has_times))
 
-    def _edge_of(self, value: str, all_values: list[str]) -> int:
-        """Of two numbers, the one that the earliest row has is the enter, since nothing can be left before."""
-        self.event_types.update(all_values)
-        if (enters := is_enter(value, self.event_types)) is not None:
-            return _ENTER if enters else _LEAVE
-        if set(re.findall("[a-z]+", value.lower())) - {"true", "false"}:
-            return _INSTANT
-        if not self._numbered_edges:
-            kinds, kind = self._coded("event", slice(SLICE_ROWS))
-            self._numbered_edges[kinds[kind[self._ticks("start", slice(SLICE_ROWS))[0].argmin()]]] = _ENTER
-        if len(self._numbered_edges.keys() | set(all_values)) > 2:
-            column = self.layout.roles["event"]
-            raise Unreadable(
-                f"the column {column} has the values {listed(all_values)}, so enters and leaves cannot be told"
-            )
-        return self._numbered_edges.setdefault(value, _LEAVE)
+        spans = np.column_stack([start, end, self._regions(names)])
+        for track, track_rows in self._rows_by_track(rows, is_kept=has_times & (end >= start)):
+            track.spans.frombytes(spans[track_rows].tobytes())
+
+    def _add_enters_and_leaves(self, rows: slice) -> None:
+        """Adds rows of which each is an enter, a leave, or an instant that becomes a mark."""
+        time, has_time = self._read_ticks("start", rows)
+        names = self._read_categorical("name", rows)
+        event_types = self._read_categorical("event", rows)
+        self._event_types.update(event_types.texts)
+        meanings = [self._meaning_of(event_type, event_types.texts) for event_type in event_types.texts]
+        meaning = np.array(meanings)[event_types.codes]
+        self._left_out["without a time"] += int(np.count_nonzero(~has_time))
+
+        region = self._regions(names)
+        is_nameless = (np.array(names.texts, object) == "")[names.codes]
+        region[(meaning == _LEAVE) & is_nameless] = ANY_REGION
+        edges = np.column_stack([time, meaning, region])
+        for track, track_rows in self._rows_by_track(rows, is_kept=has_time):
+            is_instant = meaning[track_rows] == _INSTANT
+            instants = track_rows[is_instant]
+            for mark_time, code in zip(time[instants].tolist(), names.codes[instants].tolist(), strict=True):
+                track.marks.extend((mark_time, self.definitions.label(names.texts[code])))
+            track.edges.frombytes(edges[track_rows[~is_instant]].tobytes())
+
+    def _regions(self, names: _Categorical) -> Array:
+        """Returns the region of each row."""
+        regions = [self.definitions.region(name or "(unnamed)", activity_of(name)) for name in names.texts]
+        region_of_row: Array = np.array(regions)[names.codes]
+        return region_of_row
+
+    def _rows_by_track(self, rows: slice, is_kept: Array) -> Iterator[tuple[Track, Array]]:
+        """Yields each track with the indices of its rows in the slice, and counts those as the track's records."""
+        pids = self._read_categorical("process", rows)
+        tids = self._read_categorical("thread", rows)
+        kept = np.flatnonzero(is_kept)
+        if len(kept) == 0:
+            return
+        kept = kept[np.lexsort((tids.codes[kept], pids.codes[kept]))]
+        track_changes = np.diff(pids.codes[kept]) | np.diff(tids.codes[kept])
+        for track_rows in np.split(kept, np.flatnonzero(track_changes) + 1):
+            first = track_rows[0]
+            track = self._track(pid=pids.texts[pids.codes[first]], tid=tids.texts[tids.codes[first]])
+            track.records += len(track_rows)
+            yield track, track_rows
 
     def _track(self, pid: str, tid: str) -> Track:
-        process = self.processes.setdefault(pid, Process(f"Process {pid}" if pid.isdigit() else pid, natural(pid)))
-        if tid not in process.tracks:
-            process.tracks[tid] = Track(f"Thread {tid}" if tid.isdigit() else tid, (tid != pid, natural(tid)))
-        return process.tracks[tid]
+        if pid not in self.processes:
+            self.processes[pid] = Process(display_name("Process", pid), sort_key=natural_key(pid))
+        tracks = self.processes[pid].tracks
+        if tid not in tracks:
+            is_master = tid == pid
+            tracks[tid] = Track(display_name("Thread", tid), sort_key=(not is_master, natural_key(tid)))
+        return tracks[tid]
+
+    def _read_ticks(self, role: str, rows: slice) -> tuple[Array, Array]:
+        """Returns the times in ticks, and a mask of those that are numbers within range. The others become 0."""
+        values = self._columns[role].read(rows)
+        ticks_per_unit = self._layout.units[role] / self._seconds_per_tick
+        is_valid = np.abs(values.astype(np.float64)) < _LATEST_TICK / float(ticks_per_unit)
+        values = np.where(is_valid, values, 0)
+        if values.dtype.kind != "f" and ticks_per_unit.denominator == 1:
+            return values.astype(np.int64) * ticks_per_unit.numerator, is_valid
+
+        # Floats far from zero are coarse, so a start plus a duration may miss the next start by two of their steps.
+        float_step = float(np.spacing(np.abs(values).max(initial=0)))
+        self.tolerance = max(self.tolerance, int(2 * float_step * float(ticks_per_unit)) + 1)
+        ticks = values.astype(np.longdouble) * ticks_per_unit.numerator / ticks_per_unit.denominator
+        return np.rint(ticks).astype(np.int64), is_valid
+
+    def _read_categorical(self, role: str, rows: slice) -> _Categorical:
+        """Reads a column as text. If the role has no column, every row has the value "0"."""
+        if role not in self._columns:
+            row_count = len(range(self._layout.table.length)[rows])
+            return _Categorical(["0"], np.zeros(row_count, np.int64))
+        column = self._columns[role]
+        values, codes = _factorise(column.read(rows))
+        if role == "name" and not column.is_text:
+            texts = [self._layout.names.get(value, f"region {value}") for value in values]
+        else:
+            texts = [column.names.get(value) or text_of(value) for value in values]
+        return _Categorical(texts, codes)
+
+    def _meaning_of(self, event_type: str, types_in_slice: list[str]) -> int:
+        """Returns _ENTER, _LEAVE or _INSTANT."""
+        enters = is_enter(event_type, self._event_types)
+        if enters is not None:
+            return _ENTER if enters else _LEAVE
+        words = set(re.findall("[a-z]+", event_type.lower()))
+        if words - {"true", "false"}:
+            return _INSTANT
+
+        # The types are numbers or booleans. Nothing can be left before it is entered, so the earliest is the enter.
+        if not self._numbered_event_types:
+            self._numbered_event_types[self._earliest_event_type()] = _ENTER
+        if len({*self._numbered_event_types, *types_in_slice}) > 2:
+            column = self._layout.roles["event"]
+            raise Unreadable(
+                f"the column {column} has the values {listed(types_in_slice)}, so enters and leaves cannot be told"
+            )
+        return self._numbered_event_types.setdefault(event_type, _LEAVE)
+
+    def _earliest_event_type(self) -> str:
+        first_slice = slice(SLICE_ROWS)
+        event_types = self._read_categorical("event", first_slice)
+        time, _ = self._read_ticks("start", first_slice)
+        return event_types.texts[int(event_types.codes[time.argmin()])]
+
+
+def _factorise(values: Array) -> tuple[list[Any], Array]:
+    """Returns the distinct values, and for each row the index of its value among them."""
+    if values.dtype.kind == "O":
+        code_of_value: dict[Any, int] = {}
+        codes = np.array([code_of_value.setdefault(value, len(code_of_value)) for value in values.tolist()])
+        return list(code_of_value), codes
+    distinct, codes = np.unique(values, return_inverse=True)
+    return [_whole_as_int(value) for value in distinct.tolist()], codes
+
+
+def _whole_as_int(value: Any) -> Any:
+    """Ids may be stored as floats, and rank 3.0 is then rank 3."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value

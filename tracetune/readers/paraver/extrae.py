@@ -1,17 +1,31 @@
-"""What Extrae's numbers mean. A trace's own .pcf file overrides the names here."""
+"""What the numbers in Extrae's traces mean. A trace's own .pcf file overrides the names given here."""
 
 from dataclasses import dataclass
 
 from tracetune.traces.codes import Activity, LocationKind
 
 RUNNING = 1
-_STATES = (
-    "Idle,Running,Not created,Waiting a message,Blocking Send,Synchronization,Test/Probe,Scheduling and Fork/Join,"
-    "Wait/WaitAll,Blocked,Immediate Send,Immediate Receive,I/O,Group Communication,Tracing Disabled,Others,"
-    "Send Receive,Memory transfer"
-)
-STATE_NAMES = dict(enumerate(_STATES.split(",")))
-# Used where no call says more. Any other state is overhead.
+STATE_NAMES = {
+    0: "Idle",
+    RUNNING: "Running",
+    2: "Not created",
+    3: "Waiting a message",
+    4: "Blocking Send",
+    5: "Synchronization",
+    6: "Test/Probe",
+    7: "Scheduling and Fork/Join",
+    8: "Wait/WaitAll",
+    9: "Blocked",
+    10: "Immediate Send",
+    11: "Immediate Receive",
+    12: "I/O",
+    13: "Group Communication",
+    14: "Tracing Disabled",
+    15: "Others",
+    16: "Send Receive",
+    17: "Memory transfer",
+}
+# The activity of each state, which is used where no call says more. Any other state counts as overhead.
 STATE_ACTIVITIES = {
     RUNNING: Activity.USEFUL,
     **dict.fromkeys((0, 2, 14), Activity.IDLE),
@@ -23,20 +37,43 @@ STATE_ACTIVITIES = {
     **dict.fromkeys((20, 21, 22, 23, 25), Activity.ONE_SIDED),
 }
 
-MPI_POINT_TO_POINT, MPI_COLLECTIVE, MPI_OTHER, MPI_ONE_SIDED, MPI_FILE = range(50000001, 50000006)
-BYTES_SENT, BYTES_RECEIVED, IS_ROOT, COMMUNICATOR = range(50100001, 50100005)
-USER_FUNCTION, LINE_OF_FUNCTION = 60000019, 100  # a function's line comes as its type plus this
-CALLER, CALLER_LINE, CALLER_LEVELS = 70000000, 80000000, 100
-FIRST_COUNTER = 42000000
+# The event types of MPI calls. The value says which call begins, and 0 ends it.
+MPI_POINT_TO_POINT = 50000001
+MPI_COLLECTIVE = 50000002
+MPI_OTHER = 50000003
+MPI_ONE_SIDED = 50000004
+MPI_FILE = 50000005
+
+# The event types that come with the beginning of a collective call.
+BYTES_SENT = 50100001
+BYTES_RECEIVED = 50100002
+IS_ROOT = 50100003
+COMMUNICATOR = 50100004
 COLLECTIVE_FACTS = {
     BYTES_SENT: "Send Size in MPI Global OP",
     BYTES_RECEIVED: "Recv Size in MPI Global OP",
     IS_ROOT: "Root in MPI Global OP",
     COMMUNICATOR: "Communicator in MPI Global OP",
 }
-# tracetune's export puts calls for which Extrae has no type by name under this plus their activity. They nest.
+
+USER_FUNCTION = 60000019
+LINE_OF_FUNCTION = 100  # a function's source line comes as an event whose type is the function's type plus this
+
+# The caller at level n has the type CALLER + n, and its source line has the type CALLER_LINE + n.
+CALLER = 70000000
+CALLER_LINE = 80000000
+CALLER_LEVELS = 100
+
+# The types from FIRST_COUNTER up to HARDWARE_COUNTERS_END are counters. From there up to COUNTERS_END, a type is a
+# counter only if the .pcf file says so.
+FIRST_COUNTER = 42000000
+HARDWARE_COUNTERS_END = 43000000
+COUNTERS_END = 50000000
+
+# Where Extrae has no type for a call, tracetune's export uses this number plus the call's activity. Such calls nest.
 OWN_CALLS = 93000000
-# How the names in a .row file begin where a row is no thread.
+
+# A row of the .row file whose name begins with one of these is not a thread.
 ROW_PREFIXES = {
     **dict.fromkeys(("GPU", "CUDA", "OpenCL", "HIP"), LocationKind.ACCELERATOR),
     "METRICS": LocationKind.METRIC,
@@ -46,56 +83,66 @@ ROW_PREFIXES = {
 
 @dataclass(frozen=True)
 class CallType:
-    """An event type whose values open a region, and whose zero closes it."""
+    """An event type that stands for calls: one of the `closing` values ends a call, and any other value begins one."""
 
     label: str
     activity: Activity
-    named_by_value: bool = True
+    named_by_value: bool = True  # whether the value says which function is called; if not, the label is its name
     closing: tuple[int, ...] = (0,)
 
 
 _LOCKED = 6  # the call that takes a lock ends with this value
+_OWN_CALL_TYPES = {
+    OWN_CALLS + activity: CallType(f"{activity.name.replace('_', ' ').capitalize()} call", activity)
+    for activity in Activity
+    if Activity.OPENMP <= activity <= Activity.ONE_SIDED
+}
 CALL_TYPES = {
     MPI_POINT_TO_POINT: CallType("MPI Point-to-point", Activity.MPI),
     MPI_COLLECTIVE: CallType("MPI Collective Comm", Activity.MPI),
     MPI_OTHER: CallType("MPI Other", Activity.MPI),
     MPI_ONE_SIDED: CallType("MPI One-sided", Activity.MPI),
     MPI_FILE: CallType("MPI I/O", Activity.MPI_IO),
-    **{
-        OWN_CALLS + each: CallType(f"{each.name.replace('_', ' ').capitalize()} call", each)
-        for each in Activity
-        if Activity.OPENMP <= each <= Activity.ONE_SIDED
-    },
+    **_OWN_CALL_TYPES,
     USER_FUNCTION: CallType("User function", Activity.USEFUL),
     60000018: CallType("parallel function", Activity.USEFUL),
     60000020: CallType("thread function", Activity.USEFUL),
     60000023: CallType("task function", Activity.USEFUL),
-    60000001: CallType("OpenMP parallel", Activity.OPENMP, False),
-    60000002: CallType("OpenMP worksharing", Activity.OPENMP, False),
-    60000004: CallType("OpenMP work dispatch", Activity.OPENMP, False),
-    60000005: CallType("OpenMP barrier", Activity.OPENMP, False),
-    60000006: CallType("OpenMP named lock", Activity.OPENMP, False, (0, _LOCKED)),
-    60000007: CallType("OpenMP lock", Activity.OPENMP, False, (0, _LOCKED)),
-    60000016: CallType("OpenMP join", Activity.OPENMP, False),
-    60000021: CallType("OpenMP task creation", Activity.OPENMP, False),
-    60000022: CallType("OpenMP taskwait", Activity.OPENMP, False),
+    60000001: CallType("OpenMP parallel", Activity.OPENMP, named_by_value=False),
+    60000002: CallType("OpenMP worksharing", Activity.OPENMP, named_by_value=False),
+    60000004: CallType("OpenMP work dispatch", Activity.OPENMP, named_by_value=False),
+    60000005: CallType("OpenMP barrier", Activity.OPENMP, named_by_value=False),
+    60000006: CallType("OpenMP named lock", Activity.OPENMP, named_by_value=False, closing=(0, _LOCKED)),
+    60000007: CallType("OpenMP lock", Activity.OPENMP, named_by_value=False, closing=(0, _LOCKED)),
+    60000016: CallType("OpenMP join", Activity.OPENMP, named_by_value=False),
+    60000021: CallType("OpenMP task creation", Activity.OPENMP, named_by_value=False),
+    60000022: CallType("OpenMP taskwait", Activity.OPENMP, named_by_value=False),
     61000000: CallType("pthread call", Activity.THREADS),
     63000001: CallType("CUDA call", Activity.ACCELERATOR_API),
-    40000002: CallType("Trace initialization", Activity.OVERHEAD, False),
-    40000003: CallType("Flushing traces", Activity.OVERHEAD, False),
+    40000002: CallType("Trace initialization", Activity.OVERHEAD, named_by_value=False),
+    40000003: CallType("Flushing traces", Activity.OVERHEAD, named_by_value=False),
     40000004: CallType("I/O call", Activity.IO),
 }
 
-_MPI_CALLS = {
+# Runs of MPI calls with consecutive values, by the value of the first.
+_MPI_CALL_RUNS = {
     1: "Send Recv Isend Irecv Wait Waitall Bcast Barrier Reduce Allreduce Alltoall Alltoallv Gather Gatherv Scatter "
     "Scatterv Allgather Allgatherv Comm_rank Comm_size Comm_create Comm_dup Comm_split Comm_group Comm_free",
     30: "Scan Init Finalize Bsend Ssend Rsend Ibsend Issend Irsend Test Cancel Sendrecv Sendrecv_replace Cart_create",
     59: "Waitany Waitsome Probe Iprobe",
     80: "Reduce_scatter",
 }
-MPI_NAMES = {
-    value: f"MPI_{name}" for first, names in _MPI_CALLS.items() for value, name in enumerate(names.split(), first)
-}
+
+
+def _mpi_names() -> dict[int, str]:
+    names = {}
+    for first_value, calls in _MPI_CALL_RUNS.items():
+        for value, call in enumerate(calls.split(), first_value):
+            names[value] = f"MPI_{call}"
+    return names
+
+
+MPI_NAMES = _mpi_names()
 COUNTER_NAMES = {
     FIRST_COUNTER: "PAPI_L1_DCM",
     FIRST_COUNTER + 2: "PAPI_L2_DCM",

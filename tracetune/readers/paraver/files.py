@@ -1,30 +1,42 @@
-"""Finds a Paraver trace's records (.prv), labels (.pcf) and row names (.row)."""
+"""Recognises a Paraver trace, and finds its three files: the records (.prv), labels (.pcf) and row names (.row)."""
 
 from pathlib import Path
 
 from tracetune.readers.common.source import Source, stem_of, text_head
 
-_COMPANIONS = (".pcf", ".row")
+_COMPANION_ENDINGS = (".pcf", ".row")
+_RECORD_ENDINGS = (".prv", ".prv.gz")
 
 
 def locate_paraver(path: Path) -> Source | None:
-    if path.suffix.lower() in _COMPANIONS and not _is_paraver(path):
-        path = next(filter(_is_paraver, (path.with_suffix(".prv"), path.with_suffix(".prv.gz"))), path)
-    if not _is_paraver(path):
-        return None
-    return Source(path, stem_of(path), tuple(file for suffix in _COMPANIONS if (file := companion(path, suffix))))
+    """The path may be that of any of the three files."""
+    candidates = [path]
+    if path.suffix.lower() in _COMPANION_ENDINGS:
+        candidates += [path.with_suffix(ending) for ending in _RECORD_ENDINGS]
+    for records in candidates:
+        if text_head(records).startswith("#Paraver"):
+            companions = [companion(records, ending) for ending in _COMPANION_ENDINGS]
+            return Source(records, stem_of(records), files=tuple(file for file in companions if file))
+    return None
 
 
-def companion(records: Path, suffix: str) -> Path | None:
-    """The file of the same name; for records that were renamed, the only one beside them that has no records."""
+def companion(records: Path, ending: str) -> Path | None:
+    """Returns the trace's .pcf or .row file, which normally has the same name as the records.
+
+    If the records were renamed, it is the only such file beside them, provided that it has no records of its own.
+    """
     for stem in (stem_of(records), records.name):
-        for ending in (suffix, suffix.upper()):
-            if (own := records.with_name(stem + ending)).is_file():
-                return own
-    found = list(records.parent.glob(f"*{suffix}"))
-    is_orphan = len(found) == 1 and not any(found[0].with_suffix(each).exists() for each in (".prv", ".prv.gz"))
-    return found[0] if is_orphan and ".prv" not in records.suffixes else None
+        for spelling in (ending, ending.upper()):
+            file = records.with_name(stem + spelling)
+            if file.is_file():
+                return file
+
+    was_renamed = ".prv" not in records.suffixes
+    neighbours = list(records.parent.glob(f"*{ending}"))
+    if was_renamed and len(neighbours) == 1 and not _has_records(neighbours[0]):
+        return neighbours[0]
+    return None
 
 
-def _is_paraver(path: Path) -> bool:
-    return text_head(path).startswith("#Paraver")
+def _has_records(companion_file: Path) -> bool:
+    return any(companion_file.with_suffix(ending).exists() for ending in _RECORD_ENDINGS)

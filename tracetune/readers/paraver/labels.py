@@ -1,75 +1,111 @@
-"""The .pcf file: names of states, event types and values."""
+"""Reads the .pcf file, which names the states, the event types and their values.
+
+It has sections such as this one, in which all the types share the values that follow:
+
+    EVENT_TYPE
+    0 70000001 Caller at level 1
+    0 70000002 Caller at level 2
+    VALUES
+    4 step
+"""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
-from tracetune.readers.common.limits import LARGEST_LABELS, require_at_most
+from tracetune.readers.common.limits import MOST_LABEL_FILE_BYTES, require_at_most
 from tracetune.readers.common.source import decoded
 from tracetune.readers.paraver import extrae
 
-_COUNTER_GRADIENT = 7
-_TYPE = re.compile(r"([0-9]{1,9})\s+([0-9]{1,18})(?:\s+(.*))?")
-_VALUE = re.compile(r"(-?[0-9]{1,20})(?:\s+(.*))?")
 _SECTION = re.compile(r"[A-Z_]+")
-_ABBREVIATED = re.compile(r"\S*\.\.\S* \[(.+)\]")
-_SOURCE_LINE = re.compile(r"([0-9]{1,9}) \(([^,]+?)(?:, .*)?\)")
-_UNKNOWN = ("Unresolved", "_NOT_Found", "End", "")
+_TYPE_LINE = re.compile(r"(?P<gradient>[0-9]{1,9})\s+(?P<type>[0-9]{1,18})(?:\s+(?P<name>.*))?")
+_VALUE_LINE = re.compile(r"(?P<value>-?[0-9]{1,20})(?:\s+(?P<name>.*))?")
+_COUNTER_GRADIENT = 7  # the colour gradient that Extrae gives to counters
+
+_ABBREVIATED_NAME = re.compile(r"\S*\.\.\S* \[(?P<full_name>.+)\]")  # __mod_h..alo [__mod_halo]
+_SOURCE_LINE = re.compile(r"(?P<line>[0-9]{1,9}) \((?P<file>[^,]+?)(?:, .*)?\)")  # 71 (halo.F90, app)
+_COUNTER_LABELS = (
+    re.compile(r"(?P<name>.+?) \[(?P<description>.*)\]"),
+    re.compile(r"(?P<name>\S+) \((?P<description>.*)\)"),
+    re.compile(r"\((?P<name>\S+)\) (?P<description>.*)"),
+)
+_UNRESOLVED_NAMES = ("Unresolved", "_NOT_Found", "End", "")
 
 
-def lines_of(path: Path | None) -> Iterator[str]:
-    if path:
-        require_at_most(path.stat().st_size, LARGEST_LABELS, f"bytes in {path.name}")
-    return filter(None, map(str.strip, re.split("[\r\n]", decoded(path.read_bytes()) if path else "")))
+def lines_of(path: Path | None) -> list[str]:
+    """Returns the stripped lines of a .pcf or .row file, without the blank ones. A missing file has no lines."""
+    if path is None:
+        return []
+    require_at_most(path.stat().st_size, MOST_LABEL_FILE_BYTES, f"bytes in {path.name}")
+    lines = map(str.strip, re.split("[\r\n]", decoded(path.read_bytes())))
+    return [line for line in lines if line]
 
 
 class Labels:
     def __init__(self, path: Path | None) -> None:
-        self.states = dict(extrae.STATE_NAMES)
-        self.types: dict[int, str] = {}
-        self._values: dict[int, dict[int, str]] = {}
+        self.state_names = dict(extrae.STATE_NAMES)
+        self.type_names: dict[int, str] = {}
+        self._value_names: dict[int, dict[int, str]] = {}  # by event type
         self._declared_counters: set[int] = set()
+        self._parse(lines_of(path))
+
+    def _parse(self, lines: list[str]) -> None:
         section = ""
-        values: dict[int, str] = {}
-        for line in lines_of(path):
+        value_names: dict[int, str] = {}  # shared by the types of the latest EVENT_TYPE section
+        for line in lines:
             if _SECTION.fullmatch(line):
                 section = line
-                values = {} if section == "EVENT_TYPE" else values
-            elif section == "EVENT_TYPE" and (match := _TYPE.fullmatch(line)):
-                kind = int(match[2])
-                self.types[kind], self._values[kind] = match[3] or "", values
-                if int(match[1]) == _COUNTER_GRADIENT:
-                    self._declared_counters.add(kind)
-            elif section in ("VALUES", "STATES") and (match := _VALUE.fullmatch(line)):
-                (values if section == "VALUES" else self.states)[int(match[1])] = match[2] or ""
+                if section == "EVENT_TYPE":
+                    value_names = {}
+            elif section == "EVENT_TYPE":
+                if match := _TYPE_LINE.fullmatch(line):
+                    event_type = int(match["type"])
+                    self.type_names[event_type] = match["name"] or ""
+                    self._value_names[event_type] = value_names
+                    if int(match["gradient"]) == _COUNTER_GRADIENT:
+                        self._declared_counters.add(event_type)
+            elif section in ("VALUES", "STATES"):
+                names = value_names if section == "VALUES" else self.state_names
+                if match := _VALUE_LINE.fullmatch(line):
+                    names[int(match["value"])] = match["name"] or ""
 
-    def type_name(self, kind: int) -> str:
-        return self.types.get(kind) or f"event type {kind}"
+    def type_name(self, event_type: int) -> str:
+        return self.type_names.get(event_type) or f"event type {event_type}"
 
-    def value_name(self, kind: int, value: int) -> str:
-        """Extrae shortens a long name, and gives all of it in brackets."""
-        name = self._values.get(kind, {}).get(value, "")
-        return match[1] if (match := _ABBREVIATED.fullmatch(name)) else name
+    def value_name(self, event_type: int, value: int) -> str:
+        """Returns a value's name, or an empty string. Of a name that Extrae has shortened, this is the full form."""
+        name = self._value_names.get(event_type, {}).get(value, "")
+        if match := _ABBREVIATED_NAME.fullmatch(name):
+            return match["full_name"]
+        return name
 
-    def function(self, kind: int, value: int) -> str:
-        name = self.value_name(kind, value)
-        return "" if name in _UNKNOWN else name
+    def function_name(self, event_type: int, value: int) -> str:
+        """Returns the function that a value stands for, or an empty string if Extrae could not resolve it."""
+        name = self.value_name(event_type, value)
+        return "" if name in _UNRESOLVED_NAMES else name
 
-    def source_line(self, kind: int, value: int) -> tuple[str, int]:
-        name = self._values.get(kind, {}).get(value, "")
-        match = _SOURCE_LINE.fullmatch(name) or _SOURCE_LINE.fullmatch(name.rpartition(" [")[2].rstrip("]"))
-        return (match[2], int(match[1])) if match and match[2] not in _UNKNOWN else ("", 0)
+    def source_line(self, event_type: int, value: int) -> tuple[str, int]:
+        """Returns the file and the line that a value stands for, or ("", 0)."""
+        name = self._value_names.get(event_type, {}).get(value, "")
+        match = _SOURCE_LINE.fullmatch(name)
+        if not match:
+            in_brackets = name.rpartition(" [")[2].rstrip("]")
+            match = _SOURCE_LINE.fullmatch(in_brackets)
+        if not match or match["file"] in _UNRESOLVED_NAMES:
+            return "", 0
+        return match["file"], int(match["line"])
 
-    def is_counter(self, kind: int) -> bool:
-        """Each value of a counter is its change since the reading before."""
-        if self.types.get(kind, "").startswith("Absolute"):
+    def is_counter(self, event_type: int) -> bool:
+        """Tells whether each value of this type is a counter's change since the reading before."""
+        if self.type_names.get(event_type, "").startswith("Absolute"):
             return False
-        first = extrae.FIRST_COUNTER
-        return first <= kind < first + 1_000_000 or (first <= kind < 50_000_000 and kind in self._declared_counters)
+        if not extrae.FIRST_COUNTER <= event_type < extrae.COUNTERS_END:
+            return False
+        return event_type < extrae.HARDWARE_COUNTERS_END or event_type in self._declared_counters
 
-    def counter(self, kind: int) -> tuple[str, str]:
-        """Its name and description, from `NAME [description]`, `NAME (description)` or `(NAME) description`."""
-        label = self.types.get(kind) or extrae.COUNTER_NAMES.get(kind, f"counter {kind}")
-        match = re.fullmatch(r"(.+?) \[(.*)\]|(\S+) \((.*)\)|\((\S+)\) (.*)", label)
-        name, description = [each for each in match.groups() if each is not None] if match else (label, "")
-        return name, description
+    def counter_name_and_description(self, event_type: int) -> tuple[str, str]:
+        """Splits a label of the form `NAME [description]`, `NAME (description)` or `(NAME) description`."""
+        label = self.type_names.get(event_type) or extrae.COUNTER_NAMES.get(event_type, f"counter {event_type}")
+        for form in _COUNTER_LABELS:
+            if match := form.fullmatch(label):
+                return match["name"], match["description"]
+        return label, ""

@@ -1,76 +1,119 @@
-"""Regions and labels for Paraver's numbers, defined as they are met."""
+"""Defines the regions, labels and counters for Paraver's numbers, as the reader meets them.
+
+A *burst* is a stretch in which a thread runs outside any call. It is named after the call that ends it. An argument
+called `callers` is the hash by which the tokeniser identifies the callers of a record, or 0 for none.
+"""
 
 import re
 import threading
 from functools import cache
+from typing import NamedTuple
 
 from tracetune.readers.paraver import extrae
 from tracetune.readers.paraver.labels import Labels
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import Activity, CounterMode
 
+NO_REGION = -1
 _MPI_BINDING = re.compile(r"p?mpi_", re.IGNORECASE)
+_NUMBER = re.compile(rb"-?[0-9]+")
+_FIELDS_BEFORE_EVENTS = 6  # 2:cpu:application:task:thread:time
 
-Frame = tuple[str, str, int]  # function, file, line
+
+class Frame(NamedTuple):
+    """One level of a call stack. Either the function or the file and line may be unknown."""
+
+    function: str = ""
+    file: str = ""
+    line: int = 0
+
+    def __str__(self) -> str:
+        if self.function and self.file:
+            return f"{self.function} ({self.file}:{self.line})"
+        return self.function or f"{self.file}:{self.line}"
+
+
+class StateRegions(NamedTuple):
+    activity: Activity
+    region: int  # for the time in this state that no call covers, or NO_REGION
+    burst_region: int  # for a burst that this state ends
 
 
 class Naming:
-    def __init__(self, labels: Labels, callers: dict[int, bytes], definitions: Definitions) -> None:
-        self.lock = threading.Lock()  # for whoever defines anything, since threads are read in parallel
+    """Threads are read in parallel, so hold `lock` while calling anything here or changing the definitions."""
+
+    def __init__(self, labels: Labels, caller_records: dict[int, bytes], definitions: Definitions) -> None:
+        self.lock = threading.Lock()
         self.labels = labels
         self.definitions = definitions
-        self._caller_lines = callers
-        self.frames = cache(self._frames)
+        self._caller_records = caller_records
+        self._frames = cache(self._parse_frames)
 
-    def call(self, kind: int, value: int, line_value: int) -> int:
-        call_type, labels = extrae.CALL_TYPES[kind], self.labels
-        name = call_type.label
-        if call_type.named_by_value:
-            standard = extrae.MPI_NAMES.get(value) if call_type.activity is Activity.MPI else None
-            name = labels.function(kind, value) or standard or f"{call_type.label} {value}"
-        file, line = labels.source_line(kind + extrae.LINE_OF_FUNCTION, line_value)
+    def call_region(self, event_type: int, value: int, line_value: int) -> int:
+        """Returns the region of a call. `line_value` is the value of the event that gives its source line."""
+        call_type = extrae.CALL_TYPES[event_type]
+        file, line = self.labels.source_line(event_type + extrae.LINE_OF_FUNCTION, line_value)
+        name = self._call_name(event_type, value)
         return self.definitions.region(name, call_type.activity, file=file, lines=(line, 0))
 
-    def site(self, callers: int) -> int:
-        """The region that stands for the calling line, or -1. Its name says that it is no root of anything."""
-        if not (frames := self.frames(callers)):
-            return -1
-        return self.definitions.region(f"called from {_text(frames[0])}", file=frames[0][1], lines=(frames[0][2], 0))
+    def call_site_region(self, callers: int) -> int:
+        """Returns the region that stands for the line from which a call was made, or NO_REGION.
 
-    def burst(self, before: str, callers: int = 0) -> int:
-        _, file, line = frame = (self.frames(callers) or [("", "", 0)])[0]
-        where = f" at {file}:{line}" if file else f" in {frame[0]}" if frame[0] else ""
-        return self.definitions.region(f"compute before {before}{where}", file=file, lines=(line, 0))
+        It is called "called from …", so that nobody takes it for the function itself or for a root of the program.
+        """
+        frames = self._frames(callers)
+        if not frames:
+            return NO_REGION
+        caller = frames[0]
+        return self.definitions.region(f"called from {caller}", file=caller.file, lines=(caller.line, 0))
 
-    def state(self, state: int) -> tuple[Activity, int, int]:
-        """Its activity, its region (-1 for none), and the region of a burst that it ends."""
-        activity, name = (
-            extrae.STATE_ACTIVITIES.get(state, Activity.OVERHEAD),
-            self.labels.states.get(state, f"state {state}"),
-        )
+    def burst_region(self, before: str, callers: int = 0) -> int:
+        """Returns the region of a burst, with a name such as "compute before MPI_Send at halo.F90:71"."""
+        frames = self._frames(callers)
+        caller = frames[0] if frames else Frame()
+        name = f"compute before {before}"
+        if caller.file:
+            name += f" at {caller.file}:{caller.line}"
+        elif caller.function:
+            name += f" in {caller.function}"
+        return self.definitions.region(name, file=caller.file, lines=(caller.line, 0))
+
+    def state_regions(self, state: int) -> StateRegions:
+        activity = extrae.STATE_ACTIVITIES.get(state, Activity.OVERHEAD)
         if activity in (Activity.USEFUL, Activity.IDLE):
-            return activity, -1, self.burst("idling")
-        return activity, self.definitions.region(name, activity), self.burst(name)
+            return StateRegions(activity, NO_REGION, self.burst_region("idling"))
+        name = self.labels.state_names.get(state, f"state {state}")
+        return StateRegions(activity, self.definitions.region(name, activity), self.burst_region(name))
 
     def callers_label(self, callers: int) -> int:
-        return self.definitions.label(" ← ".join(map(_text, self.frames(callers))))
+        """Returns a label that lists the whole call stack, innermost first."""
+        return self.definitions.label(" ← ".join(map(str, self._frames(callers))))
 
-    def counter(self, kind: int) -> int:
-        name, description = self.labels.counter(kind)
+    def counter(self, event_type: int) -> int:
+        name, description = self.labels.counter_name_and_description(event_type)
         return self.definitions.counter(name, CounterMode.CUMULATIVE, description=description)
 
-    def _frames(self, callers: int) -> list[Frame]:
-        """Those that could be resolved, innermost first."""
-        numbers = [int(field) for field in re.findall(rb"-?[0-9]+", self._caller_lines.get(callers, b""))[6:]]
-        values, frames = dict(zip(numbers[::2], numbers[1::2], strict=False)), []
+    def _call_name(self, event_type: int, value: int) -> str:
+        call_type = extrae.CALL_TYPES[event_type]
+        if not call_type.named_by_value:
+            return call_type.label
+        if name := self.labels.function_name(event_type, value):
+            return name
+        if call_type.activity is Activity.MPI and value in extrae.MPI_NAMES:
+            return extrae.MPI_NAMES[value]
+        return f"{call_type.label} {value}"
+
+    def _parse_frames(self, callers: int) -> list[Frame]:
+        """Returns the callers that could be resolved, innermost first, without the frames of MPI's own bindings."""
+        record = self._caller_records.get(callers, b"")
+        numbers = [int(field) for field in _NUMBER.findall(record)[_FIELDS_BEFORE_EVENTS:]]
+        value_of_type = dict(zip(numbers[::2], numbers[1::2], strict=False))
+        frames = []
         for level in range(1, extrae.CALLER_LEVELS):
-            function = self.labels.function(extrae.CALLER + level, values.get(extrae.CALLER + level, 0))
-            file, line = self.labels.source_line(extrae.CALLER_LINE + level, values.get(extrae.CALLER_LINE + level, 0))
+            function_type = extrae.CALLER + level
+            line_type = extrae.CALLER_LINE + level
+            function = self.labels.function_name(function_type, value_of_type.get(function_type, 0))
+            file, line = self.labels.source_line(line_type, value_of_type.get(line_type, 0))
             if file or (function and not _MPI_BINDING.match(function)):
-                frames.append((function, file, line))
+                frames.append(Frame(function, file, line))
         return frames
-
-
-def _text(frame: Frame) -> str:
-    function, file, line = frame
-    return f"{function} ({file}:{line})" if function and file else function or f"{file}:{line}"

@@ -1,4 +1,8 @@
-"""Reads a Paraver trace in two passes: the text once, then each thread."""
+"""Reads a Paraver trace in two passes, because its text interleaves all threads.
+
+The first pass (`scan.py`) turns the text into numbers and sorts them by thread. The second (`thread.py`) takes one
+thread at a time, in the order of time.
+"""
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
@@ -6,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tracetune.basics.arrays import Array
 from tracetune.basics.progress import Progress
 from tracetune.basics.workers import worker_count
 from tracetune.readers.common.source import Source
@@ -24,32 +29,43 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
     label_file = companion(source.path, ".pcf")
     labels = Labels(label_file)
     scan = Scan(source.path, labels, scratch, progress)
-    definitions = Definitions("Paraver", "", scan.header.ticks_per_second)
+
+    definitions = Definitions("Paraver", producer="", ticks_per_second=scan.header.ticks_per_second)
     definitions.warnings += scan.warnings
-    if not labels.types:
-        lack = f"{label_file.name} names no event types" if label_file else "There is no .pcf file beside the trace"
-        definitions.warnings += [f"{lack}, so functions and callers have no names"] * bool(scan.has_events)
+    if scan.has_events and not labels.type_names:
+        reason = f"{label_file.name} names no event types" if label_file else "There is no .pcf file beside the trace"
+        definitions.warnings.append(f"{reason}, so functions and callers have no names")
     define_system(scan.header, companion(source.path, ".row"), scan.has_states, definitions)
+    return definitions, _read_threads(scan, labels, definitions, scratch, progress)
 
-    naming = Naming(labels, scan.callers, definitions)
+
+def _read_threads(
+    scan: Scan, labels: Labels, definitions: Definitions, scratch: Path, progress: Progress
+) -> list[BuiltGroup]:
+    """Runs the second pass, with one group of neighbouring threads for each worker."""
+    naming = Naming(labels, scan.caller_records, definitions)
     communicators = define_communicators(scan.header, scan.communicator_lines, definitions)
-    count, finished = len(definitions.locations), itertools.count()
+    thread_count = len(definitions.locations)
+    threads_begun = itertools.count()
 
-    def read_threads(group: GroupBuilder, threads: list[int]) -> list[ThreadCollectives]:
-        results = []
-        for thread in threads:
-            progress("Building call paths", next(finished) / count)
-            builder, messages = group.location(thread), scan.messages_of(thread)
-            reader = ThreadReader(scan, naming, builder, messages.finder())
+    def read_group(group: GroupBuilder, threads: Array) -> list[ThreadCollectives]:
+        collectives = []
+        for thread in threads.tolist():
+            progress("Building call paths", next(threads_begun) / thread_count)
+            builder = group.location(thread)
+            messages = scan.messages_of(thread)
+            reader = ThreadReader(scan, naming, builder, messages.row_finder())
             reader.read()
             messages.add_to(builder)
-            application = int(np.searchsorted(scan.header.first_thread[scan.header.first_task], thread, "right")) - 1
-            calls = collectives_of(reader.collectives, thread, application, communicators, labels)
-            results.append(ThreadCollectives(builder, calls, group.spill))
-        return results
+            application = scan.header.application_of_thread(thread)
+            calls = collectives_of(reader.collective_events, thread, application, communicators, labels)
+            collectives.append(ThreadCollectives(builder, calls, group.spill))
+        return collectives
 
-    shares = [each.tolist() for each in np.array_split(np.arange(count), min(worker_count(), count))]
-    groups = [GroupBuilder(definitions, scratch / f"group-{number}") for number in range(len(shares))]
-    with ThreadPoolExecutor(len(groups)) as executor:
-        add_with_roots(list(itertools.chain(*executor.map(read_threads, groups, shares))))
-    return definitions, [group.finish() for group in groups]
+    group_count = min(worker_count(), thread_count)
+    threads_of_groups = np.array_split(np.arange(thread_count), group_count)
+    groups = [GroupBuilder(definitions, scratch / f"group-{number}") for number in range(group_count)]
+    with ThreadPoolExecutor(group_count) as executor:
+        collectives_of_groups = executor.map(read_group, groups, threads_of_groups)
+        add_with_roots(list(itertools.chain.from_iterable(collectives_of_groups)))
+    return [group.finish() for group in groups]

@@ -1,88 +1,100 @@
-"""The header line, the communicator lines and the .row file: what the run consisted of."""
+"""Defines the nodes, processes, threads and communicators of a run."""
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from tracetune.basics.arrays import Array, offsets_of
-from tracetune.readers.common.limits import MOST_LOCATIONS, require_at_most
-from tracetune.readers.common.source import Unreadable
+from tracetune.basics.arrays import Array
 from tracetune.readers.paraver.extrae import ROW_PREFIXES
+from tracetune.readers.paraver.header import Header
 from tracetune.readers.paraver.labels import lines_of
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import LocationKind
 
-_HEADER = re.compile(r"#Paraver(?:\(.*?\))?:([0-9]{1,19})(?:_(\w+))?:[0-9]+(?:\([0-9,]*\))?:[0-9]+:(.*)")
-_APPLICATION = re.compile(r"[0-9]+\(([0-9]{1,9}:[0-9]{1,9}(?:,[0-9]{1,9}:[0-9]{1,9})*)\)")
-_TICKS_PER_SECOND = {"ns": 10**9, "us": 10**6, "ms": 10**3, "s": 1, None: 10**6}
+_LEVEL_LINE = re.compile(r"LEVEL\s+(?P<level>\w+)\s+SIZE\s+[0-9]+")
+_GENERATED_NAME = re.compile(r"(THREAD|TASK) [0-9.]+")
+_WORLD_ID = 1
+
+# Our index of each communicator, by its application (counted from 0) and its id in the trace.
+CommunicatorIndices = dict[tuple[int, int], int]
 
 
-@dataclass(frozen=True)
-class Header:
-    """Tasks and threads are numbered through all applications; a thread's number is its location."""
+class _RowNames:
+    """The .row file, which lists the names of the nodes, tasks and threads, each under a LEVEL line."""
 
-    duration: int
-    ticks_per_second: int
-    first_task: Array  # for each application, and lastly their number
-    first_thread: Array  # likewise for each task
-    node_of_task: list[int]
+    def __init__(self, row_file: Path | None) -> None:
+        self._names: dict[str, list[str]] = defaultdict(list)
+        level = ""
+        for line in lines_of(row_file):
+            if match := _LEVEL_LINE.fullmatch(line):
+                level = match["level"]
+            else:
+                self._names[level].append(line)
 
-    @classmethod
-    def parse(cls, line: str) -> "Header":
-        match = _HEADER.fullmatch("".join(line.split()))
-        applications = [each.split(",") for each in _APPLICATION.findall(match[3])] if match else []
-        if not match or not applications or match[2] not in _TICKS_PER_SECOND:
-            raise Unreadable("line 1: the Paraver header is damaged or cut off")
-        tasks = [[int(number) for number in task.split(":")] for each in applications for task in each]
-        first_thread = offsets_of([threads for threads, _ in tasks])
-        require_at_most(int(first_thread[-1]), MOST_LOCATIONS, "threads in its header")
-        first_task = offsets_of([len(each) for each in applications])
-        return cls(int(match[1]), _TICKS_PER_SECOND[match[2]], first_task, first_thread, [node for _, node in tasks])
+    def name(self, level: str, index: int, default: str) -> str:
+        """The default also replaces a name such as "THREAD 1.2.1", which says nothing."""
+        names = self._names[level]
+        if 0 <= index < len(names) and not _GENERATED_NAME.fullmatch(names[index]):
+            return names[index]
+        return default
 
 
 def define_system(header: Header, row_file: Path | None, has_states: Array, definitions: Definitions) -> None:
-    """A task without any state only carries measurements, unless no task has one."""
-    names: dict[str, list[str]] = defaultdict(list)
-    level = ""
-    for line in lines_of(row_file):
-        if match := re.fullmatch(r"LEVEL\s+(\w+)\s+SIZE\s+[0-9]+", line):
-            level = match[1]
-        else:
-            names[level].append(line)
+    """Defines a machine for each node, a process for each task and a location for each thread.
 
-    def named(level: str, index: int, default: str) -> str:
-        name = names[level][index] if 0 <= index < len(names[level]) else ""
-        return default if not name or re.fullmatch(r"(THREAD|TASK) [0-9.]+", name) else name
+    `has_states` says which threads have any state record. A task without one only carries measurements and is not
+    counted as working, unless the whole trace has no states.
+    """
+    row_names = _RowNames(row_file)
+    machines = {}
+    for node in sorted(set(header.node_of_task)):
+        machines[node] = definitions.machine(row_names.name("NODE", node - 1, f"Node {node}"), "node")
 
-    nodes = {
-        node: definitions.machine(named("NODE", node - 1, f"Node {node}"), "node")
-        for node in sorted(set(header.node_of_task))
-    }
     for task, node in enumerate(header.node_of_task):
-        application = int(np.searchsorted(header.first_task, task, "right")) - 1
-        rank = task - header.first_task[application]
-        name = f"Application {application + 1}, task {rank}" if application else f"Rank {rank}"
-        process = definitions.process(named("TASK", task, name), nodes[node])
-        threads = range(*header.first_thread[task : task + 2])
+        process_name = row_names.name("TASK", task, _default_task_name(header, task))
+        process = definitions.process(process_name, machines[node])
+        threads = header.threads_of(task)
         is_working = has_states[threads.start : threads.stop].any() or not has_states.any()
-        for thread in threads:
-            name = named("THREAD", thread, f"Thread {thread - threads.start}")
-            kinds = [kind for prefix, kind in ROW_PREFIXES.items() if name.startswith(prefix)]
-            definitions.location(name, process, [*kinds, LocationKind.THREAD if is_working else LocationKind.METRIC][0])
+        default_kind = LocationKind.THREAD if is_working else LocationKind.METRIC
+        for number_in_task, thread in enumerate(threads):
+            name = row_names.name("THREAD", thread, f"Thread {number_in_task}")
+            definitions.location(name, process, _kind_by_name(name, default_kind))
 
 
-def define_communicators(header: Header, lines: list[str], definitions: Definitions) -> dict[tuple[int, int], int]:
-    """By (application, id). A line is c:application:id:size:task:task…, and tasks count from 1."""
+def _default_task_name(header: Header, task: int) -> str:
+    application = header.application_of_task(task)
+    rank = task - header.first_task[application]
+    if application == 0:
+        return f"Rank {rank}"
+    return f"Application {application + 1}, task {rank}"
+
+
+def _kind_by_name(name: str, default: LocationKind) -> LocationKind:
+    for prefix, kind in ROW_PREFIXES.items():
+        if name.startswith(prefix):
+            return kind
+    return default
+
+
+def define_communicators(header: Header, lines: list[str], definitions: Definitions) -> CommunicatorIndices:
+    """Defines a communicator for each line `c:application:id:size:task:task…`. Applications and tasks count from 1."""
     communicators = {}
     for line in lines:
-        application, number, _, *tasks = (int(field) for field in re.findall("[0-9]{1,18}", line))
+        application, communicator_id, _size, *tasks = map(int, re.findall("[0-9]{1,18}", line))
         if not 0 < application < len(header.first_task):
             continue
-        first, stop = header.first_task[application - 1 : application + 1]
-        members = [header.first_thread[first + task - 1] if 0 < task <= stop - first else -1 for task in tasks]
-        name = "MPI_COMM_WORLD" if number == 1 else f"Communicator {number}"
-        communicators[application - 1, number] = definitions.communicator(name, "mpi", np.array(members))
+        members = np.array([_master_thread(header, application, task) for task in tasks])
+        name = "MPI_COMM_WORLD" if communicator_id == _WORLD_ID else f"Communicator {communicator_id}"
+        communicators[application - 1, communicator_id] = definitions.communicator(name, "mpi", members)
     return communicators
+
+
+def _master_thread(header: Header, application: int, task: int) -> int:
+    """Returns the location of a task's first thread, or -1 if there is no such task. Both numbers count from 1."""
+    first_task = header.first_task[application - 1]
+    task_count = header.first_task[application] - first_task
+    if not 0 < task <= task_count:
+        return -1
+    return int(header.first_thread[first_task + task - 1])

@@ -1,223 +1,271 @@
-"""The second pass, for one thread: its spilled records, in the order of time, go to the builder."""
+"""The second pass, for one thread: feeds its spilled records to the builder, in batches and in the order of time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from tracetune.basics.arrays import Array, pick, run_starts
-from tracetune.readers.common.rows import RowFinder
-from tracetune.readers.paraver import extrae, stack
-from tracetune.readers.paraver.naming import Naming
+from tracetune.readers.common.rows import END_OF_TIME, RowFinder
+from tracetune.readers.paraver import extrae
+from tracetune.readers.paraver.collectives import COLLECTIVE_EVENT_COLUMNS
+from tracetune.readers.paraver.naming import NO_REGION, Naming
 from tracetune.readers.paraver.scan import Piece, Scan
+from tracetune.readers.paraver.stack import CLOSES, STATE_STEP, Stack, StepMeaning, make_steps
+from tracetune.readers.paraver.time_order import TimeOrderedRows
 from tracetune.readers.paraver.tokens import CALLERS, FIRST_STATE
 from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.codes import Activity, Op
 from tracetune.traces.tables import Marks
 
 BATCH_ITEMS = 1 << 16
+_RUNNING_KEY = FIRST_STATE - extrae.RUNNING
 _CALL_TYPES = np.array(sorted(extrae.CALL_TYPES))
-_LINE_TYPES = [
-    kind + extrae.LINE_OF_FUNCTION for kind, call in extrae.CALL_TYPES.items() if call.activity is Activity.USEFUL
+_FUNCTION_LINE_TYPES = [
+    event_type + extrae.LINE_OF_FUNCTION
+    for event_type, call_type in extrae.CALL_TYPES.items()
+    if call_type.activity is Activity.USEFUL
 ]
-_END = int(np.iinfo(np.int64).max)
+# Events of any other type become marks.
+_TYPES_OF_CALLS_AND_THEIR_DETAILS = [*_CALL_TYPES, *extrae.COLLECTIVE_FACTS, *_FUNCTION_LINE_TYPES]
 
-Batch = tuple[Array, Array, Array]  # time, key, value
 
+class _Items(NamedTuple):
+    """Some of a thread's states and events, sorted by time. `tokens.py` describes the keys and values."""
 
-class _InOrder:
-    """Hands out pieces' rows by time. A row waits only while a piece that is still on disk may hold an earlier one."""
+    time: Array
+    key: Array
+    value: Array
 
-    def __init__(self, pieces: list[Piece], load: Callable[[Piece], Array], width: int) -> None:
-        self._pieces, self._load, self._next = pieces, load, 0
-        self._earliest_left = np.minimum.accumulate([_END, *(piece.earliest for piece in reversed(pieces))])[::-1]
-        self.waiting = np.zeros((0, width), np.int64)
+    def take(self, indices: Array) -> "_Items":
+        return _Items(self.time[indices], self.key[indices], self.value[indices])
 
-    @property
-    def complete_before(self) -> int:
-        return int(self._earliest_left[self._next])
+    def values_at(self, key: int, times: Array) -> Array:
+        """Returns the value of the item that has this key at each of the times, or 0 where there is none."""
+        with_key = np.flatnonzero(self.key == key)
+        latest = pick(with_key, np.searchsorted(self.time[with_key], times, "right") - 1)
+        is_at_time = (latest >= 0) & (pick(self.time, latest) == times)
+        return np.where(is_at_time, pick(self.value, latest), 0)
 
-    def load(self, is_enough: Callable[[int], bool]) -> None:
-        """`is_enough` is told how many rows are new."""
-        loaded, count = [self.waiting], 0
-        while self._next < len(self._pieces) and not is_enough(count):
-            loaded.append(self._load(self._pieces[self._next]))
-            count += len(loaded[-1])
-            self._next += 1
-        rows = np.concatenate(loaded)
-        is_sorted = np.all(rows[1:, 0] >= rows[:-1, 0])
-        self.waiting = rows if is_sorted else rows.take(np.argsort(rows[:, 0], kind="stable"), axis=0)
-
-    def take_before(self, time: int) -> Array:
-        count = np.searchsorted(self.waiting[:, 0], time)
-        taken, self.waiting = self.waiting[:count], self.waiting[count:]
-        return taken
+    def largest_value_at(self, key: int, time: int) -> int:
+        """Returns the largest value of the items that have this key at one time, or 0 if there are none."""
+        first, stop = np.searchsorted(self.time, [time, time + 1])
+        has_key = self.key[first:stop] == key
+        return int(self.value[first:stop][has_key].max(initial=0))
 
 
 class ThreadReader:
     def __init__(self, scan: Scan, naming: Naming, builder: LocationBuilder, finder: RowFinder) -> None:
         thread = builder.index
-        self._naming, self._builder, self._finder = naming, builder, finder
-        self._records = int(scan.records[thread])
-        self._counter_types = sorted(scan.counters_of[thread])
-        self._items = _InOrder(scan.items[thread], lambda piece: piece.spilled.load().reshape(-1, 3), 3)
-        self._readings = _InOrder(
-            scan.readings[thread], partial(_load_readings, self._counter_types), 1 + len(self._counter_types)
+        self._naming = naming
+        self._builder = builder
+        self._finder = finder
+        self._record_count = int(scan.record_counts[thread])
+        self._trace_has_states = bool(scan.has_states.any())
+
+        counter_types = sorted(scan.counter_types[thread])
+        self._items = TimeOrderedRows(scan.items[thread], _load_items, width=len(_Items._fields))
+        self._readings = TimeOrderedRows(
+            scan.readings[thread], partial(_load_readings, counter_types), width=1 + len(counter_types)
         )
         with naming.lock:
-            self._stack = stack.Stack(bool(scan.has_states[thread]), naming.burst("the end"))
-            self._counters = tuple(map(naming.counter, self._counter_types))
-        self._first_op = Op.STATE if scan.has_states.any() else Op.NONE
-        self._totals: Array | None = None
-        self._latest = finder.latest
-        # Rows of (time, row, value, the four facts), with 0 as the value of each end.
-        self.collectives = np.zeros((0, 7), np.int64)
+            self._stack = Stack(has_states=bool(scan.has_states[thread]), default_burst=naming.burst_region("the end"))
+            self._counters = tuple(map(naming.counter, counter_types))
+
+        self._start_time = min(self._items.complete_before, self._readings.complete_before, finder.earliest)
+        self._counter_totals: Array | None = None  # None until the first reading
+        self.collective_events = np.zeros((0, COLLECTIVE_EVENT_COLUMNS), np.int64)  # for `collectives_of`
 
     def read(self) -> None:
-        start = min(self._items.complete_before, self._readings.complete_before, self._finder.earliest)
-        if start == _END:
+        if self._start_time == END_OF_TIME:  # the thread has no records
             return
-        self._feed(
-            np.array([start]), np.array([self._first_op], np.uint8), np.array([Activity.IDLE.value]), self._records
-        )
-        self._start = start
-        for stop, (time, key, value) in self._batches():
-            self._readings.load(lambda _, stop=stop: self._readings.complete_before >= stop)  # type: ignore[misc]
+        self._begin_location()
+        latest_time = max(self._start_time, self._finder.latest)
+        for stop, items in self._batches():
+            self._readings.load_until(stop)
             readings = self._readings.take_before(stop)
-            ends = value[key <= FIRST_STATE]
-            self._latest = max(self._latest, *(each.max(initial=start) for each in (time, ends, readings[:, 0])))
-            self._add_calls((time, key, value), self._latest if stop == _END else None)
-            self._add_marks((time, key, value))
+            state_ends = items.value[items.key <= FIRST_STATE]
+            for times in (items.time, state_ends, readings[:, 0]):
+                latest_time = int(times.max(initial=latest_time))
+
+            self._add_calls(items, thread_end=latest_time if stop == END_OF_TIME else None)
+            self._add_marks(items)
             self._add_readings(readings)
             self._finder.resolve(before=stop)
 
-    def _batches(self) -> Iterator[tuple[int, Batch]]:
-        """A batch ends where the thread is not running, so that it holds the call that names each of its bursts."""
-        while True:
-            self._items.load(lambda count: count >= BATCH_ITEMS)
-            stop, (time, key, _) = self._items.complete_before, self._items.waiting.T
-            if stop != _END:
-                is_state = key <= FIRST_STATE
-                pauses = time[is_state & (key != FIRST_STATE - extrae.RUNNING) & (time < stop)]
-                stop = int(pauses[-1]) + 1 if len(pauses) else 0 if is_state.any() else stop
-            if stop:
-                time, key, value = self._items.take_before(stop).T.copy()
-                yield stop, (time, key, value)
-            if stop == _END:
-                return
+    def _begin_location(self) -> None:
+        """Feeds a first event at the thread's earliest time. If the trace has states, the thread starts out idle."""
+        op = Op.STATE if self._trace_has_states else Op.NONE
+        self._feed(
+            time=np.array([self._start_time]),
+            op=np.array([op], np.uint8),
+            subject=np.array([Activity.IDLE.value]),
+            record_count=self._record_count,
+        )
 
-    def _feed(self, time: Array, op: Array, subject: Array, records: int = 0) -> Array:
-        rows = self._builder.feed(time, op, subject, records)
-        self._finder.note(time, rows)
+    def _batches(self) -> Iterator[tuple[int, _Items]]:
+        """Yields each batch with the time before which it ends. For the last batch that is END_OF_TIME."""
+        stop = 0
+        while stop != END_OF_TIME:
+            self._items.load_rows(BATCH_ITEMS)
+            stop = self._end_of_batch()
+            if stop:
+                yield stop, _Items(*self._items.take_before(stop).T.copy())
+
+    def _end_of_batch(self) -> int:
+        """Returns the time before which the next batch ends, or 0 if more items must be loaded first.
+
+        A burst is named after the call that ends it, and both must be in one batch. So a batch ends only where the
+        thread is not running.
+        """
+        complete_before = self._items.complete_before
+        if complete_before == END_OF_TIME:
+            return END_OF_TIME
+        time, key, _ = self._items.loaded.T
+        is_state = key <= FIRST_STATE
+        if not is_state.any():
+            return complete_before
+        pauses = time[is_state & (key != _RUNNING_KEY) & (time < complete_before)]
+        if len(pauses) == 0:
+            return 0
+        return int(pauses[-1]) + 1
+
+    def _feed(self, time: Array, op: Array, subject: Array, record_count: int = 0) -> Array:
+        rows = self._builder.feed(time, op, subject, record_count)
+        self._finder.note_batch(time, rows)
         return rows
 
-    def _add_calls(self, batch: Batch, end: int | None) -> None:
-        (time, key, value), naming = batch, self._naming
-        is_call = _CALL_TYPES.take(np.searchsorted(_CALL_TYPES, key), mode="clip") == key
-        chosen = np.flatnonzero(is_call | ((key <= FIRST_STATE) & (value > time)))
-        when, kind, detail = time[chosen], key[chosen], value[chosen]
-        is_state = kind <= FIRST_STATE
-        callers = np.where(is_state | (detail == 0), 0, _fact_at(batch, CALLERS, when))
+    def _add_calls(self, items: _Items, thread_end: int | None) -> None:
+        """Feeds the batch's states and calls to the builder, and notes its collective events."""
+        is_call = _CALL_TYPES.take(np.searchsorted(_CALL_TYPES, items.key), mode="clip") == items.key
+        is_state_with_length = (items.key <= FIRST_STATE) & (items.value > items.time)
+        step_items = items.take(np.flatnonzero(is_call | is_state_with_length))
+        events = self._stack.run(self._steps(step_items, items), thread_end)
+        row_before_batch = self._finder.last_row
+        rows = self._feed(events.time, events.op, events.subject)
 
-        def describe(index: int) -> tuple[int, int, int, int, int]:
-            own_kind, own_value = int(kind[index]), int(detail[index])
-            if is_state[index]:
-                activity, region, burst = naming.state(FIRST_STATE - own_kind)
-                return stack.STATE_STEP, region, -1, burst, activity
-            call_type = extrae.CALL_TYPES[own_kind]
-            if own_value in call_type.closing:
-                return own_kind, stack.CLOSES, -1, -1, call_type.activity
-            near = slice(*np.searchsorted(time, [when[index], when[index] + 1]))
-            line = value[near][key[near] == own_kind + extrae.LINE_OF_FUNCTION]
-            region = naming.call(own_kind, own_value, int(line.max(initial=0)))
-            own_callers = 0 if call_type.activity is Activity.USEFUL else int(callers[index])
-            burst = naming.burst(naming.definitions.regions[region]["name"], own_callers)
-            return own_kind, region, naming.site(own_callers), burst, call_type.activity
+        collective_steps = np.flatnonzero(step_items.key == extrae.MPI_COLLECTIVE)
+        collectives = step_items.take(collective_steps)
+        collective_rows = pick(rows, events.event_of_step[collective_steps], row_before_batch)
+        facts = [items.values_at(fact, collectives.time) for fact in extrae.COLLECTIVE_FACTS]
+        new_events = np.column_stack([collectives.time, collective_rows, collectives.value, *facts])
+        self.collective_events = np.concatenate([self.collective_events, new_events])
 
-        first, which = _distinct(kind, np.where(is_state, 0, detail), callers)
-        steps = np.empty((len(chosen), 7), np.int64)
-        steps[:, stack.WHEN], steps[:, stack.UNTIL] = when, detail
-        with naming.lock:
-            described = [describe(index) for index in first]
-        steps[:, stack.KIND : stack.UNTIL] = np.array(described).reshape(-1, 5)[which]
-        times, ops, subjects, event_of_step = self._stack.run(steps, end)
-        row_before = self._finder.last_row
-        rows = self._feed(times, ops, subjects)
+    def _steps(self, step_items: _Items, items: _Items) -> Array:
+        """Returns the stack's steps. Their regions are looked up once for each distinct key, value and callers."""
+        time, key, value = step_items
+        is_state = key <= FIRST_STATE
+        callers = np.where(is_state | (value == 0), 0, items.values_at(CALLERS, time))
+        examples, combination_of_step = _distinct_combinations(key, np.where(is_state, 0, value), callers)
+        meanings = []
+        with self._naming.lock:
+            for step in examples:
+                if is_state[step]:
+                    meaning = self._meaning_of_state(FIRST_STATE - int(key[step]))
+                else:
+                    meaning = self._meaning_of_call(
+                        items, int(time[step]), int(key[step]), int(value[step]), int(callers[step])
+                    )
+                meanings.append(meaning)
+        return make_steps(time, meanings, combination_of_step, state_end=value)
 
-        own = np.flatnonzero(kind == extrae.MPI_COLLECTIVE)
-        facts = [_fact_at(batch, fact, when[own]) for fact in extrae.COLLECTIVE_FACTS]
-        found = np.column_stack([when[own], pick(rows, event_of_step[own], row_before), detail[own], *facts])
-        self.collectives = np.concatenate([self.collectives, found])
+    def _meaning_of_state(self, state: int) -> StepMeaning:
+        activity, region, burst = self._naming.state_regions(state)
+        return StepMeaning(STATE_STEP, region, call_site=NO_REGION, burst=burst, activity=activity)
 
-    def _add_marks(self, batch: Batch) -> None:
-        time, key, value = batch
-        kept = np.flatnonzero(
-            (key > FIRST_STATE) & ~np.isin(key, [*_CALL_TYPES, *extrae.COLLECTIVE_FACTS, *_LINE_TYPES], kind="sort")
+    def _meaning_of_call(self, items: _Items, time: int, event_type: int, value: int, callers: int) -> StepMeaning:
+        naming = self._naming
+        call_type = extrae.CALL_TYPES[event_type]
+        if value in call_type.closing:
+            return StepMeaning(event_type, CLOSES, call_site=NO_REGION, burst=NO_REGION, activity=call_type.activity)
+        if call_type.activity is Activity.USEFUL:
+            callers = 0  # the program's own functions are not split by the line that calls them
+        line_value = items.largest_value_at(event_type + extrae.LINE_OF_FUNCTION, time)
+        region = naming.call_region(event_type, value, line_value)
+        burst = naming.burst_region(naming.definitions.regions[region]["name"], callers)
+        call_site = naming.call_site_region(callers)
+        return StepMeaning(event_type, region, call_site=call_site, burst=burst, activity=call_type.activity)
+
+    def _add_marks(self, items: _Items) -> None:
+        is_event = items.key > FIRST_STATE
+        belongs_to_call = np.isin(items.key, _TYPES_OF_CALLS_AND_THEIR_DETAILS, kind="sort")
+        time, key, value = items.take(np.flatnonzero(is_event & ~belongs_to_call))
+
+        examples, combination_of_mark = _distinct_combinations(key, value)
+        combinations = zip(key[examples].tolist(), value[examples].tolist(), strict=True)
+        with self._naming.lock:
+            labels = [self._mark_labels(*combination) for combination in combinations]
+        kind_labels, value_labels = np.array(labels, np.int64).reshape(-1, 2).T
+        marks = Marks.of(
+            location=self._builder.index,
+            row=self._finder.rows_from(time),
+            time=time,
+            kind=kind_labels[combination_of_mark],
+            value=np.where(key == CALLERS, 0, value),
+            value_label=value_labels[combination_of_mark],
         )
-        time, key, value = time[kept], key[kept], value[kept]
-        naming, label = self._naming, self._naming.definitions.label
+        self._builder.add(marks)
 
-        def labels_of(kind: int, value: int) -> tuple[int, int]:
-            if kind == CALLERS:
-                return label("Callers"), naming.callers_label(value)
-            name = naming.labels.value_name(kind, value)
-            return label(naming.labels.type_name(kind)), label(name) if name else -1
-
-        first, which = _distinct(key, value)
-        with naming.lock:
-            labels = [labels_of(*pair) for pair in zip(key[first].tolist(), value[first].tolist(), strict=True)]
-        kinds, value_labels = np.array(labels, np.int64).reshape(-1, 2).T
-        self._builder.add(
-            Marks.of(
-                location=self._builder.index,
-                row=self._finder.rows_from(time),
-                time=time,
-                kind=kinds[which],
-                value=np.where(key == CALLERS, 0, value),
-                value_label=value_labels[which],
-            )
-        )
+    def _mark_labels(self, key: int, value: int) -> tuple[int, int]:
+        """Returns the label of a mark's kind, and that of its value or -1."""
+        naming = self._naming
+        if key == CALLERS:
+            return naming.definitions.label("Callers"), naming.callers_label(value)
+        kind_label = naming.definitions.label(naming.labels.type_name(key))
+        value_name = naming.labels.value_name(key, value)
+        value_label = naming.definitions.label(value_name) if value_name else -1
+        return kind_label, value_label
 
     def _add_readings(self, readings: Array) -> None:
-        """A value covers the time since the reading before, and the first one that since the thread began."""
+        """Adds rows of (time, changes…) as running totals. Each value is the change since the reading before."""
         if len(readings) == 0:
             return
-        if self._totals is None:
-            self._totals = np.zeros(len(self._counter_types))
-            readings = np.concatenate([[[self._start, *[0] * len(self._counter_types)]], readings])
-        totals = np.cumsum(readings[:, 1:].T, axis=1, dtype=np.float64) + self._totals[:, None]
-        self._totals = totals[:, -1]
-        last_of_its_time = np.roll(run_starts(readings[:, 0]), -1)
-        time = readings[last_of_its_time, 0]
-        self._builder.add_readings(
-            self._counters, time, self._finder.rows_until(time), list(totals[:, last_of_its_time])
-        )
+        if self._counter_totals is None:
+            # The first value covers the time since the thread began, so a reading of zeros is put there.
+            self._counter_totals = np.zeros(len(self._counters))
+            zeros_at_start = np.zeros((1, readings.shape[1]), np.int64)
+            zeros_at_start[0, 0] = self._start_time
+            readings = np.concatenate([zeros_at_start, readings])
+        changes = readings[:, 1:].T
+        totals = np.cumsum(changes, axis=1, dtype=np.float64) + self._counter_totals[:, None]
+        self._counter_totals = totals[:, -1]
+
+        is_last_at_its_time = np.roll(run_starts(readings[:, 0]), -1)
+        time = readings[is_last_at_its_time, 0]
+        values = list(totals[:, is_last_at_its_time])
+        self._builder.add_readings(self._counters, time, self._finder.rows_until(time), values)
+
+
+def _load_items(piece: Piece) -> Array:
+    return piece.spilled.load().reshape(-1, len(_Items._fields))
 
 
 def _load_readings(counter_types: list[int], piece: Piece) -> Array:
-    rows = piece.spilled.load().reshape(-1, 1 + len(piece.counter_types))
-    own = np.zeros((len(rows), 1 + len(counter_types)), np.int64)
-    own[:, 0] = rows[:, 0]
-    for column, kind in enumerate(counter_types, start=1):
-        if kind in piece.counter_types:
-            np.maximum(rows[:, 1 + piece.counter_types.index(kind)], 0, out=own[:, column])
-    return own
+    """Returns rows of a time and a value for each of `counter_types`. An absent or overflowed value becomes 0.
+
+    The piece has a column for each counter that any thread had read by then, so its columns are picked and reordered.
+    """
+    spilled = piece.spilled.load().reshape(-1, 1 + len(piece.counter_types))
+    readings = np.zeros((len(spilled), 1 + len(counter_types)), np.int64)
+    readings[:, 0] = spilled[:, 0]
+    for column, counter_type in enumerate(counter_types, start=1):
+        if counter_type in piece.counter_types:
+            spilled_column = 1 + piece.counter_types.index(counter_type)
+            np.maximum(spilled[:, spilled_column], 0, out=readings[:, column])
+    return readings
 
 
-def _fact_at(batch: Batch, kind: int, moments: Array) -> Array:
-    """The value that an event of this type has at each moment, or 0."""
-    time, key, value = batch
-    own = np.flatnonzero(key == kind)
-    found = pick(own, np.searchsorted(time[own], moments, "right") - 1)
-    return np.where((found >= 0) & (pick(time, found) == moments), pick(value, found), 0)
+def _distinct_combinations(*columns: Array) -> tuple[list[int], Array]:
+    """Returns an example row for each distinct combination of values, and for each row the index of its combination.
 
-
-def _distinct(*columns: Array) -> tuple[list[int], Array]:
-    """An example of each combination, and which each row is. By a 64-bit hash, which spares a sort of whole rows."""
-    mixed = np.zeros(len(columns[0]), np.int64)
+    Rows are compared by a 64-bit hash, which is much faster than sorting whole rows.
+    """
+    hashes = np.zeros(len(columns[0]), np.int64)
     for column in columns:
-        mixed = (mixed ^ (mixed >> 29) ^ column) * 0x2545F4914F6CDD1D
-    values = np.unique(mixed)
-    which, example = np.searchsorted(values, mixed), np.zeros(len(values), np.int64)
-    example[which] = np.arange(len(which))
-    return list(example.tolist()), which
+        hashes = (hashes ^ (hashes >> 29) ^ column) * 0x2545F4914F6CDD1D
+    distinct_hashes = np.unique(hashes)
+    combination_of_row = np.searchsorted(distinct_hashes, hashes)
+    examples = np.zeros(len(distinct_hashes), np.int64)
+    examples[combination_of_row] = np.arange(len(hashes))
+    return list(examples.tolist()), combination_of_row

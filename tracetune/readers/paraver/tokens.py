@@ -1,8 +1,11 @@
-"""Cuts a block of records into arrays.
+"""Parses a block of records into arrays of numbers. There are three kinds of record: states, events and messages.
 
-1:cpu:application:task:thread:begin:end:state
-2:cpu:application:task:thread:time:type:value[:type:value…]
-3:cpu:application:task:thread:logical:physical:cpu:application:task:thread:logical:physical:size:tag
+    1:cpu:application:task:thread:begin:end:state
+    2:cpu:application:task:thread:time:type:value[:type:value…]
+    3:cpu:application:task:thread:logical:physical:cpu:application:task:thread:logical:physical:size:tag
+
+A state becomes an *item*, and so does each event, with two exceptions: all the callers of a record become a single
+item, and all its counters become one *reading*.
 """
 
 import threading
@@ -12,151 +15,317 @@ import numpy as np
 
 from tracetune.basics.arrays import I64, U8, Array, OutGridI64, OutI64
 from tracetune.basics.kernels import helper, kernel
-from tracetune.readers.paraver.extrae import CALLER, CALLER_LEVELS, CALLER_LINE, FIRST_COUNTER
+from tracetune.readers.paraver.extrae import CALLER, CALLER_LEVELS, CALLER_LINE, COUNTERS_END, FIRST_COUNTER
+from tracetune.readers.paraver.header import Header
 from tracetune.readers.paraver.labels import Labels
-from tracetune.readers.paraver.system import Header
 
-# An item is (thread, time, key, value). The key is an event's type, or one of these.
+# The columns of an item. The key is an event's type, or one of the negative keys below.
 THREAD, TIME, KEY, VALUE = range(4)
 CALLERS = -1  # the value is a hash of all the record's callers
-FIRST_STATE = -2  # minus the state; the value is its end
-# The columns of a message; a reading is (thread, time, a value for each counter).
-SENDER, SENT, RECEIVER, POSTED, RECEIVED, SIZE, TAG = range(7)
-ABSENT = int(np.iinfo(np.int64).min)
+FIRST_STATE = -2  # the key of state s is FIRST_STATE - s, and the value is the time at which the state ends
 
-_POSITION, _LINES, _ITEMS, _READINGS, _MESSAGES, _OTHERS, _NEW_TYPE, _LATEST = range(8)
-_NO_COUNTER, _UNSEEN = -1, -2
+# A reading has the columns THREAD and TIME, and then a value for each counter.
+FIRST_COUNTER_COLUMN = 2
+ABSENT = int(np.iinfo(np.int64).min)  # the record does not have this counter
+OVERFLOWED = -1  # the value was negative, or too large for a signed integer
+
+# The columns of a message, and those of a line that is no record.
+_SENDER, _SEND_TIME, _RECEIVER, _POST_TIME, _RECEIVE_TIME, _SIZE, _TAG = range(7)
+_LINE_INDEX, _LINE_START, _LINE_STOP = range(3)
+
+# The kinds of record, and the positions of their fields.
+_STATE_RECORD, _EVENT_RECORD, _MESSAGE_RECORD = 1, 2, 3
+_KIND_FIELD = 0
+_APPLICATION_FIELD = 2  # the task and the thread follow it
+_TIME_FIELD = 5
+_STATE_END_FIELD = 6
+_STATE_FIELD = 7
+_FIRST_EVENT_FIELD = 6
+_RECEIVER_APPLICATION_FIELD = 8
+_POST_TIME_FIELD, _RECEIVE_TIME_FIELD, _SIZE_FIELD, _TAG_FIELD = range(11, 15)
+_STATE_FIELDS = 8  # no record has fewer
+_MESSAGE_FIELDS = 15
+
+# The kernel's status: how far it has come in the text, how many of each thing it has written, the event type at
+# which it stopped, and the latest time that it has seen.
+_POSITION, _LINES, _ITEMS, _READINGS, _MESSAGES, _OTHER_LINES, _NEW_TYPE, _LATEST_TIME = range(8)
+_STATUS_SIZE = 8
+
+# What an event type has in place of a counter's number.
+_NO_COUNTER = -1
+_UNSEEN = -2
+
 _MOST_FIELDS = 1 << 12
 _MOST_COUNTERS = 512
-_CAPACITY = 1 << 15
-_NEWLINE, _COLON, _MINUS, _ZERO = b"\n:-0"
+_ROWS_PER_CALL = 1 << 15
+_ITEMS_PER_CALL = 2 * _ROWS_PER_CALL + _MOST_FIELDS
+_COUNTERS_AT_FULL_ROWS = 16  # with more counters than this, there is room for fewer readings
+_NEWLINE, _SPACE, _COLON, _MINUS, _ZERO = b"\n :-0"
 
 
 @dataclass(frozen=True)
 class Tokens:
+    """The contents of some consecutive lines."""
+
     items: Array
     readings: Array
-    counter_types: list[int]  # of the readings' columns
+    counter_types: list[int]  # the event type of each column of values in the readings
     messages: Array
-    records: Array  # how many each thread has
-    other_lines: list[tuple[int, bytes]]  # by number within the block: those that are no sound record
-    callers: dict[int, bytes]  # a line for each hash
-    lines: int
-    latest: int
+    record_counts: Array  # for each thread
+    other_lines: list[tuple[int, bytes]]  # the lines that are no valid record, each with its index among these lines
+    caller_records: dict[int, bytes]  # an example record for each hash of callers
+    line_count: int
+    latest_time: int
 
 
 class Tokeniser:
-    """Learns the counters as it meets them. Several threads may share it."""
+    """Learns which event types are counters as it meets them. Several threads may use it at once."""
 
     def __init__(self, header: Header, labels: Labels) -> None:
         self._header = header
         self._labels = labels
-        self._columns: dict[int, int] = {}
+        self._counter_of_type: dict[int, int] = {}  # a counter's number, or _NO_COUNTER
+        self._counter_types: list[int] = []
         self._lock = threading.Lock()
 
-    def __call__(self, block: bytes) -> list[Tokens]:
-        """The block ends with a line break."""
-        text, pieces, position = np.frombuffer(block, np.uint8), [], 0
-        while position < len(text):
-            with self._lock:
-                types = np.array(sorted(self._columns), np.int64)
-                columns = np.array([self._columns[kind] for kind in types.tolist()], np.int64)
-            counter_types = types[columns >= 0][np.argsort(columns[columns >= 0])].tolist()
-            items, starts = (
-                np.empty((2 * _CAPACITY + _MOST_FIELDS, 4), np.int64),
-                np.empty(2 * _CAPACITY + _MOST_FIELDS, np.int64),
-            )
-            readings = np.empty((_CAPACITY * 16 // max(len(counter_types), 16), 2 + len(counter_types)), np.int64)
-            messages, others = np.empty((_CAPACITY, 7), np.int64), np.empty((_CAPACITY, 3), np.int64)
-            records, done = np.zeros(self._header.first_thread[-1], np.int64), np.zeros(8, np.int64)
-            done[_POSITION] = position
-            _tokenise(
-                text, self._header.first_task, self._header.first_thread, types, columns,
-                np.empty(_MOST_FIELDS, np.int64), done, items, starts, readings, messages, others, records,
-            )  # fmt: skip
-            position, items = int(done[_POSITION]), items[: done[_ITEMS]]
-            with_callers = np.flatnonzero(items[:, KEY] == CALLERS)
-            hashes, first = np.unique(items[with_callers, VALUE], return_index=True)
-            lines = [block[start : block.index(b"\n", start)] for start in starts[with_callers[first]].tolist()]
-            pieces.append(
-                Tokens(
-                    items=items,
-                    readings=readings[: done[_READINGS]],
-                    counter_types=counter_types,
-                    messages=messages[: done[_MESSAGES]].copy(),
-                    records=records,
-                    other_lines=[(line, block[start:stop]) for line, start, stop in others[: done[_OTHERS]].tolist()],
-                    callers=dict(zip(hashes.tolist(), lines, strict=True)),
-                    lines=int(done[_LINES]),
-                    latest=int(done[_LATEST]),
-                )
-            )
-            if done[_NEW_TYPE]:
-                self._learn(int(done[_NEW_TYPE]))
-        return pieces
+    def tokenise(self, block: bytes) -> list[Tokens]:
+        """Parses a block that ends with a line break.
 
-    def _learn(self, kind: int) -> None:
+        The result has several parts, because the kernel stops when its arrays are full or it meets a new counter.
+        """
+        parts = []
+        status = np.zeros(_STATUS_SIZE, np.int64)
+        while status[_POSITION] < len(block):
+            status[_POSITION + 1 :] = 0
+            parts.append(self._tokenise_part(block, status))
+            if status[_NEW_TYPE]:
+                self._learn_type(int(status[_NEW_TYPE]))
+        return parts
+
+    def _tokenise_part(self, block: bytes, status: Array) -> Tokens:
         with self._lock:
-            count = sum(column >= 0 for column in self._columns.values())
-            self._columns.setdefault(
-                kind, count if self._labels.is_counter(kind) and count < _MOST_COUNTERS else _NO_COUNTER
-            )
+            seen_types = np.array(sorted(self._counter_of_type), np.int64)
+            counter_of_type = np.array([self._counter_of_type[seen] for seen in seen_types.tolist()], np.int64)
+            counter_types = list(self._counter_types)
+        most_readings = _ROWS_PER_CALL * _COUNTERS_AT_FULL_ROWS // max(len(counter_types), _COUNTERS_AT_FULL_ROWS)
+
+        text = np.frombuffer(block, np.uint8)
+        fields = np.empty(_MOST_FIELDS, np.int64)
+        items = np.empty((_ITEMS_PER_CALL, VALUE + 1), np.int64)
+        record_starts = np.empty(_ITEMS_PER_CALL, np.int64)
+        readings = np.empty((most_readings, FIRST_COUNTER_COLUMN + len(counter_types)), np.int64)
+        messages = np.empty((_ROWS_PER_CALL, _TAG + 1), np.int64)
+        other_lines = np.empty((_ROWS_PER_CALL, _LINE_STOP + 1), np.int64)
+        record_counts = np.zeros(self._header.thread_count, np.int64)
+        _tokenise(
+            text, self._header.first_task, self._header.first_thread, seen_types, counter_of_type,
+            fields, status, items, record_starts, readings, messages, other_lines, record_counts,
+        )  # fmt: skip
+
+        items = items[: status[_ITEMS]]
+        other_lines = other_lines[: status[_OTHER_LINES]]
+        return Tokens(
+            items=items,
+            readings=readings[: status[_READINGS]],
+            counter_types=counter_types,
+            messages=messages[: status[_MESSAGES]].copy(),
+            record_counts=record_counts,
+            other_lines=[(index, block[start:stop]) for index, start, stop in other_lines.tolist()],
+            caller_records=_caller_records(block, items, record_starts),
+            line_count=int(status[_LINES]),
+            latest_time=int(status[_LATEST_TIME]),
+        )
+
+    def _learn_type(self, event_type: int) -> None:
+        with self._lock:
+            if event_type in self._counter_of_type:  # another thread has met it too
+                return
+            if self._labels.is_counter(event_type) and len(self._counter_types) < _MOST_COUNTERS:
+                self._counter_of_type[event_type] = len(self._counter_types)
+                self._counter_types.append(event_type)
+            else:
+                self._counter_of_type[event_type] = _NO_COUNTER
+
+
+def _caller_records(block: bytes, items: Array, record_starts: Array) -> dict[int, bytes]:
+    """Returns the text of the first record with each hash of callers, from which the callers are parsed later."""
+    caller_items = np.flatnonzero(items[:, KEY] == CALLERS)
+    hashes, first_uses = np.unique(items[caller_items, VALUE], return_index=True)
+    starts = record_starts[caller_items[first_uses]].tolist()
+    records = [block[start : block.index(b"\n", start)] for start in starts]
+    return dict(zip(hashes.tolist(), records, strict=True))
 
 
 @helper
-def _thread(first_task: Array, first_thread: Array, application: int, task: int, thread: int) -> int:
-    if not 0 < application < len(first_task) or not 0 < task <= first_task[application] - first_task[application - 1]:
-        return -1
-    task += first_task[application - 1]
-    return int(first_thread[task - 1] + thread - 1) if 0 < thread <= first_thread[task] - first_thread[task - 1] else -1
+def _split_line(text: Array, position: int, fields: Array) -> tuple[int, int]:
+    """Parses the numbers of the line at `position` into `fields`.
 
-
-@helper
-def _column(types: Array, columns: Array, kind: int) -> int:
-    if not FIRST_COUNTER <= kind < 50_000_000:
-        return _NO_COUNTER
-    for index in range(len(types)):
-        if types[index] == kind:
-            return int(columns[index])
-    return _UNSEEN
-
-
-@helper
-def _split(text: Array, position: int, fields: Array) -> tuple[int, int]:
-    """Reads one line's numbers. Returns where the next line begins, and their count: 0 if blank, -1 if unsound."""
-    count, sound = 0, True
+    Returns where the next line begins, and how many numbers there were: 0 for a blank line and -1 for a malformed one.
+    """
+    count = 0
+    is_valid = True
     while True:
-        value, sign = 0, 1
-        while text[position] <= 32 and text[position] != _NEWLINE:
+        while text[position] <= _SPACE and text[position] != _NEWLINE:
             position += 1
+        sign = 1
         if text[position] == _MINUS:
-            sign, position = -1, position + 1
+            sign = -1
+            position += 1
+
+        # This is the hottest loop. An unsigned index spares numba's check for a negative one, and one unsigned
+        # comparison tests both ends of the range of digits.
         start = position
+        value = 0
         digit = np.int64(text[np.uint64(position)]) - _ZERO
         while np.uint64(digit) <= np.uint64(9):
-            value, position = value * 10 + int(digit), position + 1
+            value = value * 10 + int(digit)
+            position += 1
             digit = np.int64(text[np.uint64(position)]) - _ZERO
         has_digits = position > start
-        while text[position] <= 32 and text[position] != _NEWLINE:
+
+        while text[position] <= _SPACE and text[position] != _NEWLINE:
             position += 1
         if has_digits and count < _MOST_FIELDS:
             fields[count] = sign * value
             count += 1
         elif has_digits or text[position] != _NEWLINE:  # only the last field may be empty
-            sound = False
-        if text[position] != _COLON or not sound:
+            is_valid = False
+        if text[position] != _COLON or not is_valid:
             break
         position += 1
+
     while text[position] != _NEWLINE:
-        sound, position = False, position + 1
-    return position + 1, count if sound else -1
+        is_valid = False
+        position += 1
+    if not is_valid:
+        count = -1
+    return position + 1, count
 
 
 @helper
-def _add_item(items: Array, done: Array, thread: int, time: int, key: int, value: int) -> None:
-    index = done[_ITEMS]
-    items[index, THREAD], items[index, TIME], items[index, KEY], items[index, VALUE] = thread, time, key, value
-    done[_ITEMS] = index + 1
+def _thread_at(fields: Array, application_field: int, first_task: Array, first_thread: Array) -> int:
+    """Returns the location that three fields name as application, task and thread, or -1 if the header has none."""
+    application = fields[application_field]
+    task = fields[application_field + 1]
+    thread = fields[application_field + 2]
+    if not 0 < application < len(first_task):
+        return -1
+    if not 0 < task <= first_task[application] - first_task[application - 1]:
+        return -1
+    task_index = first_task[application - 1] + task - 1
+    if not 0 < thread <= first_thread[task_index + 1] - first_thread[task_index]:
+        return -1
+    return int(first_thread[task_index] + thread - 1)
+
+
+@helper
+def _counter_of(seen_types: Array, counter_of_type: Array, event_type: int) -> int:
+    """Returns the counter's number, _NO_COUNTER, or _UNSEEN for a new type that may be a counter."""
+    if not FIRST_COUNTER <= event_type < COUNTERS_END:
+        return _NO_COUNTER
+    for index in range(len(seen_types)):
+        if seen_types[index] == event_type:
+            return int(counter_of_type[index])
+    return _UNSEEN
+
+
+@helper
+def _add_item(items: Array, status: Array, thread: int, time: int, key: int, value: int) -> None:
+    index = status[_ITEMS]
+    items[index, THREAD] = thread
+    items[index, TIME] = time
+    items[index, KEY] = key
+    items[index, VALUE] = value
+    status[_ITEMS] = index + 1
+
+
+@helper
+def _add_message(messages: Array, status: Array, fields: Array, sender: int, receiver: int) -> None:
+    index = status[_MESSAGES]
+    messages[index, _SENDER] = sender
+    messages[index, _SEND_TIME] = fields[_TIME_FIELD]
+    messages[index, _RECEIVER] = receiver
+    messages[index, _POST_TIME] = fields[_POST_TIME_FIELD]
+    messages[index, _RECEIVE_TIME] = fields[_RECEIVE_TIME_FIELD]
+    messages[index, _SIZE] = fields[_SIZE_FIELD]
+    messages[index, _TAG] = fields[_TAG_FIELD]
+    status[_MESSAGES] = index + 1
+
+
+@helper
+def _add_other_line(other_lines: Array, status: Array, start: int, stop: int) -> None:
+    index = status[_OTHER_LINES]
+    other_lines[index, _LINE_INDEX] = status[_LINES]
+    other_lines[index, _LINE_START] = start
+    other_lines[index, _LINE_STOP] = stop
+    status[_OTHER_LINES] = index + 1
+
+
+@helper
+def _add_events(
+    fields: Array,
+    field_count: int,
+    thread: int,
+    seen_types: Array,
+    counter_of_type: Array,
+    status: Array,
+    items: Array,
+    record_starts: Array,
+    readings: Array,
+) -> bool:
+    """Adds the events of one record. If it has an unseen type, this adds nothing, notes the type and returns False."""
+    time = fields[_TIME_FIELD]
+    items_before = status[_ITEMS]
+    callers_hash = 0
+    has_counters = False
+    reading = status[_READINGS]
+    for column in range(FIRST_COUNTER_COLUMN, readings.shape[1]):
+        readings[reading, column] = ABSENT
+
+    for field in range(_FIRST_EVENT_FIELD, field_count, 2):
+        event_type = fields[field]
+        value = fields[field + 1]
+        counter = _counter_of(seen_types, counter_of_type, event_type)
+        if counter == _UNSEEN:
+            status[_ITEMS] = items_before
+            status[_NEW_TYPE] = event_type
+            return False
+        if counter >= 0:
+            # A record may have the same counter twice, and its values then add up.
+            total = readings[reading, FIRST_COUNTER_COLUMN + counter]
+            if total == ABSENT:
+                total = 0
+            readings[reading, FIRST_COUNTER_COLUMN + counter] = total + max(value, OVERFLOWED)
+            has_counters = True
+        elif 0 < event_type - CALLER < CALLER_LEVELS or 0 < event_type - CALLER_LINE < CALLER_LEVELS:
+            callers_hash = ((callers_hash ^ event_type) * 0x1E3779B97F4A7C15 ^ value) * 0x2545F4914F6CDD1D
+            callers_hash ^= callers_hash >> 29
+        elif event_type >= 0:
+            _add_item(items, status, thread, time, event_type, value)
+
+    if callers_hash:
+        record_starts[status[_ITEMS]] = status[_POSITION]
+        _add_item(items, status, thread, time, CALLERS, callers_hash)
+    if has_counters:
+        readings[reading, THREAD] = thread
+        readings[reading, TIME] = time
+        status[_READINGS] += 1
+    return True
+
+
+@helper
+def _is_valid_state(fields: Array, field_count: int) -> bool:
+    if field_count != _STATE_FIELDS:
+        return False
+    return bool(fields[_STATE_FIELD] >= 0 and fields[_STATE_END_FIELD] >= fields[_TIME_FIELD])
+
+
+@helper
+def _receiver_of(fields: Array, field_count: int, first_task: Array, first_thread: Array) -> int:
+    """Returns the location that receives a message, or -1 if the record is no valid message."""
+    if field_count < _MESSAGE_FIELDS or min(fields[_POST_TIME_FIELD], fields[_RECEIVE_TIME_FIELD]) < 0:
+        return -1
+    return _thread_at(fields, _RECEIVER_APPLICATION_FIELD, first_task, first_thread)
 
 
 @kernel
@@ -164,70 +333,56 @@ def _tokenise(
     text: U8,
     first_task: I64,
     first_thread: I64,
-    types: I64,
-    columns: I64,
+    seen_types: I64,
+    counter_of_type: I64,
     fields: OutI64,
-    done: OutI64,
+    status: OutI64,
     items: OutGridI64,
-    starts: OutI64,
+    record_starts: OutI64,
     readings: OutGridI64,
     messages: OutGridI64,
-    others: OutGridI64,
-    records: OutI64,
+    other_lines: OutGridI64,
+    record_counts: OutI64,
 ) -> None:
-    """Stops before a line for which there may be no room, or that has a type which may be a new counter."""
+    """Parses lines from `status[_POSITION]` on.
+
+    It stops before a line for which there may be no room, and before one with a type that may be a new counter.
+    For each item of callers, `record_starts` gets the position of its record in the text.
+    """
     while (
-        done[_POSITION] < len(text)
-        and done[_ITEMS] + _MOST_FIELDS < len(items)
-        and done[_READINGS] < len(readings)
-        and max(done[_MESSAGES], done[_OTHERS]) < len(messages)
+        status[_POSITION] < len(text)
+        and status[_ITEMS] + _MOST_FIELDS < len(items)
+        and status[_READINGS] < len(readings)
+        and max(status[_MESSAGES], status[_OTHER_LINES]) < len(messages)
     ):
-        start = done[_POSITION]
-        stop, count = _split(text, start, fields)
-        kind, time = fields[0], fields[5]
-        thread = _thread(first_task, first_thread, fields[2], fields[3], fields[4]) if count >= 8 and time >= 0 else -1
-        peer = _thread(first_task, first_thread, fields[8], fields[9], fields[10]) if count >= 15 else -1
-        if thread >= 0 and kind == 1 and count == 8 and fields[7] >= 0 and fields[6] >= time:
-            _add_item(items, done, thread, time, FIRST_STATE - fields[7], fields[6])
-            time = fields[6]
-        elif thread >= 0 and kind == 2 and count % 2 == 0:
-            items_before, callers, reading, has_counters = done[_ITEMS], 0, done[_READINGS], False
-            for column in range(2, readings.shape[1]):
-                readings[reading, column] = ABSENT
-            for field in range(6, count, 2):
-                key, value = fields[field], fields[field + 1]
-                column = _column(types, columns, key)
-                if column == _UNSEEN:
-                    done[_ITEMS], done[_NEW_TYPE] = items_before, key
-                    return
-                if column >= 0:
-                    before = readings[reading, 2 + column]
-                    readings[reading, 2 + column] = (0 if before == ABSENT else before) + max(value, -1)
-                    has_counters = True
-                elif 0 < key - CALLER < CALLER_LEVELS or 0 < key - CALLER_LINE < CALLER_LEVELS:
-                    callers = ((callers ^ key) * 0x1E3779B97F4A7C15 ^ value) * 0x2545F4914F6CDD1D
-                    callers ^= callers >> 29
-                elif key >= 0:
-                    _add_item(items, done, thread, time, key, value)
-            if callers:
-                starts[done[_ITEMS]] = start
-                _add_item(items, done, thread, time, CALLERS, callers)
-            if has_counters:
-                readings[reading, THREAD], readings[reading, TIME] = thread, time
-                done[_READINGS] += 1
-        elif thread >= 0 and kind == 3 and peer >= 0 and min(fields[11], fields[12]) >= 0:
-            message = done[_MESSAGES]
-            messages[message, SENDER], messages[message, SENT], messages[message, RECEIVER] = thread, time, peer
-            for column in range(POSTED, TAG + 1):
-                messages[message, column] = fields[8 + column]
-            done[_MESSAGES] += 1
+        start = status[_POSITION]
+        stop, field_count = _split_line(text, start, fields)
+        kind = fields[_KIND_FIELD]
+        time = fields[_TIME_FIELD]
+        thread = -1
+        if field_count >= _STATE_FIELDS and time >= 0:
+            thread = _thread_at(fields, _APPLICATION_FIELD, first_task, first_thread)
+        receiver = _receiver_of(fields, field_count, first_task, first_thread) if kind == _MESSAGE_RECORD else -1
+
+        is_record = True
+        if thread >= 0 and kind == _STATE_RECORD and _is_valid_state(fields, field_count):
+            _add_item(items, status, thread, time, FIRST_STATE - fields[_STATE_FIELD], fields[_STATE_END_FIELD])
+            time = fields[_STATE_END_FIELD]
+        elif thread >= 0 and kind == _EVENT_RECORD and field_count % 2 == 0:
+            was_added = _add_events(
+                fields, field_count, thread, seen_types, counter_of_type, status, items, record_starts, readings
+            )
+            if not was_added:
+                return
+        elif thread >= 0 and receiver >= 0:
+            _add_message(messages, status, fields, thread, receiver)
         else:
-            thread = -1
-            if count != 0:
-                others[done[_OTHERS], 0], others[done[_OTHERS], 1], others[done[_OTHERS], 2] = done[_LINES], start, stop
-                done[_OTHERS] += 1
-        if thread >= 0:
-            records[thread] += 1
-            done[_LATEST] = max(done[_LATEST], time)
-        done[_POSITION] = stop
-        done[_LINES] += 1
+            is_record = False
+
+        if is_record:
+            record_counts[thread] += 1
+            status[_LATEST_TIME] = max(status[_LATEST_TIME], time)
+        elif field_count != 0:
+            _add_other_line(other_lines, status, start, stop)
+        status[_POSITION] = stop
+        status[_LINES] += 1

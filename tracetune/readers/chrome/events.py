@@ -1,0 +1,287 @@
+"""Sorts the events of one JSON file into tracks, with a handler for each phase. Times become nanoseconds."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
+from decimal import Decimal
+from typing import Any
+
+from tracetune.readers.chrome.categories import ACTIVITIES, COUNTER_MODES, DEVICE_CATEGORIES, PROFILER_CATEGORY
+from tracetune.readers.chrome.flows import FINISH, FLOW_PHASES, MIDDLE, START, FlowStep, messages_of
+from tracetune.readers.common.classify import activity_of
+from tracetune.readers.common.spans import ANY_REGION
+from tracetune.readers.common.tracks import Flow, Process, Track, display_name, natural_key
+from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.codes import CounterMode, LocationKind
+
+Event = dict[str, Any]
+_AsyncEdge = tuple[int, bool, int, Track]  # (time, is begin, region, track)
+
+_LARGEST_NUMBER = 2**62  # leaves room to add two of them in 64 bits
+_NANOSECONDS_PER_MICROSECOND = 1000
+_CLANG_TOTAL_ARGUMENT = "avg ms"  # Clang writes its totals as spans on threads of their own, with this argument
+
+# What may be wrong with an event. Each completes the sentence "The file has 3 events …".
+_UNREAD_PHASE = "of kinds that are not read, such as samples and object snapshots"
+_MALFORMED = "without a sound phase, time or duration, which were left out"
+_NEVER_BEGUN = "that end an asynchronous span which never began"
+_NEVER_ENDED = "that begin an asynchronous span which never ends; it was closed"
+
+
+class FileEvents:
+    """Takes a file's events through `add`. After `finish`, the results are in `processes`, `flows` and `faults`."""
+
+    def __init__(self, definitions: Definitions, file_properties: dict[str, Any]) -> None:
+        self.processes: dict[str, Process] = {}  # by pid
+        self.flows: list[Flow] = []
+        self.faults: Counter[str] = Counter()
+        self._definitions = definitions
+        self._file_properties = file_properties
+        self._metadata: dict[tuple[str, str, str], Any] = {}  # by name, pid and tid; a process's has an empty tid
+        self._regions: dict[tuple[str, str], int] = {}  # by name and category
+        self._async_edges: dict[Hashable, list[_AsyncEdge]] = defaultdict(list)
+        self._flow_steps: dict[Hashable, list[FlowStep]] = defaultdict(list)
+        self._handlers: dict[str, Callable[[Event], None]] = {
+            "X": self._add_span,
+            "M": self._add_metadata,
+            "C": self._add_counters,
+            **dict.fromkeys(("B", "E"), self._add_edge),
+            **dict.fromkeys(("b", "e", "S", "F"), self._add_async_edge),
+            **dict.fromkeys(("i", "I", "n", "R", "T", "p"), self._add_instant),
+            **dict.fromkeys(FLOW_PHASES, self._add_flow_step),
+        }
+
+    def add(self, event: Any) -> None:
+        """Adds one event. It may be any JSON value; whatever a handler fails on is counted as malformed."""
+        try:
+            if handler := self._handlers.get(event["ph"]):
+                handler(event)
+            else:
+                self.faults[_UNREAD_PHASE] += 1
+        except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError):
+            # Some writers end their list with an empty object, which is no fault.
+            self.faults[_MALFORMED] += 0 if event == {} else 1
+
+    def finish(self, *, prefix_with_rank: bool) -> None:
+        """Pairs the events that belong together, and gives the processes and tracks their names and order."""
+        self._pair_async_edges()
+        for steps in self._flow_steps.values():
+            self.flows += messages_of(steps)
+
+        distributed_info = self._file_properties.get("distributedInfo")
+        rank = distributed_info.get("rank") if isinstance(distributed_info, dict) else None
+        for pid, process in self.processes.items():
+            process.name = self._process_name(pid, default=process.name)
+            if prefix_with_rank:
+                process.name = f"Rank {rank}: {process.name}"
+            process.sort_key = (natural_key(rank), self._sort_index("process_sort_index", pid), natural_key(pid))
+            for tid, track in process.tracks.items():
+                self._finish_track(track, pid, str(tid))
+
+    # The handlers of the phases.
+
+    def _add_span(self, event: Event) -> None:
+        start = self._time(event)
+        end = self._time(event, event.get("dur", 0))
+        track = self._thread_track(event)
+        track.spans.extend((start, end, self._region(event, track)))
+        if "bind_id" in event:
+            self._add_bound_flow_step(event, track, start)
+
+    def _add_edge(self, event: Event) -> None:
+        time = self._time(event)
+        track = self._thread_track(event)
+        is_begin = event["ph"] == "B"
+        region = self._region(event, track) if is_begin else ANY_REGION
+        track.edges.extend((time, is_begin, region))
+        if "bind_id" in event:
+            self._add_bound_flow_step(event, track, time)
+
+    def _add_instant(self, event: Event) -> None:
+        time = self._time(event)
+        track = self._thread_track(event)
+        label = self._definitions.label(str(event.get("name", "")))
+        track.marks.extend((time, label))
+
+    def _add_counters(self, event: Event) -> None:
+        """Adds a reading for each of the event's arguments."""
+        time = self._time(event)
+        values = dict(event["args"])
+        name = str(event.get("name", "counter"))
+        mode = COUNTER_MODES.get(str(event.get("cat")))
+        if mode is None:
+            # As the format defines them, counters are levels that belong to a process.
+            mode = CounterMode.LEVEL_UNTIL_NEXT
+            track = self._process_track(event, "Counters", LocationKind.METRIC)
+            if "id" in event:
+                name += f"[{event['id']}]"
+        else:
+            # tracetune's export gives the mode as the category, and keeps each counter on its thread.
+            track = self._thread_track(event)
+
+        for argument, value in values.items():
+            number = float(value)
+            if not math.isfinite(number):
+                continue
+            is_main_value = argument in ("value", name) or len(values) == 1
+            counter = self._definitions.counter(name if is_main_value else f"{name}.{argument}", mode)
+            readings = track.readings[counter]
+            readings.times.append(time)
+            readings.values.append(number)
+
+    def _add_metadata(self, event: Event) -> None:
+        """Keeps the first argument of an event such as `thread_name`, whatever that argument is called."""
+        name = event["name"]
+        values = list(event.get("args", {}).values())
+        if not values:
+            return
+        pid = str(event.get("pid", 0))
+        tid = str(event.get("tid", 0)) if name.startswith("thread") else ""
+        self._metadata[name, pid, tid] = values[0]
+
+    def _add_async_edge(self, event: Event) -> None:
+        time = self._time(event)
+        category = str(event.get("cat", ""))
+        track = self._process_track(event, f"{category} (async)".strip(), LocationKind.LANE)
+        is_begin = event["ph"] in ("b", "S")
+        key = (category, str(event.get("scope")), _id_of(event), str(event.get("name")))
+        self._async_edges[key].append((time, is_begin, self._region(event, track), track))
+
+    def _add_flow_step(self, event: Event) -> None:
+        time = self._time(event)
+        arguments = event.get("args") or {}
+        size = _integer_or_zero(arguments.get("bytes"))
+        tag = _integer_or_zero(arguments.get("tag"))
+        track = self._thread_track(event)
+        # A message, which has a size, ends in its enclosing call ("bp": "e"). Other flows point at a call's start.
+        is_into_next = event.get("bp") != "e" or "bytes" not in arguments
+        key = (str(event.get("cat")), _id_of(event))
+        self._flow_steps[key].append((time, FLOW_PHASES[event["ph"]], track, is_into_next, size, tag))
+
+    def _add_bound_flow_step(self, event: Event, track: Track, time: int) -> None:
+        """A call with a `bind_id` is itself a step of a flow, if it has `flow_in`, `flow_out` or both."""
+        if event.get("flow_in"):
+            phase = MIDDLE if event.get("flow_out") else FINISH
+        elif event.get("flow_out"):
+            phase = START
+        else:
+            return
+        is_into_next = True
+        size = tag = 0
+        self._flow_steps["", str(event["bind_id"])].append((time, phase, track, is_into_next, size, tag))
+
+    # What the handlers share.
+
+    def _time(self, event: Event, duration: Any = 0) -> int:
+        """Returns the event's time plus a duration, in nanoseconds. Either may be an integer, a Decimal or a string."""
+        start = event["ts"]
+        if not (type(start) is int and type(duration) is int):
+            start = Decimal(start)
+            duration = Decimal(duration)
+        base_time = int(self._file_properties.get("baseTimeNanoseconds", 0))
+        nanoseconds: int = base_time + round((start + duration) * _NANOSECONDS_PER_MICROSECOND)
+        if duration < 0 or abs(nanoseconds) > _LARGEST_NUMBER:
+            raise ValueError
+        return nanoseconds
+
+    def _thread_track(self, event: Event) -> Track:
+        """Returns the track of the event's thread, and counts the event there."""
+        pid = str(event.get("pid", 0))
+        tid = str(event.get("tid", 0))
+        process = self.processes.get(pid) or self._new_process(pid)
+        track = process.tracks.get(tid)
+        if track is None:
+            track = process.tracks[tid] = Track(display_name("Thread", tid))
+        track.records += 1
+        return track
+
+    def _process_track(self, event: Event, name: str, kind: LocationKind) -> Track:
+        """Returns a track that the threads of the event's process share, and counts the event there."""
+        pid = str(event.get("pid", 0))
+        process = self.processes.get(pid) or self._new_process(pid)
+        track = process.tracks.get((name, kind))
+        if track is None:
+            track = process.tracks[name, kind] = Track(name, kind=kind)
+        track.records += 1
+        return track
+
+    def _new_process(self, pid: str) -> Process:
+        self.processes[pid] = Process(display_name("Process", pid))
+        return self.processes[pid]
+
+    def _region(self, event: Event, track: Track) -> int:
+        """Returns the event's region. If the event shows that its track is no thread, the track's kind is changed."""
+        name = str(event.get("name") or "").strip() or "(unnamed)"
+        category = str(event.get("cat", ""))
+        if category in DEVICE_CATEGORIES:
+            track.kind = LocationKind.ACCELERATOR
+        elif category == PROFILER_CATEGORY or (name.startswith("Total ") and _has_clang_total(event)):
+            track.kind = LocationKind.LANE
+        key = (name, category)
+        if key not in self._regions:
+            activity = ACTIVITIES.get(category, activity_of(name))
+            self._regions[key] = self._definitions.region(name, activity)
+        return self._regions[key]
+
+    # The steps of `finish`.
+
+    def _pair_async_edges(self) -> None:
+        """Turns asynchronous begins and ends into spans. Those with the same id and name nest.
+
+        Clang writes each begin together with its end, and inner pairs first, so the edges are sorted by time.
+        """
+        all_times = (time for edges in self._async_edges.values() for time, _, _, _ in edges)
+        last_time = max(all_times, default=0)
+        for edges in self._async_edges.values():
+            open_spans = []
+            for time, is_begin, region, track in sorted(edges, key=lambda edge: edge[0]):
+                if is_begin:
+                    open_spans.append((time, region, track))
+                elif open_spans:
+                    start, begin_region, begin_track = open_spans.pop()
+                    begin_track.spans.extend((start, time, begin_region))
+                else:
+                    self.faults[_NEVER_BEGUN] += 1
+            for start, region, track in open_spans:
+                track.spans.extend((start, last_time, region))
+            self.faults[_NEVER_ENDED] += len(open_spans)
+
+    def _process_name(self, pid: str, default: str) -> str:
+        name = self._metadata_text("process_name", pid) or default
+        label = self._metadata.get(("process_labels", pid, ""))
+        if label and label != "CPU":
+            return f"{name} ({label})"
+        return name
+
+    def _finish_track(self, track: Track, pid: str, tid: str) -> None:
+        track.name = self._metadata_text("thread_name", pid, tid) or track.name
+        is_master = tid == pid
+        track.sort_key = (not is_master, self._sort_index("thread_sort_index", pid, tid), natural_key(tid))
+        has_calls = bool(track.spans or track.edges)
+        if not has_calls:
+            track.kind = LocationKind.METRIC if track.readings else LocationKind.LANE
+
+    def _metadata_text(self, name: str, pid: str, tid: str = "") -> str:
+        return str(self._metadata.get((name, pid, tid), "")).strip()
+
+    def _sort_index(self, name: str, pid: str, tid: str = "") -> int:
+        index = self._metadata.get((name, pid, tid))
+        return index if isinstance(index, int) else 0
+
+
+def _has_clang_total(event: Event) -> bool:
+    return _CLANG_TOTAL_ARGUMENT in event.get("args", ())
+
+
+def _integer_or_zero(value: Any) -> int:
+    if type(value) is int and abs(value) < _LARGEST_NUMBER:
+        return value
+    return 0
+
+
+def _id_of(event: Event) -> str:
+    """Returns the id that ties an asynchronous or flow event to its partners. A local id holds within its process."""
+    scoped_id = event.get("id2") or {}
+    if "local" in scoped_id:
+        return f"{event.get('pid')}/{scoped_id['local']}"
+    return str(scoped_id.get("global", event.get("id")))
