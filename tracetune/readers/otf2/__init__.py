@@ -1,1 +1,1 @@
-"""OTF2 archives, read through libotf2."""
+"""Reads OTF2 archives through libotf2. `archive.py` recognises one, and `reader.py` reads it."""

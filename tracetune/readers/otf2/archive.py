@@ -1,79 +1,103 @@
-"""Finds the members of an OTF2 archive: NAME.otf2 (the anchor), NAME.def and the folder NAME."""
+"""Recognises an OTF2 archive and finds its parts.
+
+NAME.otf2   the anchor file
+NAME.def    the global definitions
+NAME/       for each location, its events (ID.evt) and its local definitions (ID.def)
+"""
 
 import contextlib
 from pathlib import Path
 
 from tracetune.readers.common.source import Source, Unreadable, head_of
 
-_CHUNK_HEADS = (b"\x03\x42", b"\x03\x23")  # little and big endian
-_USUAL_NAMES = ("traces", "eztrace_log")
+_CHUNK_SIGNATURES = (b"\x03\x42", b"\x03\x23")  # every file of an archive begins with one: little or big endian
+_ANCHOR_SIGNATURES = tuple(signature + b"OTF2\0" for signature in _CHUNK_SIGNATURES)
+_DEFAULT_NAMES = ("traces", "eztrace_log")  # all runs of Score-P and EZTrace have these, so the folder's name is used
 
 
 def locate_archive(path: Path) -> Source | None:
-    anchor = _anchor_in(path) if path.is_dir() else path
+    """The path may be the anchor file, the folder that holds it, or the folder of event files."""
+    anchor = _anchor_of_folder(path) if path.is_dir() else path
     if anchor is None:
         return None
-    head = head_of(anchor)
-    if not _is_anchor(head):
-        if head.startswith(_CHUNK_HEADS) and path.suffix in (".def", ".evt", ".otf2"):
+    if not _is_anchor(anchor):
+        if path.suffix in (".def", ".evt", ".otf2") and head_of(anchor).startswith(_CHUNK_SIGNATURES):
             raise Unreadable("this is part of an OTF2 archive, but not a sound anchor file; open the archive's folder")
         return None
-    definitions, folder = members_of(anchor)
-    files = [definitions, *(sorted(file for file in folder.iterdir() if file.exists()) if folder.is_dir() else [])]
-    named_by_folder = path.is_dir() or folder.name in _USUAL_NAMES
-    return Source(anchor, anchor.parent.name if named_by_folder else anchor.stem, tuple(files))
+
+    definitions, event_folder = parts_of(anchor)
+    files = [definitions]
+    if event_folder.is_dir():
+        files += sorted(file for file in event_folder.iterdir() if file.exists())  # a link may lead nowhere
+    is_named_by_folder = path.is_dir() or event_folder.name in _DEFAULT_NAMES
+    name = anchor.parent.name if is_named_by_folder else anchor.stem
+    return Source(anchor, name, tuple(files))
 
 
-def members_of(anchor: Path) -> tuple[Path, Path]:
-    """The global definitions and the folder of event files. A renamed anchor takes the only ones beside it."""
-    own = anchor.with_suffix(".def")
-    if own.is_file() and own != anchor:
-        return own, own.with_suffix("")
-    unclaimed = [
+def parts_of(anchor: Path) -> tuple[Path, Path]:
+    """Returns the file of global definitions, and the folder of event files."""
+    definitions = anchor.with_suffix(".def")
+    if not definitions.is_file() or definitions == anchor:
+        definitions = _definitions_of_renamed(anchor)
+    return definitions, definitions.with_suffix("")
+
+
+def _definitions_of_renamed(anchor: Path) -> Path:
+    """An anchor that was renamed takes the only definitions beside it that belong to no other archive."""
+    candidates = [
         file
         for file in sorted(anchor.parent.glob("*.def"))
         if file != anchor and file.with_suffix("").is_dir() and _may_belong_to(file, anchor)
     ]
-    if len(unclaimed) == 1:
-        return unclaimed[0], unclaimed[0].with_suffix("")
-    if unclaimed:
-        names = ", ".join(file.name for file in unclaimed)
+    if not candidates:
+        expected = anchor.with_suffix(".def")
+        raise Unreadable(f"the OTF2 archive's definitions ({expected.name}) are missing; copy the whole folder")
+    if len(candidates) > 1:
+        names = ", ".join(file.name for file in candidates)
         raise Unreadable(f"cannot tell which definitions belong to this OTF2 anchor file: {names}")
-    raise Unreadable(f"the OTF2 archive's definitions ({own.name}) are missing; copy the whole folder")
+    return candidates[0]
 
 
 def _may_belong_to(definitions: Path, anchor: Path) -> bool:
-    its_anchor = definitions.with_suffix(".otf2")
-    return not its_anchor.exists() or head_of(its_anchor) == head_of(anchor)
+    """They may if they have no anchor of their own name, or if the given anchor is a copy of that one."""
+    namesake = definitions.with_suffix(".otf2")
+    return not namesake.exists() or head_of(namesake) == head_of(anchor)
 
 
-def _is_anchor(head: bytes) -> bool:
-    return head.startswith(_CHUNK_HEADS) and head[2:7] == b"OTF2\0"
+def _is_anchor(file: Path) -> bool:
+    return head_of(file).startswith(_ANCHOR_SIGNATURES)
 
 
-def _anchors_in(folder: Path) -> list[Path]:
-    files = sorted(folder.iterdir())
-    anchors = []
-    for file in [file for file in files if file.suffix == ".otf2"] or files:
-        with contextlib.suppress(PermissionError):
-            if file.suffix == ".otf2" or _is_anchor(head_of(file)):
-                anchors.append(file)
-    return anchors
-
-
-def _anchor_in(folder: Path) -> Path | None:
-    anchors = [anchor for anchor in _anchors_in(folder) if anchor.is_file()]
+def _anchor_of_folder(folder: Path) -> Path | None:
+    anchors = _anchors_in(folder)
     if len(anchors) > 1:
-        raise Unreadable(f"this folder holds several traces; name one of {', '.join(each.name for each in anchors)}")
-    if anchors and not _is_anchor(head_of(anchors[0])):
-        raise Unreadable(f"the OTF2 anchor file {anchors[0].name} is damaged")
+        names = ", ".join(anchor.name for anchor in anchors)
+        raise Unreadable(f"this folder holds several traces; name one of {names}")
     if anchors:
+        if not _is_anchor(anchors[0]):
+            raise Unreadable(f"the OTF2 anchor file {anchors[0].name} is damaged")
         return anchors[0]
-    beside = folder.with_name(f"{folder.name}.otf2") if folder.name else folder
-    if beside.is_file():
-        return beside
+
+    if folder.name:  # the root folder has none
+        anchor_beside = folder.with_name(f"{folder.name}.otf2")
+        if anchor_beside.is_file():
+            return anchor_beside
     if any(folder.glob("*.evt")) or any(folder.glob("*/*.evt")):
         raise Unreadable(
             "there are OTF2 event files, but no anchor file (*.otf2), which is written last: was the run killed?"
         )
     return None
+
+
+def _anchors_in(folder: Path) -> list[Path]:
+    """Returns the files named *.otf2, even if they are damaged. If nothing has that ending, the content decides."""
+    entries = sorted(folder.iterdir())
+    named_as_anchors = [entry for entry in entries if entry.suffix == ".otf2"]
+    if named_as_anchors:
+        return [entry for entry in named_as_anchors if entry.is_file()]
+    anchors = []
+    for entry in entries:
+        with contextlib.suppress(PermissionError):
+            if _is_anchor(entry):
+                anchors.append(entry)
+    return anchors

@@ -1,65 +1,98 @@
-"""An archive's definitions in our terms, with the maps that its events need."""
+"""Translates an archive's global definitions into ours, and keeps the maps from OTF2's ids that the events need."""
 
 import _otf2
 
 from tracetune.readers.common.classify import activity_of
 from tracetune.readers.common.source import Unreadable
 from tracetune.readers.otf2.communicators import Communicators
+from tracetune.readers.otf2.definition_records import (
+    CallingContext,
+    ClockProperties,
+    IoHandle,
+    IoRegularFile,
+    Paradigm,
+    Parameter,
+    Region,
+    String,
+)
+from tracetune.readers.otf2.event_records import KIND
 from tracetune.readers.otf2.global_definitions import GlobalDefinitions
 from tracetune.readers.otf2.ids import IdMap
 from tracetune.readers.otf2.metrics import define_metrics
-from tracetune.readers.otf2.records import KIND
-from tracetune.readers.otf2.system import define_system, parents_first
+from tracetune.readers.otf2.system import define_system
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import Activity, BuiltIn
 
 PARADIGMS = {code: name.lower() for code, name in _otf2.Paradigm._names.items()}
 ROLES = {code: name.lower() for code, name in _otf2.RegionRole._names.items()}
+
 _LONGEST_LABEL = 200
+_EMPTY_STACK = 0  # our context for it
+_EZTRACE_WARNING = (
+    "EZTrace does not align the clocks of processes or record MPI_Init: message arrows and "
+    "efficiencies are approximate, and there is no mpi window"
+)
 
 
 class Catalogue:
-    def __init__(self, source: GlobalDefinitions, producer: str) -> None:
-        clocks = source.all["ClockProperties"]
-        if not clocks or not 0 < clocks[-1].resolution < 2**63:
-            raise Unreadable("the OTF2 archive's definitions are damaged or incomplete: they give no clock rate")
-        self.clock = clocks[-1]
-        self._source = source
-        self._declared_paradigms = {each.id: source.text(each.name).lower() for each in source.all["Paradigm"]}
-        is_eztrace = any(source.text(region.name) == "EZTrace finalize" for region in source.all["Region"])
-        self.definitions = definitions = Definitions("OTF2", producer or "EZTrace" * is_eztrace, self.clock.resolution)
+    """Nothing in it changes once it is made, so the threads that read events can share it."""
+
+    def __init__(self, records: GlobalDefinitions, producer: str) -> None:
+        self._records = records
+        self._declared_paradigms = {record.id: records.text(record.name).lower() for record in records.all(Paradigm)}
+        self.clock = _clock_of(records)
+
+        # EZTrace leaves the producer empty, but it always defines this region.
+        is_eztrace = any(records.text(region.name) == "EZTrace finalize" for region in records.all(Region))
+        if is_eztrace and not producer:
+            producer = "EZTrace"
+        self.definitions = Definitions("OTF2", producer, self.clock.ticks_per_second)
         if is_eztrace:
-            definitions.warnings.append(
-                "EZTrace does not align the clocks of processes or record MPI_Init: message arrows and "
-                "efficiencies are approximate, and there is no mpi window"
-            )
-        self.locations = define_system(source, definitions)
+            self.definitions.warnings.append(_EZTRACE_WARNING)
+
+        self.locations = define_system(records, self.definitions)
         if not self.locations:
             raise Unreadable("the OTF2 archive's definitions name no locations")
         location_ids = IdMap({record.id: index for index, record in enumerate(self.locations)})
-        self.communicators = Communicators(source, definitions, location_ids, self._paradigm)
-        self.metrics = define_metrics(source, definitions)
+        self.communicators = Communicators(records, self.definitions, location_ids, self._paradigm_name)
+        self.metrics = define_metrics(records, self.definitions)
         regions = self._define_regions(is_eztrace)
-        self.regions = IdMap(regions, BuiltIn.UNDEFINED)
+        self.regions = IdMap(regions, unknown=BuiltIn.UNDEFINED)
         self.contexts = self._define_contexts(regions)
-        self._define_labels()
 
-    def _paradigm(self, code: int) -> str:
-        """Development versions of Score-P numbered paradigms differently, but name them."""
+        # Every label that an event could need is defined now, since reading events must not change the definitions.
+        no_name = self.definitions.label("")
+        self.record_labels = [self.definitions.label(name) for name in KIND]
+        self.paradigm_labels = self._define_labels({code: self._paradigm_name(code) for code in PARADIGMS}, no_name)
+        self.parameter_labels = self._define_labels(_parameter_names(records), no_name)
+        self.string_labels = self._define_labels(_parameter_values(records), unknown=-1)
+        self.file_labels = self._define_labels(_file_names(records), no_name)
+
+    @property
+    def is_from_score_p(self) -> bool:
+        """Score-P declares true event counts and a true length of the run. EZTrace, APEX and CASITA do not."""
+        return self.definitions.producer.startswith("Score-P")
+
+    def _paradigm_name(self, code: int) -> str:
+        """Development versions of Score-P gave OMPT the code of another paradigm, but they declare its name."""
         declared = self._declared_paradigms.get(code, "")
-        return declared if declared == "ompt" else PARADIGMS.get(code, declared)
+        if declared == "ompt":
+            return declared
+        return PARADIGMS.get(code, declared)
 
     def _define_regions(self, is_eztrace: bool) -> dict[int, int]:
+        text = self._records.text
         regions = {}
-        for record in self._source.all["Region"]:
-            name = self._source.text(record.name) or self._source.text(record.canonical, f"region {record.id}")
-            paradigm, role = self._paradigm(record.paradigm), ROLES.get(record.role, "unknown")
-            # EZTrace wraps each thread's whole life in "Working", idle or not.
+        for record in self._records.all(Region):
+            name = text(record.name) or text(record.canonical_name, f"region {record.id}")
+            paradigm = self._paradigm_name(record.paradigm)
+            role = ROLES.get(record.role, "unknown")
+            # EZTrace wraps each thread's whole life in "Working", whether it is idle or not.
             spans_thread = is_eztrace and name == "Working"
             regions[record.id] = self.definitions.region(
                 name,
                 Activity.AS_OUTSIDE if spans_thread else activity_of(name, paradigm, role),
-                file=self._source.text(record.file),
+                file=text(record.file),
                 lines=(record.first_line, record.last_line),
                 paradigm=paradigm,
                 role=role,
@@ -68,23 +101,35 @@ class Catalogue:
 
     def _define_contexts(self, regions: dict[int, int]) -> IdMap:
         contexts: dict[int, int] = {}
-        for record in parents_first(self._source.by_id("CallingContext")):
+        for record in self._records.parents_first(CallingContext):
+            parent = contexts.get(record.parent, _EMPTY_STACK)
             region = regions.get(record.region, BuiltIn.UNDEFINED)
-            contexts[record.id] = self.definitions.context(contexts.get(record.parent, 0), region)
-        return IdMap(contexts, unknown=self.definitions.context(0, BuiltIn.UNDEFINED))
+            contexts[record.id] = self.definitions.context(parent, region)
+        return IdMap(contexts, unknown=self.definitions.context(_EMPTY_STACK, BuiltIn.UNDEFINED))
 
-    def _define_labels(self) -> None:
-        """Labels are made beforehand, because the groups that read events must not change the definitions."""
-        source, label = self._source, self.definitions.label
-        nameless = label("")
-        self.record_labels = [label(name) for name in KIND]
-        self.paradigm_labels = IdMap({code: label(self._paradigm(code)) for code in PARADIGMS}, nameless)
-        parameters = source.all["Parameter"]
-        self.parameter_labels = IdMap({each.id: label(source.text(each.name)) for each in parameters}, nameless)
-        strings = [each.id for each in source.all["String"]] if parameters else []
-        self.string_labels = IdMap({each: label(source.text(each)[:_LONGEST_LABEL]) for each in strings})
-        files = {each.id: source.text(each.name) for each in source.all["IoRegularFile"]}
-        handles = source.all["IoHandle"]
-        self.file_labels = IdMap(
-            {each.id: label(files.get(each.file) or source.text(each.name)) for each in handles}, nameless
-        )
+    def _define_labels(self, text_of_id: dict[int, str], unknown: int) -> IdMap:
+        return IdMap({otf2_id: self.definitions.label(text) for otf2_id, text in text_of_id.items()}, unknown)
+
+
+def _clock_of(records: GlobalDefinitions) -> ClockProperties:
+    clocks = records.all(ClockProperties)
+    if not clocks or not 0 < clocks[-1].ticks_per_second < 2**63:
+        raise Unreadable("the OTF2 archive's definitions are damaged or incomplete: they give no clock rate")
+    return clocks[-1]
+
+
+def _parameter_names(records: GlobalDefinitions) -> dict[int, str]:
+    return {parameter.id: records.text(parameter.name) for parameter in records.all(Parameter)}
+
+
+def _parameter_values(records: GlobalDefinitions) -> dict[int, str]:
+    """Any string may be the value of a parameter. If there are no parameters, none is needed."""
+    if not records.all(Parameter):
+        return {}
+    return {string.id: records.text(string.id)[:_LONGEST_LABEL] for string in records.all(String)}
+
+
+def _file_names(records: GlobalDefinitions) -> dict[int, str]:
+    """Returns a name for each I/O handle: that of its file, or else its own."""
+    files = {file.id: records.text(file.name) for file in records.all(IoRegularFile)}
+    return {handle.id: files.get(handle.file) or records.text(handle.name) for handle in records.all(IoHandle)}

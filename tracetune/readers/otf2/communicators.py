@@ -1,83 +1,116 @@
-"""Communicators, and the locations that the ranks in events stand for."""
+"""Defines an archive's communicators, and finds the locations that the ranks in events stand for."""
 
+from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from tracetune.basics.arrays import Array, pick
+from tracetune.readers.otf2.definition_records import (
+    COMM_GROUP,
+    COMM_LOCATIONS,
+    COMM_SELF,
+    MPI_PARADIGM,
+    Comm,
+    Group,
+    InterComm,
+)
 from tracetune.readers.otf2.global_definitions import GlobalDefinitions
 from tracetune.readers.otf2.ids import IdMap
-from tracetune.readers.otf2.system import COMM_LOCATIONS, MPI_PARADIGM
 from tracetune.traces.building.definitions import Definitions
 
-_COMM_GROUP, _COMM_SELF = 5, 6
-_RANKS_ARE_GLOBAL = 1  # a group flag: events give ranks of the world, not of the communicator
-_ROOT_IS_SELF = 2**32 - 2  # on an inter-communicator
-_NOBODY = np.zeros(0, np.int64)
+_RANKS_ARE_GLOBAL = 1  # a group's flag: events give ranks of the world, and not of the communicator
+_ROOT_IS_SELF = 2**32 - 2  # MPI_ROOT, on an inter-communicator
+_NO_LOCATIONS = np.zeros(0, np.int64)
+
+
+class _ResolvedGroup(NamedTuple):
+    members: Array  # our locations
+    location_of_rank: Array | None  # for the ranks that events give; None for MPI_COMM_SELF, and for no group
+
+
+_NO_GROUP = _ResolvedGroup(_NO_LOCATIONS, None)
 
 
 class Communicators:
-    """EZTrace gives one id to an MPI communicator and to a thread team, so each kind has its own map."""
+    """`of_message` and `of_team` translate the ids in events into our indices.
+
+    There are two maps because EZTrace gives the same id to an MPI communicator and to a team of threads.
+    """
 
     def __init__(
-        self, source: GlobalDefinitions, definitions: Definitions, locations: IdMap, paradigm_name: Callable[[int], str]
+        self,
+        records: GlobalDefinitions,
+        definitions: Definitions,
+        location_ids: IdMap,
+        paradigm_name: Callable[[int], str],
     ) -> None:
-        self._process_of = np.array([each["process"] for each in definitions.locations], np.int64)
-        self._worlds: dict[int, Array] = {}
-        groups: dict[int, list[Any]] = {}
-        for group in source.all["Group"]:
-            groups.setdefault(group.id, []).append(group)
+        self._location_ids = location_ids
+        self._process_of_location = np.array([location["process"] for location in definitions.locations], np.int64)
+        self._world_of_paradigm: dict[int, Array] = {}
+        groups_with_id: dict[int, list[Group]] = defaultdict(list)
+        for group in records.all(Group):
+            groups_with_id[group.id].append(group)
             if group.kind == COMM_LOCATIONS:
-                self._worlds.setdefault(group.paradigm, locations(group.members))
-        self._locations = locations
-        # By our index: what ranks refer to, and the other group of an inter-communicator. None is oneself.
-        self._ranks: list[tuple[Array | None, Array | None]] = []
-        mpi: dict[int, int] = {}
-        others: dict[int, int] = {}
-        for record in source.all["Comm"] + source.all["InterComm"]:
-            candidates = groups.get(record.group, [])
-            for paradigm in dict.fromkeys(group.paradigm for group in candidates):
-                known = mpi if paradigm == MPI_PARADIGM else others
-                if record.id in known:
+                self._world_of_paradigm.setdefault(group.paradigm, location_ids(group.members))
+
+        # For each of our communicators, its group and, on an inter-communicator, its second group.
+        self._groups: list[tuple[_ResolvedGroup, _ResolvedGroup]] = []
+        mpi_indices: dict[int, int] = {}
+        other_indices: dict[int, int] = {}
+        communicators: list[Comm | InterComm] = [*records.all(Comm), *records.all(InterComm)]
+        for record in communicators:
+            latest_group_of_paradigm = {group.paradigm: group for group in groups_with_id[record.group]}
+            second_groups = groups_with_id[record.second_group] if isinstance(record, InterComm) else []
+            for paradigm, group in latest_group_of_paradigm.items():
+                indices = mpi_indices if paradigm == MPI_PARADIGM else other_indices
+                if record.id in indices:
                     continue
-                group = next(each for each in reversed(candidates) if each.paradigm == paradigm)
-                members, ranks = self._members_and_ranks(group)
-                second = groups.get(getattr(record, "second_group", -1))
-                more_members, more_ranks = self._members_and_ranks(second[-1]) if second else (_NOBODY, None)
-                known[record.id] = definitions.communicator(
-                    source.text(record.name),
+                first = self._resolve(group)
+                second = self._resolve(second_groups[-1]) if second_groups else _NO_GROUP
+                indices[record.id] = definitions.communicator(
+                    records.text(record.name),
                     paradigm_name(paradigm),
-                    np.concatenate([members, more_members]),
-                    parent=mpi.get(record.parent, -1),
-                    first_group_size=len(members) if second else 0,
+                    np.concatenate([first.members, second.members]),
+                    parent=mpi_indices.get(record.parent, -1),
+                    first_group_size=len(first.members) if second_groups else 0,
                 )
-                self._ranks.append((ranks, more_ranks))
-        self.of_message = IdMap(others | mpi)
-        self.of_team = IdMap(mpi | others)
+                self._groups.append((first, second))
+        self.of_message = IdMap(other_indices | mpi_indices)
+        self.of_team = IdMap(mpi_indices | other_indices)
 
     def peers(self, location: int, communicator: Array, rank: Array) -> Array:
-        """The location behind each rank, as seen from `location`; -1 where there is none."""
+        """Returns the location behind the rank of each of a location's events, or -1 where there is none."""
         peers = np.where(rank == _ROOT_IS_SELF, location, -1)
         order = np.argsort(communicator, kind="stable")
-        for uses in np.split(order, np.flatnonzero(np.diff(communicator[order])) + 1):
-            if len(uses) == 0 or communicator[uses[0]] < 0:
+        boundaries = np.flatnonzero(np.diff(communicator[order])) + 1
+        for events in np.split(order, boundaries):  # those of one communicator at a time
+            if len(events) == 0 or communicator[events[0]] < 0:
                 continue
-            ranks, second = self._ranks[communicator[uses[0]]]
-            if ranks is None:
-                ranks = np.array([location])
-            elif second is not None and self._process_of[location] in pick(self._process_of, ranks):
-                ranks = second
-            uses = uses[rank[uses] < len(ranks)]
-            peers[uses] = ranks[rank[uses]]
+            location_of_rank = self._ranks_seen_from(location, communicator[events[0]])
+            valid = events[rank[events] < len(location_of_rank)]
+            peers[valid] = location_of_rank[rank[valid]]
         return peers
 
-    def _members_and_ranks(self, group: Any) -> tuple[Array, Array | None]:
-        if group.kind == _COMM_SELF:
-            return _NOBODY, None
-        if group.kind != _COMM_GROUP:
-            members = self._locations(group.members)
-            return members, members
-        world = self._worlds.get(group.paradigm, _NOBODY)
-        members = pick(world, np.where(group.members < len(world), group.members.astype(np.int64), -1))
-        return members, world if group.flags & _RANKS_ARE_GLOBAL else members
+    def _ranks_seen_from(self, location: int, communicator: int) -> Array:
+        """On an inter-communicator, ranks refer to the group that the caller is not in."""
+        first, second = self._groups[communicator]
+        if first.location_of_rank is None:
+            return np.array([location])
+        if second.location_of_rank is not None:
+            processes_of_first = pick(self._process_of_location, first.location_of_rank)
+            if self._process_of_location[location] in processes_of_first:
+                return second.location_of_rank
+        return first.location_of_rank
+
+    def _resolve(self, group: Group) -> _ResolvedGroup:
+        if group.kind == COMM_SELF:
+            return _NO_GROUP
+        if group.kind != COMM_GROUP:  # its members are the ids of locations
+            members = self._location_ids(group.members)
+            return _ResolvedGroup(members, location_of_rank=members)
+        world = self._world_of_paradigm.get(group.paradigm, _NO_LOCATIONS)
+        world_ranks = np.where(group.members < len(world), group.members.astype(np.int64), -1)
+        members = pick(world, world_ranks)
+        return _ResolvedGroup(members, location_of_rank=world if group.flags & _RANKS_ARE_GLOBAL else members)

@@ -1,16 +1,17 @@
-"""Feeds one location's batches of records to the builder."""
+"""Feeds one location's events to the builder, a batch at a time."""
 
 import numpy as np
 
 from tracetune.basics.arrays import Array
 from tracetune.readers.otf2.callbacks import Batch
 from tracetune.readers.otf2.catalogue import Catalogue
+from tracetune.readers.otf2.event_records import KIND, Records
 from tracetune.readers.otf2.metrics import LocationMetrics
-from tracetune.readers.otf2.records import KIND
-from tracetune.readers.otf2.side_tables import Records, side_tables
+from tracetune.readers.otf2.side_tables import side_tables
 from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.codes import IMPLICIT_TASK, Op
 
+# The records that act on the call stack.
 _OPS = {
     "Enter": Op.ENTER,
     "Leave": Op.LEAVE,
@@ -32,7 +33,6 @@ _OPS = {
     "CallingContextSample": Op.SAMPLE,
 }
 _OP_OF_KIND = np.array([_OPS.get(name, Op.NONE) for name in KIND], np.uint8)
-_CONTEXT_RECORDS = ("CallingContextEnter", "CallingContextLeave", "CallingContextSample")
 
 
 class LocationEvents:
@@ -41,41 +41,64 @@ class LocationEvents:
         self._catalogue = catalogue
         self._builder = builder
         self._metrics = LocationMetrics(catalogue.metrics, builder)
-        self._kept: list[Records] = []
+        self._side_records: list[Records] = []
 
     def add(self, batch: Batch) -> None:
-        op, subject = _OP_OF_KIND.take(batch.kind), self._catalogue.regions(batch.arguments[0])
+        # Nearly all events are enters, leaves and metrics. So every event first gets a region as its subject, and
+        # only the rare ones are then looked at by kind.
+        op = _OP_OF_KIND.take(batch.kind)
+        subject = self._catalogue.regions(batch.arguments[0])
         rare = np.flatnonzero(batch.kind > KIND["Metric"])
-        records = Records(batch.kind[rare], rare + self.count, rare, rare, batch.arguments[:, rare])
-        if np.any(op[rare]):
-            subject[rare] = self._subjects(records)
+        rare_op = op[rare]
+        rare_records = Records(
+            kind=batch.kind[rare],
+            position=self.count + rare,
+            time=batch.time[rare],
+            row=np.empty(len(rare), np.int64),  # filled in below
+            arguments=batch.arguments[:, rare],
+        )
+        if np.any(rare_op):
+            subject[rare] = self._subjects(rare_records)
+
         row_of_event = self._builder.feed(batch.time, op, subject)
-        records = Records(records.kind, records.position, batch.time[rare], row_of_event[rare], records.arguments)
-        self._kept.append(records.take(np.flatnonzero((op[rare] == Op.NONE) | (op[rare] == Op.FLUSH))))
-        readings = np.flatnonzero(batch.kind == KIND["Metric"])
-        if len(readings):
-            self._metrics.add(batch, readings, row_of_event)
-        self.count += len(batch.kind)
+        rare_records.row[:] = row_of_event[rare]
+        is_side_record = (rare_op == Op.NONE) | (rare_op == Op.FLUSH)  # a flush is both a region and a mark
+        self._side_records.append(rare_records.take(is_side_record))
+
+        metric_events = np.flatnonzero(batch.kind == KIND["Metric"])
+        if len(metric_events):
+            self._metrics.add(batch, metric_events, row_of_event)
+        self.count += len(batch)
 
     def finish(self) -> None:
-        """Requests may complete many batches after they were made, so the tables wait until now."""
-        if not self._kept:
+        """Adds the side tables. They wait until now because a request may complete many batches after it was made."""
+        if not self._side_records:
             return
-        columns = zip(*(vars(records).values() for records in self._kept), strict=True)
-        records = Records(*(np.concatenate(pieces, axis=-1) for pieces in columns))
+        records = Records.concatenate(self._side_records)
         for table in side_tables(records, self._builder.index, self._catalogue):
             self._builder.add(table)
 
     def _subjects(self, records: Records) -> Array:
-        first, second, third = records.arguments[:3]
-        # A task is known by its team, its creating thread and its generation; generation 0 is the implicit task.
-        task = np.where(third == 0, IMPLICIT_TASK, (first & 0x7FFF) << 48 | (second & 0xFFFF) << 32 | third)
-        cases = [
-            (("ThreadFork",), second),
-            (("ThreadJoin", "OmpJoin"), 0),
-            (("ThreadTeamBegin", "ThreadTeamEnd"), self._catalogue.communicators.of_team(first)),
-            (("ThreadTaskCreate", "ThreadTaskSwitch", "ThreadTaskComplete"), task),
-            (("OmpTaskSwitch",), np.where(first == 0, IMPLICIT_TASK, first)),
-            (_CONTEXT_RECORDS, self._catalogue.contexts(first)),
-        ]
-        return np.select([records.are(*names) for names, _ in cases], [value for _, value in cases], first)
+        """Returns what each event's op acts on. Unless a case below says otherwise, that is its first argument."""
+        team = self._catalogue.communicators.of_team(records.argument("ThreadTeamBegin", "team"))
+        context = self._catalogue.contexts(records.argument("CallingContextEnter", "context"))
+        omp_task = records.argument("OmpTaskSwitch", "task")
+        subject_of_kinds = {
+            ("ThreadFork",): records.argument("ThreadFork", "thread_count"),
+            ("ThreadJoin", "OmpJoin"): 0,
+            ("ThreadTeamBegin", "ThreadTeamEnd"): team,
+            ("ThreadTaskCreate", "ThreadTaskSwitch", "ThreadTaskComplete"): _task_ids(records),
+            ("OmpTaskSwitch",): np.where(omp_task == 0, IMPLICIT_TASK, omp_task),
+            ("CallingContextEnter", "CallingContextLeave", "CallingContextSample"): context,
+        }
+        conditions = [records.are(*kinds) for kinds in subject_of_kinds]
+        return np.select(conditions, list(subject_of_kinds.values()), default=records.arguments[0])
+
+
+def _task_ids(records: Records) -> Array:
+    """OTF2 knows a task by three numbers, which are packed into one here. Generation 0 is the implicit task."""
+    team = records.argument("ThreadTaskCreate", "team")
+    creator = records.argument("ThreadTaskCreate", "creator")
+    generation = records.argument("ThreadTaskCreate", "generation")
+    packed = (team & 0x7FFF) << 48 | (creator & 0xFFFF) << 32 | generation
+    return np.where(generation == 0, IMPLICIT_TASK, packed)

@@ -1,25 +1,40 @@
-"""Metric records as counter readings: running totals or levels, whatever mode they were written in."""
+"""Turns Metric records into counter readings, which are running totals or levels whatever mode they were written in.
+
+In OTF2 a *metric* is a list of *members*, and each record has a value for each member. A member is our counter.
+"""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.readers.otf2.callbacks import Batch
+from tracetune.readers.otf2.callbacks import METRIC_FIRST_VALUE, METRIC_ID, METRIC_VALUE_COUNT, Batch
+from tracetune.readers.otf2.definition_records import (
+    Group,
+    Location,
+    LocationGroup,
+    MetricClass,
+    MetricInstance,
+    MetricMember,
+    SystemTreeNode,
+)
 from tracetune.readers.otf2.global_definitions import GlobalDefinitions
 from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import CounterMode
 
-# The two halves of OTF2's metric mode.
+# A member's mode has two halves of four bits. The low one says what a value is, and the high one when it holds.
 _ACCUMULATED, _ABSOLUTE, _RELATIVE = range(3)
 _SINCE_START, _AT_POINT, _SINCE_LAST, _UNTIL_NEXT = range(4)
-_LEVELS = {_SINCE_LAST: CounterMode.LEVEL_SINCE_LAST, _UNTIL_NEXT: CounterMode.LEVEL_UNTIL_NEXT}
+_LEVEL_MODES = {_SINCE_LAST: CounterMode.LEVEL_SINCE_LAST, _UNTIL_NEXT: CounterMode.LEVEL_UNTIL_NEXT}
 _VALUE_TYPES = {4: np.uint64, 8: np.int64, 10: np.float64}
-_SCOPES = ("Location", "LocationGroup", "SystemTreeNode", "Group")
-_LARGEST_EXPONENT = 100
+_BINARY_BASE = 0
+_LARGEST_EXPONENT = 100  # a larger one comes from damage, and is ignored
+
+_Scope = Location | LocationGroup | SystemTreeNode | Group
 
 
 @dataclass(frozen=True)
@@ -28,83 +43,128 @@ class _Member:
     dtype: Any
     scale: float
     is_level: bool
-    is_change: bool  # each value is the amount of one interval
-    looks_ahead: bool  # and that interval begins at the reading
+    is_increment: bool  # each value is the amount of one interval, and not a running total
+    looks_ahead: bool  # that interval begins at the reading, and does not end there
 
 
-Metrics = dict[int, list[_Member]]
+Metrics = dict[int, list[_Member]]  # by the id of a metric class or instance
 
 
-def define_metrics(source: GlobalDefinitions, definitions: Definitions) -> Metrics:
-    members, classes = source.by_id("MetricMember"), source.by_id("MetricClass")
-    scopes = {kind: source.by_id(record) for kind, record in enumerate(_SCOPES)}
-    instances = [each for each in source.all["MetricInstance"] if each.metric_class in classes]
-    recorded = Counter((each.metric_class, each.recorder) for each in instances)
-    layouts = {each.id: (each, "") for each in classes.values()}
-    for instance in instances:
-        # One recorder may measure the same thing for several devices or nodes.
-        scope = scopes.get(instance.scope_kind, {}).get(instance.scope)
-        is_ambiguous = recorded[instance.metric_class, instance.recorder] > 1
-        scope_name = source.text(scope.name, str(instance.scope)) if scope else instance.scope
-        layouts[instance.id] = (classes[instance.metric_class], f" ({scope_name})" if is_ambiguous else "")
-    return {
-        metric: [_member(source, definitions, members[each], suffix) for each in layout.members.tolist()]
-        for metric, (layout, suffix) in layouts.items()
-        if layout.size and all(each in members for each in layout.members.tolist())
+def define_metrics(records: GlobalDefinitions, definitions: Definitions) -> Metrics:
+    """Defines a counter for each member. A metric that has an undefined member is left out."""
+    members = records.by_id(MetricMember)
+    metrics: Metrics = {}
+    for metric_id, (metric_class, suffix) in _classes_and_suffixes(records).items():
+        member_ids = metric_class.members.tolist()
+        if member_ids and all(member_id in members for member_id in member_ids):
+            metrics[metric_id] = [
+                _define_member(records, definitions, members[member_id], suffix) for member_id in member_ids
+            ]
+    return metrics
+
+
+def _classes_and_suffixes(records: GlobalDefinitions) -> dict[int, tuple[MetricClass, str]]:
+    """Returns the class of each metric, and a suffix for the names of its counters.
+
+    One location may record the same class for several *scopes*, such as devices. The suffix then names the scope.
+    """
+    classes = records.by_id(MetricClass)
+    scopes_of_kind: dict[int, Mapping[int, _Scope]] = {
+        0: records.by_id(Location),
+        1: records.by_id(LocationGroup),
+        2: records.by_id(SystemTreeNode),
+        3: records.by_id(Group),
     }
+    instances = [instance for instance in records.all(MetricInstance) if instance.metric_class in classes]
+    scope_count = Counter((instance.metric_class, instance.recorder) for instance in instances)
+
+    metrics = {class_id: (metric_class, "") for class_id, metric_class in classes.items()}
+    for instance in instances:
+        suffix = ""
+        if scope_count[instance.metric_class, instance.recorder] > 1:
+            scope_name = str(instance.scope)
+            if scope := scopes_of_kind.get(instance.scope_kind, {}).get(instance.scope):
+                scope_name = records.text(scope.name, scope_name)
+            suffix = f" ({scope_name})"
+        metrics[instance.id] = (classes[instance.metric_class], suffix)
+    return metrics
 
 
-def _member(source: GlobalDefinitions, definitions: Definitions, record: Any, suffix: str) -> _Member:
-    timing, kind = divmod(record.mode, 16)
-    is_level = kind == _ABSOLUTE
-    mode = _LEVELS.get(timing, CounterMode.LEVEL_AT_POINT) if is_level else CounterMode.CUMULATIVE
-    name = source.text(record.name, f"metric {record.id}") + suffix
+def _define_member(records: GlobalDefinitions, definitions: Definitions, record: MetricMember, suffix: str) -> _Member:
+    timing, meaning = divmod(record.mode, 16)
+    is_level = meaning == _ABSOLUTE
+    mode = _LEVEL_MODES.get(timing, CounterMode.LEVEL_AT_POINT) if is_level else CounterMode.CUMULATIVE
+    name = records.text(record.name, f"metric {record.id}") + suffix
+    base = 2.0 if record.base == _BINARY_BASE else 10.0
     exponent = record.exponent if abs(record.exponent) <= _LARGEST_EXPONENT else 0
     return _Member(
-        counter=definitions.counter(name, mode, source.text(record.unit), source.text(record.about)),
+        counter=definitions.counter(name, mode, records.text(record.unit), records.text(record.description)),
         dtype=_VALUE_TYPES.get(record.value_type, np.uint64),
-        scale=(10.0 if record.base else 2.0) ** exponent,
+        scale=base**exponent,
         is_level=is_level,
-        is_change=timing in (_SINCE_LAST, _UNTIL_NEXT) or (kind == _RELATIVE and timing == _AT_POINT),
+        is_increment=timing in (_SINCE_LAST, _UNTIL_NEXT) or (meaning == _RELATIVE and timing == _AT_POINT),
         looks_ahead=timing == _UNTIL_NEXT,
     )
 
 
 class LocationMetrics:
+    """Takes one location's Metric records, a batch at a time."""
+
     def __init__(self, metrics: Metrics, builder: LocationBuilder) -> None:
         self._metrics = metrics
         self._builder = builder
-        self._carried: dict[tuple[int, int], Any] = {}  # the first value, or the total so far
+        # What is carried from batch to batch, by metric and counter.
+        self._sum_of_increments: dict[tuple[int, int], Any] = {}
+        self._first_total: dict[tuple[int, int], Any] = {}
 
     def add(self, batch: Batch, events: Array, row_of_event: Array) -> None:
-        ids = batch.arguments[0, events]
-        for metric in np.unique(ids).tolist() if ids.min() != ids.max() else [int(ids[0])]:
-            members, own = self._metrics.get(metric, []), events[ids == metric]
-            sound = own[batch.arguments[1, own] == len(members)] if members else own[:0]
-            for index, member in enumerate(members):
-                if member.dtype is np.float64:
-                    sound = sound[np.isfinite(batch.values[batch.arguments[2, sound] + index].view(np.float64))]
-            if len(sound) < len(own):
+        """`events` are the indices of the Metric records in the batch."""
+        metric_of_event = batch.arguments[METRIC_ID, events]
+        for metric in _distinct(metric_of_event):
+            members = self._metrics.get(metric, [])
+            events_of_metric = events[metric_of_event == metric]
+            valid = _valid_events(batch, events_of_metric, members)
+            if len(valid) < len(events_of_metric):
                 self._builder.report_damage("counter readings that are no numbers or fit no definition were left out")
-            if len(sound):
-                first_value = batch.arguments[2, sound]
-                values = [
-                    self._readings(metric, member, batch.values[first_value + index].view(member.dtype))
-                    for index, member in enumerate(members)
-                ]
-                counters = tuple(member.counter for member in members)
-                self._builder.add_readings(counters, batch.time[sound], row_of_event[sound], values)
+            if len(valid) == 0:
+                continue
+            first_value = batch.arguments[METRIC_FIRST_VALUE, valid]
+            values = []
+            for index, member in enumerate(members):
+                raw = batch.values[first_value + index].view(member.dtype)
+                values.append(self._unscaled_readings(metric, member, raw) * member.scale)
+            counters = tuple(member.counter for member in members)
+            self._builder.add_readings(counters, batch.time[valid], row_of_event[valid], values)
 
-    def _readings(self, metric: int, member: _Member, raw: Array) -> Array:
-        key = (metric, member.counter)
+    def _unscaled_readings(self, metric: int, member: _Member, raw: Array) -> Array:
         if member.is_level:
-            values = raw.astype(np.float64)
-        elif member.is_change:
-            totals = self._carried.get(key, 0.0) + np.cumsum(raw, dtype=np.float64)
-            self._carried[key] = totals[-1]
-            values = totals - raw if member.looks_ahead else totals
-        else:
-            # Subtracted as integers, since a float cannot hold every bit of a large total.
-            since_first = raw - self._carried.setdefault(key, raw[0])
-            values = since_first if member.dtype is np.float64 else since_first.view(np.int64).astype(np.float64)
-        return values * member.scale
+            return raw.astype(np.float64)
+        key = (metric, member.counter)
+        if member.is_increment:
+            totals: Array = self._sum_of_increments.get(key, 0.0) + np.cumsum(raw, dtype=np.float64)
+            self._sum_of_increments[key] = totals[-1]
+            return totals - raw if member.looks_ahead else totals
+        # The first total is subtracted while they are integers, because a float cannot hold every bit of a large one.
+        since_first: Array = raw - self._first_total.setdefault(key, raw[0])
+        if member.dtype is np.float64:
+            return since_first
+        return since_first.view(np.int64).astype(np.float64)
+
+
+def _distinct(metric_ids: Array) -> list[int]:
+    if metric_ids.min() == metric_ids.max():  # the usual case, and much faster to find out
+        return [int(metric_ids[0])]
+    distinct: list[int] = np.unique(metric_ids).tolist()
+    return distinct
+
+
+def _valid_events(batch: Batch, events: Array, members: list[_Member]) -> Array:
+    """Returns the events that have a finite value for each member of their metric."""
+    if not members:
+        return events[:0]
+    events = events[batch.arguments[METRIC_VALUE_COUNT, events] == len(members)]
+    for index, member in enumerate(members):
+        if member.dtype is np.float64:
+            values = batch.values[batch.arguments[METRIC_FIRST_VALUE, events] + index].view(np.float64)
+            events = events[np.isfinite(values)]
+    return events

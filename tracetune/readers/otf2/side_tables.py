@@ -1,202 +1,239 @@
-"""One location's records other than enters, leaves and metrics, as the trace's tables."""
+"""Turns one location's messages, collectives, locks, I/O and other rare events into the trace's tables."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from tracetune.basics.arrays import Array, latest_before, pick
 from tracetune.readers.otf2.catalogue import Catalogue
-from tracetune.readers.otf2.records import ARGUMENT_BITS, KIND
+from tracetune.readers.otf2.definition_records import OPENMP_PARADIGM
+from tracetune.readers.otf2.event_records import ARGUMENT_BITS, KIND, Records, argument_index
+from tracetune.readers.otf2.library import UNDEFINED_32
 from tracetune.traces import tables
 
-_OPENMP_PARADIGM = 3
+_SENDS = {"MpiSend", "MpiIsend"}
+_RECEIVES = {"MpiRecv", "MpiIrecv", "MpiMrecv", "MpiImrecv"}
+_COLLECTIVE_ENDS = {"MpiCollectiveEnd", "NonBlockingCollectiveComplete"}
+_LOCKS = {"ThreadAcquireLock", "ThreadReleaseLock", "OmpAcquireLock", "OmpReleaseLock"}
+_TRANSFER_ENDS = {"IoOperationComplete"}
+_PARAMETERS = ("ParameterString", "ParameterInt", "ParameterUnsignedInt")
+_RMA_AND_IO = {name for name in KIND if name.startswith(("Rma", "Io"))}
 _MARKS = {
     "MeasurementOnOff", "ProgramEnd", "MpiRequestTest", "MpiRequestCancelled", "MpiProbe", "CommCreate",
-    "CommDestroy", "ThreadCreate", "ThreadBegin", "ThreadWait", "ThreadEnd", "BufferFlush",
-    *(name for name in KIND if name.startswith(("Rma", "Io"))),
-} - {"IoOperationBegin", "IoOperationComplete", "RmaCollectiveBegin"}  # fmt: skip
+    "CommDestroy", "ThreadCreate", "ThreadBegin", "ThreadWait", "ThreadEnd", "BufferFlush", *_PARAMETERS,
+    *(_RMA_AND_IO - {"IoOperationBegin", "IoOperationComplete", "RmaCollectiveBegin"}),
+}  # fmt: skip
 
-
-@dataclass(frozen=True)
-class Records:
-    kind: Array
-    position: Array  # among the location's events
-    time: Array
-    row: Array
-    arguments: Array  # [argument, record]
-
-    def __len__(self) -> int:
-        return len(self.kind)
-
-    def take(self, index: Array) -> "Records":
-        index = np.flatnonzero(index) if index.dtype == bool else index
-        return Records(*(column.take(index, axis=-1) for column in vars(self).values()))
-
-    def named(self, *names: str) -> "Records":
-        return self.take(self.are(*names))
-
-    def are(self, *names: str) -> Array:
-        chosen: Array = _mask_of(names).take(self.kind)
-        return chosen
-
-    def place(self, location: int) -> dict[str, Array | int]:
-        return {"location": location, "row": self.row, "time": self.time}
-
-
-@cache
-def _mask_of(names: tuple[str, ...]) -> Array:
-    return np.array([name in names for name in KIND])
+_LAST_ARGUMENT_OF_KIND = np.array([len(arguments) - 1 for arguments in ARGUMENT_BITS.values()])
+_NON_BLOCKING_IO = 1  # a flag of IoOperationBegin
+_AFTER_ALL_EVENTS = np.iinfo(np.int64).max
 
 
 def side_tables(records: Records, location: int, catalogue: Catalogue) -> Iterator[tables.Events]:
-    present = {name for name, count in zip(KIND, np.bincount(records.kind), strict=False) if count}
-    for build, names in [
-        (_sends, {"MpiSend", "MpiIsend"}),
-        (_receives, {"MpiRecv", "MpiIrecv", "MpiMrecv", "MpiImrecv"}),
-        (_collectives, {"MpiCollectiveEnd", "NonBlockingCollectiveComplete"}),
-        (_locks, {"ThreadAcquireLock", "ThreadReleaseLock", "OmpAcquireLock", "OmpReleaseLock"}),
-        (_file_transfers, {"IoOperationComplete"}),
-        (_marks, _MARKS | {"ParameterString", "ParameterInt", "ParameterUnsignedInt"}),
+    """Each function below is given the events that become its rows, and all the records to find their partners in."""
+    counts = np.bincount(records.kind)
+    present = {name for name, count in zip(KIND, counts, strict=False) if count}
+    for names, make_table in [
+        (_SENDS, _sends),
+        (_RECEIVES, _receives),
+        (_COLLECTIVE_ENDS, _collectives),
+        (_LOCKS, _locks),
+        (_TRANSFER_ENDS, _file_transfers),
+        (_MARKS, _marks),
     ]:
         if names & present:
-            yield build(records.named(*names), records, location, catalogue)
+            yield make_table(records.named(*names), records, location, catalogue)
 
 
-def _preceding(sources: Records, source_ids: list[Array], users: Records, user_ids: list[Array]) -> Array:
-    """For each user, the latest source before it with the same ids, or -1. Programs reuse request ids."""
-    keys = [np.concatenate(pair) for pair in zip(source_ids, user_ids, strict=True)]
-    position = np.concatenate([sources.position, users.position])
-    return latest_before(keys, position, np.arange(len(position)) < len(sources))[len(sources) :]
+def _find_begins(begins: Records, begin_ids: list[Array], ends: Records, end_ids: list[Array]) -> Array:
+    """Returns for each end the index of the latest begin before it that has the same ids, or -1.
+
+    It has to be the latest, because programs use the id of a finished request again.
+    """
+    keys = [np.concatenate(pair) for pair in zip(begin_ids, end_ids, strict=True)]
+    position = np.concatenate([begins.position, ends.position])
+    is_begin = np.arange(len(position)) < len(begins)
+    return latest_before(keys, position, is_begin)[len(begins) :]
 
 
-def _envelope(arguments: Array, location: int, catalogue: Catalogue) -> dict[str, Array]:
-    rank, communicator_id, tag = arguments[:3]
-    communicator = catalogue.communicators.of_message(communicator_id)
-    peer = catalogue.communicators.peers(location, communicator, rank)
-    return {"peer": peer, "communicator": communicator, "tag": tag}
+def _event_columns(events: Records, location: int) -> dict[str, Array | int]:
+    return {"location": location, "row": events.row, "time": events.time}
+
+
+def _message_columns(messages: Records, location: int, catalogue: Catalogue) -> dict[str, Array]:
+    """Sends and receives, whether blocking or not, begin with the same four arguments."""
+    communicator = catalogue.communicators.of_message(messages.argument("MpiSend", "communicator"))
+    return {
+        "peer": catalogue.communicators.peers(location, communicator, messages.argument("MpiSend", "rank")),
+        "communicator": communicator,
+        "tag": messages.argument("MpiSend", "tag"),
+        "bytes": messages.argument("MpiSend", "size"),
+    }
 
 
 def _sends(sends: Records, records: Records, location: int, catalogue: Catalogue) -> tables.Sends:
     is_blocking = sends.are("MpiSend")
-    posted = np.flatnonzero(~is_blocking)
-    # A receive may take over the id of a freed send, and its cancellation is not the send's.
-    openers = records.named("MpiIsend", "MpiIrecvRequest")
-    request = np.where(openers.are("MpiIsend"), openers.arguments[4], openers.arguments[0])
-    send_of_opener = np.full(len(openers), -1)
-    send_of_opener[openers.are("MpiIsend")] = posted
+
+    # Receives are among the requests because one may take over the id of a freed send. If it is then cancelled,
+    # the send was not.
+    requests = records.named("MpiIsend", "MpiIrecvRequest")
+    is_send_request = requests.are("MpiIsend")
+    request_id = np.where(
+        is_send_request, requests.argument("MpiIsend", "request"), requests.argument("MpiIrecvRequest", "request")
+    )
+    send_of_request = np.full(len(requests), -1)
+    send_of_request[is_send_request] = np.flatnonzero(~is_blocking)
+
     ends = records.named("MpiIsendComplete", "MpiRequestCancelled")
-    ended = pick(send_of_opener, _preceding(openers, [request], ends, [ends.arguments[0]]))
+    request_of_end = _find_begins(requests, [request_id], ends, [ends.argument("MpiIsendComplete", "request")])
+    send_of_end = pick(send_of_request, request_of_end)
+    ends_a_send = send_of_end >= 0
+
     completion_row = np.where(is_blocking, sends.row, -1)
-    completion_row[ended[ended >= 0]] = ends.row[ended >= 0]
+    completion_row[send_of_end[ends_a_send]] = ends.row[ends_a_send]
+    was_sent = np.ones(len(sends), bool)
+    was_sent[send_of_end[ends_a_send & ends.are("MpiRequestCancelled")]] = False
     table = tables.Sends.of(
-        **sends.place(location),
-        **_envelope(sends.arguments, location, catalogue),
-        bytes=sends.arguments[3],
+        **_event_columns(sends, location),
+        **_message_columns(sends, location, catalogue),
         completion_row=completion_row,
         receive=-1,
     )
-    was_sent = np.ones(len(sends), bool)
-    was_sent[ended[(ended >= 0) & ends.are("MpiRequestCancelled")]] = False
     return table.take(was_sent)
 
 
 def _receives(receives: Records, records: Records, location: int, catalogue: Catalogue) -> tables.Receives:
-    arguments, post_row = receives.arguments.copy(), receives.row.copy()
-    nonblocking = np.flatnonzero(receives.are("MpiIrecv"))
-    posts = records.named("MpiIrecvRequest")
-    post = _preceding(posts, [posts.arguments[0]], receives.take(nonblocking), [arguments[4, nonblocking]])
-    post_row[nonblocking[post >= 0]] = posts.row[post[post >= 0]]
+    post_row = receives.row.copy()
 
-    # A matched receive takes its envelope, and its place in the order, from the probe that matched it.
-    probed = np.flatnonzero(receives.are("MpiMrecv", "MpiImrecv"))
-    if len(probed):
-        matched, requests, probes = (
-            receives.take(probed),
-            records.named("MpiImrecvRequest"),
-            records.named("MpiProbe"),
-        )
-        request = _preceding(requests, [requests.arguments[1]], matched, [matched.arguments[0]])
-        message = np.where(matched.are("MpiMrecv"), matched.arguments[0], pick(requests.arguments[0], request))
-        probe = _preceding(probes, [probes.arguments[3]], matched, [message])
-        for field in range(3):
-            arguments[field, probed] = pick(probes.arguments[field], probe, 2**32 - 1)
-        arguments[3, probed] = matched.arguments[1]
-        post_row[probed[probe >= 0]] = probes.row[probe[probe >= 0]]
+    non_blocking = np.flatnonzero(receives.are("MpiIrecv"))
+    completions = receives.take(non_blocking)
+    posts = records.named("MpiIrecvRequest")
+    post = _find_begins(
+        posts,
+        [posts.argument("MpiIrecvRequest", "request")],
+        completions,
+        [completions.argument("MpiIrecv", "request")],
+    )
+    was_posted = post >= 0
+    post_row[non_blocking[was_posted]] = posts.row[post[was_posted]]
+
+    if receives.are("MpiMrecv", "MpiImrecv").any():
+        _fill_in_from_probes(receives, post_row, records)
     return tables.Receives.of(
-        **receives.place(location),
-        **_envelope(arguments, location, catalogue),
-        bytes=arguments[3],
+        **_event_columns(receives, location),
+        **_message_columns(receives, location, catalogue),
         post_row=post_row,
         send=-1,
     )
 
 
-def _collectives(ends: Records, records: Records, location: int, catalogue: Catalogue) -> tables.Collectives:
-    begins = records.named("MpiCollectiveBegin", "NonBlockingCollectiveRequest")
-    blocking, begins_blocking = ends.are("MpiCollectiveEnd"), begins.are("MpiCollectiveBegin")
-    begin = _preceding(
-        begins,
-        [begins_blocking, np.where(begins_blocking, 0, begins.arguments[0])],
-        ends,
-        [blocking, np.where(blocking, 0, ends.arguments[5])],
+def _fill_in_from_probes(receives: Records, post_row: Array, records: Records) -> None:
+    """Rewrites the arguments of matched receives to be like those of an MpiRecv, and sets their `post_row`.
+
+    A matched receive names only a message. Its sender, communicator, tag and place in the order of receives are those
+    of the probe that matched this message.
+    """
+    index = np.flatnonzero(receives.are("MpiMrecv", "MpiImrecv"))
+    matched = receives.take(index)
+
+    # A non-blocking one names only a request, which in turn names the message.
+    requests = records.named("MpiImrecvRequest")
+    request = _find_begins(
+        requests,
+        [requests.argument("MpiImrecvRequest", "request")],
+        matched,
+        [matched.argument("MpiImrecv", "request")],
     )
-    operation, communicator_id, root, sent, received = ends.arguments[:5]
-    communicator = catalogue.communicators.of_message(communicator_id)
+    message_of_request = pick(requests.argument("MpiImrecvRequest", "message"), request)
+    message = np.where(matched.are("MpiMrecv"), matched.argument("MpiMrecv", "message"), message_of_request)
+
+    probes = records.named("MpiProbe")
+    probe = _find_begins(probes, [probes.argument("MpiProbe", "message")], matched, [message])
+    for name in ("rank", "communicator", "tag"):
+        of_probe = pick(probes.argument("MpiProbe", name), probe, missing=UNDEFINED_32)
+        receives.arguments[argument_index("MpiRecv", name), index] = of_probe
+    receives.arguments[argument_index("MpiRecv", "size"), index] = matched.argument("MpiMrecv", "size")
+    was_probed = probe >= 0
+    post_row[index[was_probed]] = probes.row[probe[was_probed]]
+
+
+def _collectives(ends: Records, records: Records, location: int, catalogue: Catalogue) -> tables.Collectives:
+    # A blocking collective has no request, so all of those are matched under the id 0.
+    begins = records.named("MpiCollectiveBegin", "NonBlockingCollectiveRequest")
+    begin_is_blocking = begins.are("MpiCollectiveBegin")
+    begin_request = np.where(begin_is_blocking, 0, begins.argument("NonBlockingCollectiveRequest", "request"))
+    is_blocking = ends.are("MpiCollectiveEnd")
+    end_request = np.where(is_blocking, 0, ends.argument("NonBlockingCollectiveComplete", "request"))
+    begin = _find_begins(begins, [begin_is_blocking, begin_request], ends, [is_blocking, end_request])
+    has_begin = begin >= 0
+
+    communicator = catalogue.communicators.of_message(ends.argument("MpiCollectiveEnd", "communicator"))
     table = tables.Collectives.of(
         location=location,
-        row=np.where(begin >= 0, pick(begins.row, begin), ends.row),
-        time=np.where(begin >= 0, pick(begins.time, begin), ends.time),
+        row=np.where(has_begin, pick(begins.row, begin), ends.row),
+        time=np.where(has_begin, pick(begins.time, begin), ends.time),
         end_row=ends.row,
         end_time=ends.time,
-        operation=operation,
-        blocking=blocking,
+        operation=ends.argument("MpiCollectiveEnd", "operation"),
+        blocking=is_blocking,
         communicator=communicator,
-        root=catalogue.communicators.peers(location, communicator, root),
-        bytes_sent=sent,
-        bytes_received=received,
+        root=catalogue.communicators.peers(location, communicator, ends.argument("MpiCollectiveEnd", "root")),
+        bytes_sent=ends.argument("MpiCollectiveEnd", "sent"),
+        bytes_received=ends.argument("MpiCollectiveEnd", "received"),
     )
     return table.take(np.argsort(table.row, kind="stable"))
 
 
-def _locks(locks: Records, _: Records, location: int, catalogue: Catalogue) -> tables.Locks:
-    first, second, third = locks.arguments[:3]
-    names_paradigm = locks.are("ThreadAcquireLock", "ThreadReleaseLock")
+def _locks(locks: Records, _records: Records, location: int, catalogue: Catalogue) -> tables.Locks:
+    # The Omp records are the older form, which has no paradigm.
+    is_old = locks.are("OmpAcquireLock", "OmpReleaseLock")
+    paradigm = np.where(is_old, OPENMP_PARADIGM, locks.argument("ThreadAcquireLock", "paradigm"))
     return tables.Locks.of(
-        **locks.place(location),
+        **_event_columns(locks, location),
         acquired=locks.are("ThreadAcquireLock", "OmpAcquireLock"),
-        paradigm=catalogue.paradigm_labels(np.where(names_paradigm, first, _OPENMP_PARADIGM)),
-        lock=np.where(names_paradigm, second, first),
-        order=np.where(names_paradigm, third, second),
+        paradigm=catalogue.paradigm_labels(paradigm),
+        lock=np.where(is_old, locks.argument("OmpAcquireLock", "lock"), locks.argument("ThreadAcquireLock", "lock")),
+        order=np.where(is_old, locks.argument("OmpAcquireLock", "order"), locks.argument("ThreadAcquireLock", "order")),
     )
 
 
 def _file_transfers(ends: Records, records: Records, location: int, catalogue: Catalogue) -> tables.FileTransfers:
-    """MPI-IO and stdio record an operation of their own around each of the layer below: only the outer counts."""
     begins = records.named("IoOperationBegin")
-    handle, size, matching_id = ends.arguments[:3]
-    begin = _preceding(begins, [begins.arguments[0], begins.arguments[4]], ends, [handle, matching_id])
-    ends, size, begin = ends.take(begin >= 0), size[begin >= 0], begin[begin >= 0]
-    is_blocking = begins.arguments[2, begin] & 1 == 0
-    began = np.where(is_blocking, begins.position[begin], np.iinfo(np.int64).max)
-    earliest_of_later = np.minimum.accumulate(began[::-1])[::-1]
+    begin_ids = [begins.argument("IoOperationBegin", name) for name in ("handle", "request")]
+    end_ids = [ends.argument("IoOperationComplete", name) for name in ("handle", "request")]
+    begin = _find_begins(begins, begin_ids, ends, end_ids)
+    has_begin = begin >= 0
+    ends = ends.take(has_begin)
+    begins = begins.take(begin[has_begin])
+
     table = tables.FileTransfers.of(
-        **ends.place(location),
-        direction=begins.arguments[1, begin],
-        file=catalogue.file_labels(ends.arguments[0]),
-        bytes=np.maximum(size, 0),  # a failed operation has an undefined size
+        **_event_columns(ends, location),
+        direction=begins.argument("IoOperationBegin", "mode"),
+        file=catalogue.file_labels(ends.argument("IoOperationComplete", "handle")),
+        bytes=np.maximum(ends.argument("IoOperationComplete", "size"), 0),  # a failed operation has an undefined size
     )
-    return table.take(earliest_of_later >= begins.position[begin])
+    return table.take(_are_outermost(begins))
 
 
-def _marks(marks: Records, _: Records, location: int, catalogue: Catalogue) -> tables.Marks:
-    """A mark's value is the last argument that we take of its record."""
-    last_argument = np.array([len(bits) - 1 for bits in ARGUMENT_BITS.values()])[marks.kind]
-    value = marks.arguments[last_argument, np.arange(len(marks))]
+def _are_outermost(begins: Records) -> Array:
+    """Takes the begins of I/O operations in the order of their ends, and tells which lie in no blocking operation.
+
+    MPI-IO and stdio record an operation of their own around each one of the layer below. Only the outer one counts.
+    """
+    is_blocking = (begins.argument("IoOperationBegin", "flags") & _NON_BLOCKING_IO) == 0
+    blocking_position = np.where(is_blocking, begins.position, _AFTER_ALL_EVENTS)
+    earliest_of_those_ending_later = np.minimum.accumulate(blocking_position[::-1])[::-1]
+    is_outermost: Array = earliest_of_those_ending_later >= begins.position
+    return is_outermost
+
+
+def _marks(marks: Records, _records: Records, location: int, catalogue: Catalogue) -> tables.Marks:
+    """A mark's value is the last argument that ARGUMENT_BITS lists for its record. For a flush it is the duration."""
+    value = marks.arguments[_LAST_ARGUMENT_OF_KIND[marks.kind], np.arange(len(marks))]
     value = np.where(marks.are("BufferFlush"), value - marks.time, value)
-    kind = np.array(catalogue.record_labels)[marks.kind]
-    parameters = marks.are("ParameterString", "ParameterInt", "ParameterUnsignedInt")
-    kind[parameters] = catalogue.parameter_labels(marks.arguments[0, parameters])
     value_label = np.where(marks.are("ParameterString"), catalogue.string_labels(value), -1)
-    return tables.Marks.of(**marks.place(location), kind=kind, value=value, value_label=value_label)
+
+    kind = np.array(catalogue.record_labels)[marks.kind]
+    is_parameter = marks.are(*_PARAMETERS)
+    kind[is_parameter] = catalogue.parameter_labels(marks.argument("ParameterString", "parameter")[is_parameter])
+    return tables.Marks.of(**_event_columns(marks, location), kind=kind, value=value, value_label=value_label)

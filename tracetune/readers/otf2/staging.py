@@ -1,92 +1,127 @@
-"""A stand-in archive of links, laid out as libotf2 expects, in which truncated files are mended.
+"""Lays out a stand-in for the archive in the scratch folder, which libotf2 reads in place of the original.
 
-libotf2 does not notice that a file ends early: it goes on through whatever its buffer held before.
+A whole file is a link to the original, and a truncated file is a repaired copy. That is needed because libotf2 does
+not notice that a file ends early: it goes on reading whatever its buffer held before.
 """
 
+import os
 import shutil
 import struct
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from tracetune.basics.arrays import U8
 from tracetune.basics.kernels import kernel
-from tracetune.readers.otf2.archive import members_of
+from tracetune.readers.otf2.archive import parts_of
 
-_CHUNK_HEADER_BYTES = 18  # a tag, the byte order, and the numbers of the first and last event
+MISSING = "is missing"
+
+# A file is a row of chunks of one size. A chunk's header has a tag, the byte order, and the numbers of its first and
+# last event.
+_CHUNK_HEADER_BYTES = 18
 _CHUNK_TAG = 0x03
 _BIG_ENDIAN = 0x23
 _END_OF_FILE = b"\x02\x01"
-_TIMESTAMP, _LONG_OR_UNDEFINED = 0x05, 0xFF
+_END_OF_FILE_BYTES = len(_END_OF_FILE)
+_LINE_BREAKS = b"\r\n"  # editors and commit hooks add one to the end of any file
+
+# In a chunk, a timestamp is its tag and 8 bytes. Most other records are a higher tag, a length and that many bytes.
+_TIMESTAMP_TAG = 0x05
+_TIMESTAMP_BYTES = 9
+_LONG_OR_UNDEFINED = 0xFF  # in the place of the length
 
 
 @dataclass(frozen=True)
-class Member:
+class StagedFile:
     name: str  # as the user knows it
     size: int = 0
-    problem: str = ""  # why it cannot be read at all
-    truncated: bool = False
-    events: int = 0  # by the header of its last chunk
+    problem: str = ""  # why it cannot be read at all, such as "is empty"
+    is_truncated: bool = False
+    event_count: int = 0  # according to the header of its last chunk
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.problem and not self.is_truncated
 
 
 class StagedArchive:
     def __init__(self, anchor: Path, scratch: Path) -> None:
-        self._definitions, self._folder = members_of(anchor)
-        self._staged = scratch / "archive"
-        self._staged.mkdir()
+        self._definitions, self._event_folder = parts_of(anchor)
+        self._staged_folder = scratch / "archive"
+        self._staged_folder.mkdir()
         self.anchor = scratch / "archive.otf2"
         self.anchor.symlink_to(anchor)
 
-    def global_definitions(self, chunk_bytes: int) -> Member:
+    def stage_global_definitions(self, chunk_bytes: int) -> StagedFile:
         return _stage(self._definitions, self._definitions.name, self.anchor.with_suffix(".def"), chunk_bytes)
 
-    def local_file(self, location: int, suffix: str, chunk_bytes: int) -> Member:
-        name = f"{location}{suffix}"
-        return _stage(self._folder / name, f"{self._folder.name}/{name}", self._staged / name, chunk_bytes)
+    def stage_local_file(self, file_name: str, chunk_bytes: int) -> StagedFile:
+        shown_name = f"{self._event_folder.name}/{file_name}"
+        return _stage(self._event_folder / file_name, shown_name, self._staged_folder / file_name, chunk_bytes)
 
 
-def _stage(original: Path, name: str, staged: Path, chunk_bytes: int) -> Member:
+def _stage(original: Path, name: str, staged: Path, chunk_bytes: int) -> StagedFile:
     if not original.is_file():
-        return Member(name, problem="is missing")
+        return StagedFile(name, problem=MISSING)
     try:
         with original.open("rb") as file:
-            size = file.seek(0, 2)
+            size = file.seek(0, os.SEEK_END)
             if size < _CHUNK_HEADER_BYTES:
-                return Member(name, problem="is empty" if size == 0 else "is cut off")
+                return StagedFile(name, problem="is empty" if size == 0 else "is cut off")
             last_chunk = (size - _CHUNK_HEADER_BYTES) // chunk_bytes * chunk_bytes
             file.seek(last_chunk)
             header = file.read(_CHUNK_HEADER_BYTES)
-            file.seek(-_CHUNK_HEADER_BYTES, 2)
-            # Editors and commit hooks add a line break to the end of any file.
-            truncated = not file.read().rstrip(b"\r\n").endswith(_END_OF_FILE)
-            if not truncated and original.suffix == ".evt":
-                file.seek(last_chunk)
-                truncated = bool(_ends_inside_a_record(np.frombuffer(file.read().rstrip(b"\r\n"), np.uint8)))
+            is_truncated = _is_truncated(file, last_chunk, holds_events=original.suffix == ".evt")
     except OSError as error:
-        return Member(name, problem=f"cannot be read ({error.strerror})")
-    order = ">" if header[1] == _BIG_ENDIAN else "<"
-    events = struct.unpack(f"{order}Q", header[10:])[0] if header[0] == _CHUNK_TAG else 0
-    if truncated:
-        _mend(original, staged, last_chunk + chunk_bytes, header)
+        return StagedFile(name, problem=f"cannot be read ({error.strerror})")
+
+    if is_truncated:
+        _write_repaired_copy(original, staged, last_chunk + chunk_bytes, header)
     else:
         staged.symlink_to(original)
-    return Member(name, size, truncated=truncated, events=events)
+    return StagedFile(name, size, is_truncated=is_truncated, event_count=_last_event_number(header))
+
+
+def _last_event_number(header: bytes) -> int:
+    byte_order = ">" if header[1] == _BIG_ENDIAN else "<"
+    tag, _, _first_event, last_event = struct.unpack(f"{byte_order}BBQQ", header)
+    return int(last_event) if tag == _CHUNK_TAG else 0
+
+
+def _is_truncated(file: BinaryIO, last_chunk: int, holds_events: bool) -> bool:
+    file.seek(-_CHUNK_HEADER_BYTES, os.SEEK_END)
+    if not file.read().rstrip(_LINE_BREAKS).endswith(_END_OF_FILE):
+        return True
+    if not holds_events:
+        return False
+    # The file may have been cut where a record's data happens to look like the end of a file.
+    file.seek(last_chunk)
+    chunk = file.read().rstrip(_LINE_BREAKS)
+    return bool(_ends_inside_a_record(np.frombuffer(chunk, np.uint8)))
 
 
 @kernel
 def _ends_inside_a_record(chunk: U8) -> int:
-    """A record's data can look like the end of the file. Each is a tag, then a time or a length and that many bytes."""
-    position, end = _CHUNK_HEADER_BYTES, len(chunk) - 2
+    """Steps from record to record. It answers no at a record whose length only a whole decoder could tell."""
+    position = _CHUNK_HEADER_BYTES
+    end = len(chunk) - _END_OF_FILE_BYTES
     while position < end:
-        if chunk[position] < _TIMESTAMP or (chunk[position] > _TIMESTAMP and chunk[position + 1] == _LONG_OR_UNDEFINED):
-            return 0  # telling the rest would take a whole decoder
-        position += 9 if chunk[position] == _TIMESTAMP else 2 + int(chunk[position + 1])
+        tag = chunk[position]
+        length = chunk[position + 1]
+        if tag == _TIMESTAMP_TAG:
+            position += _TIMESTAMP_BYTES
+        elif tag > _TIMESTAMP_TAG and length != _LONG_OR_UNDEFINED:
+            position += 2 + int(length)
+        else:
+            return 0
     return int(position > end)
 
 
-def _mend(original: Path, staged: Path, end_of_chunk: int, header: bytes) -> None:
-    """Zeros end the cut chunk, and an empty chunk ends the file. The last record may then be half zeros."""
+def _write_repaired_copy(original: Path, staged: Path, end_of_chunk: int, header: bytes) -> None:
+    """Fills the cut chunk with zeros, and ends the file with an empty chunk. The last record may be half zeros."""
     shutil.copyfile(original, staged)
     with staged.open("r+b") as file:
         file.truncate(end_of_chunk)

@@ -1,70 +1,90 @@
-"""Machines, processes and locations, in our order: by MPI rank, then threads before streams and metrics."""
+"""Defines an archive's machines, processes and locations.
 
+Processes are ordered by MPI rank. Within a process, threads come before accelerator streams and metric locations.
+"""
+
+import math
 from collections import defaultdict
-from typing import Any
 
+from tracetune.readers.otf2.definition_records import (
+    COMM_LOCATIONS,
+    MPI_PARADIGM,
+    Group,
+    Location,
+    LocationGroup,
+    SystemTreeNode,
+)
 from tracetune.readers.otf2.global_definitions import GlobalDefinitions
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import LocationKind
 
-COMM_LOCATIONS = 4
-MPI_PARADIGM = 4
-_KINDS = {2: LocationKind.ACCELERATOR, 3: LocationKind.METRIC}
+_KIND_OF_CODE = {2: LocationKind.ACCELERATOR, 3: LocationKind.METRIC}  # any other code is a thread
 _DEFAULT_NAMES = {LocationKind.THREAD: "Thread", LocationKind.ACCELERATOR: "Stream", LocationKind.METRIC: "Metrics"}
 
 
-def define_system(source: GlobalDefinitions, definitions: Definitions) -> list[Any]:
+def define_system(records: GlobalDefinitions, definitions: Definitions) -> list[Location]:
     """Returns the OTF2 record of each of our locations."""
-    machines = _define_machines(source, definitions)
-    groups, locations = source.by_id("LocationGroup"), source.by_id("Location")
-    members = defaultdict(list)
-    for location in locations.values():
-        # An accelerator's context belongs to the process that created it.
-        group = groups.get(location.group)
-        members[group.creator if group and group.creator in groups else location.group].append(location)
-
-    rank_of: dict[int, int] = {}
-    for group in source.all["Group"]:
-        if (group.kind, group.paradigm) == (COMM_LOCATIONS, MPI_PARADIGM) and not rank_of:
-            rank_of = {location: rank for rank, location in enumerate(group.members.tolist())}
+    machines = _define_machines(records, definitions)
+    groups = records.by_id(LocationGroup)
+    locations_of_group = _locations_by_process(records, groups)
+    rank_of_location = _mpi_ranks(records)
 
     def process_order(group_id: int) -> tuple[bool, float, int]:
-        has_threads = any(_kind(each) == LocationKind.THREAD for each in members[group_id])
-        return (not has_threads, min(rank_of.get(each.id, float("inf")) for each in members[group_id]), group_id)
+        locations = locations_of_group[group_id]
+        has_threads = any(_kind_of(location) == LocationKind.THREAD for location in locations)
+        rank = min(rank_of_location.get(location.id, math.inf) for location in locations)
+        return not has_threads, rank, group_id
+
+    def thread_order(location: Location) -> tuple[LocationKind, bool, int]:
+        is_master = location.id in rank_of_location
+        return _kind_of(location), not is_master, location.id
 
     ordered = []
-    for group_id in sorted(members, key=process_order):
-        group = groups.get(group_id)
-        fallback = f"Process {len(definitions.processes)}"
-        name, machine = (source.text(group.name, fallback), machines.get(group.node, -1)) if group else (fallback, -1)
-        process = definitions.process(name, machine)
-        in_order = sorted(members[group_id], key=lambda each: (_kind(each), each.id not in rank_of, each.id))
-        for thread, location in enumerate(in_order):
-            kind = _kind(location)
-            definitions.location(source.text(location.name, f"{_DEFAULT_NAMES[kind]} {thread}"), process, kind)
+    for group_id in sorted(locations_of_group, key=process_order):
+        default_name = f"Process {len(definitions.processes)}"
+        if group := groups.get(group_id):
+            process = definitions.process(records.text(group.name, default_name), machines.get(group.node, -1))
+        else:
+            process = definitions.process(default_name)
+        for thread, location in enumerate(sorted(locations_of_group[group_id], key=thread_order)):
+            kind = _kind_of(location)
+            name = records.text(location.name, f"{_DEFAULT_NAMES[kind]} {thread}")
+            definitions.location(name, process, kind)
             ordered.append(location)
     return ordered
 
 
-def _kind(location: Any) -> LocationKind:
-    return _KINDS.get(location.kind, LocationKind.THREAD)
+def _kind_of(location: Location) -> LocationKind:
+    return _KIND_OF_CODE.get(location.kind, LocationKind.THREAD)
 
 
-def parents_first(records: dict[int, Any]) -> list[Any]:
-    """Records with an `id` and a `parent`. In a cycle, one record comes before its parent."""
-    ordered: dict[int, Any] = {}
-    for record in records.values():
-        chain: dict[int, Any] = {}
-        while record is not None and record.id not in ordered and record.id not in chain:
-            chain[record.id] = record
-            record = records.get(record.parent)
-        ordered |= reversed(chain.items())
-    return list(ordered.values())
-
-
-def _define_machines(source: GlobalDefinitions, definitions: Definitions) -> dict[int, int]:
+def _define_machines(records: GlobalDefinitions, definitions: Definitions) -> dict[int, int]:
+    """Returns our index for the id of each node."""
     machines: dict[int, int] = {}
-    for node in parents_first(source.by_id("SystemTreeNode")):
-        name, kind = source.text(node.name, "machine"), source.text(node.kind)
-        machines[node.id] = definitions.machine(name, kind, machines.get(node.parent, -1))
+    for node in records.parents_first(SystemTreeNode):
+        machines[node.id] = definitions.machine(
+            name=records.text(node.name, "machine"),
+            kind=records.text(node.kind),
+            parent=machines.get(node.parent, -1),
+        )
     return machines
+
+
+def _locations_by_process(records: GlobalDefinitions, groups: dict[int, LocationGroup]) -> dict[int, list[Location]]:
+    """A process is a location group. An accelerator's context is one too, but it joins the process that created it."""
+    locations_of_group = defaultdict(list)
+    for location in records.by_id(Location).values():
+        group = groups.get(location.group)
+        if group and group.creator in groups:
+            locations_of_group[group.creator].append(location)
+        else:
+            locations_of_group[location.group].append(location)
+    return locations_of_group
+
+
+def _mpi_ranks(records: GlobalDefinitions) -> dict[int, int]:
+    """Returns the rank in MPI_COMM_WORLD for the id of each location that has one."""
+    for group in records.all(Group):
+        if group.kind == COMM_LOCATIONS and group.paradigm == MPI_PARADIGM and group.size > 0:
+            return {location_id: rank for rank, location_id in enumerate(group.members.tolist())}
+    return {}
