@@ -23,8 +23,8 @@ from tracetune.readers.otf2.system import define_system
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import Activity, BuiltIn
 
-PARADIGMS = {code: name.lower() for code, name in _otf2.Paradigm._names.items()}
-ROLES = {code: name.lower() for code, name in _otf2.RegionRole._names.items()}
+PARADIGMS: dict[int, str] = {code: name.lower() for code, name in _otf2.Paradigm._names.items()}
+ROLES: dict[int, str] = {code: name.lower() for code, name in _otf2.RegionRole._names.items()}
 
 _LONGEST_LABEL = 200
 _EMPTY_STACK = 0  # our context for it

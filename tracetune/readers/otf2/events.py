@@ -83,9 +83,9 @@ class LocationEvents:
         team = self._catalogue.communicators.of_team(records.argument("ThreadTeamBegin", "team"))
         context = self._catalogue.contexts(records.argument("CallingContextEnter", "context"))
         omp_task = records.argument("OmpTaskSwitch", "task")
-        subject_of_kinds = {
+        subject_of_kinds: dict[tuple[str, ...], Array] = {
             ("ThreadFork",): records.argument("ThreadFork", "thread_count"),
-            ("ThreadJoin", "OmpJoin"): 0,
+            ("ThreadJoin", "OmpJoin"): np.zeros(len(records), np.int64),
             ("ThreadTeamBegin", "ThreadTeamEnd"): team,
             ("ThreadTaskCreate", "ThreadTaskSwitch", "ThreadTaskComplete"): _task_ids(records),
             ("OmpTaskSwitch",): np.where(omp_task == 0, IMPLICIT_TASK, omp_task),

@@ -143,12 +143,14 @@ class LocationMetrics:
         if member.is_increment:
             totals: Array = self._sum_of_increments.get(key, 0.0) + np.cumsum(raw, dtype=np.float64)
             self._sum_of_increments[key] = totals[-1]
-            return totals - raw if member.looks_ahead else totals
+            if member.looks_ahead:
+                totals = totals - raw
+            return totals
         # The first total is subtracted while they are integers, because a float cannot hold every bit of a large one.
         since_first: Array = raw - self._first_total.setdefault(key, raw[0])
-        if member.dtype is np.float64:
-            return since_first
-        return since_first.view(np.int64).astype(np.float64)
+        if member.dtype is not np.float64:
+            since_first = since_first.view(np.int64).astype(np.float64)
+        return since_first
 
 
 def _distinct(metric_ids: Array) -> list[int]:

@@ -1,8 +1,4 @@
-"""Parses a block of records into arrays of numbers. There are three kinds of record: states, events and messages.
-
-    1:cpu:application:task:thread:begin:end:state
-    2:cpu:application:task:thread:time:type:value[:type:value…]
-    3:cpu:application:task:thread:logical:physical:cpu:application:task:thread:logical:physical:size:tag
+"""Parses a block of records into arrays of numbers. `fields.py` shows what the records look like.
 
 A state becomes an *item*, and so does each event, with two exceptions: all the callers of a record become a single
 item, and all its counters become one *reading*.
@@ -16,6 +12,27 @@ import numpy as np
 from tracetune.basics.arrays import I64, U8, Array, OutGridI64, OutI64
 from tracetune.basics.kernels import helper, kernel
 from tracetune.readers.paraver.extrae import CALLER, CALLER_LEVELS, CALLER_LINE, COUNTERS_END, FIRST_COUNTER
+from tracetune.readers.paraver.fields import (
+    APPLICATION_FIELD,
+    EVENT_RECORD,
+    FIRST_EVENT_FIELD,
+    KIND_FIELD,
+    MESSAGE_RECORD,
+    MOST_FIELDS,
+    POST_TIME_FIELD,
+    RECEIVE_TIME_FIELD,
+    SIZE_FIELD,
+    STATE_END_FIELD,
+    STATE_FIELD,
+    STATE_FIELDS,
+    STATE_RECORD,
+    TAG_FIELD,
+    TIME_FIELD,
+    is_valid_state,
+    receiver_of,
+    split_line,
+    thread_at,
+)
 from tracetune.readers.paraver.header import Header
 from tracetune.readers.paraver.labels import Labels
 
@@ -33,19 +50,6 @@ OVERFLOWED = -1  # the value was negative, or too large for a signed integer
 _SENDER, _SEND_TIME, _RECEIVER, _POST_TIME, _RECEIVE_TIME, _SIZE, _TAG = range(7)
 _LINE_INDEX, _LINE_START, _LINE_STOP = range(3)
 
-# The kinds of record, and the positions of their fields.
-_STATE_RECORD, _EVENT_RECORD, _MESSAGE_RECORD = 1, 2, 3
-_KIND_FIELD = 0
-_APPLICATION_FIELD = 2  # the task and the thread follow it
-_TIME_FIELD = 5
-_STATE_END_FIELD = 6
-_STATE_FIELD = 7
-_FIRST_EVENT_FIELD = 6
-_RECEIVER_APPLICATION_FIELD = 8
-_POST_TIME_FIELD, _RECEIVE_TIME_FIELD, _SIZE_FIELD, _TAG_FIELD = range(11, 15)
-_STATE_FIELDS = 8  # no record has fewer
-_MESSAGE_FIELDS = 15
-
 # The kernel's status: how far it has come in the text, how many of each thing it has written, the event type at
 # which it stopped, and the latest time that it has seen.
 _POSITION, _LINES, _ITEMS, _READINGS, _MESSAGES, _OTHER_LINES, _NEW_TYPE, _LATEST_TIME = range(8)
@@ -55,12 +59,10 @@ _STATUS_SIZE = 8
 _NO_COUNTER = -1
 _UNSEEN = -2
 
-_MOST_FIELDS = 1 << 12
 _MOST_COUNTERS = 512
 _ROWS_PER_CALL = 1 << 15
-_ITEMS_PER_CALL = 2 * _ROWS_PER_CALL + _MOST_FIELDS
+_ITEMS_PER_CALL = 2 * _ROWS_PER_CALL + MOST_FIELDS
 _COUNTERS_AT_FULL_ROWS = 16  # with more counters than this, there is room for fewer readings
-_NEWLINE, _SPACE, _COLON, _MINUS, _ZERO = b"\n :-0"
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ class Tokeniser:
         most_readings = _ROWS_PER_CALL * _COUNTERS_AT_FULL_ROWS // max(len(counter_types), _COUNTERS_AT_FULL_ROWS)
 
         text = np.frombuffer(block, np.uint8)
-        fields = np.empty(_MOST_FIELDS, np.int64)
+        fields = np.empty(MOST_FIELDS, np.int64)
         items = np.empty((_ITEMS_PER_CALL, VALUE + 1), np.int64)
         record_starts = np.empty(_ITEMS_PER_CALL, np.int64)
         readings = np.empty((most_readings, FIRST_COUNTER_COLUMN + len(counter_types)), np.int64)
@@ -157,68 +159,6 @@ def _caller_records(block: bytes, items: Array, record_starts: Array) -> dict[in
 
 
 @helper
-def _split_line(text: Array, position: int, fields: Array) -> tuple[int, int]:
-    """Parses the numbers of the line at `position` into `fields`.
-
-    Returns where the next line begins, and how many numbers there were: 0 for a blank line and -1 for a malformed one.
-    """
-    count = 0
-    is_valid = True
-    while True:
-        while text[position] <= _SPACE and text[position] != _NEWLINE:
-            position += 1
-        sign = 1
-        if text[position] == _MINUS:
-            sign = -1
-            position += 1
-
-        # This is the hottest loop. An unsigned index spares numba's check for a negative one, and one unsigned
-        # comparison tests both ends of the range of digits.
-        start = position
-        value = 0
-        digit = np.int64(text[np.uint64(position)]) - _ZERO
-        while np.uint64(digit) <= np.uint64(9):
-            value = value * 10 + int(digit)
-            position += 1
-            digit = np.int64(text[np.uint64(position)]) - _ZERO
-        has_digits = position > start
-
-        while text[position] <= _SPACE and text[position] != _NEWLINE:
-            position += 1
-        if has_digits and count < _MOST_FIELDS:
-            fields[count] = sign * value
-            count += 1
-        elif has_digits or text[position] != _NEWLINE:  # only the last field may be empty
-            is_valid = False
-        if text[position] != _COLON or not is_valid:
-            break
-        position += 1
-
-    while text[position] != _NEWLINE:
-        is_valid = False
-        position += 1
-    if not is_valid:
-        count = -1
-    return position + 1, count
-
-
-@helper
-def _thread_at(fields: Array, application_field: int, first_task: Array, first_thread: Array) -> int:
-    """Returns the location that three fields name as application, task and thread, or -1 if the header has none."""
-    application = fields[application_field]
-    task = fields[application_field + 1]
-    thread = fields[application_field + 2]
-    if not 0 < application < len(first_task):
-        return -1
-    if not 0 < task <= first_task[application] - first_task[application - 1]:
-        return -1
-    task_index = first_task[application - 1] + task - 1
-    if not 0 < thread <= first_thread[task_index + 1] - first_thread[task_index]:
-        return -1
-    return int(first_thread[task_index] + thread - 1)
-
-
-@helper
 def _counter_of(seen_types: Array, counter_of_type: Array, event_type: int) -> int:
     """Returns the counter's number, _NO_COUNTER, or _UNSEEN for a new type that may be a counter."""
     if not FIRST_COUNTER <= event_type < COUNTERS_END:
@@ -243,12 +183,12 @@ def _add_item(items: Array, status: Array, thread: int, time: int, key: int, val
 def _add_message(messages: Array, status: Array, fields: Array, sender: int, receiver: int) -> None:
     index = status[_MESSAGES]
     messages[index, _SENDER] = sender
-    messages[index, _SEND_TIME] = fields[_TIME_FIELD]
+    messages[index, _SEND_TIME] = fields[TIME_FIELD]
     messages[index, _RECEIVER] = receiver
-    messages[index, _POST_TIME] = fields[_POST_TIME_FIELD]
-    messages[index, _RECEIVE_TIME] = fields[_RECEIVE_TIME_FIELD]
-    messages[index, _SIZE] = fields[_SIZE_FIELD]
-    messages[index, _TAG] = fields[_TAG_FIELD]
+    messages[index, _POST_TIME] = fields[POST_TIME_FIELD]
+    messages[index, _RECEIVE_TIME] = fields[RECEIVE_TIME_FIELD]
+    messages[index, _SIZE] = fields[SIZE_FIELD]
+    messages[index, _TAG] = fields[TAG_FIELD]
     status[_MESSAGES] = index + 1
 
 
@@ -274,7 +214,7 @@ def _add_events(
     readings: Array,
 ) -> bool:
     """Adds the events of one record. If it has an unseen type, this adds nothing, notes the type and returns False."""
-    time = fields[_TIME_FIELD]
+    time = fields[TIME_FIELD]
     items_before = status[_ITEMS]
     callers_hash = 0
     has_counters = False
@@ -282,7 +222,7 @@ def _add_events(
     for column in range(FIRST_COUNTER_COLUMN, readings.shape[1]):
         readings[reading, column] = ABSENT
 
-    for field in range(_FIRST_EVENT_FIELD, field_count, 2):
+    for field in range(FIRST_EVENT_FIELD, field_count, 2):
         event_type = fields[field]
         value = fields[field + 1]
         counter = _counter_of(seen_types, counter_of_type, event_type)
@@ -313,21 +253,6 @@ def _add_events(
     return True
 
 
-@helper
-def _is_valid_state(fields: Array, field_count: int) -> bool:
-    if field_count != _STATE_FIELDS:
-        return False
-    return bool(fields[_STATE_FIELD] >= 0 and fields[_STATE_END_FIELD] >= fields[_TIME_FIELD])
-
-
-@helper
-def _receiver_of(fields: Array, field_count: int, first_task: Array, first_thread: Array) -> int:
-    """Returns the location that receives a message, or -1 if the record is no valid message."""
-    if field_count < _MESSAGE_FIELDS or min(fields[_POST_TIME_FIELD], fields[_RECEIVE_TIME_FIELD]) < 0:
-        return -1
-    return _thread_at(fields, _RECEIVER_APPLICATION_FIELD, first_task, first_thread)
-
-
 @kernel
 def _tokenise(
     text: U8,
@@ -351,24 +276,24 @@ def _tokenise(
     """
     while (
         status[_POSITION] < len(text)
-        and status[_ITEMS] + _MOST_FIELDS < len(items)
+        and status[_ITEMS] + MOST_FIELDS < len(items)
         and status[_READINGS] < len(readings)
         and max(status[_MESSAGES], status[_OTHER_LINES]) < len(messages)
     ):
         start = status[_POSITION]
-        stop, field_count = _split_line(text, start, fields)
-        kind = fields[_KIND_FIELD]
-        time = fields[_TIME_FIELD]
+        stop, field_count = split_line(text, start, fields)
+        kind = fields[KIND_FIELD]
+        time = fields[TIME_FIELD]
         thread = -1
-        if field_count >= _STATE_FIELDS and time >= 0:
-            thread = _thread_at(fields, _APPLICATION_FIELD, first_task, first_thread)
-        receiver = _receiver_of(fields, field_count, first_task, first_thread) if kind == _MESSAGE_RECORD else -1
+        if field_count >= STATE_FIELDS and time >= 0:
+            thread = thread_at(fields, APPLICATION_FIELD, first_task, first_thread)
+        receiver = receiver_of(fields, field_count, first_task, first_thread) if kind == MESSAGE_RECORD else -1
 
         is_record = True
-        if thread >= 0 and kind == _STATE_RECORD and _is_valid_state(fields, field_count):
-            _add_item(items, status, thread, time, FIRST_STATE - fields[_STATE_FIELD], fields[_STATE_END_FIELD])
-            time = fields[_STATE_END_FIELD]
-        elif thread >= 0 and kind == _EVENT_RECORD and field_count % 2 == 0:
+        if thread >= 0 and kind == STATE_RECORD and is_valid_state(fields, field_count):
+            _add_item(items, status, thread, time, FIRST_STATE - fields[STATE_FIELD], fields[STATE_END_FIELD])
+            time = fields[STATE_END_FIELD]
+        elif thread >= 0 and kind == EVENT_RECORD and field_count % 2 == 0:
             was_added = _add_events(
                 fields, field_count, thread, seen_types, counter_of_type, status, items, record_starts, readings
             )
