@@ -37,14 +37,17 @@ def test_the_anchor_may_have_any_name(demo, jacobi, name):
 
 
 def test_nothing_is_written_beside_the_trace_and_a_second_opening_converts_nothing(demo):
-    files, steps = set(demo.parent.rglob("*")), []
+    files = set(demo.parent.rglob("*"))
+    steps = []
     first = tracetune.open_trace(demo)
     second = tracetune.open_trace(demo / "traces.otf2", lambda *step: steps.append(step))
-    assert (second.store, steps) == (first.store, [])
+    assert second.store == first.store
+    assert steps == []
     assert set(demo.parent.rglob("*")) == files
 
 
 def test_a_rewritten_trace_is_converted_again(demo):
+    """The file keeps its size and its time of modification, as it can after `cp -p`."""
     assert tracetune.open_trace(demo).header.warnings == ()
     file = demo / "traces" / "1.evt"
     status = file.stat()
@@ -78,7 +81,8 @@ def test_cancelling_leaves_no_file_and_no_process(demo, jacobi):
     before = set(cache.iterdir())
     with pytest.raises(Cancelled):
         tracetune.open_trace(demo, cancel)
-    assert (set(cache.iterdir()), psutil.Process().children()) == (before, [])
+    assert set(cache.iterdir()) == before
+    assert psutil.Process().children() == []
 
 
 @pytest.mark.parametrize(

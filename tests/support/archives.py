@@ -1,4 +1,4 @@
-"""Real OTF2 archives, written with the otf2 package."""
+"""Writes real OTF2 archives with the otf2 package, and reads traces of any format without the cache."""
 
 import importlib
 import shutil
@@ -19,8 +19,11 @@ from tracetune.traces.store.files import open_store
 
 
 class Archive:
+    """An MPI run with one thread on each rank. `ranks` has the event writer of each, and `define` adds definitions."""
+
     def __init__(self, writer, ranks):
-        self.writer, self.define = writer, writer.definitions
+        self.writer = writer
+        self.define = writer.definitions
         self.node = self.define.system_tree_node("node", "node")
         self.groups = [
             self.define.location_group(f"Rank {rank}", system_tree_parent=self.node) for rank in range(ranks)
@@ -38,14 +41,15 @@ class Archive:
         return self.define.comm(name, self.group(name, ranks))
 
     @contextmanager
-    def call(self, events, start, end, name, **region):
-        region = self.define.region(name, **region)
+    def call(self, events, start, end, name, **region_fields):
+        """Writes an enter, then whatever the `with` block writes, and then the leave."""
+        region = self.define.region(name, **region_fields)
         events.enter(start, region)
         yield events
         events.leave(end, region)
 
-    def leaf(self, events, start, end, name, **region):
-        with self.call(events, start, end, name, **region):
+    def leaf(self, events, start, end, name, **region_fields):
+        with self.call(events, start, end, name, **region_fields):
             pass
 
 
@@ -56,10 +60,12 @@ def writing(folder, ranks=1, ticks_per_second=1):
 
 
 def converted(path, columns=None):
-    """The trace, read in this process, which spares each test the start of another."""
-    source_format, source = recognise(Path(path).resolve())
-    scratch, source = scratch_folder(), replace(source, columns=parse_columns(columns))
-    merge(*importlib.import_module(source_format.module).read(source, scratch, silent), scratch / "store.h5")
+    """Reads the trace in this process, which spares each test the start of a converting one."""
+    trace_format, source = recognise(Path(path).resolve())
+    reader = importlib.import_module(trace_format.module)
+    scratch = scratch_folder()
+    definitions, groups = reader.read(replace(source, columns=parse_columns(columns)), scratch, silent)
+    merge(definitions, groups, scratch / "store.h5")
     return open_store(scratch / "store.h5", Path(path), source.name)
 
 

@@ -12,6 +12,7 @@ from tracetune.readers.common.source import Unreadable
 
 
 def chrome(folder, *events):
+    """Reads a trace of these events, which are on process 1 and thread 1 unless they say otherwise."""
     (folder / "t.json").write_text(json.dumps([{"pid": 1, "tid": 1} | event for event in events]))
     return converted(folder / "t.json")
 
@@ -24,18 +25,23 @@ def microseconds(trace, by="callpath,location"):
     return {key: round(value * 1e6, 3) for key, value in table(trace, by=by).items()}
 
 
+def events_in(file):
+    content = file.read_bytes()
+    if file.suffix == ".gz":
+        content = gzip.decompress(content)
+    return json.loads(content)["traceEvents"]
+
+
 @pytest.mark.having("*.json.gz", "main.json", "multithread.json")
 def test_real_traces_keep_every_span(archive, monkeypatch):
     monkeypatch.setattr(stream, "BLOCK_BYTES", 5000)
-    files = [
-        json.loads((gzip.decompress if file.suffix == ".gz" else bytes)(file.read_bytes()))
-        for file in archive.iterdir()
-    ]
-    spans = [event for file in files for event in file["traceEvents"] if event["ph"] in "Xb"]
-    trace, longest = converted(archive), Counter()
+    spans = [event for file in archive.iterdir() for event in events_in(file) if event["ph"] in ("X", "b")]
+    trace = converted(archive)
     assert table(trace, "visits", "region") == Counter(event["name"] for event in spans)
-    for event in (event for event in spans if "dur" in event):
-        longest[event["name"]] = max(longest[event["name"]], event["dur"] / 1e6)
+    longest = Counter()
+    for event in spans:
+        if "dur" in event:
+            longest[event["name"]] = max(longest[event["name"]], event["dur"] / 1e6)
     actual = table(trace, "max_duration", "region")
     assert {name: actual[name] for name in longest} == pytest.approx(dict(longest), abs=3e-9)
     assert trace.header.warnings == ()
@@ -71,7 +77,8 @@ def test_complete_events_nest_with_begins_and_ends(tmp_path):
 def test_calls_that_touch_are_not_nested_when_written_out_of_order(tmp_path):
     edges = [("B", "b", 10), ("E", "b", 20), ("B", "z", 20), ("E", "z", 20), ("B", "a", 0), ("E", "a", 10)]
     trace = chrome(tmp_path, *({"ph": phase, "name": name, "ts": time} for phase, name, time in edges))
-    assert (microseconds(trace, "callpath"), trace.header.repairs) == ({"a": 10, "b": 10, "z": 0}, 0)
+    assert microseconds(trace, "callpath") == {"a": 10, "b": 10, "z": 0}
+    assert trace.header.repairs == 0
 
 
 def test_fractions_survive_times_since_1970(tmp_path):
@@ -80,6 +87,14 @@ def test_fractions_survive_times_since_1970(tmp_path):
 
 
 def test_async_counters_flows_and_names(tmp_path):
+    requests = [
+        {"ph": phase, "cat": "net", "name": "request", "id": request, "ts": time, "tid": tid}
+        for phase, request, time, tid in [("b", "a", 0, 1), ("b", "b", 2, 1), ("e", "a", 5, "io"), ("e", "b", 9, "io")]
+    ]
+    heap_readings = [
+        {"ph": "C", "name": "heap", "ts": time, "args": {"used": used, "free": 1}}
+        for time, used in [(0, 10), (8, 60), (10, 0)]
+    ]
     trace = chrome(
         tmp_path,
         {"ph": "M", "name": "process_name", "args": {"name": "server"}},
@@ -88,23 +103,16 @@ def test_async_counters_flows_and_names(tmp_path):
         span("handle", 6, 4, tid="io"),
         {"ph": "s", "id": "0x1", "ts": 1},
         {"ph": "f", "id": "0x1", "ts": 6, "tid": "io"},
-        *(
-            {"ph": phase, "cat": "net", "name": "request", "id": name, "ts": time, "tid": tid}
-            for phase, name, time, tid in [("b", "a", 0, 1), ("b", "b", 2, 1), ("e", "a", 5, "io"), ("e", "b", 9, "io")]
-        ),
-        *(
-            {"ph": "C", "name": "heap", "ts": time, "args": {"used": used, "free": 1}}
-            for time, used in [(0, 10), (8, 60), (10, 0)]
-        ),
+        *requests,
+        *heap_readings,
     )
-    assert [trace.location_name(each) for each in (0, 1)] == ["server · Thread 1", "server · reader"]
+    assert [trace.location_name(location) for location in (0, 1)] == ["server · Thread 1", "server · reader"]
     assert table(trace, "inclusive_time", "region")["request"] == pytest.approx(12e-6)
     assert table(trace, "heap.used", "process") == {0: 20}
-    assert [trace.path_name(trace.rows.path[each.row[0]]) for each in (trace.sends, trace.receives)] == [
-        "post",
-        "handle",
-    ]
-    assert (tracetune.metrics(trace).threads[0], trace.header.warnings) == (2, ())
+    assert trace.path_name(trace.rows.path[trace.sends.row[0]]) == "post"
+    assert trace.path_name(trace.rows.path[trace.receives.row[0]]) == "handle"
+    assert tracetune.metrics(trace).threads[0] == 2
+    assert trace.header.warnings == ()
 
 
 def test_unsound_events_are_counted(tmp_path):

@@ -15,6 +15,7 @@ from tracetune.readers.hdf5.pickles import pickled_list
 
 
 def hdf5(folder, **datasets):
+    """Writes a file of these datasets. In their names, `__` stands for a slash."""
     with h5py.File(folder / "t.h5", "w") as file:
         for name, values in datasets.items():
             file[name.replace("__", "/")] = values
@@ -56,7 +57,8 @@ def test_ids_with_a_table_of_names_and_enumerated_events(tmp_path, monkeypatch):
         regions=np.array([(17, b"inner"), (40, b"outer")], [("id", "i4"), ("name", "S8")]),
     )
     trace = converted(path)
-    assert (table(trace), len(trace.marks)) == ({"outer": 7, "outer/inner": 2}, 1)
+    assert table(trace) == {"outer": 7, "outer/inner": 2}
+    assert len(trace.marks) == 1
 
 
 def test_rows_without_a_time_are_counted(tmp_path):
@@ -70,14 +72,18 @@ def test_other_files_are_never_opened(tmp_path):
     other = hdf5(tmp_path / "other", events__name=["a"], events__start_s=[0], events__end_s=[1])
     (tmp_path / "raw").write_bytes(bytes(8))
     with h5py.File(tmp_path / "t.h5", "w") as file:
-        file["linked"], file["through"] = h5py.ExternalLink(str(other), "events"), h5py.SoftLink("/linked")
-        file["own/name"], file["own/end_s"] = ["a"], [1]
+        file["linked"] = h5py.ExternalLink(str(other), "events")
+        file["through"] = h5py.SoftLink("/linked")
+        file["own/name"] = ["a"]
+        file["own/end_s"] = [1]
         file.create_dataset("own/start_s", (1,), "i8", external=[(str(tmp_path / "raw"), 0, 8)])
     with pytest.raises(FileError, match="Not followed, since they lead to other files: /linked, /own/start_s"):
         tracetune.open_trace(tmp_path / "t.h5")
 
 
 class Trap:
+    """Creates a file if it is ever unpickled."""
+
     def __init__(self, path):
         self.path = path
 
@@ -87,8 +93,11 @@ class Trap:
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
 def test_pickles_are_read_but_never_run(tmp_path, protocol):
-    items = pickled_list(pickle.dumps(np.array(["ä", Trap(str(tmp_path / "sprung")), "ä", None], object), protocol))
-    assert (items[0], items[2:], (tmp_path / "sprung").exists()) == ("ä", ["ä", None], False)
+    values = np.array(["ä", Trap(str(tmp_path / "sprung")), "ä", None], object)
+    items = pickled_list(pickle.dumps(values, protocol))
+    assert items[0] == "ä"
+    assert items[2:] == ["ä", None]
+    assert not (tmp_path / "sprung").exists()
 
 
 @pytest.mark.filterwarnings("ignore::pandas.errors.PerformanceWarning")
@@ -105,7 +114,8 @@ def test_several_columns_of_objects_in_one_pandas_block(tmp_path):
 @pytest.mark.parametrize("layout", ["fixed", "table"])
 @pytest.mark.parametrize("index", ["rank", "name", "start", ["rank", "name"]])
 def test_a_pandas_index_is_a_column(tmp_path, layout, index):
-    start, end = pd.to_timedelta([0, 1], "s"), pd.to_timedelta([4, 3], "s")
+    start = pd.to_timedelta([0, 1], "s")
+    end = pd.to_timedelta([4, 3], "s")
     frame = pd.DataFrame({"rank": [0, 1], "name": ["a", "b"], "start": start, "end": end})
     frame.set_index(index).to_hdf(tmp_path / "t.h5", key="events", format=layout)
     assert table(converted(tmp_path / "t.h5")) == {"a": 4, "b": 2}
@@ -131,7 +141,9 @@ def test_columns_that_tell_locations_apart(tmp_path, place):
     assert len(trace.locations) == 2
 
 
-@pytest.mark.parametrize(("enter", "leave"), ["BE", "EL", "EX", ("RegionEnter", "RegionLeave"), ("call", "call_end")])
+@pytest.mark.parametrize(
+    ("enter", "leave"), [("B", "E"), ("E", "L"), ("E", "X"), ("RegionEnter", "RegionLeave"), ("call", "call_end")]
+)
 def test_words_for_enter_and_leave(tmp_path, enter, leave):
     columns = {"name": list("abba"), "time_s": [0, 1, 2, 4], "type": [enter, enter, leave, leave]}
     assert table(converted(hdf5(tmp_path, **columns))) == {"a": 3, "a/b": 1}

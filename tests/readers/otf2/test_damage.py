@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -22,31 +23,39 @@ def cut(file, size):
     file.write_bytes(file.read_bytes()[:size])
 
 
-@pytest.mark.parametrize(("damage", "said"), [("unlink", "is missing"), ("empty", "is empty")])
-def test_a_lost_event_file_costs_only_its_rank(demo, jacobi, damage, said):
-    file = demo / "traces" / "2.evt"
-    file.unlink() if damage == "unlink" else cut(file, 0)
+def empty(file):
+    cut(file, 0)
+
+
+def times_of_rows(trace, count):
+    return (trace.rows.time[:count] + trace.header.origin).tolist()
+
+
+def paths_of_rows(trace, count):
+    return [trace.path_names(path) for path in trace.rows.path[:count]]
+
+
+@pytest.mark.parametrize(("damage", "problem"), [(Path.unlink, "is missing"), (empty, "is empty")])
+def test_a_lost_event_file_costs_only_its_rank(demo, jacobi, damage, problem):
+    damage(demo / "traces" / "2.evt")
     trace = converted(demo)
-    assert trace.header.warnings[0] == f"MPI Rank 2: no events, because traces/2.evt {said}"
+    assert trace.header.warnings[0] == f"MPI Rank 2: no events, because traces/2.evt {problem}"
     assert table(trace, locations="0,1,3") == table(jacobi[4], locations="0,1,3")
     assert tracetune.metrics(trace).threads[0] == 3
 
 
 def test_a_file_cut_anywhere_gives_a_true_beginning(demo, jacobi):
-    file, whole = demo / "traces" / "0.evt", jacobi[4]
+    whole = jacobi[4]
+    file = demo / "traces" / "0.evt"
     content = file.read_bytes()
     for size in [*range(40, 400, 17), *range(2000, 2035), *range(len(content) - 12, len(content))]:
         file.write_bytes(content[:size])
         trace = converted(demo)
         assert "traces/0.evt is cut off" in trace.header.warnings[0], size
-        rows = max(trace.row_offsets[1] - 1, 0)
-        assert (trace.rows.time[:rows] + trace.header.origin == whole.rows.time[:rows] + whole.header.origin).all(), (
-            size
-        )
-        assert [trace.path_names(path) for path in trace.rows.path[:rows]] == [
-            whole.path_names(path) for path in whole.rows.path[:rows]
-        ]
-    assert rows > 400
+        row_count = max(trace.row_offsets[1] - 1, 0)  # without the last row, which closes the open calls
+        assert times_of_rows(trace, row_count) == times_of_rows(whole, row_count), size
+        assert paths_of_rows(trace, row_count) == paths_of_rows(whole, row_count), size
+    assert row_count > 400
 
 
 @pytest.mark.parametrize("size", [2**20 + 300_000, 2**20 + 5, 2**20])
@@ -85,14 +94,15 @@ def test_cut_global_definitions_give_what_is_left(demo):
 
 
 def test_line_breaks_added_to_every_file_change_nothing(demo, jacobi):
-    for file in (each for each in demo.rglob("*") if each.is_file()):
+    for file in filter(Path.is_file, demo.rglob("*")):
         file.write_bytes(file.read_bytes() + b"\n")
     trace = converted(demo)
-    assert (table(trace), trace.header.warnings) == (table(jacobi[4]), ())
+    assert table(trace) == table(jacobi[4])
+    assert trace.header.warnings == ()
 
 
 @pytest.mark.parametrize(
-    ("spoil", "cause"),
+    ("damage", "cause"),
     [
         (lambda demo: (demo / "traces.otf2").unlink(), "there are OTF2 event files, but no anchor file"),
         (lambda demo: cut(demo / "traces.otf2", 20), "the OTF2 anchor file is damaged"),
@@ -103,8 +113,8 @@ def test_line_breaks_added_to_every_file_change_nothing(demo, jacobi):
         (lambda demo: shutil.rmtree(demo / "traces"), "no events could be read .*traces/0.evt is missing"),
     ],
 )
-def test_an_unusable_archive_gets_one_message(demo, spoil, cause):
-    spoil(demo)
+def test_an_unusable_archive_gets_one_message(demo, damage, cause):
+    damage(demo)
     with pytest.raises(FileError, match=cause) as caught:
         tracetune.open_trace(demo)
     assert str(caught.value).startswith(f"{demo}: ")
@@ -114,10 +124,12 @@ def test_an_unusable_archive_gets_one_message(demo, spoil, cause):
 @pytest.mark.parametrize("seed", range(40))
 @pytest.mark.one_in(2)
 def test_garbled_event_files_never_stop_the_reading(demo, jacobi, seed):
-    rng, file = random.Random(seed), demo / "traces" / "1.evt"
+    rng = random.Random(seed)
+    file = demo / "traces" / "1.evt"
     content = bytearray(file.read_bytes())
-    at, size = rng.randrange(len(content) - 64), rng.choice([1, 8, 64])
-    content[at : at + size] = rng.randbytes(size)
+    start = rng.randrange(len(content) - 64)
+    size = rng.choice([1, 8, 64])
+    content[start : start + size] = rng.randbytes(size)
     file.write_bytes(content)
     try:
         trace = converted(demo)

@@ -35,15 +35,20 @@ VALUES
 
 
 def paraver(folder, records, header="100_ns:1(2):1:2(1:1,1:1)"):
+    """Reads a trace of these records, which any white space may separate. By default it has two tasks."""
     (folder / "t.pcf").write_text(PCF)
     (folder / "t.prv").write_text(f"#Paraver (01/01/2020 at 00:00):{header}\n" + "\n".join(records.split()) + "\n")
     return converted(folder / "t.prv")
 
 
 def ticks(trace, metric="time", by="callpath"):
-    return {
-        key: round(value * trace.header.ticks_per_second) for key, value in table(trace, metric, by).items() if value
-    }
+    """Returns the profile in ticks, without its zeros."""
+    seconds = table(trace, metric, by)
+    return {key: round(value * trace.header.ticks_per_second) for key, value in seconds.items() if value}
+
+
+def time_of(record):
+    return int(record.split(b":")[5])
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 4, 8, 16])
@@ -57,32 +62,34 @@ def test_epoch_gives_the_published_factors(corpus, ranks):
         assert row[name.lower().replace(" ", "_")] == pytest.approx(float(published[name][column]) / 100, abs=1e-6)
     assert row.ipc == pytest.approx(float(published["Average IPC"][column]), rel=1e-3)
     assert row.unavailable["omp_load_balance"] == "no OpenMP threads in this trace"
-    assert (trace.header.warnings, tracetune.metrics(trace).window[0]) == ((), "mpi")
+    assert trace.header.warnings == ()
+    assert tracetune.metrics(trace).window[0] == "mpi"
     assert {trace.path_name(path) for path in trace.rows.path[trace.receives.row]} <= {"MPI_Recv", "MPI_Sendrecv"}
 
 
 def test_tasks_without_states_are_not_threads(corpus):
     trace = converted(corpus / "public/paraver/profet-lulesh-4+4")
-    assert (len(trace.locations), tracetune.metrics(trace).threads[0]) == (20, 8)
+    assert len(trace.locations) == 20
+    assert tracetune.metrics(trace).threads[0] == 8
 
 
 def test_neither_the_order_of_records_nor_the_size_of_batches_matters(corpus, tmp_path, monkeypatch):
     folder = corpus / "public/paraver/pypop-epoch-2"
     expected = converted(folder)
     header, *lines = gzip.decompress((folder / "epoch_2proc.prv.gz").read_bytes()).splitlines(keepends=True)
-    communicators, records = lines[:3], lines[3:]
+    communicators = lines[:3]
+    records = lines[3:]
     rng = random.Random(1)
-    delay = {line.split(b":")[5]: rng.random() * 2e9 for line in records}  # records of one time keep their order
-    records.sort(key=lambda line: int(line.split(b":")[5]) + delay[line.split(b":")[5]])
+    delay = {time_of(record): rng.random() * 2e9 for record in records}  # records of one time keep their order
+    records.sort(key=lambda record: time_of(record) + delay[time_of(record)])
     (tmp_path / "t.prv").write_bytes(b"".join([header, *communicators, *records]))
     (tmp_path / "t.pcf").write_bytes((folder / "epoch_2proc.pcf").read_bytes())
     monkeypatch.setattr(scan, "BLOCK_BYTES", 30_000)
     monkeypatch.setattr(thread, "BATCH_ITEMS", 200)
     actual = converted(tmp_path / "t.prv")
     for metric in ("time", "useful_time", "visits", "PAPI_TOT_INS", "bytes_sent", "bytes_received", "collective_bytes"):
-        assert table(actual, metric, "callpath,location") == pytest.approx(
-            table(expected, metric, "callpath,location")
-        ), metric
+        expected_table = table(expected, metric, "callpath,location")
+        assert table(actual, metric, "callpath,location") == pytest.approx(expected_table), metric
 
 
 def test_mpi_is_split_by_calling_line_and_a_burst_is_named_after_it(tmp_path):
@@ -124,30 +131,27 @@ def test_messages_collectives_and_other_events(tmp_path):
         2:0:1:1:1:30:50000002:7:50100002:8:50100004:7  2:0:1:2:1:31:50000002:7:50100001:8:50100003:1:50100004:7
         2:0:1:1:1:40:50000002:0  2:0:1:2:1:41:50000002:0  2:0:1:1:1:50:1000:2:2000:5""",
     )
-    assert (table(trace, "bytes_sent")["MPI_Send"], table(trace, "bytes_received")["MPI_Recv"], trace.sends.tag[0]) == (
-        64,
-        64,
-        9,
-    )
-    calls = trace.collectives
-    assert (COLLECTIVE_OPERATIONS[calls.operation[0]], calls.root.tolist(), calls.end_time.tolist()) == (
-        "Bcast",
-        [1, 1],
-        [40, 41],
-    )
+    assert table(trace, "bytes_sent")["MPI_Send"] == 64
+    assert table(trace, "bytes_received")["MPI_Recv"] == 64
+    assert trace.sends.tag[0] == 9
+    assert COLLECTIVE_OPERATIONS[trace.collectives.operation[0]] == "Bcast"
+    assert trace.collectives.root.tolist() == [1, 1]
+    assert trace.collectives.end_time.tolist() == [40, 41]
     assert trace.members.location.tolist() == [1, 0]
     assert [trace.labels.text[kind] for kind in trace.marks.kind] == ["Phase", "event type 2000"]
-    assert (trace.marks.value.tolist(), trace.labels.text[trace.marks.value_label[0]]) == ([2, 5], "warm up")
+    assert trace.marks.value.tolist() == [2, 5]
+    assert trace.labels.text[trace.marks.value_label[0]] == "warm up"
 
 
-def test_oddities(tmp_path):
+def test_a_short_header_without_a_unit_an_overflow_and_unknown_lines(tmp_path):
     trace = paraver(
         tmp_path,
         f"""2:0:1:1:1:200:42000050:{2**63 + 5}:42000059:10  1:0:1:1:1:0:200:1  2:0:1:1:1:100:42000050:30:42000059:10
         9:1:2:3  1:0:1:5:1:0:10:1""",
         header="50:1(1):1:1(1:1)",
     )
-    assert (trace.seconds(trace.duration), tracetune.metrics(trace).ipc[0]) == (200e-6, 1.5)
+    assert trace.seconds(trace.duration) == 200e-6
+    assert tracetune.metrics(trace).ipc[0] == 1.5
     assert trace.header.warnings == (
         "Skipped 2 lines of an unknown type or a wrong form, first line 5",
         "Took 1 overflowed counter value as 0",
@@ -176,9 +180,8 @@ def test_a_damaged_header(tmp_path):
 @pytest.mark.parametrize("seed", range(20))
 def test_garbled_records_never_stop_the_reading(corpus, tmp_path, seed):
     rng = random.Random(seed)
-    text = bytearray(
-        gzip.decompress((corpus / "public/paraver/pypop-epoch-2/epoch_2proc.prv.gz").read_bytes())[:60_000]
-    )
+    packed = (corpus / "public/paraver/pypop-epoch-2/epoch_2proc.prv.gz").read_bytes()
+    text = bytearray(gzip.decompress(packed)[:60_000])
     for _ in range(200):
         text[rng.randrange(100, len(text))] = rng.choice(b"0123456789:\n-x\0")
     (tmp_path / "t.prv").write_bytes(text)

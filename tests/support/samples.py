@@ -1,0 +1,167 @@
+"""One small run, written in each format that tracetune reads. The tests of the readers' contract and of damage use it.
+
+Each function writes the run into a folder and returns its main file. A new format adds one, and a row to SAMPLES.
+"""
+
+import json
+from collections.abc import Callable
+from typing import NamedTuple
+
+import h5py
+import numpy as np
+import pandas as pd
+
+from tests.support.archives import writing
+
+
+class Call(NamedTuple):
+    rank: int
+    name: str
+    start: int  # in microseconds
+    end: int
+
+
+class Edge(NamedTuple):
+    time: int
+    is_enter: bool
+    rank: int
+    name: str
+
+
+CALLS = [
+    Call(0, "main", 0, 100),
+    Call(0, "größe berechnen", 10, 60),
+    Call(0, "MPI_Barrier", 60, 90),
+    Call(1, "main", 0, 100),
+    Call(1, "größe berechnen", 10, 85),
+    Call(1, "MPI_Barrier", 85, 90),
+]
+# The same run as enters and leaves. At one time, the leaves come first.
+EDGES = sorted(
+    [Edge(call.start, True, call.rank, call.name) for call in CALLS]
+    + [Edge(call.end, False, call.rank, call.name) for call in CALLS]
+)
+
+PCF = """\
+EVENT_TYPE
+0 60000019 User function
+VALUES
+0 End
+1 main
+2 größe berechnen
+
+EVENT_TYPE
+9 50000002 MPI
+VALUES
+8 MPI_Barrier
+"""
+
+
+def otf2(folder):
+    with writing(folder, ranks=2, ticks_per_second=10**6) as archive:
+        for edge in EDGES:
+            events = archive.ranks[edge.rank]
+            write = events.enter if edge.is_enter else events.leave
+            write(edge.time, archive.define.region(edge.name))
+    return folder / "traces.otf2"
+
+
+def paraver(folder):
+    type_and_value = {"main": (60000019, 1), "größe berechnen": (60000019, 2), "MPI_Barrier": (50000002, 8)}
+    running, synchronising = 1, 5
+    lines = ["#Paraver (01/01/2020 at 00:00):100_us:1(2):1:2(1:1,1:1)"]
+    for call in CALLS:
+        if call.name == "MPI_Barrier":
+            states = [(0, call.start, running), (call.start, call.end, synchronising), (call.end, 100, running)]
+            lines += [f"1:0:1:{call.rank + 1}:1:{start}:{end}:{state}" for start, end, state in states]
+    for edge in EDGES:
+        event_type, value = type_and_value[edge.name]
+        lines.append(f"2:0:1:{edge.rank + 1}:1:{edge.time}:{event_type}:{value if edge.is_enter else 0}")
+    (folder / "run.pcf").write_text(PCF)
+    (folder / "run.prv").write_text("\n".join(lines) + "\n")
+    return folder / "run.prv"
+
+
+def chrome(folder):
+    events = [
+        {"ph": "X", "pid": rank, "tid": 7, "name": name, "ts": start, "dur": end - start}
+        for rank, name, start, end in reversed(CALLS)
+    ]
+    (folder / "run.json").write_text(json.dumps({"traceEvents": events}, indent=1, ensure_ascii=False))
+    return folder / "run.json"
+
+
+def chrome_edges(folder):
+    """A list that is never closed, as a tracer leaves it that only ever appends."""
+    events = [
+        {"ph": "B" if edge.is_enter else "E", "pid": f"rank {edge.rank}", "name": edge.name, "ts": str(edge.time)}
+        for edge in EDGES
+    ]
+    (folder / "run.json").write_text("[" + "".join(json.dumps(event) + ",\n" for event in events))
+    return folder / "run.json"
+
+
+def compound(folder):
+    rows = [(rank, name.encode(), start, end) for rank, name, start, end in CALLS]
+    fields = [("RANK", "i4"), ("Function", "S32"), ("T_Start", "u8"), ("T_End", "u8")]
+    with h5py.File(folder / "run.h5", "w") as file:
+        file["deep/inside/log"] = np.array(rows, fields)
+        file.attrs["time_unit"] = "microseconds"
+    return folder / "run.h5"
+
+
+def columns_with_ids(folder):
+    names = sorted({call.name for call in CALLS})
+    with h5py.File(folder / "run.h5", "w") as file:
+        file["region_names"] = names
+        file["events/timestamp"] = [edge.time / 1e6 for edge in EDGES]
+        file["events/timestamp"].attrs["units"] = "s"
+        file["events/kind"] = [int(edge.is_enter) for edge in EDGES]
+        file["events/process"] = [edge.rank for edge in EDGES]
+        file["events/region_id"] = [names.index(edge.name) for edge in EDGES]
+    return folder / "run.h5"
+
+
+def pandas_fixed(folder):
+    rows = [(edge.time * 1000, "Enter" if edge.is_enter else "Leave", edge.name, 0, edge.rank) for edge in EDGES]
+    frame = pd.DataFrame(rows, columns=["Timestamp (ns)", "Event Type", "Name", "Thread", "Process"])
+    frame.to_hdf(folder / "run.h5", key="events")
+    return folder / "run.h5"
+
+
+def pandas_table(folder):
+    rows = [(rank, name, start / 1e3, (end - start) / 1e3) for rank, name, start, end in CALLS]
+    frame = pd.DataFrame(rows, columns=["rank", "name", "start_ms", "duration_ms"])
+    frame.to_hdf(folder / "run.h5", key="trace", format="table", complib="blosc", complevel=5)
+    return folder / "run.h5"
+
+
+def pandas_categories(folder):
+    frame = pd.DataFrame(CALLS).astype({"name": "category"})
+    frame = frame.assign(start=pd.to_datetime(frame.start, unit="us"), end=pd.to_datetime(frame.end, unit="us"))
+    frame.to_hdf(folder / "run.h5", key="trace", format="table", data_columns=["rank"])
+    return folder / "run.h5"
+
+
+class Sample(NamedTuple):
+    write: Callable
+    is_text: bool = False
+    lines_per_event: int = 1
+
+    def __str__(self):
+        return self.write.__name__
+
+
+# By the names in FORMATS. The first sample of each format is also damaged in tests/faults.
+SAMPLES = {
+    "OTF2": [Sample(otf2)],
+    "Paraver": [Sample(paraver, is_text=True)],
+    "Chrome JSON": [Sample(chrome, is_text=True, lines_per_event=8), Sample(chrome_edges, is_text=True)],
+    "HDF5": [
+        Sample(compound),
+        Sample(columns_with_ids),
+        Sample(pandas_fixed),
+        Sample(pandas_table),
+        Sample(pandas_categories),
+    ],
+}
