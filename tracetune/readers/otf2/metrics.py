@@ -164,9 +164,9 @@ def _valid_events(batch: Batch, events: Array, members: list[_Member]) -> Array:
     """Returns the events that have a finite value for each member of their metric."""
     if not members:
         return events[:0]
-    events = events[batch.arguments[METRIC_VALUE_COUNT, events] == len(members)]
+    valid: Array = events[batch.arguments[METRIC_VALUE_COUNT, events] == len(members)]
     for index, member in enumerate(members):
         if member.dtype is np.float64:
-            values = batch.values[batch.arguments[METRIC_FIRST_VALUE, events] + index].view(np.float64)
-            events = events[np.isfinite(values)]
-    return events
+            values = batch.values[batch.arguments[METRIC_FIRST_VALUE, valid] + index].view(np.float64)
+            valid = valid[np.isfinite(values)]
+    return valid
