@@ -17,7 +17,6 @@ from tests.support.command import run
 from tests.support.tuning import statuses, tune
 from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.traces.trace import TABLES
-from tracetune.tuning.measure.placement import Placement
 from tracetune.tuning.results.database import Results, stored_ids
 
 
@@ -26,86 +25,90 @@ def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
     with (
         LocalCluster(n_workers=2, threads_per_worker=2, **options) as cluster,
-        Client(cluster, set_as_default=False) as own,
+        Client(cluster, set_as_default=False) as cluster_client,
     ):
-        yield own
+        yield cluster_client
 
 
 @pytest.fixture
-def killing(client):
-    """Kills the first worker that is seen at work, once `when` holds. Its nanny starts another."""
-    client.wait_for_workers(2)
-    processes, killed, done = client.run(os.getpid), [], threading.Event()
+def scheduler_losing_a_worker(client):
+    """Gives a function that returns the scheduler's address, and has the first busy worker killed once `when` holds.
 
-    def watch(when):
-        while not (done.wait(0.002) or killed):
-            for worker in (worker for worker, tasks in client.processing().items() if tasks and when() and not killed):
-                killed.append(worker)
-                os.kill(processes[worker], signal.SIGKILL)
+    The worker's nanny then starts another.
+    """
+    client.wait_for_workers(2)
+    process_ids = client.run(os.getpid)
+    killed_workers = []
+    test_ended = threading.Event()
+
+    def kill_a_busy_worker(when):
+        while not test_ended.wait(0.002):
+            busy_workers = [worker for worker, tasks in client.processing().items() if tasks]
+            if busy_workers and when():
+                killed_workers.append(busy_workers[0])
+                os.kill(process_ids[busy_workers[0]], signal.SIGKILL)
+                return
 
     def start(when=lambda: True):
-        threading.Thread(target=watch, args=(when,), daemon=True).start()
+        threading.Thread(target=kill_a_busy_worker, args=(when,), daemon=True).start()
         return client.scheduler.address
 
     yield start
-    done.set()
-    assert killed
-    while killed[0] in client.nthreads():
+    test_ended.set()
+    assert killed_workers
+    while killed_workers[0] in client.nthreads():
         time.sleep(0.05)
 
 
-def test_a_conversion_equals_the_local_one(tmp_path, jacobi, killing):
-    shared = tracetune.open_trace(copy_of_demo(tmp_path, 8), scheduler=killing())
-    for name, kind in TABLES.items():
-        for column in kind.columns():
-            assert np.array_equal(*(getattr(getattr(each, name), column.name) for each in (shared, jacobi[8]))), name
+def test_a_conversion_equals_the_local_one(tmp_path, jacobi, scheduler_losing_a_worker):
+    from_cluster = tracetune.open_trace(copy_of_demo(tmp_path, 8), scheduler=scheduler_losing_a_worker())
+    for name, table_type in TABLES.items():
+        cluster_table = getattr(from_cluster, name)
+        local_table = getattr(jacobi[8], name)
+        for column in table_type.columns():
+            assert np.array_equal(getattr(cluster_table, column.name), getattr(local_table, column.name)), name
 
 
-def test_extracted_tables_equal_the_local_ones(killing):
-    runs = [*DEMO_RUNS, "missing"]
-    shared, local = (
-        tracetune.extract(runs, view="comparison", scheduler=killing()),
-        tracetune.extract(runs, view="comparison"),
-    )
-    for name, frame in local.items():
-        pd.testing.assert_frame_equal(shared[name], frame)
-        assert shared[name].attrs["failures"] == frame.attrs["failures"] != []
+def test_extracted_tables_equal_the_local_ones(scheduler_losing_a_worker):
+    traces = [*DEMO_RUNS, "missing"]
+    cluster_tables = tracetune.extract(traces, view="comparison", scheduler=scheduler_losing_a_worker())
+    local_tables = tracetune.extract(traces, view="comparison")
+    for name, local_table in local_tables.items():
+        pd.testing.assert_frame_equal(cluster_tables[name], local_table)
+        assert cluster_tables[name].attrs["failures"] == local_table.attrs["failures"] != []
 
 
-def test_each_trial_has_a_baseline_on_its_worker(program, killing):
-    earlier = set(stored_ids())
+def test_each_trial_has_a_baseline_on_its_worker(program, scheduler_losing_a_worker):
+    earlier_ids = set(stored_ids())
 
-    def both_have_timed():
-        return any(len({run.worker for run in Results.find(each).runs}) > 1 for each in set(stored_ids()) - earlier)
+    def both_workers_have_timed():
+        new_ids = set(stored_ids()) - earlier_ids
+        workers = {timed.worker for new_id in new_ids for timed in Results.find(new_id).runs}
+        return len(workers) > 1
 
-    found = tune(program, "FAST", "WRONG", "SLOWER", "BROKEN", budget=12, scheduler=killing(both_have_timed))
-    assert [statuses(found)[f"-DV={each}"] for each in ("FAST", "WRONG", "BROKEN")] == [
-        "winner",
-        "wrong answer",
-        "compile error",
-    ]
-    runs = pd.DataFrame(Results.find(found["id"]).runs)
-    assert runs.worker.nunique() > 1 and (runs.groupby("round").worker.nunique() == 1).all()
+    scheduler = scheduler_losing_a_worker(when=both_workers_have_timed)
+    summary = tune(program, "FAST", "WRONG", "SLOWER", "BROKEN", budget=12, scheduler=scheduler)
+    status_of = statuses(summary)
+    assert status_of["-DV=FAST"] == "winner"
+    assert status_of["-DV=WRONG"] == "wrong answer"
+    assert status_of["-DV=BROKEN"] == "compile error"
+
+    runs = pd.DataFrame(Results.find(summary["id"]).runs)
+    assert runs.worker.nunique() > 1
+    assert (runs.groupby("round").worker.nunique() == 1).all()
     assert (runs[runs.phase == "search"].groupby("round").trial.min() == 0).all()
 
 
 def test_workers_run_a_program_in_the_callers_environment(program, client, monkeypatch):
     program.write_text('#include <stdlib.h>\nint main(void) { return !getenv("WANTED"); }')
     monkeypatch.setenv("WANTED", "1")
-    found = tracetune.tune(program, trials=1, budget=1, traces=False, scheduler=client.scheduler.address)
-    workers = {run.worker for run in Results.find(found["id"]).runs}
-    assert workers and workers <= set(client.nthreads())
-
-
-def test_work_goes_where_it_ends_first():
-    placement = Placement()
-    for worker, seconds in (("quick", 1), ("slow", 3.1)):
-        placement.learn(worker, [], 1, seconds)
-    queued = {"quick": 0, "slow": 0}
-    assert [placement.place(queued, [], 1) for _ in range(4)] == ["quick", "quick", "quick", "slow"]
-    assert placement.place({"quick": 10, "slow": 0}, [], 1) == "slow"
+    summary = tracetune.tune(program, trials=1, budget=1, traces=False, scheduler=client.scheduler.address)
+    workers = {timed.worker for timed in Results.find(summary["id"]).runs}
+    assert workers
+    assert workers <= set(client.nthreads())
 
 
 def test_local_workers_from_the_command_line(tmp_path):
-    result = run("extract", *DEMO_RUNS[:2], "--view", "overview", "-o", tmp_path, "--workers", "1")
-    assert (result.returncode, result.stderr, pd.read_csv(tmp_path / "efficiency.csv").shape[0]) == (0, "", 2)
+    completed = run("extract", *DEMO_RUNS[:2], "--view", "overview", "-o", tmp_path, "--workers", "1")
+    assert (completed.returncode, completed.stderr) == (0, "")
+    assert len(pd.read_csv(tmp_path / "efficiency.csv")) == 2

@@ -1,6 +1,13 @@
-"""Small programs whose versions are fast, wrong or broken on purpose."""
+"""A small program whose versions are fast, wrong or broken on purpose, and the frozen files of tuning."""
+
+import json
+from pathlib import Path
+
+import psutil
 
 import tracetune
+
+FROZEN = Path(__file__).parents[1] / "data" / "tuning-v1"
 
 # It sleeps, so that other tests on the same cores do not change which version is faster.
 VERSIONS = """#include <signal.h>
@@ -24,14 +31,37 @@ int main(void) {
 """
 
 
-def tune(given, *versions, **changes):
-    defines = {"defines": {"V": ["SLOW", *versions]}} if versions else {}
-    return tracetune.tune(given, **{"flags": "none", "budget": 3, "traces": False, **defines, **changes})
+def tune(experiment, *versions, **changes):
+    """Tunes briefly and without the compiler's flags. `versions` are values of V to try beside the baseline's SLOW."""
+    options = {"flags": "none", "budget": 3, "traces": False}
+    if versions:
+        options["defines"] = {"V": ["SLOW", *versions]}
+    return tracetune.tune(experiment, **(options | changes))
 
 
-def statuses(found):
-    return {
-        " ".join(row.settings): row.status
-        for row in tracetune.trials(found["id"]).itertuples()
-        if row.strategy != "reference"
-    }
+def statuses(summary):
+    """Returns the status of each trial by its settings, such as {"": "measured", "-DV=FAST": "winner"}."""
+    rows = tracetune.trials(summary["id"]).itertuples()
+    return {" ".join(row.settings): row.status for row in rows if row.strategy != "reference"}
+
+
+def running_programs(experiment_id):
+    """Returns the processes whose program was built for this experiment."""
+    return [process for process in psutil.process_iter(["exe"]) if experiment_id in (process.info["exe"] or "")]
+
+
+def assert_has_values(actual, frozen, where="the top"):
+    """Compares with frozen JSON. A table may have gained keys since, as when a column or an option was added."""
+    if isinstance(frozen, dict):
+        for key, value in frozen.items():
+            assert_has_values(actual[key], value, f"{where}.{key}")
+    elif isinstance(frozen, list):
+        assert len(actual) == len(frozen), where
+        for index, value in enumerate(frozen):
+            assert_has_values(actual[index], value, f"{where}[{index}]")
+    else:
+        assert actual == frozen, where
+
+
+def frozen_values(name):
+    return json.loads((FROZEN / name).read_text(encoding="utf-8"))
