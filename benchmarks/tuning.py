@@ -1,4 +1,4 @@
-"""Whether tuning fools itself, and how its search compares with OpenTuner's and with chance."""
+"""Whether tuning fools itself on a really busy machine, and how its search compares with OpenTuner's and chance."""
 
 import json
 import subprocess
@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -16,19 +17,38 @@ from benchmarks.recorder import PROGRAMS
 from benchmarks.remeasure import compiled, speedups
 from tracetune.tuning.experiments.experiment import EXAMPLES
 
-_SEEDS, _THEIR_SECONDS, _ROUNDS = (1, 2, 3), 48, 21
-_OUR_SECONDS = 11  # a quarter, less what a last run may overshoot
+_PROGRAMS = ("matmul", "stencil", "spmv", "branchy")
+_TUNERS = ("OpenTuner", "auto", "random")
+_SEEDS = (1, 2, 3)
+_OPENTUNER_BUDGET_S = 48
+_OUR_BUDGET_S = 11  # a quarter of that, less what the last run may overshoot
+_REMEASURED_ROUNDS = 21
 _BY_HAND = ["-O3", "-march=native", "-funroll-loops"]
-# Bursts of work on as many cores as there are, so that it does disturb
-_NEIGHBOUR = """import os, random, time
+
+# Works in bursts on every core, so that it really disturbs the timed runs.
+_NOISY_NEIGHBOUR = """
+import os, random, time
 for _ in range(os.cpu_count() - 1):
-    if not os.fork(): break
+    if not os.fork():
+        break
 parent = os.getppid()
 while os.getppid() == parent:
     until = time.monotonic() + random.uniform(0, 0.4)
-    while time.monotonic() < until: bytearray(1 << 20)
+    while time.monotonic() < until:
+        bytearray(1 << 20)
     time.sleep(random.uniform(0, 0.1))
 """
+
+
+@dataclass
+class _Winner:
+    """The flags that one tuner found for one program."""
+
+    tuner: str
+    flags: list[str]
+    claimed: float | None = None  # the speed-up over -O3, as the tuner reports it
+    wall_s: float = 0.0
+    measured: float = 0.0  # the speed-up, timed independently afterwards
 
 
 def run() -> Iterator[Figure]:
@@ -37,60 +57,90 @@ def run() -> Iterator[Figure]:
 
 
 def honesty() -> Iterator[Figure]:
-    def tuned(fast: int, seed: int) -> dict:
-        changes = {"flags": "none", "defines": {"TAG": list(range(8))}, "cflags": f"-DFAST={fast}"}
-        return tracetune.tune(PROGRAMS / "planted.c", traces=False, budget=5, seed=seed, **changes)
-
-    with subprocess.Popen([sys.executable, "-c", _NEIGHBOUR]) as neighbour:
+    with subprocess.Popen([sys.executable, "-c", _NOISY_NEIGHBOUR]) as neighbour:
         try:
-            false = sum(tuned(-1, seed)["improved"] for seed in range(40))
-            yield Figure("wins claimed among equal binaries, of 40", false, "", 2)
-            found = sum(tuned(1 + seed % 7, seed)["settings"] == {"TAG": str(1 + seed % 7)} for seed in range(10))
-            yield Figure("planted 20% gains found, of 10", found, "", 8, at_least=True)
+            false_wins = sum(_tune_planted(fast_tag=-1, seed=seed)["improved"] for seed in range(40))
+            yield Figure("wins claimed among equal binaries, of 40", false_wins, "", 2)
+
+            gains_found = 0
+            for seed in range(10):
+                fast_tag = 1 + seed % 7
+                if _tune_planted(fast_tag, seed)["settings"] == {"TAG": str(fast_tag)}:
+                    gains_found += 1
+            yield Figure("planted 20% gains found, of 10", gains_found, "", 8, at_least=True)
         finally:
             neighbour.kill()
 
 
 def search() -> Iterator[Figure]:
-    gains, errors, walls = defaultdict(list), defaultdict(list), defaultdict(float)
-    for source in (EXAMPLES / f"{name}.c" for name in ("matmul", "stencil", "spmv", "branchy")):
-        with tempfile.TemporaryDirectory() as scratch:
-            claims = {}
-            for seed in _SEEDS:
-                for name in ("OpenTuner", "auto", "random"):
-                    began = time.monotonic()
-                    claims[name, seed] = _searched(name, source, seed, Path(scratch, f"{name}-{seed}"))
-                    walls[name] += time.monotonic() - began
-            flags = {key: claim["flags"] for key, claim in claims.items()} | {
-                ("-O3", 0): ["-O3"],
-                ("hand", 0): _BY_HAND,
-            }
-            programs = {key: [compiled(source, own, Path(scratch, f"{key[0]}{key[1]}"))] for key, own in flags.items()}
-            measured = speedups(programs, ("-O3", 0), _ROUNDS)
-        for key, gain in measured.items():
-            gains[key[0]].append(gain)
-            errors[key[0]] += [100 * abs(claims[key]["speedup"] / gain - 1)] if key in claims else []
-        means = {name: geometric_mean(gain for key, gain in measured.items() if key[0] == name) for name in gains}
-        detail = ", ".join(f"{name} {means[name]:.2f}×" for name in ("OpenTuner", "random", "hand"))
-        yield Figure(f"{source.stem}: the default over -O3", means["auto"], "×", detail=detail)
-    means = {name: geometric_mean(own) for name, own in gains.items()}
-    for name, label in (("OpenTuner", "OpenTuner's"), ("hand", "native, unrolled"), ("random", "random search's")):
-        detail, floor = f"{means['auto']:.3f}× / {means[name]:.3f}×", None if name == "random" else 1
-        yield Figure(
-            f"the default's speed-up / {label}", means["auto"] / means[name], "×", floor, detail, at_least=True
-        )
-    yield Figure("its wall time / OpenTuner's", walls["auto"] / walls["OpenTuner"], "×", 0.25)
-    yield Figure(
-        "worst error of a claimed speed-up", max(errors["auto"]), "%", 10, f"OpenTuner {max(errors['OpenTuner']):.0f}%"
-    )
+    all_winners = []
+    for program in _PROGRAMS:
+        winners = _winners_for(EXAMPLES / f"{program}.c")
+        all_winners += winners
+        means = _mean_speedups(winners)
+        detail = ", ".join(f"{tuner} {means[tuner]:.2f}×" for tuner in ("OpenTuner", "random", "hand"))
+        yield Figure(f"{program}: the default over -O3", means["auto"], "×", detail=detail)
+    yield from _overall_figures(all_winners)
 
 
-def _searched(name: str, source: Path, seed: int, folder: Path) -> dict:
-    if name != "OpenTuner":
-        return tracetune.tune(source, traces=False, strategy=name, budget=_OUR_SECONDS, seed=seed)
+def _overall_figures(winners: list[_Winner]) -> Iterator[Figure]:
+    means = _mean_speedups(winners)
+    rivals = (("OpenTuner", "OpenTuner's", 1), ("hand", "native, unrolled", 1), ("random", "random search's", None))
+    for rival, label, floor in rivals:
+        detail = f"{means['auto']:.3f}× / {means[rival]:.3f}×"
+        ratio = means["auto"] / means[rival]
+        yield Figure(f"the default's speed-up / {label}", ratio, "×", floor, detail, at_least=True)
+
+    ours = [winner for winner in winners if winner.tuner == "auto"]
+    theirs = [winner for winner in winners if winner.tuner == "OpenTuner"]
+    time_ratio = sum(winner.wall_s for winner in ours) / sum(winner.wall_s for winner in theirs)
+    yield Figure("its wall time / OpenTuner's", time_ratio, "×", 0.25)
+    detail = f"OpenTuner {_worst_error_percent(theirs):.0f}%"
+    yield Figure("worst error of a claimed speed-up", _worst_error_percent(ours), "%", 10, detail)
+
+
+def _tune_planted(fast_tag: int, seed: int) -> dict:
+    """Tunes eight versions of a program. Only the one whose TAG is `fast_tag` is faster than the others."""
+    changes = {"flags": "none", "defines": {"TAG": list(range(8))}, "cflags": f"-DFAST={fast_tag}"}
+    return tracetune.tune(PROGRAMS / "planted.c", traces=False, budget=5, seed=seed, **changes)
+
+
+def _winners_for(source: Path) -> list[_Winner]:
+    """Lets each tuner search with each seed, and then times all their winners against -O3."""
+    with tempfile.TemporaryDirectory() as scratch:
+        winners = []
+        for seed in _SEEDS:
+            for tuner in _TUNERS:
+                began = time.monotonic()
+                claim = _run_tuner(tuner, source, seed, Path(scratch, f"{tuner}-{seed}"))
+                winners.append(_Winner(tuner, claim["flags"], claim["speedup"], wall_s=time.monotonic() - began))
+        winners.append(_Winner("hand", _BY_HAND))
+
+        commands = {"-O3": [compiled(source, ["-O3"], Path(scratch, "baseline"))]}
+        for index, winner in enumerate(winners):
+            commands[index] = [compiled(source, winner.flags, Path(scratch, f"winner{index}"))]
+        measured = speedups(commands, "-O3", _REMEASURED_ROUNDS)
+    for index, winner in enumerate(winners):
+        winner.measured = measured[index]
+    return winners
+
+
+def _run_tuner(tuner: str, source: Path, seed: int, folder: Path) -> dict:
+    if tuner != "OpenTuner":
+        return tracetune.tune(source, traces=False, strategy=tuner, budget=_OUR_BUDGET_S, seed=seed)
     folder.mkdir()
     script = Path(__file__).with_name("with_opentuner.py")
-    subprocess.run(
-        [sys.executable, "-P", script, source, str(_THEIR_SECONDS), str(seed), folder], cwd=folder, check=True
-    )
+    command = [sys.executable, "-P", script, source, str(_OPENTUNER_BUDGET_S), str(seed), folder]
+    subprocess.run(command, cwd=folder, check=True)
     return json.loads((folder / "best.json").read_text())
+
+
+def _mean_speedups(winners: list[_Winner]) -> dict[str, float]:
+    by_tuner = defaultdict(list)
+    for winner in winners:
+        by_tuner[winner.tuner].append(winner.measured)
+    return {tuner: geometric_mean(measured) for tuner, measured in by_tuner.items()}
+
+
+def _worst_error_percent(winners: list[_Winner]) -> float:
+    return max(100 * abs(winner.claimed / winner.measured - 1) for winner in winners)
