@@ -11,9 +11,6 @@ from tracetune.tuning.results.statistics import Estimate
 BASELINE = 0  # the number of the baseline's trial
 NATIVE_REFERENCE = "reference"  # the `strategy` of the trial with -O3 -march=native, which is only for comparison
 
-RUNNING = TrialStatus.RUNNING  # ALIAS: remove
-MEASURED = TrialStatus.MEASURED  # ALIAS: remove
-
 
 @dataclass(frozen=True)
 class Trial:
