@@ -1,4 +1,7 @@
-"""The Python API: the command line's tables as DataFrames. An absent value is NaN."""
+"""The Python API: the command line's tables as DataFrames.
+
+An absent value is NaN, and the frame's `attrs["unavailable"]` says why.
+"""
 
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -45,9 +48,10 @@ def open_trace(
     `align_clocks` shifts the processes' times so that no message arrives before it is sent.
     `scheduler` is the address of a dask cluster that shares the reading.
     """
-    trace = (
-        path if isinstance(path, Trace) else opening.open_trace(path, progress, columns=columns, scheduler=scheduler)
-    )
+    if isinstance(path, Trace):
+        trace = path
+    else:
+        trace = opening.open_trace(path, progress, columns=columns, scheduler=scheduler)
     return aligned(trace, progress) if align_clocks else trace
 
 
@@ -114,8 +118,11 @@ def profile(
     """
     trace = open_trace(trace)
     scope = scope_of(trace, window, locations)
-    keys = reports.split_metrics(trace, [metric] if isinstance(metric, str) else metric)
-    return _frame(reports.profile(trace, scope, keys, by.split(",") if isinstance(by, str) else by, inclusive, outside))
+    if isinstance(metric, str):
+        metric = [metric]
+    if isinstance(by, str):
+        by = by.split(",")
+    return _frame(reports.profile(trace, scope, reports.split_metrics(trace, metric), by, inclusive, outside))
 
 
 def instances(
@@ -159,15 +166,22 @@ def extract(
     A trace that cannot be read is left out and named in each table's `attrs["failures"]`, unless all fail.
     """
     loaded = load_view(view)
-    given = [each for some in traces for each in ([some] if isinstance(some, str | PathLike) else some)]
-    result = batch.extract(
-        [Path(each) for each in given or loaded.runs], loaded, opening.open_trace, scheduler=scheduler
-    )
+    paths: list[str | PathLike[str]] = []
+    for given in traces:
+        if isinstance(given, str | PathLike):
+            paths.append(given)
+        else:
+            paths.extend(given)
+    runs = [Path(path) for path in paths or loaded.runs]
+    result = batch.extract(runs, loaded, opening.open_trace, scheduler=scheduler)
     if not result.tables:
-        raise result.failures[0] if result.failures else UsageError("name at least one trace")
+        if result.failures:
+            raise result.failures[0]
+        raise UsageError("name at least one trace")
     frames = {name: _frame(sheet) for name, sheet in result.tables.items()}
     for frame in frames.values():
-        frame.attrs |= {"notes": result.notes, "failures": [str(each) for each in result.failures]}
+        frame.attrs["notes"] = result.notes
+        frame.attrs["failures"] = [str(failure) for failure in result.failures]
     return frames
 
 
@@ -185,14 +199,11 @@ def record(
     buffer_mb: float = Options.buffer_mb,
 ) -> int:
     """Run a command in `folder`, write its trace, and return its exit status, which is negative for a signal."""
-    options, where = (
-        Options(rate, tuple(include), tuple(exclude), throttle, tuple(counters), buffer_mb),
-        Path(folder or ""),
-    )
-    recording = Recording(
-        [str(word) for word in command], Path(target).expanduser(), options, environment, folder=where
-    )
-    status = subprocess.run(recording.command, cwd=where, env=recording.environment, check=False).returncode
+    options = Options(rate, tuple(include), tuple(exclude), throttle, tuple(counters), buffer_mb)
+    words = [str(word) for word in command]
+    working_folder = Path(folder or "")
+    recording = Recording(words, Path(target).expanduser(), options, environment, folder=working_folder)
+    status = subprocess.run(recording.command, cwd=working_folder, env=recording.environment, check=False).returncode
     recording.finish()
     return status
 
@@ -218,16 +229,23 @@ def convert(
 def _runs(
     traces: Sequence[TraceLike | Sequence[TraceLike]], window: WindowChoice | None, locations: LocationChoice | None
 ) -> list[tuple[Trace, Scope]]:
-    each_trace = [each for given in traces for each in (given if isinstance(given, list | tuple) else [given])]
-    opened = [open_trace(trace) for trace in each_trace]  # type: ignore[arg-type]
+    """Open the traces, which may come singly or in lists, each with its scope."""
+    flat: list[Any] = []
+    for given in traces:
+        if isinstance(given, list | tuple):
+            flat.extend(given)
+        else:
+            flat.append(given)
+    opened = [open_trace(trace) for trace in flat]
     return [(trace, scope_of(trace, window, locations)) for trace in opened]
 
 
 def _frame(sheet: Sheet) -> pd.DataFrame:
-    columns: dict[str, Any] = {
-        key: pd.Series(values, dtype=float if key in sheet.shown_as and None in values else None)
-        for key, values in sheet.columns.items()
-    }
+    columns: dict[str, Any] = {}
+    for key, values in sheet.columns.items():
+        # pandas would keep a column of only None as objects, and not as NaN.
+        has_absent_numbers = key in sheet.shown_as and None in values
+        columns[key] = pd.Series(values, dtype=float if has_absent_numbers else None)
     frame = pd.DataFrame(columns)
     frame.attrs["unavailable"] = sheet.unavailable
     frame.attrs["caveats"] = sheet.caveats

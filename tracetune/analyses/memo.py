@@ -1,8 +1,8 @@
-"""Results that depend only on the trace, kept for as long as it is open."""
+"""Caches for results that depend only on the trace. They are freed with it."""
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
@@ -16,47 +16,59 @@ _RECENT_BYTES = 400 << 20  # for each trace
 
 
 def per_trace(function: Callable[[Trace], R]) -> Callable[[Trace], R]:
-    """The result must not refer to the trace, or neither would ever be freed."""
+    """Compute the result once for each trace. It must not refer to the trace, or neither would ever be freed."""
     results: WeakKeyDictionary[Trace, R] = WeakKeyDictionary()
 
     @wraps(function)
-    def remembered(trace: Trace) -> R:
+    def cached(trace: Trace) -> R:
         if trace not in results:
             results[trace] = function(trace)
         return results[trace]
 
-    return remembered
-
-
-class _Recent:
-    def __init__(self) -> None:
-        self.results: OrderedDict[object, Any] = OrderedDict()
-        self.size = 0
-        self.lock = threading.Lock()
-
-
-@per_trace
-def _recent_of(trace: Trace) -> _Recent:
-    return _Recent()
+    return cached
 
 
 def recent(function: Callable[Concatenate[Trace, P], R]) -> Callable[Concatenate[Trace, P], R]:
-    """For large results, which have `nbytes`: they share a budget, and the least recently used go first."""
+    """Cache large results, which must have `nbytes`. All such functions share one budget for each trace."""
 
-    def remembered(trace: Trace, /, *arguments: P.args, **options: P.kwargs) -> R:
-        known, key = _recent_of(trace), (function, arguments)
-        with known.lock:
-            if key in known.results:
-                known.results.move_to_end(key)
-                result: R = known.results[key]
-                return result
-        result = function(trace, *arguments, **options)
-        with known.lock:
-            if key not in known.results:
-                known.results[key] = result
-                known.size += known.results[key].nbytes
-            while known.size > _RECENT_BYTES and len(known.results) > 1:
-                known.size -= known.results.popitem(last=False)[1].nbytes
+    def cached(trace: Trace, /, *arguments: P.args, **options: P.kwargs) -> R:
+        cache = _recent_results(trace)
+        key = (function, arguments, tuple(options.items()))
+        result: R | None = cache.get(key)
+        if result is None:
+            # No lock is held here: the function may be slow, and may use the cache itself.
+            result = function(trace, *arguments, **options)
+            cache.put(key, result)
         return result
 
-    return remembered
+    return cached
+
+
+class _RecentResults:
+    """Drops the least recently used results when over budget, but always keeps the newest."""
+
+    def __init__(self) -> None:
+        self._results: OrderedDict[Hashable, Any] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable) -> Any:
+        with self._lock:
+            result = self._results.get(key)
+            if result is not None:
+                self._results.move_to_end(key)
+            return result
+
+    def put(self, key: Hashable, result: Any) -> None:
+        with self._lock:
+            if key not in self._results:
+                self._results[key] = result
+                self._bytes += result.nbytes
+            while self._bytes > _RECENT_BYTES and len(self._results) > 1:
+                _, oldest = self._results.popitem(last=False)
+                self._bytes -= oldest.nbytes
+
+
+@per_trace
+def _recent_results(trace: Trace) -> _RecentResults:
+    return _RecentResults()

@@ -1,4 +1,4 @@
-"""Groupings of slots: the rows of a table."""
+"""Groupings of slots. Each group becomes one row of a table."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,20 +6,30 @@ from functools import cached_property
 import numpy as np
 
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.selection.rows import reach
+from tracetune.analyses.selection.rows import subtree_ends
 from tracetune.basics.arrays import Array
 from tracetune.traces.trace import Trace
 
 
+@dataclass(frozen=True)
+class Places:
+    """For groups that are each confined to one place, such as a process."""
+
+    of_location: Array
+    of_group: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Groups:
+    """The four arrays have an entry for each slot that belongs to a group."""
+
     count: int
-    slots: Array  # those that belong to a group
-    group: Array  # of each of them
+    slots: Array
+    group: Array
     location: Array
-    outermost: Array  # has no caller in its own group, and so counts towards the group's inclusive value
-    # Where each group is confined to one place, such as a process: the place of each location, and of each group.
-    places: tuple[Array, Array] | None = None
+    # Whether the slot has no caller in its own group. Only those add to an inclusive value, so recursion counts once.
+    outermost: Array
+    places: Places | None = None
 
     def regrouped(self, group_of_location: Array, count: int) -> "Groups":
         """The same slots, grouped by where they ran. A location of group -1 is left out."""
@@ -29,32 +39,28 @@ class Groups:
 
     @cached_property
     def by_location(self) -> "Split":
-        """Each group, split into the locations on which it occurs."""
+        """Each group, split into a part for each location on which it occurs."""
         stride = int(self.location.max(initial=0)) + 1
-        pairs, pair_of_slot = np.unique(self.group.astype(np.int64) * stride + self.location, return_inverse=True)
-        return Split(
-            Groups(len(pairs), self.slots, pair_of_slot, self.location, self.outermost), *np.divmod(pairs, stride)
-        )
+        keys = self.group.astype(np.int64) * stride + self.location
+        part_keys, part_of_slot = np.unique(keys, return_inverse=True)
+        parts = Groups(len(part_keys), self.slots, part_of_slot, self.location, self.outermost)
+        whole, location = np.divmod(part_keys, stride)
+        return Split(parts, whole, location)
 
 
 @dataclass(frozen=True)
 class Split:
-    groups: Groups
+    groups: Groups  # the parts
     whole: Array  # for each part, the group that it came from
-    location: Array
+    location: Array  # for each part
 
 
 def of_paths(trace: Trace, group_of_path: Array, count: int) -> Groups:
     """A path of group -1 is left out."""
-    paths = np.flatnonzero(group_of_path >= 0)
-    paths = paths[np.argsort(group_of_path[paths], kind="stable")]
-    # Shifted to give each group ids of its own, the paths ascend; one is nested if an earlier one has not ended.
-    shift = group_of_path[paths].astype(np.int64) * len(trace.paths)
-    outermost = np.ones(len(trace.paths), bool)
-    outermost[paths[1:]] = (paths + shift)[1:] >= np.maximum.accumulate(reach(trace)[paths] + shift)[:-1]
-    group = group_of_path[trace.slots.path]
-    slots = np.flatnonzero(group >= 0)
-    return Groups(count, slots, group[slots], trace.slots.location[slots], outermost[trace.slots.path[slots]])
+    group_of_slot = group_of_path[trace.slots.path]
+    slots = np.flatnonzero(group_of_slot >= 0)
+    outermost = _outermost_paths(trace, group_of_path)[trace.slots.path[slots]]
+    return Groups(count, slots, group_of_slot[slots], trace.slots.location[slots], outermost)
 
 
 def one_group(trace: Trace, paths: Array) -> Groups:
@@ -76,3 +82,17 @@ def by_path(trace: Trace) -> Groups:
 @per_trace
 def by_name(trace: Trace) -> Groups:
     return of_paths(trace, trace.name_of_path, len(trace.names))
+
+
+def _outermost_paths(trace: Trace, group_of_path: Array) -> Array:
+    """A mask of the paths that have no ancestor in their own group."""
+    paths = np.flatnonzero(group_of_path >= 0)
+    paths = paths[np.argsort(group_of_path[paths], kind="stable")]
+    # A subtree is a range of ids, so a path is nested if an earlier range of its group has not ended yet.
+    # Shifting each group to ids of its own lets one running maximum serve all groups.
+    shift = group_of_path[paths].astype(np.int64) * len(trace.paths)
+    starts = paths + shift
+    furthest_end = np.maximum.accumulate(subtree_ends(trace)[paths] + shift)
+    outermost = np.ones(len(trace.paths), bool)
+    outermost[paths[1:]] = starts[1:] >= furthest_end[:-1]
+    return outermost

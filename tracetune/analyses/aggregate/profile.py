@@ -1,15 +1,15 @@
 """Any metric, for any grouping of call paths and locations, within one scope."""
 
-import dataclasses
+from dataclasses import replace
 
 import numpy as np
 
 from tracetune.analyses.aggregate.groups import Groups, everything
-from tracetune.analyses.aggregate.metric import Kind, Metric, term_value
-from tracetune.analyses.aggregate.quantities import CounterSum, Quantity, Seconds, Visits
+from tracetune.analyses.aggregate.metric import Kind, Metric, ratio, term_value
+from tracetune.analyses.aggregate.quantities import Quantity, Seconds, Visits
 from tracetune.analyses.aggregate.sums import SlotSums
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.selection.rows import reach
+from tracetune.analyses.selection.rows import subtree_ends
 from tracetune.analyses.selection.selection import Scope
 from tracetune.basics.arrays import Array, run_starts, sums
 from tracetune.traces.codes import ACTIVITIES, LocationKind
@@ -29,111 +29,148 @@ class Profile:
         if metric.unavailable:
             return np.full(groups.count, np.nan)
         if metric.balance:
-            return self._balance(dataclasses.replace(metric, balance=False), groups, inclusive)
+            return self._balance(replace(metric, balance=False), groups, inclusive)
         if metric.formula:
             return term_value(metric.formula, lambda leaf: self.values(leaf, groups, inclusive))
         if metric.kind is Kind.MEAN_DURATION:
-            # A worker's inherited paths have time below them, but are not calls of its own.
-            seconds = self._by_slot(Seconds(), inclusive=True) * self.trace.slots.entered
-            return ratio(_added(seconds, groups), _added(self.sums.calls, groups))
+            return self._mean_duration(groups)
         if metric.kind is Kind.LONGEST_DURATION:
-            return self._longest(groups)
+            return self._longest_duration(groups)
+
         inclusive = inclusive or metric.kind is Kind.INCLUSIVE_SUM
+        measured = self._measured_slots(metric.quantities, inclusive)
+        amount = self._sum(metric.amount, groups, inclusive, measured)
         if metric.per is None:
-            return self._total(metric.amount, groups, inclusive, self._measured(inclusive, metric.amount))
-        measured = self._measured(inclusive, metric.amount, metric.per)
-        return ratio(*(self._total(each, groups, inclusive, measured) for each in (metric.amount, metric.per)))
+            return amount
+        return ratio(amount, self._sum(metric.per, groups, inclusive, measured))
 
     def total(self, metric: Metric) -> float:
-        quick = metric.amount.total(self.sums) if metric.adds_up and not metric.unavailable else None
-        return float(self.values(metric, everything(self.trace))[0]) if quick is None else quick
+        """The value over the whole scope."""
+        if metric.adds_up and not metric.unavailable:
+            shortcut = metric.amount.total(self.sums)
+            if shortcut is not None:
+                return shortcut
+        return float(self.values(metric, everything(self.trace))[0])
 
     def occurs(self, groups: Groups) -> Array:
         """A mask of the groups that have time or calls in the scope, in themselves or below."""
-        present: Array = _added(self._by_slot(Seconds(), inclusive=True) + self.sums.calls, groups) > 0
-        return present
+        time_and_calls = self._by_slot(Seconds(), inclusive=True) + self.sums.calls
+        occurs: Array = _sum_slots(time_and_calls, groups) > 0
+        return occurs
 
     def _by_slot(self, quantity: Quantity, inclusive: bool) -> Array:
-        if inclusive and quantity not in self._inclusive:
-            self._inclusive[quantity] = _rolled_up(self.trace, self.sums.of(quantity))
-        return self._inclusive[quantity] if inclusive else self.sums.of(quantity)
+        if not inclusive:
+            return self.sums.of(quantity)
+        if quantity not in self._inclusive:
+            self._inclusive[quantity] = _subtree_sums(self.trace, self.sums.of(quantity))
+        return self._inclusive[quantity]
 
-    def _measured(self, inclusive: bool, *quantities: Quantity) -> Array | None:
-        """A mask of the slots that have all these quantities, if not all do. A counter ends with its readings."""
-        if quantities == (Visits(),) and self.trace.header.sampled:
+    def _measured_slots(self, quantities: list[Quantity], inclusive: bool) -> Array | None:
+        """A mask of the slots in which all these quantities were measured, or None if that is every slot."""
+        if quantities == [Visits()] and self.trace.header.sampled:
             return self.trace.slots.entered
-        masks = [
-            (self._by_slot(CounterSum(each.counter, coverage=True), inclusive) > 0)
-            | (self._by_slot(each, inclusive) != 0)
-            for each in (quantity.unfiltered for quantity in quantities)
-            if isinstance(each, CounterSum)
-        ]
+        masks = []
+        for quantity in quantities:
+            unfiltered = quantity.unfiltered
+            measured_time = unfiltered.measured_time
+            if measured_time is not None:
+                has_time = self._by_slot(measured_time, inclusive) > 0
+                # Two readings at the same moment give an amount without any time.
+                has_amount = self._by_slot(unfiltered, inclusive) != 0
+                masks.append(has_time | has_amount)
         return np.logical_and.reduce(masks) if masks else None
 
-    def _total(self, quantity: Quantity, groups: Groups, inclusive: bool, measured: Array | None) -> Array:
+    def _sum(self, quantity: Quantity, groups: Groups, inclusive: bool, measured: Array | None) -> Array:
+        """A group without any measured slot has no value."""
         amounts = self._by_slot(quantity, inclusive)[groups.slots]
         if inclusive:
             amounts *= groups.outermost
         if measured is None:
-            return _by_group(amounts, groups)
-        totals = _by_group(amounts * measured[groups.slots], groups)
-        return np.where(_added(measured, groups) > 0, totals, np.nan)
+            return _sum_members(amounts, groups)
+        totals = _sum_members(amounts * measured[groups.slots], groups)
+        return np.where(_sum_slots(measured, groups) > 0, totals, np.nan)
 
-    def _longest(self, groups: Groups) -> Array:
+    def _mean_duration(self, groups: Groups) -> Array:
+        # The paths that a worker inherits from its master have time below them, but the worker never called them.
+        seconds = self._by_slot(Seconds(), inclusive=True) * self.trace.slots.entered
+        return ratio(_sum_slots(seconds, groups), _sum_slots(self.sums.calls, groups))
+
+    def _longest_duration(self, groups: Groups) -> Array:
+        longest_by_slot = self.sums.longest * self.trace.slots.entered
         longest = np.zeros(groups.count)
-        np.maximum.at(longest, groups.group, (self.sums.longest * self.trace.slots.entered)[groups.slots])
-        was_called = (longest > 0) | (_added(self.sums.calls, groups) > 0)
+        np.maximum.at(longest, groups.group, longest_by_slot[groups.slots])
+        was_called = (longest > 0) | (_sum_slots(self.sums.calls, groups) > 0)
         return np.where(was_called, longest / self.trace.header.ticks_per_second, np.nan)
 
     def _balance(self, metric: Metric, groups: Groups, inclusive: bool) -> Array:
-        """Across the threads; for what runs only on accelerators, across those."""
-        trace, split = self.trace, groups.by_location
-        values = self.values(metric, split.groups, inclusive)
+        """The mean over the maximum across the threads. For code that no thread runs, across accelerator streams."""
+        trace = self.trace
+        values = self.values(metric, groups.by_location.groups, inclusive)
+        locations = self.sums.locations
         measured = metric.amount.measured_on(trace)
-        balance = np.full(groups.count, np.nan)
-        for peers in (trace.is_thread, trace.locations.kind == LocationKind.ACCELERATOR):
-            peers = peers & self.sums.locations & (True if measured is None else measured)
-            counted = peers[split.location] & ~np.isnan(values)
-            whole, largest = split.whole[counted], np.zeros(groups.count)
-            np.maximum.at(largest, whole, values[counted])
-            # A thread that never ran the code has none of a sum, but has no ratio at all.
-            members = np.full(groups.count, np.count_nonzero(peers))
-            if not metric.adds_up:
-                members = np.bincount(whole, minlength=groups.count)
-            elif groups.places:
-                members = np.bincount(groups.places[0][peers], minlength=len(peers))[groups.places[1]]
-            found = ratio(sums(whole, values[counted], groups.count), largest * members)
-            balance = np.where(np.isnan(balance), found, balance)
-        return balance
+        if measured is not None:
+            locations = locations & measured
+        is_stream = trace.locations.kind == LocationKind.ACCELERATOR
+        across_threads = _balance_across(locations & trace.is_thread, metric, groups, values)
+        across_streams = _balance_across(locations & is_stream, metric, groups, values)
+        return np.where(np.isnan(across_threads), across_streams, across_threads)
 
 
-def ratio(amounts: Array, pers: Array) -> Array:
-    result: Array = np.divide(amounts, pers, out=np.full(len(amounts), np.nan), where=pers != 0)
-    return result
+def running_sum(amounts: Array) -> Array:
+    """The sum before each element, and lastly that of all.
+
+    It has extended precision, so that a small difference of two large sums keeps its digits.
+    """
+    return np.concatenate([[0], np.cumsum(amounts, dtype=np.longdouble)])
 
 
-def _added(by_slot: Array, groups: Groups) -> Array:
-    return _by_group(by_slot[groups.slots], groups)
+def _balance_across(peers: Array, metric: Metric, groups: Groups, values: Array) -> Array:
+    """`peers` is a mask of locations, and `values` has an entry for each part of `groups.by_location`."""
+    split = groups.by_location
+    counted = peers[split.location] & ~np.isnan(values)
+    group = split.whole[counted]
+    largest = np.zeros(groups.count)
+    np.maximum.at(largest, group, values[counted])
+
+    # A peer that never ran the code counts as zero in a sum. It has no ratio, so there it does not count at all.
+    if not metric.adds_up:
+        peer_count = np.bincount(group, minlength=groups.count)
+    elif groups.places:
+        peers_by_place = np.bincount(groups.places.of_location[peers], minlength=len(peers))
+        peer_count = peers_by_place[groups.places.of_group]
+    else:
+        peer_count = np.full(groups.count, np.count_nonzero(peers))
+    return ratio(sums(group, values[counted], groups.count), largest * peer_count)
 
 
-def _by_group(amounts: Array, groups: Groups) -> Array:
-    """A plain sum is several times faster, and the metric tree has one for each row."""
-    return np.array([amounts.sum()], float) if groups.count == 1 else sums(groups.group, amounts, groups.count)
+def _sum_slots(by_slot: Array, groups: Groups) -> Array:
+    """Each group's sum, from an amount for each slot of the trace."""
+    return _sum_members(by_slot[groups.slots], groups)
 
 
-def _rolled_up(trace: Trace, amounts: Array) -> Array:
-    """The first slot of each (location, path) gets the sum of its subtree, and the others nothing."""
-    heads, stops = _subtree_slots(trace)
-    # Extended precision keeps a small subtree's digits beside the large sum before it.
-    running = np.concatenate([[0], np.cumsum(amounts, dtype=np.longdouble)])
+def _sum_members(amounts: Array, groups: Groups) -> Array:
+    """Each group's sum, from an amount for each entry of `groups.slots`."""
+    if groups.count == 1:
+        # Several times faster, and the metric tree needs one such sum for each of its rows.
+        return np.array([amounts.sum()], float)
+    return sums(groups.group, amounts, groups.count)
+
+
+def _subtree_sums(trace: Trace, amounts: Array) -> Array:
+    """Inclusive amounts. Of the slots of one path on one location, the first gets the sum, and the others zero."""
+    first, stop = _subtree_slots(trace)
+    running = running_sum(amounts)
     inclusive = np.zeros(len(amounts))
-    inclusive[heads] = np.where(stops == heads + 1, amounts[heads], running[stops] - running[heads])
+    is_single_slot = stop == first + 1  # its amount is exact as it is
+    inclusive[first] = np.where(is_single_slot, amounts[first], running[stop] - running[first])
     return inclusive
 
 
 @per_trace
 def _subtree_slots(trace: Trace) -> tuple[Array, Array]:
-    pairs = trace.slot_keys // ACTIVITIES
-    heads = np.flatnonzero(run_starts(pairs))
-    path = trace.slots.path[heads]
-    return heads, np.searchsorted(pairs, pairs[heads] - path + reach(trace)[path])
+    """For each path on each location, the range of the slots in its subtree."""
+    keys = trace.slot_keys // ACTIVITIES  # location * the number of paths + path
+    first = np.flatnonzero(run_starts(keys))
+    path = trace.slots.path[first]
+    subtree_size = subtree_ends(trace)[path] - path
+    return first, np.searchsorted(keys, keys[first] + subtree_size)

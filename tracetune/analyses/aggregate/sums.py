@@ -1,4 +1,8 @@
-"""The raw sums of a scope, for each slot: stored cells for the blocks that it covers, rows for those it cuts."""
+"""The raw sums of a scope, for each slot.
+
+The store holds the sums of each block of rows, as *cells*. A scope adds up the stored cells of the blocks that it
+covers whole. It reads rows only in the blocks that its window cuts, which are at most two on each location.
+"""
 
 from functools import cached_property
 from typing import Protocol
@@ -16,25 +20,32 @@ from tracetune.traces.trace import Trace
 
 
 class Summable(Protocol):
+    """What this module needs of a `Quantity`, which is built on it."""
+
     def by_slot(self, totals: "SlotSums") -> Array: ...
 
 
 class SlotSums:
+    """Each sum is computed when it is first asked for."""
+
     def __init__(self, trace: Trace, scope: Scope) -> None:
         self.trace = trace
         self.window = scope.window_in(trace)
         self.locations = scope.location_mask(trace)
         self.start, self.end = self.window.bounds(trace)
+
         index = block_index(trace)
         touched = index.touching(self.window, self.locations)
         covered = touched & (index.start >= self.start) & (index.end < self.end)
-        self._is_covered = covered[index.block_of_cell]
-        self._cells = np.flatnonzero(self._is_covered)
-        self._cut = index.ranges(np.flatnonzero(touched & ~covered))
-        self._edges = edges = sum_rows(trace.rows, trace.paths, self._cut, self.start, self.end)
-        edge_locations = np.repeat(self._cut.location, np.diff(edges.first_cell))
-        self._edge_slots = slots_of(trace, edge_locations, edges.path, edges.activity)
-        self._slots = np.concatenate([trace.cells.slot[self._cells], self._edge_slots])
+        self._cell_is_covered = covered[index.block_of_cell]
+        self._covered_cells = np.flatnonzero(self._cell_is_covered)
+
+        self._cut_blocks = index.ranges(np.flatnonzero(touched & ~covered))
+        self._cut_cells = sum_rows(trace.rows, trace.paths, self._cut_blocks, self.start, self.end)
+        cut_locations = np.repeat(self._cut_blocks.location, np.diff(self._cut_cells.first_cell))
+        self._cut_slots = slots_of(trace, cut_locations, self._cut_cells.path, self._cut_cells.activity)
+        self._slot_of_cell = self._in_scope(trace.cells.slot, self._cut_slots)
+
         self._events: dict[str, tuple[Array, Array]] = {}
         self._counters: dict[int, tuple[Array, Array]] = {}
         self._amounts: dict[Summable, Array] = {}
@@ -46,36 +57,38 @@ class SlotSums:
 
     @cached_property
     def ticks(self) -> Array:
-        return self._added(self.trace.cells.ticks, self._edges.ticks)
+        ticks = self._in_scope(self.trace.cells.ticks, self._cut_cells.ticks)
+        return sums(self._slot_of_cell, ticks, len(self.trace.slots))
 
     @cached_property
     def visits(self) -> Array:
-        return self._added(self.trace.cells.visits, self._edges.visits)
+        visits = self._in_scope(self.trace.cells.visits, self._cut_cells.visits)
+        return sums(self._slot_of_cell, visits, len(self.trace.slots))
 
     @cached_property
     def calls(self) -> Array:
         """The visits, and the calls that were already running when the window began."""
-        long = long_call_index(self.trace)
-        running = (long.start < self.start) & (long.end > self.start) & (long.flags & ENTER_FLAG != 0)
-        carried = long.slot[running & self.locations[long.location]]
-        count = len(self.trace.slots)
-        total: Array = self.visits + sums(self._edge_slots, self._edges.carried, count)
-        total += np.bincount(carried, minlength=count)
-        return total
+        slot_count = len(self.trace.slots)
+        long_calls = long_call_index(self.trace)
+        is_running = (long_calls.start < self.start) & (long_calls.end > self.start)
+        is_running &= (long_calls.flags & ENTER_FLAG != 0) & self.locations[long_calls.location]
+        running_long_calls = np.bincount(long_calls.slot[is_running], minlength=slot_count)
+        running_short_calls = sums(self._cut_slots, self._cut_cells.carried, slot_count)
+        calls: Array = self.visits + running_short_calls + running_long_calls
+        return calls
 
     @cached_property
     def longest(self) -> Array:
+        """The ticks of the longest call, as far as it lies in the window."""
         longest = np.zeros(len(self.trace.slots))
-        np.maximum.at(
-            longest, self._slots, np.concatenate([self.trace.cells.longest[self._cells], self._edges.longest])
-        )
-        long = long_call_index(self.trace)
-        clipped = np.minimum(long.end, self.end) - np.maximum(long.start, self.start)
-        np.maximum.at(longest, long.slot, clipped * self.locations[long.location])
+        np.maximum.at(longest, self._slot_of_cell, self._in_scope(self.trace.cells.longest, self._cut_cells.longest))
+        long_calls = long_call_index(self.trace)
+        ticks = np.minimum(long_calls.end, self.end) - np.maximum(long_calls.start, self.start)
+        np.maximum.at(longest, long_calls.slot, ticks * self.locations[long_calls.location])
         return longest
 
     def events(self, table: str) -> tuple[Array, Array]:
-        """For each slot of the table's index, where its events in the scope begin and end."""
+        """For each slot of the table's `EventIndex`, where its events in the scope begin and end."""
         if table not in self._events:
             self._events[table] = event_index(self.trace, table).between(self.start, self.end, self.locations)
         return self._events[table]
@@ -83,24 +96,32 @@ class SlotSums:
     def counter(self, counter: int) -> tuple[Array, Array]:
         """What the counter adds to each slot, and for how many of the slot's ticks it has a value."""
         if counter not in self._counters:
-            trace = self.trace
-            series = np.flatnonzero(trace.series.counter == counter)
-            location, first_entry = trace.series.location[series], _first_counter_cells(trace)
-            cells = ranges(trace.cell_offsets[location], trace.cell_offsets[location + 1])
-            entries = ranges(first_entry[series], first_entry[series + 1])[self._is_covered[cells]]
-            slots = np.concatenate([trace.cells.slot[cells[self._is_covered[cells]]], self._edge_slots])
-            cell_of_row, cell_count = self._edges.cell_of_row, len(self._edge_slots)
-            amount, ticks = sum_counter(
-                trace.rows, counter_data(trace), self._cut, series, cell_of_row, cell_count, self.start, self.end
-            )
-            self._counters[counter] = (
-                sums(slots, np.concatenate([trace.counter_cells.amount[entries], amount]), len(trace.slots)),
-                sums(slots, np.concatenate([trace.counter_cells.ticks[entries], ticks]), len(trace.slots)),
-            )
+            self._counters[counter] = self._sum_counter(counter)
         return self._counters[counter]
 
-    def _added(self, stored: Array, at_edges: Array) -> Array:
-        return sums(self._slots, np.concatenate([stored[self._cells], at_edges]), len(self.trace.slots))
+    def _sum_counter(self, counter: int) -> tuple[Array, Array]:
+        trace = self.trace
+        series = np.flatnonzero(trace.series.counter == counter)
+        location = trace.series.location[series]
+
+        # A series has one counter cell for each cell of its location.
+        offsets = _counter_cell_offsets(trace)
+        cells = ranges(trace.cell_offsets[location], trace.cell_offsets[location + 1])
+        is_covered = self._cell_is_covered[cells]
+        counter_cells = ranges(offsets[series], offsets[series + 1])[is_covered]
+
+        cut_amounts, cut_ticks = sum_counter(
+            trace.rows, counter_data(trace), self._cut_blocks, series,
+            self._cut_cells.cell_of_row, len(self._cut_slots), self.start, self.end,
+        )  # fmt: skip
+        slots = np.concatenate([trace.cells.slot[cells[is_covered]], self._cut_slots])
+        amounts = np.concatenate([trace.counter_cells.amount[counter_cells], cut_amounts])
+        ticks = np.concatenate([trace.counter_cells.ticks[counter_cells], cut_ticks])
+        return sums(slots, amounts, len(trace.slots)), sums(slots, ticks, len(trace.slots))
+
+    def _in_scope(self, of_stored_cells: Array, of_cut_cells: Array) -> Array:
+        """One column for all cells of the scope: the covered ones among those stored, then those of the cut blocks."""
+        return np.concatenate([of_stored_cells[self._covered_cells], of_cut_cells])
 
 
 def counter_data(trace: Trace) -> CounterData:
@@ -108,5 +129,7 @@ def counter_data(trace: Trace) -> CounterData:
 
 
 @per_trace
-def _first_counter_cells(trace: Trace) -> Array:
-    return offsets_of(np.diff(trace.cell_offsets)[trace.series.location])
+def _counter_cell_offsets(trace: Trace) -> Array:
+    """Where each series begins in `trace.counter_cells`."""
+    cells_on_location = np.diff(trace.cell_offsets)
+    return offsets_of(cells_on_location[trace.series.location])

@@ -1,17 +1,24 @@
-"""The words that an editor offers."""
+"""The words that the formula editor offers as completions."""
 
 from collections.abc import Iterable
 
-from tracetune.analyses.catalogue.metrics import metrics_of
-from tracetune.analyses.formulas.compiler import ARITHMETIC, CONDITIONS, LEVELS, LOOK_UPS
+from tracetune.analyses.catalogue.metrics import offered_keys
+from tracetune.analyses.formulas.compiler import CONDITIONS, EVENT_FUNCTIONS, FUNCTIONS, LEVELS, REGION_FUNCTIONS
 from tracetune.analyses.formulas.levels import event_types
-from tracetune.analyses.formulas.syntax import KEYWORDS, quoted
+from tracetune.analyses.formulas.tokens import KEYWORDS, quoted
 from tracetune.traces.trace import Trace
 
 
-def vocabulary(trace: Trace, own: Iterable[str] = ()) -> list[str]:
-    metrics = [key for key, metric in metrics_of(trace).items() if metric.relevant and not metric.unavailable]
-    words = [*map(quoted, [*own, *metrics]), *CONDITIONS, *LEVELS, *KEYWORDS]
-    words += [f"{name}(" for name in (*ARITHMETIC, *LOOK_UPS)]
-    words += [f'{kind}("{name}")' for kind in ("event", "events") for name in event_types(trace) if '"' not in name]
-    return words + [f'{kind}("{name}")' for kind in ("region", "inside") for name in trace.names if '"' not in name]
+def vocabulary(trace: Trace, formula_names: Iterable[str] = ()) -> list[str]:
+    words = [quoted(name) for name in (*formula_names, *offered_keys(trace))]
+    words += [*CONDITIONS, *LEVELS, *KEYWORDS]
+    words += [f"{function}(" for function in FUNCTIONS]
+    for function in EVENT_FUNCTIONS:
+        words += _calls(function, event_types(trace))
+    for function in REGION_FUNCTIONS:
+        words += _calls(function, trace.names)
+    return words
+
+
+def _calls(function: str, names: Iterable[str]) -> list[str]:
+    return [f'{function}("{name}")' for name in names if '"' not in name]

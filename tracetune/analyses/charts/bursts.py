@@ -1,6 +1,6 @@
-"""Bursts, the longest stretches of useful time, with the values of formulas on each."""
+"""Bursts, the unbroken stretches of useful time, with the values of metrics on each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.aggregate.quantities import Quantity
 from tracetune.analyses.formulas.conditions import interval_values
 from tracetune.analyses.memo import recent
-from tracetune.analyses.selection.selection import Scope, callpath_texts
+from tracetune.analyses.selection.selection import Scope, Window, callpath_texts
 from tracetune.basics.arrays import Array
 from tracetune.basics.sheet import Sheet
 from tracetune.traces.codes import Activity
@@ -20,52 +20,59 @@ BURSTS_NAME = "`Selected bursts`"
 
 
 class Bursts:
-    """Those that reach into a scope. A value is always of the whole burst; only `seconds` is cut to the window."""
+    """The threads' bursts that reach into a scope. Only `seconds` is cut to the window; all else is of whole bursts."""
 
     def __init__(self, trace: Trace, scope: Scope) -> None:
-        self.trace, window = trace, scope.window_in(trace)
+        window = scope.window_in(trace)
+        self.trace = trace
         self.locations = np.flatnonzero(trace.is_thread & scope.location_mask(trace))
-        self._chosen: list[tuple[int, Array]] = []
-        for location in self.locations.tolist():
-            own = intervals_on(trace, location)
-            inside = np.minimum(own.end, window.end) > np.maximum(own.start, window.start)
-            self._chosen.append((location, np.flatnonzero(inside & (own.activity == Activity.USEFUL))))
-        self.location = np.repeat(self.locations, [len(chosen) for _, chosen in self._chosen])
-        self.start = _joined([intervals_on(trace, location).start[chosen] for location, chosen in self._chosen])
-        self.end = _joined([intervals_on(trace, location).end[chosen] for location, chosen in self._chosen])
+        self._intervals = {location: _bursts_in(trace, location, window) for location in self.locations.tolist()}
+
+        self.location = np.repeat(self.locations, [len(intervals) for intervals in self._intervals.values()])
+        self.start = self._gather(lambda location: intervals_on(trace, location).start)
+        self.end = self._gather(lambda location: intervals_on(trace, location).end)
         ticks = np.minimum(self.end, window.end) - np.maximum(self.start, window.start)
         self.seconds = ticks / trace.header.ticks_per_second
 
     def values(self, metric: Metric) -> Array:
         if metric.unavailable:
             return np.full(len(self.location), np.nan)
-        return _joined([interval_values(self.trace, location, metric)[chosen] for location, chosen in self._chosen])
+        return self._gather(lambda location: interval_values(self.trace, location, metric))
 
     def sums(self, quantity: Quantity) -> Array:
-        return _joined([interval_sums(self.trace, location, quantity)[chosen] for location, chosen in self._chosen])
+        return self._gather(lambda location: interval_sums(self.trace, location, quantity))
 
     def paths(self) -> Array:
-        """That of each one's longest segment."""
-        return _joined([_interval_paths(self.trace, location)[chosen] for location, chosen in self._chosen])
+        """The call path of each burst's longest segment."""
+        return self._gather(lambda location: _interval_paths(self.trace, location))
+
+    def _gather(self, by_interval: Callable[[int], Array]) -> Array:
+        """A value for each burst, given a function that has one for each interval of a location."""
+        pieces = [by_interval(location)[intervals] for location, intervals in self._intervals.items()]
+        return np.concatenate([np.zeros(0, np.int64), *pieces])
 
 
 @dataclass(frozen=True)
 class Scatter:
+    """A point for each burst that has a value of both metrics."""
+
     trace: Trace
     metrics: tuple[Metric, Metric]
     location: Array
-    start: Array
+    start: Array  # in ticks
     end: Array
     path: Array
-    values: Array  # [across or up, burst]
+    values: Array  # [metric, burst]
 
     def sheet(self) -> Sheet:
-        trace, sheet, texts = self.trace, Sheet(), callpath_texts(self.trace)
+        trace = self.trace
+        callpaths = callpath_texts(trace)
+        sheet = Sheet()
         sheet.add("process", trace.locations.process[self.location].tolist())
         sheet.add("thread", trace.locations.thread[self.location].tolist())
-        for key, ticks in (("start_s", self.start), ("end_s", self.end)):
-            sheet.add(key, (ticks / trace.header.ticks_per_second).tolist())
-        sheet.add("callpath", [texts[path] for path in self.path.tolist()])
+        sheet.add("start_s", (self.start / trace.header.ticks_per_second).tolist())
+        sheet.add("end_s", (self.end / trace.header.ticks_per_second).tolist())
+        sheet.add("callpath", [callpaths[path] for path in self.path.tolist()])
         for metric, values in zip(self.metrics, self.values, strict=True):
             sheet.add(metric.column, values.tolist(), metric.show)
         return sheet
@@ -75,32 +82,48 @@ def scatter(trace: Trace, scope: Scope, across: Metric, up: Metric) -> Scatter:
     bursts = Bursts(trace, scope)
     values = np.array([bursts.values(across), bursts.values(up)])
     kept = np.isfinite(values).all(axis=0)
-    columns = (bursts.location, bursts.start, bursts.end, bursts.paths())
-    location, start, end, path = (column[kept] for column in columns)
-    return Scatter(trace, (across, up), location, start, end, path, values[:, kept])
+    return Scatter(
+        trace,
+        metrics=(across, up),
+        location=bursts.location[kept],
+        start=bursts.start[kept],
+        end=bursts.end[kept],
+        path=bursts.paths()[kept],
+        values=values[:, kept],
+    )
 
 
 def bursts_formula(ranges: Sequence[tuple[str, float, float]]) -> str:
-    """The time of the bursts on which each of these operands is at least the first number and below the second."""
-    conditions = "".join(f" and {float(low)!r} <= {text} < {float(high)!r}" for text, low, high in ranges)
-    return f"{BURSTS_NAME} = time where useful{conditions}"
+    """A formula for the time of the bursts with low <= operand < high, for each (operand, low, high)."""
+    conditions = ["useful"]
+    for operand, low, high in ranges:
+        conditions.append(f"{float(low)!r} <= {operand} < {float(high)!r}")
+    return f"{BURSTS_NAME} = time where {' and '.join(conditions)}"
 
 
 def locations_condition(trace: Trace, first: int, last: int) -> str:
-    """That holds from one location to another."""
-    (low, high), (start, stop) = trace.locations.process[[first, last]], trace.locations.thread[[first, last]]
-    parts = [f"{low} <= process <= {high}", *[f"(process > {low} or thread >= {start})"] * bool(start)]
-    has_more = last + 1 < len(trace.locations) and trace.locations.process[last + 1] == high
-    return " and ".join([*parts, *[f"(process < {high} or thread <= {stop})"] * bool(has_more)])
+    """A formula's condition that holds on the locations from `first` to `last`."""
+    process = trace.locations.process
+    thread = trace.locations.thread
+    conditions = [f"{process[first]} <= process <= {process[last]}"]
+    starts_within_process = thread[first] > 0
+    if starts_within_process:
+        conditions.append(f"(process > {process[first]} or thread >= {thread[first]})")
+    ends_within_process = last + 1 < len(process) and process[last + 1] == process[last]
+    if ends_within_process:
+        conditions.append(f"(process < {process[last]} or thread <= {thread[last]})")
+    return " and ".join(conditions)
+
+
+def _bursts_in(trace: Trace, location: int, window: Window) -> Array:
+    """Which of the location's intervals are bursts that reach into the window."""
+    intervals = intervals_on(trace, location)
+    in_window = np.minimum(intervals.end, window.end) > np.maximum(intervals.start, window.start)
+    return np.flatnonzero(in_window & (intervals.activity == Activity.USEFUL))
 
 
 @recent
 def _interval_paths(trace: Trace, location: int) -> Array:
     rows = whole_location(trace, location)
-    longest = longest_rows(np.diff(trace.rows.time[rows.first : rows.stop + 1]), intervals_on(trace, location).first)
-    paths: Array = trace.rows.path[rows.first + longest]
+    paths: Array = rows.paths[longest_rows(np.diff(rows.edges), intervals_on(trace, location).first)]
     return paths
-
-
-def _joined(pieces: list[Array]) -> Array:
-    return np.concatenate([np.zeros(0, np.int64), *pieces])

@@ -15,12 +15,19 @@ from tracetune.basics.arrays import Array, sums
 from tracetune.basics.sheet import Sheet
 from tracetune.traces.trace import Trace
 
-_FEWEST_CALLS = 8  # on one location, for a region to be chosen unasked
+_FEWEST_CALLS = 8  # on one location, for a region to be shown when none is selected
+
 _LONGEST_PERIOD = 256
-_CALLS_FOR_A_PERIOD = 1 << 14
-_REPEATS_FROM = 0.6  # of autocorrelation
-_SHORTEST_PHASE, _MOST_PHASES = 3, 12
+_CALLS_FOR_A_PERIOD = 1 << 14  # only the first so many are looked at
+_LEAST_VARIATION = 0.1  # of the steps between logarithms; a flatter series has no period
+_LEAST_AUTOCORRELATION = 0.6
+_NEARLY_THE_BEST = 0.85  # of the highest autocorrelation
+
+_SHORTEST_PHASE = 3  # in iterations
+_MOST_PHASES = 12
 _LEAST_STEP = 0.1  # between the levels of two phases, relative to the larger
+_MEDIAN_STEP_OF_NOISE = 0.954  # the median difference of two normal values, in standard deviations
+_PENALTY = 6  # a cut must lower the squared error by this many times the noise's variance times log(n)
 
 
 @dataclass(frozen=True)
@@ -33,96 +40,128 @@ class CallSeries:
     end: Array
     values: Array
     period: int  # calls in an iteration
-    phases: list[int]  # each one's first call, and lastly their number
+    phases: list[int]  # each one's first call, and lastly the number of calls
 
     def between(self, first: int, stop: int) -> Window:
-        """Up to the next call, so that iterations and phases leave no gaps."""
-        return Window(float(self.start[first]), float(self.start[stop] if stop < len(self.start) else self.end.max()))
+        """From call `first` up to the start of call `stop`, so that iterations and phases leave no gaps."""
+        end = self.start[stop] if stop < len(self.start) else self.end.max()
+        return Window(float(self.start[first]), float(end))
 
     def iteration_of(self, call: int) -> Window:
         first = call - call % self.period
         return self.between(first, first + self.period)
 
     def sheet(self) -> Sheet:
-        number, rate, sheet = np.arange(len(self.start)), self.trace.header.ticks_per_second, Sheet()
-        sheet.add("region", [self.calls.names[-1] if self.calls.names else ""] * len(number))
-        for key in ("process", "thread"):
-            sheet.add(key, [int(getattr(self.trace.locations, key)[self.location])] * len(number))
-        sheet.add("start_s", (self.start / rate).tolist())
-        sheet.add("end_s", (self.end / rate).tolist())
-        sheet.add("iteration", (number // self.period + 1).tolist())
-        sheet.add("phase", np.searchsorted(self.phases, number, "right").tolist())
+        trace = self.trace
+        count = len(self.start)
+        call = np.arange(count)
+        region = self.calls.names[-1] if self.calls.names else ""
+        sheet = Sheet()
+        sheet.add("region", [region] * count)
+        sheet.add("process", [int(trace.locations.process[self.location])] * count)
+        sheet.add("thread", [int(trace.locations.thread[self.location])] * count)
+        sheet.add("start_s", (self.start / trace.header.ticks_per_second).tolist())
+        sheet.add("end_s", (self.end / trace.header.ticks_per_second).tolist())
+        sheet.add("iteration", (call // self.period + 1).tolist())
+        sheet.add("phase", np.searchsorted(self.phases, call, "right").tolist())
         sheet.add("value", self.values.tolist(), self.metric.show)
         return sheet
 
 
 def call_series(trace: Trace, selection: Selection, metric: Metric) -> CallSeries | None:
-    """Of the selected calls, or else of the repeated ones with the most time; where they have the most time.
+    """The series spans the whole run whatever the window, since the user picks a window from its phases."""
+    subject = _calls_and_location(trace, selection)
+    if subject is None:
+        return None
+    calls, location = subject
+    instances = calls_with_values(Profile(trace, Scope(locations=frozenset([location]))), metric, calls)
+    if len(instances) == 0:
+        return None
+    instances = instances.take(np.argsort(instances.start, kind="stable"))
 
-    It spans the whole run, since its phases and iterations are what the filter is set from.
-    """
-    profile, known = Profile(trace, Scope(None, selection.focused_scope.locations)), metrics_of(trace)
+    period = period_of(np.diff(instances.start), instances.end - instances.start)
+    in_whole_iterations = len(instances) // period * period
+    iteration_means = np.nan_to_num(instances.value[:in_whole_iterations]).reshape(-1, period).mean(axis=1)
+    phases = [iteration * period for iteration in phase_starts(iteration_means)]
+    phases.append(len(instances))
+    return CallSeries(trace, calls, location, metric, instances.start, instances.end, instances.value, period, phases)
+
+
+def _calls_and_location(trace: Trace, selection: Selection) -> tuple[Calls, int] | None:
+    """The selected calls, or else the repeated call path with the most time; and where they have the most time."""
+    profile = Profile(trace, Scope(locations=selection.focused_scope.locations))
+    metrics = metrics_of(trace)
     split = groups.by_path(trace).by_location
-    time, visits = (np.nan_to_num(profile.values(known[key], split.groups)) for key in ("inclusive_time", "visits"))
+    time = np.nan_to_num(profile.values(metrics["inclusive_time"], split.groups))
+
     calls = selection.calls
-    if calls is None and np.any(time * (visits >= _FEWEST_CALLS)):
-        by_path = sums(split.whole, time * (visits >= _FEWEST_CALLS), len(trace.paths))
-        calls = Calls.of_path(trace, int(by_path.argmax()))
     if calls is None:
-        return None
-    location = int(sums(split.location, time * np.isin(split.whole, calls.paths(trace)), 1).argmax())
-    found = calls_with_values(Profile(trace, Scope(None, frozenset([location]))), metric, calls)
-    if len(found) == 0:
-        return None
-    found = found.take(np.argsort(found.start, kind="stable"))
-    period = period_of(np.diff(found.start), found.end - found.start)
-    whole_iterations = np.nan_to_num(found.value[: len(found) // period * period]).reshape(-1, period).mean(axis=1)
-    phases = [first * period for first in phase_starts(whole_iterations)]
-    return CallSeries(
-        trace, calls, location, metric, found.start, found.end, found.value, period, [*phases, len(found)]
-    )
+        visits = np.nan_to_num(profile.values(metrics["visits"], split.groups))
+        repeated_time = time * (visits >= _FEWEST_CALLS)
+        if not repeated_time.any():
+            return None
+        time_by_path = sums(split.whole, repeated_time, len(trace.paths))
+        calls = Calls.of_path(trace, int(time_by_path.argmax()))
+
+    is_chosen = np.isin(split.whole, calls.paths(trace))
+    time_by_location = sums(split.location, time * is_chosen, len(trace.locations))
+    return calls, int(time_by_location.argmax())
 
 
 def period_of(*series: Array) -> int:
-    """The shortest lag at which one of the series repeats about as well as at any; 1 if none does."""
-    best, period = _REPEATS_FROM, 1
+    """The shortest lag at which one of the series repeats about as well as at any; 1 if none repeats."""
+    period = 1
+    best = _LEAST_AUTOCORRELATION
     for values in series:
-        values = np.log1p(np.maximum(values[:_CALLS_FOR_A_PERIOD], 0))
-        # Steps, not levels: a slow drift or a change of phase is no repetition.
-        steps = np.diff(values)
+        logarithms = np.log1p(np.maximum(values[:_CALLS_FOR_A_PERIOD], 0))
+        # Correlate the steps, not the levels: a slow drift or a change of phase is no repetition.
+        steps = np.diff(logarithms)
         lags = range(2, min(len(steps) // 3, _LONGEST_PERIOD) + 1)
-        if not lags or steps.std() < _LEAST_STEP:
+        if not lags or steps.std() < _LEAST_VARIATION:
             continue
-        alike = np.array([steps[lag:] @ steps[:-lag] / (len(steps) - lag) for lag in lags]) / np.mean(steps**2)
-        if alike.max() > best:
-            best, period = alike.max(), lags[int(np.argmax(alike >= 0.85 * alike.max()))]
+        covariance = np.array([steps[lag:] @ steps[:-lag] / (len(steps) - lag) for lag in lags])
+        autocorrelation = covariance / np.mean(steps**2)
+        if autocorrelation.max() > best:
+            best = autocorrelation.max()
+            # Multiples of the period repeat just as well, so take the first lag that comes close.
+            period = lags[int(np.argmax(autocorrelation >= _NEARLY_THE_BEST * best))]
     return period
 
 
 def phase_starts(values: Array) -> list[int]:
-    """Splits where the level changes by more than the noise explains, the clearest change first."""
+    """Binary segmentation: cut where the level changes by more than noise explains, the clearest change first."""
     if len(values) < 2 * _SHORTEST_PHASE:
         return [0]
     # A running median keeps single outliers from making phases of their own.
-    smooth = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(values, 1, "edge"), 3), axis=1)
-    noise = (np.median(np.abs(np.diff(values))) / 0.954) ** 2
+    triples = np.lib.stride_tricks.sliding_window_view(np.pad(values, 1, "edge"), 3)
+    smooth = np.median(triples, axis=1)
+    noise_variance = (np.median(np.abs(np.diff(values))) / _MEDIAN_STEP_OF_NOISE) ** 2
+    least_gain = _PENALTY * noise_variance * np.log(len(values))
+
     bounds = [0, len(values)]
     while len(bounds) <= _MOST_PHASES:
-        gain, cut = max(_best_cut(smooth[first:stop], first) for first, stop in itertools.pairwise(bounds))
-        if gain <= 6 * noise * np.log(len(values)):
+        gain, cut = max(_best_cut(smooth, first, stop) for first, stop in itertools.pairwise(bounds))
+        if gain <= least_gain:
             break
         bounds = sorted([*bounds, cut])
     return bounds[:-1]
 
 
-def _best_cut(values: Array, first: int) -> tuple[float, int]:
-    """By how much a cut lowers the squared error at most, and where."""
-    left = np.arange(_SHORTEST_PHASE, len(values) - _SHORTEST_PHASE + 1)
-    if len(left) == 0:
+def _best_cut(values: Array, first: int, stop: int) -> tuple[float, int]:
+    """By how much one cut of values[first:stop] lowers the squared error at most, and where that cut is."""
+    count = stop - first
+    left_count = np.arange(_SHORTEST_PHASE, count - _SHORTEST_PHASE + 1)
+    if len(left_count) == 0:
         return 0.0, first
-    running, right = np.cumsum(values), len(values) - left
-    before, after = running[left - 1] / left, (running[-1] - running[left - 1]) / right
-    gains = left * right / len(values) * (before - after) ** 2
+    right_count = count - left_count
+    running = np.cumsum(values[first:stop])
+    left_mean = running[left_count - 1] / left_count
+    right_mean = (running[-1] - running[left_count - 1]) / right_count
+    gains = left_count * right_count / count * (left_mean - right_mean) ** 2
+
     best = int(gains.argmax())
-    is_large = abs(before[best] - after[best]) >= _LEAST_STEP * max(abs(before[best]), abs(after[best]))
-    return float(gains[best]) * bool(is_large), first + int(left[best])
+    cut = first + int(left_count[best])
+    step = abs(left_mean[best] - right_mean[best])
+    if step < _LEAST_STEP * max(abs(left_mean[best]), abs(right_mean[best])):
+        return 0.0, cut
+    return float(gains[best]), cut

@@ -1,7 +1,7 @@
 """A metric by source line, and where the source files are today."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -10,6 +10,7 @@ import numpy as np
 from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.aggregate.profile import Profile
+from tracetune.analyses.contents.records import marks_of_kind
 from tracetune.analyses.selection.selection import Calls
 from tracetune.basics.arrays import Array
 from tracetune.basics.errors import FileError
@@ -18,25 +19,32 @@ from tracetune.traces.codes import ROOT, SAMPLED_LINE
 from tracetune.traces.trace import Trace
 
 _LARGEST_FILE = 8 << 20
-_ROUNDING_S = 1e-12
+_ROUNDING_NOISE_S = 1e-12
+_SAMPLED_METRICS = ("time", "useful_time")  # those whose spread over a function's lines the samples tell
+_NO_PLACE = -1
+
+Place = tuple[str, int]  # a file and a line
+_SampleCounts = Counter[tuple[int, Place | None]]  # by call path and place
 
 
 @dataclass(frozen=True)
 class Lines:
-    """A library call has no line, and counts at that of its nearest caller that has one."""
+    """A function counts at its first line, unless samples tell more. One without a line counts at its caller's."""
 
     metric: Metric
-    places: list[tuple[str, int]]
-    values: Array
-    place_of_path: Array  # or -1
-    first_paths: Array  # of each place
+    places: list[Place]
+    values: Array  # for each place
+    place_of_path: Array  # an index into `places`, or -1
+    first_paths: Array  # for each place, a call path that counts there
 
-    def place_of(self, trace: Trace, calls: Calls | None) -> tuple[str, int] | None:
-        """Of the selected calls; without any, the line with the largest value."""
+    def place_of(self, trace: Trace, calls: Calls | None) -> Place | None:
+        """Where the selected calls are; without any, the line with the largest value."""
         if calls:
-            places = self.place_of_path[calls.paths(trace)]
-            return self.places[places.max()] if places.max(initial=-1) >= 0 else None
-        return self.places[int(np.nan_to_num(self.values).argmax())] if self.places else None
+            place = self.place_of_path[calls.paths(trace)].max(initial=_NO_PLACE)
+            return None if place == _NO_PLACE else self.places[place]
+        if not self.places:
+            return None
+        return self.places[int(np.nan_to_num(self.values).argmax())]
 
     def sheet(self) -> Sheet:
         sheet = Sheet({"file": [file for file, _ in self.places], "line": [line for _, line in self.places]})
@@ -46,64 +54,88 @@ class Lines:
 
 def by_line(profile: Profile, metric: Metric) -> Lines:
     trace = profile.trace
-    regions = trace.regions
-    of_region = [
-        (file, line) if file and line > 0 else None
-        for file, line in zip(regions.file, regions.first_line.tolist(), strict=True)
-    ]
-    samples = _samples(profile) if metric.key in ("time", "useful_time") else Counter()
-    places = sorted(
-        {place for region in set(trace.paths.region.tolist()) if (place := of_region[region])}
-        | {place for _, place in samples if place}
-    )
-    ids, place_of_path = {place: index for index, place in enumerate(places)}, [-1] * len(trace.paths)
-    for path, (parent, region) in enumerate(zip(trace.paths.parent.tolist(), trace.paths.region.tolist(), strict=True)):
-        if path != ROOT:
-            place_of_path[path] = ids[place] if (place := of_region[region]) else place_of_path[parent]
-    group = np.array(place_of_path)
-    values, first_paths = profile.values(metric, groups.of_paths(trace, group, len(places))), np.zeros(len(places), int)
-    first_paths[np.unique(group)[1:]] = np.unique(group, return_index=True)[1][1:]
+    region_places = _region_places(trace)
+    samples: _SampleCounts = _count_samples(profile) if metric.key in _SAMPLED_METRICS else Counter()
+    sampled_places = {place for _, place in samples if place}
+    places = sorted(sampled_places.union(region_places.values()))
+    place_ids = {place: index for index, place in enumerate(places)}
+
+    place_of_path = _place_of_paths(trace, {region: place_ids[place] for region, place in region_places.items()})
+    values = profile.values(metric, groups.of_paths(trace, place_of_path, len(places)))
+    used_places, first_path = np.unique(place_of_path, return_index=True)
+    is_place = used_places != _NO_PLACE
+    first_paths = np.zeros(len(places), int)
+    first_paths[used_places[is_place]] = first_path[is_place]
+
+    lines = Lines(metric, places, values, place_of_path, first_paths)
     if samples:
-        of_path, totals = profile.values(metric, groups.by_path(trace)), Counter[int]()
-        for (path, _), count in samples.items():
-            totals[path] += count
-        for (path, place), count in samples.items():
-            if place:
-                moved = of_path[path] * count / totals[path]
-                values[ids[place]] += moved
-                values[group[path]] -= moved * (group[path] >= 0)
-                first_paths[ids[place]] = first_paths[ids[place]] or path
-        values[np.abs(values) < _ROUNDING_S] = 0
-    return Lines(metric, places, values, group, first_paths)
+        _move_to_sampled_lines(lines, profile, samples, place_ids)
+    return lines
 
 
-def _samples(profile: Profile) -> Counter[tuple[int, tuple[str, int] | None]]:
-    """By call path and line. They share out their path's time, which is otherwise all at its first line."""
-    trace, marks, window = profile.trace, profile.trace.marks, profile.sums.window
-    if SAMPLED_LINE not in trace.labels.text:
-        return Counter()
-    own = (marks.kind == trace.labels.text.index(SAMPLED_LINE)) & profile.sums.locations[marks.location]
-    own &= (marks.time >= window.start) & (marks.time <= window.end)
-    found, counts = np.unique(
-        [trace.rows.path[marks.row[own]], marks.value_label[own], marks.value[own]], axis=1, return_counts=True
-    )
-    return Counter(
-        {
-            (path, (trace.labels.text[label].rpartition(":")[0], line) if label >= 0 else None): count
-            for (path, label, line), count in zip(found.T.tolist(), counts.tolist(), strict=True)
-        }
-    )
+def _region_places(trace: Trace) -> dict[int, Place]:
+    """The first line of each region that is on a call path and has one."""
+    places = {}
+    for region in set(trace.paths.region.tolist()):
+        file = trace.regions.file[region]
+        line = int(trace.regions.first_line[region])
+        if file and line > 0:
+            places[region] = (file, line)
+    return places
+
+
+def _place_of_paths(trace: Trace, place_of_region: dict[int, int]) -> Array:
+    parents = trace.paths.parent.tolist()
+    regions = trace.paths.region.tolist()
+    places = [_NO_PLACE] * len(trace.paths)
+    for path in range(ROOT + 1, len(trace.paths)):
+        places[path] = place_of_region.get(regions[path], places[parents[path]])
+    return np.array(places)
+
+
+def _count_samples(profile: Profile) -> _SampleCounts:
+    trace = profile.trace
+    window = profile.sums.window
+    samples = marks_of_kind(trace, SAMPLED_LINE)
+    in_window = (samples.time >= window.start) & (samples.time <= window.end)
+    samples = samples.take(in_window & profile.sums.locations[samples.location])
+    columns = [trace.rows.path[samples.row], samples.value_label, samples.value]
+    distinct, counts = np.unique(columns, axis=1, return_counts=True)
+
+    by_place: _SampleCounts = Counter()
+    for (path, label, line), count in zip(distinct.T.tolist(), counts.tolist(), strict=True):
+        place = None
+        if label >= 0:
+            file, _, _ = trace.labels.text[label].rpartition(":")
+            place = (file, line)
+        by_place[path, place] = count
+    return by_place
+
+
+def _move_to_sampled_lines(lines: Lines, profile: Profile, samples: _SampleCounts, place_ids: dict[Place, int]) -> None:
+    """Share out each path's value, which so far is all at its first line, in proportion to its samples."""
+    value_of_path = profile.values(lines.metric, groups.by_path(profile.trace))
+    samples_of_path = Counter[int]()
+    for (path, _), count in samples.items():
+        samples_of_path[path] += count
+
+    for (path, place), count in samples.items():
+        if place is None:
+            continue
+        share = value_of_path[path] * count / samples_of_path[path]
+        sampled_line = place_ids[place]
+        first_line = lines.place_of_path[path]
+        lines.values[sampled_line] += share
+        if first_line != _NO_PLACE:
+            lines.values[first_line] -= share
+        if lines.first_paths[sampled_line] == ROOT:
+            lines.first_paths[sampled_line] = path
+    lines.values[np.abs(lines.values) < _ROUNDING_NOISE_S] = 0
 
 
 def find_source(trace: Trace, name: str, remapped: Mapping[str, str]) -> Path | None:
-    """By a remapped prefix, as recorded, or by ever less of its folders under the places where sources may lie."""
-    prefixes = sorted((old for old in remapped if name.startswith(old)), key=len, reverse=True)
-    candidates = [Path(remapped[old], name[len(old) :].lstrip("/")).expanduser() for old in prefixes]
-    parts, home = PurePosixPath(name).parts, trace.source.absolute()
-    roots = [home, home.parent, home.parent.parent, Path.cwd()]
-    candidates += [Path(name)] * name.startswith("/")
-    candidates += [Path(root, *parts[skip:]) for skip in range(name.startswith("/"), len(parts)) for root in roots]
-    for candidate in candidates:
+    """Where the file that the trace calls `name` is now. `remapped` maps recorded prefixes to today's folders."""
+    for candidate in _candidates(trace, name, remapped):
         try:
             if candidate.is_file():
                 return candidate
@@ -112,12 +144,33 @@ def find_source(trace: Trace, name: str, remapped: Mapping[str, str]) -> Path | 
     return None
 
 
-def remapping(name: str, found: Path) -> tuple[str, str]:
-    """The prefix of a recorded name, and the folder that stands for it, given where that one file is."""
-    old, new = list(PurePosixPath(name).parts[:-1]), found.absolute().parent
-    while old and old[-1] == new.name:
-        old, new = old[:-1], new.parent
-    return str(PurePosixPath(*old)) if old else "", str(new)
+def _candidates(trace: Trace, name: str, remapped: Mapping[str, str]) -> Iterator[Path]:
+    prefixes = [prefix for prefix in remapped if name.startswith(prefix)]
+    for prefix in sorted(prefixes, key=len, reverse=True):
+        yield Path(remapped[prefix], name.removeprefix(prefix).lstrip("/")).expanduser()
+
+    parts = PurePosixPath(name).parts
+    if name.startswith("/"):
+        yield Path(name)
+        parts = parts[1:]
+
+    # Sources often travel with the trace. Look around it, dropping ever more of the name's leading folders.
+    source = trace.source.absolute()
+    roots = [source, source.parent, source.parent.parent, Path.cwd()]
+    for dropped in range(len(parts)):
+        for root in roots:
+            yield Path(root, *parts[dropped:])
+
+
+def remapping(name: str, file: Path) -> tuple[str, str]:
+    """The entry for `remapped`, given where one file is: `/old/src/x.c` at `/new/src/x.c` maps `/old` to `/new`."""
+    recorded = PurePosixPath(name).parts[:-1]
+    folder = file.absolute().parent
+    while recorded and recorded[-1] == folder.name:
+        recorded = recorded[:-1]
+        folder = folder.parent
+    prefix = str(PurePosixPath(*recorded)) if recorded else ""
+    return prefix, str(folder)
 
 
 def read_source(file: Path) -> str:

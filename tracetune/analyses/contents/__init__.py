@@ -1,1 +1,4 @@
-"""What a trace holds: its kinds of calls, its counters and its markers."""
+"""What a trace holds: its kinds of records and calls, its counters and its markers.
+
+An analysis asks here whether a trace has what it needs. It never asks for the name of the trace's format.
+"""

@@ -1,9 +1,10 @@
-"""Which call paths are which MPI or OpenMP calls, by their roles and their names in any binding."""
+"""Which call paths are which MPI or OpenMP calls, judged by their regions' roles and names."""
 
 import re
 
 import numpy as np
 
+from tracetune.analyses.contents.records import has_time_in
 from tracetune.analyses.memo import per_trace
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import Activity
@@ -11,6 +12,7 @@ from tracetune.traces.trace import Trace
 
 MPI_ACTIVITIES = (Activity.MPI, Activity.MPI_IO)
 
+# Patterns for `mpi_calls`.
 INIT = "init(_thread)?"
 FINALIZE = "finalize"
 TESTS = "test(all|any|some)?"
@@ -24,45 +26,52 @@ LOCAL = (
     r"comm_(rank|size|group|free|compare|[gs]et_\w+)|cart_(rank|coords|shift|get)|(type|group|op|info|get|error)_\w+"
 )
 
-_BINDING = re.compile(r"p?mpi_(\w+?)(_f08)?_*(\(\))?", re.IGNORECASE)
-_BARRIER = re.compile(r"(!\$omp |OpenMP |GOMP_|__kmpc_)\w* ?i?barrier", re.IGNORECASE)
-_PARALLEL = re.compile(r"(!\$omp|OpenMP) parallel\b", re.IGNORECASE)
+# MPI_Send may be called MPI_Send, PMPI_Send, mpi_send_, mpi_send_f08_ or MPI_Send().
+_MPI_FUNCTION = re.compile(r"p?mpi_(\w+?)(_f08)?_*(\(\))?", re.IGNORECASE)
+_OMP_BARRIER = re.compile(r"(!\$omp |OpenMP |GOMP_|__kmpc_)\w* ?i?barrier", re.IGNORECASE)
+_OMP_PARALLEL = re.compile(r"(!\$omp|OpenMP) parallel\b", re.IGNORECASE)
+
+
+def has_mpi(trace: Trace) -> bool:
+    return has_time_in(trace, MPI_ACTIVITIES)
 
 
 def mpi_calls(trace: Trace, names: str = r"\w+") -> Array:
     """A mask of the paths that end in an MPI function whose name, in lower case and without `MPI_`, matches."""
     pattern = re.compile(names)
-    matches: Array = np.array([bool(pattern.fullmatch(name)) for name in _mpi_names(trace)])[trace.name_of_path]
-    return matches
-
-
-def has_mpi(trace: Trace) -> bool:
-    return not trace.activities.isdisjoint(MPI_ACTIVITIES)
+    name_matches = np.array([bool(pattern.fullmatch(name)) for name in _mpi_names(trace)])
+    path_matches: Array = name_matches[trace.name_of_path]
+    return path_matches
 
 
 @per_trace
 def _mpi_names(trace: Trace) -> list[str]:
-    return [match[1].lower() if (match := _BINDING.fullmatch(name)) else "" for name in trace.names]
+    """For each of the trace's names, its plain form such as `send`, or "" if it is no MPI function."""
+    matches = [_MPI_FUNCTION.fullmatch(name) for name in trace.names]
+    return [match[1].lower() if match else "" for match in matches]
 
 
 @per_trace
 def omp_barriers(trace: Trace) -> tuple[Array, Array]:
     """Masks of the paths of implicit and of explicit barriers."""
     regions = trace.regions
-    kinds = [
-        (role.endswith("barrier") or bool(_BARRIER.match(name)), "implicit" in role + name or "ibarrier" in name)
-        for name, role in zip(regions.name, regions.role, strict=True)
-    ]
-    is_barrier, is_implicit = np.array(kinds)[trace.paths.region].T
+    region_is_barrier = []
+    region_is_implicit = []
+    for name, role in zip(regions.name, regions.role, strict=True):
+        region_is_barrier.append(role.endswith("barrier") or bool(_OMP_BARRIER.match(name)))
+        region_is_implicit.append("implicit" in role + name or "ibarrier" in name)
+    is_barrier = np.array(region_is_barrier)[trace.paths.region]
+    is_implicit = np.array(region_is_implicit)[trace.paths.region]
     is_barrier &= regions.activity[trace.paths.region] == Activity.OPENMP
-    # Where a run-time reports the waiting inside a barrier as a region of its own, that has the time.
+    # Some run-times report the waiting inside a barrier as a region of its own. Only that inner region counts.
     is_barrier[trace.paths.parent[is_barrier]] = False
     return is_barrier & is_implicit, is_barrier & ~is_implicit
 
 
 @per_trace
 def omp_parallel_regions(trace: Trace) -> Array:
+    """A mask of the paths that end in a parallel region."""
     regions = zip(trace.regions.name, trace.regions.role, strict=True)
-    of_region = np.array([role == "parallel" or bool(_PARALLEL.match(name)) for name, role in regions])
-    of_path: Array = of_region[trace.paths.region]
-    return of_path
+    region_is_parallel = np.array([role == "parallel" or bool(_OMP_PARALLEL.match(name)) for name, role in regions])
+    path_is_parallel: Array = region_is_parallel[trace.paths.region]
+    return path_is_parallel

@@ -13,7 +13,8 @@ CYCLES = ("papi_tot_cyc", "cycles", "cpu_cycles", "unhalted_core_cycles", "cpu_c
 NO_INSTRUCTIONS = "no instruction counter in this trace"
 NO_CYCLES = "no cycle counter in this trace"
 
-# key, label, and the (misses, accesses) to try in turn. What misses one cache is an access to the next.
+# Each ratio's key, its label, and the pairs of counters (misses, accesses) to try in turn.
+# A miss in one cache is an access to the next, so it can stand in for a counter of accesses.
 MISS_RATIOS = [
     (
         "l1_miss_ratio",
@@ -60,23 +61,30 @@ MISS_RATIOS = [
     ),
 ]
 
+# What tools put around a counter's name, as in `perf::PERF_COUNT_HW_INSTRUCTIONS:u`.
 _DECORATION = re.compile(r"^(\w+::)?(perf_count_hw_)?|(:(u|k|uk|any|any_p|thread|thread_p))+$")
 
 
 def recorded_counters(trace: Trace) -> list[int]:
-    """Archives define many counters that they never record."""
+    """The counters that have readings. Archives define many that they never record."""
     return [int(counter) for counter in np.unique(trace.series.counter)]
 
 
 def find_counter(trace: Trace, *names: str) -> int | None:
-    known = _by_plain_name(trace)
-    return next((known[name] for name in names if name in known), None)
+    """The cumulative counter with the first of these plain names that the trace has."""
+    counters = _by_plain_name(trace)
+    for name in names:
+        if name in counters:
+            return counters[name]
+    return None
 
 
 @per_trace
 def _by_plain_name(trace: Trace) -> dict[str, int]:
-    return {
-        _DECORATION.sub("", trace.counters.name[counter].lower()).replace("-", "_"): counter
-        for counter in reversed(recorded_counters(trace))
-        if trace.counters.mode[counter] == CounterMode.CUMULATIVE
-    }
+    """A plain name is in lower case, without decoration, and has `_` for `-`."""
+    counters: dict[str, int] = {}
+    for counter in recorded_counters(trace):
+        if trace.counters.mode[counter] == CounterMode.CUMULATIVE:
+            name = _DECORATION.sub("", trace.counters.name[counter].lower()).replace("-", "_")
+            counters.setdefault(name, counter)
+    return counters

@@ -1,1 +1,4 @@
-"""Derived metrics. A formula is parsed and interpreted here; it never reaches Python's own evaluation."""
+"""Metrics that users derive from others; docs/formulas.md gives the language.
+
+The text goes through `tokens`, `parser` and `compiler` to become a `Metric`. Python never evaluates it.
+"""

@@ -1,4 +1,4 @@
-"""What formulas can name beside the metrics: values that hold for a while, and raw events."""
+"""What formulas can name beside the metrics: levels, which are values that hold for a while, and raw events."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -6,86 +6,69 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetune.analyses.aggregate.bursts import intervals_on, whole_location
-from tracetune.analyses.aggregate.quantities import Quantity, Seconds, Stretch
-from tracetune.analyses.aggregate.sums import SlotSums
-from tracetune.analyses.selection.rows import block_index
-from tracetune.basics.arrays import Array, pick, sums
-from tracetune.traces.codes import ACTIVITIES, ACTIVITY_MASK
+from tracetune.analyses.aggregate.from_rows import FromRows
+from tracetune.analyses.aggregate.quantities import Seconds, Stretch
+from tracetune.basics.arrays import Array, pick
 from tracetune.traces.tables import Marks
 from tracetune.traces.trace import Trace
 
-_ROWS_AT_ONCE = 1 << 18
-
-
-class FromRows(Quantity):
-    """No summary holds it, so a table reads all rows in its scope."""
-
-    def by_slot(self, totals: SlotSums) -> Array:
-        trace, index = totals.trace, block_index(totals.trace)
-        amounts, slot_of = np.zeros(len(trace.slots)), np.zeros(len(trace.paths) * ACTIVITIES, np.int64)
-        blocks = index.ranges(np.flatnonzero(index.touching(totals.window, totals.locations)))
-        for location in np.unique(blocks.location).tolist():
-            own = np.arange(*np.searchsorted(trace.slots.location, [location, location + 1]))
-            slot_of[trace.slot_keys[own] % len(slot_of)] = np.arange(len(own))
-            low, high = np.searchsorted(blocks.location, [location, location + 1])
-            stop = min(blocks.stop[high - 1], blocks.last_of_location[low])
-            for first in range(blocks.first[low], stop, _ROWS_AT_ONCE):
-                rows = Stretch(trace, location, first, min(first + _ROWS_AT_ONCE, stop), totals.window)
-                span = slice(rows.first, rows.stop)
-                slots = slot_of.take(trace.rows.path[span] * ACTIVITIES + (trace.rows.flags[span] & ACTIVITY_MASK))
-                amounts[own] += sums(slots, self.by_row(rows), len(own))[: len(own)]
-        return amounts
-
 
 class Level(FromRows):
-    """A value times the seconds for which it holds, so that dividing by those gives its mean over time."""
+    """Its amount is its value times the seconds for which that holds. Divided by the seconds, that gives its mean."""
 
     def by_row(self, rows: Stretch) -> Array:
         weighted: Array = self.of_rows(rows) * Seconds().by_row(rows)
         return weighted
 
     @abstractmethod
-    def of_rows(self, rows: Stretch) -> Array: ...
+    def of_rows(self, rows: Stretch) -> Array:
+        """Its value in each row."""
 
     def of_intervals(self, trace: Trace, location: int) -> Array | None:
-        """If it cannot change within one."""
+        """Its value in each of the location's intervals, or None if it can change within one."""
         return None
 
 
 @dataclass(frozen=True)
 class Duration(Level):
+    """The length of the burst or library call that a row lies in."""
+
     def of_intervals(self, trace: Trace, location: int) -> Array:
         intervals = intervals_on(trace, location)
         seconds: Array = (intervals.end - intervals.start) / trace.header.ticks_per_second
         return seconds
 
     def of_rows(self, rows: Stretch) -> Array:
-        first, offset = intervals_on(rows.trace, rows.location).first, rows.trace.row_offsets[rows.location]
-        counts = np.diff(np.clip(np.append(first + offset, rows.stop), rows.first, rows.stop))
-        return np.repeat(self.of_intervals(rows.trace, rows.location), counts)
+        first_rows = intervals_on(rows.trace, rows.location).first + rows.trace.row_offsets[rows.location]
+        bounds = np.clip(np.append(first_rows, rows.stop), rows.first, rows.stop)
+        return np.repeat(self.of_intervals(rows.trace, rows.location), np.diff(bounds))
 
 
 @dataclass(frozen=True)
-class Place(Level):
+class LocationNumber(Level):
     column: str  # process or thread
 
     def of_intervals(self, trace: Trace, location: int) -> Array:
-        return np.full(len(intervals_on(trace, location).first), getattr(trace.locations, self.column)[location], float)
+        return np.full(len(intervals_on(trace, location)), self._number(trace, location))
 
     def of_rows(self, rows: Stretch) -> Array:
-        return np.full(rows.stop - rows.first, getattr(rows.trace.locations, self.column)[rows.location], float)
+        return np.full(rows.count, self._number(rows.trace, rows.location))
+
+    def _number(self, trace: Trace, location: int) -> float:
+        return float(getattr(trace.locations, self.column)[location])
 
 
 @dataclass(frozen=True)
 class EventValue(Level):
-    """The value of the location's latest event of one type; 0 before the first. A segment has that at its middle."""
+    """The value of the location's latest event of one type, or 0 before the first. A row has that at its middle."""
 
     kind: int
 
     def of_rows(self, rows: Stretch) -> Array:
-        marks, time = _marks(rows, self.kind), rows.trace.rows.time[rows.first : rows.stop + 1]
-        latest = np.searchsorted(marks.time, time[:-1] + np.diff(time) // 2, "right") - 1
-        return pick(marks.value, latest, 0).astype(np.float64)
+        events = _events_on_location(rows, self.kind)
+        middles = rows.edges[:-1] + np.diff(rows.edges) // 2
+        latest = np.searchsorted(events.time, middles, "right") - 1
+        return pick(events.value, latest, 0).astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -94,17 +77,19 @@ class EventCount(FromRows):
     is_sparse = True
 
     def by_row(self, rows: Stretch) -> Array:
-        marks, (start, end) = _marks(rows, self.kind), rows.window.bounds(rows.trace)
-        row = np.minimum(marks.row, whole_location(rows.trace, rows.location).stop - 1)
-        counted = (row >= rows.first) & (row < rows.stop) & (marks.time >= start) & (marks.time < end)
-        return np.bincount(row[counted] - rows.first, minlength=rows.stop - rows.first).astype(np.float64)
+        events = _events_on_location(rows, self.kind)
+        # No stretch has a location's last row, so its events count in the row before.
+        row = np.minimum(events.row, whole_location(rows.trace, rows.location).stop - 1)
+        counted = (row >= rows.first) & (row < rows.stop) & rows.in_window(events.time)
+        return np.bincount(row[counted] - rows.first, minlength=rows.count).astype(np.float64)
 
 
 def event_types(trace: Trace) -> dict[str, int]:
+    """The kinds of the trace's raw events, by their labels."""
     return {trace.labels.text[kind]: kind for kind in np.unique(trace.marks.kind).tolist()}
 
 
-def _marks(rows: Stretch, kind: int) -> Marks:
-    marks = rows.trace.marks
-    marks = marks.take(slice(*np.searchsorted(marks.location, [rows.location, rows.location + 1])))
+def _events_on_location(rows: Stretch, kind: int) -> Marks:
+    first, stop = np.searchsorted(rows.trace.marks.location, [rows.location, rows.location + 1])
+    marks = rows.trace.marks.take(slice(first, stop))
     return marks.take(marks.kind == kind)

@@ -1,4 +1,4 @@
-"""Scopes as users write them."""
+"""Scopes to and from the text that users write, such as `--locations 0-3,7.1`."""
 
 import re
 from collections.abc import Iterable
@@ -11,67 +11,92 @@ from tracetune.basics.arrays import Array
 from tracetune.basics.errors import FileError, UsageError
 from tracetune.traces.trace import Trace
 
-_SPAN = r"(\d{1,9})(?:-(\d{1,9}))?"
-_ITEM = re.compile(rf"(?:{_SPAN}|\*)(?:\.(?:{_SPAN}|\*))?")
+_NUMBERS = r"\d{1,9}(?:-\d{1,9})?|\*"  # 3, 0-7 or *
+_ITEM = re.compile(rf"(?P<processes>{_NUMBERS})(?:\.(?P<threads>{_NUMBERS}))?")
 
 LocationChoice = str | int | Iterable[int | tuple[int, int]]
 
 
+def scope_of(trace: Trace, window: str | tuple[float, float] | None, locations: LocationChoice | None) -> Scope:
+    return Scope(
+        window=None if window is None else window_of(trace, window),
+        locations=None if locations is None else locations_of(trace, locations),
+    )
+
+
+def part_of(trace: Trace, scope: Scope) -> tuple[float, float, Array] | None:
+    """A scope as the writers take it: start, end and a mask of locations. None stands for the whole trace."""
+    window = scope.window_in(trace)
+    locations = scope.location_mask(trace)
+    if window.length >= trace.duration and locations.all():
+        return None
+    return window.start, window.end, locations
+
+
 def locations_of(trace: Trace, given: LocationChoice) -> frozenset[int]:
     """From text such as `0-3,7.1` or `*.0`, or from process numbers and (process, thread) pairs."""
-    if isinstance(given, int):
-        given = str(given)
-    if not isinstance(given, str):
-        given = ",".join(".".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in given)
     chosen = np.zeros(len(trace.locations), bool)
-    for item in given.split(","):
-        match = _matched(item)
-        mask = np.ones(len(chosen), bool)
-        for numbers, group in ((trace.locations.process, 1), (trace.locations.thread, 3)):
-            low, high = match.group(group, group + 1)
-            if low is not None:
-                mask &= (numbers >= int(low)) & (numbers <= int(high or low))
+    for item in _as_text(given).split(","):
+        processes, threads = _parse_item(item)
+        mask = _among(trace.locations.process, processes) & _among(trace.locations.thread, threads)
         if not mask.any():
-            raise FileError(
-                trace.source, f"has no location {item.strip()}; its processes are 0 to {len(trace.processes) - 1}"
-            )
+            last = len(trace.processes) - 1
+            raise FileError(trace.source, f"has no location {item.strip()}; its processes are 0 to {last}")
         chosen |= mask
     return frozenset(np.flatnonzero(chosen).tolist())
 
 
 def check_locations(text: str) -> None:
+    """Reject bad syntax before any trace is open."""
     for item in text.split(","):
-        _matched(item)
+        _parse_item(item)
 
 
 def locations_text(trace: Trace, locations: frozenset[int] | None) -> str:
-    """As `locations_of` reads it."""
+    """The inverse of `locations_of`: ranges of whole processes first, then single threads."""
     if not locations:
         return ""
-    chosen, process = Scope(locations=locations).location_mask(trace), trace.locations.process
-    is_whole = np.bincount(process, ~chosen)[process] == 0
-    whole = np.unique(process[is_whole])
-    runs = np.split(whole, np.flatnonzero(np.diff(whole) > 1) + 1)
-    items = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs if len(run)]
-    return ",".join(
-        items + [f"{process[each]}.{trace.locations.thread[each]}" for each in np.flatnonzero(chosen & ~is_whole)]
-    )
+    is_chosen = Scope(locations=locations).location_mask(trace)
+    process = trace.locations.process
+    left_out_of_process = np.bincount(process, ~is_chosen)
+    in_whole_process = left_out_of_process[process] == 0
+
+    items = _ranges_text(np.unique(process[in_whole_process]))
+    for location in np.flatnonzero(is_chosen & ~in_whole_process):
+        items.append(f"{process[location]}.{trace.locations.thread[location]}")
+    return ",".join(items)
 
 
-def _matched(item: str) -> re.Match[str]:
-    if not (match := _ITEM.fullmatch(item.replace(" ", ""))):
+def _as_text(given: LocationChoice) -> str:
+    if isinstance(given, str | int):
+        return str(given)
+    items = []
+    for item in given:
+        if isinstance(item, tuple):
+            items.append(".".join(map(str, item)))
+        else:
+            items.append(str(item))
+    return ",".join(items)
+
+
+def _parse_item(item: str) -> tuple[str, str]:
+    """The item's processes and threads, each as a number, a range or `*`."""
+    match = _ITEM.fullmatch(item.replace(" ", ""))
+    if not match:
         raise UsageError(f"'{item}' names no locations: give PROCESS or PROCESS.THREAD, such as 0-3,7.1 or *.0")
-    return match
+    return match["processes"], match["threads"] or "*"
 
 
-def scope_of(trace: Trace, window: str | tuple[float, float] | None, locations: LocationChoice | None) -> Scope:
-    return Scope(
-        None if window is None else window_of(trace, window),
-        None if locations is None else locations_of(trace, locations),
-    )
+def _among(numbers: Array, wanted: str) -> Array:
+    if wanted == "*":
+        return np.ones(len(numbers), bool)
+    low, _, high = wanted.partition("-")
+    return (numbers >= int(low)) & (numbers <= int(high or low))
 
 
-def part_of(trace: Trace, scope: Scope) -> tuple[float, float, Array] | None:
-    """A scope as the writers take it; None for the whole trace."""
-    window, locations = scope.window_in(trace), scope.location_mask(trace)
-    return None if window.length >= trace.duration and locations.all() else (window.start, window.end, locations)
+def _ranges_text(numbers: Array) -> list[str]:
+    """[0, 1, 2, 5] becomes ["0-2", "5"]."""
+    if len(numbers) == 0:
+        return []
+    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
+    return [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]

@@ -9,10 +9,13 @@ from tracetune.basics.errors import unknown_name
 from tracetune.traces.codes import ROOT
 from tracetune.traces.trace import Trace
 
+_MOST_SUGGESTIONS = 5000  # call paths to search for one that resembles a mistyped one
+_MOST_READINGS = 16  # of a call path whose names contain slashes
+
 
 @dataclass(frozen=True)
 class Window:
-    """In ticks, which may be fractional: a user's 1.5 s need not fall on one."""
+    """A range of time. It is in ticks, which may be fractional: a user's 1.5 s need not fall on one."""
 
     start: float
     end: float
@@ -23,8 +26,13 @@ class Window:
         return self.end - self.start
 
     def bounds(self, trace: Trace) -> tuple[float, float]:
-        """An event counts if start <= time < end, so that windows add up; the run's last moment counts too."""
-        return self.start, np.inf if self.end >= trace.duration else self.end
+        """An event is in the window if start <= time < end, so that adjacent windows add up.
+
+        A window that reaches the end of the run is left open, or it would miss the run's last events.
+        """
+        if self.end >= trace.duration:
+            return self.start, np.inf
+        return self.start, self.end
 
 
 def whole(trace: Trace) -> Window:
@@ -33,7 +41,7 @@ def whole(trace: Trace) -> Window:
 
 @dataclass(frozen=True)
 class Scope:
-    """The filter: which part of a run the tables sum. None leaves it open."""
+    """The filter: which part of a run the tables sum. None stands for all of the time, or all locations."""
 
     window: Window | None = None
     locations: frozenset[int] | None = None
@@ -42,14 +50,16 @@ class Scope:
         return self.window or whole(trace)
 
     def location_mask(self, trace: Trace) -> Array:
-        mask = np.full(len(trace.locations), self.locations is None)
-        mask[list(self.locations or ())] = True
+        if self.locations is None:
+            return np.ones(len(trace.locations), bool)
+        mask = np.zeros(len(trace.locations), bool)
+        mask[list(self.locations)] = True
         return mask
 
 
 @dataclass(frozen=True)
 class Calls:
-    """Call paths, by name so that they carry over to another run: those that end in `names`."""
+    """The call paths that end in `names`. They are chosen by name, so that the choice carries over to another run."""
 
     names: tuple[str, ...]
     rooted: bool = True  # the names are the whole path
@@ -57,32 +67,41 @@ class Calls:
 
     @classmethod
     def of_path(cls, trace: Trace, path: int, inclusive: bool = False) -> "Calls":
-        return cls(trace.path_names(path), True, inclusive)
+        return cls(trace.path_names(path), rooted=True, inclusive=inclusive)
 
     @classmethod
     def parse(cls, trace: Trace, text: str, inclusive: bool = False) -> "Calls":
-        """A whole call path, or else, or after `*/`, its end, such as a region. Names may contain a slash."""
-        for rooted in (True, False):
-            text = text if rooted else text.removeprefix("*/")
-            for names in _splits(trace, text):
+        """Read `main/solve` as a whole call path, or failing that as the end of one. `*/solve` is always an end."""
+        ending = text.removeprefix("*/")
+        for candidate, rooted in ((text, True), (ending, False)):
+            for names in _readings(trace, candidate):
                 calls = cls(names, rooted, inclusive)
                 if len(calls.paths(trace)):
                     return calls
-        unknown = [part for part in text.split("/") if part not in trace.name_ids]
-        if unknown:
-            raise unknown_name("region", unknown[0], trace.names)
-        raise unknown_name("call path", text, callpath_texts(trace)[1:5000])
+        for name in ending.split("/"):
+            if name not in trace.name_ids:
+                raise unknown_name("region", name, trace.names)
+        raise unknown_name("call path", ending, callpath_texts(trace)[1:_MOST_SUGGESTIONS])
 
     def paths(self, trace: Trace) -> Array:
+        """The ids of the matching paths. No names at all stand for the time outside any region."""
         if not self.names:
             return np.array([ROOT])
-        names = [trace.name_ids.get(name, -1) for name in self.names]
-        paths = callers = np.flatnonzero(trace.paths.depth == len(names) if self.rooted else trace.paths.depth > 0)
-        for name in reversed(names):
-            if self.rooted and len(paths) == 1:  # one path is read faster than it is filtered level by level
-                return paths[: trace.path_names(int(paths[0])) == self.names]
-            matches = (callers > ROOT) & (trace.name_of_path[callers] == name)
-            paths, callers = paths[matches], trace.paths.parent[callers[matches]]
+        if self.rooted:
+            paths = np.flatnonzero(trace.paths.depth == len(self.names))
+        else:
+            paths = np.flatnonzero(trace.paths.depth > 0)
+
+        # Walk up from all candidates at once, and drop those whose next ancestor has the wrong name.
+        ancestors = paths
+        for name in reversed(self.names):
+            if self.rooted and len(paths) == 1:
+                # Reading the one that is left is faster than filtering it level by level.
+                is_match = trace.path_names(int(paths[0])) == self.names
+                return paths if is_match else paths[:0]
+            matches = (ancestors > ROOT) & (trace.name_of_path[ancestors] == trace.name_ids.get(name, -1))
+            paths = paths[matches]
+            ancestors = trace.paths.parent[ancestors[matches]]
         return paths
 
 
@@ -91,7 +110,7 @@ class Selection:
     scope: Scope = Scope()
     metric: str = "time"
     calls: Calls | None = None
-    focus: frozenset[int] | None = None  # locations to point at, which unlike the scope's filter nothing
+    focus: frozenset[int] | None = None  # locations to highlight; unlike the scope's, they filter no table
 
     @property
     def points_at_something(self) -> bool:
@@ -99,26 +118,38 @@ class Selection:
 
     @property
     def focused_scope(self) -> Scope:
+        """The scope, narrowed to the locations in focus."""
         if self.focus is None:
             return self.scope
-        within = self.scope.locations
-        return Scope(self.scope.window, self.focus if within is None else self.focus & within)
+        if self.scope.locations is None:
+            return Scope(self.scope.window, self.focus)
+        return Scope(self.scope.window, self.focus & self.scope.locations)
 
 
 def callpath_texts(trace: Trace) -> list[str]:
-    texts = [trace.path_name(ROOT)]
-    for parent, region in zip(trace.paths.parent[1:].tolist(), trace.paths.region[1:].tolist(), strict=True):
-        name = trace.regions.name[region]
+    """Each path as text, such as `main/solve`."""
+    names = [trace.regions.name[region] for region in trace.paths.region.tolist()]
+    return joined_names(names, trace.paths.parent.tolist())
+
+
+def joined_names(names: list[str], parents: list[int]) -> list[str]:
+    """For each node of a call tree in which parents come first, the names that lead to it, joined by slashes."""
+    texts = [names[ROOT]]
+    for name, parent in zip(names[1:], parents[1:], strict=True):
         texts.append(name if parent == ROOT else f"{texts[parent]}/{name}")
     return texts
 
 
-def _splits(trace: Trace, text: str, most: int = 16) -> list[tuple[str, ...]]:
-    """The ways to cut the text at slashes into names that the trace has."""
+def _readings(trace: Trace, text: str) -> list[tuple[str, ...]]:
+    """The ways to cut the text at slashes into names that the trace has. A name may itself contain slashes."""
     parts = text.split("/")
-    longest = max(name.count("/") for name in trace.names) + 1
-    ways: list[list[tuple[str, ...]]] = [[()]]
+    most_parts_in_a_name = max(name.count("/") for name in trace.names) + 1
+    readings: list[list[tuple[str, ...]]] = [[()]]  # readings[n] are those of the first n parts
     for stop in range(1, len(parts) + 1):
-        names = [(first, "/".join(parts[first:stop])) for first in range(max(stop - longest, 0), stop)]
-        ways.append([(*way, name) for first, name in names if name in trace.name_ids for way in ways[first]][:most])
-    return ways[-1]
+        extended = []
+        for first in range(max(stop - most_parts_in_a_name, 0), stop):
+            name = "/".join(parts[first:stop])
+            if name in trace.name_ids:
+                extended += [(*reading, name) for reading in readings[first]]
+        readings.append(extended[:_MOST_READINGS])
+    return readings[-1]

@@ -1,4 +1,4 @@
-"""The windows of a run."""
+"""The named windows of a run, and windows as users write them."""
 
 from tracetune.analyses.contents.call_kinds import FINALIZE, INIT, mpi_calls
 from tracetune.analyses.memo import per_trace
@@ -13,11 +13,16 @@ from tracetune.traces.trace import Trace
 @per_trace
 def mpi_window(trace: Trace) -> Window | None:
     """From the last exit of MPI_Init to the last entry of MPI_Finalize."""
-    exits = [trace.rows.time[stop].max() for _, stop in calls_of(trace, mpi_calls(trace, INIT))]
-    entries = [trace.rows.time[first].max() for first, _ in calls_of(trace, mpi_calls(trace, FINALIZE))]
-    if not exits or not entries or max(exits) >= max(entries):
+    time = trace.rows.time
+    init_exits = [time[stop].max() for _, stop in calls_of(trace, mpi_calls(trace, INIT))]
+    finalize_entries = [time[first].max() for first, _ in calls_of(trace, mpi_calls(trace, FINALIZE))]
+    if not init_exits or not finalize_entries:
         return None
-    return Window(float(max(exits)), float(max(entries)), "mpi")
+    start = max(init_exits)
+    end = max(finalize_entries)
+    if start >= end:
+        return None
+    return Window(float(start), float(end), "mpi")
 
 
 def efficiency_window(trace: Trace) -> Window:
@@ -26,17 +31,30 @@ def efficiency_window(trace: Trace) -> Window:
 
 
 def window_of(trace: Trace, given: str | tuple[float, float]) -> Window:
-    """A range that reaches beyond the run is cut to it."""
+    """From `whole`, `mpi`, `START:END` or a pair of seconds. A range that reaches beyond the run is cut to it."""
     if not isinstance(given, str):
-        given = ":".join("" if end is None else str(float(end)) for end in given)
+        given = ":".join("" if seconds is None else str(float(seconds)) for seconds in given)
     parsed = parse_window(given)
     if isinstance(parsed, str):
-        if named := whole(trace) if parsed == "whole" else mpi_window(trace):
-            return named
-        raise FileError(trace.source, "has no mpi window, which needs MPI_Init and a later MPI_Finalize")
-    start, end = (None if each is None else float(each * trace.header.ticks_per_second) for each in parsed)
-    window = Window(start or 0.0, float(trace.duration) if end is None else min(end, float(trace.duration)))
-    if window.length <= 0:
+        return _named_window(trace, parsed)
+
+    start_s, end_s = parsed
+    start = 0.0
+    end = float(trace.duration)
+    if start_s:
+        start = float(start_s * trace.header.ticks_per_second)
+    if end_s is not None:
+        end = min(float(end_s * trace.header.ticks_per_second), end)
+    if end <= start:
         length = show(trace.seconds(trace.duration), Unit.SECONDS)
         raise FileError(trace.source, f"the window {given} begins after the run, which lasts {length}")
+    return Window(start, end)
+
+
+def _named_window(trace: Trace, name: str) -> Window:
+    if name == "whole":
+        return whole(trace)
+    window = mpi_window(trace)
+    if window is None:
+        raise FileError(trace.source, "has no mpi window, which needs MPI_Init and a later MPI_Finalize")
     return window

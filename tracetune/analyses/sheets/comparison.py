@@ -9,8 +9,8 @@ import numpy as np
 from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.aggregate.profile import Profile
-from tracetune.analyses.selection.rows import calls_of
-from tracetune.analyses.selection.selection import Calls, Scope
+from tracetune.analyses.selection.rows import calls_of, path_mask
+from tracetune.analyses.selection.selection import Calls, Scope, joined_names
 from tracetune.analyses.selection.windows import mpi_window
 from tracetune.basics.arrays import Array
 from tracetune.basics.sheet import Sheet
@@ -18,67 +18,69 @@ from tracetune.basics.units import ABSENT, Unit, show
 from tracetune.traces.codes import ROOT
 from tracetune.traces.trace import Trace
 
-_EXPLAINS = 0.8  # the share of a change that the named call paths should account for
+# The summary names call paths until they account for this share of the change, but no more than a few.
+_SHARE_TO_EXPLAIN = 0.8
 _MOST_NAMED = 3
+
+_EXCLUSIVE = 0
+_INCLUSIVE = 1
 
 
 @dataclass(frozen=True)
 class Side:
-    """What a comparison needs of one run; it does not keep the trace open."""
+    """What a comparison needs of one run. It does not keep the trace open."""
 
     source: str
     metric: Metric
     runtime_s: float
     total: float
-    parent: Array
-    names: list[str]
-    values: Array  # [own or inclusive, path]
+    parent: Array  # of each call path
+    names: list[str]  # of each call path's region
+    values: Array  # [exclusive or inclusive, path]
     occurs: Array
     how_added: str
 
 
 def side_of(trace: Trace, scope: Scope, metric: Metric, per_thread: bool = False) -> Side:
-    profile, paths = Profile(trace, scope), groups.by_path(trace)
-    threads = max(int(np.sum(trace.is_thread & profile.sums.locations)), 1) if per_thread and metric.adds_up else 1
-    values = np.array([profile.values(metric, paths, inclusive) for inclusive in (False, True)]) / threads
-    names = [trace.regions.name[region] for region in trace.paths.region.tolist()]
-    runtime, total = trace.seconds(profile.sums.window.length), profile.total(metric) / threads
+    profile = Profile(trace, scope)
+    paths = groups.by_path(trace)
+    threads = 1
+    if per_thread and metric.adds_up:
+        threads = max(int(np.sum(trace.is_thread & profile.sums.locations)), 1)
+    values = np.array([profile.values(metric, paths), profile.values(metric, paths, inclusive=True)])
     return Side(
-        str(trace.source),
-        metric,
-        runtime,
-        total,
-        trace.paths.parent.copy(),
-        names,
-        values,
-        profile.occurs(paths),
-        "per thread" if per_thread else "over all threads",
+        source=str(trace.source),
+        metric=metric,
+        runtime_s=trace.seconds(profile.sums.window.length),
+        total=profile.total(metric) / threads,
+        parent=trace.paths.parent.copy(),
+        names=[trace.regions.name[region] for region in trace.paths.region.tolist()],
+        values=values / threads,
+        occurs=profile.occurs(paths),
+        how_added="per thread" if per_thread else "over all threads",
     )
 
 
 class Comparison:
-    """The runs' call trees as one. Node 0 is the time outside any region; the first run is the baseline."""
+    """The runs' call trees, merged into one. Node 0 is the time outside any region; the first run is the baseline."""
 
     def __init__(self, sides: Sequence[Side]) -> None:
-        self.sides, self.metric = list(sides), sides[0].metric
-        self.parent, self.names = [-1], [sides[0].names[ROOT]]
-        known: dict[tuple[int, str], int] = {}
-        nodes = []
-        for side in sides:
-            own = [ROOT]
-            for parent, name in zip(side.parent[1:].tolist(), side.names[1:], strict=True):
-                if (node := known.setdefault((own[parent], name), len(self.names))) == len(self.names):
-                    self.parent.append(own[parent])
-                    self.names.append(name)
-                own.append(node)
-            nodes.append(own)
-        self.values = np.full((len(sides), 2, len(self.names)), np.nan)  # [run, own or inclusive, node]
+        self.sides = list(sides)
+        self.metric = sides[0].metric
+        self.parent = [-1]
+        self.names = [sides[0].names[ROOT]]
+        self._node_ids: dict[tuple[int, str], int] = {}  # by parent and name
+        nodes_by_side = [self._merge_paths(side) for side in sides]
+
+        self.values = np.full((len(sides), 2, len(self.names)), np.nan)  # [run, exclusive or inclusive, node]
         self.occurs = np.zeros(len(self.names), bool)
-        for values, side, own in zip(self.values, sides, nodes, strict=True):
-            # A run has none of a sum on a path that it never takes; a ratio there is unknown.
-            values[:] = 0.0 if side.metric.adds_up and not side.metric.unavailable else np.nan
-            values[:, own] = np.where(side.occurs | np.isfinite(side.values), side.values, values[:, own])
-            self.occurs[own] |= side.occurs | (np.nan_to_num(side.values[1]) != 0)
+        for values, side, nodes in zip(self.values, sides, nodes_by_side, strict=True):
+            # On a path that a run never takes, a sum is zero, but a ratio is unknown.
+            if side.metric.adds_up and not side.metric.unavailable:
+                values[:] = 0.0
+            is_known = side.occurs | np.isfinite(side.values)
+            values[:, nodes] = np.where(is_known, side.values, values[:, nodes])
+            self.occurs[nodes] |= side.occurs | (np.nan_to_num(side.values[_INCLUSIVE]) != 0)
 
     def path_names(self, node: int) -> tuple[str, ...]:
         names = []
@@ -91,83 +93,137 @@ class Comparison:
         if change is None or not np.isfinite(change):
             return ABSENT
         size = self.metric.show(abs(change))
-        return size if size == self.metric.show(0) else f"{'+' if change > 0 else '−'}{size}"
+        if size == self.metric.show(0):
+            return size
+        return f"+{size}" if change > 0 else f"−{size}"
 
     def sheet(self, inclusive: bool = False, outside: bool = False) -> Sheet:
         """For each run after the first, its call paths with the largest change first."""
-        nodes = np.flatnonzero(self.occurs & (outside | (np.arange(len(self.names)) != ROOT)))
-        texts = [self.names[ROOT]]
-        for parent, name in zip(self.parent[1:], self.names[1:], strict=True):
-            texts.append(name if parent == ROOT else f"{texts[parent]}/{name}")
-        run, node = np.repeat(np.arange(1, len(self.sides)), len(nodes)), np.tile(nodes, len(self.sides) - 1)
-        a, b = self.values[0, int(inclusive), node], self.values[run, int(inclusive), node]
-        order = np.lexsort((-np.nan_to_num(np.abs(b - a), nan=-1), run))
-        run, node, a, b = run[order], node[order], a[order], b[order]
-        overall = np.array([side.total - self.sides[0].total for side in self.sides])[run]
-        sheet = Sheet(
-            unavailable={
-                side.metric.column: f"{side.source}: {side.metric.unavailable}"
-                for side in self.sides
-                if side.metric.unavailable
-            }
-        )
-        sheet.add("callpath", [texts[each] for each in node.tolist()])
-        sheet.add("a", a.tolist(), self.metric.show)
-        sheet.add("b", b.tolist(), self.metric.show)
-        sheet.add("change", (b - a).tolist(), self.show_change)
+        values = self.values[:, _INCLUSIVE if inclusive else _EXCLUSIVE]
+        run, node = self._rows(values, outside)
+        before = values[0, node]
+        after = values[run, node]
+        change = after - before
+        total_change = np.array([side.total - self.sides[0].total for side in self.sides])[run]
         with np.errstate(all="ignore"):
-            sheet.add("relative", ((b - a) / np.abs(a)).tolist(), "{:+.1%}".format)
-            shares = (b - a) / overall if self.metric.adds_up else np.full(len(a), np.nan)
-        sheet.add("share", shares.tolist(), partial(show, unit=Unit.FRACTION))
+            relative = change / np.abs(before)
+            share = change / total_change if self.metric.adds_up else np.full(len(change), np.nan)
+
+        sheet = Sheet()
+        for side in self.sides:
+            if side.metric.unavailable:
+                sheet.unavailable[side.metric.column] = f"{side.source}: {side.metric.unavailable}"
+        callpaths = joined_names(self.names, self.parent)
+        sheet.add("callpath", [callpaths[index] for index in node.tolist()])
+        sheet.add("a", before.tolist(), self.metric.show)
+        sheet.add("b", after.tolist(), self.metric.show)
+        sheet.add("change", change.tolist(), self.show_change)
+        sheet.add("relative", relative.tolist(), "{:+.1%}".format)
+        sheet.add("share", share.tolist(), partial(show, unit=Unit.FRACTION))
         if len(self.sides) > 2:
-            sheet.add("trace", [self.sides[each].source for each in run.tolist()])
+            sheet.add("trace", [self.sides[index].source for index in run.tolist()])
         return sheet
 
     def summary(self, run: int) -> str:
-        """The answer to "where did it go?", for one run against the first."""
-        base, side = self.sides[0], self.sides[run]
-        before, after = (show(each.runtime_s, Unit.SECONDS) for each in (base, side))
-        text = f"The runtime went from {before} to {after}" + (
-            f" ({side.runtime_s / base.runtime_s - 1:+.1%})." if base.runtime_s else "."
-        )
-        if not np.isfinite(overall := side.total - base.total):
-            return text
-        label = self.metric.label + (f", {base.how_added}," if self.metric.adds_up else "")
-        text += f" {label} went from {self.metric.show(base.total)} to {self.metric.show(side.total)}"
-        if not self.metric.adds_up or overall == 0:
-            return text + "."
-        changes = np.nan_to_num(self.values[run, 0] - self.values[0, 0])
-        order = np.argsort(-changes / overall, kind="stable")[:_MOST_NAMED]
-        count = int(np.searchsorted(np.cumsum(np.maximum(changes[order] / overall, 0)), _EXPLAINS)) + 1
-        named = [
-            f"{self.names[node]} ({self.show_change(changes[node])})"
-            for node in order[:count]
-            if changes[node] / overall > 0
-        ]
-        return f"{text}, mostly in {', '.join(named)}." if named else text + "."
+        """A sentence or two on what changed from the baseline to this run, and where."""
+        baseline = self.sides[0]
+        side = self.sides[run]
+        runtime = _runtime_sentence(baseline.runtime_s, side.runtime_s)
+        total_change = side.total - baseline.total
+        if not np.isfinite(total_change):
+            return runtime
+
+        label = self.metric.label
+        if self.metric.adds_up:
+            label += f", {baseline.how_added},"
+        sentence = f"{label} went from {self.metric.show(baseline.total)} to {self.metric.show(side.total)}"
+        if self.metric.adds_up and total_change != 0:
+            largest = self._largest_changes(run, total_change)
+            if largest:
+                sentence += f", mostly in {', '.join(largest)}"
+        return f"{runtime} {sentence}."
 
     def regressions(self, limit: float, higher_is_better: bool | None = None) -> list[str]:
-        """Time is judged by the runtime, which does not grow with the ranks; any other metric by its total."""
-        base, is_time, found = self.sides[0], self.metric.key == "time", []
-        low_is_bad = (self.metric.low_is_bad or self.metric.balance) if higher_is_better is None else higher_is_better
-        for side in self.sides[1:]:
-            before, after = (each.runtime_s if is_time else each.total for each in (base, side))
-            name = "the runtime" if is_time else self.metric.column
-            worse = before - after if low_is_bad else after - before
-            if not np.isfinite(worse):
-                found.append(f"{side.source}: {name} cannot be compared with {base.source}, since one of them lacks it")
-            elif worse > limit * abs(before):
-                by = f"{worse / abs(before):.1%} " if before else ""
-                values = f"{self.metric.show(after)} against {self.metric.show(before)}"
-                found.append(
-                    f"{side.source}: {name} is {by}worse than in {base.source} ({values}), above {limit * 100:g}%"
-                )
-        return found
+        """A message for each run that is worse than the baseline by more than the fraction `limit`."""
+        if higher_is_better is None:
+            higher_is_better = self.metric.low_is_bad or self.metric.balance
+        messages = [self._regression(side, limit, higher_is_better) for side in self.sides[1:]]
+        return [message for message in messages if message]
+
+    def _merge_paths(self, side: Side) -> list[int]:
+        """Add the run's call paths to the tree, and return the node of each."""
+        nodes = [ROOT]
+        for parent_path, name in zip(side.parent[1:].tolist(), side.names[1:], strict=True):
+            parent = nodes[parent_path]
+            if (parent, name) not in self._node_ids:
+                self._node_ids[parent, name] = len(self.names)
+                self.parent.append(parent)
+                self.names.append(name)
+            nodes.append(self._node_ids[parent, name])
+        return nodes
+
+    def _rows(self, values: Array, outside: bool) -> tuple[Array, Array]:
+        """The run and the node of each row of the sheet. `values` is of [run, node]."""
+        nodes = np.flatnonzero(self.occurs)
+        if not outside:
+            nodes = nodes[nodes != ROOT]
+        runs = np.arange(1, len(self.sides))
+        run = np.repeat(runs, len(nodes))
+        node = np.tile(nodes, len(runs))
+        size = np.nan_to_num(np.abs(values[run, node] - values[0, node]), nan=-1)
+        order = np.lexsort((-size, run))
+        return run[order], node[order]
+
+    def _largest_changes(self, run: int, total_change: float) -> list[str]:
+        """The regions that changed most in the same direction as the total, each with its change."""
+        changes = np.nan_to_num(self.values[run, _EXCLUSIVE] - self.values[0, _EXCLUSIVE])
+        shares = changes / total_change
+        texts = []
+        explained = 0.0
+        for node in np.argsort(-shares, kind="stable")[:_MOST_NAMED]:
+            if shares[node] <= 0 or explained >= _SHARE_TO_EXPLAIN:
+                break
+            texts.append(f"{self.names[node]} ({self.show_change(changes[node])})")
+            explained += shares[node]
+        return texts
+
+    def _regression(self, side: Side, limit: float, higher_is_better: bool) -> str | None:
+        baseline = self.sides[0]
+        if self.metric.key == "time":
+            # The total of all threads' time grows with their number, so judge the runtime instead.
+            name = "the runtime"
+            before = baseline.runtime_s
+            after = side.runtime_s
+        else:
+            name = self.metric.column
+            before = baseline.total
+            after = side.total
+
+        loss = before - after if higher_is_better else after - before
+        if not np.isfinite(loss):
+            return f"{side.source}: {name} cannot be compared with {baseline.source}, since one of them lacks it"
+        if loss > limit * abs(before):
+            worse = f"{loss / abs(before):.1%} worse" if before else "worse"
+            values = f"{self.metric.show(after)} against {self.metric.show(before)}"
+            return f"{side.source}: {name} is {worse} than in {baseline.source} ({values}), above {limit * 100:g}%"
+        return None
 
 
 def anchor_of(trace: Trace, region: str) -> float | None:
-    """Where runs are lined up: at a region's first entry, or without one at the last exit of MPI_Init."""
+    """The tick at which to line this run up with others, or None if it never enters the region.
+
+    That is the region's first entry. Without a region, it is the last exit of MPI_Init, or else the run's start.
+    """
     if not region:
-        return phase.start if (phase := mpi_window(trace)) else 0.0
-    wanted = np.isin(np.arange(len(trace.paths)), Calls((region,), rooted=False).paths(trace))
-    return min((float(trace.rows.time[first].min()) for first, _ in calls_of(trace, wanted)), default=None)
+        window = mpi_window(trace)
+        return window.start if window else 0.0
+    wanted = path_mask(trace, Calls((region,), rooted=False).paths(trace))
+    entries = [float(trace.rows.time[first].min()) for first, _ in calls_of(trace, wanted)]
+    return min(entries, default=None)
+
+
+def _runtime_sentence(before_s: float, after_s: float) -> str:
+    sentence = f"The runtime went from {show(before_s, Unit.SECONDS)} to {show(after_s, Unit.SECONDS)}"
+    if before_s:
+        sentence += f" ({after_s / before_s - 1:+.1%})"
+    return sentence + "."

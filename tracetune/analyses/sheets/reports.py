@@ -1,36 +1,36 @@
 """The tables of the command line and the Python API."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.instances import worst_instances
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.aggregate.profile import Profile
-from tracetune.analyses.aggregate.quantities import EventSum, Visits
-from tracetune.analyses.catalogue.metrics import find_metric, metrics_of
+from tracetune.analyses.catalogue.metrics import find_metric, metrics_of, offered_keys
 from tracetune.analyses.contents.markers import markers_of
-from tracetune.analyses.formulas.syntax import split_list
+from tracetune.analyses.formulas.rewriting import split_list
 from tracetune.analyses.health import caveats
 from tracetune.analyses.pop.factors import FACTORS
 from tracetune.analyses.pop.pop_model import Model, pop_model
-from tracetune.analyses.selection.selection import Calls, Scope, callpath_texts
-from tracetune.basics.arrays import Array, distinct
-from tracetune.basics.errors import UsageError, unknown_name
+from tracetune.analyses.selection.selection import Calls, Scope
+from tracetune.analyses.sheets.grouping import Grouping, location_columns
+from tracetune.basics.arrays import Array
+from tracetune.basics.errors import UsageError
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, show, show_interval, show_moment
 from tracetune.traces.codes import ROOT, LocationKind
 from tracetune.traces.trace import Trace
 
-GROUP_KEYS = ("region", "callpath", "location", "process")
-_seconds = partial(show, unit=Unit.SECONDS)
+_show_seconds = partial(show, unit=Unit.SECONDS)
 
 
 def info(trace: Trace) -> Sheet:
-    """One row."""
+    """What the trace holds, as one row."""
     kinds = trace.locations.kind
     facts: dict[str, Any] = {
         "trace": str(trace.source),
@@ -50,12 +50,12 @@ def info(trace: Trace) -> Sheet:
         "bytes_sent": int(trace.sends.bytes.sum()),
         "collective_calls": len(trace.collectives),
         "repairs": trace.header.repairs,
-        "metrics": [key for key, metric in metrics_of(trace).items() if metric.relevant and not metric.unavailable],
+        "metrics": offered_keys(trace),
         "warnings": list(trace.header.warnings),
     }
     sheet = Sheet({key: [value] for key, value in facts.items()})
     sheet.shown_as = {key: "{:,}".format for key, value in facts.items() if isinstance(value, int)}
-    sheet.shown_as |= {"duration_s": _seconds, "bytes_sent": partial(show, unit=Unit.BYTES)}
+    sheet.shown_as |= {"duration_s": _show_seconds, "bytes_sent": partial(show, unit=Unit.BYTES)}
     return sheet
 
 
@@ -63,103 +63,82 @@ def run_names(traces: Sequence[Trace]) -> list[str]:
     """The runs' names, with as many of their folders as it takes to tell them apart."""
     names = [trace.name for trace in traces]
     folders = [[part for part in trace.source.absolute().parent.parts[1:] if part != trace.name] for trace in traces]
-    while repeated := [i for i, name in enumerate(names) if names.count(name) > 1 and folders[i]]:
-        for index in repeated:
-            names[index] = f"{folders[index].pop()}/{names[index]}"
-    return names
+    while True:
+        uses = Counter(names)
+        ambiguous = [run for run, name in enumerate(names) if uses[name] > 1 and folders[run]]
+        if not ambiguous:
+            return names
+        for run in ambiguous:
+            names[run] = f"{folders[run].pop()}/{names[run]}"
 
 
 def metrics(runs: Sequence[tuple[Trace, Scope]], scaling: str = "auto") -> Sheet:
-    """A row for each run."""
+    """The efficiency factors, with a row for each run."""
     return efficiency_sheet(pop_model(runs, scaling))
 
 
 def efficiency_sheet(model: Model) -> Sheet:
-    traces, results = model.traces, model.results
-    windows = [
-        [trace.seconds(each.window.start), trace.seconds(each.window.end)]
-        for trace, each in zip(traces, results, strict=True)
-    ]
+    results = model.results
+    runs = list(zip(model.traces, results, strict=True))
+    windows = [[trace.seconds(result.window.start), trace.seconds(result.window.end)] for trace, result in runs]
     sheet = Sheet()
-    sheet.add("trace", [str(trace.source) for trace in traces])
-    sheet.add("processes", [each.processes for each in results])
-    sheet.add("threads", [each.threads for each in results])
-    sheet.add("window", [each.window.name for each in results])
+    sheet.add("trace", [str(trace.source) for trace in model.traces])
+    sheet.add("processes", [result.processes for result in results])
+    sheet.add("threads", [result.threads for result in results])
+    sheet.add("window", [result.window.name for result in results])
     sheet.add("window_s", windows, lambda ends: show_interval(*ends))
-    sheet.add(
-        "runtime_s", [trace.seconds(each.window.length) for trace, each in zip(traces, results, strict=True)], _seconds
-    )
+    sheet.add("runtime_s", [trace.seconds(result.window.length) for trace, result in runs], _show_seconds)
     for key, factor in FACTORS.items():
-        sheet.add(key, [each.values.get(key) for each in results], partial(show, unit=factor.unit))
+        sheet.add(key, [result.values.get(key) for result in results], partial(show, unit=factor.unit))
     sheet.add("scaling", [model.scaling] * len(results))
-    sheet.add("caveats", [_caveats(trace, each.values) for trace, each in zip(traces, results, strict=True)])
-    sheet.add(
-        "unavailable",
-        [{key: each.unavailable[key] for key in (*FACTORS, "scaling") if key in each.unavailable} for each in results],
-    )
+    sheet.add("caveats", [_caveats(trace, result.values) for trace, result in runs])
+    sheet.add("unavailable", [_in_column_order(result.unavailable) for result in results])
     return sheet
 
 
-def _caveats(trace: Trace, keys: Iterable[str]) -> dict[str, str]:
-    return {key: "; ".join(found) for key in keys if (found := caveats(trace, key))}
+def _in_column_order(reasons: dict[str, str]) -> dict[str, str]:
+    return {key: reasons[key] for key in (*FACTORS, "scaling") if key in reasons}
 
 
 def split_metrics(trace: Trace, given: Iterable[str]) -> list[str]:
-    """Keys and formulas may be joined by commas; a counter with a comma in its name must come alone."""
-    known = metrics_of(trace)
-    return [key for text in given for key in ([text] if text in known else split_list(text)) if key]
-
-
-def check_group_keys(by: Iterable[str]) -> None:
-    for key in by:
-        if key not in GROUP_KEYS:
-            raise unknown_name("key to group by", key, GROUP_KEYS)
+    """Keys and formulas may be joined by commas. A counter with a comma in its name must come alone."""
+    keys = []
+    for text in given:
+        if text in metrics_of(trace):
+            keys.append(text)
+        else:
+            keys += split_list(text)
+    return [key for key in keys if key]
 
 
 def profile(
     trace: Trace, scope: Scope, keys: Sequence[str], by: Sequence[str], inclusive: bool, outside: bool
 ) -> Sheet:
-    """The largest of the first metric first, unless the rows are locations or a call tree."""
-    check_group_keys(by)
+    """A column for each metric in `keys`, and a row for each group that the keys in `by` make."""
+    grouping = Grouping(by)
     if not keys:
         raise UsageError("name at least one metric")
-    chosen = [find_metric(trace, key) for key in keys]
-    sums = Profile(trace, scope)
-    code = (
-        groups.by_path(trace)
-        if "callpath" in by
-        else groups.by_name(trace)
-        if "region" in by
-        else groups.everything(trace)
-    )
-    rows, code_of_row, place_of_row = _split(trace, code, by, sums.sums.locations)
-    values = [sums.values(metric, rows, inclusive) for metric in chosen]
+    columns = [find_metric(trace, key) for key in keys]
+    summed = Profile(trace, scope)
+    rows = grouping.rows(summed)
+    values = [summed.values(metric, rows.groups, inclusive) for metric in columns]
 
-    kept = np.ones(rows.count, bool)
-    if "callpath" in by or "region" in by:
-        kept = sums.occurs(rows) | np.any([np.nan_to_num(each) != 0 for each in values], axis=0)
-        kept &= outside or code_of_row != (ROOT if "callpath" in by else trace.name_of_path[ROOT])
-    order = np.flatnonzero(kept)
-    if list(by) == ["region"]:
-        order = order[np.argsort(-np.nan_to_num(values[0][order], nan=-np.inf), kind="stable")]
+    shown = np.arange(rows.groups.count)
+    if grouping.splits_code:
+        has_value = np.any([np.nan_to_num(column) != 0 for column in values], axis=0)
+        kept = summed.occurs(rows.groups) | has_value
+        if not outside:
+            kept &= rows.path != ROOT
+        shown = shown[kept]
+    if grouping.is_ranked:
+        first_metric = np.nan_to_num(values[0][shown], nan=-np.inf)
+        shown = shown[np.argsort(-first_metric, kind="stable")]
 
-    sheet = Sheet(unavailable={metric.column: metric.unavailable for metric in chosen if metric.unavailable})
-    sheet.caveats = _caveats(trace, [metric.key for metric in chosen if not metric.unavailable])
-    for key in dict.fromkeys(by):
-        if key == "location":
-            _add_locations(sheet, trace, place_of_row[order])
-        elif key == "process":
-            sheet.add(
-                key, (trace.locations.process[place_of_row] if "location" in by else place_of_row)[order].tolist()
-            )
-        elif key == "callpath":
-            _add_texts(sheet, key, callpath_texts(trace), code_of_row[order])
-        else:
-            _add_texts(
-                sheet, key, trace.names, (trace.name_of_path[code_of_row] if "callpath" in by else code_of_row)[order]
-            )
-    for metric, column in zip(chosen, values, strict=True):
-        sheet.add(metric.column, plain_values(metric, column[order]), metric.show)
+    sheet = Sheet(grouping.columns(trace, rows, shown))
+    sheet.unavailable = {metric.column: metric.unavailable for metric in columns if metric.unavailable}
+    sheet.caveats = _caveats(trace, [metric.key for metric in columns if not metric.unavailable])
+    for metric, column in zip(columns, values, strict=True):
+        sheet.add(metric.column, plain_values(metric, column[shown]), metric.show)
     return sheet
 
 
@@ -172,51 +151,36 @@ def instances(trace: Trace, scope: Scope, key: str, callpath: str | None, top: i
     if inclusive and callpath is None:
         raise UsageError("inclusive values need a call path")
     calls = None if callpath is None else Calls.parse(trace, callpath, inclusive)
-    found = worst_instances(Profile(trace, scope), metric, calls, top)
-    sheet = Sheet(unavailable={key: metric.unavailable} if metric.unavailable else {})
-    sheet.caveats = _caveats(trace, [] if metric.unavailable else [key])
-    rate, lengths = trace.header.ticks_per_second, found.end - found.start
-    resolution = trace.seconds(max(lengths.min() / 100, 1)) if len(found) else 1.0
-    moment = partial(show_moment, resolution=resolution, largest=trace.seconds(trace.duration))
-    sheet.add("start_s", (found.start / rate).tolist(), moment)
-    sheet.add("end_s", (found.end / rate).tolist(), moment)
-    _add_locations(sheet, trace, found.location)
-    sheet.add("callpath", ["/".join(trace.path_names(path)) for path in found.path.tolist()])
-    sheet.add("value", plain_values(metric, found.value), metric.show)
+    worst = worst_instances(Profile(trace, scope), metric, calls, top)
+
+    sheet = Sheet()
+    if metric.unavailable:
+        sheet.unavailable = {key: metric.unavailable}
+    else:
+        sheet.caveats = _caveats(trace, [key])
+    show_time = _moment_format(trace, worst.end - worst.start)
+    sheet.add("start_s", (worst.start / trace.header.ticks_per_second).tolist(), show_time)
+    sheet.add("end_s", (worst.end / trace.header.ticks_per_second).tolist(), show_time)
+    sheet.columns |= location_columns(trace, worst.location)
+    sheet.add("callpath", ["/".join(trace.path_names(path)) for path in worst.path.tolist()])
+    sheet.add("value", plain_values(metric, worst.value), metric.show)
     return sheet
 
 
-def _split(trace: Trace, code: groups.Groups, by: Sequence[str], in_scope: Array) -> tuple[groups.Groups, Array, Array]:
-    """The table's rows, with the group of code and the location or process of each."""
-    if "location" not in by and "process" not in by:
-        return code, np.arange(code.count), np.zeros(code.count, np.int64)
-    place = np.arange(len(trace.locations)) if "location" in by else trace.locations.process
-    slots = np.flatnonzero(in_scope[code.location])
-    keys = code.group[slots].astype(np.int64) * len(place) + place[code.location[slots]]
-    # A location without any event still has its row, unless the rows are also of code.
-    pairs = distinct(keys if "region" in by or "callpath" in by else place[in_scope])
-    rows = groups.Groups(
-        len(pairs),
-        code.slots[slots],
-        np.searchsorted(pairs, keys),
-        code.location[slots],
-        code.outermost[slots],
-        (place, pairs % len(place)),
-    )
-    return rows, pairs // len(place), pairs % len(place)
-
-
-def _add_locations(sheet: Sheet, trace: Trace, locations: Array) -> None:
-    sheet.add("process", trace.locations.process[locations].tolist())
-    sheet.add("thread", trace.locations.thread[locations].tolist())
-
-
-def _add_texts(sheet: Sheet, key: str, texts: list[str], index: Array) -> None:
-    sheet.add(key, [texts[each] for each in index.tolist()])
+def _moment_format(trace: Trace, lengths: Array) -> Callable[[Any], str]:
+    """Shows moments with enough digits for a hundredth of the shortest of these lengths, which are in ticks."""
+    resolution = trace.seconds(max(lengths.min() / 100, 1)) if len(lengths) else 1.0
+    return partial(show_moment, resolution=resolution, largest=trace.seconds(trace.duration))
 
 
 def plain_values(metric: Metric, values: Array) -> list[Any]:
-    """Counts of events stay integers."""
-    if metric.adds_up and not metric.formula and isinstance(metric.amount.unfiltered, Visits | EventSum):
-        return [round(value) if value == value else None for value in values.tolist()]
-    return list(values.tolist())
+    """The values as Python numbers. Counts of events and bytes are integers."""
+    numbers: list[Any] = values.tolist()
+    if metric.adds_up and not metric.formula and metric.amount.unfiltered.is_whole_number:
+        return [None if math.isnan(number) else round(number) for number in numbers]
+    return numbers
+
+
+def _caveats(trace: Trace, keys: Iterable[str]) -> dict[str, str]:
+    texts = {key: "; ".join(caveats(trace, key)) for key in keys}
+    return {key: text for key, text in texts.items() if text}

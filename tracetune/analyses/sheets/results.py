@@ -37,25 +37,41 @@ class Results:
 
 
 def results_for(trees: Trees, selection: Selection, earlier: Results | None = None) -> Results:
-    """A selection filters the trees to its right, so those to its left are taken from `earlier`."""
-    trace, numbers = trees.metrics.trace, {}
+    """Whatever the change of selection leaves as it was is taken from `earlier`."""
+    trace = trees.metrics.trace
     if earlier and earlier.profile.trace is trace and earlier.selection.scope == selection.scope:
-        profile, factors = earlier.profile, earlier.efficiency
-        unchanged = [trees.metrics, trees.calls] if earlier.selection.metric == selection.metric else [trees.metrics]
-        numbers = {tree: earlier.numbers[tree] for tree in unchanged if tree in earlier.numbers}
+        profile = earlier.profile
+        factors = earlier.efficiency
+        numbers = _unchanged_numbers(trees, selection, earlier)
     else:
         profile = Profile(trace, selection.scope)
-        factors = efficiency_from(profile.sums) if selection.scope.window else efficiency(trace, selection.scope)
+        factors = _efficiency(profile)
+        numbers = {}
     for tree in (trees.metrics, trees.calls, trees.system):
         if tree not in numbers:
             numbers[tree] = tree.numbers(profile, selection)
     return Results(
-        selection,
-        profile,
-        factors,
-        trees,
-        numbers,
-        highlight_of(profile, selection),
-        selection_sections(profile, selection),
-        health_sections(trace),
+        selection=selection,
+        profile=profile,
+        efficiency=factors,
+        trees=trees,
+        numbers=numbers,
+        highlight=highlight_of(profile, selection),
+        details=selection_sections(profile, selection),
+        health=health_sections(trace),
     )
+
+
+def _unchanged_numbers(trees: Trees, selection: Selection, earlier: Results) -> dict[Tree, Numbers]:
+    """Within one scope, the metric tree never changes, and the call tree only with the selected metric."""
+    unchanged = [trees.metrics]
+    if earlier.selection.metric == selection.metric:
+        unchanged.append(trees.calls)
+    return {tree: earlier.numbers[tree] for tree in unchanged if tree in earlier.numbers}
+
+
+def _efficiency(profile: Profile) -> Efficiency:
+    if profile.scope.window:
+        return efficiency_from(profile.sums)
+    # Without a chosen window, efficiencies leave out start-up, so they cannot share the profile's sums.
+    return efficiency(profile.trace, profile.scope)

@@ -1,6 +1,7 @@
-"""A tree's shape depends only on the trace; its numbers come and go with the selection."""
+"""What the trees share. A tree's shape depends only on the trace; its numbers change with the selection."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -15,26 +16,41 @@ from tracetune.traces.trace import Trace
 
 TOP = -1  # the parent of the top-level nodes
 
-Shown = Callable[[int, int], bool]
+Shown = Callable[[int, int], bool]  # given a parent and its child, whether a search leaves the child visible
+
+
+def all_shown(parent: int, child: int) -> bool:
+    return True
 
 
 @dataclass(frozen=True)
 class Siblings:
-    """The numbers of one node's children, as [column, child]."""
+    """The numbers of one node's children."""
 
-    collapsed: Array
-    expanded: Array
-    bars: Array  # the first column's share of a full bar: [collapsed or expanded, child]
+    collapsed: Array  # [column, child]: what a child shows while it is collapsed
+    expanded: Array  # [column, child]
+    bars: Array  # [collapsed or expanded, child]: the first column's share of a full bar
     present: Array  # whether the child has anything in the scope
+
+    @classmethod
+    def of_one_column(cls, values: Array, bars: Array, present: Array) -> "Siblings":
+        """For nodes that show one number, whether they are expanded or not."""
+        column = values[np.newaxis]
+        return cls(column, column, np.array([bars, bars]), present)
+
+    def take(self, nodes: Array) -> "Siblings":
+        return Siblings(self.collapsed[:, nodes], self.expanded[:, nodes], self.bars[:, nodes], self.present[nodes])
 
 
 @dataclass(frozen=True)
 class Numbers:
     columns: list[Metric]
-    below: Callable[[int], Siblings]
+    below: Callable[[int], Siblings]  # the numbers of a node's children
 
 
 class Tree(ABC):
+    """Nodes are integers, whose meaning each tree chooses."""
+
     title: str
 
     def __init__(self, trace: Trace, formulas: tuple[Metric, ...] = ()) -> None:
@@ -62,6 +78,7 @@ class Tree(ABC):
         return len(self.children(node)) > 0
 
     def about(self, node: int) -> str:
+        """The node's tooltip."""
         return self.label(node)
 
     def region(self, node: int) -> int | None:
@@ -69,62 +86,80 @@ class Tree(ABC):
         return None
 
     def text(self, node: int, column: Metric, value: float) -> str:
-        return marked(self.trace, column, value)
+        return value_text(self.trace, column, value)
 
     def wants_expanded(self, selection: Selection) -> bool | None:
-        """Whether the selected node must be expanded for its number to be the selection's."""
+        """Whether the selected node must be expanded to show the selection's number; None if it makes no difference."""
         return None
 
     def search(self, text: str) -> dict[int, bool]:
-        """The nodes that match or lead to a match, and for each whether it leads to one."""
-        found: dict[int, bool] = {}
-        order = list(self._walk())
-        for node, parent in reversed(order):
-            if node in found or text.casefold() in self.label(node).casefold():
-                found.setdefault(node, False)
-                found[parent] = True
-        return found
+        """The nodes that match or have a match below them, and for each whether it has one below."""
+        has_match_below: dict[int, bool] = {}
+        for node, parent in reversed(self._nodes_and_parents()):
+            if node in has_match_below or self._matches(node, text):
+                has_match_below.setdefault(node, False)
+                has_match_below[parent] = True
+        return has_match_below
 
-    def hot_path(self, numbers: Numbers, start: int = TOP, shows: Shown = lambda parent, child: True) -> list[int]:
-        """Down from `start`, the child with the worst value each time, among those that a search leaves."""
-        route = [start]
-        while self.has_children(route[-1]):
-            children = self.children(route[-1])
-            values = np.where(
-                [shows(route[-1], child) for child in children], numbers.below(route[-1]).collapsed[0], np.nan
-            )
+    def hot_path(self, numbers: Numbers, start: int = TOP, shows: Shown = all_shown) -> list[int]:
+        """Down from `start`, the visible child with the worst value each time."""
+        route = []
+        node = start
+        while self.has_children(node):
+            children = self.children(node)
+            is_shown = [shows(node, child) for child in children]
+            values = np.where(is_shown, numbers.below(node).collapsed[0], np.nan)
             if not np.any(np.nan_to_num(values)):
                 break
             worst = np.nanargmin(values) if numbers.columns[0].low_is_bad else np.nanargmax(values)
-            route.append(children[int(worst)])
-        return route[1:]
+            node = children[int(worst)]
+            route.append(node)
+        return route
 
-    def _walk(self) -> list[tuple[int, int]]:
-        """(node, parent) for all nodes, parents first."""
-        order = [(child, TOP) for child in self.children(TOP)]
-        for node, _ in order:
-            order.extend((child, node) for child in self.children(node))
-        return order
+    def _matches(self, node: int, text: str) -> bool:
+        return text.casefold() in self.label(node).casefold()
 
-
-def marked(trace: Trace, metric: Metric, value: float) -> str:
-    """A number that a fault of the trace weakens says so."""
-    return "≈ " * bool(value > 0 and not metric.balance and caveats(trace, metric.key)) + metric.show(value)
-
-
-def bars_for(metric: Metric, values: Array, total: float, largest: Array) -> Array:
-    """A sum fills its bar at the total, a fraction at 100%, and anything else at the largest value."""
-    finite = np.abs(largest[np.isfinite(largest)])
-    full = 1.0 if metric.balance else max(abs(total) if metric.adds_up else 0.0, finite.max(initial=0.0))
-    bars: Array = np.clip(np.nan_to_num(np.abs(values) / full), 0, 1) if full > 0 else np.zeros_like(values)
-    return bars
+    def _nodes_and_parents(self) -> list[tuple[int, int]]:
+        """Every node with its parent, breadth first."""
+        pairs = []
+        parents = deque([TOP])
+        while parents:
+            parent = parents.popleft()
+            for child in self.children(parent):
+                pairs.append((child, parent))
+                parents.append(child)
+        return pairs
 
 
-def numbers_by_node(tree: Tree, columns: list[Metric], table: Siblings) -> Numbers:
-    """For a tree whose numbers are known for all nodes at once."""
+def value_text(trace: Trace, metric: Metric, value: float) -> str:
+    """The value, marked as approximate if a fault of the trace weakens it."""
+    if value > 0 and not metric.balance and caveats(trace, metric.key):
+        return f"≈ {metric.show(value)}"
+    return metric.show(value)
+
+
+def bars_for(metric: Metric, values: Array, total: float, peers: Array) -> Array:
+    """Each value's share of a full bar.
+
+    A balance fills its bar at 100%, a sum at the total, and anything else at the largest of `peers`.
+    """
+    largest = np.abs(peers[np.isfinite(peers)]).max(initial=0.0)
+    if metric.balance:
+        full = 1.0
+    elif metric.adds_up:
+        full = max(abs(total), largest)
+    else:
+        full = largest
+    if full > 0:
+        bars: Array = np.clip(np.nan_to_num(np.abs(values) / full), 0, 1)
+        return bars
+    return np.zeros_like(values)
+
+
+def numbers_by_node(tree: Tree, columns: list[Metric], all_nodes: Siblings) -> Numbers:
+    """For a tree whose numbers are computed for all nodes at once."""
 
     def below(node: int) -> Siblings:
-        children = np.asarray(tree.children(node), np.int64)
-        return Siblings(*(values[..., children] for values in vars(table).values()))
+        return all_nodes.take(np.asarray(tree.children(node), np.int64))
 
     return Numbers(columns, below)

@@ -1,79 +1,46 @@
-"""The call tree, three ways."""
+"""The call tree, three ways: top-down, flat and bottom-up."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
 from tracetune.analyses.aggregate import groups
-from tracetune.analyses.aggregate.metric import Metric
+from tracetune.analyses.aggregate.metric import Metric, balance_of
 from tracetune.analyses.aggregate.profile import Profile
-from tracetune.analyses.catalogue.metrics import balance_of, find_metric, metrics_of
+from tracetune.analyses.catalogue.metrics import find_metric, metrics_of
 from tracetune.analyses.selection.selection import Calls, Selection
 from tracetune.analyses.trees.base import TOP, Numbers, Siblings, Tree, bars_for, numbers_by_node
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import ROOT, Activity, LocationKind
 from tracetune.traces.trace import Trace
 
-
-def source_of(trace: Trace, path: int) -> str:
-    region = int(trace.paths.region[path])
-    file, line = trace.regions.file[region], trace.regions.first_line[region]
-    # For a library's calls, Score-P gives the paradigm, such as "MPI", as the file.
-    return f"{file}:{line}" if file and line else file if "." in file else ""
-
-
-def _columns(trace: Trace, selection: Selection, formulas: tuple[Metric, ...]) -> list[Metric]:
-    """The selected metric, and beside it what is always worth a glance."""
-    metric, known = find_metric(trace, selection.metric), metrics_of(trace)
-    beside = [known["time"]] if metric.balance else [balance_of(metric)]
-    return [
-        metric,
-        *(each for each in formulas if each.key != metric.key),
-        *beside,
-        *(known[key] for key in ("ipc", "visits") if key != metric.key and not known[key].unavailable),
-    ]
-
-
-def _table(
-    profile: Profile, columns: list[Metric], rows: groups.Groups, collapses: bool, largest: Array | None = None
-) -> Siblings:
-    expanded = collapsed = np.array([profile.values(column, rows) for column in columns])
-    if collapses:
-        # Beside another metric, the visits are the region's own, which is what one wants to know of a row.
-        rolled_up = [index == 0 or column.key != "visits" for index, column in enumerate(columns)]
-        collapsed = np.array(
-            [
-                profile.values(each, rows, True) if up else own
-                for each, own, up in zip(columns, expanded, rolled_up, strict=True)
-            ]
-        )
-    total = profile.values(columns[0], groups.everything(profile.trace))[0]
-    both = np.array([collapsed[0], expanded[0]])
-    bars = bars_for(columns[0], both, total, both if largest is None else largest)
-    return Siblings(collapsed, expanded, bars, profile.occurs(rows) | (np.nan_to_num(collapsed[0]) != 0))
-
-
-def _has_time_outside(trace: Trace) -> bool:
-    """Metric-only locations have their counters there too."""
-    outside = (trace.slots.path == ROOT) & (trace.slots.activity != Activity.IDLE)
-    has_metric_locations = np.any(trace.locations.kind == LocationKind.METRIC)
-    return bool(has_metric_locations or trace.cells.ticks[outside[trace.cells.slot]].any())
+_USUAL_COLUMNS = ("ipc", "visits")  # shown beside any metric, if the trace has them
 
 
 class TopDown(Tree):
+    """Nodes are call paths. The root, which stands for the time outside any region, is a leaf at the top level."""
+
     title = "Call path"
 
     def __init__(self, trace: Trace, formulas: tuple[Metric, ...] = ()) -> None:
         super().__init__(trace, formulas)
-        self._top = [*trace.children(ROOT), *[ROOT] * _has_time_outside(trace)]
+        self._top = list(trace.children(ROOT))
+        if _has_values_outside(trace):
+            self._top.append(ROOT)
 
     def children(self, node: int) -> Sequence[int]:
-        return self._top if node == TOP else [] if node == ROOT else list(self.trace.children(node))
+        if node == TOP:
+            return self._top
+        if node == ROOT:
+            return []
+        return list(self.trace.children(node))
 
     def has_children(self, node: int) -> bool:
-        return node == TOP or (node != ROOT and bool(self.trace.paths.subtree_end[node] > node + 1))
+        if node == TOP:
+            return True
+        return node != ROOT and bool(self.trace.paths.subtree_end[node] > node + 1)
 
     def label(self, node: int) -> str:
         return self.trace.path_name(node)
@@ -86,32 +53,42 @@ class TopDown(Tree):
 
     def numbers(self, profile: Profile, selection: Selection) -> Numbers:
         columns = _columns(self.trace, selection, self.formulas)
-        return numbers_by_node(self, columns, _table(profile, columns, groups.by_path(self.trace), collapses=True))
+        table = _table(profile, columns, groups.by_path(self.trace), collapsed_is_inclusive=True)
+        return numbers_by_node(self, columns, table)
 
     def choose(self, selection: Selection, node: int, expanded: bool) -> Selection:
-        return replace(selection, calls=Calls.of_path(self.trace, node, self.has_children(node) and not expanded))
+        inclusive = self.has_children(node) and not expanded
+        return replace(selection, calls=Calls.of_path(self.trace, node, inclusive))
 
     def route(self, selection: Selection) -> list[int]:
-        paths = selection.calls.paths(self.trace).tolist() if selection.calls else []
+        if selection.calls is None:
+            return []
+        paths = selection.calls.paths(self.trace)
         if len(paths) != 1:
             return []
-        while self.trace.paths.parent[paths[-1]] > ROOT:
-            paths.append(int(self.trace.paths.parent[paths[-1]]))
-        return paths[::-1]
+        parent = self.trace.paths.parent
+        upwards = [int(paths[0])]
+        while parent[upwards[-1]] > ROOT:
+            upwards.append(int(parent[upwards[-1]]))
+        return upwards[::-1]
 
     def wants_expanded(self, selection: Selection) -> bool | None:
-        return not selection.calls.inclusive if selection.calls else None
+        if selection.calls is None:
+            return None
+        return not selection.calls.inclusive
 
 
 class Flat(Tree):
-    """A row for each region. Node ids are the ids of the names."""
+    """A row for each region. Nodes are the ids of the names."""
 
     title = "Region"
 
     def __init__(self, trace: Trace, formulas: tuple[Metric, ...] = ()) -> None:
         super().__init__(trace, formulas)
         self._outside = int(trace.name_of_path[ROOT])
-        self._top = [name for name in range(len(trace.names)) if name != self._outside or _has_time_outside(trace)]
+        self._top = list(range(len(trace.names)))
+        if not _has_values_outside(trace):
+            self._top.remove(self._outside)
 
     def children(self, node: int) -> Sequence[int]:
         return self._top if node == TOP else []
@@ -124,21 +101,36 @@ class Flat(Tree):
 
     def numbers(self, profile: Profile, selection: Selection) -> Numbers:
         columns = _columns(self.trace, selection, self.formulas)
-        return numbers_by_node(self, columns, _table(profile, columns, groups.by_name(self.trace), collapses=False))
+        return numbers_by_node(self, columns, _table(profile, columns, groups.by_name(self.trace)))
 
     def choose(self, selection: Selection, node: int, expanded: bool) -> Selection:
-        return replace(selection, calls=Calls(() if node == self._outside else self._names(node), rooted=False))
+        names = () if node == self._outside else self._path_ending(node)
+        return replace(selection, calls=Calls(names, rooted=False))
 
     def route(self, selection: Selection) -> list[int]:
-        if selection.calls is None or not len(paths := selection.calls.paths(self.trace)):
+        if selection.calls is None:
+            return []
+        paths = selection.calls.paths(self.trace)
+        if len(paths) == 0:
             return []
         return [int(self.trace.name_of_path[paths[0]])]
 
     def search(self, text: str) -> dict[int, bool]:
-        return {node: False for node in self._top if text.casefold() in self.label(node).casefold()}
+        return {node: False for node in self._top if self._matches(node, text)}
 
-    def _names(self, node: int) -> tuple[str, ...]:
+    def _path_ending(self, node: int) -> tuple[str, ...]:
+        """The names in which the node's call paths end."""
         return (self.label(node),)
+
+
+@dataclass(frozen=True)
+class _Caller:
+    """A node below the top level of the bottom-up tree."""
+
+    name: int
+    parent_node: int
+    paths: Array  # the top-level region's paths that are reached through this caller
+    ancestors: Array  # for each of those, the path of this caller
 
 
 class BottomUp(Flat):
@@ -151,65 +143,134 @@ class BottomUp(Flat):
 
     def __init__(self, trace: Trace, formulas: tuple[Metric, ...] = ()) -> None:
         super().__init__(trace, formulas)
-        # By node: its name, the node above, the paths that it stands for, and their ancestors at its level.
-        self._callers: dict[int, tuple[int, int, Array, Array]] = {}
+        self._callers: dict[int, _Caller] = {}
         self._children: dict[int, list[int]] = {}
 
     def children(self, node: int) -> Sequence[int]:
         if node == TOP:
             return self._top
         if node not in self._children:
-            paths, callers = self._called(node)
-            names = self.trace.name_of_path[callers]
-            self._children[node] = []
-            for name in np.unique(names).tolist():
-                child = len(self.trace.names) + len(self._callers)
-                self._callers[child] = (name, node, paths[names == name], callers[names == name])
-                self._children[node].append(child)
+            self._children[node] = self._add_callers(node)
         return self._children[node]
 
     def has_children(self, node: int) -> bool:
-        return node == TOP or len(self._called(node)[0]) > 0
+        if node == TOP:
+            return True
+        paths, _ = self._next_callers(node)
+        return len(paths) > 0
 
     def region(self, node: int) -> int:
-        return self._callers[node][0] if node in self._callers else node
+        return self._callers[node].name if node in self._callers else node
 
     def numbers(self, profile: Profile, selection: Selection) -> Numbers:
         flat = super().numbers(profile, selection)
 
         @cache
         def below(node: int) -> Siblings:
+            top_level = flat.below(TOP)
             if node == TOP:
-                return flat.below(TOP)
-            children, group_of_path = self.children(node), np.full(len(self.trace.paths), -1)
-            for group, child in enumerate(children):
-                group_of_path[self._callers[child][2]] = group
-            rows = groups.of_paths(self.trace, group_of_path, len(children))
-            return _table(profile, flat.columns, rows, collapses=False, largest=flat.below(TOP).collapsed[0])
+                return top_level
+            return _table(profile, flat.columns, self._groups_below(node), bar_peers=top_level.collapsed[0])
 
         return Numbers(flat.columns, below)
 
     def route(self, selection: Selection) -> list[int]:
         route = super().route(selection)
-        for name in reversed(selection.calls.names[:-1]) if route and selection.calls else ():
-            route += [child for child in self.children(route[-1]) if self.label(child) == name]
+        if route and selection.calls is not None:
+            for caller in reversed(selection.calls.names[:-1]):
+                route += [child for child in self.children(route[-1]) if self.label(child) == caller]
         return route
 
-    def _called(self, node: int) -> tuple[Array, Array]:
+    def _add_callers(self, node: int) -> list[int]:
+        paths, callers = self._next_callers(node)
+        caller_names = self.trace.name_of_path[callers]
+        children = []
+        for name in np.unique(caller_names).tolist():
+            child = len(self.trace.names) + len(self._callers)  # the ids of the top level come first
+            has_name = caller_names == name
+            self._callers[child] = _Caller(name, node, paths[has_name], callers[has_name])
+            children.append(child)
+        return children
+
+    def _next_callers(self, node: int) -> tuple[Array, Array]:
         """Those of the node's paths that have a further caller, and these callers."""
         if node in self._callers:
-            paths, ancestors = self._callers[node][2:]
+            paths = self._callers[node].paths
+            ancestors = self._callers[node].ancestors
         else:
-            paths = ancestors = np.flatnonzero(self.trace.name_of_path == node)
+            paths = np.flatnonzero(self.trace.name_of_path == node)
+            ancestors = paths
         callers = self.trace.paths.parent[ancestors]
-        return paths[callers > ROOT], callers[callers > ROOT]
+        has_caller = callers > ROOT
+        return paths[has_caller], callers[has_caller]
 
-    def _names(self, node: int) -> tuple[str, ...]:
+    def _groups_below(self, node: int) -> groups.Groups:
+        children = self.children(node)
+        group_of_path = np.full(len(self.trace.paths), -1)
+        for group, child in enumerate(children):
+            group_of_path[self._callers[child].paths] = group
+        return groups.of_paths(self.trace, group_of_path, len(children))
+
+    def _path_ending(self, node: int) -> tuple[str, ...]:
         names = [self.label(node)]
         while node in self._callers:
-            node = self._callers[node][1]
+            node = self._callers[node].parent_node
             names.append(self.label(node))
         return tuple(names)
 
 
 CALL_TREES: dict[str, type[Tree]] = {"Top-down": TopDown, "Bottom-up": BottomUp, "Flat": Flat}
+
+
+def source_of(trace: Trace, path: int) -> str:
+    """`file:line` of the path's region, or as much of that as is known."""
+    region = int(trace.paths.region[path])
+    file = trace.regions.file[region]
+    line = trace.regions.first_line[region]
+    if file and line:
+        return f"{file}:{line}"
+    # For a library's calls, Score-P gives the paradigm, such as "MPI", as the file.
+    return file if "." in file else ""
+
+
+def _columns(trace: Trace, selection: Selection, formulas: tuple[Metric, ...]) -> list[Metric]:
+    """The selected metric, the user's formulas, and then what is always worth a glance."""
+    selected = find_metric(trace, selection.metric)
+    metrics = metrics_of(trace)
+    columns = [selected]
+    columns += [formula for formula in formulas if formula.key != selected.key]
+    columns.append(metrics["time"] if selected.balance else balance_of(selected))
+    columns += [metrics[key] for key in _USUAL_COLUMNS if key != selected.key and not metrics[key].unavailable]
+    return columns
+
+
+def _table(
+    profile: Profile,
+    columns: list[Metric],
+    rows: groups.Groups,
+    collapsed_is_inclusive: bool = False,
+    bar_peers: Array | None = None,
+) -> Siblings:
+    """Bars are scaled to `bar_peers`, or by default to these rows themselves."""
+    expanded = np.array([profile.values(column, rows) for column in columns])
+    collapsed = expanded
+    if collapsed_is_inclusive:
+        collapsed = expanded.copy()
+        for index, column in enumerate(columns):
+            # Beside another metric, the visits tell how often this region was called, so they leave out its callees.
+            if index == 0 or column.key != "visits":
+                collapsed[index] = profile.values(column, rows, inclusive=True)
+
+    total = profile.values(columns[0], groups.everything(profile.trace))[0]
+    first_column = np.array([collapsed[0], expanded[0]])
+    bars = bars_for(columns[0], first_column, total, first_column if bar_peers is None else bar_peers)
+    present = profile.occurs(rows) | (np.nan_to_num(collapsed[0]) != 0)
+    return Siblings(collapsed, expanded, bars, present)
+
+
+def _has_values_outside(trace: Trace) -> bool:
+    """Whether anything lies outside all regions: time, or the counters of a location that has nothing else."""
+    if np.any(trace.locations.kind == LocationKind.METRIC):
+        return True
+    slot_is_outside = (trace.slots.path == ROOT) & (trace.slots.activity != Activity.IDLE)
+    return bool(trace.cells.ticks[slot_is_outside[trace.cells.slot]].any())
