@@ -17,9 +17,11 @@ def check_figures(trace, figures):
         assert info[key] == figures[key]
     assert info.duration_s == pytest.approx(figures["duration_s"], abs=MICROSECOND)
     assert (info.repairs == 0) == figures["well_nested"]
-    if regions := figures.get("regions"):
-        assert table(trace, "visits", "region") == {name: each.get("visits", 0) for name, each in regions.items()}
-        times = {name: each["time"] for name, each in regions.items()}
+    regions = figures.get("regions")
+    if regions:
+        visits = {name: region.get("visits", 0) for name, region in regions.items()}
+        times = {name: region["time"] for name, region in regions.items()}
+        assert table(trace, "visits", "region") == visits
         assert table(trace, "time", "region") == pytest.approx(times, abs=MICROSECOND)
     factors = tracetune.metrics(trace, window="whole").iloc[0]
     for key, value in figures.get("efficiency", {}).items():
@@ -27,7 +29,7 @@ def check_figures(trace, figures):
 
 
 def check_scalasca(trace, answers):
-    places = [(each["rank"], each["thread"]) for each in answers["locations"]]
+    places = [(location["rank"], location["thread"]) for location in answers["locations"]]
     is_mpi_only = all(thread == 0 for _, thread in places)
     has_tasks = any(path.startswith("TASKS") for path in answers["by_callpath"]["visits"])
 
@@ -35,8 +37,11 @@ def check_scalasca(trace, answers):
         # Scalasca lists each task a second time, under the barrier where it ran.
         return {key: value for key, value in values.items() if value and (key[0].startswith("TASKS") or not has_tasks)}
 
-    # With OpenMP, Scalasca charges forks and joins to the parallel region.
-    for metric in ("visits", "time") if is_mpi_only or has_tasks else ("visits",):
+    metrics = ["visits"]
+    # Scalasca charges OpenMP's forks and joins to the parallel region, so the times of such runs differ.
+    if is_mpi_only or has_tasks:
+        metrics.append("time")
+    for metric in metrics:
         expected = {
             (path, *place): value
             for path, values in answers["by_callpath"][metric].items()
@@ -62,24 +67,25 @@ def test_the_big_trace(corpus, tmp_path):
         packed.extractall(tmp_path, filter="data")
     trace = converted(tmp_path / "big")
     check_figures(trace, json.loads((tmp_path / "big" / "figures.json").read_text()))
-    for check in (check_scalasca, check_waits, check_causes):
-        check(trace, json.loads((tmp_path / "big" / "scalasca.json").read_text()))
+    answers = json.loads((tmp_path / "big" / "scalasca.json").read_text())
+    check_scalasca(trace, answers)
+    check_waits(trace, answers)
+    check_causes(trace, answers)
     assert (trace.sends.receive >= 0).all()
 
 
 def test_no_sound_archive_is_called_damaged(archive):
     trace = opened(archive)
     assert not trace.locations.damaged.any()
-    assert not [each for each in trace.header.warnings if "missing" in each or "damaged" in each]
+    assert not [warning for warning in trace.header.warnings if "missing" in warning or "damaged" in warning]
     if "eztrace" not in archive.parts:
         assert (trace.sends.receive >= 0).all()
 
 
 def test_ipc_and_cache_ratios_are_ratios_of_sums(corpus):
     trace = opened(corpus / "public/otf2/epoch-4-counters")
-    rows = tracetune.profile(trace, "ipc,PAPI_TOT_INS,PAPI_TOT_CYC,l2_miss_ratio,PAPI_L2_DCM,PAPI_L1_DCM").set_index(
-        "region"
-    )
+    metrics = "ipc,PAPI_TOT_INS,PAPI_TOT_CYC,l2_miss_ratio,PAPI_L2_DCM,PAPI_L1_DCM"
+    rows = tracetune.profile(trace, metrics).set_index("region")
     assert rows.ipc["epoch"] == pytest.approx(1.8557790172489304)
     assert rows.ipc.tolist() == pytest.approx((rows.PAPI_TOT_INS / rows.PAPI_TOT_CYC).tolist(), nan_ok=True)
     assert rows.l2_miss_ratio["epoch"] == pytest.approx(rows.PAPI_L2_DCM["epoch"] / rows.PAPI_L1_DCM["epoch"])
@@ -93,13 +99,14 @@ def test_eztrace(corpus, name, events):
     assert table(trace, "mpi_time", "region")["MPI_Allreduce" if "hybrid" in name else "MPI_Waitall"] > 0
     assert "does not align the clocks" in trace.header.warnings[0]
     assert (trace.sends.peer >= 0).any()
-    assert any("No receive is recorded" in each for each in trace.header.warnings) == (name == "halo")
-    assert any("Repaired unbalanced call stacks" in each for each in trace.header.warnings)
+    assert any("No receive is recorded" in warning for warning in trace.header.warnings) == (name == "halo")
+    assert any("Repaired unbalanced call stacks" in warning for warning in trace.header.warnings)
 
 
 def test_streams_and_metric_locations_are_not_threads(corpus):
     trace = opened(corpus / "public/otf2/casita-cloverleaf-oaccregions-cudafull")
-    assert (len(trace.locations), tracetune.metrics(trace).threads[0]) == (6, 2)
+    assert len(trace.locations) == 6
+    assert tracetune.metrics(trace).threads[0] == 2
     on_device = {place for place, seconds in table(trace, "device_time", "location").items() if seconds}
     assert on_device == {(0, 1), (1, 1)}
 

@@ -1,13 +1,21 @@
 """Small traces, written as text and fed to the real builder.
 
-A location is a line of `time:event` items: `+name` enters, `-name` leaves, and `fork`, `join`,
-`team=ID`, `endteam`, `task=ID`, `flush=STOP` and `.` (a mere event) do what they say. So do `send=RANK`,
-`recv=RANK`, and `begin` followed by an operation on all ranks, such as `Barrier` or `Bcast=ROOT`.
+A location is a line of `time:event` items, such as `0:+main 5:-main`. The events are:
+
+    +name, -name                   enter and leave a region; `~` in a name stands for a space
+    fork, join, team=ID, endteam   OpenMP's records
+    task=ID                        switch to a task
+    flush=STOP                     a buffer flush that lasts until STOP
+    send=RANK, recv=RANK           a message of 8 bytes
+    begin, then Barrier, Bcast=ROOT and so on: the start and the end of a collective operation on all ranks
+    .                              an event that does nothing
 """
 
+import math
 import os
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,21 +39,11 @@ _OPS = {
 }
 
 
-def build(definitions, feed, grain=None, groups=1, name="sketch"):
-    """`feed(location_builder)` adds one location's events."""
-    folder, built = scratch_folder(), []
-    for number, members in enumerate(np.array_split(range(len(definitions.locations)), groups)):
-        group = GroupBuilder(definitions, folder / f"group-{number}")
-        for index in members.tolist():
-            feed(group.location(index))
-        built.append(group.finish())
-    merge(definitions, built, folder / f"{name}.h5", grain=grain)
-    return open_store(folder / f"{name}.h5")
-
-
-def scratch_folder():
-    """It goes with the tests' home folder."""
-    return Path(tempfile.mkdtemp(dir=os.environ["TRACETUNE_HOME"]))
+class _Event(NamedTuple):
+    time: int
+    word: str  # such as `send`; empty for an enter or a leave
+    op: Op
+    subject: int  # the region, or the number after `=`
 
 
 def sketch(*processes, ticks_per_second=1, groups=1, name="sketch", grain=None):
@@ -53,56 +51,103 @@ def sketch(*processes, ticks_per_second=1, groups=1, name="sketch", grain=None):
     definitions = Definitions("sketch", "", ticks_per_second)
     for team in range(4):
         definitions.communicator(f"team {team}", "openmp", np.zeros(0))
-    lines = []
+    events_by_location = []
+    masters = []
     for rank, threads in enumerate(processes):
         process = definitions.process(f"Rank {rank}")
-        for thread, line in enumerate([threads] if isinstance(threads, str) else threads):
+        masters.append(len(events_by_location))
+        lines = [threads] if isinstance(threads, str) else threads
+        for thread, line in enumerate(lines):
             definitions.location(f"Thread {thread}", process)
-            lines.append(line.split())
-    events = [[_event(definitions, item) for item in line] for line in lines]
-    masters = [index for index, each in enumerate(definitions.locations) if each["thread"] == 0]
+            events_by_location.append([_parse(definitions, item) for item in line.split()])
     world = definitions.communicator("world", "mpi", np.array(masters))
 
-    def feed(location):
-        time, op, subject = np.array(events[location.index], np.int64).reshape(-1, 3).T.copy()
-        rows, records = location.feed(time, op.astype(np.uint8), subject), {Sends: [], Receives: [], Collectives: []}
-        for item, moment, row, rank in zip(lines[location.index], time, rows, subject, strict=True):
-            word = item.partition(":")[2].partition("=")[0]
-            place = {"location": location.index, "row": row, "time": moment, "communicator": world}
-            if word in ("send", "recv"):
-                ends = {"completion_row": row, "post_row": row, "send": -1, "receive": -1}
-                records[Sends if word == "send" else Receives].append(
-                    place | ends | {"peer": masters[rank], "tag": 0, "bytes": 8}
-                )
-            elif word == "begin":
-                begun = place | {"blocking": True, "bytes_sent": 8, "bytes_received": 8}
-            elif word in COLLECTIVE_OPERATIONS:
-                operation = {"operation": COLLECTIVE_OPERATIONS.index(word), "root": masters[rank]}
-                records[Collectives].append(begun | operation | {"end_row": row, "end_time": moment})
-        for kind, own in records.items():
-            location.add(kind.of_records(own))
+    def feed(builder):
+        events = events_by_location[builder.index]
+        rows = builder.feed(
+            np.array([event.time for event in events], np.int64),
+            np.array([event.op for event in events], np.uint8),
+            np.array([event.subject for event in events], np.int64),
+        )
+        _add_mpi_records(builder, events, rows, world, masters)
 
     return build(definitions, feed, grain, groups, name)
 
 
 def call(start, end, name, what=""):
-    """A whole call; `what` is a record in it, such as `send=1` or `Barrier`."""
-    inside = f"{start}:{what}" if what.startswith("send") else f"{end}:{what}" if what else ""
-    return f" {start}:+{name} {f'{start}:begin' * what[:1].isupper()} {inside} {end}:-{name} "
+    """The items of a whole call. `what` is a record in it, such as `send=1`, `recv=0` or `Barrier`."""
+    items = [f"{start}:+{name}"]
+    if what[:1].isupper():
+        items.append(f"{start}:begin")
+    if what:
+        time = start if what.startswith("send") else end
+        items.append(f"{time}:{what}")
+    items.append(f"{end}:-{name}")
+    return f" {' '.join(items)} "
 
 
-def _event(definitions, item):
-    time, _, what = item.partition(":")
-    if what[0] in "+-":
-        name = what[1:].replace("~", " ")
-        return (int(time), Op.ENTER if what[0] == "+" else Op.LEAVE, definitions.region(name, activity_of(name)))
-    word, _, subject = what.partition("=")
-    return int(time), _OPS[word], int(subject or 0)
+def two_ranks():
+    """Rank 0 has bursts of 3 and 10 s, with a send between them. Rank 1 waits for that, then has a burst of 8 s."""
+    calls = call(1, 3, "a") + call(3, 5, "MPI_Send", "send=1") + call(5, 9, "a") + call(9, 15, "b")
+    return sketch(f"0:+main {calls} 15:-main", call(0, 7, "MPI_Recv", "recv=0") + call(7, 15, "b"))
+
+
+def build(definitions, feed, grain=None, groups=1, name="sketch"):
+    """`feed(location_builder)` adds one location's events."""
+    folder = scratch_folder()
+    built_groups = []
+    for number, locations in enumerate(np.array_split(range(len(definitions.locations)), groups)):
+        group = GroupBuilder(definitions, folder / f"group-{number}")
+        for location in locations.tolist():
+            feed(group.location(location))
+        built_groups.append(group.finish())
+    merge(definitions, built_groups, folder / f"{name}.h5", grain=grain)
+    return open_store(folder / f"{name}.h5")
+
+
+def scratch_folder():
+    """A new folder, which is removed with the tests' home folder."""
+    return Path(tempfile.mkdtemp(dir=os.environ["TRACETUNE_HOME"]))
 
 
 def table(trace, metric="time", by="callpath", **options):
-    """A profile as {key: value}, with None for an absent value."""
+    """A profile as {key: value}, with None for an absent value. A key of several columns is a tuple."""
     frame = tracetune.profile(trace, metric, by, **options)
-    keys = frame.drop(columns=metric).itertuples(index=False, name=None)
-    values = [None if value != value else value for value in frame[metric]]
-    return {key[0] if len(key) == 1 else key: value for key, value in zip(keys, values, strict=True)}
+    rows = frame.drop(columns=metric).itertuples(index=False, name=None)
+    values = {}
+    for row, value in zip(rows, frame[metric], strict=True):
+        key = row[0] if len(row) == 1 else row
+        values[key] = None if math.isnan(value) else value
+    return values
+
+
+def _parse(definitions, item):
+    time, _, what = item.partition(":")
+    if what[0] in "+-":
+        name = what[1:].replace("~", " ")
+        op = Op.ENTER if what[0] == "+" else Op.LEAVE
+        return _Event(int(time), "", op, definitions.region(name, activity_of(name)))
+    word, _, subject = what.partition("=")
+    return _Event(int(time), word, _OPS[word], int(subject or 0))
+
+
+def _add_mpi_records(builder, events, rows, world, masters):
+    sends = []
+    receives = []
+    collectives = []
+    for event, row in zip(events, rows, strict=True):
+        record = {"location": builder.index, "row": row, "time": event.time, "communicator": world}
+        if event.word in ("send", "recv"):
+            record |= {"peer": masters[event.subject], "tag": 0, "bytes": 8}
+        if event.word == "send":
+            sends.append(record | {"completion_row": row, "receive": -1})
+        elif event.word == "recv":
+            receives.append(record | {"post_row": row, "send": -1})
+        elif event.word == "begin":
+            begun = record | {"blocking": True, "bytes_sent": 8, "bytes_received": 8}
+        elif event.word in COLLECTIVE_OPERATIONS:
+            operation = {"operation": COLLECTIVE_OPERATIONS.index(event.word), "root": masters[event.subject]}
+            collectives.append(begun | operation | {"end_row": row, "end_time": event.time})
+    builder.add(Sends.of_records(sends))
+    builder.add(Receives.of_records(receives))
+    builder.add(Collectives.of_records(collectives))
