@@ -45,19 +45,14 @@ class Compiler:
         return int(match[1]) if match else 0
 
     def tool(self, name: str) -> str | None:
-        """Returns the path of one of LLVM's tools, such as `opt`, or None if this Clang's version of it is missing.
+        """Returns the path of one of LLVM's tools, such as `opt`, or None if it is missing.
 
-        A tool of another version will not do, since the formats of bitcode and profiles change between versions.
+        That of this Clang's version is preferred, since the formats of bitcode and profiles change between versions.
         """
         beside_compiler = Path(shutil.which(self.command) or "").resolve().with_name(name)
         if beside_compiler.exists():
             return str(beside_compiler)
-        if versioned := shutil.which(f"{name}-{self.major}"):
-            return versioned
-        unversioned = shutil.which(name)
-        if unversioned and _llvm_major(unversioned) in (self.major, None):
-            return unversioned
-        return None
+        return shutil.which(f"{name}-{self.major}") or shutil.which(name)
 
 
 @dataclass(frozen=True)
@@ -104,16 +99,6 @@ def _identify(command: str) -> Compiler:
     else:
         raise FileError(command, "this compiler is neither GCC nor Clang")
     return Compiler(command, family, version=banner.splitlines()[0])
-
-
-@cache
-def _llvm_major(tool: str) -> int | None:
-    """Returns the major version of one of LLVM's tools, or None if it does not say."""
-    # Older versions of llvm-profdata answer only after a subcommand.
-    for arguments in (["--version"], ["merge", "--version"]):
-        if match := re.search(r"LLVM version (\d+)", _output_of([tool, *arguments])):
-            return int(match[1])
-    return None
 
 
 def flags_of(compiler: Compiler, level: str = "-O3") -> Flags:

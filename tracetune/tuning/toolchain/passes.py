@@ -46,7 +46,6 @@ PASSES = {
 }
 # Every order starts by building SSA form, without which no pass can do much.
 _INTO_SSA_FORM = "function(sroa),function(simplifycfg)"
-_WHAT_IS_NEEDED = 'searching the order of passes needs compiler = "clang", and opt from its LLVM'
 
 
 def pipeline(names: Sequence[str]) -> str:
@@ -57,11 +56,9 @@ def pipeline(names: Sequence[str]) -> str:
 @cache
 def known_passes(compiler: Compiler) -> tuple[str, ...]:
     """Returns those of `PASSES` that the `opt` of this Clang has."""
-    if compiler.family != "clang":
-        raise TracetuneError(_WHAT_IS_NEEDED)
     opt = compiler.tool("opt")
-    if opt is None:
-        raise TracetuneError(f"{_WHAT_IS_NEEDED}; no opt of LLVM {compiler.major} is installed")
+    if compiler.family != "clang" or opt is None:
+        raise TracetuneError('searching the order of passes needs compiler = "clang", and opt from its LLVM')
     if _accepts(opt, list(PASSES)):
         return tuple(PASSES)
     return tuple(name for name in PASSES if _accepts(opt, [name]))
