@@ -1,9 +1,14 @@
-"""`with_opentuner SOURCE SECONDS SEED FOLDER`: OpenTuner's default search on tracetune's space, builds and checks."""
+"""`with_opentuner SOURCE SECONDS SEED FOLDER`: runs OpenTuner's default search, and writes FOLDER/best.json.
+
+OpenTuner gets tracetune's space, builds and checks, so that only the search differs.
+"""
 
 import json
 import logging
+import math
 import random
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -13,41 +18,59 @@ from opentuner.search.manipulator import ConfigurationManipulator, EnumParameter
 from tracetune.tuning.build.building import Failure
 from tracetune.tuning.experiments.experiment import experiment_of
 from tracetune.tuning.experiments.space import Space
-from tracetune.tuning.measure.runner import Bench
+from tracetune.tuning.measure.runner import Runner
 from tracetune.tuning.running.commands import Control
 
-source, seconds, seed, folder = sys.argv[1:]
-space = Space(experiment_of(source))
-bench = Bench(space, Path(folder), Control())
-baseline_s = bench.learn_baseline()["default"]
-times = []
+DATASET = "default"
 
 
-class Flags(opentuner.MeasurementInterface):
+class FlagSearch(opentuner.MeasurementInterface):
+    """The methods are those that OpenTuner calls."""
+
+    def __init__(self, options, runner, folder):
+        super().__init__(options)
+        self.runner = runner
+        self.space = runner.space
+        self.folder = folder
+        self.baseline_seconds = runner.learn_baseline()[DATASET]
+        self.best_seconds = math.inf
+
     def manipulator(self):
-        return ConfigurationManipulator([EnumParameter(name, each.choices) for name, each in space.dimensions.items()])
+        dimensions = self.space.dimensions.items()
+        return ConfigurationManipulator([EnumParameter(name, dimension.choices) for name, dimension in dimensions])
 
     def seed_configurations(self):
-        return [dict.fromkeys(space.dimensions, "")]
+        baseline = dict.fromkeys(self.space.dimensions, "")
+        return [baseline]
 
     def compile(self, configuration, _id):
-        bench.build_all([space.normal(configuration)])
+        self.runner.build_all([self.space.normal(configuration)])
 
-    def run_precompiled(self, wanted, *_):
+    def run_precompiled(self, desired_result, *_):
+        settings = self.space.normal(desired_result.configuration.data)
         try:
-            times.append(bench.measure(space.normal(wanted.configuration.data), "default").time)
+            seconds = self.runner.measure(settings, DATASET).time
         except Failure:
-            return opentuner.Result(state="ERROR", time=float("inf"))
-        return opentuner.Result(time=times[-1])
+            return opentuner.Result(state="ERROR", time=math.inf)
+        self.best_seconds = min(self.best_seconds, seconds)
+        return opentuner.Result(time=seconds)
 
     def save_final_config(self, best):
-        flags = bench.build(space.normal(best.data)).flags
-        Path(folder, "best.json").write_text(json.dumps({"flags": flags, "speedup": baseline_s / min(times)}))
+        flags = self.runner.build(self.space.normal(best.data)).flags
+        result = {"flags": flags, "speedup": self.baseline_seconds / self.best_seconds}
+        (self.folder / "best.json").write_text(json.dumps(result))
 
 
-random.seed(seed)
-np.random.seed(int(seed))
-logging.disable()
-options = ["--stop-after", seconds, "--no-dups", "--parallel-compile", "--database", f"sqlite:///{folder}/runs.db"]
-Flags.main(opentuner.default_argparser().parse_args(options))
-bench.close()
+def main(source, seconds, seed, folder):
+    random.seed(seed)
+    np.random.seed(int(seed))
+    logging.disable()
+    arguments = ["--stop-after", seconds, "--no-dups", "--parallel-compile"]
+    arguments += ["--database", f"sqlite:///{folder}/runs.db"]
+    options = opentuner.default_argparser().parse_args(arguments)
+    with closing(Runner(Space(experiment_of(source)), Path(folder), Control())) as runner:
+        FlagSearch.main(options, runner, Path(folder))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

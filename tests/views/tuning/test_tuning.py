@@ -69,6 +69,7 @@ def open_untrusted_experiment(panel, program):
 
 
 def test_from_the_demo_to_the_comparison_with_the_mouse(window, jacobi, qtbot):
+    need("env")  # a traced run starts through it
     click(driving.show(window, *jacobi.values()).menus.tune_button)
     page = window.tuning.panel.experiment
     choose_from_menu(page.examples, "matmul")
@@ -81,7 +82,7 @@ def test_from_the_demo_to_the_comparison_with_the_mouse(window, jacobi, qtbot):
     assert QApplication.clipboard().text().startswith("-O3 ")
 
     click(page.compare)
-    pane = window.charts["comparison"]
+    pane = window.panes["comparison"]
     qtbot.waitUntil(lambda: pane.isVisible() and pane.comparison is not None, timeout=LONG_MS)
     window.settle()
     baseline, winner = [side.source.rpartition("/")[2] for side in pane.comparison.sides]
@@ -152,7 +153,7 @@ def test_a_function_and_a_finding_lead_to_experiments(window, tmp_path):
     assert experiment.args == "16 500"
     assert experiment.cflags == "-fopenmp"
 
-    window.findings.cards[0].offer.click()
+    window.panes["findings"].cards[0].offer.click()
     space = form.experiment().space
     assert space.threads[0] == "2"
     assert space.pinning is True
@@ -161,6 +162,7 @@ def test_a_function_and_a_finding_lead_to_experiments(window, tmp_path):
 
 @pytest.mark.parametrize(("title", "headline"), [("Multiversion", "It keeps"), ("Live", "-bound")])
 def test_the_examples_of_one_run_end_in_a_trace_with_markers(window, qtbot, title, headline):
+    need("env")  # a traced run starts through it
     window.tuning.show()
     page = turn_to(window.tuning.panel, title)
     click(page.example)
@@ -168,4 +170,4 @@ def test_the_examples_of_one_run_end_in_a_trace_with_markers(window, qtbot, titl
     assert headline in page.headline.text(), page.problem.text()
     click(page.open_trace)
     window.settle()
-    assert page.summary["decisions"][0]["text"] in window.details.browser.toPlainText()
+    assert page.summary["decisions"][0]["text"] in window.panes["details"].browser.toPlainText()

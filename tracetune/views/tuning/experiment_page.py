@@ -11,7 +11,8 @@ from tracetune.basics.folders import replacing
 from tracetune.basics.units import counted
 from tracetune.tuning import session
 from tracetune.tuning.experiments.experiment import EXAMPLES, Experiment, save_experiment
-from tracetune.tuning.reporting import reports, reproduce, snippets
+from tracetune.tuning.experiments.status import TrialStatus
+from tracetune.tuning.reporting import plot_data, reports, reproduce, snippets
 from tracetune.tuning.results.database import Results, stored_ids
 from tracetune.tuning.results.trials import BASELINE, Trial
 from tracetune.views.style.text import button_text
@@ -160,7 +161,7 @@ class ExperimentPage(Page):
             offer.setVisible(trial is not None)
         if trial is None:
             return
-        self.compare.setEnabled(not self.task.busy and trial.status != "compile error")
+        self.compare.setEnabled(not self.task.busy and trial.status != TrialStatus.COMPILE_ERROR)
         if trial.number == BASELINE:
             self.compare.setText("Open the baseline's trace")
         else:
@@ -267,7 +268,7 @@ class ExperimentPage(Page):
 
 
 def _best_so_far(results: Results) -> str:
-    points = reports.best_so_far(results)
+    points = plot_data.best_so_far(results)
     if not points:
         return ""
     _, _, best_gain = points[-1]

@@ -1,7 +1,6 @@
 """An experiment in four plots: its progress, the spread of its runs, its Pareto front, and the settings' effects."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +9,8 @@ from PySide6.QtWidgets import QWidget
 
 from tracetune.analyses.sheets.details import Section
 from tracetune.basics.arrays import Array
-from tracetune.tuning.reporting import reports
-from tracetune.tuning.reporting.reports import OBJECTIVES
+from tracetune.tuning.reporting import plot_data, reports
+from tracetune.tuning.reporting.objectives import OBJECTIVES
 from tracetune.tuning.results.database import Results
 from tracetune.tuning.results.trials import BASELINE, Effect, Trial
 from tracetune.tuning.toolchain.compilers import NO_FMA
@@ -25,7 +24,6 @@ _EFFECTS_SHOWN = 7
 _LONGEST_SETTING = 26  # in characters
 _GAIN_COLOUR = LINE_COLOURS[2]
 _LOSS_COLOUR = LINE_COLOURS[1]
-_NAMES_BY_STRATEGY = {"baseline": "Baseline", "reference": "-O3 native"}
 _POINTER_REACH = 0.1  # as a share of the axes
 
 
@@ -68,7 +66,7 @@ class TrialPlots(QWidget):
             self._draw_effects(results)
 
     def _draw_progress(self, results: Results) -> None:
-        moments, gains, best_gains = np.array(reports.best_so_far(results)).T
+        moments, gains, best_gains = np.array(plot_data.best_so_far(results)).T
         end = max(results.facts["spent_s"], 1)
         gain_axis = Axis.around(np.append(gains, 1.05), "Gain", reports.times, "linear")
         item = self._progress_plot.with_axes(Axis.of_time(0, end), gain_axis)
@@ -78,19 +76,19 @@ class TrialPlots(QWidget):
     def _draw_spread(self, results: Results) -> None:
         """Gives the baseline and the leaders a row each, with a dot for each run and a bar at the median."""
         objective = results.experiment.search.objective
-        values = reports.round_values(results, objective, "confirmation")
+        values = plot_data.round_values(results, objective, "confirmation")
         if values:
-            self._spread_title.setText(f"{_label_of(objective)} of each confirming run")
+            self._spread_title.setText(f"{OBJECTIVES[objective].label} of each confirming run")
         else:
-            values = reports.round_values(results, objective)
-            self._spread_title.setText(f"{_label_of(objective)} of each run")
+            values = plot_data.round_values(results, objective)
+            self._spread_title.setText(f"{OBJECTIVES[objective].label} of each run")
 
         measured = [results.trials[number] for number in values if number != BASELINE]
         working = [trial for trial in measured if not trial.has_failed]
         leaders = sorted(working, key=lambda trial: trial.cost)[:_LEADERS_SHOWN]
         trials = [results.trials[BASELINE], *leaders]
         rows = [np.array(values.get(trial.number, [])) for trial in trials]
-        axis = Axis.around(np.concatenate(rows), "", _formatter_of(objective), "linear")
+        axis = Axis.around(np.concatenate(rows), "", OBJECTIVES[objective].show, "linear")
         item = self._with_named_rows(self._spread_plot, axis, [_name_of(trial) for trial in trials])
         for row, row_values in enumerate(rows):
             colour = theme().muted if row == 0 else theme().accent
@@ -103,8 +101,8 @@ class TrialPlots(QWidget):
     def _draw_front(self, results: Results) -> None:
         objective = results.experiment.search.objective
         other = "size" if objective == "time" else objective
-        self._front_title.setText(f"Pareto front of run time and {_label_of(other).lower()}")
-        points, front = reports.pareto(results, "time", other)
+        self._front_title.setText(f"Pareto front of run time and {OBJECTIVES[other].label.lower()}")
+        points, front = plot_data.pareto(results, "time", other)
         if not points:
             return
         times, other_values = np.array(list(points.values())).T
@@ -118,7 +116,7 @@ class TrialPlots(QWidget):
         )
 
     def _draw_effects(self, results: Results) -> None:
-        effects, are_measured = reports.effects(results)
+        effects, are_measured = plot_data.effects(results)
         if are_measured:
             self._effects_title.setText("Effect of each of the winner's settings")
         else:
@@ -175,23 +173,17 @@ class TrialPlots(QWidget):
             self.trial_chosen.emit(number)
 
 
-def _label_of(objective: str) -> str:
-    _, label, _, _ = OBJECTIVES[objective]
-    return label
-
-
-def _formatter_of(objective: str) -> Callable[[float], str]:
-    _, _, _, formatter = OBJECTIVES[objective]
-    return formatter
-
-
 def _objective_axis(objective: str, values: Array) -> Axis:
-    column, _, _, formatter = OBJECTIVES[objective]
-    return Axis.around(values, "", formatter, "linear").in_bytes(column.endswith("_bytes"))
+    words = OBJECTIVES[objective]
+    return Axis.around(values, "", words.show, "linear").in_bytes(words.column.endswith("_bytes"))
 
 
 def _name_of(trial: Trial) -> str:
-    return _NAMES_BY_STRATEGY.get(trial.strategy, f"Trial {trial.number}")
+    if trial.number == BASELINE:
+        return "Baseline"
+    if trial.is_reference:
+        return "-O3 native"
+    return f"Trial {trial.number}"
 
 
 def _largest_effects(effects: list[Effect]) -> list[tuple[str, float]]:

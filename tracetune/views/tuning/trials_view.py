@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSplitter
 
 from tracetune.basics.sheet import Sheet
+from tracetune.tuning.experiments.status import TrialStatus
 from tracetune.tuning.reporting import reports
 from tracetune.tuning.results.database import Results
 from tracetune.tuning.results.trials import Trial
@@ -23,7 +24,13 @@ _COLUMNS = {
     "settings": "Settings",
 }
 # The theme's colour for each text in the column Status. Any other text names a failure.
-_COLOURS = {"winner": "accent", "measured": "text", "running": "text", "dropped": "muted", "same binary": "muted"}
+_COLOURS = {
+    "winner": "accent",
+    TrialStatus.MEASURED: "text",
+    TrialStatus.RUNNING: "text",
+    TrialStatus.DROPPED: "muted",
+    TrialStatus.SAME_BINARY: "muted",
+}
 _FAILURE_COLOUR = "warning"
 
 
