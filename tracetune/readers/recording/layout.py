@@ -1,4 +1,4 @@
-"""What the files of a raw recording hold. recorder/runtime/runtime.h has the same lists, in C.
+"""What the files of a raw recording hold. recorder/runtime/format.h has the same lists, in C.
 
 To add a field, give it a row here with a `default`, and the next version as its `since`. To add a kind of record or
 subject, append it to its enum. Either makes a new version, which needs a row in `upgrades.py`.

@@ -28,7 +28,7 @@ class Upgrade:
     records: Callable[[Records], Records] = _unchanged
 
 
-# The first row leads from version 1 to version 2. A new row also raises FORMAT_VERSION in recorder/runtime/runtime.h.
+# The first row leads from version 1 to version 2. A new row also raises FORMAT_VERSION in recorder/runtime/format.h.
 UPGRADES: list[Upgrade] = []
 
 

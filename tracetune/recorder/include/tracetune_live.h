@@ -18,14 +18,27 @@
 #include <time.h>
 #include <unistd.h>
 
-/* tuning/live/link.py has the same layout. */
+/* The memory that the program shares with tracetune. tuning/live/link.py has the same layout. */
 struct tracetune_link {
-    int64_t wanted, active, failed, calls, calls_at_swap; /* the first three count swaps */
-    double progress, kernel_seconds, seconds[64];         /* of all calls, and of each of the latest */
-    char library[4096];                                   /* empty for the program's own */
-    char variable[512], problem[512];                     /* a global that the library must share; why a swap failed */
+    int64_t wanted; /* Swaps are numbered. This is the latest that tracetune asked for, */
+    int64_t active; /* the latest that the program has dealt with, */
+    int64_t failed; /* and the latest that it could not make. */
+    int64_t calls;
+    int64_t calls_at_swap;
+    double progress;
+    double kernel_seconds; /* Of all calls together. */
+    double seconds[64];    /* Of each of the latest calls, as a ring. */
+    char library[4096];    /* That has the wanted kernel. It is empty for the program's own. */
+    char variable[512];    /* A global that the library must share with the program. */
+    char problem[512];     /* Why a swap failed. */
 };
-struct tracetune_site { struct tracetune_link *link; void *kernel; double began; int is_sought; };
+
+struct tracetune_site {
+    struct tracetune_link *link; /* Null outside `tracetune adapt`. */
+    void *kernel;                /* Null for the program's own. */
+    double began;
+    int is_sought;
+};
 
 static inline double tracetune_seconds(void) {
     struct timespec now;
@@ -33,27 +46,46 @@ static inline double tracetune_seconds(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-static inline void *tracetune_safe_point(struct tracetune_site *site, const char *name, void *own, double progress) {
-    const char *path = site->is_sought ? NULL : getenv("TRACETUNE_LIVE");
+static inline struct tracetune_link *tracetune_open_link(void) {
+    const char *path = getenv("TRACETUNE_LIVE");
     int file = path ? open(path, O_RDWR) : -1;
-    if (file >= 0) {
-        void *mapped = mmap(NULL, sizeof *site->link, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-        if (mapped != MAP_FAILED) site->link = (struct tracetune_link *)mapped;
-        close(file);
+    if (file < 0) return NULL;
+    void *mapped = mmap(NULL, sizeof(struct tracetune_link), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    return mapped == MAP_FAILED ? NULL : (struct tracetune_link *)mapped;
+}
+
+/* No library is ever closed, because threads that it started may live on. */
+static inline void *tracetune_load_kernel(const struct tracetune_link *link, const char *name) {
+    if (*link->variable && !dlsym(dlopen(NULL, RTLD_NOW), link->variable)) return NULL;
+    void *library = dlopen(link->library, RTLD_NOW);
+    return library ? dlsym(library, name) : NULL;
+}
+
+static inline void tracetune_swap(struct tracetune_site *site, const char *name, int64_t wanted) {
+    struct tracetune_link *link = site->link;
+    int wants_own = !*link->library;
+    void *kernel = wants_own ? NULL : tracetune_load_kernel(link, name);
+    if (kernel || wants_own) {
+        site->kernel = kernel;
+    } else {
+        link->failed = wanted;
+        snprintf(link->problem, sizeof link->problem, "%.500s", dlerror());
     }
-    site->is_sought = 1;
+    link->calls_at_swap = link->calls;
+    __atomic_store_n(&link->active, wanted, __ATOMIC_RELEASE);
+}
+
+/* Returns the kernel to call now. `own` is the one that the program was built with. */
+static inline void *tracetune_safe_point(struct tracetune_site *site, const char *name, void *own, double progress) {
+    if (!site->is_sought) {
+        site->link = tracetune_open_link();
+        site->is_sought = 1;
+    }
     struct tracetune_link *link = site->link;
     if (!link) return own;
     int64_t wanted = __atomic_load_n(&link->wanted, __ATOMIC_ACQUIRE);
-    if (wanted != link->active) {
-        /* No library is ever closed: threads that it started may live on. */
-        int is_ready = *link->library && (!*link->variable || dlsym(dlopen(NULL, RTLD_NOW), link->variable));
-        void *library = is_ready ? dlopen(link->library, RTLD_NOW) : NULL, *kernel = library ? dlsym(library, name) : NULL;
-        if (kernel || !*link->library) site->kernel = kernel;
-        else link->failed = wanted, snprintf(link->problem, sizeof link->problem, "%.500s", dlerror());
-        link->calls_at_swap = link->calls;
-        __atomic_store_n(&link->active, wanted, __ATOMIC_RELEASE);
-    }
+    if (wanted != link->active) tracetune_swap(site, name, wanted);
     link->progress = progress;
     site->began = tracetune_seconds();
     return site->kernel ? site->kernel : own;
@@ -62,15 +94,22 @@ static inline void *tracetune_safe_point(struct tracetune_site *site, const char
 static inline void tracetune_kernel_done(struct tracetune_site *site) {
     struct tracetune_link *link = site->link;
     if (!link) return;
-    link->kernel_seconds += link->seconds[link->calls % 64] = tracetune_seconds() - site->began;
+    double seconds = tracetune_seconds() - site->began;
+    link->seconds[link->calls % 64] = seconds;
+    link->kernel_seconds += seconds;
     __atomic_store_n(&link->calls, link->calls + 1, __ATOMIC_RELEASE);
 }
 
+/* In the inner block, a pointer of the kernel's name hides the function, so the statement calls through that. */
 #define TRACETUNE_LIVE(kernel, progress, ...) \
     do { \
         static struct tracetune_site tracetune_here; \
-        __typeof__(&kernel) tracetune_now = (__typeof__(&kernel))tracetune_safe_point(&tracetune_here, #kernel, (void *)kernel, progress); \
-        { __typeof__(tracetune_now) kernel = tracetune_now; __VA_ARGS__; } \
+        __typeof__(&kernel) tracetune_now = \
+            (__typeof__(&kernel))tracetune_safe_point(&tracetune_here, #kernel, (void *)kernel, progress); \
+        { \
+            __typeof__(tracetune_now) kernel = tracetune_now; \
+            __VA_ARGS__; \
+        } \
         tracetune_kernel_done(&tracetune_here); \
     } while (0)
 

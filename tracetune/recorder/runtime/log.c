@@ -1,4 +1,8 @@
-/* A thread's buffer is a mapped part of its file, so whatever ends the process, nothing is lost. */
+/* A thread's file, and the copy of the process's memory map.
+ *
+ * The buffer is a mapped part of the file, so whatever ends the process, nothing is lost. This code runs in signal
+ * handlers and inside our own wrappers of read and write, so it goes straight to the kernel.
+ */
 #include "runtime.h"
 
 #include <errno.h>
@@ -10,85 +14,153 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { HEADER_BYTES = 4096, LONGEST_RECORD = 256, MOST_RANGES = 4096 };
-extern char tt_stem[3900];
+enum { WORD_BYTES = 8, LONGEST_RECORD_WORDS = 256, MOST_RANGES = 4096 };
 
-/* These run in signal handlers and in our own wrappers, so they go straight to the kernel. */
-static int open_raw(const char *path, int flags) { return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666); }
+static int open_raw(const char *path, int flags) {
+    return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
+}
 
 /* Going beyond the limit would kill the program with SIGXFSZ. */
 static int may_grow_to(uint64_t size) {
     struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) || size <= limit.rlim_cur;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
 }
 
-int tt_open_log(struct thread *t, int number) {
-    size_t size = HEADER_BYTES + tt_settings.buffer_words * 8;
-    snprintf(t->path, sizeof t->path, "%s.%d.thread", tt_stem, number);
-    int file = may_grow_to(size) ? open_raw(t->path, O_RDWR | O_CREAT | O_EXCL) : -1;
+static size_t mapped_bytes(void) {
+    return THREAD_HEADER_BYTES + tt_settings.buffer_words * WORD_BYTES;
+}
+
+int tt_open_log(struct thread *thread, int number) {
+    size_t size = mapped_bytes();
+    if (!may_grow_to(size)) return 0;
+    snprintf(thread->path, sizeof thread->path, "%s.%d.thread", tt_stem, number);
+    int file = open_raw(thread->path, O_RDWR | O_CREAT | O_EXCL);
     if (file < 0) return 0;
-    /* The blocks are claimed now: on a full disk, touching a page without one would be SIGBUS. */
-    void *mapped = posix_fallocate(file, 0, (off_t)size) ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+
+    /* The blocks are claimed now: on a full disk, touching a page that has none would raise SIGBUS. */
+    void *mapped = MAP_FAILED;
+    if (posix_fallocate(file, 0, (off_t)size) == 0)
+        mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     syscall(SYS_close, file);
     if (mapped == MAP_FAILED) {
-        unlink(t->path);
+        unlink(thread->path);
         return 0;
     }
-    t->log = mapped;
-    t->next = t->buffer = (uint64_t *)((char *)mapped + HEADER_BYTES);
-    t->limit = t->buffer + tt_settings.buffer_words - LONGEST_RECORD;
-    t->log->capacity = tt_settings.buffer_words;
-    t->log->began = t->last = tt_now();
+
+    thread->header = mapped;
+    thread->buffer = (uint64_t *)((char *)mapped + THREAD_HEADER_BYTES);
+    thread->next = thread->buffer;
+    thread->limit = thread->buffer + tt_settings.buffer_words - LONGEST_RECORD_WORDS;
+    thread->last_ticks = tt_now();
+    thread->header->capacity = tt_settings.buffer_words;
+    thread->header->began = thread->last_ticks;
     return 1;
 }
 
-/* A program may run many thousands of short threads. */
-void tt_trim_log(struct thread *t) {
-    if (!t->log->flushed) syscall(SYS_truncate, t->path, HEADER_BYTES + t->log->total * 8);
+/* Gives back the unused part of the buffer, because a program may run many thousands of short threads. */
+void tt_close_log(struct thread *thread) {
+    const struct thread_header *header = thread->header;
+    if (!header->flushed) syscall(SYS_truncate, thread->path, THREAD_HEADER_BYTES + header->total * WORD_BYTES);
+    munmap(thread->header, mapped_bytes());
 }
 
-void tt_flush(struct thread *t) {
-    int saved = errno;
-    uint64_t began = tt_now(), words = (uint64_t)(t->next - t->buffer), done = 0;
-    uint64_t at = HEADER_BYTES + (t->log->capacity + t->log->flushed) * 8;
-    t->log->total = t->log->flushed + words;
-    int file = t->log->is_lost || !may_grow_to(at + words * 8) ? -1 : open_raw(t->path, O_WRONLY);
-    for (long written = 1; file >= 0 && done < words * 8 && (written > 0 || errno == EINTR);)
-        if ((written = syscall(SYS_pwrite64, file, (char *)t->buffer + done, words * 8 - done, at + done)) > 0) done += (uint64_t)written;
-    if (file >= 0) syscall(SYS_close, file);
-    if (done == words * 8) t->log->flushed += words;
-    else t->log->is_lost = 1; /* the program goes on, and the trace keeps what was flushed before */
-    t->next = t->buffer;
+/* Returns whether all of it was written. */
+static int write_at(const char *path, const void *data, uint64_t size, uint64_t offset) {
+    if (!may_grow_to(offset + size)) return 0;
+    int file = open_raw(path, O_WRONLY);
+    if (file < 0) return 0;
+    uint64_t done = 0;
+    while (done < size) {
+        long written = syscall(SYS_pwrite64, file, (const char *)data + done, size - done, offset + done);
+        if (written > 0) done += (uint64_t)written;
+        else if (errno != EINTR) break;
+    }
+    syscall(SYS_close, file);
+    return done == size;
+}
+
+/* If this fails the program goes on, and the trace keeps what was flushed before. */
+void tt_flush(struct thread *thread) {
+    int saved_errno = errno;
+    uint64_t began = tt_now();
+    struct thread_header *header = thread->header;
+    uint64_t words = (uint64_t)(thread->next - thread->buffer);
+    uint64_t offset = THREAD_HEADER_BYTES + (header->capacity + header->flushed) * WORD_BYTES;
+    header->total = header->flushed + words;
+    int is_written = !header->is_lost && write_at(thread->path, thread->buffer, words * WORD_BYTES, offset);
+    if (is_written) header->flushed += words;
+    else header->is_lost = 1;
+
+    thread->next = thread->buffer;
     tt_note_clocks();
-    tt_put(t, ENTER, FLUSH_ID, began);
-    tt_put(t, LEAVE, FLUSH_ID, tt_now());
-    errno = saved;
+    tt_put(thread, ENTER, FLUSH_ID, began);
+    tt_put(thread, LEAVE, FLUSH_ID, tt_now());
+    errno = saved_errno;
 }
 
-/* Copies the memory map if it does not have this address yet, as after dlopen. 0 starts a new process's copy. */
-void tt_note_address(uintptr_t address) {
-    static uintptr_t ranges[MOST_RANGES][2];
-    static int count;
-    static char is_taken, text[8192], path[sizeof tt_stem + 8];
-    for (int each = 0; address && each < count; each++)
-        if (ranges[each][0] <= address && address < ranges[each][1]) return;
-    if (__atomic_test_and_set(&is_taken, __ATOMIC_ACQUIRE) && address) return;
-    int saved = errno, field = 0, column = 0, found = 0;
-    int from = open_raw("/proc/self/maps", O_RDONLY);
-    int to = open_raw(strcat(strcpy(path, tt_stem), ".maps"), O_WRONLY | O_CREAT | O_APPEND);
-    uintptr_t ends[2] = {0, 0};
-    for (long length; (length = syscall(SYS_read, from, text, sizeof text)) > 0;) {
-        syscall(SYS_write, to, text, length);
-        for (const char *c = text; c < text + length; c++) { /* "START-END rwxp …" */
-            if (*c == '\n') field = column = 0, ends[0] = ends[1] = 0;
-            else if (field < 2 && (*c == '-' || *c == ' ')) field++;
-            else if (field < 2) ends[field] = ends[field] * 16 + (uintptr_t)(*c <= '9' ? *c - '0' : *c - 'a' + 10);
-            else if (column++ == 2 && *c == 'x' && found < MOST_RANGES) memcpy(ranges[found++], ends, sizeof ends);
+/* The executable parts of the memory map, as of its latest copy. */
+static struct { uintptr_t start, end; } code_ranges[MOST_RANGES];
+static int code_range_count;
+
+/* Reads lines such as "5500-5600 r-xp …" a character at a time, because a line may straddle two reads. */
+enum map_field { RANGE_START, RANGE_END, AFTER_RANGE };
+enum { EXECUTE_COLUMN = 2 };
+struct map_line {
+    enum map_field field;
+    int column; /* After the range. */
+    uintptr_t bounds[2];
+};
+
+/* Returns whether this character shows the line's range to be executable. */
+static int scan_map_line(struct map_line *line, char character) {
+    if (character == '\n') {
+        *line = (struct map_line){RANGE_START, 0, {0, 0}};
+    } else if (line->field == AFTER_RANGE) {
+        return line->column++ == EXECUTE_COLUMN && character == 'x';
+    } else if (character == '-' || character == ' ') {
+        line->field++;
+    } else {
+        int digit = character <= '9' ? character - '0' : character - 'a' + 10;
+        line->bounds[line->field] = line->bounds[line->field] * 16 + (uintptr_t)digit;
+    }
+    return 0;
+}
+
+static void copy_memory_map(void) {
+    static char text[8192]; /* Static, because a thread's stack may be small. */
+    static char path[sizeof tt_stem + 8];
+    strcpy(path, tt_stem);
+    strcat(path, ".maps");
+    int original = open_raw("/proc/self/maps", O_RDONLY);
+    int copy = open_raw(path, O_WRONLY | O_CREAT | O_APPEND);
+
+    struct map_line line = {RANGE_START, 0, {0, 0}};
+    int count = 0;
+    long length;
+    while ((length = syscall(SYS_read, original, text, sizeof text)) > 0) {
+        syscall(SYS_write, copy, text, length);
+        for (long i = 0; i < length; i++) {
+            if (!scan_map_line(&line, text[i]) || count == MOST_RANGES) continue;
+            code_ranges[count].start = line.bounds[RANGE_START];
+            code_ranges[count].end = line.bounds[RANGE_END];
+            count++;
         }
     }
-    count = found;
-    syscall(SYS_close, from);
-    syscall(SYS_close, to);
-    errno = saved;
-    __atomic_clear(&is_taken, __ATOMIC_RELEASE);
+    code_range_count = count;
+    syscall(SYS_close, original);
+    syscall(SYS_close, copy);
+}
+
+/* Copies the memory map again if the latest copy lacks this address, as after dlopen.
+ * The address 0 makes a new process's first copy. That ignores the lock, which a fork may have inherited. */
+void tt_note_address(uintptr_t address) {
+    static char lock;
+    int is_first = address == 0;
+    for (int i = 0; !is_first && i < code_range_count; i++)
+        if (code_ranges[i].start <= address && address < code_ranges[i].end) return;
+    if (__atomic_test_and_set(&lock, __ATOMIC_ACQUIRE) && !is_first) return;
+    int saved_errno = errno;
+    copy_memory_map();
+    errno = saved_errno;
+    __atomic_clear(&lock, __ATOMIC_RELEASE);
 }

@@ -1,14 +1,21 @@
-/* What both OpenMP run-times' events come to. */
+/* The events of OpenMP. gomp.c reports them for GCC's run-time, and ompt.c for LLVM's.
+ * `address` is a place in the construct's code, from which the reader takes its file and line. */
+#ifndef TRACETUNE_OPENMP_H
+#define TRACETUNE_OPENMP_H
+
 #include "runtime.h"
 
-void *tt_next(const char *name, uintptr_t caller, void **remembered);
-
-/* Returns the team's number in this process, or 0 if it is not recorded. */
+/* Returns the team's number in this process, or 0 if it is not recorded. The next three accept that 0. */
 uint64_t tt_fork(unsigned threads, uintptr_t caller, uintptr_t sp);
 void tt_join(uint64_t team);
-void tt_begin_team(uint64_t team, uintptr_t at);
+void tt_begin_team(uint64_t team, uintptr_t address);
 void tt_end_team(uint64_t team);
-void tt_begin_task(uintptr_t at);
+
+void tt_begin_task(uintptr_t address);
 void tt_end_task(void);
-void tt_begin_critical(uintptr_t lock, uintptr_t at);
+
+/* The first follows a tt_call for the waiting, and the second returns from that call. */
+void tt_begin_critical(uintptr_t lock, uintptr_t address);
 void tt_end_critical(uintptr_t lock);
+
+#endif

@@ -1,46 +1,37 @@
-/* The start and the end of a process and of its threads. */
+/* A process's file, and the start and the end of its threads. */
 #include "runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { FORMAT_VERSION = 1, THROTTLE_NS = 1000, FIRST_HIGH_DESCRIPTOR = 256 };
+enum { FIRST_HIGH_DESCRIPTOR = 256, CLOCK_ATTEMPTS = 3 };
 
 __thread struct thread *tt_self;
 struct process *tt_process;
-struct settings tt_settings;
-char tt_stem[3900]; /* of this process's files */
+char tt_stem[LONGEST_STEM];
 
-static pthread_key_t thread_end;
-static int threads, has_begun, is_program_exact;
-static int (*real_main)(int, char **, char **);
-
-/* They only start the program, and are not worth their files. */
-static const char *const launchers[] = {
-    "mpirun", "mpiexec", "orterun", "orted", "prterun", "prted", "prte", "hydra_pmi_proxy", "srun", "ssh", "sh", "bash",
-    "dash", "zsh", "env", "time", "timeout", "nice", "nohup", "taskset", "numactl", "unshare", "setpriv", "stdbuf",
-};
+static pthread_key_t thread_end_key;
+static int thread_count;
 
 uint64_t tt_nanoseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
+/* Returns zeroed memory, of which only the pages that are touched cost anything. */
 void *tt_pages(size_t size) {
     void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return pages == MAP_FAILED ? NULL : pages;
 }
 
-/* Out of the way of a program that counts on its descriptors' numbers. */
+/* Moves a descriptor out of the way of a program that counts on the numbers of its own. */
 int tt_high_descriptor(long descriptor) {
     if (descriptor < 0) return -1;
     int high = fcntl((int)descriptor, F_DUPFD_CLOEXEC, FIRST_HIGH_DESCRIPTOR);
@@ -48,226 +39,166 @@ int tt_high_descriptor(long descriptor) {
     return high;
 }
 
-void tt_note(const char *text) {
-    char *notes = tt_process->notes;
-    size_t used = strlen(notes);
-    if (!strstr(notes, text)) snprintf(notes + used, sizeof tt_process->notes - used, "%s\n", text);
-}
-
-static void read_clocks(uint64_t pair[2]) {
-    uint64_t narrowest = UINT64_MAX;
-    for (int attempt = 0; attempt < 3; attempt++) {
-        uint64_t before = tt_now(), nanoseconds = tt_nanoseconds(), width = tt_now() - before;
-        if (width < narrowest) narrowest = width, pair[0] = tt_settings.has_tsc ? before + width / 2 : nanoseconds, pair[1] = nanoseconds;
-    }
-}
-
-void tt_note_clocks(void) {
-    static char is_taken;
-    uint64_t pair[2];
-    if (__atomic_test_and_set(&is_taken, __ATOMIC_ACQUIRE)) return;
-    read_clocks(pair);
-    memcpy(tt_process->clocks[1], pair, sizeof pair);
-    __atomic_clear(&is_taken, __ATOMIC_RELEASE);
-}
-
-static size_t read_line(const char *path, char *line, size_t size) {
+/* Reads a file's first line, which is empty if the file cannot be read. */
+void tt_read_line(const char *path, char *line, size_t size) {
+    ssize_t length = 0;
     int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = file < 0 ? 0 : syscall(SYS_read, file, line, size - 1);
-    if (file >= 0) close(file);
+    if (file >= 0) {
+        length = syscall(SYS_read, file, line, size - 1);
+        close(file);
+    }
     line[length > 0 ? length : 0] = 0;
     line[strcspn(line, "\n")] = 0;
-    return strlen(line);
 }
 
-static uint64_t number(const char *name, uint64_t otherwise) {
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 10) : otherwise;
+/* Leaves a warning for the user, once. */
+void tt_note(const char *text) {
+    char *notes = tt_process->notes;
+    if (strstr(notes, text)) return;
+    size_t used = strlen(notes);
+    snprintf(notes + used, sizeof tt_process->notes - used, "%s\n", text);
 }
 
-static const char *text(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? strdup(value) : NULL;
+/* Of several attempts, keeps the one in which the two clocks were read closest together. */
+static struct moment read_clocks(void) {
+    struct moment best = {0, 0};
+    uint64_t narrowest = UINT64_MAX;
+    for (int attempt = 0; attempt < CLOCK_ATTEMPTS; attempt++) {
+        uint64_t before = tt_now();
+        uint64_t ns = tt_nanoseconds();
+        uint64_t width = tt_now() - before;
+        if (width < narrowest) {
+            narrowest = width;
+            best.ticks = tt_settings.has_tsc ? before + width / 2 : ns;
+            best.ns = ns;
+        }
+    }
+    return best;
+}
+
+/* The reader finds the length of a tick from the first moment and the latest. Any of them may be the last. */
+void tt_note_clocks(void) {
+    static char lock;
+    if (__atomic_test_and_set(&lock, __ATOMIC_ACQUIRE)) return;
+    tt_process->latest = read_clocks();
+    __atomic_clear(&lock, __ATOMIC_RELEASE);
 }
 
 void tt_start_thread(int is_pooled) {
-    struct thread *t = tt_pages(sizeof *t);
-    if (!t || !tt_open_log(t, __atomic_fetch_add(&threads, 1, __ATOMIC_RELAXED))) {
+    struct thread *thread = tt_pages(sizeof *thread);
+    if (!thread || !tt_open_log(thread, __atomic_fetch_add(&thread_count, 1, __ATOMIC_RELAXED))) {
         tt_note("A thread could not be recorded, for lack of memory or disk space");
-        if (t) munmap(t, sizeof *t);
+        if (thread) munmap(thread, sizeof *thread);
         return;
     }
-    t->is_pooled = is_pooled;
-    t->ids = FIRST_ID;
-    tt_start_counters(t);
-    tt_read_counters(t);
-    tt_release(t);
-    tt_self = t;
-    pthread_setspecific(thread_end, t);
-    tt_start_sampling(t);
+    thread->is_pooled = is_pooled;
+    thread->next_id = FIRST_ID;
+    tt_start_counters(thread);
+    tt_read_counters(thread);
+    tt_release(thread);
+    tt_self = thread;
+    pthread_setspecific(thread_end_key, thread);
+    tt_start_sampling(thread);
 }
 
-static void discard(struct thread *t) {
-    tt_self = NULL;
-    tt_stop_sampling(t);
-    tt_stop_counters(t);
-    tt_trim_log(t);
-    munmap(t->log, (size_t)((char *)(t->buffer + tt_settings.buffer_words) - (char *)t->log));
-    munmap(t, sizeof *t);
-}
-
-void tt_end_thread(void *unused) {
-    (void)unused;
-    struct thread *t = tt_hold();
-    if (!t) return;
-    tt_read_counters(t);
-    tt_pop_to(t, 0, t->last);
-    tt_record(t, END, 0, 0);
-    tt_release(t);
+void tt_end_thread(void) {
+    struct thread *thread = tt_hold();
+    if (!thread) return;
+    tt_read_counters(thread);
+    tt_pop_to(thread, 0, AS_BEFORE);
+    tt_record(thread, END, 0, AS_BEFORE);
+    tt_release(thread);
     tt_note_clocks();
-    discard(t);
+
+    tt_self = NULL;
+    tt_stop_sampling(thread);
+    tt_stop_counters(thread);
+    tt_close_log(thread);
+    munmap(thread, sizeof *thread);
+}
+
+static void at_thread_end(void *unused) {
+    (void)unused;
+    tt_end_thread();
+}
+
+/* Processes share a clock if they share a kernel and its time namespace. Where neither is known, the host must do. */
+static void name_clock(struct process *process) {
+    const size_t half = sizeof process->clock / 2;
+    tt_read_line("/proc/sys/kernel/random/boot_id", process->clock, half);
+    size_t used = strlen(process->clock);
+    int has_namespace = readlink("/proc/self/ns/time", process->clock + used, half - 1) >= 0;
+    if (!used && !has_namespace) strcpy(process->clock, process->host);
+}
+
+/* Writes the process's file, and returns it as mapped memory, or null. */
+static struct process *map_process_file(const struct process *content) {
+    char path[sizeof tt_stem + 16];
+    snprintf(path, sizeof path, "%s.process", tt_stem);
+    int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file < 0) return NULL;
+    void *mapped = MAP_FAILED;
+    if (syscall(SYS_write, file, content, sizeof *content) == sizeof *content)
+        mapped = mmap(NULL, sizeof *content, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    return mapped == MAP_FAILED ? NULL : mapped;
 }
 
 static int open_process(int is_forked) {
-    struct process start = {FORMAT_VERSION, (uint64_t)getpid(), (uint64_t)is_forked, .rank = -1};
-    start.is_exact = is_forked && tt_process->is_exact;
-    start.sampling_hz = start.is_exact ? 0 : tt_settings.sampling_hz;
-    read_clocks(start.clocks[0]);
-    snprintf(start.name, sizeof start.name, "%s", program_invocation_short_name);
-    gethostname(start.host, sizeof start.host - 1);
-    /* Processes share a clock if they share a kernel and its time namespace. */
-    size_t used = read_line("/proc/sys/kernel/random/boot_id", start.clock, 64);
-    if (readlink("/proc/self/ns/time", start.clock + used, 63) < 0 && !used) strcpy(start.clock, start.host);
+    struct process process = {
+        .version = FORMAT_VERSION,
+        .pid = (uint64_t)getpid(),
+        .is_forked = (uint64_t)is_forked,
+        .is_exact = is_forked && tt_process->is_exact,
+        .rank = -1,
+    };
+    process.sampling_hz = process.is_exact ? 0 : tt_settings.sampling_hz;
+    process.first = read_clocks();
+    snprintf(process.name, sizeof process.name, "%s", program_invocation_short_name);
+    gethostname(process.host, sizeof process.host - 1);
+    name_clock(&process);
 
-    char path[sizeof tt_stem + 16];
-    snprintf(tt_stem, sizeof tt_stem, "%s/%s-%d-%llu", tt_settings.folder, start.host, getpid(), (unsigned long long)start.clocks[0][1]);
-    snprintf(path, sizeof path, "%s.process", tt_stem);
-    int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    void *mapped = MAP_FAILED;
-    if (file >= 0 && syscall(SYS_write, file, &start, sizeof start) == sizeof start)
-        mapped = mmap(NULL, sizeof start, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (file >= 0) close(file);
-    tt_process = mapped == MAP_FAILED ? NULL : mapped;
+    snprintf(tt_stem, sizeof tt_stem, "%s/%s-%d-%llu", tt_settings.folder, process.host, getpid(),
+             (unsigned long long)process.first.ns);
+    tt_process = map_process_file(&process);
     if (!tt_process) return 0;
-    threads = 0;
+    thread_count = 0;
     tt_note_address(0);
     tt_note_clocks();
     return 1;
 }
 
-/* The child is a process of its own, which goes on in the parent's calls. */
+static void reenter_exact_calls(const struct thread *parent) {
+    struct thread *child = tt_hold();
+    if (!child) return;
+    for (uint32_t depth = 0; depth < parent->depth; depth++) {
+        const struct frame *frame = &parent->frames[depth];
+        if (frame->layer != EXACT) continue;
+        struct id_entry *entry = tt_identify(child, FUNCTION, frame->entry->key, NULL);
+        tt_push(child, EXACT, entry->id, frame->sp, AS_BEFORE);
+        tt_top(child)->entry = entry;
+    }
+    tt_release(child);
+}
+
+/* A forked child is a process of its own, which goes on inside its parent's calls. A library's child is left out. */
 static void after_fork(void) {
+    int saved_errno = errno;
     struct thread *parent = tt_self;
-    int saved = errno;
     tt_self = NULL;
-    if (parent && !parent->is_busy && !tt_in_library(parent) && open_process(1)) tt_start_thread(0);
-    else tt_process = NULL;
-    struct thread *t = tt_hold();
-    for (uint32_t each = 0; t && each < parent->depth; each++) {
-        const struct frame *frame = &parent->frames[each];
-        if (frame->layer == EXACT) tt_push(t, EXACT, tt_known(t, FUNCTION, frame->known->key, NULL)->id, frame->sp, 0);
-        if (frame->layer == EXACT) t->frames[t->depth - 1].known = tt_known(t, FUNCTION, frame->known->key, NULL);
-    }
-    if (t) tt_release(t);
-    errno = saved;
-}
-
-/* Each MPI has an ABI of its own, so its wrappers can be chosen only now. Preloading them takes a new start. */
-static const char *load_mpi_wrappers(char **arguments) {
-    const char *before = getenv("TRACETUNE_PRELOAD_BEFORE_MPI"), *preload = getenv("LD_PRELOAD");
-    if (before) {
-        setenv("LD_PRELOAD", before, 1);
-        unsetenv("TRACETUNE_PRELOAD_BEFORE_MPI");
-        return NULL;
-    }
-    if (!preload || !dlsym(RTLD_DEFAULT, "PMPI_Init")) return NULL;
-    int is_open_mpi = dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world") != NULL;
-    const char *wrappers = getenv(is_open_mpi ? "TRACETUNE_OPENMPI" : "TRACETUNE_MPICH");
-    char program[4096] = "", *both;
-    if (wrappers && readlink("/proc/self/exe", program, sizeof program - 1) > 0 && asprintf(&both, "%s:%s", preload, wrappers) > 0) {
-        setenv("TRACETUNE_PRELOAD_BEFORE_MPI", preload, 1);
-        setenv("LD_PRELOAD", both, 1);
-        execv(program, arguments);
-        load_mpi_wrappers(arguments);
-    }
-    return is_open_mpi ? "MPI calls are not recorded: put Open MPI's mpicc on the PATH, or name it in MPICC"
-                       : "MPI calls are not recorded: put MPICH's mpicc on the PATH, or name it in MPICC";
-}
-
-static int is_launcher(void) {
-    const char *name = program_invocation_short_name;
-    size_t length = strcspn(name, strncmp(name, "mpi", 3) ? "" : "."); /* as in mpirun.mpich */
-    if (*program_invocation_name == '.') return 0;
-    for (size_t each = 0; each < sizeof launchers / sizeof *launchers; each++)
-        if (strlen(launchers[each]) == length && !strncmp(name, launchers[each], length)) return 1;
-    return 0;
-}
-
-__attribute__((constructor)) static void start(int count, char **arguments) {
-    (void)count;
-    int saved = errno;
-    if (!(tt_settings.folder = text("TRACETUNE_RECORDING")) || is_launcher()) return;
-    const char *note = load_mpi_wrappers(arguments);
-#ifdef __x86_64__
-    char source[32];
-    read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource", source, sizeof source);
-    tt_settings.has_tsc = !strcmp(source, "tsc"); /* the kernel has checked that it is steady on all cores */
-#endif
-    tt_settings.include = text("TRACETUNE_INCLUDE");
-    tt_settings.exclude = text("TRACETUNE_EXCLUDE");
-    tt_settings.counters = text("TRACETUNE_COUNTERS");
-    tt_settings.sampling_hz = number("TRACETUNE_SAMPLING_HZ", 0);
-    tt_settings.buffer_words = number("TRACETUNE_BUFFER_BYTES", 1 << 22) / 8;
-    tt_settings.uses_ompt = dlsym(RTLD_DEFAULT, "__kmpc_fork_call") != NULL;
-    dlerror();
-    if (open_process(0) && !pthread_key_create(&thread_end, tt_end_thread)) {
-        uint64_t (*clocks)[2] = tt_process->clocks;
-        double per_nanosecond = (double)(clocks[1][0] - clocks[0][0]) / (double)(clocks[1][1] - clocks[0][1]);
-        tt_settings.reading_ticks = (uint64_t)(per_nanosecond * (double)number("TRACETUNE_READING_NS", 1000000));
-        tt_settings.throttle_ticks = (uint64_t)(per_nanosecond * THROTTLE_NS) * number("TRACETUNE_THROTTLE", 1);
-        if (note) tt_note(note);
-        pthread_atfork(NULL, NULL, after_fork);
-        tt_prepare_sampling();
+    int is_programs = parent && !parent->is_held && !tt_in_library(parent);
+    if (is_programs && open_process(1)) {
         tt_start_thread(0);
+        reenter_exact_calls(parent);
+    } else {
+        tt_process = NULL;
     }
-    errno = saved;
+    errno = saved_errno;
 }
 
-__attribute__((destructor)) static void finish(void) { tt_end_thread(NULL); }
-
-static void note_partial_tracing(void) {
-    if (tt_process && tt_process->is_exact && !is_program_exact)
-        tt_note("Only a library was built with `tracetune cc`, so the program's own functions are neither traced nor sampled");
-}
-
-/* A sample's stack ends at the first frame of ours, which keeps the C library's start-up out of it. */
-static int run_main(int count, char **arguments, char **environment) {
-    has_begun = 1;
-    note_partial_tracing();
-    int status = real_main(count, arguments, environment);
-    __asm__ volatile("" ::: "memory");
-    return status;
-}
-
-EXPORT int __libc_start_main(int (*main)(int, char **, char **), int count, char **arguments, void *init, void *fini, void *loader, void *stack) {
-    real_main = main;
-    return REAL(__libc_start_main)(run_main, count, arguments, init, fini, loader, stack);
-}
-
-/* Called by a program or library from `tracetune cc`. Its calls are exact, so samples would only count them twice. */
-EXPORT void tracetune_instrumented(const char *include, const char *exclude) {
-    if (!tt_process) return;
-    if (!tt_settings.include && *include) tt_settings.include = strdup(include);
-    char *both;
-    if (*exclude && asprintf(&both, "%s\n%s", exclude, tt_settings.exclude ? tt_settings.exclude : "") > 0) tt_settings.exclude = both;
-    tt_process->is_exact = 1;
-    tt_process->sampling_hz = 0;
-    Dl_info caller, program;
-    is_program_exact |= dladdr((void *)CALLER, &caller) && dladdr((void *)getauxval(AT_ENTRY), &program) && caller.dli_fbase == program.dli_fbase;
-    if (has_begun) note_partial_tracing();
-    struct thread *t = tt_hold();
-    if (!t) return;
-    tt_stop_sampling(t);
-    while (t->depth && t->frames[t->depth - 1].layer == SAMPLED) tt_pop_to(t, t->depth - 1, 0);
-    tt_release(t);
+/* Returns whether the process can be recorded. The caller then starts its first thread. */
+int tt_start_process(void) {
+    if (!open_process(0) || pthread_key_create(&thread_end_key, at_thread_end)) return 0;
+    pthread_atfork(NULL, NULL, after_fork);
+    return 1;
 }

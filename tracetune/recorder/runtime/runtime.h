@@ -1,4 +1,8 @@
-/* What the parts of the run-time share. docs/recording.md describes the files that it writes. */
+/* What the parts of the run-time share.
+ *
+ * Each thread keeps a stack of its open regions, and writes records into a buffer of its own. Both may be touched only
+ * between tt_hold and tt_release, which keep a signal handler from recording in the middle of a record.
+ */
 #ifndef TRACETUNE_RUNTIME_H
 #define TRACETUNE_RUNTIME_H
 
@@ -8,129 +12,174 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "format.h"
+
 #define EXPORT __attribute__((visibility("default")))
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+
+/* The running function's return address, and the place on the stack where that lies. */
 #define CALLER ((uintptr_t)__builtin_return_address(0))
-/* Where the running function's return address lies. */
 #define HERE ((uintptr_t)__builtin_dwarf_cfa() - 8)
 
-/* The next definition of a function that we stand in for. */
+/* Placed after a call, this keeps the running function's frame on the stack during it. */
+#define PREVENT_TAIL_CALL() __asm__ volatile("" ::: "memory")
+
+/* The library's own definition of a function that we stand in for. */
 #define REAL(name) \
-    ({ static __typeof__(name) *next; if (!next) next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name); next; })
+    ({ \
+        static __typeof__(name) *next; \
+        if (!next) next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name); \
+        next; \
+    })
 
-/* A word has its record in the top 6 bits. DATA and SKIP have 58 bits of payload; the others have a value of 26
- * bits and the ticks since the word before. readers/recording/words.py has the same lists. */
-enum record {
-    DATA, SKIP, ENTER, LEAVE, PUSH, DEFINE, SAMPLE, READING, THROTTLED, TRANSFER, END,
-    FORK, JOIN, TEAM_BEGIN, TEAM_END, TASK, ACQUIRE, RELEASE,
-    COMMUNICATOR, MEMBERS, SEND, RECEIVE, COLLECTIVE, POST, PREPARE, START, COMPLETE,
-};
-enum subject {
-    FUNCTION, OWN_REGION, MPI_CALL, IO_CALL, THREAD_CALL, LOCK_CALL, FILE_NAME,
-    PARALLEL, IMPLICIT_BARRIER, BARRIER, CRITICAL, CRITICAL_BODY, TASK_BODY, TASKWAIT,
-};
-enum { FLUSH_ID, OVERFLOW_ID, FIRST_ID, NO_ID = (1 << 26) - 1 };
+#define FIBONACCI_HASH 0x9E3779B97F4A7C15 /* 2^64 divided by the golden ratio. */
 
-enum layer { EXACT, SAMPLED, LIBRARY, BODY, MARKED };
+enum { NS_PER_SECOND = 1000000000 };
+enum { MOST_FRAMES = 1 << 16, ID_SLOTS = 1 << 16, MOST_COUNTERS = 16, MOST_TASKS = 256, LONGEST_STEM = 3900 };
+enum { AS_BEFORE = 0 }; /* In place of a time: that of the record before. */
+
+/* How a frame came to be on the stack. */
+enum layer {
+    EXACT,   /* The hook of an instrumented function. */
+    SAMPLED, /* Unwinding. */
+    LIBRARY, /* A wrapper. Nothing is recorded inside it. */
+    BODY,    /* The body of an OpenMP parallel region or task. */
+    MARKED,  /* A region of the user's, or the body of a critical section. */
+};
+
 struct frame {
-    uintptr_t sp; /* it is dead once the stack has risen to here */
-    struct known *known;
+    uintptr_t sp; /* The frame has ended once the real stack has risen to here. */
+    union {
+        struct id_entry *entry; /* Of an EXACT frame. */
+        struct call_site *site; /* Of a LIBRARY frame. */
+    };
     uint64_t began;
     uint32_t id;
     uint16_t layer;
-    uint16_t outer; /* of a MARKED frame: the sampled callers that lie below it */
+    uint16_t callers_below; /* Of a MARKED frame: how many of a sample's outermost functions already lie below it. */
 };
 
-struct known {
+/* A slot of a thread's hash table, which gives ids to functions, regions and files. It is free while `id` is 0. */
+struct id_entry {
     uintptr_t key;
-    uint64_t ticks;
-    uint32_t id, calls;
-    uint32_t is_ignored;
+    uint64_t ticks; /* Of the latest `calls`, for throttling. */
+    uint32_t id;
+    uint32_t calls;
+    uint32_t is_ignored; /* Filtered out or throttled. */
 };
 
-/* The first page of a thread's file. Words before `flushed` follow the buffer in the file; the rest are in it. */
-struct log {
-    uint64_t total, flushed, capacity, began, is_lost, counters;
-    char name[32];
-};
-
-/* A process's file. */
-struct process {
-    uint64_t version, pid, is_forked, is_exact, sampling_hz, clocks[2][2]; /* first and latest (ticks, nanoseconds) */
-    int64_t rank, ranks, offsets[2][2];                                    /* (nanoseconds, rank 0's lead then) */
-    char name[64], host[64], clock[128], notes[512];
-};
-
-enum { MOST_FRAMES = 1 << 16, KNOWN_SLOTS = 1 << 16, MOST_COUNTERS = 16, MOST_TASKS = 256 };
 struct thread {
-    uint64_t *next, *limit, last, next_reading;
-    volatile int is_busy; /* a signal that arrives meanwhile must not record */
-    uint32_t depth, ids;
-    int is_pooled; /* outside a parallel region it belongs to the OpenMP run-time */
-    struct log *log;
+    uint64_t *next;        /* The buffer's first free word. */
+    uint64_t *limit;       /* Beyond this, the longest record might not fit. */
+    uint64_t last_ticks;   /* Of the latest record. */
+    uint64_t next_reading; /* The ticks at which the counters are due. */
+    volatile int is_held;
+    uint32_t depth;
+    uint32_t next_id;
+    int is_pooled; /* Outside a parallel region, it belongs to the OpenMP run-time. */
+    struct thread_header *header;
     uint64_t *buffer;
-    struct site *sites, *last_site;
-    uintptr_t parallel_at;
-    int sampler, has_timer, tasks, counters[MOST_COUNTERS];
-    uint64_t counter_ids[MOST_COUNTERS], resident, resident_at;
+
+    struct call_site *sites;
+    struct call_site *last_site; /* Of the latest library call, until a sample has followed it. */
+    uintptr_t parallel_address;  /* Of the latest parallel region. */
+    int sampling_descriptor;
+    int has_timer;
+    int task_depth;
+
+    int counter_descriptors[MOST_COUNTERS];
+    uint64_t counter_ids[MOST_COUNTERS];
+    uint64_t resident_bytes;
+    uint64_t next_resident_reading;
+
     timer_t timer;
-    void *resumed[MOST_TASKS];
+    void *suspended_tasks[MOST_TASKS];
     char path[4096];
     struct frame frames[MOST_FRAMES];
-    struct known known[KNOWN_SLOTS];
+    struct id_entry ids[ID_SLOTS];
 };
 
 struct settings {
-    const char *folder, *include, *exclude, *counters;
-    uint64_t buffer_words, reading_ticks, throttle_ticks, sampling_hz;
-    int has_tsc, uses_ompt;
+    const char *folder;
+    const char *include;
+    const char *exclude;
+    const char *counters;
+    uint64_t buffer_words;
+    uint64_t reading_ticks;  /* Between two readings of the counters. */
+    uint64_t throttle_ticks; /* A function whose calls are shorter than this is throttled. */
+    uint64_t sampling_hz;
+    int has_tsc;
+    int uses_ompt;
 };
 
+/* The first two are null where nothing is recorded. Whatever is exported here, the MPI wrappers' library uses. */
 extern EXPORT __thread struct thread *tt_self __attribute__((tls_model("initial-exec")));
 extern EXPORT struct process *tt_process;
 extern EXPORT struct settings tt_settings;
+extern char tt_stem[LONGEST_STEM]; /* The path of this process's files, without their endings. */
 
+/* process.c */
 EXPORT uint64_t tt_nanoseconds(void);
-EXPORT void tt_flush(struct thread *);
-void tt_note(const char *);
+void *tt_pages(size_t size);
+int tt_high_descriptor(long descriptor);
+void tt_read_line(const char *path, char *line, size_t size);
+void tt_note(const char *text);
 void tt_note_clocks(void);
-void tt_note_address(uintptr_t);
-int tt_open_log(struct thread *, int number);
-void tt_trim_log(struct thread *);
+int tt_start_process(void);
 void tt_start_thread(int is_pooled);
-void tt_end_thread(void *);
-void *tt_pages(size_t);
-int tt_high_descriptor(long);
+void tt_end_thread(void);
 
+/* log.c */
+int tt_open_log(struct thread *, int number);
+void tt_close_log(struct thread *);
+EXPORT void tt_flush(struct thread *);
+void tt_note_address(uintptr_t address);
+
+/* stack.c */
+struct id_entry *tt_identify(struct thread *, enum subject, uintptr_t key, const char *text);
+void tt_push(struct thread *, enum layer, uint32_t id, uintptr_t sp, uint64_t now);
+void tt_pop_to(struct thread *, uint32_t depth, uint64_t now);
+void tt_pop_layer(struct thread *, enum layer, uint64_t now);
+EXPORT struct thread *tt_call(enum subject, uintptr_t key, const char *name, uintptr_t caller, uintptr_t sp);
+EXPORT void tt_return(struct thread *);
+#define CALL(subject, name) tt_call(subject, (uintptr_t)(name), name, CALLER, HERE)
+
+/* counters.c */
 void tt_start_counters(struct thread *);
 void tt_stop_counters(struct thread *);
 void tt_read_counters(struct thread *);
 
-void tt_take_signal(void (*)(int, siginfo_t *, void *));
-int tt_passed_on(siginfo_t *, void *context);
-void tt_guard_faults(void);
-int tt_is_guarded(int number);
-int tt_set_fault_action(int number, const struct sigaction *, struct sigaction *before);
-void tt_unblock_faults(void);
-int tt_survives(void (*work)(void *), void *);
+/* sampler.c */
 void tt_prepare_sampling(void);
 void tt_start_sampling(struct thread *);
 void tt_stop_sampling(struct thread *);
-int tt_is_openmp(uintptr_t);
-int tt_is_ours(uintptr_t);
+
+/* unwinding.c */
+void tt_find_libraries(void);
+void tt_prepare_unwinder(void);
+int tt_is_openmp(uintptr_t address);
+int tt_is_ours(uintptr_t address);
+void tt_open_sites(struct thread *);
+void tt_close_sites(struct thread *);
+void tt_show_sample(struct thread *, uintptr_t address);
 uint32_t tt_show_callers(struct thread *, uintptr_t caller, uintptr_t sp);
-void tt_show_successor(struct thread *, struct site *);
-struct site *tt_site_of_body(struct thread *, uintptr_t);
+void tt_show_successor(struct thread *, struct call_site *);
+struct call_site *tt_site_of_body(struct thread *, uintptr_t body);
 
-struct known *tt_known(struct thread *, enum subject, uintptr_t key, const char *text);
+/* signals.c */
+void tt_take_signal(void (*handler)(int, siginfo_t *, void *));
+int tt_pass_on_foreign_signal(siginfo_t *, void *context);
+
+/* faults.c */
+void tt_guard_faults(void);
+int tt_is_guarded(int number);
+int tt_set_fault_action(int number, const struct sigaction *action, struct sigaction *before);
+void tt_unblock_faults(void);
+int tt_survives(void (*work)(void *), void *data);
+
+/* symbols.c */
+void *tt_next(const char *name, uintptr_t caller, void **remembered);
 int tt_is_filtered(uintptr_t function);
-void tt_push(struct thread *, enum layer, uint32_t id, uintptr_t sp, uint64_t now);
-void tt_pop_to(struct thread *, uint32_t depth, uint64_t now);
-void tt_pop_layer(struct thread *, enum layer, uint64_t now);
-
-/* Around a library call. The first returns null if the call is not to be recorded; both leave errno alone. */
-EXPORT struct thread *tt_call(enum subject, uintptr_t key, const char *name, uintptr_t caller, uintptr_t sp);
-EXPORT void tt_return(struct thread *);
-#define CALL(subject, name) tt_call(subject, (uintptr_t)(name), name, CALLER, HERE)
 
 static inline uint64_t tt_now(void) {
 #ifdef __x86_64__
@@ -139,54 +188,86 @@ static inline uint64_t tt_now(void) {
     return tt_nanoseconds();
 }
 
+/* Returns the running thread, or null if it is not recorded or is held already. */
 static inline struct thread *tt_hold(void) {
-    struct thread *t = tt_self;
-    if (!t || t->is_busy) return NULL;
-    t->is_busy = 1;
+    struct thread *thread = tt_self;
+    if (!thread || thread->is_held) return NULL;
+    thread->is_held = 1;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    return t;
+    return thread;
 }
 
-static inline void tt_release(struct thread *t) {
-    t->log->total = t->log->flushed + (uint64_t)(t->next - t->buffer);
+/* Only now do the new words count, so a kill never leaves half a record. */
+static inline void tt_release(struct thread *thread) {
+    thread->header->total = thread->header->flushed + (uint64_t)(thread->next - thread->buffer);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    t->is_busy = 0;
+    thread->is_held = 0;
 }
 
-static inline void tt_data(struct thread *t, int64_t value) { *t->next++ = (uint64_t)value << 6 >> 6; }
-
-static inline void tt_put(struct thread *t, enum record record, uint32_t value, uint64_t now) {
-    uint64_t ticks = now > t->last ? now - t->last : 0;
-    t->last += ticks;
-    if (ticks >> 32) {
-        *t->next++ = (uint64_t)SKIP << 58 | ticks;
+/* Writes a record's first word. The caller has made sure that there is room. */
+static inline void tt_put(struct thread *thread, enum record record, uint32_t value, uint64_t now) {
+    uint64_t ticks = now > thread->last_ticks ? now - thread->last_ticks : 0;
+    thread->last_ticks += ticks;
+    if (ticks > UINT32_MAX) {
+        *thread->next++ = ((uint64_t)SKIP << KIND_SHIFT) | ticks;
         ticks = 0;
     }
-    *t->next++ = (uint64_t)record << 58 | (uint64_t)(value & NO_ID) << 32 | ticks;
+    *thread->next++ = ((uint64_t)record << KIND_SHIFT) | ((uint64_t)(value & VALUE_MASK) << VALUE_SHIFT) | ticks;
 }
 
-/* Leaves room for the longest record's data. A time of 0 is that of the record before. */
-static inline void tt_record(struct thread *t, enum record record, uint32_t value, uint64_t now) {
-    if (t->next > t->limit) tt_flush(t);
-    tt_put(t, record, value, now);
+/* Begins a record, with room for all the fields that tt_data may add to it. */
+static inline void tt_record(struct thread *thread, enum record record, uint32_t value, uint64_t now) {
+    if (thread->next > thread->limit) tt_flush(thread);
+    tt_put(thread, record, value, now);
 }
 
-/* One whole record of a thread that is not held. */
+static inline void tt_data(struct thread *thread, int64_t value) {
+    *thread->next++ = (uint64_t)value & (UINT64_MAX >> KIND_BITS);
+}
+
+/* Moves the time on, for the records that follow with AS_BEFORE. */
+static inline void tt_advance(struct thread *thread, uint64_t now) {
+    tt_record(thread, SKIP, 0, now);
+}
+
+/* Holds the running thread, and writes one whole record with these fields. The leading 0 allows for having none. */
 #define RECORD(record, value, now, ...) \
     do { \
         struct thread *held = tt_hold(); \
         if (!held) break; \
-        const int64_t data[] = {0, __VA_ARGS__}; \
+        const int64_t fields[] = {0, __VA_ARGS__}; \
         tt_record(held, record, value, now); \
-        for (size_t each = 1; each < sizeof data / sizeof *data; each++) tt_data(held, data[each]); \
+        for (size_t field = 1; field < LENGTH(fields); field++) tt_data(held, fields[field]); \
         tt_release(held); \
     } while (0)
 
-static inline int tt_in_library(const struct thread *t) {
-    return t->depth ? t->frames[t->depth - 1].layer == LIBRARY : t->is_pooled;
+/* The stack must not be empty. */
+static inline struct frame *tt_top(struct thread *thread) {
+    return &thread->frames[thread->depth - 1];
 }
 
-/* For a frame that has no place on the stack, and so lives at most as long as the one below it. */
-static inline uintptr_t tt_enclosing(const struct thread *t) { return t->depth ? t->frames[t->depth - 1].sp : UINTPTR_MAX; }
+/* Whether the top frame has ended unseen, as by a long jump, given that the real stack now reaches to `sp`. */
+static inline int tt_top_has_ended(struct thread *thread, uintptr_t sp) {
+    return thread->depth && tt_top(thread)->sp <= sp;
+}
+
+static inline int tt_in_library(struct thread *thread) {
+    return thread->depth ? tt_top(thread)->layer == LIBRARY : thread->is_pooled;
+}
+
+/* The `sp` for a frame that has no place on the real stack, and so lives at most as long as the one below it. */
+static inline uintptr_t tt_enclosing_sp(struct thread *thread) {
+    return thread->depth ? tt_top(thread)->sp : UINTPTR_MAX;
+}
+
+/* Returns the key's slot in the table of ids, or the free slot where it belongs. */
+static inline struct id_entry *tt_slot_of(struct thread *thread, uintptr_t key) {
+    struct id_entry *slot = &thread->ids[(key * FIBONACCI_HASH) >> 48];
+    while (slot->id && slot->key != key) {
+        slot++;
+        if (slot == thread->ids + ID_SLOTS) slot = thread->ids;
+    }
+    return slot;
+}
 
 #endif

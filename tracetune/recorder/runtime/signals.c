@@ -1,43 +1,48 @@
-/* Keeps the samples' signal apart from a program that handles, blocks or awaits all signals. */
+/* Keeps the samples' signal, SIGURG, working in a program that handles, blocks or awaits all signals. */
 #include "runtime.h"
 
-#include <signal.h>
-
-static struct sigaction programs;
+static struct sigaction programs_action; /* What the program believes to be installed for SIGURG. */
 static int is_taken;
 
 void tt_take_signal(void (*handler)(int, siginfo_t *, void *)) {
     struct sigaction ours = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_RESTART};
-    is_taken = !REAL(sigaction)(SIGURG, &ours, &programs);
+    is_taken = REAL(sigaction)(SIGURG, &ours, &programs_action) == 0;
 }
 
-/* Hands on a signal that came from no timer of ours. */
-int tt_passed_on(siginfo_t *info, void *context) {
-    if (info->si_code == SI_TIMER || (info->si_code > 0 && info->si_code != SI_KERNEL)) return 0;
-    if (programs.sa_handler == SIG_DFL || programs.sa_handler == SIG_IGN) return 1;
-    if (programs.sa_flags & SA_SIGINFO) programs.sa_sigaction(SIGURG, info, context);
-    else programs.sa_handler(SIGURG);
+/* If the signal came from no timer of ours, gives it to the program's handler and returns true. */
+int tt_pass_on_foreign_signal(siginfo_t *info, void *context) {
+    int is_from_perf = info->si_code > 0 && info->si_code != SI_KERNEL;
+    if (is_from_perf || info->si_code == SI_TIMER) return 0;
+    if (programs_action.sa_handler == SIG_DFL || programs_action.sa_handler == SIG_IGN) return 1;
+    if (programs_action.sa_flags & SA_SIGINFO) programs_action.sa_sigaction(SIGURG, info, context);
+    else programs_action.sa_handler(SIGURG);
     return 1;
+}
+
+static int is_samples_signal(int number) {
+    return number == SIGURG && is_taken;
 }
 
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *before) {
     if (tt_is_guarded(number)) return tt_set_fault_action(number, action, before);
-    if (number != SIGURG || !is_taken) return REAL(sigaction)(number, action, before);
-    struct sigaction old = programs;
-    if (action) programs = *action;
+    if (!is_samples_signal(number)) return REAL(sigaction)(number, action, before);
+    struct sigaction old = programs_action;
+    if (action) programs_action = *action;
     if (before) *before = old;
     return 0;
 }
 
-#define SETTING(name, flags) \
+/* The C library's own `signal` would not go through the wrapper above. */
+#define WRAP_SIGNAL(name, flags) \
     EXPORT sighandler_t name(int number, sighandler_t handler) { \
-        if (!tt_is_guarded(number) && (number != SIGURG || !is_taken)) return REAL(name)(number, handler); \
+        if (!tt_is_guarded(number) && !is_samples_signal(number)) return REAL(name)(number, handler); \
+        struct sigaction action = {.sa_handler = handler, .sa_flags = (int)(flags)}; \
         struct sigaction before; \
-        sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = (int)(flags)}, &before); \
+        sigaction(number, &action, &before); \
         return before.sa_handler; \
     }
-SETTING(signal, SA_RESTART)
-SETTING(__sysv_signal, SA_RESETHAND | SA_NODEFER)
+WRAP_SIGNAL(signal, SA_RESTART)
+WRAP_SIGNAL(__sysv_signal, SA_RESETHAND | SA_NODEFER)
 
 static const sigset_t *without_ours(const sigset_t *set, sigset_t *copy) {
     if (!set || !is_taken) return set;
@@ -46,14 +51,15 @@ static const sigset_t *without_ours(const sigset_t *set, sigset_t *copy) {
     return copy;
 }
 
-#define MASKING(name, parameters, arguments) \
+/* Wraps a function that blocks or awaits the signals in its parameter `set`. */
+#define WRAP_MASKING(name, parameters, arguments) \
     EXPORT int name parameters { \
         sigset_t copy; \
         set = without_ours(set, &copy); \
         return REAL(name) arguments; \
     }
-MASKING(sigprocmask, (int how, const sigset_t *set, sigset_t *before), (how, set, before))
-MASKING(pthread_sigmask, (int how, const sigset_t *set, sigset_t *before), (how, set, before))
-MASKING(sigwait, (const sigset_t *set, int *number), (set, number))
-MASKING(sigwaitinfo, (const sigset_t *set, siginfo_t *info), (set, info))
-MASKING(sigtimedwait, (const sigset_t *set, siginfo_t *info, const struct timespec *patience), (set, info, patience))
+WRAP_MASKING(sigprocmask, (int how, const sigset_t *set, sigset_t *before), (how, set, before))
+WRAP_MASKING(pthread_sigmask, (int how, const sigset_t *set, sigset_t *before), (how, set, before))
+WRAP_MASKING(sigwait, (const sigset_t *set, int *number), (set, number))
+WRAP_MASKING(sigwaitinfo, (const sigset_t *set, siginfo_t *info), (set, info))
+WRAP_MASKING(sigtimedwait, (const sigset_t *set, siginfo_t *info, const struct timespec *timeout), (set, info, timeout))

@@ -1,112 +1,140 @@
-/* The stack of open regions, and the ids of what is on it. */
+/* A thread's stack of open regions, and the ids of what is on it. */
 #include "runtime.h"
 
 #include <string.h>
 
-enum { LONGEST_TEXT = 7 * 200 };
+enum { LONGEST_TEXT = 200 * TEXT_BYTES_PER_WORD, MOST_IDS = ID_SLOTS / 8 * 7, SUBJECT_SHIFT = 58 };
 
-static void define(struct thread *t, struct known *known, enum subject subject, uintptr_t address, const char *text) {
-    known->id = t->ids++;
-    if (!text) tt_note_address(address);
-    tt_record(t, DEFINE, known->id, 0);
-    tt_data(t, subject);
-    tt_data(t, text ? 0 : (int64_t)address);
-    for (size_t at = 0, length = text ? strnlen(text, LONGEST_TEXT) : 0; at < length; at += 7) {
-        int64_t letters = 0;
-        for (size_t each = 0; each < 7 && at + each < length; each++) letters |= (int64_t)(unsigned char)text[at + each] << 8 * each;
-        tt_data(t, letters);
+static void write_text(struct thread *thread, const char *text) {
+    size_t length = strnlen(text, LONGEST_TEXT);
+    for (size_t start = 0; start < length; start += TEXT_BYTES_PER_WORD) {
+        int64_t word = 0;
+        for (size_t i = 0; i < TEXT_BYTES_PER_WORD && start + i < length; i++)
+            word |= (int64_t)(unsigned char)text[start + i] << (8 * i);
+        tt_data(thread, word);
     }
 }
 
-/* `key` is a code address, or with `text` anything that stands for that text. */
-struct known *tt_known(struct thread *t, enum subject subject, uintptr_t key, const char *text) {
-    static struct known overflow = {.id = OVERFLOW_ID};
-    uintptr_t whole = key ^ (uintptr_t)subject << 58;
-    struct known *known = &t->known[whole * 0x9E3779B97F4A7C15 >> 48];
-    while (known->id && known->key != whole) known = known + 1 == t->known + KNOWN_SLOTS ? t->known : known + 1;
-    if (known->id) return known;
-    if (t->ids > KNOWN_SLOTS / 8 * 7) return &overflow;
-    known->key = whole;
-    define(t, known, subject, key, text);
-    known->is_ignored = subject == FUNCTION && tt_process->is_exact && tt_is_filtered(key);
-    return known;
+static void write_definition(struct thread *thread, uint32_t id, enum subject subject, uintptr_t key,
+                             const char *text) {
+    if (!text) tt_note_address(key);
+    tt_record(thread, DEFINE, id, AS_BEFORE);
+    tt_data(thread, subject);
+    tt_data(thread, text ? 0 : (int64_t)key);
+    if (text) write_text(thread, text);
 }
 
-void tt_push(struct thread *t, enum layer layer, uint32_t id, uintptr_t sp, uint64_t now) {
-    if (t->depth == MOST_FRAMES) return;
-    t->frames[t->depth++] = (struct frame){sp, NULL, now, id, (uint16_t)layer, 0};
-    if (id != NO_ID) tt_record(t, layer == SAMPLED ? PUSH : ENTER, id, now);
+/* Returns the entry with a thing's id, and defines that at first sight.
+ * `key` is a code address or, with `text`, any number that stands for that text. */
+struct id_entry *tt_identify(struct thread *thread, enum subject subject, uintptr_t key, const char *text) {
+    static struct id_entry overflow = {.id = OVERFLOW_ID};
+    /* FUNCTION is 0, so hooks.c can look a function up by its bare address. */
+    uintptr_t table_key = key ^ ((uintptr_t)subject << SUBJECT_SHIFT);
+    struct id_entry *entry = tt_slot_of(thread, table_key);
+    if (entry->id) return entry;
+    if (thread->next_id > MOST_IDS) return &overflow;
+
+    entry->key = table_key;
+    entry->id = thread->next_id++;
+    write_definition(thread, entry->id, subject, key, text);
+    entry->is_ignored = subject == FUNCTION && tt_process->is_exact && tt_is_filtered(key);
+    return entry;
 }
 
-void tt_pop_to(struct thread *t, uint32_t depth, uint64_t now) {
-    while (t->depth > depth) {
-        uint32_t id = t->frames[--t->depth].id;
-        if (id != NO_ID) tt_record(t, LEAVE, id, now);
+void tt_push(struct thread *thread, enum layer layer, uint32_t id, uintptr_t sp, uint64_t now) {
+    if (thread->depth == MOST_FRAMES) return;
+    thread->frames[thread->depth++] = (struct frame){.sp = sp, .began = now, .id = id, .layer = (uint16_t)layer};
+    if (id != NO_ID) tt_record(thread, layer == SAMPLED ? PUSH : ENTER, id, now);
+}
+
+void tt_pop_to(struct thread *thread, uint32_t depth, uint64_t now) {
+    while (thread->depth > depth) {
+        uint32_t id = tt_top(thread)->id;
+        thread->depth--;
+        if (id != NO_ID) tt_record(thread, LEAVE, id, now);
     }
 }
 
-void tt_pop_layer(struct thread *t, enum layer layer, uint64_t now) {
-    uint32_t depth = t->depth;
-    while (depth && t->frames[depth - 1].layer != layer) depth--;
-    if (depth) tt_pop_to(t, depth - 1, now);
+/* Returns the depth up to and including the topmost frame of this layer, or 0 if there is none. */
+static uint32_t depth_of_layer(const struct thread *thread, enum layer layer) {
+    uint32_t depth = thread->depth;
+    while (depth && thread->frames[depth - 1].layer != layer) depth--;
+    return depth;
 }
 
-static uint64_t now_with_counters(struct thread *t) {
+/* Leaves the topmost frame of this layer, and all above it. */
+void tt_pop_layer(struct thread *thread, enum layer layer, uint64_t now) {
+    uint32_t depth = depth_of_layer(thread, layer);
+    if (depth) tt_pop_to(thread, depth - 1, now);
+}
+
+/* Returns the time, after reading the counters if they are due. */
+static uint64_t now_with_counters(struct thread *thread) {
     uint64_t now = tt_now();
-    if (now < t->next_reading) return now;
-    tt_read_counters(t);
-    return t->last;
+    if (now < thread->next_reading) return now;
+    tt_read_counters(thread);
+    return thread->last_ticks;
 }
 
-/* Without `sp`, the call is known only from a callback. */
+/* Enters a library call. Returns the thread for tt_return, or null if the call is not recorded. Neither changes errno.
+ * With a `key` of 0 the call gets no region, and only its callers show. An `sp` of 0 means that we know of the call
+ * from a callback, and so not where its frame lies. */
 struct thread *tt_call(enum subject subject, uintptr_t key, const char *name, uintptr_t caller, uintptr_t sp) {
-    struct thread *t = tt_hold();
-    if (!t) return NULL;
-    while (t->depth && t->frames[t->depth - 1].sp <= sp) tt_pop_to(t, t->depth - 1, tt_now()); /* left by longjmp */
-    if (tt_in_library(t) || t->depth == MOST_FRAMES) {
-        tt_release(t);
+    struct thread *thread = tt_hold();
+    if (!thread) return NULL;
+    while (tt_top_has_ended(thread, sp)) tt_pop_to(thread, thread->depth - 1, tt_now());
+    if (tt_in_library(thread) || thread->depth == MOST_FRAMES) {
+        tt_release(thread);
         return NULL;
     }
-    uint64_t now = now_with_counters(t);
+
+    uint64_t now = now_with_counters(thread);
     if (tt_process->sampling_hz) {
-        tt_record(t, SKIP, 0, now); /* only moves the time on */
-        tt_show_callers(t, caller, sp);
+        tt_advance(thread, now);
+        tt_show_callers(thread, caller, sp);
     }
-    struct site *site = t->last_site;
-    tt_push(t, LIBRARY, key ? tt_known(t, subject, key, name)->id : NO_ID, sp ? sp : tt_enclosing(t), now);
-    t->frames[t->depth - 1].known = (struct known *)site;
-    tt_release(t);
-    return t;
+    uint32_t id = key ? tt_identify(thread, subject, key, name)->id : NO_ID;
+    tt_push(thread, LIBRARY, id, sp ? sp : tt_enclosing_sp(thread), now);
+    tt_top(thread)->site = thread->last_site;
+    tt_release(thread);
+    return thread;
 }
 
-void tt_return(struct thread *t) {
-    if (!t || t != tt_self || !tt_hold()) return;
-    uint64_t now = now_with_counters(t);
-    uint32_t depth = t->depth;
-    while (depth && t->frames[depth - 1].layer != LIBRARY) depth--;
+void tt_return(struct thread *thread) {
+    if (!thread || thread != tt_self || !tt_hold()) return; /* After a fork inside the call, it is the parent's. */
+    uint64_t now = now_with_counters(thread);
+    uint32_t depth = depth_of_layer(thread, LIBRARY);
     if (depth) {
-        struct site *site = (struct site *)t->frames[depth - 1].known;
-        if (t->frames[depth - 1].id == NO_ID) tt_record(t, SKIP, 0, now);
-        tt_pop_to(t, depth - 1, now);
-        if (tt_process->sampling_hz) tt_show_successor(t, site);
+        const struct frame *call = &thread->frames[depth - 1];
+        struct call_site *site = call->site;
+        if (call->id == NO_ID) tt_advance(thread, now); /* No LEAVE will do it. */
+        tt_pop_to(thread, depth - 1, now);
+        if (tt_process->sampling_hz) tt_show_successor(thread, site);
     }
-    tt_release(t);
+    tt_release(thread);
 }
 
+/* FNV-1a. A region's name may be built at run time, so its address is no key. */
+static uintptr_t hash_of(const char *text) {
+    uintptr_t hash = 14695981039346656037u;
+    for (; *text; text++) hash = (hash ^ (unsigned char)*text) * 1099511628211u;
+    return hash;
+}
+
+/* tracetune.h calls this to begin a region of the user's, or with a null name to end the latest. */
 EXPORT void tracetune_region(const char *name) {
-    struct thread *t = tt_hold();
-    if (!t) return;
-    uint64_t now = now_with_counters(t);
+    struct thread *thread = tt_hold();
+    if (!thread) return;
+    uint64_t now = now_with_counters(thread);
     if (name) {
-        uintptr_t hash = 14695981039346656037u;
-        for (const char *c = name; *c; c++) hash = (hash ^ (unsigned char)*c) * 1099511628211u;
-        tt_record(t, SKIP, 0, now);
-        uint32_t outer = tt_process->sampling_hz ? tt_show_callers(t, CALLER, HERE) : 0;
-        tt_push(t, MARKED, tt_known(t, OWN_REGION, hash, name)->id, tt_enclosing(t), now);
-        t->frames[t->depth - 1].outer = (uint16_t)outer;
+        tt_advance(thread, now);
+        uint32_t callers = tt_process->sampling_hz ? tt_show_callers(thread, CALLER, HERE) : 0;
+        uint32_t id = tt_identify(thread, OWN_REGION, hash_of(name), name)->id;
+        tt_push(thread, MARKED, id, tt_enclosing_sp(thread), now);
+        tt_top(thread)->callers_below = (uint16_t)callers;
     } else {
-        tt_pop_layer(t, MARKED, now);
+        tt_pop_layer(thread, MARKED, now);
     }
-    t->last_site = NULL;
-    tt_release(t);
+    thread->last_site = NULL;
+    tt_release(thread);
 }

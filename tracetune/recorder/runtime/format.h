@@ -1,0 +1,73 @@
+/* The layout of the raw files. readers/recording/layout.py has the same lists, describes each record's fields, and says
+ * how to add to them. */
+#ifndef TRACETUNE_FORMAT_H
+#define TRACETUNE_FORMAT_H
+
+#include <stdint.h>
+
+enum { FORMAT_VERSION = 1 };
+
+/* A thread's records are 64-bit words. A record's first word holds its kind (6 bits), a value (26 bits) and the ticks
+ * since the record before (32 bits). DATA and SKIP words hold one number of 58 bits instead of the last two. */
+enum { KIND_BITS = 6, KIND_SHIFT = 58, VALUE_SHIFT = 32, VALUE_MASK = (1 << 26) - 1, TEXT_BYTES_PER_WORD = 7 };
+
+enum record {
+    DATA, SKIP, ENTER, LEAVE, PUSH, DEFINE, SAMPLE, READING, THROTTLED, TRANSFER, END,
+    FORK, JOIN, TEAM_BEGIN, TEAM_END, TASK, ACQUIRE, RELEASE,
+    COMMUNICATOR, MEMBERS, SEND, RECEIVE, COLLECTIVE, POST, PREPARE, START, COMPLETE,
+};
+
+/* What a DEFINE record gives an id to. */
+enum subject {
+    FUNCTION, OWN_REGION, MPI_CALL, IO_CALL, THREAD_CALL, LOCK_CALL, FILE_NAME,
+    PARALLEL, IMPLICIT_BARRIER, BARRIER, CRITICAL, CRITICAL_BODY, TASK_BODY, TASKWAIT,
+};
+
+enum request_kind { SEND_REQUEST, RECEIVE_REQUEST, COLLECTIVE_REQUEST };
+
+/* The ids that need no DEFINE. A frame with NO_ID is on our stack, but is not recorded. */
+enum { FLUSH_ID, OVERFLOW_ID, FIRST_ID, NO_ID = VALUE_MASK };
+
+/* A thread's file is a page with this header, then the buffer, then the words that were flushed out of the buffer. */
+enum { THREAD_HEADER_BYTES = 4096 };
+struct thread_header {
+    uint64_t total; /* This and the next two count words. */
+    uint64_t flushed;
+    uint64_t capacity;
+    uint64_t began;    /* In ticks. */
+    uint64_t is_lost;  /* A flush failed, so the records end with the one before it. */
+    uint64_t counters; /* A bit for each of perf's counters that the thread could open. */
+};
+
+/* One moment, by the processor's clock and by the monotonic one. */
+struct moment {
+    uint64_t ticks;
+    uint64_t ns;
+};
+
+/* How far rank 0's clock was ahead of ours at the moment `ns`. */
+struct clock_offset {
+    int64_t ns;
+    int64_t lead_ns;
+};
+
+/* A process's file. */
+struct process {
+    uint64_t version;
+    uint64_t pid;
+    uint64_t is_forked;
+    uint64_t is_exact;
+    uint64_t sampling_hz;
+    struct moment first;
+    struct moment latest;
+    int64_t rank;
+    int64_t ranks;
+    struct clock_offset init;
+    struct clock_offset finalize;
+    char name[64];
+    char host[64];
+    char clock[128]; /* The same text in all processes that share a monotonic clock. */
+    char notes[512]; /* Warnings for the user, one on each line. */
+};
+
+#endif
