@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks.figures import Figure
@@ -15,69 +16,86 @@ from tracetune.recorder.options import Options
 from tracetune.recorder.recording import Recording
 
 PROGRAMS = Path(__file__).with_name("programs")
-_CALLS, _TRIPS = 2_000_000, 100_000
+_CALLS = 2_000_000
+_ROUND_TRIPS = 100_000
 _AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 
 def run() -> Iterator[Figure]:
-    if missing := [tool for tool in ("uftrace", "eztrace", "mpicc.openmpi") if not shutil.which(tool)]:
-        sys.exit(f"{missing[0]} is missing; on Debian: sudo apt-get install uftrace eztrace libopenmpi-dev")
+    for tool in ("uftrace", "eztrace", "mpicc.openmpi"):
+        if not shutil.which(tool):
+            sys.exit(f"{tool} is missing; on Debian: sudo apt-get install uftrace eztrace libopenmpi-dev")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = _Bench(Path(scratch))
-
-        work = bench.build("gcc", "work.c")
-        plain, sampled = _rounds(41, lambda: bench.time([work]), lambda: bench.recorded([work], Options()))
-        slower = 100 * (statistics.median(b / a for a, b in zip(plain, sampled, strict=True)) - 1)
-        yield Figure("slowdown from sampling at 250 Hz", slower, "%", 3, f"median of {len(plain)} pairs")
-
-        calls, exact, theirs = (bench.build("gcc", "calls.c", *each) for each in ([], ["exact"], ["-pg"]))
-        times = _rounds(
-            9,
-            lambda: bench.time([calls, _CALLS]),
-            lambda: bench.recorded([exact, _CALLS], Options(throttle=False)),
-            lambda: bench.time(["uftrace", "record", "--no-libcall", theirs, _CALLS]),
-        )
-        yield _added("an exact event / uftrace's", times, 2 * _CALLS)
-
-        launch, program = ["mpirun.openmpi", "-n", "2"], bench.build("mpicc.openmpi", "ping_pong.c")
-        times = _rounds(
-            9,
-            lambda: bench.time([*launch, program, _TRIPS]),
-            lambda: bench.recorded([*launch, program, _TRIPS], Options()),
-            lambda: bench.time([*launch, "eztrace", "-t", "openmpi", program, _TRIPS]),
-        )
-        yield _added("added to a ping-pong / EZTrace's", times, _TRIPS)
+        yield _sampling(Path(scratch))
+        yield _exact_calls(Path(scratch))
+        yield _messages(Path(scratch))
 
 
-def _rounds(count: int, *runs: Callable[[], float]) -> list[tuple[float, ...]]:
-    return list(zip(*([each() for each in runs] for _ in range(count)), strict=True))
+def _sampling(folder: Path) -> Figure:
+    program = _build("gcc", "work.c", folder / "work")
+    plain, sampled = _take_turns(41, partial(_time, [program]), partial(_time, [program], Options()))
+    ratios = [sampled_s / plain_s for plain_s, sampled_s in zip(plain, sampled, strict=True)]
+    percent = 100 * (statistics.median(ratios) - 1)
+    return Figure("slowdown from sampling at 250 Hz", percent, "%", 3, f"median of {len(ratios)} pairs")
 
 
-def _added(name: str, times: list[tuple[float, ...]], count: int) -> Figure:
-    plain, ours, theirs = (statistics.median(each) / count * 1e9 for each in times)
-    return Figure(name, (ours - plain) / (theirs - plain), "×", 0.6, f"{ours - plain:.0f} ns / {theirs - plain:.0f} ns")
+def _exact_calls(folder: Path) -> Figure:
+    plain = _build("gcc", "calls.c", folder / "calls")
+    ours = _build("gcc", "calls.c", folder / "calls-exact", exact=True)
+    theirs = _build("gcc", "calls.c", folder / "calls-pg", "-pg")
+    times = _take_turns(
+        9,
+        partial(_time, [plain, str(_CALLS)]),
+        partial(_time, [ours, str(_CALLS)], Options(throttle=False)),
+        partial(_time, ["uftrace", "record", "--no-libcall", theirs, str(_CALLS)]),
+    )
+    return _cost_ratio("an exact event / uftrace's", times, events=2 * _CALLS)
 
 
-class _Bench:
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._runs = folder, folder / "runs"
+def _messages(folder: Path) -> Figure:
+    mpirun = ["mpirun.openmpi", "-n", "2"]
+    command = [_build("mpicc.openmpi", "ping_pong.c", folder / "ping_pong"), str(_ROUND_TRIPS)]
+    times = _take_turns(
+        9,
+        partial(_time, [*mpirun, *command]),
+        partial(_time, [*mpirun, *command], Options()),
+        partial(_time, [*mpirun, "eztrace", "-t", "openmpi", *command]),
+    )
+    return _cost_ratio("added to a ping-pong / EZTrace's", times, events=_ROUND_TRIPS)
 
-    def build(self, compiler: str, source: str, variant: str = "") -> Path:
-        program = self._folder / f"{Path(source).stem}{variant}"
-        command = [compiler, "-O2", *[variant] * variant.startswith("-"), str(PROGRAMS / source), "-o", str(program)]
-        subprocess.run(instrumented_command(command) if variant == "exact" else command, check=True)
-        return program
 
-    def time(self, command: list, environment: dict[str, str] | None = None) -> float:
-        self._runs.mkdir(exist_ok=True)
-        environment = (environment or dict(os.environ)) | _AS_ROOT
+def _take_turns(rounds: int, *runs: Callable[[], float]) -> list[list[float]]:
+    """Returns the times of each run. They alternate, so that a change in the machine's speed hits all alike."""
+    times: list[list[float]] = [[] for _ in runs]
+    for _ in range(rounds):
+        for measure, samples in zip(runs, times, strict=True):
+            samples.append(measure())
+    return times
+
+
+def _cost_ratio(name: str, times: list[list[float]], events: int) -> Figure:
+    """Compares what we add to an event with what the other tool adds. `times` is of the plain run, ours and theirs."""
+    plain_ns, ours_ns, theirs_ns = (statistics.median(samples) / events * 1e9 for samples in times)
+    our_cost = ours_ns - plain_ns
+    their_cost = theirs_ns - plain_ns
+    return Figure(name, our_cost / their_cost, "×", 0.6, f"{our_cost:.0f} ns / {their_cost:.0f} ns")
+
+
+def _build(compiler: str, source: str, program: Path, *flags: str, exact: bool = False) -> str:
+    command = [compiler, "-O2", *flags, str(PROGRAMS / source), "-o", str(program)]
+    subprocess.run(instrumented_command(command) if exact else command, check=True)
+    return str(program)
+
+
+def _time(command: list[str], options: Options | None = None) -> float:
+    """Runs the command, recorded if there are options, and returns the seconds that it prints."""
+    with tempfile.TemporaryDirectory() as folder:
+        environment = dict(os.environ)
+        if options:
+            recording = Recording(command, Path(folder, "trace.h5"), options)
+            command = recording.command
+            environment = recording.environment
         output = subprocess.run(
-            list(map(str, command)), cwd=self._runs, env=environment, check=True, capture_output=True, text=True
+            command, cwd=folder, env=environment | _AS_ROOT, check=True, capture_output=True, text=True
         )
-        shutil.rmtree(self._runs)
-        return next(float(line.split()[1]) for line in output.stdout.splitlines() if line.startswith("seconds"))
-
-    def recorded(self, command: list, options: Options) -> float:
-        self._runs.mkdir(exist_ok=True)
-        recording = Recording(list(map(str, command)), self._runs / "trace.h5", options)
-        return self.time(recording.command, recording.environment)
+    return next(float(line.split()[1]) for line in output.stdout.splitlines() if line.startswith("seconds"))

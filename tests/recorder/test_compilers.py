@@ -9,7 +9,7 @@ import pytest
 
 import tracetune
 from tests.support.needs import need
-from tests.support.recording import build, record
+from tests.support.recording import build, record, visits
 from tests.support.sketch import table
 
 THREADS = """
@@ -68,11 +68,6 @@ def compiler(request, monkeypatch):
     return request.param
 
 
-def visits(trace):
-    """Returns the visits by call path, without the source lines in the names of OpenMP's constructs."""
-    return {re.sub(r" @[^/]*", "", path): count for path, count in table(trace, "visits").items() if count}
-
-
 def test_exact_calls_on_two_threads(tmp_path, compiler):
     trace = record(build(tmp_path, compiler, THREADS, "-pthread"))
     assert visits(trace) == {
@@ -97,7 +92,7 @@ def test_samples_on_two_threads(tmp_path, compiler):
 @pytest.mark.parametrize("exact", [True, False])
 def test_openmp(tmp_path, compiler, exact):
     trace = record(build(tmp_path, compiler, OPENMP, "-g", "-fopenmp", exact=exact), threads=2, rate=1000)
-    counts = visits(trace)
+    counts = {re.sub(r" @[^/]*", "", path): count for path, count in visits(trace).items()}  # Without source lines.
     for construct in ("", "/!$omp critical", "/!$omp barrier"):
         assert counts[f"main/!$omp parallel{construct}"] == 2
     assert sum(count for path, count in counts.items() if path.endswith("/!$omp implicit barrier")) == 2

@@ -6,9 +6,13 @@ from pathlib import Path
 
 import tracetune
 from tests.support.needs import need
+from tests.support.sketch import table
 from tracetune.recorder.compiling import instrumented_command
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+PROGRAMS = Path(__file__).parents[1] / "recorder" / "programs"
+
+# Lets more ranks than cores run on one machine, also as root, and without spinning.
 MPI_ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -23,11 +27,12 @@ MPI_ENVIRONMENT = {
 
 
 def build(folder, compiler, source, *flags, exact=True, ending=".c", **filters):
-    """`source` is a file, or the program's text."""
+    """Returns the program, built as by `tracetune cc` if `exact`. `source` is a file, or the program's text."""
     if isinstance(source, str):
         (folder / f"app{ending}").write_text(source)
         source = folder / f"app{ending}"
-    program = folder / f"{source.stem}-{'exact' if exact else 'plain'}"
+    variant = "exact" if exact else "plain"
+    program = folder / f"{source.stem}-{variant}"
     command = [need(compiler), "-O2", str(source), *flags, "-o", str(program)]
     subprocess.run(instrumented_command(command, **filters) if exact else command, check=True, cwd=folder)
     return program
@@ -35,6 +40,17 @@ def build(folder, compiler, source, *flags, exact=True, ending=".c", **filters):
 
 def record(program, *arguments, launcher=(), threads=1, **options):
     environment = os.environ | MPI_ENVIRONMENT | {"OMP_NUM_THREADS": str(threads)}
-    command, target = [*launcher, program, *arguments], program.with_suffix(".h5")
+    command = [*launcher, program, *arguments]
+    target = program.with_suffix(".h5")
     assert tracetune.record(command, target, environment=environment, folder=program.parent, **options) == 0
     return tracetune.open_trace(target)
+
+
+def mpirun(mpi, ranks):
+    """Returns a `launcher` for `record`. `mpi` is "openmpi" or "mpich"."""
+    return [need(f"mpirun.{mpi}"), "-n", str(ranks)]
+
+
+def visits(trace):
+    """Returns the visits of each call path that has any."""
+    return {path: count for path, count in table(trace, "visits").items() if count}

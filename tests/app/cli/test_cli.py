@@ -21,7 +21,7 @@ NO_DISPLAY = {"QT_QPA_PLATFORM": "", "DISPLAY": "", "WAYLAND_DISPLAY": ""}
 
 @pytest.fixture(scope="module", autouse=True)
 def compiled(tmp_path_factory):
-    """So that no test sees the line that announces it."""
+    """Compiles the kernels first, so that no test sees the line that announces that."""
     assert run("demo", cwd=tmp_path_factory.mktemp("demo"), **NO_DISPLAY).returncode == 0
 
 
@@ -48,31 +48,21 @@ def test_findings_causes_and_health():
     assert best["gain_s"] > 0 and best["evidence"]["process"] == 7
     assert run("findings", RUN).stdout.startswith("1. boundary_source is imbalanced")
     assert as_json("causes", RUN, "-m", "wait_at_nxn")[-1]["callpath"] == "main/solve/boundary_source"
-    assert {each["check"]: each["count"] for each in as_json("health", RUN, "--align-clocks")}["clock_violations"] == 0
+    counts = {row["check"]: row["count"] for row in as_json("health", RUN, "--align-clocks")}
+    assert counts["clock_violations"] == 0
 
 
 def test_profile_is_the_same_in_json_csv_and_python():
-    arguments = (
-        "profile",
-        RUN,
-        "--metric",
-        "time,visits,bytes_sent",
-        "--by",
-        "callpath,location",
-        "--window",
-        "200ms:0.4",
-    )
+    arguments = ["profile", RUN, "--metric", "time,visits,bytes_sent", "--by", "callpath,location"]
+    arguments += ["--window", "200ms:0.4"]
     rows = as_json(*arguments)
     assert list(rows[0]) == ["callpath", "process", "thread", "time", "visits", "bytes_sent"]
-    assert list(csv.DictReader(io.StringIO(run(*arguments, "--format", "csv").stdout))) == [
-        {key: str(value) for key, value in row.items()} for row in rows
-    ]
-    assert (
-        tracetune.profile(RUN, ["time", "visits", "bytes_sent"], ["callpath", "location"], window=(0.2, 0.4)).to_dict(
-            "records"
-        )
-        == rows
-    )
+
+    csv_rows = list(csv.DictReader(io.StringIO(run(*arguments, "--format", "csv").stdout)))
+    assert csv_rows == [{key: str(value) for key, value in row.items()} for row in rows]
+
+    frame = tracetune.profile(RUN, ["time", "visits", "bytes_sent"], ["callpath", "location"], window=(0.2, 0.4))
+    assert frame.to_dict("records") == rows
 
 
 def test_instances():
@@ -130,7 +120,8 @@ def test_errors_are_one_line(arguments, status, message):
 
 
 def test_a_wrong_flag_exits_with_two():
-    assert run("metrics", RUN, "--format", "xml").returncode == run("metrics").returncode == 2
+    assert run("metrics", RUN, "--format", "xml").returncode == 2
+    assert run("metrics").returncode == 2
 
 
 def test_tables_load_neither_qt_nor_pandas():
@@ -151,7 +142,7 @@ def test_a_snapshot_is_sharp_on_hidpi(tmp_path):
 
 
 def test_a_missing_qt_library_gives_the_install_line(tmp_path):
-    (tmp_path / "libxcb-cursor.so.0").touch()  # found first, and no library
+    (tmp_path / "libxcb-cursor.so.0").touch()  # The loader finds this first, and cannot load it.
     result = run("demo", LD_LIBRARY_PATH=str(tmp_path), QT_QPA_PLATFORM="xcb", DISPLAY=str(tmp_path / "display"))
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
     assert system_libraries.install_line("xcb") in result.stderr

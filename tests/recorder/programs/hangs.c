@@ -1,0 +1,5 @@
+#include "common.h"
+
+NOINLINE void hang(void) { pause(); }
+
+int main(void) { hang(); }
