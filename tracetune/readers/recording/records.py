@@ -63,7 +63,7 @@ class Records:
 
     def indices_of(self, *kinds: Record) -> Array:
         if len(kinds) == 1:
-            return np.flatnonzero(self.kind == kinds[0])
+            return np.flatnonzero(self.kind == kinds[0].value)  # numpy would widen all kinds to compare with an enum.
         is_wanted = np.isin(np.arange(KINDS), kinds)  # A look-up in this is much faster than isin on the records.
         return np.flatnonzero(is_wanted[self.kind])
 
