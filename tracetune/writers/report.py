@@ -33,7 +33,8 @@ class Page:
         self._parts.append(f"<h2>{_text(text)}</h2>")
 
     def paragraph(self, text: str, muted: bool = False) -> None:
-        self._parts.append(f'<p class="{"muted" * muted}">{_text(text)}</p>')
+        css_class = "muted" if muted else ""
+        self._parts.append(f'<p class="{css_class}">{_text(text)}</p>')
 
     def card(self, title: str, lines: Sequence[str]) -> None:
         body = "".join(f"<p>{_text(line)}</p>" for line in lines if line)
@@ -42,32 +43,29 @@ class Page:
     def grid(
         self, header: Sequence[str], rows: Sequence[Sequence[tuple[str, str]]], text_columns: Sequence[bool]
     ) -> None:
-        """A cell is its text and its class: poor, fair, good or none."""
-        aligned = ["text" * each for each in text_columns]
-        lines = ["".join(f'<th class="{kind}">{_text(name)}</th>' for name, kind in zip(header, aligned, strict=True))]
-        lines += [
-            "".join(
-                f'<td class="{kind} {heat}">{_text(text)}</td>' for (text, heat), kind in zip(row, aligned, strict=True)
-            )
-            for row in rows
-        ]
-        self._parts.append(f'<div class="table"><table>{"".join(f"<tr>{line}</tr>" for line in lines)}</table></div>')
+        """Adds a table whose cells are each a text and a rating, which is poor, fair, good or empty."""
+        alignments = ["text" if is_text else "" for is_text in text_columns]
+        html_rows = [_header_row(header, alignments)]
+        html_rows += [_body_row(row, alignments) for row in rows]
+        self._parts.append(f'<div class="table"><table>{"".join(html_rows)}</table></div>')
 
     def table(self, sheet: Sheet) -> None:
-        head = Sheet({key: values[:_MOST_ROWS] for key, values in sheet.columns.items()}, sheet.shown_as)
-        for key, values in head.columns.items():
+        """Adds the first rows of the sheet, and says so if it has more."""
+        first_rows = Sheet({key: values[:_MOST_ROWS] for key, values in sheet.columns.items()}, sheet.shown_as)
+        is_text = []
+        for key, values in first_rows.columns.items():
+            is_text.append(any(isinstance(value, str | list) for value in values))
             if any(isinstance(value, float) for value in values):
-                head.shown_as.setdefault(key, "{:.4g}".format)
-        is_text = [any(isinstance(value, str | list) for value in values) for values in head.columns.values()]
-        rows = zip(*(shown(head, key) for key in head.columns), strict=True)
-        self.grid(list(head.columns), [[(text, "") for text in row] for row in rows], is_text)
+                first_rows.shown_as.setdefault(key, "{:.4g}".format)
+        columns = [shown(first_rows, key) for key in first_rows.columns]
+        unrated_rows = [[(text, "") for text in row] for row in zip(*columns, strict=True)]
+        self.grid(list(first_rows.columns), unrated_rows, is_text)
         if len(sheet) > _MOST_ROWS:
             self.paragraph(f"The first {_MOST_ROWS} of {len(sheet):,} rows.", muted=True)
 
     def picture(self, png: bytes, description: str) -> None:
-        self._parts.append(
-            f'<img alt="{_text(description)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
-        )
+        encoded = base64.b64encode(png).decode()
+        self._parts.append(f'<img alt="{_text(description)}" src="data:image/png;base64,{encoded}">')
 
     def save(self, target: Path) -> None:
         head = (
@@ -76,12 +74,21 @@ class Page:
             f"<title>{_text(self._title)}</title><style>{_STYLE}</style>"
         )
         body = "\n".join(self._parts)
+        page = f'<!doctype html>\n<html lang="en"><head>{head}</head>\n<body>\n{body}\n</body></html>\n'
         with replacing(target) as partial:
-            partial.write_text(
-                f'<!doctype html>\n<html lang="en"><head>{head}</head>\n<body>\n{body}\n</body></html>\n',
-                "utf-8",
-                "replace",
-            )
+            partial.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _header_row(names: Sequence[str], alignments: Sequence[str]) -> str:
+    cells = [f'<th class="{alignment}">{_text(name)}</th>' for name, alignment in zip(names, alignments, strict=True)]
+    return f"<tr>{''.join(cells)}</tr>"
+
+
+def _body_row(row: Sequence[tuple[str, str]], alignments: Sequence[str]) -> str:
+    cells = []
+    for (text, rating), alignment in zip(row, alignments, strict=True):
+        cells.append(f'<td class="{alignment} {rating}">{_text(text)}</td>')
+    return f"<tr>{''.join(cells)}</tr>"
 
 
 def _text(text: str) -> str:

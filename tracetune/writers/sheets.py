@@ -1,4 +1,8 @@
-"""Result tables as text. Whatever a trace calls its regions, it stays text in a terminal and a spreadsheet."""
+"""Tables of results as aligned text, CSV or JSON.
+
+Names come from traces and may hold anything, so they are escaped: none can steer a terminal, or run as a formula in a
+spreadsheet.
+"""
 
 import csv
 import io
@@ -13,12 +17,14 @@ from tracetune.basics.folders import replacing
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import ABSENT
 
+# Control characters, and those that change the direction of text.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _WIDEST_PADDING = 90  # one very long name must not push every row's numbers off the screen
 
 
 def printable(text: str) -> str:
+    """The text with its control characters written as escapes, such as \\x1b."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
@@ -30,12 +36,13 @@ def as_csv(sheet: Sheet, delimiter: str = ",") -> str:
     output = io.StringIO()
     writer = csv.writer(output, delimiter=delimiter, lineterminator="\n")
     writer.writerow(map(_csv_cell, sheet.columns))
-    writer.writerows(map(_csv_cell, row) for row in zip(*sheet.columns.values(), strict=True))
+    for row in zip(*sheet.columns.values(), strict=True):
+        writer.writerow(map(_csv_cell, row))
     return output.getvalue()
 
 
 def save(sheet: Sheet, target: Path) -> None:
-    """As JSON if the name says so, and otherwise as CSV."""
+    """Writes JSON if the name says so, and otherwise CSV."""
     text = as_json(sheet.records()) if target.suffix.lower() == ".json" else as_csv(sheet)
     with replacing(target) as partial:
         partial.write_text(text, encoding="utf-8", errors="replace")
@@ -49,28 +56,39 @@ def make_folder(folder: Path) -> None:
 
 
 def as_table(sheet: Sheet) -> str:
-    """Numbers to the right, text to the left."""
+    """Aligns numbers to the right, and text to the left."""
     is_text = [any(isinstance(value, str) for value in values) for values in sheet.columns.values()]
-    return aligned([[key, *shown(sheet, key)] for key in sheet.columns], is_text)
+    columns = [[key, *shown(sheet, key)] for key in sheet.columns]
+    return aligned(columns, is_text)
 
 
 def shown(sheet: Sheet, key: str) -> list[str]:
-    show = sheet.shown_as.get(key, lambda value: ", ".join(value) if isinstance(value, list) else str(value))
+    """The cells of one column as they are shown to a reader."""
+    show = sheet.shown_as.get(key, _plain_text)
     return [ABSENT if value is None else show(value) for value in sheet.columns[key]]
 
 
 def aligned(columns: Sequence[Sequence[str]], to_left: Sequence[bool]) -> str:
-    padded = []
-    for cells, left in zip(columns, to_left, strict=True):
-        texts = [printable(cell) for cell in cells]
-        width = min(max(map(len, texts)), _WIDEST_PADDING)
-        padded.append([text.ljust(width) if left else text.rjust(width) for text in texts])
-    return "".join("  ".join(row).rstrip() + "\n" for row in zip(*padded, strict=True))
+    padded_columns = [_padded(cells, is_left) for cells, is_left in zip(columns, to_left, strict=True)]
+    lines = ["  ".join(row).rstrip() for row in zip(*padded_columns, strict=True)]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _padded(cells: Sequence[str], to_left: bool) -> list[str]:
+    texts = [printable(cell) for cell in cells]
+    width = min(max(map(len, texts)), _WIDEST_PADDING)
+    return [text.ljust(width) if to_left else text.rjust(width) for text in texts]
+
+
+def _plain_text(value: Any) -> str:
+    return ", ".join(value) if isinstance(value, list) else str(value)
 
 
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, str):
-        return ("'" if value.lstrip(" ").startswith(_FORMULA_STARTS) else "") + printable(value)
-    return value
+    if not isinstance(value, str):
+        return value
+    if value.lstrip(" ").startswith(_FORMULA_STARTS):
+        return f"'{printable(value)}"  # after an apostrophe, a spreadsheet takes the cell as text
+    return printable(value)

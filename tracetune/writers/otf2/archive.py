@@ -1,4 +1,4 @@
-"""Writes NAME.otf2, NAME.def and the folder NAME."""
+"""Writes an archive: the anchor file NAME.otf2, the definitions NAME.def, and the folder NAME with the events."""
 
 import ctypes
 from functools import cache
@@ -7,63 +7,99 @@ from typing import Any
 
 from _otf2.Config import conf
 
+from tracetune.basics.errors import FileError
 from tracetune.basics.progress import Progress
 from tracetune.readers.otf2.library import SUCCESS, call, failure, handle, require
 from tracetune.traces.trace import Trace
-from tracetune.writers.otf2.definitions import ArchiveDefinitions
+from tracetune.writers.otf2.definitions import write_definitions
 from tracetune.writers.otf2.events import LocationEvents
+from tracetune.writers.otf2.ids import ArchiveIds
 
-_WRITE, _POSIX, _NO_COMPRESSION = 0, 1, 1
-_EVENT_CHUNK, _DEFINITION_CHUNK = 1 << 20, 1 << 22
+_WRITE_MODE = 0
+_POSIX_SUBSTRATE = 1
+_NO_COMPRESSION = 1
+_NO_ATTRIBUTES = 0
+_EVENT_CHUNK_BYTES = 1 << 20
+_DEFINITION_CHUNK_BYTES = 1 << 22
 _ALWAYS_FLUSH = ctypes.CFUNCTYPE(ctypes.c_uint8)(lambda: 1)
 # Without the second callback, libotf2 writes no flush records of its own.
 _FLUSH_CALLBACKS = (ctypes.c_void_p * 2)(ctypes.cast(_ALWAYS_FLUSH, ctypes.c_void_p), None)
 
 
-def write_archive(trace: Trace, folder: Path, name: str, progress: Progress) -> None:
-    definitions, counts = ArchiveDefinitions(trace), []
+def prepare(target: Path) -> None:
+    """Refuses to put the events in place of anything but an older archive's."""
+    event_folder = target.with_suffix("")
+    if event_folder.exists() and not (target.exists() and _holds_only_events(event_folder)):
+        raise FileError(event_folder, "is in the way: an OTF2 archive keeps its events in a folder of that name")
+    target.parent.mkdir(exist_ok=True)  # an archive usually gets a folder of its own
+
+
+def write(trace: Trace, target: Path, progress: Progress) -> None:
+    ids = ArchiveIds(trace)
     archive = handle(
         "Archive_Open",
-        bytes(folder),
-        bytes(Path(name)),
-        _WRITE,
-        _EVENT_CHUNK,
-        _DEFINITION_CHUNK,
-        _POSIX,
+        bytes(target.parent),
+        bytes(Path(target.stem)),
+        _WRITE_MODE,
+        _EVENT_CHUNK_BYTES,
+        _DEFINITION_CHUNK_BYTES,
+        _POSIX_SUBSTRATE,
         _NO_COMPRESSION,
     )
     try:
-        require("Archive_SetFlushCallbacks", archive, _FLUSH_CALLBACKS, 0)
-        require("Archive_SetSerialCollectiveCallbacks", archive)
-        require("Archive_SetCreator", archive, b"tracetune")
-        is_complete = (trace.sends.receive >= 0).all() and (trace.receives.send >= 0).all()
-        require("Archive_SetBoolProperty", archive, b"OTF2::MPI_COMMUNICATION_COMPLETE", int(is_complete), 0)
-        require("Archive_SetBoolProperty", archive, b"OTF2::THREAD_FORK_JOIN_EVENT_COMPLETE", 1, 0)
-        require("Archive_OpenEvtFiles", archive)
-        require("Archive_OpenDefFiles", archive)
-        for location in range(len(trace.locations)):
-            progress("Writing", trace.row_offsets[location] / len(trace.rows))
-            writer, count = handle("Archive_GetEvtWriter", archive, location), 0
-            for record, *fields in LocationEvents(definitions, location):
-                if (status := _event_writer(record, len(fields))(writer, 0, *fields)) != SUCCESS:
-                    raise failure(status)
-                count += 1
-            counts.append(count)
-            require("Archive_CloseEvtWriter", archive, writer)
-            require("Archive_CloseDefWriter", archive, handle("Archive_GetDefWriter", archive, location))
-        require("Archive_CloseEvtFiles", archive)
-        require("Archive_CloseDefFiles", archive)
-        definitions.write(handle("Archive_GetGlobalDefWriter", archive), counts)
+        _configure(archive, trace)
+        event_counts = _write_locations(archive, trace, ids, progress)
+        write_definitions(handle("Archive_GetGlobalDefWriter", archive), trace, ids, event_counts)
     except BaseException:
-        call("Archive_Close", archive)
+        call("Archive_Close", archive)  # unchecked, so that it cannot hide the first error
         raise
     require("Archive_Close", archive)
 
 
+def _holds_only_events(folder: Path) -> bool:
+    return folder.is_dir() and all(file.suffix in (".evt", ".def") for file in folder.iterdir())
+
+
+def _configure(archive: int, trace: Trace) -> None:
+    require("Archive_SetFlushCallbacks", archive, _FLUSH_CALLBACKS, 0)
+    require("Archive_SetSerialCollectiveCallbacks", archive)
+    require("Archive_SetCreator", archive, b"tracetune")
+    all_messages_match = (trace.sends.receive >= 0).all() and (trace.receives.send >= 0).all()
+    require("Archive_SetBoolProperty", archive, b"OTF2::MPI_COMMUNICATION_COMPLETE", int(all_messages_match), 0)
+    require("Archive_SetBoolProperty", archive, b"OTF2::THREAD_FORK_JOIN_EVENT_COMPLETE", 1, 0)
+
+
+def _write_locations(archive: int, trace: Trace, ids: ArchiveIds, progress: Progress) -> list[int]:
+    """Returns the number of events of each location."""
+    require("Archive_OpenEvtFiles", archive)
+    require("Archive_OpenDefFiles", archive)
+    event_counts = []
+    for location in range(len(trace.locations)):
+        progress("Writing", trace.row_offsets[location] / len(trace.rows))
+        writer = handle("Archive_GetEvtWriter", archive, location)
+        event_counts.append(_write_events(writer, LocationEvents(trace, ids, location)))
+        require("Archive_CloseEvtWriter", archive, writer)
+        # Each location gets a file of local definitions, although it has none.
+        require("Archive_CloseDefWriter", archive, handle("Archive_GetDefWriter", archive, location))
+    require("Archive_CloseEvtFiles", archive)
+    require("Archive_CloseDefFiles", archive)
+    return event_counts
+
+
+def _write_events(writer: int, events: LocationEvents) -> int:
+    count = 0
+    for record, *fields in events:
+        status = _function_that_writes(record, len(fields))(writer, _NO_ATTRIBUTES, *fields)
+        if status != SUCCESS:
+            raise failure(status)
+        count += 1
+    return count
+
+
 @cache
-def _event_writer(record: str, field_count: int) -> Any:
-    """Each argument fills a whole register or stack slot, whatever its C type."""
-    types: list[Any] = [ctypes.c_uint64] * (2 + field_count)
-    if record == "Metric":
-        types[-2:] = [ctypes.c_void_p, ctypes.c_char_p]
-    return ctypes.CFUNCTYPE(ctypes.c_int, *types)((f"OTF2_EvtWriter_{record}", conf.lib))
+def _function_that_writes(record: str, field_count: int) -> Any:
+    """Each argument fills a whole register or stack slot, whatever its C type, so all can be passed as 64 bits."""
+    argument_types: list[Any] = [ctypes.c_uint64] * (2 + field_count)
+    if record == "Metric":  # it ends with two arrays: the types and the values
+        argument_types[-2:] = [ctypes.c_void_p, ctypes.c_char_p]
+    return ctypes.CFUNCTYPE(ctypes.c_int, *argument_types)((f"OTF2_EvtWriter_{record}", conf.lib))

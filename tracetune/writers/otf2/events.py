@@ -1,228 +1,120 @@
-"""One location's events, as (record, time, arguments…) in the order of writing."""
+"""All of one location's events, in the order in which they are written."""
 
-import ctypes
-from collections import defaultdict
+from collections import deque
 from collections.abc import Iterator
-from typing import Any
 
-import numpy as np
+from tracetune.traces.codes import ACTIVITY_MASK, ENTER_FLAG, LEAVE_FLAG, ROOT, Activity, BuiltIn
+from tracetune.traces.trace import Trace
+from tracetune.writers.common.lookup import events_on
+from tracetune.writers.common.walk import CallStacks, StackChange, rows_of
+from tracetune.writers.otf2.ids import ArchiveIds
+from tracetune.writers.otf2.point_events import Event, EventInRow, PointEvents
+from tracetune.writers.otf2.threads import ThreadState
 
-from tracetune.readers.otf2.library import UNDEFINED_32
-from tracetune.traces.codes import (
-    ACTIVITY_MASK,
-    ENTER_FLAG,
-    IMPLICIT_TASK,
-    LEAVE_FLAG,
-    ROOT,
-    UNKNOWN_OPERATION,
-    Activity,
-    BuiltIn,
-    Op,
-)
-from tracetune.writers.otf2.definitions import PARADIGM_CODES, ArchiveDefinitions
-from tracetune.writers.walk import Stacks, readings_of, records, rows_of, series_read_together, span_on
-
-Event = tuple[Any, ...]
-
-_OPENMP = PARADIGM_CODES["openmp"]
-_MEASUREMENT_ON, _CREATE_HANDLE = 1, 17
-_TASK_RECORDS = {
-    Op.TASK_CREATE: "ThreadTaskCreate",
-    Op.TASK_SWITCH: "ThreadTaskSwitch",
-    Op.TASK_COMPLETE: "ThreadTaskComplete",
-}
-_IMPLIED_MARKS = ("BufferFlush", "ProgramEnd", "MeasurementOnOff")
-_THREADING = "threading"
+_MEASUREMENT_ON = 1
+_UNWIND_DISTANCE = 2
+_INTERRUPT_GENERATOR = 0
+# No record of OTF2. A thread event changes the ThreadState, so it is translated only when its turn has come.
+_THREAD_EVENT = "thread event"
 
 
 class LocationEvents:
-    def __init__(self, definitions: ArchiveDefinitions, location: int) -> None:
-        self._definitions, self._trace, self._location = definitions, definitions.trace, location
-        self._regions = self._trace.paths.region.tolist()
-        # With forks and tasks, the stack is not the call path: workers inherit theirs, and each task has its own.
-        self._follows_threads = len(self._trace.thread_events) > 0 and not self._trace.header.sampled
-        self._stacks = Stacks(self._trace, location, whole=True)
-        self._open: dict[int, list[int]] = defaultdict(list)  # by task
-        self._teams: list[tuple[int, int]] = [(-1, IMPLICIT_TASK)]  # the communicator, and the running task
+    def __init__(self, trace: Trace, ids: ArchiveIds, location: int) -> None:
+        self._trace = trace
+        self._ids = ids
+        self._location = location
+        self._region_of_path = trace.paths.region.tolist()
+        self._follows_threads = len(trace.thread_events) > 0 and not trace.header.sampled
+        self._threads = ThreadState(trace.paths)
+        self._plain_stacks = CallStacks(trace, location, with_inherited=True)
 
     def __iter__(self) -> Iterator[Event]:
-        """The first and the last event fix how long the location lasts, so a filler stands where there is none."""
-        trace, location = self._trace, self._location
-        first, stop = trace.row_offsets[location : location + 2].tolist()
-        while (
-            first < stop - 2
-            and trace.is_master[location]
-            and trace.rows.flags[first] & ACTIVITY_MASK == Activity.IDLE
-            and trace.rows.path[first] == ROOT
-        ):
-            first += 1  # OTF2 has no way to say that a master thread is idle
-        if first == stop:
+        """A location lasts from its first event to its last, so a filler stands at each end that has no event."""
+        first_row, stop_row = self._rows_to_span()
+        if first_row == stop_row:
             return
-        start, end, is_master, written = (
-            int(trace.rows.time[first]),
-            int(trace.rows.time[stop - 1]),
-            trace.is_master[location],
-            None,
-        )
+        start = int(self._trace.rows.time[first_row])
+        end = int(self._trace.rows.time[stop_row - 1])
+        last_time = None
         for event in self._events():
-            if written is None and event[1] > start:
-                yield self._filler(start, ("ProgramBegin", start, self._definitions.program_name, 0, 0), is_master)
-            written = event[1]
+            time = event[1]
+            if last_time is None and time > start:
+                yield self._filler_at_start(start)
+            last_time = time
             yield event
-        if written is None:
-            yield self._filler(start, ("ProgramBegin", start, self._definitions.program_name, 0, 0), is_master)
-        if written is None or written < end:
-            yield self._filler(end, ("ProgramEnd", end, 0), is_master)
+        if last_time is None:
+            yield self._filler_at_start(start)
+        if last_time is None or last_time < end:
+            yield self._filler_at_end(end)
 
-    @staticmethod
-    def _filler(time: int, for_master: Event, is_master: bool) -> Event:
-        return for_master if is_master else ("MeasurementOnOff", time, _MEASUREMENT_ON)
+    def _rows_to_span(self) -> tuple[int, int]:
+        """OTF2 cannot say that a master thread is idle, so one that begins idle begins later."""
+        rows = self._trace.rows
+        first, stop = self._trace.row_offsets[self._location : self._location + 2].tolist()
+        if self._trace.is_master[self._location]:
+            while first < stop - 2 and rows.path[first] == ROOT and rows.flags[first] & ACTIVITY_MASK == Activity.IDLE:
+                first += 1
+        return first, stop
+
+    def _filler_at_start(self, time: int) -> Event:
+        if self._trace.is_master[self._location]:
+            return "ProgramBegin", time, self._ids.program_name, 0, 0  # with no arguments
+        return "MeasurementOnOff", time, _MEASUREMENT_ON
+
+    def _filler_at_end(self, time: int) -> Event:
+        if self._trace.is_master[self._location]:
+            return "ProgramEnd", time, 0
+        return "MeasurementOnOff", time, _MEASUREMENT_ON
 
     def _events(self) -> Iterator[Event]:
-        trace, before, time = self._trace, ROOT, 0
-        notes = iter(sorted(self._notes(), key=lambda note: (note[0], note[1][1])))
-        note = next(notes, None)
+        """For each row, the events that lead to its call path, and then those that happen within it."""
+        trace = self._trace
+        region_of_path = self._region_of_path
+        pending = self._events_within_rows()
+        previous_path = ROOT
+        time = 0
         for row, time, path, flags in rows_of(trace, self._location):
-            if self._regions[path] == BuiltIn.FLUSH:
+            if region_of_path[path] == BuiltIn.FLUSH:  # it has a record of its own, and is on no stack
                 yield "BufferFlush", time, int(trace.rows.time[row + 1])
             elif trace.header.sampled:
-                yield from self._contexts(time, before, path, flags)
-                before = path
+                yield from self._context_events(time, previous_path, path, flags)
+                previous_path = path
             else:
-                left, entered = self._change(before, path, flags)
-                for each in left:
-                    yield "Leave", time, self._regions[each]
-                for each in entered:
-                    yield "Enter", time, self._regions[each]
-                before = path
-            while note and note[0] <= row:
-                yield self._threading(*note[1][1:]) if note[1][0] == _THREADING else note[1]
-                note = next(notes, None)
-        for path in reversed(self._stack):
-            yield "Leave", time, self._regions[path]
+                left, entered = self._stack_change(previous_path, path, flags)
+                for call in left:
+                    yield "Leave", time, region_of_path[call]
+                for call in entered:
+                    yield "Enter", time, region_of_path[call]
+                previous_path = path
+            while pending and pending[0][0] <= row:
+                _, event = pending.popleft()
+                yield self._threads.follow_event(*event[1:]) if event[0] == _THREAD_EVENT else event
+        for call in reversed(self._threads.stack):
+            yield "Leave", time, region_of_path[call]
 
-    @property
-    def _stack(self) -> list[int]:
-        """A team's implicit task goes on with the stack of the task that forked it."""
-        return self._open[next((task for _, task in reversed(self._teams) if task != IMPLICIT_TASK), IMPLICIT_TASK)]
-
-    def _change(self, before: int, path: int, flags: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        if not self._follows_threads:
-            return self._stacks.change(before, path, bool(flags & ENTER_FLAG))
-        stack = self._stack
-        left: list[int] = []
-        if flags & ENTER_FLAG:
-            stack.append(path)
-            return (), (path,)
-        while (
-            flags & LEAVE_FLAG and stack and not (left and stack[-1] <= path < self._trace.paths.subtree_end[stack[-1]])
-        ):
-            left.append(stack.pop())
-        return tuple(left), ()
-
-    def _contexts(self, time: int, before: int, path: int, flags: int) -> Iterator[Event]:
-        if flags & ENTER_FLAG:
-            yield "CallingContextEnter", time, path - 1, 2
-        elif flags & LEAVE_FLAG and self._trace.paths.parent[before] == path:
-            yield "CallingContextLeave", time, before - 1
-        elif path != ROOT:
-            yield "CallingContextSample", time, path - 1, 2, 0
-
-    def _threading(self, time: int, op: int, subject: int) -> Event:
-        team = self._teams[-1][0] % 2**32
-        if op == Op.FORK:
-            return "ThreadFork", time, _OPENMP, subject
-        if op == Op.JOIN:
-            return "ThreadJoin", time, _OPENMP
-        if op == Op.TEAM_BEGIN:
-            self._teams.append((subject, IMPLICIT_TASK))
-            return "ThreadTeamBegin", time, subject % 2**32
-        if op == Op.TEAM_END:
-            self._teams = self._teams[:-1] or self._teams
-            return "ThreadTeamEnd", time, subject % 2**32
-        if op == Op.TASK_SWITCH:
-            self._teams[-1] = (self._teams[-1][0], subject)
-        creator, generation = (0, 0) if subject == IMPLICIT_TASK else (subject >> 32 & 0xFFFF, subject & UNDEFINED_32)
-        return _TASK_RECORDS[Op(op)], time, team, creator, generation
-
-    def _notes(self) -> Iterator[tuple[int, Event]]:
-        """All that happens within a row, with that row."""
-        trace, location, definitions = self._trace, self._location, self._definitions
-
-        def own(table: Any, *columns: str) -> Iterator[tuple[int, ...]]:
-            return records(table, span_on(table, location), "row", "time", *columns)
-
+    def _events_within_rows(self) -> deque[EventInRow]:
+        events: list[EventInRow] = []
         if self._follows_threads:
-            yield from ((row, (_THREADING, *rest)) for row, *rest in own(trace.thread_events, "op", "subject"))
-        yield from self._messages(own)
-        for row, time, acquired, paradigm, lock, order in own(trace.locks, "acquired", "paradigm", "lock", "order"):
-            model = PARADIGM_CODES.get(trace.labels.text[paradigm], _OPENMP)
-            yield row, ("ThreadAcquireLock" if acquired else "ThreadReleaseLock", time, model, lock, order)
-        for number, (row, time, direction, file, size) in enumerate(
-            own(trace.file_transfers, "direction", "file", "bytes")
-        ):
-            yield row, ("IoOperationBegin", time, definitions.files[file], direction, 0, size, number)
-            yield row, ("IoOperationComplete", time, definitions.files[file], size, number)
-        for row, time, kind, value, label in own(trace.marks, "kind", "value", "value_label"):
-            if trace.labels.text[kind] not in _IMPLIED_MARKS:
-                parameter = definitions.parameters[kind, label >= 0]
-                yield (
-                    row,
-                    ("ParameterString", time, parameter, label)
-                    if label >= 0
-                    else ("ParameterInt", time, parameter, value % 2**64),
-                )
-        for group in series_read_together(trace, location):
-            yield from self._readings(group)
+            thread_events = events_on(self._trace.thread_events, self._location, "row", "time", "op", "subject")
+            events += [(row, (_THREAD_EVENT, time, op, subject)) for row, time, op, subject in thread_events]
+        events += PointEvents(self._trace, self._ids, self._location)
+        return deque(sorted(events, key=_row_and_time))
 
-    def _messages(self, own: Any) -> Iterator[tuple[int, Event]]:
-        trace, address, starts, request = self._trace, self._definitions.address, self._trace.rows.time, 0
-        fields: Event
-        envelope = ("peer", "communicator", "tag", "bytes")
-        for row, time, peer, communicator, tag, size, completed in own(trace.sends, *envelope, "completion_row"):
-            fields, request = (time, *address(communicator, peer), tag % 2**32, size), request + 1
-            yield row, ("MpiSend", *fields) if completed == row else ("MpiIsend", *fields, request)
-            if completed > row:
-                yield completed, ("MpiIsendComplete", int(starts[completed]), request)
-        for row, time, peer, communicator, tag, size, posted in own(trace.receives, *envelope, "post_row"):
-            fields, request = (time, *address(communicator, peer), tag % 2**32, size), request + 1
-            yield row, ("MpiRecv", *fields) if posted == row else ("MpiIrecv", *fields, request)
-            if posted != row:
-                yield posted, ("MpiIrecvRequest", int(starts[posted]), request)
-        columns = (
-            "end_row",
-            "end_time",
-            "operation",
-            "blocking",
-            "communicator",
-            "root",
-            "bytes_sent",
-            "bytes_received",
-        )
-        for row, time, end_row, end, operation, blocking, communicator, root, *sizes in own(
-            trace.collectives, *columns
-        ):
-            rank, communicator = address(communicator, root)
-            fields, request = (
-                (end, _CREATE_HANDLE if operation == UNKNOWN_OPERATION else operation, communicator, rank, *sizes),
-                request + 1,
-            )
-            yield row, ("MpiCollectiveBegin", time) if blocking else ("NonBlockingCollectiveRequest", time, request)
-            yield (
-                end_row,
-                ("MpiCollectiveEnd", *fields) if blocking else ("NonBlockingCollectiveComplete", *fields, request),
-            )
+    def _stack_change(self, previous_path: int, path: int, flags: int) -> StackChange:
+        if self._follows_threads:
+            return self._threads.follow_row(path, flags)
+        return self._plain_stacks.change(previous_path, path, bool(flags & ENTER_FLAG))
 
-    def _readings(self, group: list[int]) -> Iterator[tuple[int, Event]]:
-        definitions, (times, rows, _) = self._definitions, readings_of(self._trace, group[0])
-        counters = tuple(self._trace.series.counter[group].tolist())
-        types = (ctypes.c_uint8 * len(group))(*map(definitions.value_type, counters))
-        columns = [readings_of(self._trace, series)[2] for series in group]
-        words = np.column_stack(
-            [
-                each.astype(np.uint64) if definitions.is_whole[counter] else each.view(np.uint64)
-                for counter, each in zip(counters, columns, strict=True)
-            ]
-        )
-        for time, row, values in zip(times.tolist(), rows.tolist(), words, strict=True):
-            yield row, ("Metric", time, definitions.metric_classes[counters], len(group), types, values.tobytes())
+    def _context_events(self, time: int, previous_path: int, path: int, flags: int) -> Iterator[Event]:
+        """In a sampled trace an event names a whole stack, as a calling context. Path n is context n - 1."""
+        if flags & ENTER_FLAG:
+            yield "CallingContextEnter", time, path - 1, _UNWIND_DISTANCE
+        elif flags & LEAVE_FLAG and self._trace.paths.parent[previous_path] == path:
+            yield "CallingContextLeave", time, previous_path - 1
+        elif path != ROOT:
+            yield "CallingContextSample", time, path - 1, _UNWIND_DISTANCE, _INTERRUPT_GENERATOR
+
+
+def _row_and_time(event_in_row: EventInRow) -> tuple[int, int]:
+    row, event = event_in_row
+    return row, event[1]

@@ -1,0 +1,1 @@
+"""Paraver's three files, with Extrae's event types so that Paraver's own views work."""
