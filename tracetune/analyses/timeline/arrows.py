@@ -1,0 +1,58 @@
+"""The messages that the timeline draws as arrows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetune.analyses.memo import per_trace
+from tracetune.analyses.selection.selection import Window
+from tracetune.basics.arrays import Array
+from tracetune.traces.trace import Trace
+
+
+@dataclass(frozen=True)
+class Arrows:
+    send: Array  # indices into the trace's sends
+    sender: Array
+    receiver: Array
+    sent: Array
+    received: Array
+    in_view: int = 0  # the number of messages in view, including those that got no arrow
+
+
+def arrows(trace: Trace, view: Window, visible: Array, most: int) -> Arrows:
+    """Of the messages in view with an end on a visible location, the `most` that took longest."""
+    messages = _slowest_first(trace)
+    start = int(np.ceil(view.start))
+    end = int(view.end)
+    # Both ends are tested each time, since unaligned clocks can put a receive before its send.
+    begins_by_end = (messages.sent <= end) | (messages.received <= end)
+    ends_after_start = (messages.sent >= start) | (messages.received >= start)
+    in_view = np.flatnonzero(begins_by_end & ends_after_start)
+    if not visible.all():
+        in_view = in_view[visible[messages.sender[in_view]] | visible[messages.receiver[in_view]]]
+    drawn = in_view[:most]
+    return Arrows(
+        send=messages.send[drawn],
+        sender=messages.sender[drawn],
+        receiver=messages.receiver[drawn],
+        sent=messages.sent[drawn],
+        received=messages.received[drawn],
+        in_view=len(in_view),
+    )
+
+
+@per_trace
+def _slowest_first(trace: Trace) -> Arrows:
+    """An arrow for every matched message."""
+    matched = np.flatnonzero(trace.sends.receive >= 0)
+    duration = trace.receives.time[trace.sends.receive[matched]] - trace.sends.time[matched]
+    send = matched[np.argsort(-duration, kind="stable")]
+    receive = trace.sends.receive[send]
+    return Arrows(
+        send=send,
+        sender=trace.sends.location[send],
+        receiver=trace.receives.location[receive],
+        sent=trace.sends.time[send],
+        received=trace.receives.time[receive],
+    )
