@@ -123,7 +123,7 @@ def _showing(anchor: Path) -> Iterator[dict[str, Callable[[], None]]]:
         return lambda: (action(), window.diagnosis.stop(), window.settle(findings=False))[-1]
 
     def matrix() -> None:
-        if window.charts["messages"].isHidden():
+        if window.panes["messages"].isHidden():
             window.apply_view(load_view("messages"))
         workspace.select(Selection(Scope(somewhere())))
 

@@ -24,7 +24,7 @@ from tracetune.saved_views.files import load_view
 from tracetune.traces.building.merge import NoEvents
 from tracetune.tuning.experiments.experiment import load_experiment
 from tracetune.tuning.knowledge.files import read_entries
-from tracetune.tuning.reporting import reports
+from tracetune.tuning.reporting import plot_data, reports
 from tracetune.tuning.results.database import Results
 
 SEEDS = int(os.environ.get("TRACETUNE_MUTATIONS", 16))
@@ -146,8 +146,8 @@ def use_knowledge(file, _trace):
 def use_results(file, _trace):
     results = Results(file.parent)
     reports.trials_sheet(results)
-    reports.best_so_far(results)
-    reports.effects(results)
+    plot_data.best_so_far(results)
+    plot_data.effects(results)
     if results.verdict:
         reports.explanation(results)
 

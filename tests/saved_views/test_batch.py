@@ -7,7 +7,7 @@ import pytest
 
 import tracetune
 from tests.support.command import run
-from tracetune.analyses.formulas.syntax import as_operand
+from tracetune.analyses.formulas.rewriting import as_operand
 from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.saved_views import batch
 from tracetune.saved_views.files import load_view

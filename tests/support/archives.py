@@ -15,7 +15,7 @@ from tracetune.basics.columns import parse_columns
 from tracetune.basics.progress import silent
 from tracetune.readers.formats import recognise
 from tracetune.traces.building.merge import merge
-from tracetune.traces.store.files import open_store
+from tracetune.traces.store.reading import open_store
 
 
 class Archive:

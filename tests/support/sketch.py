@@ -25,7 +25,7 @@ from tracetune.traces.building.builder import GroupBuilder
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.building.merge import merge
 from tracetune.traces.codes import COLLECTIVE_OPERATIONS, Op
-from tracetune.traces.store.files import open_store
+from tracetune.traces.store.reading import open_store
 from tracetune.traces.tables import Collectives, Receives, Sends
 
 _OPS = {

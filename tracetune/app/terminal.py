@@ -93,7 +93,7 @@ def load(path: Path, args: Namespace, analyse: bool = True, warnings: bool = Tru
 
     def prepare_analyses() -> None:
         import tracetune.analyses.sheets.reports
-        import tracetune.traces.store.files  # noqa: F401
+        import tracetune.traces.store.reading  # noqa: F401
 
         if analyse:
             load_kernels(progress)

@@ -43,7 +43,7 @@ def open_trace(
         trace_format, source = recognise(trace_path.resolve())
         module = trace_format.module
         if trace_format.may_be_store:
-            from tracetune.traces.store.files import StoreKind, kind_of_store
+            from tracetune.traces.store.reading import StoreKind, kind_of_store
 
             kind = kind_of_store(source.path)
             if kind is StoreKind.MAPPABLE:
@@ -72,7 +72,7 @@ def open_trace(
 
 
 def _open_store(store: Path, trace_path: Path, name: str) -> "Trace":
-    from tracetune.traces.store.files import open_store
+    from tracetune.traces.store.reading import open_store
 
     return open_store(store, trace_path, name)
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from tracetune.basics.errors import FileError
 from tracetune.basics.progress import Progress
 from tracetune.readers.common.source import Source, Unreadable
-from tracetune.traces.store.files import StoreWriter, open_store
+from tracetune.traces.store.reading import open_store
+from tracetune.traces.store.writing import StoreWriter
 from tracetune.traces.trace import TABLES
 
 

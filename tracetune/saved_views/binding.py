@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from tracetune.analyses.aggregate.metric import Metric
-from tracetune.analyses.formulas.syntax import with_definitions
+from tracetune.analyses.formulas.rewriting import with_definitions
 from tracetune.analyses.selection.scopes import locations_of, locations_text
 from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
 from tracetune.analyses.selection.windows import window_of

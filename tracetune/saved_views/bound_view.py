@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.catalogue.metrics import find_metric
-from tracetune.analyses.formulas.syntax import with_definitions
+from tracetune.analyses.formulas.rewriting import with_definitions
 from tracetune.analyses.selection.selection import Selection, Window
 from tracetune.basics.errors import FormulaError, UsageError
 from tracetune.basics.units import Unit

@@ -7,7 +7,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from tracetune.analyses.formulas.syntax import parse
+from tracetune.analyses.formulas.parser import parse
 from tracetune.analyses.selection.scopes import check_locations
 from tracetune.basics.errors import FileError, UsageError, unknown_name
 from tracetune.basics.ranges import parse_window

@@ -13,7 +13,7 @@ from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.building.merge import merge
 from tracetune.traces.codes import ACTIVITY_MASK, ROOT, Activity, BuiltIn, CounterMode, LocationKind
 from tracetune.traces.matching import match_collectives
-from tracetune.traces.store.files import open_store
+from tracetune.traces.store.reading import open_store
 from tracetune.traces.tables import Events, Rows
 from tracetune.traces.trace import Trace
 from tracetune.writers.common.lookup import (

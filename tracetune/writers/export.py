@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from tracetune.basics.arrays import Array
     from tracetune.traces.trace import Trace
 
-writer_for = format_for  # ALIAS: remove
-
 
 def export(
     trace: "Trace",

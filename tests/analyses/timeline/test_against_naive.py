@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from tests.support.naive import NAMES, Call, Naive
 from tests.support.scopes import cases, seeded
 from tracetune.analyses.selection.selection import Window
+from tracetune.analyses.timeline.boxes import box_at
 from tracetune.analyses.timeline.frames import NOTHING, Highlight, Lane, frame
 from tracetune.analyses.timeline.overview import activity_over_time
-from tracetune.analyses.timeline.timeline import box_at
 from tracetune.traces.codes import ROOT, Activity
 
 

@@ -14,8 +14,7 @@ from tests.support.corpus import DATA
 from tracetune.basics.arrays import I32
 from tracetune.traces import tables
 from tracetune.traces.schema import Default, Text
-from tracetune.traces.store import files as reading
-from tracetune.traces.store import upgrades
+from tracetune.traces.store import reading, upgrades
 from tracetune.traces.trace import TABLES
 
 

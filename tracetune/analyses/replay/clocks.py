@@ -16,7 +16,7 @@ from tracetune.basics.progress import Progress, silent
 from tracetune.basics.units import Unit, show
 from tracetune.readers import cache
 from tracetune.traces.building.retiming import write_retimed
-from tracetune.traces.store.files import open_store
+from tracetune.traces.store.reading import open_store
 from tracetune.traces.trace import Trace
 
 ALIGNED = "The clocks are aligned"  # the start of the warning that marks an aligned trace

@@ -8,8 +8,8 @@ from tracetune.analyses.pop.efficiency import Efficiency, efficiency, efficiency
 from tracetune.analyses.selection.selection import Selection
 from tracetune.analyses.sheets.details import Section, health_sections, selection_sections
 from tracetune.analyses.timeline.frames import Highlight
+from tracetune.analyses.timeline.highlight import highlight_of
 from tracetune.analyses.timeline.row_order import RowValues, row_values
-from tracetune.analyses.timeline.timeline import highlight_of
 from tracetune.analyses.trees.base import Numbers, Tree
 
 

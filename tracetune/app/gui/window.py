@@ -125,9 +125,6 @@ class MainWindow(QMainWindow):
         self.efficiency = self._pane("efficiency", EfficiencyPane)
         self.calls = self._pane("calls", CallPane)
         self.timeline = self._pane("timeline", TimelinePane)
-        self.charts = self.panes  # ALIAS: remove
-        self.findings = self.panes["findings"]  # ALIAS: remove
-        self.details = self.panes["details"]  # ALIAS: remove
         self.docks = Layout(self, self.panes, self.efficiency.preferred_height, self.runs.preferred_height)
 
     def _pane(self, key: str, pane_class: type[SomePane]) -> SomePane:

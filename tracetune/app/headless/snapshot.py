@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tracetune.analyses.catalogue.metrics import find_metric
-from tracetune.analyses.formulas.syntax import with_definitions
+from tracetune.analyses.formulas.rewriting import with_definitions
 from tracetune.analyses.replay.clocks import aligned
 from tracetune.analyses.selection.scopes import LocationChoice, scope_of
 from tracetune.analyses.selection.selection import Calls, Scope, Selection

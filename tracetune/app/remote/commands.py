@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tracetune.analyses.catalogue.metrics import find_metric
-from tracetune.analyses.formulas.syntax import with_definitions
+from tracetune.analyses.formulas.rewriting import with_definitions
 from tracetune.analyses.selection.scopes import locations_of
 from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
 from tracetune.analyses.selection.windows import window_of

@@ -278,6 +278,3 @@ class Runner:
     def _note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
-
-
-Bench = Runner  # ALIAS: remove

@@ -8,11 +8,8 @@ from typing import Any
 from tracetune.basics.errors import FileError
 from tracetune.basics.sheet import Sheet
 from tracetune.tuning.experiments.space import Space
-from tracetune.tuning.reporting.objectives import OBJECTIVES as OBJECTIVES  # ALIAS: remove (keep a plain import)
-from tracetune.tuning.reporting.plot_data import best_so_far as best_so_far  # ALIAS: remove
-from tracetune.tuning.reporting.plot_data import effects as effects  # ALIAS: remove
-from tracetune.tuning.reporting.plot_data import pareto as pareto  # ALIAS: remove (keep a plain import)
-from tracetune.tuning.reporting.plot_data import round_values as round_values  # ALIAS: remove (keep a plain import)
+from tracetune.tuning.reporting.objectives import OBJECTIVES
+from tracetune.tuning.reporting.plot_data import pareto, round_values
 from tracetune.tuning.results.database import Results, stored_ids
 from tracetune.tuning.results.statistics import SAME, Estimate, estimate_fields
 from tracetune.tuning.results.trials import BASELINE, Trial, Verdict

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QDialog, QGridLayout, QHBoxLayout, QLineEdit, QListWidget, QPushButton, QWidget
 
 from tracetune.analyses.aggregate.metric import Metric
-from tracetune.analyses.formulas.syntax import with_definitions
+from tracetune.analyses.formulas.rewriting import with_definitions
 from tracetune.saved_views.bound_view import metric_in
 from tracetune.saved_views.panes import ActivityOptions, HistogramOptions, TimelineOptions
 from tracetune.views.state.current_view import CurrentView

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from tracetune.analyses.formulas.syntax import with_definitions
+from tracetune.analyses.formulas.rewriting import with_definitions
 from tracetune.analyses.selection.selection import Calls
 from tracetune.analyses.sheets.comparison import Comparison
 from tracetune.analyses.sheets.reports import run_names

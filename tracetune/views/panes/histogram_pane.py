@@ -7,7 +7,7 @@ import numpy as np
 
 from tracetune.analyses.charts.bursts import bursts_formula, locations_condition
 from tracetune.analyses.charts.histogram import Histogram
-from tracetune.analyses.formulas.syntax import as_operand, with_definitions
+from tracetune.analyses.formulas.rewriting import as_operand, with_definitions
 from tracetune.analyses.selection.selection import Selection
 from tracetune.analyses.sheets.details import Section
 from tracetune.analyses.sheets.reports import run_names

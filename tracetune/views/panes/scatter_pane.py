@@ -7,7 +7,7 @@ import numpy as np
 
 from tracetune.analyses.charts.bursts import Scatter, bursts_formula
 from tracetune.analyses.charts.histogram import scale_for
-from tracetune.analyses.formulas.syntax import as_operand, with_definitions
+from tracetune.analyses.formulas.rewriting import as_operand, with_definitions
 from tracetune.analyses.selection.selection import Calls, Selection, Window
 from tracetune.analyses.sheets.details import Section, call_facts
 from tracetune.basics.arrays import Array

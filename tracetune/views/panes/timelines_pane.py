@@ -10,7 +10,7 @@ from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.selection.selection import Calls
 from tracetune.analyses.sheets.comparison import anchor_of
 from tracetune.analyses.sheets.reports import run_names
-from tracetune.analyses.timeline.timeline import highlight_of
+from tracetune.analyses.timeline.highlight import highlight_of
 from tracetune.saved_views.bound_view import BoundView
 from tracetune.saved_views.pane_kind import PaneKind
 from tracetune.saved_views.panes import ComparisonOptions

@@ -11,7 +11,7 @@ from tracetune.analyses.pop.efficiency import efficiency
 from tracetune.analyses.pop.pop_model import replayed_efficiency
 from tracetune.analyses.selection.selection import Scope
 from tracetune.analyses.sheets.results import Trees
-from tracetune.analyses.timeline.timeline import names_by_time
+from tracetune.analyses.timeline.whole_run import names_by_time
 from tracetune.analyses.trees.call_trees import CALL_TREES
 from tracetune.analyses.trees.metric_tree import MetricTree
 from tracetune.analyses.trees.system_tree import SystemTree

@@ -11,7 +11,6 @@ from tracetune.analyses.aggregate.quantities import Instances
 from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.selection.selection import Calls, Selection, Window
 from tracetune.analyses.waits.causes import Hop, hop_of, next_hop, wait_within
-from tracetune.analyses.waits.patterns import OMP_WAITS
 from tracetune.analyses.waits.search import waits_of
 from tracetune.views.state.current_results import CurrentResults
 from tracetune.views.state.history import History
@@ -149,10 +148,8 @@ class Stepper(QObject):
         pattern = hop.pattern(trace)
         if pattern is None:
             selection = Selection(scope, "time", Calls.of_path(trace, hop.path))
-        elif pattern in OMP_WAITS:
-            selection = Selection(scope, "omp_wait")
         else:
-            selection = Selection(scope, "mpi_wait")
+            selection = Selection(scope, pattern.group.total.key)
 
         wait_span = earlier_hops[-1].span
         wait_and_cause = Window(min(hop.span.start, wait_span.start), max(hop.span.end, wait_span.end))

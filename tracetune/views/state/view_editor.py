@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tracetune.analyses.formulas.syntax import with_definitions
+from tracetune.analyses.formulas.rewriting import with_definitions
 from tracetune.analyses.selection.selection import whole
 from tracetune.saved_views.binding import bind
 from tracetune.saved_views.view import View

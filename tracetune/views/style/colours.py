@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tracetune.analyses.waits.patterns import Pattern
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import Activity
 
@@ -37,11 +38,7 @@ _FAMILIES = {
 }
 
 
-PATTERN_COLOURS = (  # in the order of Pattern
-    *(0xE5484D, 0xF08A5D, 0xB5542F, 0xF2A0A4, 0xD6409F),
-    *(0x8E4EC6, 0x3E63DD, 0x12A594, 0x46A758, 0x00A2C7, 0x8D8D86, 0xCBA9EA, 0xA3B5F2),
-    *(0xE9B23C, 0xB8872E, 0x866347),
-)
+PATTERN_COLOURS = tuple(pattern.colour for pattern in Pattern)
 
 
 def red_green_blue(colour: int) -> tuple[int, int, int]:

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QAbstractScrollArea
 
 from tracetune.analyses.selection.selection import Window
 from tracetune.analyses.timeline.frames import INNERMOST
-from tracetune.analyses.timeline.timeline import stack_depths
+from tracetune.analyses.timeline.whole_run import stack_depths
 from tracetune.basics.arrays import Array
 from tracetune.saved_views.panes import TimelineOptions
 from tracetune.traces.codes import LocationKind

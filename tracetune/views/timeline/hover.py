@@ -9,8 +9,8 @@ from tracetune.analyses.charts.over_time import show_over_time
 from tracetune.analyses.contents.markers import markers_of
 from tracetune.analyses.selection.selection import Window
 from tracetune.analyses.sheets.details import Section, call_facts, message_section, path_text, wait_section
+from tracetune.analyses.timeline.boxes import Box, box_at
 from tracetune.analyses.timeline.frames import NOTHING
-from tracetune.analyses.timeline.timeline import Box, box_at
 from tracetune.analyses.trees.call_trees import source_of
 from tracetune.analyses.waits.causes import wait_within
 from tracetune.basics.units import Unit, show

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRect, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPen
 
 from tracetune.analyses.timeline.frames import INNERMOST
-from tracetune.analyses.timeline.timeline import stack_depths
+from tracetune.analyses.timeline.whole_run import stack_depths
 from tracetune.traces.trace import Trace
 from tracetune.views.style.theme import theme
 from tracetune.views.timeline.geometry import Geometry

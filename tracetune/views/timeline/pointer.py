@@ -9,7 +9,7 @@ from PySide6.QtGui import QMouseEvent, QWheelEvent
 
 from tracetune.analyses.selection.selection import Calls, Window
 from tracetune.analyses.timeline.frames import INNERMOST
-from tracetune.analyses.timeline.timeline import stack_depths
+from tracetune.analyses.timeline.whole_run import stack_depths
 from tracetune.views.state.history import History
 from tracetune.views.state.selector import Selector
 from tracetune.views.state.state import Mark, State, with_context

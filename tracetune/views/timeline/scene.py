@@ -9,6 +9,8 @@ from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.formulas.conditions import condition_of
 from tracetune.analyses.selection.selection import Window
+from tracetune.analyses.timeline.arrows import Arrows, arrows
+from tracetune.analyses.timeline.curves import Curve, counter_curve
 from tracetune.analyses.timeline.frames import NOTHING, Frame, Highlight, Lane, frame
 from tracetune.analyses.timeline.overlays import (
     PATTERN_NAMES,
@@ -21,7 +23,6 @@ from tracetune.analyses.timeline.overlays import (
     lit_within,
     with_waits,
 )
-from tracetune.analyses.timeline.timeline import Arrows, Curve, arrows, counter_curve
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.analyses.waits.quantities import CriticalPath, Waiting
 from tracetune.basics.arrays import Array

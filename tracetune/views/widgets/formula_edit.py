@@ -8,7 +8,8 @@ from PySide6.QtWidgets import QAbstractItemView, QComboBox, QCompleter, QLineEdi
 
 from tracetune.analyses.catalogue.metrics import find_metric, metrics_of
 from tracetune.analyses.catalogue.vocabulary import vocabulary
-from tracetune.analyses.formulas.syntax import parse, with_definitions
+from tracetune.analyses.formulas.parser import parse
+from tracetune.analyses.formulas.rewriting import with_definitions
 from tracetune.basics.errors import FormulaError, UsageError
 from tracetune.views.state.current_view import CurrentView
 from tracetune.views.state.history import History

@@ -23,7 +23,7 @@ from tracetune.analyses.waits.patterns import (
     wait_at_nxn,
 )
 from tracetune.analyses.waits.patterns.definition import Blame, Definition
-from tracetune.analyses.waits.patterns.groups import OPENMP, Group, Total
+from tracetune.analyses.waits.patterns.groups import Group, Total
 
 
 class Pattern(IntEnum):
@@ -91,4 +91,3 @@ WAITING_TOTALS: tuple[Total, ...] = tuple(dict.fromkeys(group.total for group in
 # The activities of the calls in which some pattern looks for waits.
 WAITING_ACTIVITIES = tuple(dict.fromkeys(activity for group in GROUPS for activity in group.activities))
 COMPLETIONS = tuple(pattern for pattern in Pattern if not pattern.group.is_waiting)
-OMP_WAITS = patterns_in(OPENMP)  # ALIAS: remove

@@ -19,9 +19,9 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from tracetune.writers.export import export, writer_for
+    from tracetune.writers.export import export, format_for
 
-    writer_for(args.target, args.compress)  # Refuses a wrong target now, and not after the trace has been read.
+    format_for(args.target, args.compress)  # Refuses a wrong target now, and not after the trace has been read.
     trace = terminal.load(args.trace, args, analyse=False)
     from tracetune.analyses.selection.scopes import part_of, scope_of
     from tracetune.analyses.waits.as_trace import waits_as_trace

@@ -11,6 +11,7 @@ from tracetune.app import terminal
 from tracetune.app.cli import arguments, experiments
 from tracetune.app.cli.parser import Parser
 from tracetune.app.cli.printing import as_text, labelled_lines, print_object
+from tracetune.tuning.experiments.strategy_table import STRATEGY_NAMES
 from tracetune.writers import sheets
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def add_arguments(parser: Parser) -> None:
     experiments.add_search_options(parser)
     parser.add_argument("--budget", metavar="SECONDS", type=float, help="for the search and the proof (default: 60)")
     parser.add_argument("--trials", metavar="N", type=int, help="end the search after so many")
-    parser.add_argument("--strategy", choices=["auto", "exhaustive", "random", "focused", "genetic", "tpe"])
+    parser.add_argument("--strategy", choices=STRATEGY_NAMES)
     parser.add_argument("--objective", choices=["time", "size", "compile_time", "memory", "energy"])
     parser.add_argument("--passes", metavar="N", type=int, help="search an order of so many of LLVM's passes")
     parser.add_argument(

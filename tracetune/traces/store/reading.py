@@ -13,11 +13,9 @@ from tracetune.basics.errors import FileError
 from tracetune.traces.schema import Table
 from tracetune.traces.store.checks import Inconsistent, check
 from tracetune.traces.store.contents import Contents
-from tracetune.traces.store.copying import copy_store as copy_store
 from tracetune.traces.store.layout import from_stored, is_store, stored_dtype
 from tracetune.traces.store.seal import Seal
 from tracetune.traces.store.upgrades import TABLES_OF_VERSION_1, current_version, upgrade
-from tracetune.traces.store.writing import StoreWriter as StoreWriter
 from tracetune.traces.trace import TABLES, Header, Trace
 
 # h5py reports a damaged file with any of these.
