@@ -74,7 +74,10 @@ def other_shapes(small: Path, shapes: dict[str, Path]) -> Iterator[Figure]:
     for label, anchor in shapes.items():
         yield Figure(f"{label}: first findings", seconds([*TRACETUNE, "findings", anchor]), " s")
         with _showing(anchor) as ours, _showing(small) as theirs:
-            for name in ("a frame", "a range", "a call path", *["the matrix"] * ("ranks" in label)):
+            actions = ["a frame", "a range", "a call path"]
+            if "ranks" in label:
+                actions.append("the matrix")
+            for name in actions:
                 yield _against(f"{label}: {name} / usual", _FLUID, ours[name], theirs[name])
 
 

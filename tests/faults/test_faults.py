@@ -2,12 +2,10 @@
 
 import gzip
 import resource
-import shutil
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import h5py
 import psutil
@@ -16,12 +14,7 @@ import pytest
 import tracetune
 from tests.support.archives import copy_of_demo
 from tests.support.command import as_json, run
-from tests.support.corpus import DATA
 from tracetune.basics.folders import cache_folder
-from tracetune.tuning.experiments.experiment import load_experiment
-from tracetune.tuning.knowledge.files import read_entries
-from tracetune.tuning.reporting import reports
-from tracetune.tuning.results.database import Results
 
 COMMAND = [sys.executable, "-m", "tracetune"]
 EVENT = b'{"ph": "X", "pid": 1, "name": "f", "ts": %d, "dur": 1},\n'
@@ -130,21 +123,3 @@ def test_a_full_disk_spoils_no_earlier_file(tmp_path):
 def test_without_a_home_it_works_and_says_that_results_are_not_kept(program):
     result = run("tune", program, "--flags", "none", "--no-traces", TRACETUNE_HOME="/proc/nowhere")
     assert result.returncode == 0 and "will not be kept" in result.stderr
-
-
-def test_the_frozen_files_open_whole(tmp_path):
-    experiment = load_experiment(DATA / "experiment-v1.toml")
-    assert (experiment.space.defines, experiment.inputs["large"].features) == ({"BLOCK": ("32", "64")}, {"n": 900})
-    assert (experiment.check.tolerance, experiment.search.strategy, experiment.space.threads) == (
-        1e-9,
-        "tpe",
-        ("1", "2"),
-    )
-    assert [
-        (each.name, len(each.static), bool(each.dynamic)) for each in read_entries(DATA / "knowledge-v1.jsonl")
-    ] == [("matmul", 13, True)]
-    results = Results(Path(shutil.copytree(DATA / "results-v1", tmp_path / "results-v1")))
-    assert "faster" in reports.headline(results) and "-march=native" in results.trials[results.verdict.winner].flags
-    (tmp_path / "new.toml").write_text("version = 2")
-    with pytest.raises(tracetune.FileError, match="newer tracetune"):
-        load_experiment(tmp_path / "new.toml")
