@@ -26,6 +26,9 @@ class Activity(IntEnum):
     DEVICE = 9
     ONE_SIDED = 10
     LANE = 11
+    # These two take the place of useful time only. Within a call of MPI, say, the time stays MPI's.
+    BLOCKED = 12  # off the processor and unable to run, as in a sleep or a wait for a semaphore
+    SPIN = 13  # busy waiting
     # Only regions have these two. The builder resolves them for each row.
     AS_CALLER = 14  # whatever the calling region's activity is
     AS_OUTSIDE = 15  # as if no region were open: useful on a master thread, and idle on a worker
@@ -82,6 +85,16 @@ class Op(IntEnum):
 IMPLICIT_TASK = -1
 MARKER = "Marker"  # the kind of the marks whose label is a remark for the reader of the timeline
 SAMPLED_LINE = "Sampled line"  # the kind of the marks whose label is the file:line of a sample
+CALL_SITE = "Call site"  # the kind of the marks whose label is the file:line from which a waiting call was made
+
+
+class ThreadClock(StrEnum):
+    """The counters that say how a thread spent its time on and off the processor: running totals, in seconds."""
+
+    CPU = "cpu_time"
+    SYSTEM = "system_time"  # the part of the CPU time that was spent in the kernel
+    DESCHEDULED = "descheduled_time"  # it could run, but had no core
+    BLOCKED = "blocked_time"  # it could not run
 
 
 class Transfer(IntEnum):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from tracetune.basics.arrays import F64, I32, I64, U8, Bools
-from tracetune.traces.schema import Into, Moment, Table, Text
+from tracetune.traces.schema import Default, Into, Moment, Table, Text
 
 Time = Annotated[I64, Moment]
 Location = Annotated[I32, Into("locations")]
@@ -35,6 +35,8 @@ class Machines(Table):
 class Processes(Table):
     name: Text
     machine: Annotated[I32, Into("machines", optional=True)]
+    cpus: Annotated[Text, Default("")]  # those that its threads may run on, as Linux lists them: 0-3,8
+    cpu_quota: Annotated[F64, Default(0.0)]  # how many cores' worth of time its control group may use; 0 is no limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,7 @@ class Locations(Table):
     damaged: Bools
     events: I64
     first_row: Annotated[I64, Into("rows", offset=True)]
+    service: Annotated[Bools, Default(False)]  # a library's or a launcher's thread, which is shown but not counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,7 @@ class Regions(Table):
     paradigm: Text
     role: Text
     activity: U8
+    inlined: Annotated[Bools, Default(False)]  # a function that the compiler has copied into its caller
 
 
 @dataclass(frozen=True, eq=False)

@@ -109,9 +109,9 @@ class Trace:
 
     @cached_property
     def is_thread(self) -> Array:
-        """A mask of the locations that efficiencies count. A thread whose events were all lost is left out."""
+        """A mask of the locations that efficiencies count: no service threads, and none whose events were all lost."""
         lost = self.locations.damaged & (self.locations.events == 0)
-        counted: Array = (self.locations.kind == LocationKind.THREAD) & ~lost
+        counted: Array = (self.locations.kind == LocationKind.THREAD) & ~lost & ~self.locations.service
         return counted
 
     @cached_property

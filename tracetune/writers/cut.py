@@ -63,10 +63,17 @@ def _copy_system(trace: Trace, is_kept: Array, definitions: Definitions) -> None
     for name, kind, parent in zip(trace.machines.name, trace.machines.kind, trace.machines.parent, strict=True):
         definitions.machine(name, kind, parent)
     locations = trace.locations
+    processes = trace.processes
     for process in np.unique(locations.process[is_kept]).tolist():
-        new_process = definitions.process(trace.processes.name[process], trace.processes.machine[process])
+        new_process = definitions.process(
+            processes.name[process],
+            processes.machine[process],
+            cpus=processes.cpus[process],
+            cpu_quota=processes.cpu_quota[process],
+        )
         for location in np.flatnonzero(is_kept & (locations.process == process)):
-            definitions.location(locations.name[location], new_process, LocationKind(locations.kind[location]))
+            kind = LocationKind(locations.kind[location])
+            definitions.location(locations.name[location], new_process, kind, service=locations.service[location])
 
 
 def _copy_call_paths(trace: Trace, definitions: Definitions) -> None:
@@ -81,6 +88,7 @@ def _copy_call_paths(trace: Trace, definitions: Definitions) -> None:
             lines=(regions.first_line[region], regions.last_line[region]),
             paradigm=regions.paradigm[region],
             role=regions.role[region],
+            inlined=bool(regions.inlined[region]),
         )
         new_regions.append(new_region)
     for parent, region in zip(trace.paths.parent[1:].tolist(), trace.paths.region[1:].tolist(), strict=True):

@@ -23,6 +23,8 @@ _TIME_PARTS = [
     ("mpi_time", "MPI", "MPI calls, waiting included", (Activity.MPI, Activity.MPI_IO)),
     ("omp_time", "OpenMP", "OpenMP's barriers, locks, forks, joins and task management", (Activity.OPENMP,)),
     ("thread_sync_time", "Thread synchronisation", "calls such as pthread_join", (Activity.THREADS,)),
+    ("own_blocked_time", "Blocked in own code", "the program's sleeps and blocking calls", (Activity.BLOCKED,)),
+    ("spin_time", "Spinning", "busy waiting", (Activity.SPIN,)),
     ("one_sided_time", "SHMEM and PGAS", "SHMEM, GASPI and UPC calls", (Activity.ONE_SIDED,)),
     ("accelerator_api_time", "Accelerator API", "the host's calls to an accelerator", (Activity.ACCELERATOR_API,)),
     ("device_time", "On accelerators", "kernels on accelerator streams", (Activity.DEVICE,)),

@@ -30,6 +30,25 @@ _MPI_NAME = re.compile(f"{_MPI_C_NAME}|{_MPI_FORTRAN_NAME}")
 _OPENMP_NAME = re.compile(r"!\$omp |OpenMP |GOMP_|__kmpc?_|omp_\w+_lock$")
 _OPENMP_WAITING = re.compile(r"barrier|wait|lock|mutex|create|flush|GOMP_|__kmp", re.IGNORECASE)
 _PTHREAD_NAME = re.compile(r"pthread_(create|join|exit|detach|cancel|(mutex|cond|barrier|rwlock|spin)_\w+)")
+# The C library's calls that do nothing but wait, also under the names that they have inside it: __GI___poll.
+_BLOCKING_CALLS = (
+    "u?sleep|(clock_)?nanosleep|thrd_sleep|pause|sig(suspend|wait|waitinfo|timedwait)|sem_(timed|clock)?wait|"
+    "sem(timed)?op|futex(_wait)?|p?poll|p?select|epoll_p?wait2?|wait(pid|id|3|4)|accept4?|msgrcv|mq_(timed)?receive"
+)
+_BLOCKING_NAME = re.compile(rf"(__GI_)?_*(libc_|new_)?({_BLOCKING_CALLS})(64|_time64)?(@.*)?")
+_SPINNING_NAME = re.compile(r"(__GI_)?_*(sched_yield|pthread_yield|thrd_yield|pthread_spin_lock)(@.*)?")
+
+
+def waiting_activity(name: str) -> Activity | None:
+    """BLOCKED or SPIN for a function of the C library that only waits, and None for any other.
+
+    A program may have a `select` or a `poll` of its own, so ask only about functions that are not the program's.
+    """
+    if _BLOCKING_NAME.fullmatch(name):
+        return Activity.BLOCKED
+    if _SPINNING_NAME.fullmatch(name):
+        return Activity.SPIN
+    return None
 
 
 def activity_of(name: str, paradigm: str = "", role: str = "") -> Activity:

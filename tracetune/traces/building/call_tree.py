@@ -98,6 +98,13 @@ class Graft:
 
 
 @helper
+def _is_library(activity: int) -> bool:
+    """Whether this is the activity of a library such as MPI, which keeps the time in which it sleeps or spins."""
+    is_own_code = activity == Activity.USEFUL or activity == Activity.AS_OUTSIDE
+    return not (is_own_code or activity == Activity.BLOCKED or activity == Activity.SPIN)
+
+
+@helper
 def child(nodes: Array, buckets: Array, size: Array, regions: Array, parent: int, region: int) -> int:
     """Returns the node for `region` under `parent`, and adds it if it is new. Regions of one name share a node."""
     name = regions[region, REGION_NAME]
@@ -114,6 +121,8 @@ def child(nodes: Array, buckets: Array, size: Array, regions: Array, parent: int
         activity = Activity.USEFUL.value if of_caller == Activity.AS_OUTSIDE else of_caller
     elif activity == Activity.IO and (of_caller == Activity.MPI or of_caller == Activity.MPI_IO):
         activity = Activity.MPI_IO.value
+    elif (activity == Activity.BLOCKED or activity == Activity.SPIN) and _is_library(of_caller):
+        activity = of_caller
     node = int(size[0])
     size[0] += 1
     nodes[node, PARENT] = parent

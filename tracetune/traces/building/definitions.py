@@ -7,7 +7,7 @@ import numpy as np
 from tracetune.basics.arrays import Array, offsets_of
 from tracetune.traces import tables
 from tracetune.traces.code_tables import CODE_TABLES
-from tracetune.traces.codes import Activity, BuiltIn, CounterMode, LocationKind
+from tracetune.traces.codes import Activity, BuiltIn, CounterMode, LocationKind, ThreadClock
 from tracetune.traces.schema import Table
 
 _BUILT_IN = {
@@ -17,6 +17,13 @@ _BUILT_IN = {
     BuiltIn.FLUSH: ("[buffer flush]", Activity.OVERHEAD),
     BuiltIn.UNDEFINED: ("[undefined region]", Activity.AS_CALLER),
     BuiltIn.INHERITED: ("[inherited]", Activity.AS_OUTSIDE),
+}
+
+_CLOCK_DESCRIPTIONS = {
+    ThreadClock.CPU: "CPU time of the thread, in the program and in the kernel",
+    ThreadClock.SYSTEM: "CPU time of the thread in the kernel",
+    ThreadClock.DESCHEDULED: "Time in which the thread could run, but had no core",
+    ThreadClock.BLOCKED: "Time in which the thread could not run",
 }
 
 Record = dict[str, Any]
@@ -39,7 +46,7 @@ class Definitions:
         self.contexts: list[tuple[int, int]] = [(-1, BuiltIn.OUTSIDE)]
         self._members: list[Array] = []
         self._labels: dict[str, int] = {}
-        self._region_ids: dict[tuple[str, str, int, Activity], int] = {}
+        self._region_ids: dict[tuple[str, str, int, Activity, bool], int] = {}
         self._counter_ids: dict[tuple[str, CounterMode], int] = {}
         self._name_ids: dict[str, int] = {}
         self._region_traits: list[tuple[int, int]] = []
@@ -52,15 +59,21 @@ class Definitions:
     def machine(self, name: str, kind: str, parent: int = -1) -> int:
         return _append(self.machines, name=name, kind=kind, parent=parent)
 
-    def process(self, name: str, machine: int = -1) -> int:
-        return _append(self.processes, name=name, machine=machine)
+    def process(self, name: str, machine: int = -1, *, cpus: str = "", cpu_quota: float = 0.0) -> int:
+        return _append(self.processes, name=name, machine=machine, cpus=cpus, cpu_quota=cpu_quota)
 
-    def location(self, name: str, process: int, kind: LocationKind = LocationKind.THREAD) -> int:
+    def location(
+        self, name: str, process: int, kind: LocationKind = LocationKind.THREAD, *, service: bool = False
+    ) -> int:
         """Locations must be added process by process, and each process's master thread first."""
         thread = 0
         if self.locations and self.locations[-1]["process"] == process:
             thread = self.locations[-1]["thread"] + 1
-        return _append(self.locations, name=name, process=process, thread=thread, kind=kind)
+        return _append(self.locations, name=name, process=process, thread=thread, kind=kind, service=service)
+
+    def mark_as_service(self, location: int) -> None:
+        """For a reader that can tell a service thread only once it has read its events."""
+        self.locations[location]["service"] = True
 
     def region(
         self,
@@ -71,9 +84,10 @@ class Definitions:
         lines: tuple[int, int] = (0, 0),
         paradigm: str = "",
         role: str = "",
+        inlined: bool = False,
     ) -> int:
         """Defining the same region again returns the same index."""
-        key = (name, file, lines[0], activity)
+        key = (name, file, lines[0], activity, inlined)
         if key not in self._region_ids:
             index = _append(
                 self.regions,
@@ -84,11 +98,20 @@ class Definitions:
                 paradigm=paradigm,
                 role=role,
                 activity=activity,
+                inlined=inlined,
             )
             self._region_ids[key] = index
             name_id = self._name_ids.setdefault(name, index)  # the first region of that name
             self._region_traits.append((name_id, activity))
         return self._region_ids[key]
+
+    def blocked_region(self) -> int:
+        """The region that a reader puts on top of the stack while a thread is blocked in a call that has no name."""
+        return self.region("[blocked]", Activity.BLOCKED)
+
+    def spinning_region(self) -> int:
+        """The region that a reader puts on top of the stack while a thread is in a loop that only waits."""
+        return self.region("[spinning]", Activity.SPIN)
 
     def context(self, parent: int, region: int) -> int:
         """Defines a calling context: a whole call stack, which a sample can name at once. 0 is the empty stack."""
@@ -115,6 +138,9 @@ class Definitions:
                 description=description,
             )
         return self._counter_ids[name, mode]
+
+    def thread_clock(self, clock: ThreadClock) -> int:
+        return self.counter(clock.value, CounterMode.CUMULATIVE, "s", _CLOCK_DESCRIPTIONS[clock])
 
     def label(self, text: str) -> int:
         return self._labels.setdefault(text, len(self._labels))

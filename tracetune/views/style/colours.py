@@ -33,6 +33,8 @@ _FAMILIES = {
     Activity.ONE_SIDED: (0xD9719F, 0xE79ABD, 0xB85483),
     Activity.ACCELERATOR_API: (0xEE9A4D, 0xF5B97F, 0xD47F30, 0xF8CFA6),
     Activity.IO: (0xA5805F, 0xC2A183, 0x866347),
+    Activity.BLOCKED: (0x7F8FA9, 0x9AA8BF, 0x66768F),
+    Activity.SPIN: (0xC2B536, 0xD6CB62),
     Activity.OVERHEAD: (0x6B7280,),
     Activity.IDLE: (0xA9B2BF,),
 }

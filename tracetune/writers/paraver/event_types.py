@@ -41,6 +41,8 @@ STATE_OF_ACTIVITY: dict[int, State] = {
     Activity.IDLE: State.IDLE,
     Activity.OPENMP: State.SYNCHRONISATION,
     Activity.THREADS: State.BLOCKED,
+    Activity.BLOCKED: State.BLOCKED,
+    Activity.SPIN: State.SYNCHRONISATION,
     Activity.IO: State.IO,
     Activity.MPI_IO: State.IO,
     Activity.ACCELERATOR_API: State.MEMORY_TRANSFER,
