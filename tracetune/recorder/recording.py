@@ -12,6 +12,7 @@ from pathlib import Path
 from tracetune.basics.environment import users_environment
 from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.progress import Progress, silent
+from tracetune.binaries.processor import describe_processor
 from tracetune.readers.common.source import Unreadable
 from tracetune.readers.conversion import convert
 from tracetune.readers.recording.files import MANIFEST, locate_recording
@@ -45,11 +46,12 @@ class Recording:
         program = launching.find_program(command[0], folder, environment)
         runtime = building.runtime_library(progress)
         mpi_libraries, self.problems = building.mpi_libraries(progress)
+        processor = describe_processor()
 
         self.target = target
         try:
             self.folder = Path(tempfile.mkdtemp(".recording", f"{target.stem}-", target.absolute().parent))
-            self._save(Manifest(_description(command, environment), list(options.counters)))
+            self._save(Manifest(_description(command, environment), list(options.counters), processor=processor))
         except OSError as error:
             raise FileError(target, f"cannot be written: {error.strerror}") from error
 
@@ -87,7 +89,7 @@ class Recording:
             )
         try:
             self._save(replace(self._manifest, ended_ns={socket.gethostname(): time.monotonic_ns()}))
-            convert("tracetune.readers.recording.reader", source, self.target.absolute(), progress, lambda: None)
+            convert("tracetune.readers.recording.own_run", source, self.target.absolute(), progress, lambda: None)
         except (Unreadable, OSError) as error:
             raise FileError(self.target, f"{error}; the raw recording is kept in {self.folder}") from None
         shutil.rmtree(self.folder, ignore_errors=True)

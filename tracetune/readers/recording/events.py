@@ -1,7 +1,7 @@
 """The second pass over a thread, which feeds its records to the trace's builder."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +12,13 @@ from tracetune.readers.recording.counters import Readings
 from tracetune.readers.recording.layout import Record
 from tracetune.readers.recording.records import KINDS, Records
 from tracetune.readers.recording.regions import HIDDEN, ProcessRegions
+from tracetune.readers.recording.samples import SampledCode
+from tracetune.readers.recording.scanning import ThreadScan
 from tracetune.readers.recording.side_tables import SideRecordCollector
 from tracetune.readers.recording.teams import Teams
-from tracetune.readers.recording.thread_log import ThreadLog
 from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.code_tables import Samples
 from tracetune.traces.codes import IMPLICIT_TASK, MARKER, SAMPLED_LINE, Op
 from tracetune.traces.tables import FileTransfers, Marks
 
@@ -43,6 +45,7 @@ class ProcessContext:
     regions: ProcessRegions
     teams: Teams
     counter_names: Sequence[str]
+    sampled_code: Mapping[ThreadScan, SampledCode]
 
 
 class ThreadReader:
@@ -53,12 +56,14 @@ class ThreadReader:
         self._meaning_of_id = context.regions.of_thread[thread]
         self._nameless_depths = Counter[int]()
         self._pending_markers: list[tuple[int, str]] = []
+        self._samples_added = 0
         self.side_records = SideRecordCollector(builder.index)
         self.has_ended = False  # Whether the thread got as far as its END record.
         self.last_ns = 0
 
-    def read(self, log: ThreadLog, markers: Sequence[tuple[int, str]], process_end_ns: int) -> None:
+    def read(self, scan: ThreadScan, markers: Sequence[tuple[int, str]], process_end_ns: int) -> None:
         """Feeds the whole thread. If it never ended, its open calls last until `process_end_ns`."""
+        log = scan.log
         self._pending_markers = list(markers)
         readings = Readings(self._context.counter_names, log.counter_bits)
         for batch in log.batches():
@@ -68,6 +73,7 @@ class ThreadReader:
             self.side_records.collect(batch, time, rows)
             self._add_transfers(batch, time, rows)
             self._add_marks(batch, time, rows)
+            self._add_samples(batch, time, rows, self._context.sampled_code[scan])
 
         if log.is_incomplete:
             self._builder.report_damage("its events end early, because they could not all be written")
@@ -146,6 +152,13 @@ class ThreadReader:
             bytes=fields["bytes"],
         )
         self._builder.add(transfers)
+
+    def _add_samples(self, batch: Records, time: Array, rows: Array, code: SampledCode) -> None:
+        index = batch.indices_of(Record.SAMPLE)
+        first = self._samples_added
+        self._samples_added += len(index)
+        places = vars(code.part(first, self._samples_added))
+        self._builder.add(Samples.of(location=self._builder.index, row=rows[index], time=time[index], **places))
 
     def _add_marks(self, batch: Records, time: Array, rows: Array) -> None:
         pieces = [*self._sampled_lines(batch, time, rows), *self._due_markers(time, rows)]

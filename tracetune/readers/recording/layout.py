@@ -86,10 +86,11 @@ _MESSAGE = [Field("peer"), Field("tag"), Field("bytes")]
 # For a collective, `peer` is the root, `tag` the operation, and `bytes` those that are sent.
 _REQUEST = [Field("handle"), Field("request_kind"), *_MESSAGE, Field("bytes_received")]
 
-# The words that follow a record's first. Three kinds go on with a tail of any length, as their comments say.
+# The words that follow a record's first. Four kinds go on with a tail of any length, as their comments say.
 RECORD_FIELDS: dict[Record, list[Field]] = {
     # The tail is a name, with seven bytes in each word. Without one, the name is that of the code at `address`.
     Record.DEFINE: [Field("subject"), Field("address")],
+    # From version 2 on, the tail is the general registers, in the order that binaries/architectures.py gives.
     Record.SAMPLE: [Field("address")],
     # The tail has three words for each of perf's counters: its count, and for how long it was enabled and running.
     Record.READING: [Field("cpu_ns"), Field("context_switches"), Field("page_faults"), Field("resident_bytes")],

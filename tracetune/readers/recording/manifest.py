@@ -3,9 +3,11 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from tracetune.readers.common.source import Unreadable
 from tracetune.readers.recording.upgrades import current_version, upgrades_from
+from tracetune.traces.code_tables import Processors
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Manifest:
     about: dict[str, str]  # What the trace says of its run, by label.
     counters: list[str]  # The names of perf's counters that were asked for.
     ended_ns: dict[str, int] = field(default_factory=dict)  # When the command ended, by the launcher's host.
+    processor: dict[str, Any] = field(default_factory=dict)  # The launcher's, as a record of the table `Processors`.
 
 
 def write_manifest(manifest: Manifest, file: Path) -> None:
@@ -30,6 +33,18 @@ def read_manifest(file: Path) -> Manifest:
             about={str(label): str(text) for label, text in stored["about"].items()},
             counters=[str(name) for name in stored["counters"]],
             ended_ns={host: int(moment) for host, moment in stored.get("ended_ns", {}).items()},
+            processor=_checked_processor(stored.get("processor", {})),
         )
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
         raise Unreadable(f"{file.name} is damaged") from None
+
+
+def _checked_processor(stored: dict[str, Any]) -> dict[str, Any]:
+    if not stored:
+        return {}
+    processor = {}
+    for column in Processors.columns():
+        value = stored[column.name]
+        processor[column.name] = str(value) if column.dtype is None else int(value)
+    Processors.of_records([processor])  # This raises if a number is too large for its column.
+    return processor

@@ -16,6 +16,7 @@ from tracetune.readers.recording.files import read_markers
 from tracetune.readers.recording.manifest import Manifest, read_manifest
 from tracetune.readers.recording.processes import Process, choose_processes, read_processes
 from tracetune.readers.recording.regions import ProcessRegions
+from tracetune.readers.recording.samples import RunInspection
 from tracetune.readers.recording.scanning import ProcessScan
 from tracetune.readers.recording.side_tables import SideRecords, side_tables
 from tracetune.readers.recording.symbols import Symbols
@@ -28,7 +29,9 @@ _TICKS_PER_SECOND = 10**9
 _MOST_RANKS = 1 << 24  # Bounds the memory that a damaged count can claim.
 
 
-def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions, list[BuiltGroup]]:
+def read(
+    source: Source, scratch: Path, progress: Progress, *, may_compile: bool = False
+) -> tuple[Definitions, list[BuiltGroup]]:
     manifest = read_manifest(source.path)
     processes, warnings = choose_processes(read_processes(source.files))
     if not processes:
@@ -43,6 +46,9 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
         progress("Resolving symbols", index / len(processes))
         scans.append(ProcessScan(process))
         regions.append(ProcessRegions(scans[-1], definitions, symbols))
+    run_inspection = RunInspection(scans, symbols, manifest.processor, may_compile)
+    sampled_code = run_inspection.run(progress)
+    definitions.code = run_inspection.inspection.tables()
     locations = _define_locations(scans, definitions)
     communicators = Communicators(definitions, _master_of_rank(processes, locations))
 
@@ -52,7 +58,8 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
     for index, scan in enumerate(scans):
         progress("Reading events", index / len(scans))
         teams = Teams(scan, definitions, locations[index][0])
-        context = ProcessContext(definitions, clocks[scan.process.clock], regions[index], teams, manifest.counters)
+        clock = clocks[scan.process.clock]
+        context = ProcessContext(definitions, clock, regions[index], teams, manifest.counters, sampled_code)
         builders = [group.location(location) for location in locations[index]]
         killed_ns = _killed_at(scan.process, processes, manifest)
         side_records = _read_threads(scan, context, builders, markers if index == 0 else [], killed_ns)
@@ -63,6 +70,7 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
                 builder.add(table.take(table.location == builder.index))
 
     definitions.warnings += [*warnings, *_remarks(scans, regions), *symbols.warnings]
+    definitions.warnings += run_inspection.inspection.warnings
     return definitions, [group.finish()]
 
 
@@ -114,10 +122,10 @@ def _read_threads(
 ) -> SideRecords:
     """Feeds each thread of a process to its builder. The markers go to the master."""
     master, *workers = [ThreadReader(context, thread, builder) for thread, builder in enumerate(builders)]
-    master.read(scan.threads[0].log, markers, killed_ns)
+    master.read(scan.threads[0], markers, killed_ns)
     process_end_ns = master.last_ns if master.has_ended else killed_ns
     for worker, thread in zip(workers, scan.threads[1:], strict=True):
-        worker.read(thread.log, [], process_end_ns)
+        worker.read(thread, [], process_end_ns)
     return SideRecords.joined(piece for reader in (master, *workers) for piece in reader.side_records.pieces)
 
 

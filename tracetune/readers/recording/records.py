@@ -89,6 +89,12 @@ class Records:
         start = self._field_count(kind)
         return [self._data_at(start + position, 0) for position in range(length)]
 
+    def tail_grid(self, kind: Record, longest: int) -> Array:
+        """Returns the tails as the rows of one array, which is as wide as the first of them. There must be one."""
+        length = int(self.data_stop[0] - self.data_start[0]) - self._field_count(kind)
+        columns = self.tail_columns(kind, min(length, longest))
+        return np.array(columns, np.int64).reshape(len(columns), len(self)).T
+
     def tails(self, kind: Record) -> Iterator[list[int]]:
         """Yields, for each record, all its words after the fields."""
         for start, stop in zip(self.data_start + self._field_count(kind), self.data_stop, strict=True):

@@ -43,7 +43,7 @@ _FORTRAN_BINDING = re.compile(r"[op]?mpi_[a-z0-9_]+")
 class ProcessRegions:
     def __init__(self, scan: ProcessScan, definitions: Definitions, symbols: Symbols) -> None:
         self._definitions = definitions
-        self.places = symbols.places(scan.process.file.with_suffix(".maps"), scan.code_addresses())
+        self.places = symbols.places(scan.memory_map, scan.code_addresses())
         self.throttled_names: set[str] = set()
         self.nameless: set[int] = set()  # The regions that stand for any function of a stripped library.
         # For each thread, an array that gives an id's region. For the id of a file, it gives the label of its name.

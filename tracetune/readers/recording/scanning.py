@@ -7,11 +7,13 @@ import numpy as np
 from tracetune.basics.arrays import Array
 from tracetune.readers.recording.communicators import RecordedCommunicator
 from tracetune.readers.recording.layout import Record
+from tracetune.readers.recording.memory_map import MemoryMap
 from tracetune.readers.recording.processes import Process
 from tracetune.readers.recording.records import Records
 from tracetune.readers.recording.thread_log import ThreadLog
 
 _MOST_IDS = 1 << 16
+_MOST_REGISTERS = 32
 _TEXT_BYTES_PER_WORD = 7
 
 
@@ -24,20 +26,21 @@ class Definition:
     text: str
 
 
-@dataclass
+@dataclass(eq=False)
 class ThreadScan:
     log: ThreadLog
     definitions: dict[int, Definition] = field(default_factory=dict)  # By id. Each thread has ids of its own.
     throttled_ids: set[int] = field(default_factory=set)
     teams: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # The OpenMP teams that it was in.
+    sampled_addresses: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    sampled_registers: list[Array] = field(default_factory=list)  # Batch by batch, with a row for each sample.
 
 
 class ProcessScan:
     def __init__(self, process: Process) -> None:
         self.process = process
         self.threads: list[ThreadScan] = []  # The master, and the others in which anything happened.
-        self.sample_count = 0
-        self.sampled_addresses: set[int] = set()
+        self.memory_map = MemoryMap(process.file.with_suffix(".maps"))
         self.communicators: dict[int, RecordedCommunicator] = {}
         self.joined_teams = np.zeros(0, np.int64)
         self.join_ticks = np.zeros(0, np.int64)
@@ -48,16 +51,21 @@ class ProcessScan:
                 # Enters and leaves are most of the records. Dropping them first makes each search below quick.
                 rare = batch.take(np.flatnonzero(batch.kind > Record.PUSH))
                 self._scan_definitions(rare, thread)
-                self._scan_samples(rare)
+                self._scan_samples(rare, thread)
                 self._scan_teams(rare, thread)
                 self._scan_communicators(rare)
             if thread.definitions or not self.threads:
                 self.threads.append(thread)
 
+    @property
+    def sample_count(self) -> int:
+        return sum(len(thread.sampled_addresses) for thread in self.threads)
+
     def code_addresses(self) -> set[int]:
         """Returns the addresses whose functions and lines the trace needs."""
-        addresses = set(self.sampled_addresses)
+        addresses: set[int] = set()
         for thread in self.threads:
+            addresses.update(np.unique(thread.sampled_addresses).tolist())
             addresses.update(definition.address for definition in thread.definitions.values() if not definition.text)
         return addresses
 
@@ -70,10 +78,11 @@ class ProcessScan:
                 thread.definitions[number] = Definition(subject, address, _text_of(tail))
         thread.throttled_ids.update(batch.of(Record.THROTTLED).value.tolist())
 
-    def _scan_samples(self, batch: Records) -> None:
+    def _scan_samples(self, batch: Records, thread: ThreadScan) -> None:
         samples = batch.of(Record.SAMPLE)
-        self.sample_count += len(samples)
-        self.sampled_addresses.update(samples.fields(Record.SAMPLE)["address"].tolist())
+        if len(samples):
+            thread.sampled_addresses = np.append(thread.sampled_addresses, samples.fields(Record.SAMPLE)["address"])
+            thread.sampled_registers.append(samples.tail_grid(Record.SAMPLE, _MOST_REGISTERS))
 
     def _scan_teams(self, batch: Records, thread: ThreadScan) -> None:
         begins = batch.of(Record.TEAM_BEGIN)

@@ -59,9 +59,8 @@ class Symbols:
         self._functions: dict[str, list[_Function]] = {}
         self._places: dict[tuple[str, int], Place] = {}
 
-    def places(self, maps: Path, addresses: Iterable[int]) -> dict[int, Place]:
-        """Returns the place of each address, in the process whose memory map is in the file `maps`."""
-        memory_map = MemoryMap(maps)
+    def places(self, memory_map: MemoryMap, addresses: Iterable[int]) -> dict[int, Place]:
+        """Returns the place of each address, in the process that has this memory map."""
         located = {address: memory_map.locate(address) for address in addresses}
         unresolved = defaultdict(list)
         for module, offset in set(located.values()) - self._places.keys():
@@ -70,15 +69,21 @@ class Symbols:
             self._resolve(module, offsets)
         return {address: self._places[key] for address, key in located.items()}
 
+    def is_readable(self, module: str) -> bool:
+        """Says whether the module's file can be asked about its code, and warns if it is lost."""
+        if not module.startswith("/"):  # Others, such as [vdso], have no file.
+            return False
+        if not Path(module).is_file():
+            self._warn(f"{module} is gone, so its functions have no names")
+            return False
+        return True
+
     def _resolve(self, module: str, offsets: list[int]) -> None:
         functions: list[_Function] = []
         lines: dict[int, list[tuple[str, int]]] = {}
-        if module.startswith("/"):  # Others, such as [vdso], have no file.
-            if Path(module).is_file():
-                functions = self._functions_of(module)
-                lines = self._lines_of(module, offsets)
-            else:
-                self._warn(f"{module} is gone, so its functions have no names")
+        if self.is_readable(module):
+            functions = self._functions_of(module)
+            lines = self._lines_of(module, offsets)
         for offset in offsets:
             self._places[module, offset] = _place(module, _symbol_at(functions, offset), lines.get(offset, []))
 

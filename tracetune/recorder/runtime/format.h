@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 
 /* A thread's records are 64-bit words. A record's first word holds its kind (6 bits), a value (26 bits) and the ticks
  * since the record before (32 bits). DATA and SKIP words hold one number of 58 bits instead of the last two. */

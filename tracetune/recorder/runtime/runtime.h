@@ -161,7 +161,7 @@ int tt_is_openmp(uintptr_t address);
 int tt_is_ours(uintptr_t address);
 void tt_open_sites(struct thread *);
 void tt_close_sites(struct thread *);
-void tt_show_sample(struct thread *, uintptr_t address);
+int tt_show_sample(struct thread *, uintptr_t address);
 uint32_t tt_show_callers(struct thread *, uintptr_t caller, uintptr_t sp);
 void tt_show_successor(struct thread *, struct call_site *);
 struct call_site *tt_site_of_body(struct thread *, uintptr_t body);

@@ -22,6 +22,26 @@ static uintptr_t interrupted_at(const ucontext_t *context) {
 #endif
 }
 
+/* In the order that binaries/architectures.py expects. A word keeps 58 bits, which hold any address or index. */
+static void write_registers(struct thread *thread, const ucontext_t *context) {
+#if defined __x86_64__
+    for (int number = REG_R8; number <= REG_RSP; number++) tt_data(thread, context->uc_mcontext.gregs[number]);
+#elif defined __aarch64__
+    for (size_t number = 0; number < LENGTH(context->uc_mcontext.regs); number++)
+        tt_data(thread, (int64_t)context->uc_mcontext.regs[number]);
+    tt_data(thread, (int64_t)context->uc_mcontext.sp);
+#else
+    (void)thread;
+    (void)context;
+#endif
+}
+
+static void write_sample(struct thread *thread, const ucontext_t *context) {
+    tt_record(thread, SAMPLE, 0, AS_BEFORE);
+    tt_data(thread, (int64_t)interrupted_at(context));
+    write_registers(thread, context);
+}
+
 static void take_sample(int number, siginfo_t *info, void *context) {
     (void)number;
     if (tt_pass_on_foreign_signal(info, context)) return;
@@ -31,7 +51,7 @@ static void take_sample(int number, siginfo_t *info, void *context) {
     if (tt_now() >= thread->next_reading) tt_read_counters(thread);
     if (tt_process->sampling_hz && !tt_in_library(thread)) {
         tt_unblock_faults();
-        tt_show_sample(thread, interrupted_at(context));
+        if (tt_show_sample(thread, interrupted_at(context))) write_sample(thread, context);
     }
     errno = saved_errno;
     tt_release(thread);

@@ -223,19 +223,18 @@ static void remember_successor(struct call_site *site, const uint32_t *ids, uint
     memcpy(site->successor, ids, depth * sizeof *ids);
 }
 
-/* Records a sample, and shows its stack. `address` is where the signal interrupted the thread. */
-void tt_show_sample(struct thread *thread, uintptr_t address) {
+/* Shows a sample's stack, and returns whether it has one. `address` is where the signal interrupted the thread. */
+int tt_show_sample(struct thread *thread, uintptr_t address) {
     struct walk walk;
     unwind(&walk, address);
     /* A stack that begins in the C library is the run-time's own doing, or the program's start and exit. */
-    if (!walk.depth || within(c_library_code, walk.functions[walk.depth - 1])) return;
+    if (!walk.depth || within(c_library_code, walk.functions[walk.depth - 1])) return 0;
 
     uint32_t ids[DEEPEST];
     identify_functions(thread, &walk, ids);
     tt_advance(thread, tt_now());
     show(thread, ids, walk.depth);
-    tt_record(thread, SAMPLE, 0, AS_BEFORE);
-    tt_data(thread, (int64_t)address);
     if (thread->last_site) remember_successor(thread->last_site, ids, walk.depth);
     thread->last_site = NULL;
+    return 1;
 }
