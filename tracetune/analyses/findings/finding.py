@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from tracetune.analyses.findings.remedy import Remedy
 from tracetune.analyses.replay.what_if import Change
 from tracetune.analyses.selection.selection import Selection
 from tracetune.traces.trace import Trace
@@ -19,6 +20,10 @@ class Finding:
     advice: str
     evidence: dict[str, Any]  # the numbers behind the explanation
     selection: Selection  # what the window selects to show it
+    file: str | None = None  # the place in the source; if a rule names none, the search takes that of the path's region
+    line: int | None = None
+    gain_range_s: tuple[float, float] | None = None  # the least and the most, where the gain is a rough estimate
+    remedies: tuple[Remedy, ...] = ()  # best first
     caveats: list[str] = field(default_factory=list)
     change: Change | None = None  # the fix as a replay makes it, if the gain comes from a replay
     is_symptom: bool = False  # whether it may disappear once the run's other findings are fixed

@@ -17,6 +17,7 @@ from tracetune.traces.codes import Activity
 from tracetune.traces.trace import Trace
 
 _NAMES_OF_MAIN = {"main", "MAIN__"}
+_DESCHEDULED = "descheduled"  # it distorts all other findings, so it comes first whatever its gain
 
 
 def findings(runs: Sequence[tuple[Trace, Scope]], scaling: str = "auto") -> list[Finding]:
@@ -33,7 +34,7 @@ def findings(runs: Sequence[tuple[Trace, Scope]], scaling: str = "auto") -> list
 
 
 def ranked(findings: list[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: -(finding.gain_s or 0))
+    return sorted(findings, key=lambda finding: (finding.kind != _DESCHEDULED, -(finding.gain_s or 0)))
 
 
 def run_findings(study: Study) -> list[Finding]:
@@ -51,7 +52,19 @@ def run_findings(study: Study) -> list[Finding]:
     # A gain rests on the same dependencies as the critical path, and a healthy verdict only on the efficiency.
     reasons = caveats(study.trace, "critical_path" if study.is_inefficient else "parallel_efficiency")
     # A change holds arrays as long as the replay's, so it is not kept beyond the search.
-    return [replace(finding, caveats=reasons, change=None) for finding in worthwhile]
+    return [replace(_located(finding), caveats=reasons, change=None) for finding in worthwhile]
+
+
+def _located(finding: Finding) -> Finding:
+    """Gives a finding that names no place in the source the place of its region, if that has one."""
+    if finding.file or finding.path is None:
+        return finding
+    regions = finding.trace.regions
+    region = int(finding.trace.paths.region[finding.path])
+    # Score-P gives a library's calls the library's name as their file, and no line.
+    if not regions.file[region] or regions.first_line[region] <= 0:
+        return finding
+    return replace(finding, file=regions.file[region], line=int(regions.first_line[region]))
 
 
 def _findings_of_all_locations(study: Study) -> list[Finding]:
@@ -72,7 +85,7 @@ def _worthwhile(study: Study, candidates: list[Finding]) -> list[Finding]:
     fixes: list[Change] = []
     for candidate in sorted(ranked(candidates), key=lambda finding: finding.is_symptom):
         finding = _after_fixes(study, candidate, fixes)
-        if (finding.gain_s or 0) >= study.least_gain:
+        if (finding.gain_s or 0) >= study.least_gain or finding.kind == _DESCHEDULED:
             kept.append(finding)
             if finding.change and not finding.is_symptom:
                 fixes.append(finding.change)
@@ -141,4 +154,4 @@ def series_findings(runs: Sequence[tuple[Trace, Scope]], scaling: str) -> list[F
     model = scaled(traces, results, scaling)
     smallest_scope = runs[0][1]
     largest_scope = runs[-1][1]
-    return scaling_findings(model, smallest_scope, largest_scope)
+    return [_located(finding) for finding in scaling_findings(model, smallest_scope, largest_scope)]

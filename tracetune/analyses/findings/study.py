@@ -8,6 +8,7 @@ from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.catalogue.metrics import metrics_of
 from tracetune.analyses.contents.call_kinds import has_mpi, omp_barriers
+from tracetune.analyses.findings.concurrency import ticks_gained
 from tracetune.analyses.pop.efficiency import Efficiency
 from tracetune.analyses.replay.schedule import Schedule
 from tracetune.analyses.replay.what_if import WhatIf
@@ -45,6 +46,8 @@ class Study:
         self.masters = self.threads & trace.is_master
         # A rule marks the call paths that it has explained here, and later rules pass over them.
         self.explained = np.zeros(len(trace.paths), bool)
+        # The rules about computation do the same with samples, since one call path can hold several causes.
+        self.explained_samples = np.zeros(len(trace.samples), bool)
 
     @cached_property
     def what_if(self) -> WhatIf:
@@ -75,6 +78,28 @@ class Study:
         has_forks = np.any(self.trace.teams.fork >= 0)
         is_implicit, is_explicit = omp_barriers(self.trace)
         return bool(has_forks and (is_implicit.any() or is_explicit.any()))
+
+    def gain_if_saved(
+        self, paths: Array, share: float | Array, activities: tuple[int, ...] = (Activity.USEFUL,)
+    ) -> float:
+        """The seconds by which the run gets shorter if this share of the exclusive time on these paths is saved.
+
+        An array gives each location its own share. Time that is saved where nobody waits for it gains nothing.
+        """
+        shares = np.clip(np.broadcast_to(share, len(self.trace.locations)), 0.0, 1.0)
+        if self._can_replay_all:
+            return max(self.what_if.gain(self.what_if.shortened(paths, activities, by=shares)), 0.0)
+        return self.trace.seconds(ticks_gained(self.trace, self.window, self.threads, paths, activities, shares))
+
+    @cached_property
+    def _can_replay_all(self) -> bool:
+        """Whether there are several threads, and the trace ties all of them together."""
+        trace = self.trace
+        workers = trace.is_thread & ~trace.is_master
+        workers_are_tied = np.isin(np.flatnonzero(workers), trace.teams.location).all() and self.can_replay_workers
+        if workers.any() and not workers_are_tied:
+            return False
+        return self.can_replay_ranks if trace.is_master.sum() > 1 else bool(workers.any())
 
     def by_slot(self, key: str) -> Array:
         """A metric's values, or zeros if the trace cannot give it."""

@@ -36,6 +36,11 @@ def findings_sheet(findings: Sequence[Finding]) -> Sheet:
     sheet.add("metric", [finding.selection.metric for finding in findings])
     sheet.add("window_s", [_window_in_seconds(finding) for finding in findings])
     sheet.add("trace", [str(finding.trace.source) for finding in findings])
+    sheet.add("file", [finding.file for finding in findings])
+    sheet.add("line", [finding.line for finding in findings])
+    sheet.add("remedies", [[remedy.text for remedy in finding.remedies] for finding in findings])
+    sheet.add("remedy_details", [[remedy.as_record() for remedy in finding.remedies] for finding in findings])
+    sheet.add("gain_range_s", [list(finding.gain_range_s) if finding.gain_range_s else None for finding in findings])
     return sheet
 
 

@@ -13,6 +13,15 @@ class Rule:
     find: Callable[[Study], Iterable[Finding]]  # the search drops those that gain too little
 
 
+def always(study: Study) -> bool:
+    return True
+
+
+def has_samples(study: Study) -> bool:
+    """For the rules about computation, which apply to serial and efficient runs too."""
+    return len(study.trace.samples) > 0
+
+
 def is_inefficient(study: Study) -> bool:
     return study.is_inefficient
 
