@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import adaptive, analysis, formats, frames, load, recorder, scale, tuning
 from tracetune.readers.otf2.archive import locate_archive
 
-BENCHMARKS = {
+ON_A_TRACE = {
     "load": load.run,
     "frames": frames.run,
     "formats": formats.run,
@@ -29,14 +29,17 @@ def _anchor(given: Path | None, scratch: Path) -> Path:
             packed.extractall(scratch / "unpacked", filter="data")
         given = next((scratch / "unpacked").rglob("*.otf2"), given)
     source = locate_archive(given.resolve())
-    return source.path if source else sys.exit(f"{given}: no OTF2 archive")
+    if not source:
+        sys.exit(f"{given}: no OTF2 archive")
+    return source.path
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
-    parser.add_argument("--only", choices=[*BENCHMARKS, *WITHOUT_A_TRACE])
+    parser.add_argument("--only", choices=[*ON_A_TRACE, *WITHOUT_A_TRACE])
     parser.add_argument("--trace", type=Path, help="an OTF2 archive, or a tar file of one; by default one is generated")
     arguments = parser.parse_args()
+    names = [arguments.only] if arguments.only else [*ON_A_TRACE, *WITHOUT_A_TRACE]
     missed = False
     with tempfile.TemporaryDirectory(prefix="tracetune-bench-") as scratch:
         os.environ["TRACETUNE_HOME"] = scratch
@@ -45,9 +48,10 @@ def main() -> int:
             anchor = _anchor(arguments.trace, Path(scratch))
             size = sum(file.stat().st_size for file in anchor.parent.rglob("*.evt"))
             print(f"{arguments.trace or 'A generated trace'}: {size / 1e6:.0f} MB of events")
-        for name in [arguments.only] if arguments.only else [*BENCHMARKS, *WITHOUT_A_TRACE]:
+        for name in names:
             print(name)
-            for figure in BENCHMARKS[name](anchor) if name in BENCHMARKS else WITHOUT_A_TRACE[name]():
+            figures = ON_A_TRACE[name](anchor) if name in ON_A_TRACE else WITHOUT_A_TRACE[name]()
+            for figure in figures:
                 print(figure, flush=True)
                 missed |= figure.missed
     return int(missed)

@@ -14,9 +14,16 @@ class Figure:
 
     @property
     def missed(self) -> bool:
-        return self.limit is not None and not (self.value >= self.limit if self.at_least else self.value <= self.limit)
+        if self.limit is None:
+            return False
+        is_met = self.value >= self.limit if self.at_least else self.value <= self.limit
+        return not is_met  # so that a figure that is NaN misses
 
     def __str__(self) -> str:
-        target = "" if self.limit is None else f"at {'least' if self.at_least else 'most'} {self.limit:g}{self.unit}"
-        verdict = "" if self.limit is None else "MISSED" if self.missed else "ok"
-        return f"  {self.name:<46}{f'{self.value:.3g}{self.unit}':>9}  {target:<17}{verdict:<8}{self.detail}"
+        value = f"{self.value:.3g}{self.unit}"
+        target = ""
+        verdict = ""
+        if self.limit is not None:
+            target = f"at {'least' if self.at_least else 'most'} {self.limit:g}{self.unit}"
+            verdict = "MISSED" if self.missed else "ok"
+        return f"  {self.name:<46}{value:>9}  {target:<17}{verdict:<8}{self.detail}"

@@ -4,19 +4,24 @@ import random
 import shutil
 import statistics
 import subprocess
-import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.figures import Figure
 from benchmarks.load import TRACETUNE, peak_bytes, seconds
+from benchmarks.timing import seconds_of
 from tracetune.basics.folders import cache_folder
 
-_RANKS, _STEP_NS, _ROUNDS = 16, 1_000_000, 3
+_RANKS = 16
+_STEP_NS = 1_000_000
+_ROUNDS = 3
 _FIRST_STEP = 100_000  # so that every time has as many digits
 _COUNTERS = (42000050, 42000059, 42000000, 42000002, 42000008, 42000055, 42000046, 42001047)
 _CALLERS = ":70000001:{0}:80000001:{0}:70000002:11:80000002:6:70000003:5:80000003:108"
+# A call's type of event, its value with any further events, and the thread's state during it.
+_SENDRECV = (50000001, "41", 16)
+_ALLREDUCE = (50000002, "10:50100001:8:50100002:8:50100004:1", 13)
 _PCF = "".join(
     f"EVENT_TYPE\n0 {kind + 1} Caller\n0 {kind + 2} Caller\n0 {kind + 3} Caller\nVALUES\n"
     + "".join(f"{value} {label.format(value)}\n" for value in range(1, 200))
@@ -26,14 +31,16 @@ _PCF = "".join(
 
 def run(_: Path) -> Iterator[Figure]:
     folder = cache_folder("paraver")
-    small, large = _generate(folder / "small.prv.gz", 125e6), _generate(folder / "large.prv.gz", 500e6)
+    small = _generate(folder / "small.prv.gz", 125e6)
+    large = _generate(folder / "large.prv.gz", 500e6)
     seconds([*TRACETUNE, "info", _generate(folder / "tiny.prv.gz", 1e5)])  # compiles
-    references, loads = [], []
+    references = []
+    loads = []
     for _ in range(_ROUNDS):
         shutil.rmtree(cache_folder("traces"))
-        began = time.perf_counter()
-        subprocess.run(["gzip", "-dc", large], stdout=subprocess.DEVNULL, check=True)
-        references.append(time.perf_counter() - began)
+        references.append(
+            seconds_of(lambda: subprocess.run(["gzip", "-dc", large], stdout=subprocess.DEVNULL, check=True))
+        )
         loads.append(seconds([*TRACETUNE, "info", large]))
     ratio = statistics.median(load / reference for load, reference in zip(loads, references, strict=True))
     detail = f"{statistics.median(loads):.2f} s / {statistics.median(references):.2f} s"
@@ -45,7 +52,8 @@ def run(_: Path) -> Iterator[Figure]:
 
 def _generate(path: Path, size: float) -> Path:
     """Like Extrae's trace of a halo exchange: eight counters at each MPI call's enter and leave, and three callers."""
-    rng, packer = random.Random(1), zlib.compressobj(6, wbits=31)
+    rng = random.Random(1)
+    packer = zlib.compressobj(6, wbits=31)
     values = ["".join(f":{kind}:{int(10 ** rng.uniform(1, 7))}" for kind in _COUNTERS) for _ in range(4096)]
     steps = int(size / len("".join(_step(_FIRST_STEP, rng, values))))
     tasks = ",".join(["1:1"] * _RANKS)
@@ -62,12 +70,12 @@ def _generate(path: Path, size: float) -> Path:
 
 def _step(step: int, rng: random.Random, values: list[str]) -> Iterator[str]:
     for call in range(4):
-        start, end = (step * _STEP_NS + (call + each) * _STEP_NS // 4 for each in (0, 1))
-        kind, value, state = (
-            (50000002, "10:50100001:8:50100002:8:50100004:1", 13) if call == 3 else (50000001, "41", 16)
-        )
+        start = step * _STEP_NS + call * _STEP_NS // 4
+        end = start + _STEP_NS // 4
+        kind, value, state = _ALLREDUCE if call == 3 else _SENDRECV
         for rank in range(1, _RANKS + 1):
-            place, enter = f"{rank}:1:{rank}:1", start + 100_000 + rng.randrange(100_000)
+            place = f"{rank}:1:{rank}:1"
+            enter = start + 100_000 + rng.randrange(100_000)
             callers = _CALLERS.format(1 + call + 4 * (step % 8))
             yield f"1:{place}:{start}:{enter}:1\n1:{place}:{enter}:{end}:{state}\n"
             yield f"2:{place}:{enter}:{kind}:{value}{rng.choice(values)}{callers}\n"

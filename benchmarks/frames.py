@@ -2,103 +2,129 @@
 
 import itertools
 import random
-import statistics
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 import tracetune
 from benchmarks.figures import Figure
+from benchmarks.timing import Action, time_ratio
+from benchmarks.windows import open_window, show_trace
 from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
 from tracetune.app.launch.application import start_qt
+from tracetune.traces.trace import Trace
 
-WIDTH, HEIGHT = 1920, 1000
-_ROUNDS = 15
+if TYPE_CHECKING:
+    from tracetune.app.gui.window import MainWindow
+
+WIDTH = 1920
+HEIGHT = 1000
+ROUNDS = 15
 _LIMIT = 3
+_ZOOM_LEVELS = 22  # each shows half as much as the one before
+_MOST_PATHS = 60
 
 
 def run(anchor: Path) -> Iterator[Figure]:
-    application = start_qt(offscreen=True)
-    from tracetune.app.gui.window import MainWindow
-    from tracetune.views.state.run import Run
-    from tracetune.views.style.theme import LIGHT, apply_theme
+    trace = tracetune.open_trace(anchor)
+    with open_window(WIDTH, HEIGHT) as window:
+        show_trace(window, trace)
+        user = _User(window, trace)
+        yield from user.time_tables()
+        yield from user.time_frames()
 
-    apply_theme(LIGHT)
-    trace, rng, window = tracetune.open_trace(anchor), random.Random(1), MainWindow()
-    workspace, timeline, reference = window.workspace, window.timeline, _bare_image()
-    window.resize(WIDTH, HEIGHT)
-    window.show()
-    window.add_run(Run(trace))
-    window.settle()
 
-    def against_reference(name: str, action: Callable[[], None], limit: float | None = _LIMIT) -> Figure:
-        pairs = []
-        for _ in range(_ROUNDS):
-            pairs.append((_seconds(action), _seconds(reference)))
-            application.processEvents()  # what the reference has left pending is nobody's time
-        ours, theirs = (statistics.median(each) for each in zip(*pairs, strict=True))
-        return Figure(name, ours / theirs, "×", limit, f"{ours * 1e3:.1f} ms / {theirs * 1e3:.1f} ms")
+class _User:
+    """Works the window. Each action lasts from the choice to the repaint."""
 
-    def somewhere(share: float) -> Window:
-        length = trace.duration * share * rng.uniform(0.95, 1)
-        start = rng.uniform(0, trace.duration - length)
+    def __init__(self, window: "MainWindow", trace: Trace) -> None:
+        self._window = window
+        self._trace = trace
+        self._canvas = window.timeline.canvas
+        self._application = start_qt(offscreen=True)
+        self._random = random.Random(1)
+        self._reference = _bare_image()
+        paths = range(1, min(len(trace.paths), _MOST_PATHS))
+        self._calls = itertools.cycle([Calls.of_path(trace, path) for path in paths])
+
+    def time_tables(self) -> Iterator[Figure]:
+        self._canvas.hide()  # its repaint is timed on its own
+        yield self._figure("tables for a new range", self._select_range)
+        yield self._figure("tables for new rows", self._select_rows)
+        yield self._figure("tables for a new call path", self._select_path)
+        self._canvas.show()
+        click = partial(self._select_path, reveal=True)
+        yield self._figure("click to worst instance, all repainted", click, limit=None)
+
+    def time_frames(self) -> Iterator[Figure]:
+        self._fill_window_with_canvas()
+        yield self._worst_zoom("frame")
+        self._canvas.set_expanded(set(range(len(self._trace.locations))))
+        yield self._worst_zoom("frame with all stacks")
+
+    def _worst_zoom(self, label: str) -> Figure:
+        figures = [
+            self._figure(f"{label}, worst zoom (1:{2**level})", partial(self._draw, 0.5**level))
+            for level in range(_ZOOM_LEVELS)
+        ]
+        return max(figures, key=lambda figure: figure.value)
+
+    def _figure(self, name: str, action: Action, limit: float | None = _LIMIT) -> Figure:
+        # The events that the reference leaves pending must not count for the next action.
+        return time_ratio(name, action, self._reference, ROUNDS, limit, between=self._application.processEvents)
+
+    def _fill_window_with_canvas(self) -> None:
+        window = self._window
+        self._select(Selection())
+        for pane in window.panes.values():
+            pane.setVisible(pane is window.timeline)
+        window.settle()
+        window.resize(window.width() + WIDTH - self._canvas.width(), window.height() + HEIGHT - self._canvas.height())
+        window.settle()
+
+    def _select_range(self) -> None:
+        self._select(Selection(Scope(self._random_window(self._random.uniform(0.01, 1)))))
+
+    def _select_rows(self) -> None:
+        count = len(self._trace.locations)
+        half = self._random.sample(range(count), max(count // 2, 1))
+        self._select(Selection(Scope(locations=frozenset(half))))
+
+    def _select_path(self, reveal: bool = False) -> None:
+        self._select(Selection(calls=next(self._calls)), reveal)
+
+    def _select(self, selection: Selection, reveal: bool = False) -> None:
+        self._window.workspace.selector.select(selection, reveal=reveal)
+        self._window.settle(findings=False)
+
+    def _draw(self, share: float) -> None:
+        self._window.workspace.zoomer.zoom_to(self._random_window(share))
+        self._canvas.refresh_scene(patience=None)
+        self._application.processEvents()
+
+    def _random_window(self, share: float) -> Window:
+        length = self._trace.duration * share * self._random.uniform(0.95, 1)
+        start = self._random.uniform(0, self._trace.duration - length)
         return Window(start, start + length)
 
-    def select(selection: Selection, reveal: bool = False) -> None:
-        """From the choice to the repainted window."""
-        workspace.select(selection, reveal=reveal)
-        window.settle(findings=False)
 
-    # The tables, as the window first shows them. The timeline's own repaint is measured below.
-    paths = itertools.cycle([Calls.of_path(trace, path) for path in range(1, min(len(trace.paths), 60))])
-    rows = lambda: frozenset(rng.sample(range(len(trace.locations)), max(len(trace.locations) // 2, 1)))  # noqa: E731
-    timeline.canvas.hide()
-    yield against_reference("tables for a new range", lambda: select(Selection(Scope(somewhere(rng.uniform(0.01, 1))))))
-    yield against_reference("tables for new rows", lambda: select(Selection(Scope(locations=rows()))))
-    yield against_reference("tables for a new call path", lambda: select(Selection(calls=next(paths))))
-    timeline.canvas.show()
-    yield against_reference(
-        "click to worst instance, all repainted", lambda: select(Selection(calls=next(paths)), True), None
-    )
-
-    select(Selection())
-    for pane in window.panes:
-        pane.setVisible(pane is timeline)
-    window.settle()
-    canvas = timeline.canvas
-    window.resize(window.width() + WIDTH - canvas.width(), window.height() + HEIGHT - canvas.height())
-    window.settle()
-
-    def draw(share: float) -> None:
-        workspace.zoom_to(somewhere(share))
-        canvas.refresh_scene(patience=None)
-        application.processEvents()
-
-    for label, expanded in [("frame", set()), ("frame with all stacks", set(range(len(trace.locations))))]:
-        canvas.set_expanded(expanded)
-        zooms = [
-            against_reference(f"{label}, worst zoom (1:{2**power})", lambda power=power: draw(0.5**power))
-            for power in range(22)
-        ]
-        yield max(zooms, key=lambda figure: figure.value)
-    window.close()
-
-
-def _bare_image() -> Callable[[], None]:
+def _bare_image() -> Action:
     """New indexed pixels through a colour table, and nothing else: no axes, no text."""
     import pyqtgraph
 
-    view, item = pyqtgraph.GraphicsView(), pyqtgraph.ImageItem(axisOrder="row-major")
+    item = pyqtgraph.ImageItem(axisOrder="row-major")
+    view = pyqtgraph.GraphicsView()
     view.addItem(item)
     view.resize(WIDTH, HEIGHT)
     view.setRange(pyqtgraph.QtCore.QRectF(0, 0, WIDTH, HEIGHT), padding=0)
     view.show()
     pyqtgraph.QtWidgets.QApplication.processEvents()
-    rng = np.random.default_rng(1)
-    colours = rng.integers(0, 256, (256, 3), np.uint8)
-    images = itertools.cycle(rng.integers(0, 256, (2, HEIGHT, WIDTH), np.uint8))
+    generator = np.random.default_rng(1)
+    colours = generator.integers(0, 256, (256, 3), np.uint8)
+    images = itertools.cycle(generator.integers(0, 256, (2, HEIGHT, WIDTH), np.uint8))
 
     def repaint() -> None:
         item.setImage(next(images), lut=colours, levels=None, autoLevels=False)
@@ -106,9 +132,3 @@ def _bare_image() -> Callable[[], None]:
 
     repaint()
     return repaint
-
-
-def _seconds(action: Callable[[], None]) -> float:
-    began = time.perf_counter()
-    action()
-    return time.perf_counter() - began

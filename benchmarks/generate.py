@@ -9,14 +9,16 @@ import otf2
 from _otf2.Config import conf
 from otf2.enums import CollectiveOp, GroupType, Paradigm, Type
 
-CELLS, SLOW_RANK = 27, 11_111
+CELLS = 27
+SLOW_RANK = 11_111
 _STEP_NS = 300_000
 _NAMES = (
     "main MPI_Init MPI_Finalize timestep exchange MPI_Irecv MPI_Isend MPI_Waitall compute update flux limiter "
     "MPI_Allreduce"
 )
 MAIN, INIT, FINALIZE, STEP, EXCHANGE, IRECV, ISEND, WAITALL, COMPUTE, UPDATE, FLUX, LIMITER, ALLREDUCE = range(13)
-_ALLREDUCE_OPERATION, _NO_ROOT = CollectiveOp.ALLREDUCE.value, 2**32 - 1
+_ALLREDUCE_OPERATION = CollectiveOp.ALLREDUCE.value
+_NO_ROOT = 2**32 - 1
 
 
 def _writer_function(name: str, arguments: int):
@@ -24,11 +26,15 @@ def _writer_function(name: str, arguments: int):
     return ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_uint64] * (3 + arguments))((f"OTF2_EvtWriter_{name}", conf.lib))
 
 
-_enter, _leave = _writer_function("Enter", 1), _writer_function("Leave", 1)
-_irecv_request, _irecv = _writer_function("MpiIrecvRequest", 1), _writer_function("MpiIrecv", 5)
-_isend, _isend_complete = _writer_function("MpiIsend", 5), _writer_function("MpiIsendComplete", 1)
+_enter = _writer_function("Enter", 1)
+_leave = _writer_function("Leave", 1)
+_irecv_request = _writer_function("MpiIrecvRequest", 1)
+_irecv = _writer_function("MpiIrecv", 5)
+_isend = _writer_function("MpiIsend", 5)
+_isend_complete = _writer_function("MpiIsendComplete", 1)
 _metric = _writer_function("Metric", 4)
-_begin, _end = _writer_function("MpiCollectiveBegin", 0), _writer_function("MpiCollectiveEnd", 5)
+_begin = _writer_function("MpiCollectiveBegin", 0)
+_end = _writer_function("MpiCollectiveEnd", 5)
 
 
 @numba.njit
@@ -43,14 +49,16 @@ def _call(writer, now, region, length):
 def _read_counters(writer, now, counters):
     types, values = counters
     if len(types):
-        values[0], values[1] = 4 * now, 3 * now
+        values[0] = 4 * now  # instructions
+        values[1] = 3 * now  # cycles
         _metric(writer, 0, now, 0, len(types), types.ctypes.data, values.ctypes.data)
 
 
 @numba.njit
 def _write_tree(writer, first_region, paths, depth):
     """Many call paths, three deep, and then a recursion."""
-    now, fan = 10, round(paths ** (1 / 3) + 0.5)
+    now = 10
+    fan = round(paths ** (1 / 3) + 0.5)
     for outer in range(fan):
         _enter(writer, 0, now, first_region + outer)
         for middle in range(fan):
@@ -93,14 +101,16 @@ def _write_rank(writer, rank, ranks, steps, counters):
     _enter(writer, 0, 0, MAIN)
     _call(writer, 100, INIT, 50 * _STEP_NS)
     for step in range(101, 101 + steps):
-        now, ends = step * _STEP_NS, (step + 1) * _STEP_NS - 500
+        now = step * _STEP_NS
+        ends = (step + 1) * _STEP_NS - 500
         _enter(writer, 0, now, STEP)
         now = _exchange(writer, now, rank, ranks, now + 5000 + np.random.randint(90_000))
         _read_counters(writer, now, counters)
         _enter(writer, 0, now, COMPUTE)
         for _ in range(CELLS):
             _enter(writer, 0, now, UPDATE)
-            now = _call(writer, _call(writer, now + 300, FLUX, 120), FLUX, 120)
+            now = _call(writer, now + 300, FLUX, 120)
+            now = _call(writer, now, FLUX, 120)
             now = _call(writer, now, LIMITER, 2000 if rank == SLOW_RANK else 200 + 100 * (rank % 8)) + 300
             _leave(writer, 0, now, UPDATE)
         _read_counters(writer, now, counters)
@@ -110,14 +120,19 @@ def _write_rank(writer, rank, ranks, steps, counters):
         _end(writer, 0, ends, _ALLREDUCE_OPERATION, 0, _NO_ROOT, 64, 64)
         _leave(writer, 0, ends, ALLREDUCE)
         _leave(writer, 0, ends + 100, STEP)
-    _leave(writer, 0, _call(writer, (101 + steps) * _STEP_NS, FINALIZE, 50_000), MAIN)
+    end = _call(writer, (101 + steps) * _STEP_NS, FINALIZE, 50_000)
+    _leave(writer, 0, end, MAIN)
 
 
 def generate(
     folder: Path, ranks: int = 8, steps: int = 5100, counters: bool = False, paths: int = 0, depth: int = 0
 ) -> Path:
     """Returns the anchor file. A rank has 244 events a step; `paths` or `depth` give a call tree instead."""
-    arrays = np.full(2 * counters, Type.UINT64.value, np.uint8), np.zeros(2, np.int64)
+    counter_types = np.full(2 if counters else 0, Type.UINT64.value, np.uint8)
+    counter_values = np.zeros(2, np.int64)
+    names = _NAMES.split()
+    if paths:
+        names += [f"function_{number}" for number in range(100)]
     with otf2.writer.open(
         str(folder),
         timer_resolution=10**9,
@@ -125,10 +140,7 @@ def generate(
         chunk_size_definitions=1 << 18,
     ) as archive:
         define = archive.definitions
-        regions = [
-            define.region(name, paradigm=Paradigm.MPI if "MPI" in name else Paradigm.COMPILER)
-            for name in [*_NAMES.split(), *(f"function_{each}" for each in range(100 * bool(paths)))]
-        ]
+        regions = [define.region(name, paradigm=Paradigm.MPI if "MPI" in name else Paradigm.COMPILER) for name in names]
         if counters:
             define.metric_class(
                 [define.metric_member(name, value_type=Type.UINT64) for name in ("PAPI_TOT_INS", "PAPI_TOT_CYC")]
@@ -149,7 +161,7 @@ def generate(
             if paths or depth:
                 _write_tree(writer, ALLREDUCE + 1, paths, depth)
             else:
-                _write_rank(writer, rank, ranks, steps, arrays)
+                _write_rank(writer, rank, ranks, steps, (counter_types, counter_values))
             events.close()  # now, or each would keep its buffers to the end
             events.close = lambda: None
     return folder / "traces.otf2"

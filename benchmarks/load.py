@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.figures import Figure
+from benchmarks.timing import seconds_of
 from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.basics.folders import cache_folder
 
@@ -41,7 +42,8 @@ def reference_command(anchor: Path) -> list:
 def first_command(name: str, anchor: Path, limit: float) -> Figure:
     """Each round converts the trace anew."""
     seconds([*TRACETUNE, name, anchor])  # compiles, and brings the archive into memory for both
-    references, firsts = [], []
+    references = []
+    firsts = []
     for _ in range(_ROUNDS):
         shutil.rmtree(cache_folder("traces"))
         references.append(seconds(reference_command(anchor)))
@@ -53,19 +55,22 @@ def first_command(name: str, anchor: Path, limit: float) -> Figure:
 
 
 def seconds(command: list) -> float:
-    began = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - began
+    return seconds_of(lambda: subprocess.run(command, check=True, capture_output=True))
 
 
-def peak_bytes(command: list) -> int:
-    """Sampled in a run of its own, since the sampling takes a core's time."""
-    process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
+def peak_bytes(command: list, with_mapped_files: bool = True) -> int:
+    """Of all its processes together. It needs a run of its own, since the sampling takes a core's time."""
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    peak = 0
     while process.poll() is None:
         try:
-            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+            usages = [member.memory_info() for member in [process, *process.children(recursive=True)]]
         except psutil.NoSuchProcess:
             continue
+        resident = sum(usage.rss for usage in usages)
+        if not with_mapped_files:
+            resident -= sum(usage.shared for usage in usages)
+        peak = max(peak, resident)
         time.sleep(0.003)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)

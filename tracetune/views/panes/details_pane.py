@@ -32,7 +32,9 @@ class DetailsPane(Pane):
         history.changed.connect(self._follow_mark)
 
     def sheet(self) -> Sheet:
-        titles, labels, values = [], [], []
+        titles = []
+        labels = []
+        values = []
         for section in self._sections:
             notes = [("", note) for note in section.notes]
             for label, value in [*notes, *section.facts]:
