@@ -10,12 +10,12 @@ import numpy as np
 from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.aggregate.profile import Profile
-from tracetune.analyses.contents.records import marks_of_kind
+from tracetune.analyses.code.samples import sampled_places, samples_in_scope
 from tracetune.analyses.selection.selection import Calls
 from tracetune.basics.arrays import Array
 from tracetune.basics.errors import FileError
 from tracetune.basics.sheet import Sheet
-from tracetune.traces.codes import ROOT, SAMPLED_LINE
+from tracetune.traces.codes import ROOT
 from tracetune.traces.trace import Trace
 
 _LARGEST_FILE = 8 << 20
@@ -94,21 +94,13 @@ def _place_of_paths(trace: Trace, place_of_region: dict[int, int]) -> Array:
 
 
 def _count_samples(profile: Profile) -> _SampleCounts:
-    trace = profile.trace
-    window = profile.sums.window
-    samples = marks_of_kind(trace, SAMPLED_LINE)
-    in_window = (samples.time >= window.start) & (samples.time <= window.end)
-    samples = samples.take(in_window & profile.sums.locations[samples.location])
-    columns = [trace.rows.path[samples.row], samples.value_label, samples.value]
-    distinct, counts = np.unique(columns, axis=1, return_counts=True)
+    samples = samples_in_scope(profile)
+    places = sampled_places(profile.trace)
+    distinct, counts = np.unique([samples.path, samples.place], axis=1, return_counts=True)
 
     by_place: _SampleCounts = Counter()
-    for (path, label, line), count in zip(distinct.T.tolist(), counts.tolist(), strict=True):
-        place = None
-        if label >= 0:
-            file, _, _ = trace.labels.text[label].rpartition(":")
-            place = (file, line)
-        by_place[path, place] = count
+    for (path, place), count in zip(distinct.T.tolist(), counts.tolist(), strict=True):
+        by_place[path, None if place == _NO_PLACE else places[place]] = count
     return by_place
 
 

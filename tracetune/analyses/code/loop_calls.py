@@ -1,0 +1,137 @@
+"""The time of the functions that loops call.
+
+A sample knows its call path, but not the instructions that made those calls. So a callee's time is a loop's only if
+every instruction that could have called it lies in that loop.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetune.analyses.aggregate.profile import running_sum
+from tracetune.analyses.code.machine_code import frames_of
+from tracetune.analyses.code.samples import SampledTime, all_samples
+from tracetune.analyses.code.source_loops import enclosing_loops, source_loops
+from tracetune.analyses.memo import per_trace
+from tracetune.basics.arrays import Array
+from tracetune.traces.codes import ROOT, InstructionKind
+from tracetune.traces.trace import Trace
+
+
+@dataclass(frozen=True)
+class Called:
+    """A call path that begins with a call out of a hot function."""
+
+    path: int
+    surely_in: frozenset[int]  # source loops
+    perhaps_in: frozenset[int]  # further source loops, which hold only some of the instructions that could call it
+
+
+@dataclass(frozen=True)
+class _Site:
+    """An instruction that calls."""
+
+    callee: str
+    inlined_through: tuple[str, ...]  # the functions between the compiled one and the call
+    loops: frozenset[int]  # the source loops around it
+
+
+def seconds_of_calls(time: SampledTime) -> list[tuple[Called, float]]:
+    """Each with the seconds of all that it calls in turn. In a recursion only the outermost call counts."""
+    ends = time.trace.paths.subtree_end
+    running = running_sum(time.seconds_by_path)
+    return [(call, float(running[ends[call.path]] - running[call.path])) for call in _calls_in_loops(time.trace)]
+
+
+@per_trace
+def _calls_in_loops(trace: Trace) -> list[Called]:
+    calls = []
+    for function, sites in _sites_by_function(trace).items():
+        if not any(site.loops for site in sites):
+            continue
+        own_paths = _paths_of(trace, function)
+        for frame in _outermost(trace, own_paths):
+            for path, inlined_through in _callees(trace, frame):
+                candidates = _possible_sites(sites, trace.path_name(path), inlined_through)
+                anywhere = frozenset[int]().union(*(site.loops for site in candidates))
+                if not anywhere:
+                    continue
+                everywhere = anywhere.intersection(*(site.loops for site in candidates))
+                # What comes back into the function holds the loop's own samples, which must not count twice.
+                if np.any((own_paths >= path) & (own_paths < trace.paths.subtree_end[path])):
+                    everywhere = frozenset()
+                calls.append(Called(path, everywhere, anywhere - everywhere))
+    return calls
+
+
+def _sites_by_function(trace: Trace) -> dict[int, list[_Site]]:
+    instructions = trace.instructions
+    of_machine_loop = source_loops(trace).of_machine_loop
+    sites = defaultdict(list)
+    for call in np.flatnonzero(instructions.kind == InstructionKind.CALL).tolist():
+        loop = int(instructions.loop[call])
+        around = [loop, *enclosing_loops(trace, loop)] if loop >= 0 else []
+        inlined = frames_of(trace, int(instructions.line[call]))[1:]
+        site = _Site(
+            callee=_plain(instructions.callee[call]),
+            inlined_through=tuple(_plain(frame.function) for frame in inlined),
+            loops=frozenset(of_machine_loop[around].tolist()),
+        )
+        sites[int(instructions.function[call])].append(site)
+    return sites
+
+
+def _paths_of(trace: Trace, function: int) -> Array:
+    """The call paths on which the function ran, without the functions inlined into it at their ends."""
+    samples = all_samples(trace)
+    inside = samples.take(samples.instruction >= 0)
+    inside = inside.take(trace.instructions.function[inside.instruction] == function)
+    # A function that does little but call others may have no sample of its own.
+    named = trace.name_of_path == trace.name_ids.get(trace.functions.name[function], -1)
+    paths = set(np.flatnonzero(named & ~trace.regions.inlined[trace.paths.region]).tolist())
+    for path in np.unique(inside.path).tolist():
+        while path != ROOT and _is_inlined(trace, path):
+            path = int(trace.paths.parent[path])
+        paths.add(path)
+    return np.array(sorted(paths - {ROOT}), np.int64)
+
+
+def _is_inlined(trace: Trace, path: int) -> bool:
+    return bool(trace.regions.inlined[trace.paths.region[path]])
+
+
+def _outermost(trace: Trace, paths: Array) -> Iterator[int]:
+    end = 0
+    for path in paths.tolist():
+        if path >= end:
+            end = int(trace.paths.subtree_end[path])
+            yield path
+
+
+def _callees(trace: Trace, path: int) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """The real calls below a path, each with the inlined functions that lie between."""
+    pending: list[tuple[int, tuple[str, ...]]] = [(path, ())]
+    while pending:
+        caller, between = pending.pop()
+        for child in trace.children(caller):
+            if _is_inlined(trace, child):
+                pending.append((child, (*between, _plain(trace.path_name(child)))))
+            else:
+                yield child, between
+
+
+def _possible_sites(sites: list[_Site], callee: str, inlined_through: tuple[str, ...]) -> list[_Site]:
+    """A call may have another name than the function that it reaches, as with `exp` and `__exp_fma`, or none."""
+    sites = [site for site in sites if site.inlined_through == inlined_through] or sites
+    callee = _plain(callee)
+    by_name = [site for site in sites if site.callee == callee]
+    words = callee.strip("_").split("_")
+    by_alias = [site for site in sites if site.callee in words]
+    return by_name or by_alias or sites
+
+
+def _plain(name: str) -> str:
+    """Without the parameters, and without what compilers and linkers append."""
+    return name.replace("(anonymous namespace)::", "").partition("(")[0].partition("@")[0].partition(".")[0].strip()
