@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetune.analyses.aggregate.quantities import Seconds
+from tracetune.analyses.aggregate.quantities import CounterSum, Seconds
+from tracetune.analyses.aggregate.scheduling import NOTICEABLY_DESCHEDULED, clock_by_slot, descheduled_share
 from tracetune.analyses.aggregate.sums import SlotSums
 from tracetune.analyses.catalogue.metrics import metrics_of
+from tracetune.analyses.contents import clocks
 from tracetune.analyses.contents.call_kinds import MPI_ACTIVITIES
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.pop.factors import FACTORS, REPLAY_KEYS
@@ -17,12 +19,14 @@ from tracetune.analyses.waits.matching.collectives import collective_meetings
 from tracetune.analyses.waits.matching.messages import matched_messages
 from tracetune.analyses.waits.patterns import GROUPS, patterns_in
 from tracetune.analyses.waits.patterns.groups import Group
+from tracetune.basics.arrays import sums
 from tracetune.basics.units import Unit, counted, show
-from tracetune.traces.codes import Activity, BuiltIn
+from tracetune.traces.codes import Activity, BuiltIn, ThreadClock
 from tracetune.traces.trace import Trace
 
 _NOTICEABLE_SHARE = 0.01  # of all time; a flush or an unexamined call weakens nothing below this
 _PROFILE_KEYS = ("time", "inclusive_time", "mean_duration", "max_duration")
+_BLOCKED_KEYS = ("blocked_time", "own_blocked_time")
 _DEPENDENCY_KEYS = ("mpi_wait", "critical_path", "delay_cost", *REPLAY_KEYS)  # these rest on all communication
 
 
@@ -59,6 +63,7 @@ def health_of(trace: Trace) -> list[Check]:
         _buffer_flushes(totals),
         _unexamined_mpi_time(totals),
         *_recording_checks(trace),
+        *scheduling_checks(trace),
     ]
 
 
@@ -67,6 +72,8 @@ def caveats(trace: Trace, key: str) -> list[str]:
     if key in _PROFILE_KEYS:
         # Only these checks can weaken a profile, and they need no search for waits.
         checks = _recording_checks(trace)
+    elif key in _BLOCKED_KEYS:
+        checks = scheduling_checks(trace)
     elif key in _MPI_WAIT_KEYS or key in FACTORS:
         checks = health_of(trace)
     else:
@@ -145,6 +152,50 @@ def _unexamined_mpi_time(totals: SlotSums) -> Check:
 
 def _is_noticeable(totals: SlotSums, seconds: float) -> bool:
     return bool(seconds > _NOTICEABLE_SHARE * totals.of(Seconds()).sum())
+
+
+@per_trace
+def scheduling_checks(trace: Trace) -> list[Check]:
+    """Whether threads lost time for want of a core, or may have. A trace that cannot show it has no such check."""
+    if clocks.has_clock(trace, ThreadClock.DESCHEDULED):
+        return [_descheduled_time(SlotSums(trace, Scope()))]
+    if clocks.blocked_may_be_descheduled(trace):
+        return [_blocked_or_descheduled(SlotSums(trace, Scope()))]
+    cpu_clock = clocks.find_clock(trace, ThreadClock.CPU)
+    if cpu_clock is not None:
+        return [_useful_time_off_the_processor(SlotSums(trace, Scope()), cpu_clock)]
+    return []
+
+
+def _descheduled_time(totals: SlotSums) -> Check:
+    seconds = float(clock_by_slot(totals, ThreadClock.DESCHEDULED).sum())
+    share = descheduled_share(totals)
+    if share < NOTICEABLY_DESCHEDULED:
+        return Check("descheduled_time", None, seconds, text="")
+    text = f"Threads were descheduled for {share:.0%} of the run: they could run, but had no core"
+    return Check("descheduled_time", None, seconds, text, weakens=tuple(FACTORS))
+
+
+def _blocked_or_descheduled(totals: SlotSums) -> Check:
+    seconds = float(totals.of(Seconds((Activity.BLOCKED,))).sum())
+    text = f"{show(seconds, Unit.SECONDS)} off the processor count as blocked, but may have been spent without a core"
+    weakens = (*_BLOCKED_KEYS, *FACTORS) if _is_noticeable(totals, seconds) else _BLOCKED_KEYS
+    return _check("off_processor_time", seconds=seconds, text=text, weakens=weakens)
+
+
+def _useful_time_off_the_processor(totals: SlotSums, cpu_clock: int) -> Check:
+    """A thread whose useful time exceeds all its CPU time was off the processor for at least the difference."""
+    trace = totals.trace
+    slots = trace.slots
+    covered_seconds = totals.of(CounterSum(cpu_clock, coverage=True)) / trace.header.ticks_per_second
+    is_useful = (slots.activity == Activity.USEFUL) & trace.is_thread[slots.location]
+    useful = np.where(is_useful, covered_seconds, 0.0)
+    excess = sums(slots.location, useful - clock_by_slot(totals, ThreadClock.CPU), len(trace.locations))
+    seconds = float(excess.clip(0).sum())
+    if seconds <= NOTICEABLY_DESCHEDULED * useful.sum():
+        return Check("off_processor_time", None, seconds, text="")
+    text = f"{seconds / useful.sum():.0%} of the useful time was spent off the processor, blocked or without a core"
+    return Check("off_processor_time", None, seconds, text, weakens=tuple(FACTORS))
 
 
 @per_trace

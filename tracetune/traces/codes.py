@@ -78,14 +78,18 @@ class Op(IntEnum):
     ENTER_CONTEXT = 11  # calling context
     LEAVE_CONTEXT = 12  # calling context
     SAMPLE = 13  # calling context
-    STATE = 14  # activity, from here on: a Paraver state, which can overrule the regions' activities
+    STATE = 14  # activity, from here on: a state, as in Paraver, which can overrule the regions' activities
     PUSH = 15  # region, seen in a sample: like ENTER, but it counts no visit
 
 
 IMPLICIT_TASK = -1
+NO_STATE = -1  # as the subject of STATE: the regions' activities hold again
 MARKER = "Marker"  # the kind of the marks whose label is a remark for the reader of the timeline
 SAMPLED_LINE = "Sampled line"  # the kind of the marks whose label is the file:line of a sample
 CALL_SITE = "Call site"  # the kind of the marks whose label is the file:line from which a waiting call was made
+BLOCKED_REGION = "[blocked]"
+SPINNING_REGION = "[spinning]"
+OFF_PROCESSOR = "[off the processor]"  # the region of a thread that is switched out, if the trace does not say why
 
 
 class ThreadClock(StrEnum):

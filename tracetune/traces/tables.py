@@ -193,6 +193,8 @@ class FileTransfers(Events):
     direction: U8
     file: Label
     bytes: I64
+    calls: Annotated[I64, Default(1)]  # how many calls the entry stands for; `bytes` is their sum
+    buffered_calls: Annotated[I64, Default(0)]  # those that the C library served from its buffer, with no system call
 
 
 @dataclass(frozen=True, eq=False)

@@ -188,3 +188,21 @@ def test_garbled_records_never_stop_the_reading(corpus, tmp_path, seed):
     trace = converted(tmp_path / "t.prv")
     assert any("Skipped" in warning for warning in trace.header.warnings)
     assert np.isfinite(tracetune.profile(trace, "time,PAPI_TOT_INS", "location").time).all()
+
+
+def test_the_blocked_state_and_getrusage(tmp_path):
+    records = """
+        1:1:1:1:1:0:6000:1 2:1:1:1:1:0:45000000:0:45000001:0 1:1:1:1:1:6000:10000:9
+        2:1:1:1:1:6000:45000000:4:45000001:2
+    """
+    trace = paraver(tmp_path, records, header="10000_ns:1(1):1:1(1:1)")
+    assert ticks(trace, "blocked_time") == {"Blocked": 4000}
+    assert sum(ticks(trace, "system_time").values()) == 2000
+    assert sum(ticks(trace, "cpu_time").values()) == 6000
+    assert set(table(trace, "descheduled_time").values()) == {None}
+
+
+def test_a_whole_processs_getrusage_is_not_given_to_one_of_its_threads(tmp_path):
+    records = "1:1:1:1:1:0:60:1 1:1:1:1:2:0:60:1 2:1:1:1:1:0:45000001:0 2:1:1:1:1:60:45000001:2"
+    trace = paraver(tmp_path, records, header="60_ns:1(2):1:1(2:1)")
+    assert set(table(trace, "system_time").values()) == {None}

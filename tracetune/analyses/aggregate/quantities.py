@@ -256,6 +256,27 @@ class CounterSum(Quantity):
 
 
 @dataclass(frozen=True)
+class Scaled(Quantity):
+    """A quantity in another unit, such as a counter of microseconds in seconds."""
+
+    quantity: Quantity
+    factor: float
+
+    def by_slot(self, totals: SlotSums) -> Array:
+        return totals.of(self.quantity) * self.factor
+
+    def by_row(self, rows: Stretch) -> Array:
+        return self.quantity.by_row(rows) * self.factor
+
+    @property
+    def measured_time(self) -> Quantity | None:
+        return self.quantity.measured_time
+
+    def measured_on(self, trace: Trace) -> Array | None:
+        return self.quantity.measured_on(trace)
+
+
+@dataclass(frozen=True)
 class Remainder(Quantity):
     """What is left of a quantity after its parts are taken away."""
 

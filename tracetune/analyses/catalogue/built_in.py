@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from tracetune.analyses.aggregate.metric import Kind, Metric, balance_of
-from tracetune.analyses.aggregate.quantities import CounterSum, EventSum, Seconds, Visits
-from tracetune.analyses.contents import counters, records
+from tracetune.analyses.aggregate.quantities import CounterSum, EventSum, Quantity, Scaled, Seconds, Visits
+from tracetune.analyses.aggregate.scheduling import BlockedSeconds
+from tracetune.analyses.contents import clocks, counters, records
 from tracetune.analyses.waits.metrics import wait_metrics
 from tracetune.basics.units import Unit
-from tracetune.traces.codes import Activity, CounterMode, Transfer
+from tracetune.traces.codes import Activity, CounterMode, ThreadClock, Transfer
 from tracetune.traces.trace import Trace
 
 _TIME = Metric("time", "Time", Unit.SECONDS, "Time in a region itself, without what it calls, summed over locations.")
@@ -23,8 +24,8 @@ _TIME_PARTS = [
     ("mpi_time", "MPI", "MPI calls, waiting included", (Activity.MPI, Activity.MPI_IO)),
     ("omp_time", "OpenMP", "OpenMP's barriers, locks, forks, joins and task management", (Activity.OPENMP,)),
     ("thread_sync_time", "Thread synchronisation", "calls such as pthread_join", (Activity.THREADS,)),
-    ("own_blocked_time", "Blocked in own code", "the program's sleeps and blocking calls", (Activity.BLOCKED,)),
-    ("spin_time", "Spinning", "busy waiting", (Activity.SPIN,)),
+    ("own_blocked_time", "Sleeps and blocking calls", "the program's own sleeps and waits", (Activity.BLOCKED,)),
+    ("spin_time", "Spinning", "busy waiting in the program's own code", (Activity.SPIN,)),
     ("one_sided_time", "SHMEM and PGAS", "SHMEM, GASPI and UPC calls", (Activity.ONE_SIDED,)),
     ("accelerator_api_time", "Accelerator API", "the host's calls to an accelerator", (Activity.ACCELERATOR_API,)),
     ("device_time", "On accelerators", "kernels on accelerator streams", (Activity.DEVICE,)),
@@ -45,10 +46,13 @@ _FILE_VOLUMES = [
     ("io_bytes_written", "Bytes written", Transfer.WRITE),
 ]
 _COUNTER_UNITS = {"bytes": Unit.BYTES, "b": Unit.BYTES, "s": Unit.SECONDS}
+_SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "msec": 1e-3, "us": 1e-6, "usec": 1e-6}
+_CLOCKS_WITH_METRICS = (ThreadClock.BLOCKED, ThreadClock.DESCHEDULED, ThreadClock.SYSTEM)
 
 
 def _time_by_activity(trace: Trace) -> Iterator[Metric]:
     yield _TIME
+    reasons = {"own_blocked_time": clocks.why_no_blocked_time(trace), "spin_time": clocks.why_no_spin_time(trace)}
     for key, label, spent_in, activities in _TIME_PARTS:
         yield Metric(
             key,
@@ -57,8 +61,49 @@ def _time_by_activity(trace: Trace) -> Iterator[Metric]:
             f"Time in {spent_in}.",
             Seconds(activities),
             parent=_TIME.key,
+            unavailable=reasons.get(key, ""),
             relevant=records.has_time_in(trace, activities),
         )
+
+
+def _on_and_off_the_processor(trace: Trace) -> Iterator[Metric]:
+    """These cut across the parts of `time`: a thread may sleep, or lose its core, within a call of MPI."""
+    reason = clocks.why_no_blocked_time(trace)
+    yield Metric(
+        "blocked_time",
+        "Blocked",
+        Unit.SECONDS,
+        "Time in which a thread could not run, in its own code or in a library's call. None of it is useful.",
+        BlockedSeconds(clocks.find_clock(trace, ThreadClock.BLOCKED)),
+        unavailable=reason,
+        relevant=not reason,
+    )
+    about = "Time in which a thread could run, but had no core. It stays in the activity that it interrupted."
+    descheduled = Metric("descheduled_time", "Descheduled", Unit.SECONDS, about)
+    yield _measured(descheduled, _clock(trace, ThreadClock.DESCHEDULED), clocks.why_no_descheduled_time(trace))
+
+    system = Metric("system_time", "In the kernel", Unit.SECONDS, "CPU time in the kernel. It is part of its activity.")
+    amount = _clock(trace, ThreadClock.SYSTEM) or _system_time_of_getrusage(trace)
+    yield _measured(system, amount, "this trace does not divide its threads' CPU time into user and system time")
+
+
+def _measured(metric: Metric, amount: Quantity | None, otherwise: str) -> Metric:
+    if amount is None:
+        return replace(metric, unavailable=otherwise, relevant=False)
+    return replace(metric, amount=amount)
+
+
+def _clock(trace: Trace, clock: ThreadClock) -> Quantity | None:
+    counter = clocks.find_clock(trace, clock)
+    return None if counter is None else CounterSum(counter)
+
+
+def _system_time_of_getrusage(trace: Trace) -> Quantity | None:
+    """Score-P records the fields of getrusage as counters, under their own names."""
+    counter = counters.find_counter(trace, "ru_stime")
+    if counter is None or trace.counters.unit[counter] not in _SECONDS_PER_UNIT:
+        return None
+    return Scaled(CounterSum(counter), _SECONDS_PER_UNIT[trace.counters.unit[counter]])
 
 
 def _inclusive_time_and_balance(trace: Trace) -> Iterator[Metric]:
@@ -177,6 +222,7 @@ def _miss_ratio(trace: Trace, key: str, label: str, pairs: list[tuple[str, str]]
 FAMILIES: list[Callable[[Trace], Iterable[Metric]]] = [
     _time_by_activity,
     wait_metrics,
+    _on_and_off_the_processor,
     _inclusive_time_and_balance,
     _calls,
     _messages,
@@ -186,8 +232,9 @@ FAMILIES: list[Callable[[Trace], Iterable[Metric]]] = [
 
 
 def counter_metrics(trace: Trace) -> list[Metric]:
-    """One for each recorded counter, with the counter's name as its key."""
-    return [_counter_metric(trace, counter) for counter in counters.recorded_counters(trace)]
+    """One for each recorded counter, with the counter's name as its key. Some clocks have built-in ones instead."""
+    built_in = {clocks.find_clock(trace, clock) for clock in _CLOCKS_WITH_METRICS}
+    return [_counter_metric(trace, counter) for counter in counters.recorded_counters(trace) if counter not in built_in]
 
 
 def _counter_metric(trace: Trace, counter: int) -> Metric:

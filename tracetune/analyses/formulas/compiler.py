@@ -19,6 +19,8 @@ CONDITIONS = {
     "mpi": (Activity.MPI, Activity.MPI_IO),
     "openmp": (Activity.OPENMP,),
     "io": (Activity.IO, Activity.MPI_IO),
+    "blocked": (Activity.BLOCKED,),
+    "spinning": (Activity.SPIN,),
     "idle": (Activity.IDLE,),
     "device": (Activity.DEVICE,),
 }

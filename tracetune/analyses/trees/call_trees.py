@@ -10,6 +10,7 @@ from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.metric import Metric, balance_of
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.catalogue.metrics import find_metric, metrics_of
+from tracetune.analyses.memo import per_trace
 from tracetune.analyses.selection.selection import Calls, Selection
 from tracetune.analyses.trees.base import TOP, Numbers, Siblings, Tree, bars_for, numbers_by_node
 from tracetune.basics.arrays import Array
@@ -43,7 +44,7 @@ class TopDown(Tree):
         return node != ROOT and bool(self.trace.paths.subtree_end[node] > node + 1)
 
     def label(self, node: int) -> str:
-        return self.trace.path_name(node)
+        return path_label(self.trace, node)
 
     def about(self, node: int) -> str:
         return f"{self.label(node)}\n{source_of(self.trace, node)}".strip()
@@ -94,7 +95,8 @@ class Flat(Tree):
         return self._top if node == TOP else []
 
     def label(self, node: int) -> str:
-        return self.trace.names[self.region(node)]
+        name = self.region(node)
+        return _marked(self.trace.names[name], is_inlined=_is_always_inlined(self.trace)[name])
 
     def region(self, node: int) -> int:
         return node
@@ -120,7 +122,10 @@ class Flat(Tree):
 
     def _path_ending(self, node: int) -> tuple[str, ...]:
         """The names in which the node's call paths end."""
-        return (self.label(node),)
+        return (self._name(node),)
+
+    def _name(self, node: int) -> str:
+        return self.trace.names[self.region(node)]
 
 
 @dataclass(frozen=True)
@@ -178,7 +183,7 @@ class BottomUp(Flat):
         route = super().route(selection)
         if route and selection.calls is not None:
             for caller in reversed(selection.calls.names[:-1]):
-                route += [child for child in self.children(route[-1]) if self.label(child) == caller]
+                route += [child for child in self.children(route[-1]) if self._name(child) == caller]
         return route
 
     def _add_callers(self, node: int) -> list[int]:
@@ -212,14 +217,31 @@ class BottomUp(Flat):
         return groups.of_paths(self.trace, group_of_path, len(children))
 
     def _path_ending(self, node: int) -> tuple[str, ...]:
-        names = [self.label(node)]
+        names = [self._name(node)]
         while node in self._callers:
             node = self._callers[node].parent_node
-            names.append(self.label(node))
+            names.append(self._name(node))
         return tuple(names)
 
 
 CALL_TREES: dict[str, type[Tree]] = {"Top-down": TopDown, "Bottom-up": BottomUp, "Flat": Flat}
+
+
+def path_label(trace: Trace, path: int) -> str:
+    """The name of the path's region, marked if the compiler inlined it there."""
+    return _marked(trace.path_name(path), is_inlined=trace.regions.inlined[trace.paths.region[path]])
+
+
+def _marked(name: str, *, is_inlined: bool) -> str:
+    return f"{name} (inlined)" if is_inlined else name
+
+
+@per_trace
+def _is_always_inlined(trace: Trace) -> Array:
+    """A mask of the names that are inlined on all their call paths."""
+    is_called = ~trace.regions.inlined[trace.paths.region]
+    is_always_inlined: Array = np.bincount(trace.name_of_path[is_called], minlength=len(trace.names)) == 0
+    return is_always_inlined
 
 
 def source_of(trace: Trace, path: int) -> str:

@@ -8,6 +8,8 @@ from typing import Any
 
 from tracetune.readers.chrome.categories import ACTIVITIES, COUNTER_MODES, DEVICE_CATEGORIES, PROFILER_CATEGORY
 from tracetune.readers.chrome.flows import FINISH, FLOW_PHASES, MIDDLE, START, FlowStep, messages_of
+from tracetune.readers.chrome.scheduler import SchedulerEvents
+from tracetune.readers.chrome.thread_times import ThreadTimes
 from tracetune.readers.common.classify import activity_of
 from tracetune.readers.common.spans import ANY_REGION
 from tracetune.readers.common.tracks import Flow, Process, Track, display_name, natural_key
@@ -41,6 +43,7 @@ class FileEvents:
         self._regions: dict[tuple[str, str], int] = {}  # by name and category
         self._async_edges: dict[Hashable, list[_AsyncEdge]] = defaultdict(list)
         self._flow_steps: dict[Hashable, list[FlowStep]] = defaultdict(list)
+        self._thread_times: dict[Track, ThreadTimes] = defaultdict(ThreadTimes)
         self._handlers: dict[str, Callable[[Event], None]] = {
             "X": self._add_span,
             "M": self._add_metadata,
@@ -77,6 +80,7 @@ class FileEvents:
             process.sort_key = (natural_key(rank), self._sort_index("process_sort_index", pid), natural_key(pid))
             for tid, track in process.tracks.items():
                 self._finish_track(track, pid, str(tid))
+        self._add_time_off_processor()
 
     # The handlers of the phases.
 
@@ -85,8 +89,20 @@ class FileEvents:
         end = self._time(event, event.get("dur", 0))
         track = self._thread_track(event)
         track.spans.extend((start, end, self._region(event, track)))
+        if "tdur" in event:
+            self._add_thread_duration(event, track, start, end)
         if "bind_id" in event:
             self._add_bound_flow_step(event, track, start)
+
+    def _add_thread_duration(self, event: Event, track: Track, start: int, end: int) -> None:
+        cpu_start = _thread_nanoseconds(event.get("tts"))
+        cpu_length = _thread_nanoseconds(event["tdur"])
+        if cpu_length is None:
+            return
+        if cpu_start is None:
+            self._thread_times[track].spans.extend((start, end, cpu_length))
+        else:
+            self._thread_times[track].readings.extend((start, cpu_start, end, cpu_start + cpu_length))
 
     def _add_edge(self, event: Event) -> None:
         time = self._time(event)
@@ -94,6 +110,8 @@ class FileEvents:
         is_begin = event["ph"] == "B"
         region = self._region(event, track) if is_begin else ANY_REGION
         track.edges.extend((time, is_begin, region))
+        if (cpu_time := _thread_nanoseconds(event.get("tts"))) is not None:
+            self._thread_times[track].readings.extend((time, cpu_time))
         if "bind_id" in event:
             self._add_bound_flow_step(event, track, time)
 
@@ -246,6 +264,18 @@ class FileEvents:
                 track.spans.extend((start, last_time, region))
             self.faults[_NEVER_ENDED] += len(open_spans)
 
+    def _add_time_off_processor(self) -> None:
+        """The scheduler's events tell more than a thread's own clock, so they come first."""
+        text = self._file_properties.get("systemTraceEvents")
+        base_time = _integer_or_zero(self._file_properties.get("baseTimeNanoseconds"))
+        scheduler = SchedulerEvents(text if isinstance(text, str) else "", base_time)
+        for process in self.processes.values():
+            for tid, track in process.tracks.items():
+                if track.kind is not LocationKind.THREAD or scheduler.add_to(track, str(tid), self._definitions):
+                    continue
+                if track in self._thread_times:
+                    self._thread_times[track].add_to(track, self._definitions)
+
     def _process_name(self, pid: str, default: str) -> str:
         name = self._metadata_text("process_name", pid) or default
         label = self._metadata.get(("process_labels", pid, ""))
@@ -271,6 +301,13 @@ class FileEvents:
 
 def _has_clang_total(event: Event) -> bool:
     return _CLANG_TOTAL_ARGUMENT in event.get("args", ())
+
+
+def _thread_nanoseconds(microseconds: Any) -> int | None:
+    """A time of the thread's own clock. An unsound one is None, which leaves the rest of its event usable."""
+    if type(microseconds) in (int, Decimal) and 0 <= microseconds < _LARGEST_NUMBER // _NANOSECONDS_PER_MICROSECOND:
+        return round(Decimal(microseconds) * _NANOSECONDS_PER_MICROSECOND)
+    return None
 
 
 def _integer_or_zero(value: Any) -> int:

@@ -2,7 +2,7 @@
 
 import re
 
-from tracetune.traces.codes import Activity
+from tracetune.traces.codes import BLOCKED_REGION, OFF_PROCESSOR, SPINNING_REGION, Activity
 
 _ACCELERATOR_PARADIGMS = {"cuda", "hip", "opencl", "openacc", "hmpp", "openmp_target", "level_zero"}
 _THREAD_PARADIGMS = {"pthread", "winthread", "qtthread", "acethread", "tbbthread", "mtapi"}
@@ -37,6 +37,12 @@ _BLOCKING_CALLS = (
 )
 _BLOCKING_NAME = re.compile(rf"(__GI_)?_*(libc_|new_)?({_BLOCKING_CALLS})(64|_time64)?(@.*)?")
 _SPINNING_NAME = re.compile(r"(__GI_)?_*(sched_yield|pthread_yield|thrd_yield|pthread_spin_lock)(@.*)?")
+# The names among those that a program may well give to a function of its own.
+_COMMON_WORDS = {"pause", "poll", "select", "accept"}
+# Python's blocking calls, as VizTracer and PyTorch name them.
+_PYTHON_BLOCKING_NAME = re.compile(
+    r"time\.sleep|select\.select|(select\.)?e?poll\.poll|posix\.waitpid|<built-in function (sleep|select|waitpid)>"
+)
 
 
 def waiting_activity(name: str) -> Activity | None:
@@ -49,6 +55,18 @@ def waiting_activity(name: str) -> Activity | None:
     if _SPINNING_NAME.fullmatch(name):
         return Activity.SPIN
     return None
+
+
+def _waiting_activity_of_region(name: str, paradigm: str, role: str) -> Activity | None:
+    """What the compiler instrumented is the program's own code, whatever its name."""
+    if paradigm == "compiler" or (name in _COMMON_WORDS and role != "wrapper"):
+        return None
+    # The recorder's own names, such as `read (waiting)`, come back in traces that were exported.
+    if name in (OFF_PROCESSOR, BLOCKED_REGION) or name.endswith(" (waiting)") or _PYTHON_BLOCKING_NAME.fullmatch(name):
+        return Activity.BLOCKED
+    if name == SPINNING_REGION or name.endswith(" (busy)"):
+        return Activity.SPIN
+    return waiting_activity(name)
 
 
 def activity_of(name: str, paradigm: str = "", role: str = "") -> Activity:
@@ -73,6 +91,8 @@ def activity_of(name: str, paradigm: str = "", role: str = "") -> Activity:
     if _OPENMP_NAME.match(name):
         construct = name.partition("@")[0]  # without the source file, whose name could hold any word
         return Activity.OPENMP if _OPENMP_WAITING.search(construct) else Activity.USEFUL
+    if waiting := _waiting_activity_of_region(name, paradigm, role):
+        return waiting
     if _PTHREAD_NAME.fullmatch(name) or (paradigm in _THREAD_PARADIGMS and role not in _THREAD_BODY_ROLES):
         return Activity.THREADS
     if paradigm == "sampling":

@@ -8,7 +8,7 @@ import re
 from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from tracetune.readers.common.rows import RowFinder
 from tracetune.readers.common.spans import Calls, stacks_of
 from tracetune.traces.building.builder import BuiltGroup, GroupBuilder, LocationBuilder
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.codes import LocationKind, Op
+from tracetune.traces.codes import NO_STATE, Activity, LocationKind, Op
 from tracetune.traces.tables import Marks
 
 _MessagesByLocation = dict[int, list[tuple[int, ...]]]
@@ -56,7 +56,21 @@ class Track:
     edges: "array[int]" = field(default_factory=_integers)  # (time, is begin, region)
     marks: "array[int]" = field(default_factory=_integers)  # (time, label)
     readings: dict[int, Readings] = field(default_factory=lambda: defaultdict(Readings))  # by counter
+    blocked: "array[int]" = field(default_factory=_integers)  # (start, end), in order and without overlaps
     location: int = -1  # set by build_tracks
+
+    def add_blocked(self, start: Array, end: Array) -> None:
+        """Where the thread is in its own code during these intervals, it is blocked there instead of useful."""
+        self.blocked.extend(np.column_stack([start, end]).ravel().tolist())
+
+    def add_readings(self, counter: int, times: Array, values: Array) -> None:
+        self.readings[counter].times.extend(times.tolist())
+        self.readings[counter].values.extend(values.tolist())
+
+    def span_of_calls(self) -> tuple[int, int]:
+        """The first and the last time of its calls. It must have some."""
+        times = np.concatenate([_as_rows(self.spans, 3)[:, :2].ravel(), _as_rows(self.edges, 3)[:, 0]])
+        return int(times.min()), int(times.max())
 
 
 @dataclass
@@ -176,6 +190,8 @@ def _as_rows(flat: "array[int]", width: int) -> Array:
 
 
 def _build_location(builder: LocationBuilder, track: Track, calls: Calls, messages: MessageEnds) -> None:
+    if track.blocked:
+        calls = _with_blocked_states(calls, _as_rows(track.blocked, 2))
     mark_times, mark_labels = _as_rows(track.marks, 2).T
     reading_times = [np.frombuffer(readings.times, np.int64) for readings in track.readings.values()]
     all_times = np.concatenate([calls.time, mark_times, messages.sent.time, messages.received.time, *reading_times])
@@ -196,6 +212,20 @@ def _build_location(builder: LocationBuilder, track: Track, calls: Calls, messag
     _add_marks(builder, finder, mark_times, mark_labels)
     for counter, readings in track.readings.items():
         _add_readings(builder, finder, counter, readings)
+
+
+def _with_blocked_states(calls: Calls, blocked: Array) -> Calls:
+    """Adds a change of state at both ends of each interval. One that ends at a call's enter or leave comes first."""
+    states = np.tile([Activity.BLOCKED.value, NO_STATE], len(blocked))
+    positions = np.column_stack(
+        [np.searchsorted(calls.time, blocked[:, 0], "right"), np.searchsorted(calls.time, blocked[:, 1])]
+    ).ravel()
+    return replace(
+        calls,
+        time=np.insert(calls.time, positions, blocked.ravel()),
+        op=np.insert(calls.op, positions, Op.STATE.value),
+        region=np.insert(calls.region, positions, states),
+    )
 
 
 def _add_marks(builder: LocationBuilder, finder: RowFinder, times: Array, labels: Array) -> None:

@@ -19,6 +19,7 @@ from tracetune.readers.otf2.event_records import KIND
 from tracetune.readers.otf2.global_definitions import GlobalDefinitions
 from tracetune.readers.otf2.ids import IdMap
 from tracetune.readers.otf2.metrics import define_metrics
+from tracetune.readers.otf2.switches import Switches, has_switches, is_idle_thread
 from tracetune.readers.otf2.system import define_system
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import Activity, BuiltIn
@@ -56,9 +57,11 @@ class Catalogue:
         location_ids = IdMap({record.id: index for index, record in enumerate(self.locations)})
         self.communicators = Communicators(records, self.definitions, location_ids, self._paradigm_name)
         self.metrics = define_metrics(records, self.definitions)
-        regions = self._define_regions(is_eztrace)
+        is_lo2s = has_switches(records, producer)
+        regions = self._define_regions(is_eztrace=is_eztrace, is_lo2s=is_lo2s)
         self.regions = IdMap(regions, unknown=BuiltIn.UNDEFINED)
         self.contexts = self._define_contexts(regions)
+        self.switches = Switches(self.definitions) if is_lo2s else None
 
         # Every label that an event could need is defined now, since reading events must not change the definitions.
         no_name = self.definitions.label("")
@@ -80,18 +83,22 @@ class Catalogue:
             return declared
         return PARADIGMS.get(code, declared)
 
-    def _define_regions(self, is_eztrace: bool) -> dict[int, int]:
+    def _define_regions(self, *, is_eztrace: bool, is_lo2s: bool) -> dict[int, int]:
         text = self._records.text
         regions = {}
         for record in self._records.all(Region):
             name = text(record.name) or text(record.canonical_name, f"region {record.id}")
             paradigm = self._paradigm_name(record.paradigm)
             role = ROLES.get(record.role, "unknown")
-            # EZTrace wraps each thread's whole life in "Working", whether it is idle or not.
-            spans_thread = is_eztrace and name == "Working"
+            if is_eztrace and name == "Working":
+                activity = Activity.AS_OUTSIDE  # it wraps each thread's whole life, whether that is idle or not
+            elif is_lo2s and paradigm != "sampling" and is_idle_thread(name):
+                activity = Activity.IDLE
+            else:
+                activity = activity_of(name, paradigm, role)
             regions[record.id] = self.definitions.region(
                 name,
-                Activity.AS_OUTSIDE if spans_thread else activity_of(name, paradigm, role),
+                activity,
                 file=text(record.file),
                 lines=(record.first_line, record.last_line),
                 paradigm=paradigm,

@@ -38,6 +38,7 @@ _OP_OF_KIND = np.array([_OPS.get(name, Op.NONE) for name in KIND], np.uint8)
 class LocationEvents:
     def __init__(self, catalogue: Catalogue, builder: LocationBuilder) -> None:
         self.count = 0
+        self._last_time = 0
         self._catalogue = catalogue
         self._builder = builder
         self._metrics = LocationMetrics(catalogue.metrics, builder)
@@ -59,6 +60,8 @@ class LocationEvents:
         )
         if np.any(rare_op):
             subject[rare] = self._subjects(rare_records)
+            if self._catalogue.switches:
+                self._catalogue.switches.rewrite(self._builder.index, op, subject)
 
         row_of_event = self._builder.feed(batch.time, op, subject)
         rare_records.row[:] = row_of_event[rare]
@@ -69,11 +72,15 @@ class LocationEvents:
         if len(metric_events):
             self._metrics.add(batch, metric_events, row_of_event)
         self.count += len(batch)
+        if len(batch):
+            self._last_time = int(batch.time[-1])
 
     def finish(self) -> None:
         """Adds the side tables. They wait until now because a request may complete many batches after it was made."""
         if not self._side_records:
             return
+        if self._catalogue.switches and self.count:
+            self._catalogue.switches.end(self._builder, self._last_time)
         records = Records.concatenate(self._side_records)
         for table in side_tables(records, self._builder.index, self._catalogue):
             self._builder.add(table)

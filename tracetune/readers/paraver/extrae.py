@@ -31,7 +31,7 @@ STATE_ACTIVITIES = {
     **dict.fromkeys((0, 2, 14), Activity.IDLE),
     **dict.fromkeys((3, 4, 6, 8, 10, 11, 13, 16), Activity.MPI),
     **dict.fromkeys((5, 7), Activity.OPENMP),
-    9: Activity.THREADS,
+    9: Activity.BLOCKED,
     12: Activity.IO,
     17: Activity.ACCELERATOR_API,
     **dict.fromkeys((20, 21, 22, 23, 25), Activity.ONE_SIDED),
@@ -70,6 +70,10 @@ FIRST_COUNTER = 42000000
 HARDWARE_COUNTERS_END = 43000000
 COUNTERS_END = 50000000
 
+# From getrusage, in microseconds.
+USER_TIME = 45000000
+SYSTEM_TIME = 45000001
+
 # Where Extrae has no type for a call, tracetune's export uses this number plus the call's activity. Such calls nest.
 OWN_CALLS = 93000000
 
@@ -95,7 +99,7 @@ _LOCKED = 6  # the call that takes a lock ends with this value
 _OWN_CALL_TYPES = {
     OWN_CALLS + activity: CallType(f"{activity.name.replace('_', ' ').capitalize()} call", activity)
     for activity in Activity
-    if Activity.OPENMP <= activity <= Activity.ONE_SIDED
+    if Activity.OPENMP <= activity <= Activity.ONE_SIDED or activity in (Activity.BLOCKED, Activity.SPIN)
 }
 CALL_TYPES = {
     MPI_POINT_TO_POINT: CallType("MPI Point-to-point", Activity.MPI),

@@ -98,6 +98,8 @@ class Labels:
         """Tells whether each value of this type is a counter's change since the reading before."""
         if self.type_names.get(event_type, "").startswith("Absolute"):
             return False
+        if event_type in (extrae.USER_TIME, extrae.SYSTEM_TIME):
+            return False  # they are read at moments of their own; see resource_usage.py
         if not extrae.FIRST_COUNTER <= event_type < extrae.COUNTERS_END:
             return False
         return event_type < extrae.HARDWARE_COUNTERS_END or event_type in self._declared_counters

@@ -11,6 +11,7 @@ from tracetune.readers.common.rows import END_OF_TIME, RowFinder
 from tracetune.readers.paraver import extrae
 from tracetune.readers.paraver.collectives import COLLECTIVE_EVENT_COLUMNS
 from tracetune.readers.paraver.naming import NO_REGION, Naming
+from tracetune.readers.paraver.resource_usage import ResourceUsage
 from tracetune.readers.paraver.scan import Piece, Scan
 from tracetune.readers.paraver.stack import CLOSES, STATE_STEP, Stack, StepMeaning, make_steps
 from tracetune.readers.paraver.time_order import TimeOrderedRows
@@ -74,6 +75,7 @@ class ThreadReader:
             self._counters = tuple(map(naming.counter, counter_types))
 
         self._start_time = min(self._items.complete_before, self._readings.complete_before, finder.earliest)
+        self._resource_usage = ResourceUsage()
         self._counter_totals: Array | None = None  # None until the first reading
         self.collective_events = np.zeros((0, COLLECTIVE_EVENT_COLUMNS), np.int64)  # for `collectives_of`
 
@@ -93,6 +95,8 @@ class ThreadReader:
             self._add_marks(items)
             self._add_readings(readings)
             self._finder.resolve(before=stop)
+        with self._naming.lock:
+            self._resource_usage.add_to(self._builder, self._naming.definitions)
 
     def _begin_location(self) -> None:
         """Feeds a first event at the thread's earliest time. If the trace has states, the thread starts out idle."""
@@ -206,6 +210,7 @@ class ThreadReader:
             value_label=value_labels[combination_of_mark],
         )
         self._builder.add(marks)
+        self._resource_usage.collect(time, marks.row, key, value)
 
     def _mark_labels(self, key: int, value: int) -> tuple[int, int]:
         """Returns the label of a mark's kind, and that of its value or -1."""

@@ -7,7 +7,15 @@ import numpy as np
 from tracetune.basics.arrays import Array, offsets_of
 from tracetune.traces import tables
 from tracetune.traces.code_tables import CODE_TABLES
-from tracetune.traces.codes import Activity, BuiltIn, CounterMode, LocationKind, ThreadClock
+from tracetune.traces.codes import (
+    BLOCKED_REGION,
+    SPINNING_REGION,
+    Activity,
+    BuiltIn,
+    CounterMode,
+    LocationKind,
+    ThreadClock,
+)
 from tracetune.traces.schema import Table
 
 _BUILT_IN = {
@@ -107,11 +115,11 @@ class Definitions:
 
     def blocked_region(self) -> int:
         """The region that a reader puts on top of the stack while a thread is blocked in a call that has no name."""
-        return self.region("[blocked]", Activity.BLOCKED)
+        return self.region(BLOCKED_REGION, Activity.BLOCKED)
 
     def spinning_region(self) -> int:
         """The region that a reader puts on top of the stack while a thread is in a loop that only waits."""
-        return self.region("[spinning]", Activity.SPIN)
+        return self.region(SPINNING_REGION, Activity.SPIN)
 
     def context(self, parent: int, region: int) -> int:
         """Defines a calling context: a whole call stack, which a sample can name at once. 0 is the empty stack."""

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tracetune.analyses.timeline.processor_states import BLOCKED, DESCHEDULED, IN_KERNEL, STATES
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import Activity
@@ -33,7 +34,7 @@ _FAMILIES = {
     Activity.ONE_SIDED: (0xD9719F, 0xE79ABD, 0xB85483),
     Activity.ACCELERATOR_API: (0xEE9A4D, 0xF5B97F, 0xD47F30, 0xF8CFA6),
     Activity.IO: (0xA5805F, 0xC2A183, 0x866347),
-    Activity.BLOCKED: (0x7F8FA9, 0x9AA8BF, 0x66768F),
+    Activity.BLOCKED: (0x56617A, 0x707C96, 0x434C61),
     Activity.SPIN: (0xC2B536, 0xD6CB62),
     Activity.OVERHEAD: (0x6B7280,),
     Activity.IDLE: (0xA9B2BF,),
@@ -41,6 +42,7 @@ _FAMILIES = {
 
 
 PATTERN_COLOURS = tuple(pattern.colour for pattern in Pattern)
+_STATE_COLOURS = {BLOCKED: _FAMILIES[Activity.BLOCKED][0], DESCHEDULED: 0xD63FC4, IN_KERNEL: 0xD9631E}
 
 
 def red_green_blue(colour: int) -> tuple[int, int, int]:
@@ -78,8 +80,8 @@ class RegionColours:
         return self.chosen.get(name, self._colours[name])
 
     def channels(self, names: list[str]) -> Array:
-        """A row of red, green and blue for each of the names, and after those for each wait pattern."""
-        colours = [*map(self.of, names), *PATTERN_COLOURS]
+        """A row of red, green and blue for each of the names, then for each wait pattern and processor state."""
+        colours = [*map(self.of, names), *PATTERN_COLOURS, *(_STATE_COLOURS[state] for state in STATES)]
         return np.array([red_green_blue(colour) for colour in colours])
 
 

@@ -11,7 +11,8 @@ from tracetune.analyses.selection.selection import Window
 from tracetune.analyses.sheets.details import Section, call_facts, message_section, path_text, wait_section
 from tracetune.analyses.timeline.boxes import Box, box_at
 from tracetune.analyses.timeline.frames import NOTHING
-from tracetune.analyses.trees.call_trees import source_of
+from tracetune.analyses.timeline.processor_states import seconds_by_state
+from tracetune.analyses.trees.call_trees import path_label, source_of
 from tracetune.analyses.waits.causes import wait_within
 from tracetune.basics.units import Unit, show
 from tracetune.traces.codes import CounterMode
@@ -111,6 +112,8 @@ def _label_section(trace: Trace, lanes: Lanes, lane: int) -> Section:
     notes = []
     if trace.locations.damaged[location]:
         notes.append("Its events are incomplete; see the warnings in Details.")
+    if trace.locations.service[location]:
+        notes.append("A service thread: it is shown, but the efficiencies do not count it.")
     if lanes.sharing > 1:
         notes.append(_shared_row_note(lanes))
     notes.append("Click to filter; Ctrl or Shift adds rows.")
@@ -151,8 +154,11 @@ def _box_section(trace: Trace, box: Box) -> Section:
         notes.append(source)
     if box.call is None:
         notes.append("Inherited from the forking thread.")
-    facts = call_facts(trace, box.location, box.call) if box.call else []
-    return Section(trace.path_name(box.path), notes, facts)
+        return Section(path_label(trace, box.path), notes)
+    facts = call_facts(trace, box.location, box.call)
+    for state, seconds in seconds_by_state(trace, box.location, box.call).items():
+        facts.append((state.label, show(seconds, Unit.SECONDS)))
+    return Section(path_label(trace, box.path), notes, facts)
 
 
 def _wait_section(trace: Trace, box: Box, geometry: Geometry, x: float) -> Section | None:

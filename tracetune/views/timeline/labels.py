@@ -25,7 +25,7 @@ def labels_width(trace: Trace | None, metrics: QFontMetrics) -> int:
     """The room that the labels need. `metrics` are of the normal font, though labels are painted in a smaller one."""
     names = []
     if trace:
-        names = [trace.location_name(location) for location in range(len(trace.locations))]
+        names = [_label(trace, location) for location in range(len(trace.locations))]
     longest_names = sorted(names, key=len)[-_NAMES_MEASURED:]
     widest = max(metrics.horizontalAdvance(text) for text in [_RULER_CORNER_TEXT, *longest_names])
     return min(round(widest * _SMALL_FONT_SCALE) + EXPANDER_WIDTH + 6, _WIDEST_LABELS)
@@ -52,7 +52,7 @@ def paint_labels(
         free_from_y = top + line_height + 2
 
         painter.setPen(QColor(theme().warning if trace.locations.damaged[location] else theme().text))
-        name = trace.location_name(location)
+        name = _label(trace, location)
         text = metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, width - EXPANDER_WIDTH - 4)
         text_area = QRect(EXPANDER_WIDTH, top, width, max(height, line_height))
         painter.drawText(text_area, Qt.AlignmentFlag.AlignVCenter, text)
@@ -67,3 +67,8 @@ def _paint_expander(painter: QPainter, centre: QPointF, *, is_open: bool) -> Non
     painter.setPen(QPen(QColor(theme().muted), 1.3))
     painter.drawPolyline([centre + QPointF(x, y) for x, y in corners])
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+
+
+def _label(trace: Trace, location: int) -> str:
+    name = trace.location_name(location)
+    return f"{name} (service)" if trace.locations.service[location] else name

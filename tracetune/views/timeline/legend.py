@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QToolTip, QWidget
 from tracetune.analyses.charts.over_time import show_over_time
 from tracetune.analyses.selection.selection import Calls
 from tracetune.analyses.timeline.overlays import PATTERN_NAMES, Gradient
+from tracetune.analyses.timeline.processor_states import STATES
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.basics.units import counted
 from tracetune.traces.codes import ROOT
@@ -74,7 +75,7 @@ class Legend(QWidget):
         QToolTip.showText(event.globalPosition().toPoint(), tooltip(text) if text else "", self)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        """A click on a region selects its calls, and one on a wait pattern selects that metric."""
+        """A click on a region selects its calls, and one on a wait pattern or a state selects that metric."""
         state = self._canvas.history.state
         name = self._name_at(event)
         if state is None or name is None:
@@ -83,9 +84,11 @@ class Legend(QWidget):
         if name in trace.name_ids:
             names = () if name == trace.path_name(ROOT) else (name,)
             self._selector.change(calls=Calls(names, rooted=False))
-        else:
+        elif name in PATTERN_NAMES:
             pattern = Pattern(PATTERN_NAMES.index(name))
             self._selector.change(metric=pattern.key)
+        else:
+            self._selector.change(metric=next(painted.key for painted in STATES if painted.label == name))
 
     def _paint_gradient(self, painter: QPainter, gradient: Gradient, right_limit: int) -> None:
         self._left_out = []

@@ -23,6 +23,7 @@ from tracetune.analyses.timeline.overlays import (
     lit_within,
     with_waits,
 )
+from tracetune.analyses.timeline.processor_states import STATES, state_of_metric, with_blocked_code, with_state_lit
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.analyses.waits.quantities import CriticalPath, Waiting
 from tracetune.basics.arrays import Array
@@ -111,13 +112,13 @@ class Scene:
 
     @cached_property
     def names(self) -> list[str]:
-        """The text for each name id in the frame: first the trace's regions, and then the wait patterns."""
-        return [*self.request.trace.names, *PATTERN_NAMES]
+        """The text for each name id in the frame: the trace's regions, the wait patterns, the processor's states."""
+        return [*self.request.trace.names, *PATTERN_NAMES, *(state.label for state in STATES)]
 
     def names_in_view(self) -> list[int]:
         """The ids of the names in the picture, those with the most pixels first.
 
-        Wait patterns come before all regions: when they are painted, they are what the user is looking at.
+        Waits and states come before all regions: when they are painted, they are what the user is looking at.
         """
         name_ids = self.frame.name
         weights = np.bincount(name_ids.ravel() - NOTHING)[1:]
@@ -149,6 +150,8 @@ def build_scene(request: Request) -> Scene:
         painted = _lit_by_metric(request, plain, lanes, metric, critical_path)
 
     dims_unlit = request.highlight is not None or painted is not plain
+    if not dims_unlit:
+        painted = with_blocked_code(trace, plain, lanes, request.zoom)
     separators = _separators(painted)
     pixels = _shaded_pixels(painted, separators, request.shades, dims_unlit=dims_unlit)
     if gradient:
@@ -178,6 +181,9 @@ def _lit_by_metric(
         return with_waits(trace, plain, lanes, request.zoom, patterns, request.highlight)
     if critical_path and isinstance(amount, CriticalPath):
         return lit_within(plain, critical_path.covered)
+    state = state_of_metric(metric.key)
+    if state and not metric.unavailable:
+        return with_state_lit(trace, plain, lanes, request.zoom, state, only_lit=request.highlight is not None)
     if condition := condition_of(metric):
         return lit_within(plain, condition_shares(trace, condition, lanes, request.zoom, request.columns))
     return plain

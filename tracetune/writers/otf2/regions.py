@@ -17,6 +17,8 @@ _USUAL_PARADIGM_AND_ROLE = {
     Activity.IO: ("none", "file_io"),
     Activity.OVERHEAD: ("measurement_system", "artificial"),
     Activity.ONE_SIDED: ("shmem", "rma"),
+    Activity.BLOCKED: ("none", "wrapper"),
+    Activity.SPIN: ("none", "wrapper"),
 }
 # An MPI call gets the first role that has a word which is part of its name.
 _WORDS_OF_MPI_ROLES = {
