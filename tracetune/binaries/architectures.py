@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from tracetune.binaries import x86
 from tracetune.binaries.instruction import Instruction
 
+_VECTOR_ARGUMENTS = tuple(f"v{number}" for number in range(8))
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -16,11 +18,24 @@ class Architecture:
     assembly_for_model: Callable[[Instruction], str]
     assembly_header: str
     stand_in_models: tuple[str, ...]
+    stack_pointer: str
+    frame_registers: tuple[str, ...]  # through which unoptimised code reaches its variables
+    argument_registers: tuple[str, ...]
+    flags: str  # the register that a comparison sets
 
 
 # By the name of the machine in an ELF header.
 ARCHITECTURES = {
     "EM_X86_64": Architecture(
-        "x86_64", x86.decode, x86.REGISTERS, x86.assembly_for_model, ".intel_syntax noprefix", ("icelake-server",)
+        name="x86_64",
+        decode=x86.decode,
+        sampled_registers=x86.REGISTERS,
+        assembly_for_model=x86.assembly_for_model,
+        assembly_header=".intel_syntax noprefix",
+        stand_in_models=("icelake-server",),
+        stack_pointer="rsp",
+        frame_registers=("rbp",),
+        argument_registers=("rdi", "rsi", "rdx", "rcx", "r8", "r9", *_VECTOR_ARGUMENTS),
+        flags="rflags",
     ),
 }

@@ -1,15 +1,18 @@
 """Finds the loops of a function in its control flow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import networkx as nx
 
 from tracetune.binaries.instruction import Flow, Instruction
+from tracetune.traces.codes import InstructionKind
 
-# A block is named by the index of its first instruction. All indirect jumps lead through one block without any.
-_JUMP_TABLE = -1
+# A block is named by the index of its first instruction. A jump table is a block without any, with a negative name.
+_UNREAD_TABLE = -1
+# An interpreter whose cases jump to each other would otherwise have a level for each of them.
+_DEEPEST_NESTING = 24
 
 
 @dataclass(eq=False)
@@ -26,12 +29,15 @@ class Loop:
 
 
 class ControlFlow:
-    def __init__(self, instructions: Sequence[Instruction]) -> None:
+    def __init__(self, instructions: Sequence[Instruction], cases: Mapping[int, tuple[int, ...]] | None = None) -> None:
+        """`cases` has the addresses that an indirect jump may lead to, by the jump's index."""
+        self._cases = cases or {}
         self.instructions = instructions
         self._index_at = {instruction.address: index for index, instruction in enumerate(instructions)}
         starts = self._block_starts()
         self.blocks = {start: range(start, stop) for start, stop in pairwise([*starts, len(instructions)])}
-        self.blocks[_JUMP_TABLE] = range(0)
+        self._tables = {targets: _UNREAD_TABLE - 1 - number for number, targets in enumerate(self._cases.values())}
+        self.blocks.update(dict.fromkeys([_UNREAD_TABLE, *self._tables.values()], range(0)))
         self.graph = self._graph()
         self.loops = self._loops()  # parents first
 
@@ -44,6 +50,7 @@ class ControlFlow:
 
     def _block_starts(self) -> list[int]:
         starts = {0}
+        starts.update(self._index_at[target] for targets in set(self._cases.values()) for target in targets)
         for index, instruction in enumerate(self.instructions):
             if instruction.flow == Flow.NEXT:
                 continue
@@ -64,49 +71,56 @@ class ControlFlow:
             if last.flow in (Flow.JUMP, Flow.CONDITIONAL) and last.target in self._index_at:
                 graph.add_edge(block, self._index_at[last.target])
             if last.flow == Flow.INDIRECT:
-                graph.add_edge(block, _JUMP_TABLE)
+                graph.add_edge(block, self._tables.get(self._cases.get(indices[-1], ()), _UNREAD_TABLE))
+        for targets, table in self._tables.items():
+            graph.add_edges_from((table, self._index_at[target]) for target in targets)
 
-        # The tables of switch statements are not read. Their cases are the blocks that nothing else leads to.
-        padding = [
-            block for block in self.blocks if block > 0 and not graph.in_degree(block) and self._is_padding(block)
-        ]
-        graph.remove_nodes_from(padding)
-        cases = [block for block in graph if block > 0 and not graph.in_degree(block)]
-        graph.add_edges_from((_JUMP_TABLE, block) for block in cases)
+        graph.remove_nodes_from([block for block in _without_a_way_in(graph) if self._is_padding(block)])
+        if graph.in_degree(_UNREAD_TABLE):
+            graph.add_edges_from((_UNREAD_TABLE, block) for block in _without_a_way_in(graph))
         return graph
 
     def _is_padding(self, block: int) -> bool:
-        return all("nop" in self.instructions[index].text for index in self.blocks[block])
+        return all(self.instructions[index].kind == InstructionKind.OTHER for index in self.blocks[block])
 
     def _loops(self) -> list[Loop]:
-        """A natural loop has an edge back to a block that dominates the edge's start."""
-        dominators = nx.immediate_dominators(self.graph, 0) | {0: 0}
-        by_header: dict[int, Loop] = {}
-        for latch, header in self.graph.edges:
-            if latch in dominators and _dominates(header, latch, dominators):
-                loop = by_header.setdefault(header, Loop(header, {header}, set()))
-                loop.latches.add(latch)
-                self._add_blocks_leading_to(latch, loop, dominators)
+        """A loop is a set of blocks that all lead to each other. Those that still do without its header are inside.
 
-        loops = sorted(by_header.values(), key=lambda loop: (-len(loop.blocks), loop.header))
-        innermost: dict[int, Loop] = {}
-        for loop in loops:
-            loop.parent = innermost.get(loop.header)
-            if loop.parent:
-                loop.parent.children.append(loop)
-            innermost.update(dict.fromkeys(loop.blocks, loop))
-        return loops
+        Unlike a search for dominators, this also finds the loops that are entered in several places, and those that
+        only an exception leads to.
+        """
+        arrival: dict[int, int] = {}
+        for entry in (0, *_without_a_way_in(self.graph), *self.graph):
+            self._note_arrivals(entry, arrival)
+        loops = self._loops_among(set(self.graph), None, arrival, depth=0)
+        return sorted(loops, key=lambda loop: (-len(loop.blocks), loop.header))
 
-    def _add_blocks_leading_to(self, latch: int, loop: Loop, reachable: dict[int, int]) -> None:
-        pending = [latch]
+    def _note_arrivals(self, entry: int, arrival: dict[int, int]) -> None:
+        """Numbers the blocks in the order of a depth-first search."""
+        pending = [entry]
         while pending:
             block = pending.pop()
-            if block not in loop.blocks and block in reachable:
-                loop.blocks.add(block)
-                pending.extend(self.graph.predecessors(block))
+            if block not in arrival:
+                arrival[block] = len(arrival)
+                pending.extend(self.graph.successors(block))
+
+    def _loops_among(self, blocks: set[int], parent: Loop | None, arrival: dict[int, int], depth: int) -> list[Loop]:
+        edges = [(block, to) for block in sorted(blocks) for to in self.graph.successors(block) if to in blocks]
+        loops = []
+        for members in nx.strongly_connected_components(nx.DiGraph(edges)):
+            header = min(members, key=arrival.__getitem__)
+            latches = members.intersection(self.graph.predecessors(header))
+            if not latches:
+                continue
+            loop = Loop(header, members, latches, parent)
+            if parent:
+                parent.children.append(loop)
+            loops.append(loop)
+            if depth < _DEEPEST_NESTING:
+                loops += self._loops_among(members - {header}, loop, arrival, depth + 1)
+        return loops
 
 
-def _dominates(header: int, block: int, dominators: dict[int, int]) -> bool:
-    while block not in (header, 0):
-        block = dominators[block]
-    return block == header
+def _without_a_way_in(graph: "nx.DiGraph[int]") -> list[int]:
+    """Padding, the handlers of exceptions, and the cases of a jump table that could not be read."""
+    return [block for block in graph if block > 0 and not graph.in_degree(block)]

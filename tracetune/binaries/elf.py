@@ -1,6 +1,7 @@
-"""An ELF file's functions, their machine code, and the compilers that made them."""
+"""An ELF file's functions and their machine code."""
 
 import bisect
+import re
 import subprocess
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,14 +9,16 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from elftools.elf.elffile import ELFFile
 
 from tracetune.binaries.architectures import ARCHITECTURES, Architecture
-from tracetune.binaries.instruction import Instruction
+from tracetune.binaries.debug_info import debug_file_of, open_elf
+from tracetune.binaries.instruction import Flow, Instruction, constants_after
 
 # How every linker encodes the table in .eh_frame_hdr: version 1, and pairs of 32-bit offsets from the section.
 _USUAL_UNWIND_HEADER = bytes([1, 0x1B, 0x03, 0x3B])
-_LONGEST_STUB = 16
+_LONGEST_STUB = 24
+_RELOCATION = np.dtype([("place", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
+_COLD_PART = re.compile(r"\.cold(\.\d+)?]?$")
 
 
 @dataclass(frozen=True)
@@ -24,96 +27,117 @@ class Extent:
     stop: int
     name: str  # empty in a stripped file
 
+    @property
+    def is_cold_part(self) -> bool:
+        """GCC moves the blocks that it expects not to run out of their function."""
+        return bool(_COLD_PART.search(self.name))
+
 
 class Binary:
     """The stream must stay open while this is in use."""
 
     def __init__(self, path: Path, stream: BinaryIO) -> None:
-        self.path = path
+        self.path = path.absolute()
         self._stream = stream
-        self._elf: Any = ELFFile(stream)  # type: ignore[no-untyped-call,unused-ignore]
+        self._elf = open_elf(stream)
+        self._callees: dict[int, str] = {}
+        self._segments = [segment.header for segment in self._elf.iter_segments("PT_LOAD")]
+        self.debug_file = debug_file_of(self.path, self._elf)
         self.architecture: Architecture | None = ARCHITECTURES.get(self._elf["e_machine"])
 
     def function_at(self, address: int) -> Extent | None:
         """By the symbols, and where those are stripped, by the table that unwinding needs."""
-        for extents in (self._symbols, self._unwind_extents):
-            index = bisect.bisect(extents, address, key=lambda extent: extent.start) - 1
-            if index >= 0 and address < extents[index].stop:
-                return extents[index]
-        return None
+        return _extent_at(self._symbols, address) or _extent_at(self._unwind_extents, address)
+
+    def read(self, address: int, size: int) -> bytes:
+        """Gives fewer bytes where the segment or the file ends."""
+        for segment in self._segments:
+            offset = address - segment.p_vaddr
+            if 0 <= offset < segment.p_filesz:
+                self._stream.seek(segment.p_offset + offset)
+                return self._stream.read(min(size, segment.p_filesz - offset))
+        return b""
+
+    def pointer_at(self, address: int) -> int:
+        """Some linkers leave it to the loader to write a pointer, and note its value only in the relocation."""
+        pointer = int.from_bytes(self.read(address, 8), "little")
+        relocation = None if pointer else self._relocation_at(address)
+        return pointer if relocation is None else int(relocation["addend"])
 
     def instructions(self, start: int, stop: int) -> list[Instruction]:
-        offset = next(self._elf.address_offsets(start, stop - start), None)
-        if offset is None or not self.architecture:
+        if not self.architecture:
             return []
-        self._stream.seek(offset)
-        return list(self.architecture.decode(self._stream.read(stop - start), start))
+        return list(self.architecture.decode(self.read(start, stop - start), start))
 
     def callee_at(self, target: int) -> str:
         """The name of a function, of an import's entry, or of the stub that jumps through such an entry."""
-        if target in self._imports:
-            return self._imports[target]
-        function = self.function_at(target)
-        if function and function.name:
-            return function.name
-        for instruction in self.instructions(target, target + _LONGEST_STUB):
-            if instruction.target is not None:
-                return self._imports.get(instruction.target, "")
+        if target not in self._callees:
+            function = _extent_at(self._symbols, target)
+            self._callees[target] = function.name if function else self._import_at(target) or self._stub_at(target)
+        return self._callees[target]
+
+    def _stub_at(self, address: int) -> str:
+        constants: dict[str, int] = {}
+        for instruction in self.instructions(address, address + _LONGEST_STUB):
+            entry = instruction.memory.address.evaluated(constants) if instruction.memory else None
+            if entry is not None:
+                return self._import_at(entry) if self._is_in_stubs(address) else ""
+            if instruction.flow != Flow.NEXT:
+                break
+            constants = constants_after(instruction, constants)
         return ""
 
-    def producer_at(self, address: int) -> str:
-        """The compiler and the flags of the file that the code came from. It is empty without debug information."""
-        unit = self.unit_at(address)
-        producer = unit.attributes.get("DW_AT_producer") if unit else None
-        return str(producer.value.decode(errors="replace")) if producer else ""
-
-    def unit_at(self, address: int) -> Any:
-        """The debug entry of the compilation unit that holds the address, or None."""
-        if not self._dwarf:
-            return None
-        ranges = self._address_ranges
-        offset = ranges.cu_offset_at_addr(address) if ranges else None
-        if offset is not None:
-            return self._dwarf.get_CU_at(offset).get_top_DIE()
-        return next((unit for low, high, unit in self._unit_ranges if low <= address < high), None)
+    def _is_in_stubs(self, address: int) -> bool:
+        return any(address in addresses for addresses in self._stub_sections)
 
     @cached_property
-    def _dwarf(self) -> Any:
-        if not self._elf.get_section_by_name(".debug_info"):
-            return None
-        return self._elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+    def _stub_sections(self) -> list[range]:
+        sections = map(self._elf.get_section_by_name, (".plt", ".plt.got", ".plt.sec", ".iplt"))
+        return [range(part["sh_addr"], part["sh_addr"] + part["sh_size"]) for part in sections if part is not None]
+
+    def _import_at(self, entry: int) -> str:
+        relocation = self._relocation_at(entry)
+        if relocation is None:
+            return ""
+        if not relocation["symbol"]:  # a function of this file, or the one that chooses among its versions
+            function = _extent_at(self._symbols, int(relocation["addend"]))
+            return function.name if function else ""
+        name = str(self._dynamic_symbols.get_symbol(int(relocation["symbol"])).name)
+        return self._demangled_imports.get(name, name) if name.startswith("_Z") else name
+
+    def _relocation_at(self, address: int) -> Any:
+        matches = self._relocations[self._relocations["place"] == address]
+        return matches[0] if len(matches) else None
 
     @cached_property
-    def _address_ranges(self) -> Any:
-        return self._dwarf.get_aranges()
+    def _relocations(self) -> Any:
+        sections = map(self._elf.get_section_by_name, (".rela.plt", ".rela.dyn"))
+        return np.frombuffer(b"".join(section.data() for section in sections if section is not None), _RELOCATION)
 
     @cached_property
-    def _unit_ranges(self) -> list[tuple[int, int, Any]]:
-        """Clang writes no index of addresses, so each unit is asked."""
-        ranges = []
-        for unit in self._dwarf.iter_CUs():
-            top = unit.get_top_DIE()
-            attributes = top.attributes
-            low = attributes["DW_AT_low_pc"].value if "DW_AT_low_pc" in attributes else 0
-            if "DW_AT_high_pc" in attributes:
-                ranges.append((low, low + attributes["DW_AT_high_pc"].value, top))
-            elif "DW_AT_ranges" in attributes:
-                for entry in self._dwarf.range_lists().get_range_list_at_offset(attributes["DW_AT_ranges"].value, unit):
-                    if hasattr(entry, "base_address"):
-                        low = entry.base_address
-                    else:
-                        base = 0 if entry.is_absolute else low
-                        ranges.append((base + entry.begin_offset, base + entry.end_offset, top))
-        return ranges
+    def _dynamic_symbols(self) -> Any:
+        return self._elf.get_section_by_name(".dynsym")
+
+    @cached_property
+    def _demangled_imports(self) -> dict[str, str]:
+        """A library also calls its own exported functions as imports."""
+        mangled = _output_of("nm", "-Dp", self.path).splitlines()
+        demangled = _output_of("nm", "-DpC", self.path).splitlines()
+        # The name follows an address of 16 digits and a letter.
+        return {
+            name[19:].partition("@")[0]: plain[19:].partition("@")[0]
+            for name, plain in zip(mangled, demangled, strict=False)
+        }
 
     @cached_property
     def _symbols(self) -> list[Extent]:
         """nm also demangles, and is many times faster than reading the table in Python."""
         by_start: dict[int, Extent] = {}
-        for options in ([], ["-D"]):
-            command = ["nm", "-SC", "--defined-only", *options, str(self.path)]
-            listing = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False).stdout
-            for line in listing.splitlines():
+        tables = [(self.path, "-pSC"), (self.path, "-DpSC")]
+        if self.debug_file and self.debug_file != self.path:
+            tables.append((self.debug_file, "-pSC"))
+        for file, options in tables:
+            for line in _output_of("nm", options, "--defined-only", file).splitlines():
                 fields = line.split(" ", 3)
                 if len(fields) == 4 and fields[2] in "tTwWi" and len(fields[1]) > 1:
                     start = int(fields[0], 16)
@@ -125,23 +149,23 @@ class Binary:
     def _unwind_extents(self) -> list[Extent]:
         section = self._elf.get_section_by_name(".eh_frame_hdr")
         data = section.data() if section else b""
-        if not data.startswith(_USUAL_UNWIND_HEADER):
-            return []
+        if not data.startswith(_USUAL_UNWIND_HEADER):  # a static program has no such table
+            ranges = re.findall(r" FDE .*pc=(\w+)\.\.(\w+)", _output_of("readelf", "-wNf", self.path))
+            extents = [Extent(int(start, 16), int(stop, 16), "") for start, stop in ranges]
+            return sorted(extents, key=lambda extent: extent.start)
         starts = (section["sh_addr"] + np.frombuffer(data, "<i4", offset=12)[::2].astype(np.int64)).tolist()
         text = self._elf.get_section_by_name(".text")
         end = text["sh_addr"] + text["sh_size"] if text else 0
         return [Extent(start, stop, "") for start, stop in zip(starts, [*starts[1:], end], strict=False)]
 
-    @cached_property
-    def _imports(self) -> dict[int, str]:
-        """By the address of the entry that the loader fills."""
-        imports = {}
-        section = self._elf.get_section_by_name(".rela.plt")
-        if section and section["sh_link"]:
-            symbols = self._elf.get_section(section["sh_link"])
-            for relocation in section.iter_relocations():
-                imports[relocation["r_offset"]] = symbols.get_symbol(relocation["r_info_sym"]).name
-        return imports
+
+def _extent_at(extents: list[Extent], address: int) -> Extent | None:
+    index = bisect.bisect(extents, address, key=lambda extent: extent.start) - 1
+    return extents[index] if index >= 0 and address < extents[index].stop else None
+
+
+def _output_of(*command: str | Path) -> str:
+    return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False).stdout
 
 
 def _obscurity(extent: Extent) -> tuple[bool, int]:

@@ -1,8 +1,10 @@
 """Turns the sampled addresses of a run into the store's tables of code: lines, hot functions and their loops."""
 
-import platform
+import os
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,24 +12,24 @@ from typing import Any
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.binaries import loop_shape
 from tracetune.binaries.architectures import Architecture
-from tracetune.binaries.control_flow import ControlFlow, Loop
-from tracetune.binaries.dependences import CarriedChain, Dependences, SampledState
-from tracetune.binaries.elf import Binary, Extent
-from tracetune.binaries.instruction import Instruction
-from tracetune.binaries.prediction import Prediction, predict
+from tracetune.binaries.control_flow import Loop
+from tracetune.binaries.debug_info import DebugInfo, Unit
+from tracetune.binaries.dependences import SampledState
+from tracetune.binaries.elf import Binary
+from tracetune.binaries.hot_functions import HotFunction, hot_functions
+from tracetune.binaries.loop_study import LoopStudy, StudiedLoop
+from tracetune.binaries.optimisation import optimisation_of
+from tracetune.binaries.prediction import Prediction
+from tracetune.binaries.producers import parse_producer
 from tracetune.binaries.source_lines import Position, positions_of
+from tracetune.binaries.system_code import is_system_code
 from tracetune.traces import code_tables
-from tracetune.traces.codes import InstructionKind
 from tracetune.traces.schema import Table
 
 # Shares of all the run's samples. They bound the time that a recording of a large program takes to convert.
 _HOT_FUNCTION_FROM = 0.005
 _HOT_LOOP_FROM = 0.005
-_LARGEST_FUNCTION_BYTES = 1 << 18
-_LARGEST_FOLLOWED_LOOP = 1500  # instructions
-_MOST_SAMPLED_STATES = 400  # in a loop
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,16 @@ class SampledPlaces:
     line: Array
 
 
+@dataclass(frozen=True)
+class _StudiedFunction:
+    code: HotFunction
+    unit: Unit | None
+    positions: list[Position]  # for each instruction
+    loops: list[StudiedLoop]
+
+
 class Inspection:
-    """`add_module` is called for each sampled file, and then `tables`."""
+    """`add_module` is called for each sampled file, and then `tables`. What cannot be read becomes a warning."""
 
     def __init__(
         self, samples_in_run: int, processor: Mapping[str, Any] | None = None, *, may_compile: bool = False
@@ -54,29 +64,30 @@ class Inspection:
         if processor:
             self._add(code_tables.Processors, **processor)
 
-    def add_module(self, path: Path, addresses: Array, registers: Array | None = None) -> SampledPlaces:
-        """`addresses` are those of the file. `registers` has a row for each, as the architecture lists them."""
-        with path.open("rb") as stream:
+    def add_module(
+        self, path: Path, addresses: Array, registers: Array | None = None, return_addresses: Array | None = None
+    ) -> SampledPlaces:
+        """`addresses` are those of the file. `registers` has a row for each, as the architecture lists them.
+
+        `return_addresses` has an entry for each sample that was taken in something that this file's code called.
+        With them a function that spends its time in calls is kept too, and a call is known not to be rare.
+        """
+        module = self._add(code_tables.Modules, path=str(path), architecture="", has_lines=False)
+        instruction_ids: dict[int, int] = {}
+        positions: dict[int, Position] = {}
+        with self._warning_on_failure(f"The machine code of {path}"), path.open("rb") as stream:
             binary = Binary(path, stream)
-            code = {
-                extent: binary.instructions(extent.start, extent.stop)
-                for extent in self._hot_functions(binary, addresses)
-            }
-            decoded = {instruction.address for instructions in code.values() for instruction in instructions}
-            positions = positions_of(path, decoded.union(addresses.tolist()))
-            module = self._add(
-                code_tables.Modules,
-                path=str(path),
-                architecture=binary.architecture.name if binary.architecture else "",
-                has_lines=any(positions.values()),
-            )
-            instruction_ids: dict[int, int] = {}
-            for extent, instructions in code.items():
-                if instructions:
-                    first = self._add_function(binary, module, extent, instructions, positions, addresses, registers)
-                    instruction_ids.update(
-                        {instruction.address: first + index for index, instruction in enumerate(instructions)}
-                    )
+            if binary.architecture:
+                self._records[code_tables.Modules][module]["architecture"] = binary.architecture.name
+            calls = Counter([] if return_addresses is None else return_addresses.tolist())
+            fewest_samples = _HOT_FUNCTION_FROM * self._samples_in_run
+            functions = hot_functions(binary, Counter(addresses.tolist()), calls, fewest_samples)
+            if binary.debug_file:
+                decoded = {instruction.address for code in functions for instruction in code.flow.instructions}
+                positions = positions_of(binary.debug_file, decoded.union(addresses.tolist()))
+                self._records[code_tables.Modules][module]["has_lines"] = any(positions.values())
+            for function in self._studied(binary, functions, positions, addresses, registers):
+                instruction_ids |= self._add_function(binary, module, function)
         return SampledPlaces(
             module,
             np.array([instruction_ids.get(address, -1) for address in addresses.tolist()], np.int64),
@@ -84,105 +95,113 @@ class Inspection:
         )
 
     def tables(self) -> list[Table]:
-        return [kind.of_records(records) for kind, records in self._records.items()]
+        return [kind.of_records(records) for kind, records in self._records.items() if records]
 
-    def _hot_functions(self, binary: Binary, addresses: Array) -> list[Extent]:
-        samples: Counter[Extent] = Counter()
-        for address, count in Counter(addresses.tolist()).items():
-            extent = binary.function_at(address)
-            if extent and extent.stop - extent.start <= _LARGEST_FUNCTION_BYTES:
-                samples[extent] += count
-        return [extent for extent, count in samples.most_common() if count >= _HOT_FUNCTION_FROM * self._samples_in_run]
+    @contextmanager
+    def _warning_on_failure(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Parsers raise anything on a damaged file, and the run's times are worth more.
+            warning = f"{subject} could not be read: {str(error) or type(error).__name__}"
+            if warning not in self.warnings:
+                self.warnings.append(warning)
 
-    def _add_function(
+    def _studied(
         self,
         binary: Binary,
-        module: int,
-        extent: Extent,
-        instructions: list[Instruction],
+        functions: list[HotFunction],
         positions: dict[int, Position],
         addresses: Array,
         registers: Array | None,
-    ) -> int:
-        """Returns the id of its first instruction."""
+    ) -> list[_StudiedFunction]:
+        if not binary.architecture:
+            return []
+        studied = []
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as executor:
+            for code, unit in zip(functions, self._units_of(binary, functions), strict=True):
+                own_positions = [positions.get(instruction.address, ()) for instruction in code.flow.instructions]
+                states = _sampled_states(code, binary.architecture, addresses, registers)
+                fewest_samples = _HOT_LOOP_FROM * self._samples_in_run
+                study = LoopStudy(code, binary.architecture, own_positions, states, fewest_samples, executor)
+                with self._warning_on_failure(f"The loops of {code.name}"):
+                    studied.append(_StudiedFunction(code, unit, own_positions, list(map(study.of, code.flow.loops))))
+        return studied
+
+    def _units_of(self, binary: Binary, functions: list[HotFunction]) -> Sequence[Unit | None]:
+        if binary.debug_file and functions:
+            with self._warning_on_failure(f"The debug information of {binary.path}"):
+                debug_info = DebugInfo(binary.debug_file)
+                return [debug_info.unit_at(function.start) for function in functions]
+        return [None] * len(functions)
+
+    def _add_function(self, binary: Binary, module: int, function: _StudiedFunction) -> dict[int, int]:
+        """Returns the ids of its instructions, by their addresses."""
         assert binary.architecture
+        code = function.code
+        producer = function.unit.producer if function.unit else ""
+        optimisation, flag = optimisation_of(parse_producer(producer), code.flow, binary.architecture)
         first = len(self._records[code_tables.Instructions])
-        function = self._add(
+        function_id = self._add(
             code_tables.Functions,
-            name=extent.name or f"[{binary.path.name}+{extent.start:#x}]",
+            name=code.name,
             module=module,
             first_instruction=first,
-            producer=binary.producer_at(extent.start),
-            optimisation=0,
-            optimisation_flag="",
-            is_system=False,
+            producer=producer,
+            optimisation=optimisation,
+            optimisation_flag=flag,
+            is_system=is_system_code(binary.path, code.name, function.unit),
             no_remarks_because="the compiler was not asked",
         )
-        flow = ControlFlow(instructions)
-        own_positions = [positions.get(instruction.address, ()) for instruction in instructions]
-        states = _sampled_states(instructions, binary.architecture, addresses, registers)
 
         loop_ids: dict[Loop | None, int] = {None: -1}
-        loop_of_instruction = [-1] * len(instructions)
-        for loop in flow.loops:
-            own = flow.instructions_of(loop.own_blocks)
-            statement, last_line = loop_shape.source_range(flow, loop, own_positions)
-            body = [instructions[index] for index in own]
-            own_states = [state for index in own for state in states[index]]
-            chain, prediction = self._examine(flow, loop, body, own_states, binary.architecture, first)
-            loop_ids[loop] = self._add(
-                code_tables.Loops,
-                function=function,
-                parent=loop_ids[loop.parent],
-                line=self._line_id(statement),
-                last_line=last_line,
-                vector_bits=loop_shape.vector_bits(body),
-                chain_kind=chain.kind,
-                chain_cycles=chain.cycles,
-                chain_end=first + chain.last_instruction if chain.last_instruction >= 0 else -1,
-                bound=prediction.bound,
-                cycles_predicted=prediction.cycles,
-                cycles_without_chain=prediction.cycles_without_chain,
-                model=prediction.model,
-            )
-            for index in own:
-                loop_of_instruction[index] = loop_ids[loop]
+        loop_of_instruction: dict[int, int] = {}
+        for studied in function.loops:
+            loop_ids[studied.loop] = self._add_loop(studied, function_id, loop_ids[studied.loop.parent], first)
+            own = code.flow.instructions_of(studied.loop.own_blocks)
+            loop_of_instruction |= dict.fromkeys(own, loop_ids[studied.loop])
+        rare = {index for studied in function.loops for index in studied.rare_instructions}
 
-        for instruction, position, loop_id in zip(instructions, own_positions, loop_of_instruction, strict=True):
-            self._add(
+        instruction_ids = {}
+        for index, instruction in enumerate(code.flow.instructions):
+            instruction_ids[instruction.address] = self._add(
                 code_tables.Instructions,
-                function=function,
+                function=function_id,
                 address=instruction.address,
                 text=instruction.text,
                 kind=instruction.kind,
                 vector_bits=instruction.vector_bits,
                 loads=bool(instruction.memory and instruction.memory.loads),
                 stores=bool(instruction.memory and instruction.memory.stores),
-                callee=_callee(binary, instruction),
-                is_rare=False,
-                line=self._line_id(position),
-                loop=loop_id,
+                callee=code.callees[index],
+                is_rare=index in rare,
+                line=self._line_id(function.positions[index]),
+                loop=loop_of_instruction.get(index, -1),
             )
-        return first
+        return instruction_ids
 
-    def _examine(
-        self,
-        flow: ControlFlow,
-        loop: Loop,
-        body: list[Instruction],
-        states: list[SampledState],
-        architecture: Architecture,
-        first_instruction: int,
-    ) -> tuple[CarriedChain, Prediction]:
-        """Follows a hot loop's data, and notes its accesses. Only an innermost loop has a prediction."""
-        if len(states) < _HOT_LOOP_FROM * self._samples_in_run or len(body) > _LARGEST_FOLLOWED_LOOP:
-            return CarriedChain(), Prediction()
-        dependences = Dependences(flow, loop)
-        for access in dependences.accesses(states[:: 1 + len(states) // _MOST_SAMPLED_STATES]):
+    def _add_loop(self, studied: StudiedLoop, function: int, parent: int, first_instruction: int) -> int:
+        for access in studied.accesses:
             self._add(code_tables.Accesses, **vars(access) | {"instruction": first_instruction + access.instruction})
-        if loop.children:
-            return dependences.longest_chain(), Prediction()
-        return dependences.longest_chain(), predict(body, architecture, architecture.name == platform.machine())
+        prediction = Prediction()
+        if studied.prediction:
+            with self._warning_on_failure("The report of llvm-mca"):
+                prediction = studied.prediction.result()
+        chain = studied.chain
+        return self._add(
+            code_tables.Loops,
+            function=function,
+            parent=parent,
+            line=self._line_id(studied.statement),
+            last_line=studied.last_line,
+            vector_bits=studied.vector_bits,
+            chain_kind=chain.kind,
+            chain_cycles=chain.cycles,
+            chain_end=first_instruction + chain.last_instruction if chain.last_instruction >= 0 else -1,
+            bound=prediction.bound,
+            cycles_predicted=prediction.cycles,
+            cycles_without_chain=prediction.cycles_without_chain,
+            model=prediction.model,
+        )
 
     def _line_id(self, position: Position) -> int:
         if position not in self._line_ids:
@@ -196,19 +215,13 @@ class Inspection:
 
 
 def _sampled_states(
-    instructions: Sequence[Instruction], architecture: Architecture, addresses: Array, registers: Array | None
-) -> dict[int, list[SampledState]]:
-    """By the index of the instruction at which they were taken."""
-    index_at = {instruction.address: index for index, instruction in enumerate(instructions)}
-    states: dict[int, list[SampledState]] = defaultdict(list)
+    code: HotFunction, architecture: Architecture, addresses: Array, registers: Array | None
+) -> list[list[SampledState]]:
+    """For each instruction, those that were taken at it."""
+    index_at = {instruction.address: index for index, instruction in enumerate(code.flow.instructions)}
+    states: list[list[SampledState]] = [[] for _ in code.flow.instructions]
     for sample in np.flatnonzero(np.isin(addresses, list(index_at))).tolist():
         index = index_at[int(addresses[sample])]
         values = [] if registers is None else registers[sample].tolist()
         states[index].append((index, dict(zip(architecture.sampled_registers, values, strict=False))))
     return states
-
-
-def _callee(binary: Binary, instruction: Instruction) -> str:
-    if instruction.kind != InstructionKind.CALL or instruction.target is None:
-        return ""
-    return binary.callee_at(instruction.target)

@@ -45,3 +45,13 @@ class Instruction:
     # Those of the written registers whose new value is plain arithmetic. With a store, `stored` likewise.
     results: Mapping[str, Polynomial] = field(default_factory=dict)
     stored: Polynomial | None = None
+
+
+def constants_after(instruction: Instruction, before: Mapping[str, int]) -> dict[str, int]:
+    """The registers whose values follow from the code alone, such as the address of a table."""
+    after = {name: value for name, value in before.items() if name not in instruction.writes}
+    for name, formula in instruction.results.items():
+        value = formula.evaluated(before)
+        if value is not None:
+            after[name] = value
+    return after

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from tracetune.basics.arrays import F64, I32, I64, U8, Bools
-from tracetune.traces.schema import Into, Table, Text
+from tracetune.traces.schema import Default, Into, Table, Text
 from tracetune.traces.tables import Events
 
 MaybeLine = Annotated[I32, Into("lines", optional=True)]
@@ -124,6 +124,8 @@ class Samples(Events):
     address: I64  # in the module's file
     instruction: Annotated[I64, Into("instructions", optional=True)]  # only in a hot function
     line: MaybeLine
+    in_kernel: Annotated[Bools, Default(False)]  # the thread was in a page fault or system call, made at this address
+    page_faults: Annotated[I64, Default(0)]  # of the thread's own code, since its previous sample
 
 
 # A reader gives these whole, in `Definitions.code`.
