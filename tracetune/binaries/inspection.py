@@ -12,15 +12,13 @@ from typing import Any
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.binaries.architectures import Architecture
 from tracetune.binaries.control_flow import Loop
 from tracetune.binaries.debug_info import DebugInfo, Unit
-from tracetune.binaries.dependences import SampledState
 from tracetune.binaries.elf import Binary
+from tracetune.binaries.examination import INSTRUCTION_COLUMNS, UNEXAMINED_INSTRUCTION, Columns, Examination
 from tracetune.binaries.hot_functions import HotFunction, hot_functions
-from tracetune.binaries.loop_study import LoopStudy, StudiedLoop
+from tracetune.binaries.loop_study import LoopStudy, ModuleSamples, StudiedLoop
 from tracetune.binaries.optimisation import optimisation_of
-from tracetune.binaries.prediction import Prediction
 from tracetune.binaries.producers import parse_producer
 from tracetune.binaries.source_lines import Position, positions_of
 from tracetune.binaries.system_code import is_system_code
@@ -65,10 +63,18 @@ class Inspection:
             self._add(code_tables.Processors, **processor)
 
     def add_module(
-        self, path: Path, addresses: Array, registers: Array | None = None, return_addresses: Array | None = None
+        self,
+        path: Path,
+        addresses: Array,
+        registers: Array | None = None,
+        return_addresses: Array | None = None,
+        *,
+        times: Array | None = None,
+        threads: Array | None = None,
     ) -> SampledPlaces:
         """`addresses` are those of the file. `registers` has a row for each, as the architecture lists them.
 
+        `times`, in seconds, and `threads` also have an entry for each address.
         `return_addresses` has an entry for each sample that was taken in something that this file's code called.
         With them a function that spends its time in calls is kept too, and a call is known not to be rare.
         """
@@ -86,7 +92,8 @@ class Inspection:
                 decoded = {instruction.address for code in functions for instruction in code.flow.instructions}
                 positions = positions_of(binary.debug_file, decoded.union(addresses.tolist()))
                 self._records[code_tables.Modules][module]["has_lines"] = any(positions.values())
-            for function in self._studied(binary, functions, positions, addresses, registers):
+            samples = ModuleSamples(addresses, registers, times, threads)
+            for function in self._studied(binary, functions, positions, samples):
                 instruction_ids |= self._add_function(binary, module, function)
         return SampledPlaces(
             module,
@@ -107,12 +114,7 @@ class Inspection:
                 self.warnings.append(warning)
 
     def _studied(
-        self,
-        binary: Binary,
-        functions: list[HotFunction],
-        positions: dict[int, Position],
-        addresses: Array,
-        registers: Array | None,
+        self, binary: Binary, functions: list[HotFunction], positions: dict[int, Position], samples: ModuleSamples
     ) -> list[_StudiedFunction]:
         if not binary.architecture:
             return []
@@ -120,9 +122,9 @@ class Inspection:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as executor:
             for code, unit in zip(functions, self._units_of(binary, functions), strict=True):
                 own_positions = [positions.get(instruction.address, ()) for instruction in code.flow.instructions]
-                states = _sampled_states(code, binary.architecture, addresses, registers)
+                own_samples = samples.of(code, binary.architecture)
                 fewest_samples = _HOT_LOOP_FROM * self._samples_in_run
-                study = LoopStudy(code, binary.architecture, own_positions, states, fewest_samples, executor)
+                study = LoopStudy(code, binary.architecture, own_positions, own_samples, fewest_samples, executor)
                 with self._warning_on_failure(f"The loops of {code.name}"):
                     studied.append(_StudiedFunction(code, unit, own_positions, list(map(study.of, code.flow.loops))))
         return studied
@@ -155,8 +157,22 @@ class Inspection:
 
         loop_ids: dict[Loop | None, int] = {None: -1}
         loop_of_instruction: dict[int, int] = {}
+        examined: dict[int, Columns] = defaultdict(lambda: dict(UNEXAMINED_INSTRUCTION))
         for studied in function.loops:
-            loop_ids[studied.loop] = self._add_loop(studied, function_id, loop_ids[studied.loop.parent], first)
+            examination = self._examination_of(studied, code.name)
+            loop_ids[studied.loop] = self._add(
+                code_tables.Loops,
+                function=function_id,
+                parent=loop_ids[studied.loop.parent],
+                line=self._line_id(studied.statement),
+                last_line=studied.last_line,
+                vector_bits=studied.vector_bits,
+                **_counted_from(first, examination.loop),
+            )
+            for access in examination.accesses:
+                self._add(code_tables.Accesses, **_counted_from(first, access))
+            for index, columns in examination.instructions.items():
+                examined[index] |= _counted_from(first, columns)
             own = code.flow.instructions_of(studied.loop.own_blocks)
             loop_of_instruction |= dict.fromkeys(own, loop_ids[studied.loop])
         rare = {index for studied in function.loops for index in studied.rare_instructions}
@@ -176,32 +192,15 @@ class Inspection:
                 is_rare=index in rare,
                 line=self._line_id(function.positions[index]),
                 loop=loop_of_instruction.get(index, -1),
+                **examined[index],
             )
         return instruction_ids
 
-    def _add_loop(self, studied: StudiedLoop, function: int, parent: int, first_instruction: int) -> int:
-        for access in studied.accesses:
-            self._add(code_tables.Accesses, **vars(access) | {"instruction": first_instruction + access.instruction})
-        prediction = Prediction()
-        if studied.prediction:
-            with self._warning_on_failure("The report of llvm-mca"):
-                prediction = studied.prediction.result()
-        chain = studied.chain
-        return self._add(
-            code_tables.Loops,
-            function=function,
-            parent=parent,
-            line=self._line_id(studied.statement),
-            last_line=studied.last_line,
-            vector_bits=studied.vector_bits,
-            chain_kind=chain.kind,
-            chain_cycles=chain.cycles,
-            chain_end=first_instruction + chain.last_instruction if chain.last_instruction >= 0 else -1,
-            bound=prediction.bound,
-            cycles_predicted=prediction.cycles,
-            cycles_without_chain=prediction.cycles_without_chain,
-            model=prediction.model,
-        )
+    def _examination_of(self, studied: StudiedLoop, function: str) -> Examination:
+        if studied.examination:
+            with self._warning_on_failure(f"A loop of {function}"):
+                return studied.examination.result()
+        return Examination()
 
     def _line_id(self, position: Position) -> int:
         if position not in self._line_ids:
@@ -214,14 +213,7 @@ class Inspection:
         return len(self._records[kind]) - 1
 
 
-def _sampled_states(
-    code: HotFunction, architecture: Architecture, addresses: Array, registers: Array | None
-) -> list[list[SampledState]]:
-    """For each instruction, those that were taken at it."""
-    index_at = {instruction.address: index for index, instruction in enumerate(code.flow.instructions)}
-    states: list[list[SampledState]] = [[] for _ in code.flow.instructions]
-    for sample in np.flatnonzero(np.isin(addresses, list(index_at))).tolist():
-        index = index_at[int(addresses[sample])]
-        values = [] if registers is None else registers[sample].tolist()
-        states[index].append((index, dict(zip(architecture.sampled_registers, values, strict=False))))
-    return states
+def _counted_from(first_instruction: int, columns: Columns) -> Columns:
+    """Turns the indices of a function's instructions into entries of the table."""
+    named = [name for name in INSTRUCTION_COLUMNS if columns.get(name, -1) >= 0]
+    return columns | {name: first_instruction + columns[name] for name in named}
