@@ -14,6 +14,7 @@ import numpy as np
 
 from tracetune.analyses.charts.source import find_source, read_source
 from tracetune.analyses.findings.finding import Finding
+from tracetune.analyses.findings.remedy import PIN_RANKS
 from tracetune.basics.errors import FileError, TracetuneError
 from tracetune.traces.trace import Trace
 from tracetune.tuning.experiments.experiment import Choices, Experiment, Values
@@ -59,16 +60,29 @@ def for_function(trace: Trace, path: int, remapped: Mapping[str, str]) -> Experi
 
 
 def for_finding(finding: Finding, remapped: Mapping[str, str]) -> Experiment:
-    """Returns an experiment on how the program's threads are run, or without threads on how its ranks are bound."""
+    """Returns an experiment on the finding's remedies."""
     trace = finding.trace
     first_function = min(1, len(trace.paths) - 1)  # path 0 is the root, which is no function
     try:
         experiment = for_function(trace, finding.path or first_function, remapped)
     except FileError:
         experiment = _run_as_recorded(trace, Experiment(trace.name, str(Path.cwd())))
-    if len(trace.teams):
+    if finding.tries_thread_settings:
         return _varying_threads(trace, experiment)
-    return _varying_binding(experiment)
+    if PIN_RANKS in finding.remedies:
+        return _varying_binding(experiment)
+    return _varying_remedies(finding, experiment)
+
+
+def _varying_remedies(finding: Finding, experiment: Experiment) -> Experiment:
+    """Remedies that can change the results are left out."""
+    remedies = [remedy for remedy in finding.remedies if not remedy.changes_results]
+    flags = tuple(" ".join(remedy.flags) for remedy in remedies if remedy.flags)
+    environment = dict(experiment.space.environment)
+    for remedy in remedies:
+        for name, value in remedy.environment:
+            environment[name] = (*environment.get(name, ("",)), value)
+    return replace(experiment, space=replace(experiment.space, flags="none", more_flags=flags, environment=environment))
 
 
 def _varying_threads(trace: Trace, experiment: Experiment) -> Experiment:

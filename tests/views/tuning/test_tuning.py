@@ -153,7 +153,8 @@ def test_a_function_and_a_finding_lead_to_experiments(window, tmp_path):
     assert experiment.args == "16 500"
     assert experiment.cflags == "-fopenmp"
 
-    window.panes["findings"].cards[0].offer.click()
+    card = next(card for card in window.panes["findings"].cards if card.finding.kind == "small_regions")
+    card.offer.click()
     space = form.experiment().space
     assert space.threads[0] == "2"
     assert space.pinning is True

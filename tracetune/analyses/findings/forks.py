@@ -14,6 +14,7 @@ from tracetune.basics.arrays import Array, ranges, sums
 class ForkTicks:
     """One entry for each fork in the study's scope."""
 
+    spans: Spans  # on the masters
     region: Array  # the call path of its parallel region
     length: Array  # from fork to join
     most_work: Array  # of any thread of the team
@@ -49,6 +50,7 @@ def ticks_in_forks(study: Study, wanted: Array) -> ForkTicks | None:
     most_work = np.zeros(len(forks))
     np.maximum.at(most_work, fork, work)
     return ForkTicks(
+        spans=forks.spans(),
         region=forks.region,
         length=(end - start)[is_in_scope],
         most_work=most_work,

@@ -5,6 +5,7 @@ from typing import Any
 
 GCC = "gcc"
 CLANG = "clang"
+_NAMES = {GCC: "GCC", CLANG: "Clang"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,8 +30,10 @@ class Remedy:
 
     @property
     def comment(self) -> str:
-        """What a reader should know beyond `text`."""
-        sentences = [self.sentence] if self.can_be_tried else []
+        """The sentence, with what a reader must know before trying it."""
+        sentences = [self.sentence]
+        if len(self.compilers) == 1:
+            sentences.append(f"For {_NAMES.get(self.compilers[0], self.compilers[0])} only.")
         if self.changes_results:
             sentences.append("It can change the results.")
         return " ".join(sentences)
@@ -43,3 +46,14 @@ class Remedy:
             "environment": dict(self.environment),
             "changes_results": self.changes_results,
         }
+
+
+PIN_THREADS = Remedy(sentence="Keeps each thread on one core.", environment=(("OMP_PROC_BIND", "true"),))
+PIN_RANKS = Remedy(
+    sentence="Keeps each rank on one core, with Open MPI and with MPICH.",
+    environment=(("OMPI_MCA_hwloc_base_binding_policy", "core"), ("HYDRA_BINDING", "core")),
+)
+ACTIVE_WAITING = Remedy(
+    sentence="Keeps waiting threads awake, which shortens each fork and barrier if they have cores of their own.",
+    environment=(("OMP_WAIT_POLICY", "active"),),
+)

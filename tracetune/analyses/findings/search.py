@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tracetune.analyses.findings.finding import Finding
+from tracetune.analyses.findings.remedy import Remedy
 from tracetune.analyses.findings.rules import RULES
 from tracetune.analyses.findings.scaling import scaling_findings
 from tracetune.analyses.findings.study import Study, show_seconds
@@ -52,7 +53,14 @@ def run_findings(study: Study) -> list[Finding]:
     # A gain rests on the same dependencies as the critical path, and a healthy verdict only on the efficiency.
     reasons = caveats(study.trace, "critical_path" if study.is_inefficient else "parallel_efficiency")
     # A change holds arrays as long as the replay's, so it is not kept beyond the search.
-    return [replace(_located(finding), caveats=reasons, change=None) for finding in worthwhile]
+    return [replace(_completed(finding), caveats=[*finding.caveats, *reasons], change=None) for finding in worthwhile]
+
+
+def _completed(finding: Finding) -> Finding:
+    """Where a rule gives only advice, that is the finding's remedy."""
+    if finding.gain_s and finding.advice and not finding.remedies:
+        finding = replace(finding, remedies=(Remedy(sentence=finding.advice),))
+    return _located(finding)
 
 
 def _located(finding: Finding) -> Finding:
@@ -154,4 +162,4 @@ def series_findings(runs: Sequence[tuple[Trace, Scope]], scaling: str) -> list[F
     model = scaled(traces, results, scaling)
     smallest_scope = runs[0][1]
     largest_scope = runs[-1][1]
-    return [_located(finding) for finding in scaling_findings(model, smallest_scope, largest_scope)]
+    return [_completed(finding) for finding in scaling_findings(model, smallest_scope, largest_scope)]

@@ -50,8 +50,12 @@ class Study:
         self.explained_samples = np.zeros(len(trace.samples), bool)
 
     @cached_property
+    def schedule(self) -> Schedule:
+        return Schedule(self.trace, self.window)
+
+    @cached_property
     def what_if(self) -> WhatIf:
-        return WhatIf(Schedule(self.trace, self.window))
+        return WhatIf(self.schedule)
 
     @property
     def is_inefficient(self) -> bool:

@@ -28,7 +28,7 @@ _show_seconds = partial(show, unit=Unit.SECONDS)
 def findings_sheet(findings: Sequence[Finding]) -> Sheet:
     sheet = Sheet()
     sheet.add("title", [finding.title for finding in findings])
-    sheet.add("callpath", [_callpath_of_finding(finding) for finding in findings])
+    sheet.add("callpath", [callpath_of_finding(finding) for finding in findings])
     sheet.add("gain_s", [finding.gain_s for finding in findings], _show_seconds)
     sheet.add("gain_share", [finding.gain_share for finding in findings], "{:.0%}".format)
     for key in ("evidence", "kind", "explanation", "advice", "caveats"):
@@ -115,7 +115,7 @@ def _window_in_seconds(finding: Finding) -> list[float]:
     return [trace.seconds(window.start), trace.seconds(window.end)]
 
 
-def _callpath_of_finding(finding: Finding) -> str | None:
+def callpath_of_finding(finding: Finding) -> str | None:
     return None if finding.path is None else _callpath(finding.trace, finding.path)
 
 

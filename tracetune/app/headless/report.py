@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tracetune.analyses.catalogue.metrics import metrics_of
-from tracetune.analyses.findings import search
+from tracetune.analyses.findings import search, wording
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.health import health_of
 from tracetune.analyses.pop.factors import FACTORS
@@ -112,11 +112,13 @@ def _png(widget: "QWidget") -> bytes:
 
 def _add_finding(page: Page, finding: Finding, run_name: str) -> None:
     title = f"{run_name}: {finding.title}" if run_name else finding.title
-    gain = ""
-    if finding.gain_s:
-        gain = f"A fix would gain {show(finding.gain_s, Unit.SECONDS)}, {finding.gain_share or 0:.0%} of the runtime."
-    caveats = [f"The gain may be off: {caveat}." for caveat in finding.caveats]
-    page.card(title, [gain, finding.explanation, finding.advice, *caveats])
+    gain = wording.gain_text(finding)
+    place = wording.place_text(finding)
+    lines = [f"At {place}." if place else "", f"A fix would gain {gain}." if gain else "", finding.explanation]
+    lines += [f"→ {step}" for step in wording.steps(finding)]
+    lines.append(wording.further_advice(finding))
+    lines += [f"The gain may be off: {caveat}." for caveat in finding.caveats]
+    page.card(title, lines)
 
 
 def _add_factors(page: Page, model: Model, names: list[str]) -> None:

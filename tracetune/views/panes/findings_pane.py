@@ -2,8 +2,9 @@
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent
-from PySide6.QtWidgets import QFrame, QLabel, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QLabel, QLineEdit, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
+from tracetune.analyses.findings import wording
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.sheets.diagnoses import findings_sheet
 from tracetune.basics.sheet import Sheet
@@ -38,9 +39,9 @@ class Card(QFrame):
                 gain = f"≈ {gain}"
             layout.addWidget(_paragraph(gain, "gain"))
         layout.addWidget(_paragraph(finding.title))
-        lines = [text for text in (finding.explanation, finding.advice) if text]
-        lines += [f"The gain may be off: {caveat}." for caveat in finding.caveats]
-        self.more = _paragraph("\n".join(lines), "muted")
+        if finding.file:
+            layout.addWidget(_paragraph(wording.place_text(finding, whole_path=False), "muted"))
+        self.more = _details(finding)
         layout.addWidget(self.more)
         self.offer = link_button(finding.experiment, lambda: self.experiment_wanted.emit(finding))
         layout.addWidget(self.offer, alignment=Qt.AlignmentFlag.AlignLeft)
@@ -60,6 +61,38 @@ class Card(QFrame):
             self.chosen.emit()
         else:
             super().keyPressEvent(event)
+
+
+def _details(finding: Finding) -> QWidget:
+    details = QWidget()
+    layout = QVBoxLayout(details)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(5)
+    explanation = finding.explanation
+    if finding.gain_range_s:
+        explanation += f" The gain is {wording.range_text(finding)}."
+    if explanation:
+        layout.addWidget(_paragraph(explanation, "muted"))
+    for step in wording.steps(finding):
+        if step.setting:
+            layout.addWidget(_setting(step.setting))
+            layout.addWidget(_paragraph(step.comment, "muted"))
+        else:
+            layout.addWidget(_paragraph(f"→ {step.comment}"))
+    notes = [wording.further_advice(finding), *(f"The gain may be off: {caveat}." for caveat in finding.caveats)]
+    for note in filter(None, notes):
+        layout.addWidget(_paragraph(note, "muted"))
+    return details
+
+
+def _setting(text: str) -> QLineEdit:
+    """A field, since a label cannot break a long setting, and the user will want to copy it."""
+    field = QLineEdit(text)
+    field.setReadOnly(True)
+    field.setCursorPosition(0)
+    field.setAccessibleName("Setting to try")
+    field.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    return field
 
 
 def _paragraph(text: str, role: str = "") -> QLabel:

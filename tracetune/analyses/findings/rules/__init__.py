@@ -4,7 +4,7 @@ To add a kind of finding, write a file in this folder with its `Rule`, and give 
 the window and the report then list its findings, ranked by gain among the others. `serial_code.py` is a short example.
 """
 
-from tracetune.analyses.findings.rules import imbalance, library_time, serial_code, small_regions, waiting
+from tracetune.analyses.findings.rules import imbalance, library_time, low_ipc, serial_code, small_regions, waiting
 
 # The rules run in this order, and each passes over the call paths that an earlier one has marked as explained.
 RULES = (
@@ -13,4 +13,5 @@ RULES = (
     serial_code.RULE,
     waiting.RULE,
     library_time.RULE,
+    low_ipc.RULE,
 )

@@ -10,8 +10,10 @@ from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.spans import rows_wanted
 from tracetune.analyses.catalogue.metrics import metrics_of
 from tracetune.analyses.contents import counters
+from tracetune.analyses.contents.call_kinds import has_mpi
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.forks import ticks_in_forks
+from tracetune.analyses.findings.remedy import PIN_RANKS, PIN_THREADS, Remedy
 from tracetune.analyses.findings.rules.rule import Rule, is_inefficient_with_known_waits
 from tracetune.analyses.findings.study import Study, show_seconds
 from tracetune.analyses.replay.what_if import Change
@@ -153,12 +155,16 @@ def _finding(study: Study, path: int, inclusive: bool) -> Finding | None:
     }
     if delay_cost:
         explanation += f" It causes {show_seconds(delay_cost)} of waiting."
+    remedies: tuple[Remedy, ...] = ()
     if ratios is not None:
         evidence["instructions_to_mean"] = ratios.instructions
         evidence["ipc_to_mean"] = ratios.ipc
         sentence, better_advice = _what_the_counters_say(load, ratios)
         explanation += f" {sentence}"
-        advice = better_advice or advice
+        if better_advice:
+            # The work is even, so where it runs may be the cause.
+            advice = better_advice
+            remedies = _pinning(study)
     return Finding(
         trace=trace,
         kind=kind,
@@ -167,10 +173,19 @@ def _finding(study: Study, path: int, inclusive: bool) -> Finding | None:
         gain_s=gain,
         explanation=explanation,
         advice=advice,
+        remedies=remedies,
         evidence=evidence,
         selection=study.selection("useful_time", path, inclusive),
         change=change,
     )
+
+
+def _pinning(study: Study) -> tuple[Remedy, ...]:
+    if len(study.trace.teams) > 0:
+        return (PIN_THREADS,)
+    # Threads that are not OpenMP's would all have to share their rank's core.
+    has_workers = study.threads.sum() > study.masters.sum()
+    return (PIN_RANKS,) if has_mpi(study.trace) and not has_workers else ()
 
 
 def _gain_if_balanced(study: Study, load: _Load) -> tuple[float, Change | None]:

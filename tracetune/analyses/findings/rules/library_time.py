@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracetune.analyses.findings.finding import Finding
+from tracetune.analyses.findings.remedy import ACTIVE_WAITING, Remedy
 from tracetune.analyses.findings.rules.rule import Rule, is_inefficient
 from tracetune.analyses.findings.study import Study, show_seconds
 from tracetune.analyses.waits.patterns import WAITING_TOTALS
@@ -22,6 +23,7 @@ class _Library(NamedTuple):
     metric: str  # the one that shows its time
     name: str  # completes "… loses time to"
     advice: str
+    settings: tuple[Remedy, ...] = ()  # that could help without a change of the program
 
 
 _LIBRARIES = {
@@ -48,6 +50,7 @@ _LIBRARIES = {
         metric="omp_time",
         name="OpenMP's run-time",
         advice="Use larger chunks or tasks, and fewer locks.",
+        settings=(ACTIVE_WAITING,),
     ),
     Activity.THREADS: _Library(
         kind="thread_sync",
@@ -127,6 +130,7 @@ def _finding(study: Study, path: int, activity: Activity, busy_time: float) -> F
         gain_s=study.what_if.gain(change),
         explanation=explanation,
         advice=library.advice,
+        remedies=(Remedy(sentence=library.advice), *library.settings),
         evidence=evidence,
         selection=study.selection(library.metric, path),
         change=change,

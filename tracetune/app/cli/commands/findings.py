@@ -3,15 +3,17 @@
 import shutil
 import textwrap
 from argparse import Namespace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tracetune.app import terminal
 from tracetune.app.cli import arguments
 from tracetune.app.cli.loading import load_runs
 from tracetune.app.cli.parser import Parser
 from tracetune.app.cli.printing import Format, print_sheet
-from tracetune.basics.sheet import Sheet
 from tracetune.writers import sheets
+
+if TYPE_CHECKING:
+    from tracetune.analyses.findings.finding import Finding
 
 _WIDEST_LINE = 110
 
@@ -29,39 +31,40 @@ def run(args: Namespace) -> None:
     from tracetune.analyses.findings import search
     from tracetune.analyses.sheets.diagnoses import findings_sheet
 
-    sheet = findings_sheet(search.findings(runs, args.scaling))
+    findings = search.findings(runs, args.scaling)
     if args.format is Format.TABLE:
-        terminal.write(_for_people(sheet, name_the_run=len(runs) > 1))
+        terminal.write(_for_people(findings, name_the_run=len(runs) > 1))
     else:
-        print_sheet(sheet, args.format)
+        print_sheet(findings_sheet(findings), args.format)
 
 
-def _for_people(sheet: Sheet, *, name_the_run: bool) -> str:
+def _for_people(findings: "list[Finding]", *, name_the_run: bool) -> str:
     """Writes a numbered paragraph for each finding."""
-    gains = sheets.shown(sheet, "gain_s")
     paragraphs = []
-    for number, (finding, gain) in enumerate(zip(sheet.records(), gains, strict=True), start=1):
-        paragraph = _wrapped(f"{number}. ", finding["title"])
-        for label, text in _details(finding, gain, name_the_run=name_the_run).items():
+    for number, finding in enumerate(findings, start=1):
+        paragraph = _wrapped(f"{number}. ", finding.title)
+        for label, text in _details(finding, name_the_run=name_the_run):
             if text:
                 paragraph += _wrapped(f"   {label:<7}", text)
         paragraphs.append(paragraph)
     return "\n".join(paragraphs)
 
 
-def _details(finding: dict[str, Any], gain: str, *, name_the_run: bool) -> dict[str, str | None]:
-    """Returns the lines below a finding's title, by their labels."""
-    details: dict[str, str | None] = {}
-    if finding["gain_s"]:
-        share = f" ({finding['gain_share']:.0%} of the runtime)" if finding["gain_share"] else ""
-        details["Gain"] = gain + share
+def _details(finding: "Finding", *, name_the_run: bool) -> list[tuple[str, str | None]]:
+    """Returns the lines below a finding's title, each with its label."""
+    from tracetune.analyses.findings import wording
+    from tracetune.analyses.sheets.diagnoses import callpath_of_finding
+
+    details: list[tuple[str, str | None]] = [("Gain", wording.gain_text(finding))]
     if name_the_run:
-        details["Run"] = finding["trace"]
-    details["Where"] = finding["callpath"]
-    details["Why"] = finding["explanation"]
-    details["Try"] = finding["advice"]
-    if finding["caveats"]:
-        details["Note"] = f"The gain may be off: {'; '.join(finding['caveats'])}."
+        details.append(("Run", str(finding.trace.source)))
+    details.append(("Where", callpath_of_finding(finding)))
+    details.append(("Line", wording.place_text(finding)))
+    details.append(("Why", finding.explanation))
+    details += [("Try" if index == 0 else "Or", str(step)) for index, step in enumerate(wording.steps(finding))]
+    details.append(("Also" if finding.remedies else "Try", wording.further_advice(finding)))
+    if finding.caveats:
+        details.append(("Note", f"The gain may be off: {'; '.join(finding.caveats)}."))
     return details
 
 
