@@ -4,6 +4,8 @@ import pytest
 
 import tracetune
 from tests.support.answers import epoch_runs, opened
+from tests.support.diagnosing import findings_of
+from tests.support.recording import build, record
 from tests.support.sketch import call, sketch
 
 
@@ -81,3 +83,24 @@ def test_the_region_that_stopped_scaling():
 
     best = tracetune.findings([run(1), run(4)]).iloc[0]
     assert (best.kind, best.callpath, best.gain_s) == ("scaling", "setup", 7.5)
+
+
+def test_a_small_region_gains_no_more_than_its_own_instances_cost(tmp_path):
+    source = """double often[64], seldom[64];
+    int main(void) {
+        for (int step = 0; step < 3000; step++) {
+            #pragma omp parallel for
+            for (int i = 0; i < 64; i++) often[i] += i;
+            if (step % 5 == 0) {
+                #pragma omp parallel for
+                for (int i = 0; i < 64; i++) seldom[i] += i;
+            }
+        }
+    }"""
+    trace = record(build(tmp_path, "gcc", source, "-g", "-fopenmp", exact=False), threads=2)
+    regions = [finding for finding in findings_of(trace) if finding.kind == "small_regions"]
+    assert sorted(finding.evidence["instances"] for finding in regions) == [600, 3000]
+    for finding in regions:
+        cost = finding.evidence["instances"] * finding.evidence["overhead_per_instance_s"]
+        assert 0 < finding.gain_s <= cost * 1.0001
+        assert finding.experiment == "Try other thread settings"

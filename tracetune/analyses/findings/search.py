@@ -7,6 +7,7 @@ from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.remedy import Remedy
 from tracetune.analyses.findings.rules import RULES
 from tracetune.analyses.findings.scaling import scaling_findings
+from tracetune.analyses.findings.sites import place_of_region
 from tracetune.analyses.findings.study import Study, show_seconds
 from tracetune.analyses.findings.verdict import verdict
 from tracetune.analyses.health import caveats
@@ -47,8 +48,8 @@ def run_findings(study: Study) -> list[Finding]:
     worthwhile = _worthwhile(study, candidates)
     if not worthwhile and study.is_inefficient and study.scope.locations is not None:
         worthwhile = _findings_of_all_locations(study)
-    if not worthwhile:
-        worthwhile = [verdict(study)]
+    if all(finding.kind == _DESCHEDULED for finding in worthwhile):
+        worthwhile.append(verdict(study, is_disturbed=bool(worthwhile)))
 
     # A gain rests on the same dependencies as the critical path, and a healthy verdict only on the efficiency.
     reasons = caveats(study.trace, "critical_path" if study.is_inefficient else "parallel_efficiency")
@@ -67,12 +68,8 @@ def _located(finding: Finding) -> Finding:
     """Gives a finding that names no place in the source the place of its region, if that has one."""
     if finding.file or finding.path is None:
         return finding
-    regions = finding.trace.regions
-    region = int(finding.trace.paths.region[finding.path])
-    # Score-P gives a library's calls the library's name as their file, and no line.
-    if not regions.file[region] or regions.first_line[region] <= 0:
-        return finding
-    return replace(finding, file=regions.file[region], line=int(regions.first_line[region]))
+    file, line = place_of_region(finding.trace, finding.path)
+    return replace(finding, file=file, line=line)
 
 
 def _findings_of_all_locations(study: Study) -> list[Finding]:

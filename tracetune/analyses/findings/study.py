@@ -7,6 +7,7 @@ import numpy as np
 from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.catalogue.metrics import metrics_of
+from tracetune.analyses.code.samples import SampledTime, sampled_time
 from tracetune.analyses.contents.call_kinds import has_mpi, omp_barriers
 from tracetune.analyses.findings.concurrency import ticks_gained
 from tracetune.analyses.pop.efficiency import Efficiency
@@ -56,6 +57,19 @@ class Study:
     @cached_property
     def what_if(self) -> WhatIf:
         return WhatIf(self.schedule)
+
+    @cached_property
+    def sampled(self) -> SampledTime:
+        """The samples in the scope, and the seconds that each stands for."""
+        return sampled_time(self.profile)
+
+    @cached_property
+    def sample_ids(self) -> Array:
+        """For each of those, its index in `trace.samples`. Empty if the trace knows only its samples' lines."""
+        samples = self.trace.samples
+        scope = self.profile.sums
+        in_window = (samples.time >= scope.start) & (samples.time < scope.end)
+        return np.flatnonzero(in_window & scope.locations[samples.location])
 
     @property
     def is_inefficient(self) -> bool:

@@ -32,12 +32,8 @@ class _Events:
     cycles_each: float
 
 
-_LAST_LEVEL = _Events(
-    "last_level_misses",
-    "last-level cache misses",
-    ("papi_l3_tcm", "papi_l3_dcm", "cache_misses", "llc_load_misses"),
-    200,
-)
+_LAST_LEVEL_COUNTERS = ("papi_l3_tcm", "papi_l3_dcm", "cache_misses", "llc_load_misses")
+_LAST_LEVEL = _Events("last_level_misses", "last-level cache misses", _LAST_LEVEL_COUNTERS, 200)
 _SECOND_LEVEL = _Events("l2_misses", "L2 misses", ("papi_l2_dcm", "papi_l2_tcm"), 200)
 _FIRST_LEVEL = _Events("l1_misses", "L1 misses", ("papi_l1_dcm", "papi_l1_tcm", "l1_dcache_load_misses"), 200)
 _BRANCHES = _Events("branch_misses", "mispredicted branches", ("papi_br_msp", "branch_misses"), 15)

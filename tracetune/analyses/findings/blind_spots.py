@@ -1,0 +1,93 @@
+"""What a trace could not show about a run, and how to record one that does."""
+
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+
+from tracetune.analyses.catalogue.metrics import metrics_of
+from tracetune.analyses.contents.call_kinds import has_mpi
+from tracetune.analyses.findings.study import Study
+from tracetune.basics.arrays import Array, pick, sums
+from tracetune.basics.units import counted
+
+_FEWEST_SAMPLES = 25
+_NOTABLE_FROM = 0.2  # of the sampled time
+_HIDING_FROM = 0.5
+
+
+class BlindSpot(NamedTuple):
+    key: str
+    sentence: str
+    advice: str
+    hides_computation: bool  # whether it keeps the rules about computation from most of the time
+
+
+def blind_spots(study: Study) -> list[BlindSpot]:
+    return [*_of_computation(study), *_of_blocking(study)]
+
+
+def _of_computation(study: Study) -> list[BlindSpot]:
+    trace = study.trace
+    # A recording that is too short for a sample still describes its processor.
+    could_have_samples = trace.header.sampled and len(trace.processors) > 0
+    if len(trace.samples) == 0 and not could_have_samples:
+        sentence = "The trace has no samples of the machine code, so its loops were not examined."
+        ipc = study.factors.get("ipc")
+        if ipc is not None:
+            sentence += f" Its counters give {ipc:.2f} instructions a cycle."
+        advice = "To have them examined, build with -g, without instrumentation, and use `tracetune record`."
+        return [BlindSpot("loops", sentence, advice, hides_computation=True)]
+    count = len(study.sample_ids)
+    if count < _FEWEST_SAMPLES:
+        sentence = f"With {counted(count, 'sample')}, too little is known of the code to examine it."
+        advice = "Record a longer run, or choose a longer part of it."
+        return [BlindSpot("too_few_samples", sentence, advice, hides_computation=True)]
+    return _of_sampled_code(study)
+
+
+def _of_sampled_code(study: Study) -> list[BlindSpot]:
+    trace = study.trace
+    samples = study.sampled.samples
+    shares = study.sampled.seconds / (study.sampled.seconds.sum() or 1.0)
+    function = pick(trace.instructions.function, samples.instruction)
+    is_decoded = function >= 0
+    is_system = np.isin(function, np.flatnonzero(trace.functions.is_system))
+    module = trace.samples.module[study.sample_ids]
+    # A module is the system's if its hot functions are.
+    is_system |= ~is_decoded & np.isin(module, module[is_system])
+    lacks_lines = (samples.line < 0) & ~is_system
+    is_scattered = ~is_decoded & ~is_system & ~lacks_lines
+    is_hidden = bool(shares[is_system | lacks_lines | is_scattered].sum() >= _HIDING_FROM)
+
+    spots = []
+    if shares[is_system].sum() >= _NOTABLE_FROM:
+        where = _largest_module(study, module, shares * is_system)
+        sentence = f"{shares[is_system].sum():.0%} is in code of the system, mainly {where}, which was not examined."
+        advice = "Call that code less, or build it yourself with -g."
+        spots.append(BlindSpot("system_code", sentence, advice, is_hidden))
+    if shares[lacks_lines].sum() >= _NOTABLE_FROM:
+        where = _largest_module(study, module, shares * lacks_lines)
+        sentence = f"{shares[lacks_lines].sum():.0%} is in code without source lines, mainly {where}."
+        spots.append(BlindSpot("lines", sentence, "Build it with -g, and record again.", is_hidden))
+    if shares[is_scattered].sum() >= _NOTABLE_FROM:
+        sentence = f"{shares[is_scattered].sum():.0%} is in functions whose machine code was not examined."
+        advice = "`tracetune tune` can still try a profile-guided build, which suits scattered time."
+        spots.append(BlindSpot("cold_functions", sentence, advice, is_hidden))
+    return spots
+
+
+def _largest_module(study: Study, module: Array, shares: Array) -> str:
+    largest = int(sums(module + 1, shares, 1).argmax()) - 1
+    return PurePath(study.trace.modules.path[largest]).name if largest >= 0 else "code that has no file"
+
+
+def _of_blocking(study: Study) -> list[BlindSpot]:
+    """Without MPI or OpenMP, threads wait in calls that a trace may not tell from work."""
+    trace = study.trace
+    blocked_time = metrics_of(trace).get("blocked_time")
+    if (blocked_time and not blocked_time.unavailable) or has_mpi(trace) or len(trace.teams) > 0:
+        return []
+    sentence = "It does not say when a thread was off its core, so sleeping may count as useful time."
+    advice = "`tracetune record` tells the two apart."
+    return [BlindSpot("blocking", sentence, advice, hides_computation=False)]

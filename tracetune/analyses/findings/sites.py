@@ -1,0 +1,99 @@
+"""The lines of the user's own source that some samples or calls come from."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+
+from tracetune.analyses.code.machine_code import frames_of, own_frame
+from tracetune.analyses.code.samples import sampled_places
+from tracetune.analyses.contents.records import marks_of_kind
+from tracetune.analyses.findings.study import Study
+from tracetune.basics.arrays import Array
+from tracetune.traces.codes import CALL_SITE
+from tracetune.traces.trace import Trace
+
+_NOTABLE_FROM = 0.1  # of the weight of all the sites
+_MOST_NAMED = 3
+
+
+class Site(NamedTuple):
+    file: str
+    line: int
+    share: float  # of those samples or calls
+
+    @property
+    def short(self) -> str:
+        return f"{PurePath(self.file).name}:{self.line}"
+
+
+def hottest_sites(study: Study, samples: Array) -> list[Site]:
+    """`samples` is a mask of the study's samples. One that fell in a library counts for the line that called it."""
+    trace = study.trace
+    if len(trace.samples) == 0:
+        seconds = study.sampled.take(np.flatnonzero(samples)).by_place()
+        return _ranked((place, weight) for place, weight in zip(sampled_places(trace), seconds, strict=True) if weight)
+    ids = study.sample_ids[samples]
+    marks = marks_of_kind(trace, CALL_SITE)
+    marks = marks.take(np.isin(marks.row, trace.samples.row[ids]))
+    moments = zip(marks.row.tolist(), marks.time.tolist(), strict=True)
+    label_at = dict(zip(moments, marks.value_label.tolist(), strict=True))
+    place_of_line = {line: _own_place(study, line) for line in np.unique(trace.samples.line[ids]).tolist()}
+
+    places = []
+    columns = (trace.samples.row[ids], trace.samples.time[ids], trace.samples.line[ids])
+    for row, time, line in zip(*(column.tolist() for column in columns), strict=True):
+        places.append(_labelled_place(study, label_at.get((row, time), -1)) or place_of_line[line])
+    return _ranked(zip(places, study.sampled.seconds[samples].tolist(), strict=True))
+
+
+def sites_of_rows(study: Study, rows: Array, weights: Array) -> list[Site]:
+    """The lines that made the exactly recorded calls in these rows."""
+    marks = marks_of_kind(study.trace, CALL_SITE)
+    if len(marks) == 0:
+        return []
+    mark = np.minimum(np.searchsorted(marks.row, rows), len(marks) - 1)
+    labels, group = np.unique(np.where(marks.row[mark] == rows, marks.value_label[mark], -1), return_inverse=True)
+    places = [_labelled_place(study, label) for label in labels.tolist()]
+    return _ranked(zip(places, np.bincount(group, weights).tolist(), strict=True))
+
+
+def place_of_region(trace: Trace, path: int) -> tuple[str | None, int | None]:
+    """The file and the line at which the region of a call path begins."""
+    region = int(trace.paths.region[path])
+    # Score-P gives a library's calls the library's name as their file, and no line.
+    if not trace.regions.file[region] or trace.regions.first_line[region] <= 0:
+        return None, None
+    return trace.regions.file[region], int(trace.regions.first_line[region])
+
+
+def other_sites_text(sites: list[Site], chosen: Site | None) -> str:
+    """A sentence on the notable sites beside the chosen one, with a space before it, or an empty text."""
+    others = [site for site in sites if site.share >= _NOTABLE_FROM and (chosen is None or site[:2] != chosen[:2])]
+    if not others:
+        return ""
+    listed = ", ".join(f"{site.share:.0%} from {site.short}" for site in others[:_MOST_NAMED])
+    return f" Other lines share in that: {listed}."
+
+
+def _own_place(study: Study, line: int) -> tuple[str, int] | None:
+    frame = own_frame(frames_of(study.trace, line))
+    return (frame.file, frame.line) if frame and not frame.is_in_system_header else None
+
+
+def _labelled_place(study: Study, label: int) -> tuple[str, int] | None:
+    if label < 0:
+        return None
+    file, _, line = study.trace.labels.text[label].rpartition(":")
+    return (file, int(line)) if file and line.isdecimal() and len(line) < 10 else None
+
+
+def _ranked(weighted_places: Iterable[tuple[tuple[str, int] | None, float]]) -> list[Site]:
+    weights: defaultdict[tuple[str, int] | None, float] = defaultdict(float)
+    for place, weight in weighted_places:
+        weights[place] += weight
+    total = sum(weights.values()) or 1.0
+    sites = [Site(*place, weight / total) for place, weight in weights.items() if place]
+    return sorted(sites, key=lambda site: -site.share)
