@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracetune.analyses.catalogue.metrics import metrics_of
 from tracetune.analyses.contents.call_kinds import has_mpi
+from tracetune.analyses.contents.clocks import why_no_blocked_time
 from tracetune.analyses.findings.study import Study
 from tracetune.basics.arrays import Array, pick, sums
 from tracetune.basics.units import counted
@@ -85,8 +85,7 @@ def _largest_module(study: Study, module: Array, shares: Array) -> str:
 def _of_blocking(study: Study) -> list[BlindSpot]:
     """Without MPI or OpenMP, threads wait in calls that a trace may not tell from work."""
     trace = study.trace
-    blocked_time = metrics_of(trace).get("blocked_time")
-    if (blocked_time and not blocked_time.unavailable) or has_mpi(trace) or len(trace.teams) > 0:
+    if not why_no_blocked_time(trace) or has_mpi(trace) or len(trace.teams) > 0:
         return []
     sentence = "It does not say when a thread was off its core, so sleeping may count as useful time."
     advice = "`tracetune record` tells the two apart."

@@ -105,12 +105,12 @@ class Study:
         An array gives each location its own share. Time that is saved where nobody waits for it gains nothing.
         """
         shares = np.clip(np.broadcast_to(share, len(self.trace.locations)), 0.0, 1.0)
-        if self._can_replay_all:
+        if self.can_replay_all:
             return max(self.what_if.gain(self.what_if.shortened(paths, activities, by=shares)), 0.0)
         return self.trace.seconds(ticks_gained(self.trace, self.window, self.threads, paths, activities, shares))
 
     @cached_property
-    def _can_replay_all(self) -> bool:
+    def can_replay_all(self) -> bool:
         """Whether there are several threads, and the trace ties all of them together."""
         trace = self.trace
         workers = trace.is_thread & ~trace.is_master
