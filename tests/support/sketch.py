@@ -8,6 +8,8 @@ A location is a line of `time:event` items, such as `0:+main 5:-main`. The event
     flush=STOP                     a buffer flush that lasts until STOP
     send=RANK, recv=RANK           a message of 8 bytes
     begin, then Barrier, Bcast=ROOT and so on: the start and the end of a collective operation on all ranks
+    clocks=CPU,QUEUED,BLOCKED      a reading of the thread's clocks; a fourth number is its system time
+    service                        marks the location as a service thread
     .                              an event that does nothing
 """
 
@@ -24,7 +26,7 @@ from tracetune.readers.common.classify import activity_of
 from tracetune.traces.building.builder import GroupBuilder
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.building.merge import merge
-from tracetune.traces.codes import COLLECTIVE_OPERATIONS, Op
+from tracetune.traces.codes import COLLECTIVE_OPERATIONS, Op, ThreadClock
 from tracetune.traces.store.reading import open_store
 from tracetune.traces.tables import Collectives, Receives, Sends
 
@@ -35,8 +37,9 @@ _OPS = {
     "endteam": Op.TEAM_END,
     "task": Op.TASK_SWITCH,
     "flush": Op.FLUSH,
-    **dict.fromkeys((".", "send", "recv", "begin", *COLLECTIVE_OPERATIONS), Op.NONE),
+    **dict.fromkeys((".", "clocks", "service", "send", "recv", "begin", *COLLECTIVE_OPERATIONS), Op.NONE),
 }
+_CLOCKS = (ThreadClock.CPU, ThreadClock.DESCHEDULED, ThreadClock.BLOCKED, ThreadClock.SYSTEM)
 
 
 class _Event(NamedTuple):
@@ -44,9 +47,10 @@ class _Event(NamedTuple):
     word: str  # such as `send`; empty for an enter or a leave
     op: Op
     subject: int  # the region, or the number after `=`
+    clocks: tuple = ()
 
 
-def sketch(*processes, ticks_per_second=1, groups=1, name="sketch", grain=None):
+def sketch(*processes, ticks_per_second=1, groups=1, name="sketch", grain=None, cpus=""):
     """Each process is one line, or a list with a line for each thread."""
     definitions = Definitions("sketch", "", ticks_per_second)
     for team in range(4):
@@ -54,11 +58,11 @@ def sketch(*processes, ticks_per_second=1, groups=1, name="sketch", grain=None):
     events_by_location = []
     masters = []
     for rank, threads in enumerate(processes):
-        process = definitions.process(f"Rank {rank}")
+        process = definitions.process(f"Rank {rank}", cpus=cpus)
         masters.append(len(events_by_location))
         lines = [threads] if isinstance(threads, str) else threads
         for thread, line in enumerate(lines):
-            definitions.location(f"Thread {thread}", process)
+            definitions.location(f"Thread {thread}", process, service=":service" in line)
             events_by_location.append([_parse(definitions, item) for item in line.split()])
     world = definitions.communicator("world", "mpi", np.array(masters))
 
@@ -70,6 +74,7 @@ def sketch(*processes, ticks_per_second=1, groups=1, name="sketch", grain=None):
             np.array([event.subject for event in events], np.int64),
         )
         _add_mpi_records(builder, events, rows, world, masters)
+        _add_clocks(builder, definitions, events, rows)
 
     return build(definitions, feed, grain, groups, name)
 
@@ -128,7 +133,19 @@ def _parse(definitions, item):
         op = Op.ENTER if what[0] == "+" else Op.LEAVE
         return _Event(int(time), "", op, definitions.region(name, activity_of(name)))
     word, _, subject = what.partition("=")
+    if word == "clocks":
+        return _Event(int(time), word, Op.NONE, 0, tuple(map(float, subject.split(","))))
     return _Event(int(time), word, _OPS[word], int(subject or 0))
+
+
+def _add_clocks(builder, definitions, events, rows):
+    readings = [index for index, event in enumerate(events) if event.clocks]
+    if not readings:
+        return
+    ticks = np.array([events[index].clocks for index in readings]).T
+    counters = tuple(definitions.thread_clock(clock) for clock in _CLOCKS[: len(ticks)])
+    time = np.array([events[index].time for index in readings])
+    builder.add_readings(counters, time, rows[readings], list(ticks / definitions.ticks_per_second))
 
 
 def _add_mpi_records(builder, events, rows, world, masters):
