@@ -72,8 +72,9 @@ def _copy_system(trace: Trace, is_kept: Array, definitions: Definitions) -> None
             cpu_quota=processes.cpu_quota[process],
         )
         for location in np.flatnonzero(is_kept & (locations.process == process)):
-            kind = LocationKind(locations.kind[location])
-            definitions.location(locations.name[location], new_process, kind, service=locations.service[location])
+            location_kind = LocationKind(locations.kind[location])
+            is_service = bool(locations.service[location])
+            definitions.location(locations.name[location], new_process, location_kind, service=is_service)
 
 
 def _copy_call_paths(trace: Trace, definitions: Definitions) -> None:

@@ -86,3 +86,10 @@ def test_cpu_time_alone_changes_no_number_but_casts_doubt():
     trace = sketch("0:+main 0:clocks=0 10:clocks=3 10:-main")
     assert tracetune.metrics(trace).parallel_efficiency[0] == 1
     assert caveats(trace, "parallel_efficiency")[0].startswith("70% of the useful time was spent off the processor")
+
+
+def test_descheduled_time_is_a_caveat_on_a_comparison():
+    quiet = sketch("0:+main 0:clocks=0,0,0 50:clocks=50,0,0 50:-main", name="quiet")
+    crowded = sketch("0:+main 0:clocks=0,0,0 100:clocks=50,50,0 100:-main", name="crowded")
+    assert "descheduled for 50%" in tracetune.compare(quiet, crowded).attrs["caveats"]["change"]
+    assert tracetune.compare(quiet, quiet).attrs["caveats"] == {}

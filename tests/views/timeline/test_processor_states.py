@@ -22,7 +22,7 @@ def shown_at(window, share_of_run):
 
 def test_selecting_descheduled_time_lights_where_it_lies(window):
     show(window, sketch("0:+main 0:clocks=0,0,0 40:clocks=40,0,0 60:clocks=45,15,0 100:clocks=85,15,0 100:-main"))
-    click_row(window.metrics, "Descheduled")
+    click_row(window, window.panes["metrics"], "Descheduled")
     assert [shown_at(window, share) for share in (0.2, 0.5, 0.8)] == [
         ("main", False),
         ("Descheduled", True),

@@ -9,6 +9,7 @@ import numpy as np
 from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.aggregate.profile import Profile
+from tracetune.analyses.health import scheduling_checks
 from tracetune.analyses.selection.rows import calls_of, path_mask
 from tracetune.analyses.selection.selection import Calls, Scope, joined_names
 from tracetune.analyses.selection.windows import mpi_window
@@ -39,6 +40,7 @@ class Side:
     values: Array  # [exclusive or inclusive, path]
     occurs: Array
     how_added: str
+    caveats: tuple[str, ...] = ()  # why the run may not be comparable with another
 
 
 def side_of(trace: Trace, scope: Scope, metric: Metric, per_thread: bool = False) -> Side:
@@ -58,6 +60,9 @@ def side_of(trace: Trace, scope: Scope, metric: Metric, per_thread: bool = False
         values=values / threads,
         occurs=profile.occurs(paths),
         how_added="per thread" if per_thread else "over all threads",
+        caveats=tuple(
+            f"{check.text}, in {trace.name}" for check in scheduling_checks(trace) if "speedup" in check.weakens
+        ),
     )
 
 
@@ -113,6 +118,8 @@ class Comparison:
         for side in self.sides:
             if side.metric.unavailable:
                 sheet.unavailable[side.metric.column] = f"{side.source}: {side.metric.unavailable}"
+        if caveats := [caveat for side in self.sides for caveat in side.caveats]:
+            sheet.caveats["change"] = "; ".join(caveats)
         callpaths = joined_names(self.names, self.parent)
         sheet.add("callpath", [callpaths[index] for index in node.tolist()])
         sheet.add("a", before.tolist(), self.metric.show)
@@ -126,6 +133,12 @@ class Comparison:
 
     def summary(self, run: int) -> str:
         """A sentence or two on what changed from the baseline to this run, and where."""
+        return self._changes_text(run) + self._caveats_text(self.sides[run])
+
+    def _caveats_text(self, side: Side) -> str:
+        return "".join(f" May be off: {caveat}." for caveat in (*self.sides[0].caveats, *side.caveats))
+
+    def _changes_text(self, run: int) -> str:
         baseline = self.sides[0]
         side = self.sides[run]
         runtime = _runtime_sentence(baseline.runtime_s, side.runtime_s)

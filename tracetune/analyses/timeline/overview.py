@@ -12,11 +12,13 @@ from tracetune.traces.trace import Trace
 
 _ROWS_WORTH_A_PIXEL = 30  # with fewer, a location is quicker to go through by rows than by pixels
 
+_NOT_SHOWN = {Activity.IDLE, Activity.LANE}
+
 
 def activity_over_time(trace: Trace, width: int) -> dict[Activity, Array]:
     """For each pixel of the whole run, the share of the threads and streams in each activity but idleness."""
     present = map(Activity, np.unique(activity_of_paths(trace)).tolist())
-    activities = [activity for activity in present if activity not in (Activity.IDLE, Activity.LANE)]
+    activities = [activity for activity in present if activity not in _NOT_SHOWN]
     if not activities or trace.duration == 0:
         return {}
     lanes = _lanes_of_paths(trace, activities)

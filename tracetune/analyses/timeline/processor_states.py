@@ -43,7 +43,7 @@ def with_state_lit(
     shares = np.zeros(frame.share.shape)
     for index, lane in enumerate(lanes):
         if lane.depth == INNERMOST:
-            shares[index] = np.nan_to_num(over_time(trace, metric, [lane.location], zoom, shares.shape[1]))
+            shares[index] = np.nan_to_num(over_time(trace, metric, [lane.location], zoom, len(shares[index])))
     is_in_state = (shares >= _LEAST_SHARE) & (frame.name != NOTHING)
     if only_lit:
         is_in_state &= frame.lit
@@ -66,7 +66,7 @@ def with_blocked_code(trace: Trace, frame: Frame, lanes: Sequence[Lane], zoom: W
         return frame
     shares = np.zeros(frame.share.shape)
     blocked = InActivity((Activity.BLOCKED,))
-    shares[indices] = condition_shares(trace, blocked, [lanes[index] for index in indices], zoom, shares.shape[1])
+    shares[indices] = condition_shares(trace, blocked, [lanes[index] for index in indices], zoom, len(shares[0]))
     is_blocked = (shares > 0.5) & (frame.name != NOTHING)
     return replace(frame, name=np.where(is_blocked, _name_id(trace, BLOCKED), frame.name))
 

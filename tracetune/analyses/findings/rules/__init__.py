@@ -4,10 +4,21 @@ To add a kind of finding, write a file in this folder with its `Rule`, and give 
 the window and the report then list its findings, ranked by gain among the others. `serial_code.py` is a short example.
 """
 
-from tracetune.analyses.findings.rules import imbalance, library_time, low_ipc, serial_code, small_regions, waiting
+from tracetune.analyses.findings.rules import (
+    blocked,
+    descheduled,
+    imbalance,
+    library_time,
+    low_ipc,
+    serial_code,
+    small_regions,
+    waiting,
+)
 
 # The rules run in this order, and each passes over the call paths that an earlier one has marked as explained.
 RULES = (
+    descheduled.RULE,
+    blocked.RULE,
     small_regions.RULE,
     imbalance.RULE,
     serial_code.RULE,
