@@ -27,9 +27,10 @@ _PERIODIC_FROM = 3  # waits
 
 
 class Wait(NamedTuple):
-    """The segments of one call path and activity, on any thread."""
+    """The segments of one activity in one call from one function, on any thread."""
 
-    path: int
+    paths: Array  # a mask; recursion, or several callers, put that function on several call paths
+    path: int  # the one of those that has most of the time
     activity: Activity
 
 
@@ -75,7 +76,7 @@ def _stretches(study: Study, waits: list[Wait]) -> Stretches:
     trace = study.trace
     meaning = np.tile(np.where(_IS_WORK, _WORK, _NEITHER).astype(np.int8), len(trace.paths))
     for index, wait in enumerate(waits):
-        meaning[wait.path * ACTIVITIES + wait.activity] = index
+        meaning[np.flatnonzero(wait.paths) * ACTIVITIES + wait.activity] = index
 
     pieces = []
     for location in np.flatnonzero(study.threads).tolist():

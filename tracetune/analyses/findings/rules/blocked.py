@@ -49,7 +49,7 @@ def _find(study: Study) -> Iterator[Finding]:
         return
     for wait, cost in zip(waits, costs_of(study, waits), strict=True):
         if _is_call(study, wait):
-            study.explained[wait.path] = True
+            study.explained |= wait.paths
         gain = _gain(study, wait, cost)
         is_named = _is_call(study, wait) and trace.path_name(wait.path) not in _NAMELESS
         least_gain = study.least_gain if is_named else _NOTABLE_FROM * study.runtime
@@ -84,11 +84,17 @@ def _longest_waits(study: Study, paths: Array) -> list[Wait]:
         is_waiting = _paths_named(study, _THREAD_WAIT) & (on_processor < in_calls / 2)
         seconds[Activity.THREADS] = np.where(is_waiting, in_calls, 0.0)
 
-    seconds_of_wait = {}
+    trace = study.trace
+    name_and_caller = trace.name_of_path.astype(np.int64) * len(trace.names) + trace.name_of_path[trace.paths.parent]
+    _, group = np.unique(name_and_caller, return_inverse=True)
+    waits = []
     for activity, by_path in seconds.items():
-        for path in np.flatnonzero(paths & (by_path >= study.least_gain) & (by_path > 0)).tolist():
-            seconds_of_wait[Wait(path, activity)] = by_path[path]
-    return sorted(seconds_of_wait, key=lambda wait: -seconds_of_wait[wait])[:_MOST_WAITS]
+        by_group = np.bincount(group, np.where(paths, by_path, 0.0))
+        for longest in np.argsort(-by_group)[:_MOST_WAITS].tolist():
+            if by_group[longest] > study.least_gain:
+                members = group == longest
+                waits.append(Wait(members, int(np.where(members, by_path, 0.0).argmax()), activity))
+    return sorted(waits, key=lambda wait: -seconds[wait.activity][wait.paths].sum())[:_MOST_WAITS]
 
 
 def _gain(study: Study, wait: Wait, cost: Cost) -> _Gain:
@@ -96,10 +102,10 @@ def _gain(study: Study, wait: Wait, cost: Cost) -> _Gain:
     share = 1.0
     if wait.activity is not Activity.SPIN:
         descheduled = clock_by_slot(study.profile.sums, ThreadClock.DESCHEDULED)
-        seconds = _seconds_by_path(study, study.by_slot("time"), wait.activity)[wait.path]
-        share = max(1 - float(_seconds_by_path(study, descheduled, wait.activity)[wait.path] / seconds), 0.0)
+        seconds = _seconds_by_path(study, study.by_slot("time"), wait.activity)[wait.paths].sum()
+        share = max(1 - float(_seconds_by_path(study, descheduled, wait.activity)[wait.paths].sum() / seconds), 0.0)
     if study.can_replay_all:
-        change = study.what_if.shortened(study.mask_of(wait.path), (wait.activity,), by=share)
+        change = study.what_if.shortened(wait.paths, (wait.activity,), by=share)
         return _Gain(study.what_if.gain(change), 0.0, change)
     unshared_work = share * cost.unshared_work
     if not study.is_inefficient or unshared_work < _NOTABLE_FROM * study.runtime:
@@ -161,7 +167,7 @@ def _sites(study: Study, wait: Wait, cost: Cost) -> list[Site]:
     sites = sites_of_rows(study, stretches.row, stretches.end - stretches.start)
     if wait.activity is Activity.SPIN and len(study.trace.samples):
         paths_of_samples = study.trace.rows.path[study.trace.samples.row[study.sample_ids]]
-        return hottest_sites(study, paths_of_samples == wait.path) or sites
+        return hottest_sites(study, wait.paths[paths_of_samples]) or sites
     return sites
 
 
@@ -206,7 +212,7 @@ def _title(study: Study, wait: Wait, thread_count: int, gain: _Gain, *, is_uncer
 
 def _explanation(study: Study, wait: Wait, seconds: float, thread_count: int, gain: _Gain) -> str:
     text = f"That takes {show_seconds(seconds)}"
-    calls = int(study.by_path("visits")[wait.path])
+    calls = int(study.by_path("visits")[wait.paths].sum())
     if calls and _is_call(study, wait):
         text += f" in {counted(calls, 'wait')}"
     if thread_count > 1:
@@ -226,10 +232,10 @@ def _advice(name: str, wait: Wait, gain: _Gain) -> str:
         return "Hold the lock for less time, or give each thread data of its own."
     if wait.activity is Activity.SPIN:
         return "Give the thread work to do meanwhile, or let it sleep on a condition variable or a blocking call."
-    if gain.unshared_work > gain.standstill:
-        return "Give the waiting threads a share of the work, or shorten what they wait for."
     if _SLEEP.search(name):
         return "Leave out the sleep, or wait for the event itself instead of for a fixed time."
+    if gain.unshared_work > gain.standstill:
+        return "Give the waiting threads a share of the work, or shorten what they wait for."
     return "Speed up what it waits for, ask for more at a time, or do other work meanwhile."
 
 
