@@ -16,7 +16,7 @@ from tracetune.analyses.findings import search
 from tracetune.analyses.replay.clocks import aligned
 from tracetune.analyses.selection.scopes import LocationChoice, part_of, scope_of
 from tracetune.analyses.selection.selection import Scope
-from tracetune.analyses.sheets import diagnoses, reports
+from tracetune.analyses.sheets import code_sheets, diagnoses, reports
 from tracetune.analyses.sheets.comparison import Comparison, side_of
 from tracetune.analyses.waits.as_trace import waits_as_trace
 from tracetune.basics.errors import UsageError
@@ -112,7 +112,7 @@ def profile(
     inclusive: bool = False,
     outside: bool = False,
 ) -> pd.DataFrame:
-    """Metrics by `region`, `callpath`, `location` or `process`, or by several of these.
+    """Metrics by `region`, `callpath`, `line`, `location` or `process`, or by several of these.
 
     `inclusive` adds to each region what it calls; `outside` adds a row for the time outside any region.
     """
@@ -123,6 +123,14 @@ def profile(
     if isinstance(by, str):
         by = by.split(",")
     return _frame(reports.profile(trace, scope, reports.split_metrics(trace, metric), by, inclusive, outside))
+
+
+def loops(
+    trace: TraceLike, *, window: WindowChoice | None = None, locations: LocationChoice | None = None
+) -> pd.DataFrame:
+    """The loops in which samples fell, by the time in their own instructions, hottest first."""
+    trace = open_trace(trace)
+    return _frame(code_sheets.loops(trace, scope_of(trace, window, locations)))
 
 
 def instances(

@@ -42,5 +42,9 @@ class Sheet:
         rest = {name: values for name, values in self.columns.items() if name != key}
         return replace(self, columns={key: [value] * len(self), **rest})
 
+    def head(self, count: int | None) -> "Sheet":
+        """Returns the first rows, or with None all of them."""
+        return replace(self, columns={key: values[:count] for key, values in self.columns.items()})
+
     def records(self) -> list[dict[str, Any]]:
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*self.columns.values(), strict=True)]

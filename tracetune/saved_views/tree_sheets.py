@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracetune.analyses.aggregate.profile import Profile
-from tracetune.analyses.sheets.reports import plain_values
+from tracetune.analyses.sheets.grouping import plain_values
 from tracetune.analyses.trees.base import TOP, Numbers, Tree
 from tracetune.analyses.trees.call_trees import Flat, TopDown
 from tracetune.analyses.trees.metric_tree import MetricTree

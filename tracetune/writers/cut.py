@@ -11,11 +11,12 @@ from tracetune.basics.progress import Progress
 from tracetune.traces.building.builder import GroupBuilder, LocationBuilder
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.building.merge import merge
+from tracetune.traces.code_tables import CODE_TABLES
 from tracetune.traces.codes import ACTIVITY_MASK, ROOT, Activity, BuiltIn, CounterMode, LocationKind
 from tracetune.traces.matching import match_collectives
 from tracetune.traces.store.reading import open_store
 from tracetune.traces.tables import Events, Rows
-from tracetune.traces.trace import Trace
+from tracetune.traces.trace import TABLE_NAMES, Trace
 from tracetune.writers.common.lookup import (
     CounterReadings,
     members_of_communicators,
@@ -56,6 +57,7 @@ def _copied_definitions(trace: Trace, new_location: Array) -> Definitions:
         definitions.counter(name, CounterMode(counters.mode[index]), counters.unit[index], counters.description[index])
     for text in trace.labels.text:
         definitions.label(text)
+    definitions.code = [getattr(trace, TABLE_NAMES[kind]) for kind in CODE_TABLES]
     return definitions
 
 
@@ -142,6 +144,7 @@ class _Cutter:
             (trace.locks, self._is_inside(trace.locks)),
             (trace.file_transfers, self._is_inside(trace.file_transfers)),
             (trace.marks, self._is_inside(trace.marks)),
+            (trace.samples, self._is_inside(trace.samples)),
         ]
 
     def _is_inside(self, events: Events) -> Array:

@@ -9,6 +9,7 @@ import io
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from tracetune.basics.units import ABSENT
 # Control characters, and those that change the direction of text.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NAME_COLUMNS = ("callpath", "region", "function")
 _WIDEST_PADDING = 90  # one very long name must not push every row's numbers off the screen
 
 
@@ -56,10 +58,21 @@ def make_folder(folder: Path) -> None:
 
 
 def as_table(sheet: Sheet) -> str:
-    """Aligns numbers to the right, and text to the left."""
+    """Aligns numbers to the right, and text to the left. An inlined function is marked after its name."""
+    sheet = _with_inlined_marked(sheet)
     is_text = [any(isinstance(value, str) for value in values) for values in sheet.columns.values()]
     columns = [[key, *shown(sheet, key)] for key in sheet.columns]
     return aligned(columns, is_text)
+
+
+def _with_inlined_marked(sheet: Sheet) -> Sheet:
+    names = next((key for key in _NAME_COLUMNS if key in sheet.columns), None)
+    if names is None or "inlined" not in sheet.columns:
+        return sheet
+    columns = dict(sheet.columns)
+    rows = zip(columns[names], columns.pop("inlined"), strict=True)
+    columns[names] = [f"{name} (inlined)" if is_inlined else name for name, is_inlined in rows]
+    return replace(sheet, columns=columns)
 
 
 def shown(sheet: Sheet, key: str) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.aggregate.profile import Profile
+from tracetune.analyses.code.lines import SAMPLED_METRICS
 from tracetune.analyses.code.samples import sampled_places, samples_in_scope
 from tracetune.analyses.selection.selection import Calls
 from tracetune.basics.arrays import Array
@@ -20,7 +21,6 @@ from tracetune.traces.trace import Trace
 
 _LARGEST_FILE = 8 << 20
 _ROUNDING_NOISE_S = 1e-12
-_SAMPLED_METRICS = ("time", "useful_time")  # those whose spread over a function's lines the samples tell
 _NO_PLACE = -1
 
 Place = tuple[str, int]  # a file and a line
@@ -55,7 +55,7 @@ class Lines:
 def by_line(profile: Profile, metric: Metric) -> Lines:
     trace = profile.trace
     region_places = _region_places(trace)
-    samples: _SampleCounts = _count_samples(profile) if metric.key in _SAMPLED_METRICS else Counter()
+    samples: _SampleCounts = _count_samples(profile) if metric.key in SAMPLED_METRICS else Counter()
     sampled_places = {place for _, place in samples if place}
     places = sorted(sampled_places.union(region_places.values()))
     place_ids = {place: index for index, place in enumerate(places)}

@@ -49,6 +49,7 @@ class HotLoop:
     file: str  # empty without debug information
     first_line: int
     last_line: int
+    address: int  # of its first instruction, in the module's file
 
     depth: int  # 1 for an outermost loop
     parent: int | None  # the `id` of the loop around it
@@ -88,7 +89,7 @@ def hot_loops(time: SampledTime, least_share: float = 0.0) -> list[HotLoop]:
     wanted = (sums.with_nested > 0) | (sums.in_calls > 0)
     wanted &= sums.with_nested + sums.in_calls >= least_share * time.total
     loops = [sums.describe(loop) for loop in np.flatnonzero(wanted).tolist()]
-    return sorted(loops, key=lambda loop: (-loop.time, -loop.time_with_nested, loop.id))
+    return sorted(loops, key=lambda loop: (-loop.time, -loop.time_with_nested - (loop.time_in_calls or 0), loop.id))
 
 
 class _LoopSums:
@@ -140,6 +141,7 @@ class _LoopSums:
             file=source.statement.file if source.statement else "",
             first_line=source.statement.line if source.statement else 0,
             last_line=source.last_line,
+            address=instructions[0].address if instructions else 0,
             depth=len(outer) + 1,
             parent=self._hottest_first(self._source.of_machine_loop[outer[0]])[0] if outer else None,
             is_innermost=copy not in trace.loops.parent,

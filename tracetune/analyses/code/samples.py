@@ -1,7 +1,7 @@
 """The seconds that each sample stands for.
 
 A call path's exclusive time on a location is shared equally among its samples there. Sums of samples therefore add up
-to the profile, in any window and on any choice of locations.
+to the profile, less the time off the processor, in any window and on any choice of locations.
 """
 
 from dataclasses import dataclass
@@ -11,10 +11,12 @@ import numpy as np
 
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.aggregate.quantities import Seconds
+from tracetune.analyses.aggregate.scheduling import BlockedSeconds, clock_by_slot
+from tracetune.analyses.contents.clocks import find_clock
 from tracetune.analyses.contents.records import marks_of_kind
 from tracetune.analyses.memo import per_trace
 from tracetune.basics.arrays import Array, pick, sums
-from tracetune.traces.codes import SAMPLED_LINE, Activity
+from tracetune.traces.codes import SAMPLED_LINE, ThreadClock
 from tracetune.traces.trace import Trace
 
 
@@ -104,8 +106,12 @@ def shared_among(trace: Trace, samples: Samples, amount_by_slot: Array) -> Array
 
 
 def _seconds_on_processor(profile: Profile) -> Array:
-    """By slot."""
-    return np.where(profile.trace.slots.activity == Activity.BLOCKED, 0.0, profile.sums.of(Seconds()))
+    """By slot. No sample is taken while a thread is blocked or has no core, so none may stand for that time."""
+    totals = profile.sums
+    blocked = totals.of(BlockedSeconds(find_clock(profile.trace, ThreadClock.BLOCKED)))
+    descheduled = clock_by_slot(totals, ThreadClock.DESCHEDULED)
+    seconds: Array = np.maximum(totals.of(Seconds()) - blocked - descheduled, 0.0)
+    return seconds
 
 
 def all_samples(trace: Trace) -> Samples:

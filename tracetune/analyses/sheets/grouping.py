@@ -4,6 +4,7 @@ A key groups either the code, which is a set of call paths, or the locations. To
 `CODE_KEYS` or `LOCATION_KEYS`.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 
 from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.groups import Groups, Places
+from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.selection.selection import callpath_texts
@@ -35,11 +37,28 @@ class GroupKey:
 
 def _callpath_columns(trace: Trace, paths: Array) -> Columns:
     texts = callpath_texts(trace)
-    return {"callpath": [texts[path] for path in paths.tolist()]}
+    return {"callpath": [texts[path] for path in paths.tolist()]} | inlined_column(trace, paths)
 
 
 def _region_columns(trace: Trace, paths: Array) -> Columns:
-    return {"region": [trace.names[name] for name in trace.name_of_path[paths].tolist()]}
+    return {"region": [trace.names[name] for name in trace.name_of_path[paths].tolist()]} | _inlined_names_column(
+        trace, paths
+    )
+
+
+def inlined_column(trace: Trace, paths: Array) -> Columns:
+    """Only a trace that knows of inlined functions has this column."""
+    if not trace.regions.inlined.any():
+        return {}
+    return {"inlined": trace.regions.inlined[trace.paths.region[paths]].tolist()}
+
+
+def _inlined_names_column(trace: Trace, paths: Array) -> Columns:
+    """A function may be inlined in one place and called in another. It is marked only if it is never called."""
+    if not trace.regions.inlined.any():
+        return {}
+    called_names = trace.name_of_path[~trace.regions.inlined[trace.paths.region]]
+    return {"inlined": np.isin(trace.name_of_path[paths], called_names, invert=True).tolist()}
 
 
 def _process_columns(trace: Trace, locations: Array) -> Columns:
@@ -59,6 +78,7 @@ LOCATION_KEYS = {
     "process": GroupKey(lambda trace: trace.locations.process, _process_columns, fineness=1),
 }
 GROUP_KEYS = CODE_KEYS | LOCATION_KEYS
+LINE_KEY = "line"  # it divides call paths instead of grouping them, so code_sheets.py makes its rows
 
 
 @dataclass(frozen=True)
@@ -73,8 +93,8 @@ class Grouping:
 
     def __init__(self, by: Sequence[str]) -> None:
         for name in by:
-            if name not in GROUP_KEYS:
-                raise unknown_name("key to group by", name, GROUP_KEYS)
+            if name not in GROUP_KEYS and name != LINE_KEY:
+                raise unknown_name("key to group by", name, [*GROUP_KEYS, LINE_KEY])
         self._by = by
         self._code_key = _finest(by, CODE_KEYS)
         self._location_key = _finest(by, LOCATION_KEYS)
@@ -120,6 +140,14 @@ class Grouping:
             places=Places(of_location=place_of_location, of_group=place),
         )
         return ProfileRows(split, rows.path[code_row], _first_members(place_of_location)[place])
+
+
+def plain_values(metric: Metric, values: Array) -> list[Any]:
+    """The values as Python numbers. Counts of events and bytes are integers."""
+    numbers: list[Any] = values.tolist()
+    if metric.adds_up and not metric.formula and metric.amount.unfiltered.is_whole_number:
+        return [None if math.isnan(number) else round(number) for number in numbers]
+    return numbers
 
 
 def _finest(by: Sequence[str], table: dict[str, GroupKey]) -> GroupKey | None:

@@ -1,6 +1,5 @@
 """The tables of the command line and the Python API."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -18,7 +17,8 @@ from tracetune.analyses.health import caveats
 from tracetune.analyses.pop.factors import FACTORS
 from tracetune.analyses.pop.pop_model import Model, pop_model
 from tracetune.analyses.selection.selection import Calls, Scope
-from tracetune.analyses.sheets.grouping import Grouping, location_columns
+from tracetune.analyses.sheets import code_sheets
+from tracetune.analyses.sheets.grouping import LINE_KEY, Grouping, inlined_column, location_columns, plain_values
 from tracetune.basics.arrays import Array
 from tracetune.basics.errors import UsageError
 from tracetune.basics.sheet import Sheet
@@ -42,7 +42,8 @@ def info(trace: Trace) -> Sheet:
         "events": int(trace.locations.events.sum()),
         "locations": len(kinds),
         "processes": len(trace.processes),
-        "threads": int(np.count_nonzero(kinds == LocationKind.THREAD)),
+        "threads": int(np.count_nonzero((kinds == LocationKind.THREAD) & ~trace.locations.service)),
+        "service_threads": int(np.count_nonzero(trace.locations.service)),
         "accelerator_streams": int(np.count_nonzero(kinds == LocationKind.ACCELERATOR)),
         "regions": len(trace.names) - 1,
         "callpaths": len(trace.paths) - 1,
@@ -120,6 +121,20 @@ def profile(
         raise UsageError("name at least one metric")
     columns = [find_metric(trace, key) for key in keys]
     summed = Profile(trace, scope)
+    if LINE_KEY not in by:
+        sheet = _profile_by_group(summed, columns, grouping, inclusive, outside)
+    elif inclusive:
+        raise UsageError("a line has no inclusive value, since a sample keeps only the line that it interrupted")
+    else:
+        sheet = code_sheets.profile_by_line(summed, columns, by, outside)
+    sheet.unavailable |= {metric.column: metric.unavailable for metric in columns if metric.unavailable}
+    sheet.caveats |= _caveats(trace, [metric.key for metric in columns if not metric.unavailable])
+    return sheet
+
+
+def _profile_by_group(
+    summed: Profile, columns: list[Metric], grouping: Grouping, inclusive: bool, outside: bool
+) -> Sheet:
     rows = grouping.rows(summed)
     values = [summed.values(metric, rows.groups, inclusive) for metric in columns]
 
@@ -134,9 +149,7 @@ def profile(
         first_metric = np.nan_to_num(values[0][shown], nan=-np.inf)
         shown = shown[np.argsort(-first_metric, kind="stable")]
 
-    sheet = Sheet(grouping.columns(trace, rows, shown))
-    sheet.unavailable = {metric.column: metric.unavailable for metric in columns if metric.unavailable}
-    sheet.caveats = _caveats(trace, [metric.key for metric in columns if not metric.unavailable])
+    sheet = Sheet(grouping.columns(summed.trace, rows, shown))
     for metric, column in zip(columns, values, strict=True):
         sheet.add(metric.column, plain_values(metric, column[shown]), metric.show)
     return sheet
@@ -163,6 +176,7 @@ def instances(trace: Trace, scope: Scope, key: str, callpath: str | None, top: i
     sheet.add("end_s", (worst.end / trace.header.ticks_per_second).tolist(), show_time)
     sheet.columns |= location_columns(trace, worst.location)
     sheet.add("callpath", ["/".join(trace.path_names(path)) for path in worst.path.tolist()])
+    sheet.columns |= inlined_column(trace, worst.path)
     sheet.add("value", plain_values(metric, worst.value), metric.show)
     return sheet
 
@@ -171,14 +185,6 @@ def _moment_format(trace: Trace, lengths: Array) -> Callable[[Any], str]:
     """Shows moments with enough digits for a hundredth of the shortest of these lengths, which are in ticks."""
     resolution = trace.seconds(max(lengths.min() / 100, 1)) if len(lengths) else 1.0
     return partial(show_moment, resolution=resolution, largest=trace.seconds(trace.duration))
-
-
-def plain_values(metric: Metric, values: Array) -> list[Any]:
-    """The values as Python numbers. Counts of events and bytes are integers."""
-    numbers: list[Any] = values.tolist()
-    if metric.adds_up and not metric.formula and metric.amount.unfiltered.is_whole_number:
-        return [None if math.isnan(number) else round(number) for number in numbers]
-    return numbers
 
 
 def _caveats(trace: Trace, keys: Iterable[str]) -> dict[str, str]:

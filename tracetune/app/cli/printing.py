@@ -19,16 +19,20 @@ class Format(enum.StrEnum):
 
 def print_sheet(sheet: Sheet, output_format: Format) -> None:
     """Prints the rows on standard output, after a warning for each column that is absent or may be off."""
-    for key, reason in sheet.unavailable.items():
-        terminal.warn(f"{key}: {reason}")
-    for line in caveat_lines([sheet.caveats]):
-        terminal.warn(line)
+    warn_about(sheet)
     if output_format is Format.JSON:
         terminal.write(sheets.as_json(sheet.records()))
     elif output_format is Format.CSV:
         terminal.write(sheets.as_csv(sheet))
     else:
         terminal.write(sheets.as_table(sheet))
+
+
+def warn_about(sheet: Sheet) -> None:
+    for key, reason in sheet.unavailable.items():
+        terminal.warn(f"{key}: {reason}")
+    for line in caveat_lines([sheet.caveats]):
+        terminal.warn(line)
 
 
 def print_object(fields: dict[str, Any], output_format: Format, for_people: str = "") -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 
 from tracetune.analyses.aggregate.metric import Metric
-from tracetune.analyses.sheets.reports import plain_values
+from tracetune.analyses.sheets.grouping import plain_values
 from tracetune.analyses.trees.base import TOP, Numbers, Siblings, Tree
 from tracetune.basics.sheet import Sheet
 from tracetune.views.style.text import tooltip

@@ -1,4 +1,4 @@
-"""`tracetune profile` sums metrics by region, call path or location."""
+"""`tracetune profile` sums metrics by region, call path, source line or location."""
 
 from argparse import Namespace
 
@@ -18,7 +18,7 @@ def add_arguments(parser: Parser) -> None:
         help="formulas, or keys that `info` lists (default: time,visits)",
     )
     parser.add_argument(
-        "-b", "--by", metavar="K[,K...]", default="region", help="region (default), callpath, location, process"
+        "-b", "--by", metavar="K[,K...]", default="region", help="region (default), callpath, line, location, process"
     )
     arguments.add_scope(parser)
     arguments.add_inclusive(parser)
@@ -31,7 +31,8 @@ def run(args: Namespace) -> None:
     trace, scope = load_run(args)
     from tracetune.analyses.sheets import reports
 
-    metrics = reports.split_metrics(trace, args.metric or ["time", "visits"])
     group_keys = args.by.replace(" ", "").split(",")
+    usual_metrics = ["time"] if "line" in group_keys else ["time", "visits"]
+    metrics = reports.split_metrics(trace, args.metric or usual_metrics)
     sheet = reports.profile(trace, scope, metrics, group_keys, inclusive=args.inclusive, outside=args.outside)
     print_sheet(sheet, args.format)

@@ -1,0 +1,167 @@
+"""A loop's facts in words, and the reasons for those that are missing."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
+
+from tracetune.analyses.code.loops import HotLoop
+from tracetune.analyses.code.machine_code import Access, CompiledFunction, Instruction, Remark
+from tracetune.analyses.code.samples import all_samples
+from tracetune.basics.units import Unit, show
+from tracetune.traces.codes import AccessPattern, InstructionKind
+from tracetune.traces.trace import Trace
+
+_NOTABLE_SHARE = 0.02  # what is missing of a colder loop is not worth a note
+_PATTERN_NAMES = {
+    AccessPattern.INDIRECT: "indirect",
+    AccessPattern.CHASING: "pointer chase",
+    AccessPattern.COMPUTED: "computed",
+}
+_BOUND_WORDS = {"dependency": "a chain of dependences", "front end": "the front end"}
+NO_MODEL = "llvm-mca was missing when this was recorded, or does not know these instructions; it comes with LLVM"
+
+
+def where(loop: HotLoop) -> str:
+    """Such as `hot.c:9-10`, or without debug information `libm.so.6+0x1a40`."""
+    if not loop.file:
+        module = PurePosixPath(loop.compiled_in.module).name
+        return f"{module}+{loop.address:#x}"
+    place = f"{PurePosixPath(loop.file).name}:{loop.first_line}"
+    return f"{place}-{loop.last_line}" if loop.last_line > loop.first_line else place
+
+
+def short_name(function: str) -> str:
+    """Leaves out the parameters and the template arguments of a C++ function."""
+    function = function.replace("(anonymous namespace)::", "")
+    head, operator, _ = function.partition("operator")
+    kept = []
+    depth = 0
+    for character in head:
+        if character in "<(":
+            depth += 1
+        elif character in ">)":
+            depth -= 1
+        elif depth == 0:
+            kept.append(character)
+    name = "".join(kept).removesuffix(" const")
+    if operator:
+        rest = function[len(head) :]
+        name += "operator()" if rest.startswith("operator()") else rest.partition("(")[0]
+    elif "<" in head:
+        name = name.rpartition(" ")[2]  # the name of a template begins with the type that it returns
+    return name or function
+
+
+def vectors_text(bits: int) -> str:
+    return f"{bits}-bit" if bits else "scalar"
+
+
+def instruction_mix(instructions: Iterable[Instruction]) -> dict[str, int]:
+    """How many there are of each kind, the commonest first, and then how many of them load and store."""
+    instructions = list(instructions)
+    kinds = Counter(instruction.kind.name.lower() for instruction in instructions)
+    return dict(kinds.most_common()) | {
+        "loads": sum(instruction.loads for instruction in instructions),
+        "stores": sum(instruction.stores for instruction in instructions),
+    }
+
+
+def mix_text(instructions: Sequence[Instruction]) -> str:
+    mix = instruction_mix(instructions)
+    loads = mix.pop("loads")
+    stores = mix.pop("stores")
+    kinds = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in mix.items())
+    return f"{kinds}; {loads} of them load, {stores} store"
+
+
+def access_text(access: Access) -> str:
+    """Empty for an address that stays the same."""
+    if access.pattern != AccessPattern.STRIDED:
+        return _PATTERN_NAMES.get(access.pattern, "")
+    return f"stride {show(access.stride, Unit.BYTES)}" if access.stride else "stride unknown"
+
+
+def accesses_text(accesses: Iterable[Access]) -> str:
+    """Such as `stride 8 B ×2, stride 4.69 KiB, indirect`."""
+    texts = Counter(filter(None, map(access_text, accesses)))
+    return ", ".join(f"{text} ×{count}" if count > 1 else text for text, count in texts.items())
+
+
+def prediction_text(loop: HotLoop) -> str:
+    if loop.cycles_predicted is None:
+        return ""
+    return f"{loop.cycles_predicted:.3g} cycles an iteration, bound by {_BOUND_WORDS.get(loop.bound, loop.bound)}"
+
+
+def remark_text(remark: Remark) -> str:
+    return f"{PurePosixPath(remark.file).name}:{remark.line}: {remark.text}"
+
+
+def facts(loop: HotLoop) -> list[tuple[str, str]]:
+    """Labels and texts, for what a table's row leaves out. An empty label continues the one before."""
+    calls = [f"{PurePosixPath(frame.file).name}:{frame.line} in {short_name(frame.function)}" for frame in loop.frames]
+    prediction = f"none: {no_prediction_because(loop)}"
+    if loop.cycles_predicted is not None:
+        prediction = f"{prediction_text(loop)} ({loop.model}, with all data in the cache)"
+    texts = {
+        "inlined at": list(reversed(calls[:-1])),
+        "instructions": [f"{len(loop.instructions)}: {mix_text(loop.instructions)}"],
+        "memory": [accesses_text(loop.accesses)],
+        "prediction": [prediction],
+        "compiler": [loop.compiled_in.producer],
+        "remarks": [remark_text(remark) for remark in loop.remarks],
+    }
+    if len(loop.copies) > 1 and loop.time:
+        share = loop.time_in_hottest_copy / loop.time
+        texts["copies"] = [f"{len(loop.copies)} in the machine code; this is the one with {share:.0%} of the time"]
+    return [
+        ("" if index else label, text) for label, lines in texts.items() for index, text in enumerate(lines) if text
+    ]
+
+
+def no_prediction_because(loop: HotLoop) -> str:
+    """Empty if it has one."""
+    if loop.cycles_predicted is not None:
+        return ""
+    if not loop.is_innermost:
+        return "it has loops inside"
+    if any(instruction.kind == InstructionKind.CALL and not instruction.is_rare for instruction in loop.instructions):
+        return "it calls a function"
+    if not loop.accesses and not loop.chain.cycles:
+        return "it was not examined, being too cold or too long"
+    return NO_MODEL
+
+
+def no_lines_because(function: CompiledFunction) -> str:
+    module = PurePosixPath(function.module).name
+    if function.is_system:
+        return f"{module} has no debug information; install its debug symbols and record again"
+    return f"{module} has no debug information; build it with -g, which does not slow it down, and record again"
+
+
+def no_code_because(trace: Trace) -> str:
+    """Why a trace has no machine code. Empty if it has some."""
+    if len(trace.functions):
+        return ""
+    if len(trace.samples):
+        return "none of the sampled functions could be disassembled; x86-64 and aarch64 are supported"
+    if len(all_samples(trace)):
+        return "this trace has the lines of its samples, but not their machine code; `tracetune record` keeps that"
+    return "this trace has no samples of machine code; `tracetune record` takes them from a plainly built program"
+
+
+def missing_from(trace: Trace, loops: Sequence[HotLoop]) -> dict[str, str]:
+    """For each column that the notable loops lack, why, and how to get it."""
+    if reason := no_code_because(trace):
+        return {"loops": reason}
+    if not loops:
+        return {"loops": "no sample in this scope fell into a loop"}
+    notable = [loop for loop in loops if loop.share >= _NOTABLE_SHARE]
+    with_source = [loop for loop in notable if loop.file and not loop.compiled_in.is_system]
+    reasons = {
+        "file": [no_lines_because(loop.compiled_in) for loop in notable if not loop.file],
+        "cycles_predicted": [NO_MODEL for loop in notable if no_prediction_because(loop) == NO_MODEL],
+        "remarks": [loop.compiled_in.no_remarks_because for loop in with_source],
+    }
+    joined = {column: "; ".join(dict.fromkeys(filter(None, texts))) for column, texts in reasons.items()}
+    return {column: text for column, text in joined.items() if text}
