@@ -31,14 +31,16 @@ def test_output_status_and_signals_pass_through(tmp_path, how, status):
     assert (child.returncode, output) == (status, b"")
     assert b"err\n" in errors
     assert (b"did not exit normally" in errors) == (how != "exit")
-    assert visits(tracetune.open_trace(tmp_path / "t.h5")) == {"main": 1, "main/spin": 1, "main/last": 1}
+    calls = visits(tracetune.open_trace(tmp_path / "t.h5"))
+    calls.pop("main/last/pause", None)  # The signal may come before the program waits for it.
+    assert calls == {"main": 1, "main/spin": 1, "main/last": 1}
     assert not list(tmp_path.glob("*.recording"))
 
 
 def test_a_killed_program_shows_where_it_hung(tmp_path):
     program = build(tmp_path, "gcc", PROGRAMS / "hangs.c")
     assert tracetune.record([need("timeout"), "1", program], tmp_path / "t.h5") == 124
-    assert table(tracetune.open_trace(tmp_path / "t.h5"))["main/hang"] > 0.5
+    assert table(tracetune.open_trace(tmp_path / "t.h5"), "inclusive_time")["main/hang"] > 0.5
 
 
 def test_what_is_missing_is_named(tmp_path):

@@ -49,7 +49,7 @@ def test_sleeps_are_whole_and_counters_are_read(tmp_path, perf_is_allowed):
         # Under the name of a launcher, it is not recorded itself.
         launcher = [build(tmp_path, "gcc", PROGRAMS / "forbid_perf.c", exact=False).rename(tmp_path / "env")]
     trace = record(build(tmp_path, "gcc", PROGRAMS / "naps.c", exact=False), launcher=launcher, rate=1000)
-    assert table(trace)["main/nap"] >= 0.29
+    assert table(trace, "inclusive_time")["main/nap"] >= 0.29
     assert table(trace)["main/spin"] > 0.02
 
     runtime = trace.seconds(trace.duration)
@@ -81,4 +81,4 @@ def test_a_wrong_unwind_table_does_not_crash_the_program(tmp_path):
 def test_a_program_with_its_own_signals_small_stacks_and_pipes(tmp_path):
     times = table(record(build(tmp_path, "gcc", PROGRAMS / "fussy.c", "-pthread", exact=False), rate=1000))
     assert times["small/spin"] > 0
-    assert times["main/await_input"] > 0.1
+    assert times["main/await_input/read (waiting)"] > 0.1

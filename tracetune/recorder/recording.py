@@ -18,6 +18,7 @@ from tracetune.readers.conversion import convert
 from tracetune.readers.recording.files import MANIFEST, locate_recording
 from tracetune.readers.recording.manifest import Manifest, write_manifest
 from tracetune.recorder import building, launching
+from tracetune.recorder.cores import cpu_quota
 from tracetune.recorder.options import Options
 
 
@@ -46,12 +47,12 @@ class Recording:
         program = launching.find_program(command[0], folder, environment)
         runtime = building.runtime_library(progress)
         mpi_libraries, self.problems = building.mpi_libraries(progress)
-        processor = describe_processor()
+        about = _description(command, environment)
 
         self.target = target
         try:
             self.folder = Path(tempfile.mkdtemp(".recording", f"{target.stem}-", target.absolute().parent))
-            self._save(Manifest(_description(command, environment), list(options.counters), processor=processor))
+            self._save(Manifest(about, list(options.counters), processor=describe_processor(), cpu_quota=cpu_quota()))
         except OSError as error:
             raise FileError(target, f"cannot be written: {error.strerror}") from error
 

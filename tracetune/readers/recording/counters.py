@@ -6,18 +6,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.readers.recording.layout import Record
+from tracetune.readers.recording.layout import UNKNOWN, Record
 from tracetune.readers.recording.records import Records
 from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.codes import CounterMode
+from tracetune.traces.codes import CounterMode, ThreadClock
 
 _NS_PER_SECOND = 1e9
-# The counters that every thread has: the record's field, and the counter's name, unit and description.
+# The counters of every thread, as far as the kernel gives them: the record's field, and a clock or a name, a unit and
+# a description.
+_THREAD_CLOCKS = {
+    "cpu_ns": ThreadClock.CPU,
+    "system_ns": ThreadClock.SYSTEM,
+    "descheduled_ns": ThreadClock.DESCHEDULED,
+    "blocked_ns": ThreadClock.BLOCKED,
+}
 _THREAD_COUNTERS = [
-    ("cpu_ns", "cpu_time", "s", "CPU time of the thread, in the program and in the kernel"),
     ("context_switches", "context-switches", "", "Times that the thread gave up or lost its core"),
     ("page_faults", "page-faults", "", "Minor and major page faults"),
+    ("reads", "read-calls", "", "System calls that read, from any kind of file"),
+    ("writes", "write-calls", "", "System calls that write, to any kind of file"),
+    ("bytes_read", "read-call-bytes", "bytes", "What the system calls that read have transferred"),
+    ("bytes_written", "write-call-bytes", "bytes", "What the system calls that write have transferred"),
 ]
 _WORDS_PER_PERF_COUNTER = 3
 
@@ -42,15 +52,27 @@ class Readings:
         perf_columns = readings.tail_columns(Record.READING, _WORDS_PER_PERF_COUNTER * len(self._perf_names))
         self._perf_pieces.append(np.reshape(perf_columns, (-1, _WORDS_PER_PERF_COUNTER, len(index))))
 
+    def core_share(self, end_ns: int) -> float:
+        """Returns the thread's CPU time as a share of its life, or 1 if there is nothing to judge by."""
+        if not self._pieces or end_ns <= self._pieces["time"][0][0]:
+            return 1.0
+        cpu_ns = self._pieces["cpu_ns"][-1][-1] - self._pieces["cpu_ns"][0][0]
+        return float(cpu_ns / (end_ns - self._pieces["time"][0][0]))
+
     def add_to(self, builder: LocationBuilder, definitions: Definitions, is_master: bool) -> None:
         if not self._pieces:
             return
         columns = {name: np.concatenate(pieces, dtype=np.int64) for name, pieces in self._pieces.items()}
         counters = []
         values = []
+        for field, clock in _THREAD_CLOCKS.items():
+            if _is_known(columns[field]):
+                counters.append(definitions.thread_clock(clock))
+                values.append(_in_unit(_never_falling(columns[field]), "s"))
         for field, name, unit, description in _THREAD_COUNTERS:
-            counters.append(definitions.counter(name, CounterMode.CUMULATIVE, unit, description))
-            values.append(_in_unit(columns[field], unit))
+            if _is_known(columns[field]):
+                counters.append(definitions.counter(name, CounterMode.CUMULATIVE, unit, description))
+                values.append(_in_unit(_never_falling(columns[field]), unit))
         if is_master:
             counters.append(
                 definitions.counter("resident_memory", CounterMode.LEVEL_AT_POINT, "bytes", "Of the process")
@@ -64,6 +86,15 @@ class Readings:
                 counters.append(definitions.counter(name, CounterMode.CUMULATIVE, unit, "From perf_event_open"))
                 values.append(_in_unit(scaled(count, enabled, running), unit))
         builder.add_readings(tuple(counters), columns["time"], columns["row"], values)
+
+
+def _is_known(totals: Array) -> bool:
+    """A reading now and then fails, as when the program has used up its descriptors."""
+    return bool(totals[0] != UNKNOWN)
+
+
+def _never_falling(totals: Array) -> Array:
+    return np.maximum.accumulate(totals)
 
 
 def _in_unit(recorded: Array, unit: str) -> Array:

@@ -9,24 +9,27 @@ import numpy as np
 from tracetune.basics.arrays import Array
 from tracetune.readers.recording.clocks import Clock
 from tracetune.readers.recording.counters import Readings
-from tracetune.readers.recording.layout import Record
+from tracetune.readers.recording.inlining import ImpliedFrames
+from tracetune.readers.recording.layout import FLUSH_ID, Record
+from tracetune.readers.recording.marks import MarkWriter
 from tracetune.readers.recording.records import KINDS, Records
 from tracetune.readers.recording.regions import HIDDEN, ProcessRegions
 from tracetune.readers.recording.samples import SampledCode
-from tracetune.readers.recording.scanning import ThreadScan
+from tracetune.readers.recording.scanning import ThreadScan, sample_indices
 from tracetune.readers.recording.side_tables import SideRecordCollector
 from tracetune.readers.recording.teams import Teams
 from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.code_tables import Samples
-from tracetune.traces.codes import IMPLICIT_TASK, MARKER, SAMPLED_LINE, Op
-from tracetune.traces.tables import FileTransfers, Marks
+from tracetune.traces.codes import IMPLICIT_TASK, Activity, Op
+from tracetune.traces.tables import FileTransfers
 
 # The records that change the call stack. Every other kind is Op.NONE.
 _STACK_OPS: dict[int, Op] = {
     Record.ENTER: Op.ENTER,
     Record.LEAVE: Op.LEAVE,
     Record.PUSH: Op.PUSH,
+    Record.POP: Op.LEAVE,
     Record.FORK: Op.FORK,
     Record.JOIN: Op.JOIN,
     Record.TEAM_BEGIN: Op.TEAM_BEGIN,
@@ -43,9 +46,12 @@ class ProcessContext:
     definitions: Definitions
     clock: Clock
     regions: ProcessRegions
+    implied_frames: ImpliedFrames
     teams: Teams
     counter_names: Sequence[str]
     sampled_code: Mapping[ThreadScan, SampledCode]
+    # A thread that goes on running is sampled within this time. It is 0 where nothing follows from a lack of samples.
+    longest_unsampled_ns: int
 
 
 class ThreadReader:
@@ -55,16 +61,18 @@ class ThreadReader:
         self._is_master = thread == 0
         self._meaning_of_id = context.regions.of_thread[thread]
         self._nameless_depths = Counter[int]()
-        self._pending_markers: list[tuple[int, str]] = []
+        self._is_in_library = False
         self._samples_added = 0
         self.side_records = SideRecordCollector(builder.index)
         self.has_ended = False  # Whether the thread got as far as its END record.
         self.last_ns = 0
+        self.core_share = 1.0
+        self.has_merged_calls = False
 
     def read(self, scan: ThreadScan, markers: Sequence[tuple[int, str]], process_end_ns: int) -> None:
         """Feeds the whole thread. If it never ended, its open calls last until `process_end_ns`."""
         log = scan.log
-        self._pending_markers = list(markers)
+        marks = MarkWriter(self._builder, self._context.definitions, self._context.regions.places, markers)
         readings = Readings(self._context.counter_names, log.counter_bits)
         for batch in log.batches():
             self.has_ended |= bool(np.any(batch.kind == Record.END))
@@ -72,15 +80,16 @@ class ThreadReader:
             readings.collect(batch, time, rows)
             self.side_records.collect(batch, time, rows)
             self._add_transfers(batch, time, rows)
-            self._add_marks(batch, time, rows)
+            marks.add(batch, time, rows, is_last=self.has_ended)
             self._add_samples(batch, time, rows, self._context.sampled_code[scan])
 
         if log.is_incomplete:
             self._builder.report_damage("its events end early, because they could not all be written")
         elif not self.has_ended:
-            self._extend_to(process_end_ns)
+            self._extend_to(process_end_ns, is_pooled=not (self._is_master or log.routine))
             if self._is_master:
                 self._builder.report_damage("it did not exit normally; its open calls last until the command ended")
+        self.core_share = readings.core_share(self.last_ns)
         readings.add_to(self._builder, self._context.definitions, self._is_master)
 
     def _feed(self, batch: Records) -> tuple[Array, Array]:
@@ -95,11 +104,28 @@ class ThreadReader:
         time = self._context.clock.nanoseconds(ticks)
         self.last_ns = int(time.max(initial=self.last_ns))
         event_count = int(np.count_nonzero(batch.kind != Record.SKIP))
-        return time, self._builder.feed(time, op, subject, event_count)
+        self._note_latest_call(batch, op, subject)
+        expanded = self._context.implied_frames.expand(batch, op, subject)
+        if expanded is None:
+            return time, self._builder.feed(time, op, subject, event_count)
+        time = time[expanded.record]
+        rows = self._builder.feed(time, expanded.op, expanded.subject, event_count)
+        return time[expanded.last_of_record], rows[expanded.last_of_record]
+
+    def _note_latest_call(self, batch: Records, op: Array, subject: Array) -> None:
+        """Nothing is recorded inside a library call, so a thread is in one if its latest event entered it."""
+        if self.has_ended or not self._context.longest_unsampled_ns:
+            return
+        calls = batch.indices_of(Record.ENTER, Record.LEAVE)
+        calls = calls[batch.value[calls] != FLUSH_ID]
+        if len(calls):
+            latest = calls[-1]
+            regions = self._context.definitions.regions
+            self._is_in_library = op[latest] == Op.ENTER and regions[subject[latest]]["activity"] != Activity.USEFUL
 
     def _translate_regions(self, batch: Records, op: Array, subject: Array) -> None:
         """Replaces ids by regions in `subject`, and cancels the calls of hidden ones in `op`."""
-        calls = np.flatnonzero((batch.kind >= Record.ENTER) & (batch.kind <= Record.PUSH))
+        calls = batch.indices_of(Record.ENTER, Record.LEAVE, Record.PUSH, Record.POP)
         regions = self._meaning_of_id.take(subject[calls], mode="clip")
         subject[calls] = regions
         # In a damaged file, a call can have the id of a file, whose label may be no region at all.
@@ -134,9 +160,18 @@ class ThreadReader:
             op[index[depth_of_call > 1]] = Op.NONE
             self._nameless_depths[region] += int(steps.sum())
 
-    def _extend_to(self, end_ns: int) -> None:
-        if end_ns > self.last_ns:
+    def _extend_to(self, end_ns: int, is_pooled: bool) -> None:
+        """A thread that has had no sample for long is blocked, in a call that is not wrapped."""
+        if end_ns <= self.last_ns:
+            return
+        is_silent = 0 < self._context.longest_unsampled_ns < end_ns - self.last_ns
+        if is_silent and not self._is_in_library and not is_pooled:
+            blocked = self._context.definitions.blocked_region()
+            ops = np.array([Op.ENTER, Op.LEAVE], np.uint8)
+            self._builder.feed(np.array([self.last_ns, end_ns]), ops, np.array([blocked, blocked]), 0)
+        else:
             self._builder.feed(np.array([end_ns]), np.array([Op.NONE], np.uint8), np.zeros(1, np.int64), 0)
+        self.last_ns = end_ns
 
     def _add_transfers(self, batch: Records, time: Array, rows: Array) -> None:
         index = batch.indices_of(Record.TRANSFER)
@@ -150,58 +185,24 @@ class ThreadReader:
             direction=fields["direction"],
             file=self._meaning_of_id.take(batch.value[index], mode="clip"),
             bytes=fields["bytes"],
+            calls=fields["calls"],
+            buffered_calls=fields["buffered_calls"],
         )
         self._builder.add(transfers)
+        self.has_merged_calls |= bool(np.any(fields["calls"] > 1))
 
     def _add_samples(self, batch: Records, time: Array, rows: Array, code: SampledCode) -> None:
-        index = batch.indices_of(Record.SAMPLE)
+        index = sample_indices(batch)
         first = self._samples_added
         self._samples_added += len(index)
-        places = vars(code.part(first, self._samples_added))
-        self._builder.add(Samples.of(location=self._builder.index, row=rows[index], time=time[index], **places))
-
-    def _add_marks(self, batch: Records, time: Array, rows: Array) -> None:
-        pieces = [*self._sampled_lines(batch, time, rows), *self._due_markers(time, rows)]
-        if pieces:
-            marks = Marks.joined(pieces)
-            self._builder.add(marks.take(np.lexsort((marks.time, marks.row))))
-
-    def _sampled_lines(self, batch: Records, time: Array, rows: Array) -> list[Marks]:
-        """Marks each sample with the source line that it interrupted."""
-        index = batch.indices_of(Record.SAMPLE)
-        if len(index) == 0:
-            return []
-        label = self._context.definitions.label
-        addresses = batch.take(index).fields(Record.SAMPLE)["address"]
-        places = [self._context.regions.places[address] for address in addresses.tolist()]
-        labels = [label(place.innermost) if place.innermost else -1 for place in places]
-        marks = Marks.of(
+        fields = batch.take(index).fields(Record.SAMPLE)
+        is_repetition = np.diff(index, prepend=-1) == 0
+        samples = Samples.of(
             location=self._builder.index,
             row=rows[index],
             time=time[index],
-            kind=label(SAMPLED_LINE),
-            value=[place.innermost_line for place in places],
-            value_label=labels,
+            in_kernel=fields["in_kernel"] != 0,
+            page_faults=np.where(is_repetition, 0, fields["page_faults"]),
+            **vars(code.part(first, self._samples_added)),
         )
-        return [marks]
-
-    def _due_markers(self, time: Array, rows: Array) -> list[Marks]:
-        """Takes the markers up to the end of this batch. The thread's last batch takes all that are left."""
-        label = self._context.definitions.label
-        marks = []
-        while self._pending_markers and len(time):
-            moment, text = self._pending_markers[0]
-            if moment > time[-1] and not self.has_ended:
-                break
-            del self._pending_markers[0]
-            record_before = max(int(np.searchsorted(time, moment, "right")) - 1, 0)
-            mark = Marks.of(
-                location=self._builder.index,
-                row=[rows[record_before]],
-                time=np.clip([moment], time[0], time[-1]),
-                kind=label(MARKER),
-                value=0,
-                value_label=label(text),
-            )
-            marks.append(mark)
-        return marks
+        self._builder.add(samples)

@@ -28,7 +28,7 @@ class Record(IntEnum):
     LEAVE = 3  # The id of a region.
     PUSH = 4  # The id of a function that a sample found on the stack. Unlike ENTER, it is no visit.
     DEFINE = 5  # The new id.
-    SAMPLE = 6
+    SAMPLE = 6  # How many periods of the timer it stands for; 0 is one.
     READING = 7
     THROTTLED = 8  # The id of a function whose further calls are not recorded.
     TRANSFER = 9  # The id of a file.
@@ -49,6 +49,9 @@ class Record(IntEnum):
     PREPARE = 24  # A persistent request, which each START then posts.
     START = 25
     COMPLETE = 26  # 1 if the request was cancelled.
+    MOVE = 27  # The id of the sampled function on top of the stack, which is now at another address.
+    POP = 28  # The id of a sampled function that is no longer on the stack. Version 1 has a LEAVE.
+    CALLERS = 29  # None: it says where the open library call came from.
 
 
 class Subject(IntEnum):
@@ -68,6 +71,8 @@ class Subject(IntEnum):
     CRITICAL_BODY = 11
     TASK_BODY = 12
     TASKWAIT = 13
+    BLOCKING_CALL = 14
+    SPINNING_CALL = 15
 
 
 class RequestKind(IntEnum):
@@ -81,7 +86,14 @@ FLUSH_ID = 0
 OVERFLOW_ID = 1
 
 NULL_RANK = -2  # MPI_PROC_NULL
+UNKNOWN = -1  # In place of a count that the kernel, or an older recorder, did not give.
+MOST_CALLERS = 8
 
+# A *.heads file has this many bytes from the start of each module, and then a word with the address of that start.
+MODULE_HEAD_BYTES = 1024
+
+# The innermost first, and 0 after the last. A caller's address is that of the last byte of its call.
+CALLER_FIELDS = [Field(f"caller_{number}", since=2) for number in range(MOST_CALLERS)]
 _MESSAGE = [Field("peer"), Field("tag"), Field("bytes")]
 # For a collective, `peer` is the root, `tag` the operation, and `bytes` those that are sent.
 _REQUEST = [Field("handle"), Field("request_kind"), *_MESSAGE, Field("bytes_received")]
@@ -91,10 +103,31 @@ RECORD_FIELDS: dict[Record, list[Field]] = {
     # The tail is a name, with seven bytes in each word. Without one, the name is that of the code at `address`.
     Record.DEFINE: [Field("subject"), Field("address")],
     # From version 2 on, the tail is the general registers, in the order that binaries/architectures.py gives.
-    Record.SAMPLE: [Field("address")],
+    Record.SAMPLE: [Field("address"), Field("in_kernel", since=2), Field("page_faults", since=2), *CALLER_FIELDS],
+    Record.PUSH: [Field("address", since=2), Field("caller", since=2)],
+    Record.MOVE: [Field("address", since=2), Field("previous", since=2)],
+    Record.POP: [Field("address", since=2)],
+    Record.CALLERS: CALLER_FIELDS,
     # The tail has three words for each of perf's counters: its count, and for how long it was enabled and running.
-    Record.READING: [Field("cpu_ns"), Field("context_switches"), Field("page_faults"), Field("resident_bytes")],
-    Record.TRANSFER: [Field("direction"), Field("bytes")],
+    Record.READING: [
+        Field("cpu_ns"),
+        Field("context_switches"),
+        Field("page_faults"),
+        Field("resident_bytes"),
+        Field("system_ns", default=UNKNOWN, since=2),
+        Field("descheduled_ns", default=UNKNOWN, since=2),
+        Field("blocked_ns", default=UNKNOWN, since=2),
+        Field("reads", default=UNKNOWN, since=2),
+        Field("writes", default=UNKNOWN, since=2),
+        Field("bytes_read", default=UNKNOWN, since=2),
+        Field("bytes_written", default=UNKNOWN, since=2),
+    ],
+    Record.TRANSFER: [
+        Field("direction"),
+        Field("bytes"),
+        Field("calls", default=1, since=2),
+        Field("buffered_calls", since=2),
+    ],
     Record.JOIN: [Field("team")],
     Record.TEAM_BEGIN: [Field("team")],
     Record.TEAM_END: [Field("team")],
@@ -121,6 +154,8 @@ THREAD_HEADER_FIELDS = [
     Field("began", "Q"),  # In ticks.
     Field("is_lost", "Q"),
     Field("counters", "Q"),  # A bit for each of the manifest's counters that the thread could open.
+    Field("routine", "Q", since=2),  # The function that it was started with. 0 for the first thread, and for OpenMP's.
+    Field("cpus", "128s", b"", since=2),  # A bit for each core that it was last allowed to run on.
 ]
 
 # A *.process file.
@@ -161,7 +196,7 @@ def unpack(fields: Sequence[Field], version: int, content: bytes) -> dict[str, A
     values = {field.name: field.default for field in fields}
     stored = struct_of(fields, version).unpack_from(content)
     for field, value in zip(fields_in(fields, version), stored, strict=True):
-        if isinstance(value, bytes):
+        if isinstance(field.default, str):
             value = value.partition(b"\0")[0].decode(errors="replace")
         values[field.name] = value
     return values

@@ -18,6 +18,7 @@ class Manifest:
     counters: list[str]  # The names of perf's counters that were asked for.
     ended_ns: dict[str, int] = field(default_factory=dict)  # When the command ended, by the launcher's host.
     processor: dict[str, Any] = field(default_factory=dict)  # The launcher's, as a record of the table `Processors`.
+    cpu_quota: float = 0.0  # In cores, on the launcher's host. 0 is no limit.
 
 
 def write_manifest(manifest: Manifest, file: Path) -> None:
@@ -34,6 +35,7 @@ def read_manifest(file: Path) -> Manifest:
             counters=[str(name) for name in stored["counters"]],
             ended_ns={host: int(moment) for host, moment in stored.get("ended_ns", {}).items()},
             processor=_checked_processor(stored.get("processor", {})),
+            cpu_quota=float(stored.get("cpu_quota", 0.0)),
         )
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
         raise Unreadable(f"{file.name} is damaged") from None

@@ -2,15 +2,22 @@
 
 import bisect
 import re
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from tracetune.readers.common.source import head_of
+from tracetune.readers.recording.layout import MODULE_HEAD_BYTES
+
+CHANGED = " (changed)"  # Follows the name of a module whose file is no longer the one that ran.
 
 _LINE = re.compile(r"(?P<start>[0-9a-f]+)-(?P<end>[0-9a-f]+) \S+ (?P<offset>[0-9a-f]+) \S+ \d+ +(?P<module>\S.*)")
 _ELF_TYPE_START = 16
 _ELF_TYPE_END = 18
 _ET_DYN = 3
+_ADDRESS_BYTES = 8
+_ELF_MAGIC = b"\x7fELF"
 
 
 class _Mapping(NamedTuple):
@@ -23,7 +30,16 @@ class _Mapping(NamedTuple):
 class MemoryMap:
     def __init__(self, file: Path) -> None:
         self._mappings = _read_mappings(file) if file.is_file() else []
+        changed = _changed_modules(self._mappings, file.with_suffix(".heads"))
+        for index, mapping in enumerate(self._mappings):
+            if mapping.module in changed:
+                self._mappings[index] = mapping._replace(module=mapping.module + CHANGED)
         self._starts = [mapping.start for mapping in self._mappings]
+
+    @property
+    def program(self) -> str:
+        """The kernel puts the executable below the libraries."""
+        return self._mappings[0].module if self._mappings else ""
 
     def locate(self, address: int) -> tuple[str, int]:
         """Returns the module, or "" if there is none, and the address as the module's own symbols have it."""
@@ -51,6 +67,25 @@ def _read_mappings(file: Path) -> list[_Mapping]:
         previous_module = module
         by_start[start] = _Mapping(start, int(match["end"], 16), load_biases.get(module, 0), module)
     return sorted(by_start.values())
+
+
+def _changed_modules(mappings: list[_Mapping], heads_file: Path) -> set[str]:
+    """Compares the start of each file with the copy that the process made of it, which version 1 lacks."""
+    content = heads_file.read_bytes() if heads_file.is_file() else b""
+    entry_bytes = MODULE_HEAD_BYTES + _ADDRESS_BYTES
+    heads = {}
+    for stop in range(entry_bytes, len(content) + 1, entry_bytes):
+        entry = content[stop - entry_bytes : stop]
+        heads[int.from_bytes(entry[MODULE_HEAD_BYTES:], sys.byteorder)] = entry[:MODULE_HEAD_BYTES]
+
+    changed = set()
+    for mapping in mappings:
+        head = heads.get(mapping.start, b"")
+        if head.startswith(_ELF_MAGIC) and Path(mapping.module).is_file():
+            with suppress(OSError):
+                if not head.startswith(head_of(Path(mapping.module), MODULE_HEAD_BYTES)):
+                    changed.add(mapping.module)
+    return changed
 
 
 def _is_position_independent(module: str) -> bool:

@@ -1,6 +1,7 @@
 """Converts a raw recording. A first pass over all processes gathers their definitions, and a second their events."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,17 +9,21 @@ import numpy as np
 from tracetune.basics.arrays import Array
 from tracetune.basics.progress import Progress
 from tracetune.basics.units import counted
+from tracetune.binaries.inspection import Inspection
 from tracetune.readers.common.source import Source, Unreadable
 from tracetune.readers.recording.clocks import clocks_of
 from tracetune.readers.recording.communicators import Communicators
 from tracetune.readers.recording.events import ProcessContext, ThreadReader
 from tracetune.readers.recording.files import read_markers
+from tracetune.readers.recording.imports import ImportNames
 from tracetune.readers.recording.manifest import Manifest, read_manifest
 from tracetune.readers.recording.processes import Process, choose_processes, read_processes
-from tracetune.readers.recording.regions import ProcessRegions
-from tracetune.readers.recording.samples import RunInspection
-from tracetune.readers.recording.scanning import ProcessScan
+from tracetune.readers.recording.regions import ProcessRegions, first_inlined_lines
+from tracetune.readers.recording.samples import RunSamples, SampledCode
+from tracetune.readers.recording.scanning import ProcessScan, ThreadScan
+from tracetune.readers.recording.service import is_service
 from tracetune.readers.recording.side_tables import SideRecords, side_tables
+from tracetune.readers.recording.spinning import spinning_instructions
 from tracetune.readers.recording.symbols import Symbols
 from tracetune.readers.recording.teams import Teams
 from tracetune.traces.building.builder import BuiltGroup, GroupBuilder, LocationBuilder
@@ -27,6 +32,7 @@ from tracetune.traces.building.warnings import listed
 
 _TICKS_PER_SECOND = 10**9
 _MOST_RANKS = 1 << 24  # Bounds the memory that a damaged count can claim.
+_LONGEST_WAIT_FOR_CORE_NS = 50_000_000  # That is to be expected on a busy machine.
 
 
 def read(
@@ -42,39 +48,73 @@ def read(
     symbols = Symbols()
     scans = []
     regions = []
-    for index, process in enumerate(processes):
-        progress("Resolving symbols", index / len(processes))
-        scans.append(ProcessScan(process))
-        regions.append(ProcessRegions(scans[-1], definitions, symbols))
-    run_inspection = RunInspection(scans, symbols, manifest.processor, may_compile)
-    sampled_code = run_inspection.run(progress)
-    definitions.code = run_inspection.inspection.tables()
-    locations = _define_locations(scans, definitions)
-    communicators = Communicators(definitions, _master_of_rank(processes, locations))
+    with ImportNames(symbols) as imports:
+        for index, process in enumerate(processes):
+            progress("Resolving symbols", index / len(processes))
+            scans.append(ProcessScan(process))
+            regions.append(ProcessRegions(scans[-1], definitions, symbols, imports))
+    first_lines = first_inlined_lines(regions)
 
     clocks = clocks_of(processes)
+    samples = RunSamples(scans, clocks)
+    inspection = Inspection(len(samples), manifest.processor, may_compile=may_compile)
+    sampled_code = samples.inspect(inspection, symbols, progress)
+    definitions.code = inspection.tables()
+    spinning = spinning_instructions(definitions.code)
+
+    locations = _define_locations(scans, manifest, definitions)
+    communicators = Communicators(definitions, _master_of_rank(processes, locations))
     markers = read_markers(file for file in source.files if file.suffix == ".markers")
     group = GroupBuilder(definitions, scratch / "group")
+    has_merged_calls = False
     for index, scan in enumerate(scans):
         progress("Reading events", index / len(scans))
-        teams = Teams(scan, definitions, locations[index][0])
-        clock = clocks[scan.process.clock]
-        context = ProcessContext(definitions, clock, regions[index], teams, manifest.counters, sampled_code)
+        context = ProcessContext(
+            definitions,
+            clocks[scan.process.clock],
+            regions[index],
+            regions[index].implied_frames(first_lines, _spinning_addresses(scan, sampled_code, spinning)),
+            Teams(scan, definitions, locations[index][0]),
+            manifest.counters,
+            sampled_code,
+            _longest_unsampled_ns(scan.process),
+        )
         builders = [group.location(location) for location in locations[index]]
         killed_ns = _killed_at(scan.process, processes, manifest)
-        side_records = _read_threads(scan, context, builders, markers if index == 0 else [], killed_ns)
+        readers = _read_threads(scan, context, builders, markers if index == 0 else [], killed_ns)
+        for thread, reader, location in zip(scan.threads, readers, locations[index], strict=True):
+            has_merged_calls |= reader.has_merged_calls
+            if is_service(thread, reader.core_share, scan, scans, symbols):
+                definitions.mark_as_service(location)
 
+        side_records = SideRecords.joined(piece for reader in readers for piece in reader.side_records.pieces)
         peers = communicators.add_process(scan.communicators)
         for table in side_tables(side_records, peers, definitions.label("openmp")):
             for builder in builders:
                 builder.add(table.take(table.location == builder.index))
 
-    definitions.warnings += [*warnings, *_remarks(scans, regions), *symbols.warnings]
-    definitions.warnings += run_inspection.inspection.warnings
+    definitions.warnings += [*warnings, *_remarks(scans, regions), *symbols.warnings, *inspection.warnings]
+    if has_merged_calls:
+        definitions.warnings.append("Bursts of small reads or writes were merged, so those calls have too few visits")
     return definitions, [group.finish()]
 
 
-def _define_locations(scans: Sequence[ProcessScan], definitions: Definitions) -> list[list[int]]:
+def _spinning_addresses(scan: ProcessScan, code: Mapping[ThreadScan, SampledCode], spinning: Array) -> set[int]:
+    """`spinning` has the ids of the instructions in spin loops."""
+    addresses: set[int] = set()
+    for thread in scan.threads:
+        addresses.update(thread.sampled_addresses[np.isin(code[thread].instruction, spinning)].tolist())
+    return addresses
+
+
+def _longest_unsampled_ns(process: Process) -> int:
+    """Version 1 took no samples in the kernel, and its recordings keep their numbers."""
+    if process.version == 1 or not process.sampling_hz:
+        return 0
+    return max(_LONGEST_WAIT_FOR_CORE_NS, 4 * _TICKS_PER_SECOND // process.sampling_hz)
+
+
+def _define_locations(scans: Sequence[ProcessScan], manifest: Manifest, definitions: Definitions) -> list[list[int]]:
     """Defines the machines, processes and threads. Returns the locations of each process, its master first."""
     machines: dict[str, int] = {}
     locations = []
@@ -82,9 +122,26 @@ def _define_locations(scans: Sequence[ProcessScan], definitions: Definitions) ->
         host = scan.process.host
         if host not in machines:
             machines[host] = definitions.machine(host, "node")
-        process = definitions.process(_name_of(scan.process, is_alone=len(scans) == 1), machines[host])
+        process = definitions.process(
+            _name_of(scan.process, is_alone=len(scans) == 1),
+            machines[host],
+            cpus=_allowed_cpus(scan),
+            cpu_quota=manifest.cpu_quota if host in manifest.ended_ns else 0.0,
+        )
         locations.append([definitions.location(f"Thread {thread}", process) for thread in range(len(scan.threads))])
     return locations
+
+
+def _allowed_cpus(scan: ProcessScan) -> str:
+    """Lists the cores that any thread of the process may run on, as Linux does: 0-3,8."""
+    bits = 0
+    for thread in scan.threads:
+        bits |= thread.log.cpu_bits
+    ranges = []
+    for run in re.finditer("1+", f"{bits:b}"[::-1]):
+        last = run.end() - 1
+        ranges.append(str(last) if run.start() == last else f"{run.start()}-{last}")
+    return ",".join(ranges)
 
 
 def _name_of(process: Process, is_alone: bool) -> str:
@@ -119,14 +176,14 @@ def _read_threads(
     builders: list[LocationBuilder],
     markers: list[tuple[int, str]],
     killed_ns: int,
-) -> SideRecords:
+) -> list[ThreadReader]:
     """Feeds each thread of a process to its builder. The markers go to the master."""
     master, *workers = [ThreadReader(context, thread, builder) for thread, builder in enumerate(builders)]
     master.read(scan.threads[0], markers, killed_ns)
     process_end_ns = master.last_ns if master.has_ended else killed_ns
     for worker, thread in zip(workers, scan.threads[1:], strict=True):
         worker.read(thread, [], process_end_ns)
-    return SideRecords.joined(piece for reader in (master, *workers) for piece in reader.side_records.pieces)
+    return [master, *workers]
 
 
 def _remarks(scans: Sequence[ProcessScan], regions: Sequence[ProcessRegions]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.readers.recording.layout import RECORD_FIELDS, Record, fields_in
+from tracetune.readers.recording.layout import CALLER_FIELDS, RECORD_FIELDS, Record, fields_in
 
 # A record's first word is its kind (6 bits), its value (26 bits) and the ticks since the record before (32 bits).
 # DATA and SKIP words have one number of 58 bits instead of the last two.
@@ -83,6 +83,11 @@ class Records:
             else:
                 columns[field.name] = np.full(len(self), field.default, np.int64)
         return columns
+
+    def callers(self, kind: Record) -> Array:
+        """Returns the callers' addresses, with a row for each record."""
+        fields = self.fields(kind)
+        return np.column_stack([fields[field.name] for field in CALLER_FIELDS])
 
     def tail_columns(self, kind: Record, length: int) -> list[Array]:
         """Returns a column for each of the first `length` words after the fields, with 0 where a record has fewer."""

@@ -1,18 +1,21 @@
 """Where the samples of a run fell, and what the binaries say of those places."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from tracetune.basics.arrays import Array, offsets_of
 from tracetune.basics.progress import Progress
 from tracetune.binaries.inspection import Inspection
-from tracetune.readers.recording.scanning import ProcessScan, ThreadScan
+from tracetune.readers.recording.clocks import Clock
+from tracetune.readers.recording.layout import MOST_CALLERS
+from tracetune.readers.recording.memory_map import MemoryMap
+from tracetune.readers.recording.scanning import ProcessScan, SampleBatch, ThreadScan
 from tracetune.readers.recording.symbols import Symbols
+
+_NS_PER_SECOND = 1e9
 
 
 @dataclass(frozen=True)
@@ -28,65 +31,80 @@ class SampledCode:
         return SampledCode(**{name: column[start:stop] for name, column in vars(self).items()})
 
 
-class RunInspection:
-    """Inspects each module once, with the samples of all processes."""
+class RunSamples:
+    """The samples of all processes, so that each module is inspected once."""
 
-    def __init__(
-        self, scans: Sequence[ProcessScan], symbols: Symbols, processor: Mapping[str, Any], may_compile: bool
-    ) -> None:
-        self._symbols = symbols
+    def __init__(self, scans: Sequence[ProcessScan], clocks: Mapping[str, Clock]) -> None:
         self._threads = [thread for scan in scans for thread in scan.threads]
-        self._first_samples = offsets_of([len(thread.sampled_addresses) for thread in self._threads])
-        count = int(self._first_samples[-1])
-        self._code = SampledCode(
-            module=np.full(count, -1),
-            address=np.zeros(count, np.int64),
-            instruction=np.full(count, -1),
-            line=np.full(count, -1),
-        )
-        self._samples_of_module: defaultdict[str, list[Array]] = defaultdict(list)
-        first = 0
+        counts = [len(thread.sampled_addresses) for thread in self._threads]
+        self._first_samples = offsets_of(counts)
+        self._thread_of_sample = np.repeat(np.arange(len(counts)), counts)
+        self._module_ids: dict[str, int] = {}
+
+        # Each sample is a row of these two: the interrupted place, and then those of its callers.
+        modules = [np.zeros((0, 1 + MOST_CALLERS), np.int64)]
+        addresses = [np.zeros((0, 1 + MOST_CALLERS), np.int64)]
+        times = [np.zeros(0, np.int64)]
         for scan in scans:
-            first = self._locate(scan, first)
-        self.inspection = Inspection(count, processor, may_compile=may_compile)
+            for batch in (batch for thread in scan.threads for batch in thread.samples):
+                module, address = self._locate(scan.memory_map, np.column_stack([batch.address, batch.callers]))
+                modules.append(module)
+                addresses.append(address)
+                times.append(clocks[scan.process.clock].nanoseconds(batch.ticks))
+        self._modules = np.concatenate(modules)
+        self._addresses = np.concatenate(addresses)
+        self._seconds = np.concatenate(times) / _NS_PER_SECOND
+        self._registers = _joined_registers([batch for thread in self._threads for batch in thread.samples])
 
-    def run(self, progress: Progress) -> dict[ThreadScan, SampledCode]:
-        registers = _joined_registers(self._threads)
-        for done, (module, pieces) in enumerate(self._samples_of_module.items()):
-            progress("Reading the machine code", done / len(self._samples_of_module))
-            if self._symbols.is_readable(module):
-                self._inspect(module, np.concatenate(pieces), registers)
+    def __len__(self) -> int:
+        return len(self._modules)
+
+    def inspect(self, inspection: Inspection, symbols: Symbols, progress: Progress) -> dict[ThreadScan, SampledCode]:
+        code = SampledCode(
+            module=np.full(len(self), -1),
+            address=self._addresses[:, 0],
+            instruction=np.full(len(self), -1),
+            line=np.full(len(self), -1),
+        )
+        for name, module in self._module_ids.items():
+            progress("Reading the machine code", module / len(self._module_ids))
+            samples = np.flatnonzero(self._modules[:, 0] == module)
+            return_addresses = self._return_addresses_in(module)
+            if len(samples) + len(return_addresses) == 0 or not symbols.is_readable(name):
+                continue
+            places = inspection.add_module(
+                Path(name),
+                code.address[samples],
+                None if self._registers is None else self._registers[samples],
+                return_addresses,
+                times=self._seconds[samples],
+                threads=self._thread_of_sample[samples],
+            )
+            code.module[samples] = places.module
+            code.instruction[samples] = places.instruction
+            code.line[samples] = places.line
         bounds = zip(self._threads, self._first_samples, self._first_samples[1:], strict=False)
-        return {thread: self._code.part(start, stop) for thread, start, stop in bounds}
+        return {thread: code.part(start, stop) for thread, start, stop in bounds}
 
-    def _locate(self, scan: ProcessScan, first: int) -> int:
-        """Finds the modules of a process's samples, which begin at the run's sample `first`. Returns where they end."""
-        addresses = np.concatenate([thread.sampled_addresses for thread in scan.threads])
+    def _locate(self, memory_map: MemoryMap, addresses: Array) -> tuple[Array, Array]:
+        """Returns each address's module, and what it is in that module's file."""
         distinct, which = np.unique(addresses, return_inverse=True)
-        located = [scan.memory_map.locate(address) for address in distinct.tolist()]
-        stop = first + len(addresses)
-        self._code.address[first:stop] = np.array([offset for _, offset in located], np.int64)[which]
-        for module in dict.fromkeys(module for module, _ in located):
-            is_in_module = np.array([other == module for other, _ in located])
-            self._samples_of_module[module].append(first + np.flatnonzero(is_in_module[which]))
-        return stop
+        which = which.reshape(addresses.shape)
+        located = [memory_map.locate(address) for address in distinct.tolist()]
+        modules = [self._module_ids.setdefault(module, len(self._module_ids)) for module, _ in located]
+        return np.array(modules)[which], np.array([offset for _, offset in located], np.int64)[which]
 
-    def _inspect(self, module: str, samples: Array, registers: Array | None) -> None:
-        own_registers = None if registers is None else registers[samples]
-        try:
-            places = self.inspection.add_module(Path(module), self._code.address[samples], own_registers)
-        except Exception as error:  # Parsers raise anything on an odd file, and the run's times are worth more.
-            self.inspection.warnings.append(f"The machine code of {module} could not be read: {error}")
-            return
-        self._code.module[samples] = places.module
-        self._code.instruction[samples] = places.instruction
-        self._code.line[samples] = places.line
+    def _return_addresses_in(self, module: int) -> Array:
+        """Gives each sample's innermost caller in the module, and so the call in `main` for main → pow → its helper."""
+        is_in_module = self._modules[:, 1:] == module
+        samples = np.flatnonzero(is_in_module.any(axis=1))
+        calls: Array = self._addresses[samples, 1 + np.argmax(is_in_module[samples], axis=1)]
+        return calls + 1  # The recorded address is the last byte of the call.
 
 
-def _joined_registers(threads: Sequence[ThreadScan]) -> Array | None:
-    """Returns a row for each sample of the run, or None if its recorder or its processor gave no registers."""
-    pieces = [piece for thread in threads for piece in thread.sampled_registers]
-    widths = {piece.shape[1] for piece in pieces}
+def _joined_registers(batches: Sequence[SampleBatch]) -> Array | None:
+    """Returns a row for each sample, or None if the recorder or the processor gave no registers."""
+    widths = {batch.registers.shape[1] for batch in batches}
     if len(widths) != 1 or widths == {0}:
         return None
-    return np.concatenate(pieces)
+    return np.concatenate([batch.registers for batch in batches])

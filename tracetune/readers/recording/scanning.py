@@ -1,5 +1,6 @@
 """The first pass over a process's threads, which gathers what they defined as they ran."""
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +15,7 @@ from tracetune.readers.recording.thread_log import ThreadLog
 
 _MOST_IDS = 1 << 16
 _MOST_REGISTERS = 32
+_MOST_PERIODS = 4096  # Of one sample. It bounds the memory that a damaged count can claim.
 _TEXT_BYTES_PER_WORD = 7
 
 
@@ -26,14 +28,30 @@ class Definition:
     text: str
 
 
+@dataclass(frozen=True)
+class SampleBatch:
+    """Each array has an entry, or a row, for each sample."""
+
+    ticks: Array
+    address: Array
+    callers: Array
+    registers: Array
+
+
 @dataclass(eq=False)
 class ThreadScan:
     log: ThreadLog
     definitions: dict[int, Definition] = field(default_factory=dict)  # By id. Each thread has ids of its own.
     throttled_ids: set[int] = field(default_factory=set)
     teams: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # The OpenMP teams that it was in.
-    sampled_addresses: Array = field(default_factory=lambda: np.zeros(0, np.int64))
-    sampled_registers: list[Array] = field(default_factory=list)  # Batch by batch, with a row for each sample.
+    samples: list[SampleBatch] = field(default_factory=list)
+    frame_addresses: set[int] = field(default_factory=set)  # Where its sampled functions and its calls were.
+    # By the id of a sampled function: how often it was pushed from each address.
+    callers: defaultdict[int, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
+
+    @property
+    def sampled_addresses(self) -> Array:
+        return np.concatenate([np.zeros(0, np.int64), *(batch.address for batch in self.samples)])
 
 
 class ProcessScan:
@@ -49,9 +67,10 @@ class ProcessScan:
             thread = ThreadScan(ThreadLog(file, process.version))
             for batch in thread.log.batches():
                 # Enters and leaves are most of the records. Dropping them first makes each search below quick.
-                rare = batch.take(np.flatnonzero(batch.kind > Record.PUSH))
+                rare = batch.take(np.flatnonzero(batch.kind >= Record.PUSH))
                 self._scan_definitions(rare, thread)
                 self._scan_samples(rare, thread)
+                self._scan_frames(rare, thread)
                 self._scan_teams(rare, thread)
                 self._scan_communicators(rare)
             if thread.definitions or not self.threads:
@@ -65,7 +84,7 @@ class ProcessScan:
         """Returns the addresses whose functions and lines the trace needs."""
         addresses: set[int] = set()
         for thread in self.threads:
-            addresses.update(np.unique(thread.sampled_addresses).tolist())
+            addresses.update(np.unique(thread.sampled_addresses).tolist(), thread.frame_addresses)
             addresses.update(definition.address for definition in thread.definitions.values() if not definition.text)
         return addresses
 
@@ -79,10 +98,25 @@ class ProcessScan:
         thread.throttled_ids.update(batch.of(Record.THROTTLED).value.tolist())
 
     def _scan_samples(self, batch: Records, thread: ThreadScan) -> None:
-        samples = batch.of(Record.SAMPLE)
+        samples = batch.take(sample_indices(batch))
         if len(samples):
-            thread.sampled_addresses = np.append(thread.sampled_addresses, samples.fields(Record.SAMPLE)["address"])
-            thread.sampled_registers.append(samples.tail_grid(Record.SAMPLE, _MOST_REGISTERS))
+            address = samples.fields(Record.SAMPLE)["address"]
+            registers = samples.tail_grid(Record.SAMPLE, _MOST_REGISTERS)
+            thread.samples.append(SampleBatch(samples.ticks, address, samples.callers(Record.SAMPLE), registers))
+
+    def _scan_frames(self, batch: Records, thread: ThreadScan) -> None:
+        pushes = batch.of(Record.PUSH)
+        pushed = pushes.fields(Record.PUSH)
+        moved = batch.of(Record.MOVE).fields(Record.MOVE)
+        callers = batch.of(Record.CALLERS).callers(Record.CALLERS)
+        addresses = np.concatenate([pushed["address"], moved["address"], callers.ravel()])
+        thread.frame_addresses.update(np.unique(addresses[addresses > 0]).tolist())
+
+        distinct_callers, which = np.unique(pushed["caller"], return_inverse=True)
+        pairs, counts = np.unique(pushes.value * len(distinct_callers) + which, return_counts=True)
+        for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
+            function, caller = divmod(pair, len(distinct_callers))
+            thread.callers[function][int(distinct_callers[caller])] += count
 
     def _scan_teams(self, batch: Records, thread: ThreadScan) -> None:
         begins = batch.of(Record.TEAM_BEGIN)
@@ -101,6 +135,12 @@ class ProcessScan:
         for number, ranks in zip(members.value.tolist(), members.tails(Record.MEMBERS), strict=True):
             if number in self.communicators:
                 self.communicators[number].ranks.extend(ranks)
+
+
+def sample_indices(batch: Records) -> Array:
+    """Returns the record of each sample. One that was taken after a long system call counts several times."""
+    index = batch.indices_of(Record.SAMPLE)
+    return np.repeat(index, np.clip(batch.value[index], 1, _MOST_PERIODS))
 
 
 def _text_of(words: list[int]) -> str:

@@ -1,4 +1,4 @@
-"""Turns code addresses into functions and source lines, with binutils' nm and addr2line."""
+"""Turns code addresses into functions and source lines, with nm and addr2line."""
 
 import bisect
 import re
@@ -7,17 +7,21 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
-from tracetune.readers.recording.memory_map import MemoryMap
+from tracetune.binaries.debug_info import is_readable_file
+from tracetune.binaries.source_lines import Frame, Position, positions_of
+from tracetune.binaries.system_code import is_system_code
+from tracetune.readers.recording.memory_map import CHANGED, MemoryMap
 
 # What compilers and linkers append to a function's name, as in solve.constprop.0 and memcpy@GLIBC_2.14.
 _SUFFIX = re.compile(r"( \[clone [^]]*\])+$|(\.(constprop|isra|part|cold|lto_priv|localalias|llvm)(\.\d+)?)+$|@.*")
 _FORTRAN_MODULE = re.compile(r"__(\w+?)_MOD_(\w+)")
 _OUTLINED = re.compile(r"\._omp_(fn|cpyfn)\.\d+|\.omp_outlined|\.omp_task_|\.omp\.reduction|\.omp\.copyprivate")
-_ADDRESS = re.compile("0x[0-9a-f]+")
-_SOURCE_LINE = re.compile(r"(?P<file>.*):(?P<line>\d+)(?: \(discriminator \d+\))?")
+_SYSTEM_HEADER = re.compile(r"/usr/(local/)?include/|/include/c\+\+/|/lib(64)?/(gcc|clang)/|/rustc/")
+_DEEPEST_INLINING = 8
 _CODE_SYMBOL_TYPES = "tTwWi"
 
 
@@ -30,6 +34,14 @@ class Place:
     # Where the code was written. For inlined code that is in another function than `file` and `line`.
     innermost_file: str = ""
     innermost_line: int = 0
+    module: str = ""
+    # These two leave out the system's code, such as std::vector::operator[], whose time is that of the line using it.
+    inlined: tuple[Frame, ...] = ()  # The functions that were inlined here, the outermost first.
+    own_line: Frame | None = None  # The innermost.
+
+    @property
+    def is_nameless(self) -> bool:
+        return self.function.startswith("[")
 
     def before_inlining(self) -> "Place":
         if not self.innermost_file:
@@ -58,6 +70,8 @@ class Symbols:
         self.warnings: list[str] = []
         self._functions: dict[str, list[_Function]] = {}
         self._places: dict[tuple[str, int], Place] = {}
+        self._is_installed: dict[str, bool] = {}
+        self._is_own_source: dict[tuple[str, str], bool] = {}
 
     def places(self, memory_map: MemoryMap, addresses: Iterable[int]) -> dict[int, Place]:
         """Returns the place of each address, in the process that has this memory map."""
@@ -73,19 +87,36 @@ class Symbols:
         """Says whether the module's file can be asked about its code, and warns if it is lost."""
         if not module.startswith("/"):  # Others, such as [vdso], have no file.
             return False
+        if module.endswith(CHANGED):
+            self._warn(f"{module.removesuffix(CHANGED)} has changed since it ran, so its functions have no names")
+            return False
         if not Path(module).is_file():
             self._warn(f"{module} is gone, so its functions have no names")
             return False
         return True
 
+    def is_installed(self, module: str) -> bool:
+        """Says whether the module came with the system or a package, as opposed to being built by the user."""
+        if module not in self._is_installed:
+            self._is_installed[module] = module.startswith("/") and is_system_code(Path(module), "", None)
+        return self._is_installed[module]
+
     def _resolve(self, module: str, offsets: list[int]) -> None:
         functions: list[_Function] = []
-        lines: dict[int, list[tuple[str, int]]] = {}
+        positions: dict[int, Position] = {}
         if self.is_readable(module):
             functions = self._functions_of(module)
-            lines = self._lines_of(module, offsets)
+            positions = self._positions_of(module, offsets)
         for offset in offsets:
-            self._places[module, offset] = _place(module, _symbol_at(functions, offset), lines.get(offset, []))
+            position = positions.get(offset, ())
+            is_own = [self._is_own(module, frame.file) for frame in position]
+            self._places[module, offset] = _place(module, _symbol_at(functions, offset), position, is_own)
+
+    def _is_own(self, module: str, file: str) -> bool:
+        if (module, file) not in self._is_own_source:
+            is_out_of_reach = self.is_installed(module) and not is_readable_file(Path(file))
+            self._is_own_source[module, file] = not (_SYSTEM_HEADER.search(file) or is_out_of_reach)
+        return self._is_own_source[module, file]
 
     def _functions_of(self, module: str) -> list[_Function]:
         if module not in self._functions:
@@ -94,26 +125,19 @@ class Symbols:
             self._functions[module] = _parse_functions(listing)
         return self._functions[module]
 
-    def _lines_of(self, module: str, offsets: list[int]) -> dict[int, list[tuple[str, int]]]:
-        """Returns, for each offset, its file and line, and then those of the calls that it was inlined through."""
-        answer = self._run(["addr2line", "-a", "-i", "-e", module], "\n".join(map(hex, offsets)))
-        chains: dict[int, list[tuple[str, int]]] = {}
-        chain: list[tuple[str, int]] = []
-        for text in answer.splitlines():
-            if _ADDRESS.fullmatch(text):
-                chain = []
-                chains[int(text, 16)] = chain
-                continue
-            match = _SOURCE_LINE.fullmatch(text)
-            if match and match["file"] != "??" and int(match["line"]):
-                chain.append((match["file"], int(match["line"])))
-        return chains
+    def _positions_of(self, module: str, offsets: list[int]) -> dict[int, Position]:
+        return positions_of(Path(module), offsets) if self._has_tool("addr2line") else {}
 
-    def _run(self, command: list[str], text: str = "") -> str:
-        if not shutil.which(command[0]):
-            self._warn(f"{command[0]} is missing, so functions lack names or lines; install binutils")
+    def _run(self, command: list[str]) -> str:
+        if not self._has_tool(command[0]):
             return ""
-        return subprocess.run(command, input=text, capture_output=True, text=True, errors="replace", check=False).stdout
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False).stdout
+
+    def _has_tool(self, name: str) -> bool:
+        if not shutil.which(name):
+            self._warn(f"{name} is missing, so functions lack names or lines; install binutils")
+            return False
+        return True
 
     def _warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -143,15 +167,40 @@ def _symbol_at(functions: list[_Function], offset: int) -> str:
     return functions[index].symbol
 
 
-def _place(module: str, symbol: str, lines: list[tuple[str, int]]) -> Place:
-    """Code without a symbol is named after its module, in brackets."""
-    name = _FORTRAN_MODULE.sub(r"\1::\2", _SUFFIX.sub("", symbol))
+def _plain_name(symbol: str) -> str:
+    return _FORTRAN_MODULE.sub(r"\1::\2", _SUFFIX.sub("", symbol))
+
+
+def _place(module: str, symbol: str, position: Position, is_own: list[bool]) -> Place:
+    """Code without a symbol is named after its module, in brackets. `is_own` has an entry for each frame."""
+    name = _plain_name(symbol)
     if not name:
         module_name = Path(module).name.strip("[]") or "unknown"
         name = f"[{module_name}]"
     is_outlined = _OUTLINED.search(symbol) is not None
-    if not lines:
-        return Place(name, is_outlined=is_outlined)
-    file, line = lines[-1]
-    innermost_file, innermost_line = lines[0]
-    return Place(name, file, line, is_outlined, innermost_file, innermost_line)
+    if not position:
+        return Place(name, is_outlined=is_outlined, module=module)
+    own_frames = list(compress(position, is_own))
+    return Place(
+        name,
+        position[0].file,
+        position[0].line,
+        is_outlined,
+        innermost_file=position[-1].file,
+        innermost_line=position[-1].line,
+        module=module,
+        inlined=_inlined_functions(name, compress(position[1:], is_own[1:])),
+        own_line=own_frames[-1] if own_frames else None,
+    )
+
+
+def _inlined_functions(compiled_name: str, frames: Iterable[Frame]) -> tuple[Frame, ...]:
+    """A function that the compiler has split, or has inlined into itself, appears once."""
+    inlined: list[Frame] = []
+    for frame in frames:
+        name = _plain_name(frame.function)
+        caller = inlined[-1].function if inlined else compiled_name
+        if name not in (caller, "??") and not _OUTLINED.search(frame.function):
+            inlined.append(frame._replace(function=name))
+    del inlined[_DEEPEST_INLINING - 1 : -1]
+    return tuple(inlined)

@@ -24,6 +24,8 @@ class ThreadLog:
         header = unpack(THREAD_HEADER_FIELDS, version, page)
         self._began: int = header["began"]
         self.counter_bits: int = header["counters"]
+        self.routine: int = header["routine"]
+        self.cpu_bits = int.from_bytes(header["cpus"], "little")
 
         capacity = header["capacity"]
         in_file = max(path.stat().st_size - THREAD_HEADER_BYTES, 0) // _WORD_BYTES

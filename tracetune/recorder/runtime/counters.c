@@ -2,16 +2,16 @@
 #include "runtime.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 /* The resident size is slow to read, so only one reading in so many renews it. */
 enum { READINGS_PER_RESIDENT = 10 };
+/* So are the counts of system calls, which a thread that stays out of the kernel hardly changes. */
+enum { SYSTEM_NS_PER_IO_COUNT = 2000000 };
 
 static void open_counter(struct thread *thread, int index, struct perf_event_attr *event) {
     long opened = syscall(SYS_perf_event_open, event, 0, -1, -1, 0);
@@ -37,6 +37,8 @@ void tt_start_counters(struct thread *thread) {
         rest += length;
         open_counter(thread, index, &event);
     }
+    thread->io = (struct io_counts){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
+    tt_renew_io_counts(thread);
 }
 
 static int was_opened(const struct thread *thread, int index) {
@@ -55,50 +57,65 @@ void tt_stop_counters(struct thread *thread) {
             syscall(SYS_close, thread->counter_descriptors[index]);
 }
 
-/* Parses the second number of statm by hand, because this may run in a signal handler. */
-static uint64_t resident_bytes(void) {
-    char text[128] = "";
-    long file = syscall(SYS_openat, AT_FDCWD, "/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    if (file < 0) return 0;
-    syscall(SYS_read, file, text, sizeof text - 1);
-    syscall(SYS_close, file);
+/* Renews what is slow to ask for, and changes slowly. */
+static void read_slow_values(struct thread *thread) {
+    int64_t pages[2] = {0, 0}; /* In all, and resident. */
+    tt_read_numbers(thread, "/proc/self/statm", pages, LENGTH(pages));
+    thread->resident_bytes = (uint64_t)(pages[1] * getpagesize());
+    syscall(SYS_sched_getaffinity, 0, sizeof thread->header->cpus, thread->header->cpus);
+    thread->next_resident_reading = thread->last_ticks + READINGS_PER_RESIDENT * tt_settings.reading_ticks;
+    tt_note_clocks();
+}
 
-    const char *character = text;
-    while (*character && *character != ' ') character++;
-    if (*character) character++;
-    uint64_t pages = 0;
-    for (; *character >= '0'; character++) pages = pages * 10 + (uint64_t)(*character - '0');
-    return pages * (uint64_t)getpagesize();
+/* These counts include the calls that no wrapper sees, such as those inside fprintf. */
+void tt_renew_io_counts(struct thread *thread) {
+    struct io_counts own = thread->own_io; /* The file does not yet count the read of itself. */
+    int64_t numbers[4];
+    thread->system_ns_at_io = thread->usage.system_ns;
+    if (!tt_read_numbers(thread, "/proc/thread-self/io", numbers, LENGTH(numbers))) return;
+    thread->io.bytes_read = numbers[0] - own.bytes_read;
+    thread->io.bytes_written = numbers[1] - own.bytes_written;
+    thread->io.reads = numbers[2] - own.reads;
+    thread->io.writes = numbers[3] - own.writes;
 }
 
 static void write_perf_counter(struct thread *thread, int index) {
     struct { int64_t count, enabled_ns, running_ns; } reading = {0, 0, 0};
-    if (is_still_ours(thread, index)) syscall(SYS_read, thread->counter_descriptors[index], &reading, sizeof reading);
+    if (is_still_ours(thread, index))
+        tt_own_read(thread, thread->counter_descriptors[index], &reading, sizeof reading);
     tt_data(thread, reading.count);
     tt_data(thread, reading.enabled_ns);
     tt_data(thread, reading.running_ns);
 }
 
-void tt_read_counters(struct thread *thread) {
-    int saved_errno = errno;
-    struct rusage usage = {0};
-    struct timespec cpu = {0};
-    tt_record(thread, READING, 0, tt_now());
-    syscall(SYS_getrusage, RUSAGE_THREAD, &usage);
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
-    if (thread->last_ticks >= thread->next_resident_reading) {
-        thread->resident_bytes = resident_bytes();
-        thread->next_resident_reading = thread->last_ticks + READINGS_PER_RESIDENT * tt_settings.reading_ticks;
-        tt_note_clocks();
-    }
+/* Records what tt_measure_usage has just found, and the other counters. */
+void tt_write_reading(struct thread *thread) {
+    const struct usage *usage = &thread->usage;
+    tt_record(thread, READING, 0, usage->ticks);
+    thread->burst++;
+    if (thread->last_ticks >= thread->next_resident_reading) read_slow_values(thread);
+    if (usage->system_ns - thread->system_ns_at_io >= SYSTEM_NS_PER_IO_COUNT) tt_renew_io_counts(thread);
 
-    tt_data(thread, cpu.tv_sec * NS_PER_SECOND + cpu.tv_nsec);
-    tt_data(thread, usage.ru_nvcsw + usage.ru_nivcsw);
-    tt_data(thread, usage.ru_minflt + usage.ru_majflt);
+    int knows_queue = usage->queued_ns != UNKNOWN;
+    tt_data(thread, usage->cpu_ns);
+    tt_data(thread, usage->switches);
+    tt_data(thread, usage->page_faults);
     tt_data(thread, (int64_t)thread->resident_bytes);
+    tt_data(thread, usage->system_ns);
+    tt_data(thread, knows_queue ? thread->descheduled_ns : UNKNOWN);
+    tt_data(thread, knows_queue ? thread->blocked_ns : UNKNOWN);
+    tt_data(thread, thread->io.reads);
+    tt_data(thread, thread->io.writes);
+    tt_data(thread, thread->io.bytes_read);
+    tt_data(thread, thread->io.bytes_written);
     for (int index = 0; index < MOST_COUNTERS; index++)
         if (was_opened(thread, index)) write_perf_counter(thread, index);
-
     thread->next_reading = tt_now() + tt_settings.reading_ticks;
+}
+
+void tt_read_counters(struct thread *thread) {
+    int saved_errno = errno;
+    tt_measure_usage(thread);
+    tt_write_reading(thread);
     errno = saved_errno;
 }

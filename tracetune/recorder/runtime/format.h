@@ -15,13 +15,18 @@ enum record {
     DATA, SKIP, ENTER, LEAVE, PUSH, DEFINE, SAMPLE, READING, THROTTLED, TRANSFER, END,
     FORK, JOIN, TEAM_BEGIN, TEAM_END, TASK, ACQUIRE, RELEASE,
     COMMUNICATOR, MEMBERS, SEND, RECEIVE, COLLECTIVE, POST, PREPARE, START, COMPLETE,
+    MOVE, POP, CALLERS,
 };
 
 /* What a DEFINE record gives an id to. */
 enum subject {
     FUNCTION, OWN_REGION, MPI_CALL, IO_CALL, THREAD_CALL, LOCK_CALL, FILE_NAME,
     PARALLEL, IMPLICIT_BARRIER, BARRIER, CRITICAL, CRITICAL_BODY, TASK_BODY, TASKWAIT,
+    BLOCKING_CALL, SPINNING_CALL,
 };
+
+enum { MOST_CALLERS = 8 };
+enum { UNKNOWN = -1 }; /* In place of a count that the kernel does not give. */
 
 enum request_kind { SEND_REQUEST, RECEIVE_REQUEST, COLLECTIVE_REQUEST };
 
@@ -37,7 +42,12 @@ struct thread_header {
     uint64_t began;    /* In ticks. */
     uint64_t is_lost;  /* A flush failed, so the records end with the one before it. */
     uint64_t counters; /* A bit for each of perf's counters that the thread could open. */
+    uint64_t routine;  /* The function that it was started with. 0 for the first thread, and for OpenMP's. */
+    uint64_t cpus[16]; /* A bit for each core that it was last allowed to run on. */
 };
+
+/* A process's file of heads has this many bytes from the start of each module, and then that start's address. */
+enum { MODULE_HEAD_BYTES = 1024 };
 
 /* One moment, by the processor's clock and by the monotonic one. */
 struct moment {

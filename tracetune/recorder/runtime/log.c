@@ -64,6 +64,22 @@ void tt_close_log(struct thread *thread) {
     munmap(thread->header, mapped_bytes());
 }
 
+static void count_own_write(long written) {
+    if (!tt_self) return;
+    tt_self->own_io.writes++;
+    if (written > 0) tt_self->own_io.bytes_written += written;
+}
+
+static long write_raw(int file, const void *data, size_t size) {
+    long written = syscall(SYS_write, file, data, size);
+    count_own_write(written);
+    return written;
+}
+
+static long read_raw(int file, void *data, size_t size) {
+    return tt_self ? tt_own_read(tt_self, file, data, size) : syscall(SYS_read, file, data, size);
+}
+
 /* Returns whether all of it was written. */
 static int write_at(const char *path, const void *data, uint64_t size, uint64_t offset) {
     if (!may_grow_to(offset + size)) return 0;
@@ -72,6 +88,7 @@ static int write_at(const char *path, const void *data, uint64_t size, uint64_t 
     uint64_t done = 0;
     while (done < size) {
         long written = syscall(SYS_pwrite64, file, (const char *)data + done, size - done, offset + done);
+        count_own_write(written);
         if (written > 0) done += (uint64_t)written;
         else if (errno != EINTR) break;
     }
@@ -92,6 +109,8 @@ void tt_flush(struct thread *thread) {
     else header->is_lost = 1;
 
     thread->next = thread->buffer;
+    thread->flushes++;
+    thread->burst++;
     tt_note_clocks();
     tt_put(thread, ENTER, FLUSH_ID, began);
     tt_put(thread, LEAVE, FLUSH_ID, tt_now());
@@ -102,21 +121,27 @@ void tt_flush(struct thread *thread) {
 static struct { uintptr_t start, end; } code_ranges[MOST_RANGES];
 static int code_range_count;
 
-/* Reads lines such as "5500-5600 r-xp …" a character at a time, because a line may straddle two reads. */
+/* Reads lines such as "5500-5600 r-xp 00002000 …" a character at a time, because a line may straddle two reads. */
 enum map_field { RANGE_START, RANGE_END, AFTER_RANGE };
-enum { EXECUTE_COLUMN = 2 };
+enum { EXECUTE_COLUMN = 2, OFFSET_COLUMN = 5, COLUMN_AFTER_OFFSET = 13 };
 struct map_line {
     enum map_field field;
     int column; /* After the range. */
     uintptr_t bounds[2];
+    int is_executable;
+    int has_offset;
 };
 
-/* Returns whether this character shows the line's range to be executable. */
+/* Returns whether this character is the last of the line that matters. */
 static int scan_map_line(struct map_line *line, char character) {
     if (character == '\n') {
-        *line = (struct map_line){RANGE_START, 0, {0, 0}};
+        *line = (struct map_line){.field = RANGE_START};
     } else if (line->field == AFTER_RANGE) {
-        return line->column++ == EXECUTE_COLUMN && character == 'x';
+        int column = line->column++;
+        if (column == EXECUTE_COLUMN) line->is_executable = character == 'x';
+        int is_offset_digit = column >= OFFSET_COLUMN && column <= COLUMN_AFTER_OFFSET && character != ' ';
+        if (is_offset_digit && character != '0') line->has_offset = 1;
+        return column == COLUMN_AFTER_OFFSET;
     } else if (character == '-' || character == ' ') {
         line->field++;
     } else {
@@ -126,21 +151,35 @@ static int scan_map_line(struct map_line *line, char character) {
     return 0;
 }
 
-static void copy_memory_map(void) {
-    static char text[8192]; /* Static, because a thread's stack may be small. */
-    static char path[sizeof tt_stem + 8];
+static int open_to_append(const char *ending) {
+    static char path[sizeof tt_stem + 8]; /* Static, because a thread's stack may be small. */
     strcpy(path, tt_stem);
-    strcat(path, ".maps");
-    int original = open_raw("/proc/self/maps", O_RDONLY);
-    int copy = open_raw(path, O_WRONLY | O_CREAT | O_APPEND);
+    strcat(path, ending);
+    return open_raw(path, O_WRONLY | O_CREAT | O_APPEND);
+}
 
-    struct map_line line = {RANGE_START, 0, {0, 0}};
+/* A module begins with the sizes of its parts and its build id, by which the reader tells if its file has changed. */
+static void copy_head(int heads, uint64_t start) {
+    if (write_raw(heads, (const void *)start, MODULE_HEAD_BYTES) > 0) write_raw(heads, &start, sizeof start);
+}
+
+static void copy_memory_map(void) {
+    static char text[8192];
+    int original = open_raw("/proc/self/maps", O_RDONLY);
+    int copy = open_to_append(".maps");
+    int heads = open_to_append(".heads");
+
+    struct map_line line = {.field = RANGE_START};
+    uintptr_t module_start = 0;
     int count = 0;
     long length;
-    while ((length = syscall(SYS_read, original, text, sizeof text)) > 0) {
-        syscall(SYS_write, copy, text, length);
+    while ((length = read_raw(original, text, sizeof text)) > 0) {
+        write_raw(copy, text, (size_t)length);
         for (long i = 0; i < length; i++) {
-            if (!scan_map_line(&line, text[i]) || count == MOST_RANGES) continue;
+            if (!scan_map_line(&line, text[i])) continue;
+            if (!line.has_offset) module_start = line.bounds[RANGE_START];
+            if (!line.is_executable || count == MOST_RANGES) continue;
+            copy_head(heads, module_start);
             code_ranges[count].start = line.bounds[RANGE_START];
             code_ranges[count].end = line.bounds[RANGE_END];
             count++;
@@ -149,6 +188,7 @@ static void copy_memory_map(void) {
     code_range_count = count;
     syscall(SYS_close, original);
     syscall(SYS_close, copy);
+    syscall(SYS_close, heads);
 }
 
 /* Copies the memory map again if the latest copy lacks this address, as after dlopen.

@@ -1,96 +1,196 @@
-/* Wrappers of file I/O, and of the calls in which a thread sleeps. */
+/* Wrappers of the calls that read and write. On a regular file they are I/O, and on a pipe or socket they may wait. */
 #undef _FORTIFY_SOURCE
-#include "runtime.h"
+#include "bursts.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum direction { READING_FILE, WRITING_FILE, SYNCING_FILE };
+enum transfer_word { BYTES, CALLS, BUFFERED_CALLS }; /* The fields of a TRANSFER record that merged calls add to. */
+enum { MERGE_AFTER = 1000 }; /* A place that makes fewer calls keeps each of them. */
 
-/* Samples miss the time of a sleep, so its stack is taken as it begins. The call itself gets no region. */
-#define CALL_FOR_STACK_ONLY() (tt_self && tt_process->sampling_hz ? tt_call(FUNCTION, 0, NULL, CALLER, HERE) : NULL)
+struct io_call {
+    struct small_call call;
+    const char *waiting_name;
+    const char *busy_name;
+    int descriptor;
+    enum direction direction;
+    int is_buffered; /* A stream's buffer will serve it, without a system call. */
+    int never_waits;
+    enum descriptor_kind kind;
+    uintptr_t file_key;
+};
 
-#define WRAP_SLEEP(type, name, parameters, arguments) \
+/* Counts the calls after which a descriptor or a stream may stand for another file. */
+static uint32_t closings;
+
+#define WRAP_CLOSING(type, name, parameters, arguments) \
     EXPORT type name parameters { \
-        struct thread *thread = CALL_FOR_STACK_ONLY(); \
-        type result = REAL(name) arguments; \
-        tt_return(thread); \
-        return result; \
+        __atomic_fetch_add(&closings, 1, __ATOMIC_RELAXED); \
+        return REAL(name) arguments; \
     }
-WRAP_SLEEP(int, nanosleep, (const struct timespec *length, struct timespec *left), (length, left))
-WRAP_SLEEP(int, clock_nanosleep, (clockid_t clock, int flags, const struct timespec *length, struct timespec *left),
-           (clock, flags, length, left))
-WRAP_SLEEP(int, usleep, (useconds_t length), (length))
-WRAP_SLEEP(unsigned, sleep, (unsigned length), (length))
-WRAP_SLEEP(int, poll, (struct pollfd *files, nfds_t count, int timeout), (files, count, timeout))
-WRAP_SLEEP(int, select, (int count, fd_set *in, fd_set *out, fd_set *failed, struct timeval *timeout),
-           (count, in, out, failed, timeout))
-WRAP_SLEEP(pid_t, waitpid, (pid_t child, int *status, int options), (child, status, options))
-WRAP_SLEEP(pid_t, wait, (int *status), (status))
-WRAP_SLEEP(ssize_t, recv, (int socket, void *data, size_t size, int flags), (socket, data, size, flags))
+WRAP_CLOSING(int, close, (int file), (file))
+WRAP_CLOSING(int, dup2, (int file, int copy), (file, copy))
+WRAP_CLOSING(int, dup3, (int file, int copy, int flags), (file, copy, flags))
+WRAP_CLOSING(int, fclose, (FILE *stream), (stream))
+WRAP_CLOSING(FILE *, freopen, (const char *path, const char *mode, FILE *stream), (path, mode, stream))
+WRAP_CLOSING(FILE *, freopen64, (const char *path, const char *mode, FILE *stream), (path, mode, stream))
 
-/* Returns a number that stands for the file, or 0 for what is not recorded: a terminal, a pipe, a socket, and whatever
- * a library does for itself. */
-static uintptr_t key_of_file(int descriptor) {
-    struct thread *thread = tt_self;
-    if (!thread || thread->is_held || tt_in_library(thread)) return 0;
-    struct stat status;
-    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) return 0;
-    uintptr_t key = status.st_ino ^ (status.st_dev << 36);
-    return (key << 1) | 1;
+EXPORT int pclose(FILE *stream) {
+    __atomic_fetch_add(&closings, 1, __ATOMIC_RELAXED);
+    struct thread *thread = CALL(BLOCKING_CALL, "pclose");
+    int status = REAL(pclose)(stream);
+    tt_return_from_wait(thread, CALLER);
+    return status;
 }
 
-/* A file's name is slow to ask for, so the latest file's id is remembered. */
-static uint32_t id_of_file(struct thread *thread, int descriptor, uintptr_t key) {
-    static __thread uintptr_t latest_key;
-    static __thread uint32_t latest_id;
-    static __thread struct thread *latest_thread; /* A forked child has ids of its own. */
-    if (key == latest_key && thread == latest_thread) return latest_id;
+static int has_seen_no_closing(const struct tally *tally) {
+    return tally->closings == __atomic_load_n(&closings, __ATOMIC_RELAXED);
+}
 
+/* Asking the kernel costs as much as a small write, so the answer is kept until the next reading is due. */
+static void examine_descriptor(struct tally *tally, int descriptor, uint64_t now) {
+    if (now < tally->examined_until && has_seen_no_closing(tally)) return;
+    tally->examined_until = now + tt_settings.reading_ticks;
+    tally->closings = __atomic_load_n(&closings, __ATOMIC_RELAXED);
+    struct stat status;
+    int is_open = fstat(descriptor, &status) == 0;
+    uintptr_t key = 0;
+    if (is_open && S_ISREG(status.st_mode)) {
+        key = ((status.st_ino ^ (status.st_dev << 36)) << 1) | 1;
+        tally->kind = REGULAR_FILE;
+    } else if (is_open && (!S_ISCHR(status.st_mode) || isatty(descriptor))) {
+        tally->kind = fcntl(descriptor, F_GETFL) & O_NONBLOCK ? NONBLOCKING_CHANNEL : CHANNEL;
+    } else {
+        tally->kind = UNRECORDED;
+    }
+    if (key != tally->file_key) {
+        tally->transfer = NULL;
+        tally->name = NULL;
+    }
+    tally->file_key = key;
+}
+
+static int is_ready(const struct io_call *io) {
+    struct pollfd file = {.fd = io->descriptor, .events = io->direction == READING_FILE ? POLLIN : POLLOUT};
+    struct timespec no_wait = {0, 0};
+    return syscall(SYS_ppoll, &file, 1, &no_wait, NULL, 0) != 0;
+}
+
+/* A call that finds data or room is the program's own time. It may still block half-way, so its stack is taken. */
+static void begin_on_channel(struct io_call *io) {
+    struct small_call *call = &io->call;
+    if (is_ready(io)) {
+        call->thread = tt_call(BLOCKING_CALL, 0, NULL, call->caller, call->sp);
+    } else if (io->kind == CHANNEL && !io->never_waits) {
+        call->thread = tt_call(BLOCKING_CALL, (uintptr_t)io->waiting_name, io->waiting_name, call->caller, call->sp);
+    } else {
+        tt_begin_spin(call, io->busy_name, call->caller, call->sp);
+    }
+}
+
+static int may_merge(const struct tally *tally) {
+    return tally->calls >= MERGE_AFTER && tt_settings.throttle_ticks;
+}
+
+/* `object` is the descriptor, or the stream. */
+static void begin_io(struct io_call *io, uintptr_t object) {
+    struct thread *thread = tt_calling_thread();
+    if (!thread) return;
+    int saved_errno = errno;
+    struct tally *tally = tt_tally(thread, io->call.caller, object + 1); /* 0 is for calls that have none. */
+    io->call.tally = tally;
+    io->call.began = tt_now();
+    examine_descriptor(tally, io->descriptor, io->call.began);
+    io->kind = tally->kind;
+    io->file_key = tally->file_key;
+    tally->calls++;
+    if (io->kind == REGULAR_FILE) tt_begin_small_call(&io->call, thread, may_merge(tally));
+    else if (io->kind != UNRECORDED && !io->is_buffered) begin_on_channel(io);
+    errno = saved_errno;
+}
+
+/* A file's name is slow to ask for, so that is done only for a new one. */
+static uint32_t id_of_file(struct thread *thread, int descriptor, uintptr_t key) {
+    uint32_t known = tt_known_id(thread, FILE_NAME, key);
+    if (known) return known;
     int saved_errno = errno;
     char link[40];
     char name[1024] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
     if (readlink(link, name, sizeof name - 1) < 0) name[0] = '?';
-    latest_key = key;
-    latest_thread = thread;
-    latest_id = tt_identify(thread, FILE_NAME, key, name)->id;
     errno = saved_errno;
-    return latest_id;
+    return tt_identify(thread, FILE_NAME, key, name)->id;
 }
 
-static void record_transfer(struct thread *thread, int descriptor, uintptr_t key, enum direction direction,
-                            int64_t bytes) {
-    if (!thread || !tt_hold()) return;
-    tt_record(thread, TRANSFER, id_of_file(thread, descriptor, key), AS_BEFORE);
-    tt_data(thread, direction);
-    tt_data(thread, bytes > 0 ? bytes : 0);
+/* Returns whether the place's latest TRANSFER was still in the buffer to be added to. */
+static inline int add_to_transfer(struct tally *tally, uint64_t bytes, int is_buffered) {
+    struct thread *thread = tt_hold();
+    if (!thread) return 0;
+    int is_in_buffer = tally->transfer && tally->flushes == thread->flushes;
+    if (is_in_buffer) {
+        tally->transfer[BYTES] += bytes;
+        tally->transfer[CALLS]++;
+        if (is_buffered) tally->transfer[BUFFERED_CALLS]++;
+    }
+    tt_release(thread);
+    return is_in_buffer;
+}
+
+static void record_transfer(const struct io_call *io, int64_t bytes) {
+    struct thread *thread = io->call.thread;
+    if (!thread || thread != tt_self || !tt_hold()) return;
+    tt_record(thread, TRANSFER, id_of_file(thread, io->descriptor, io->file_key), AS_BEFORE);
+    tt_data(thread, io->direction);
+    io->call.tally->transfer = thread->next;
+    io->call.tally->flushes = thread->flushes;
+    tt_data(thread, bytes);
+    tt_data(thread, 1);
+    tt_data(thread, io->is_buffered);
     tt_release(thread);
 }
 
-/* `descriptor` is an expression of the parameters, and `bytes` may also use the call's `result`. */
-#define WRAP_IO(type, name, region, direction, descriptor, bytes, parameters, arguments) \
+static void end_io(struct io_call *io, int64_t result) {
+    struct small_call *call = &io->call;
+    int64_t bytes = result > 0 ? result : 0;
+    if (call->subject == SPINNING_CALL) {
+        tt_end_spin(call);
+    } else if (io->kind != REGULAR_FILE) {
+        tt_return_from_wait(call->thread, call->caller);
+    } else if (!tt_merge_small_call(call)) {
+        record_transfer(io, bytes);
+        tt_end_small_call(call);
+    } else if (!add_to_transfer(call->tally, (uint64_t)bytes, io->is_buffered)) {
+        record_transfer(io, bytes);
+    }
+}
+
+#define IO_CALL_TO(region, way, file) \
+    { \
+        .call = {.subject = IO_CALL, .name = region, .caller = CALLER, .sp = HERE}, \
+        .waiting_name = region " (waiting)", .busy_name = region " (busy)", .direction = way, .descriptor = file, \
+    }
+
+/* Each of these has a parameter `file`. */
+#define WRAP_IO(type, name, region, direction, is_told_not_to_wait, parameters, arguments) \
     EXPORT type name parameters { \
-        int saved_errno = errno; \
-        int number = descriptor; \
-        uintptr_t key = key_of_file(number); \
-        errno = saved_errno; \
-        struct thread *thread = key ? CALL(IO_CALL, region) : CALL_FOR_STACK_ONLY(); \
+        struct io_call io = IO_CALL_TO(region, direction, file); \
+        io.never_waits = is_told_not_to_wait; \
+        begin_io(&io, (uintptr_t)file); \
         type result = REAL(name) arguments; \
-        if (key) record_transfer(thread, number, key, direction, (int64_t)(bytes)); \
-        tt_return(thread); \
+        end_io(&io, result); \
         return result; \
     }
 
 #define WRAP_READ(name, region, parameters, arguments) \
-    WRAP_IO(ssize_t, name, region, READING_FILE, file, result, parameters, arguments)
+    WRAP_IO(ssize_t, name, region, READING_FILE, 0, parameters, arguments)
 WRAP_READ(read, "read", (int file, void *data, size_t size), (file, data, size))
 WRAP_READ(__read_chk, "read", (int file, void *data, size_t size, size_t room), (file, data, size, room))
 WRAP_READ(pread, "pread", (int file, void *data, size_t size, off_t at), (file, data, size, at))
@@ -98,19 +198,59 @@ WRAP_READ(pread64, "pread", (int file, void *data, size_t size, off64_t at), (fi
 WRAP_READ(readv, "readv", (int file, const struct iovec *parts, int count), (file, parts, count))
 
 #define WRAP_WRITE(name, region, parameters, arguments) \
-    WRAP_IO(ssize_t, name, region, WRITING_FILE, file, result, parameters, arguments)
+    WRAP_IO(ssize_t, name, region, WRITING_FILE, 0, parameters, arguments)
 WRAP_WRITE(write, "write", (int file, const void *data, size_t size), (file, data, size))
 WRAP_WRITE(pwrite, "pwrite", (int file, const void *data, size_t size, off_t at), (file, data, size, at))
 WRAP_WRITE(pwrite64, "pwrite", (int file, const void *data, size_t size, off64_t at), (file, data, size, at))
 WRAP_WRITE(writev, "writev", (int file, const struct iovec *parts, int count), (file, parts, count))
 
-#define WRAP_SYNC(name) WRAP_IO(int, name, #name, SYNCING_FILE, file, 0, (int file), (file))
+#define WRAP_SYNC(name) WRAP_IO(int, name, #name, SYNCING_FILE, 0, (int file), (file))
 WRAP_SYNC(fsync)
 WRAP_SYNC(fdatasync)
 
+#define WRAP_RECEIVE(name, parameters, arguments) \
+    WRAP_IO(ssize_t, name, #name, READING_FILE, flags & MSG_DONTWAIT, parameters, arguments)
+WRAP_RECEIVE(recv, (int file, void *data, size_t size, int flags), (file, data, size, flags))
+WRAP_RECEIVE(recvfrom, (int file, void *data, size_t size, int flags, __SOCKADDR_ARG peer, socklen_t *peer_size),
+             (file, data, size, flags, peer, peer_size))
+WRAP_RECEIVE(recvmsg, (int file, struct msghdr *message, int flags), (file, message, flags))
+
+/* A call that only copies within a stream's buffer takes a few nanoseconds, less than reading the clock. So once its
+ * place has made many, it is only counted, and its time is left to the samples. Returns whether that was enough. */
+static inline int count_buffered(uintptr_t caller, const FILE *stream, size_t bytes) {
+    struct thread *thread = tt_self;
+    if (!thread) return 1;
+    uintptr_t object = (uintptr_t)stream + 1;
+    struct tally *tally = tt_tally_slot(thread, caller, object);
+    if (tally->caller != caller || tally->object != object || !has_seen_no_closing(tally)) return 0;
+    return tally->kind != REGULAR_FILE || (may_merge(tally) && add_to_transfer(tally, bytes, 1));
+}
+
+static inline int buffer_serves(const FILE *stream, enum direction direction, size_t bytes) {
+    ptrdiff_t room = direction == READING_FILE ? stream->_IO_read_end - stream->_IO_read_ptr
+                                               : stream->_IO_write_end - stream->_IO_write_ptr;
+    return room > 0 && bytes <= (size_t)room;
+}
+
+static int descriptor_of(FILE *stream) {
+    int saved_errno = errno;
+    int descriptor = fileno(stream);
+    errno = saved_errno;
+    return descriptor;
+}
+
 /* The C library's streams do not go through the calls above. */
 #define WRAP_STREAM(name, region, direction, parameters, arguments) \
-    WRAP_IO(size_t, name, region, direction, fileno(stream), result * size, parameters, arguments)
+    EXPORT size_t name parameters { \
+        int is_buffered = buffer_serves(stream, direction, size * count); \
+        if (is_buffered && count_buffered(CALLER, stream, size * count)) return REAL(name) arguments; \
+        struct io_call io = IO_CALL_TO(region, direction, descriptor_of(stream)); \
+        io.is_buffered = is_buffered; \
+        begin_io(&io, (uintptr_t)stream); \
+        size_t result = REAL(name) arguments; \
+        end_io(&io, (int64_t)(result * size)); \
+        return result; \
+    }
 WRAP_STREAM(fread, "fread", READING_FILE, (void *data, size_t size, size_t count, FILE *stream),
             (data, size, count, stream))
 WRAP_STREAM(__fread_chk, "fread", READING_FILE, (void *data, size_t room, size_t size, size_t count, FILE *stream),

@@ -19,10 +19,14 @@ char tt_stem[LONGEST_STEM];
 static pthread_key_t thread_end_key;
 static int thread_count;
 
+int64_t tt_clock_ns(clockid_t clock) {
+    struct timespec now = {0, 0};
+    clock_gettime(clock, &now);
+    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
 uint64_t tt_nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+    return (uint64_t)tt_clock_ns(CLOCK_MONOTONIC);
 }
 
 /* Returns zeroed memory, of which only the pages that are touched cost anything. */
@@ -84,7 +88,7 @@ void tt_note_clocks(void) {
     __atomic_clear(&lock, __ATOMIC_RELEASE);
 }
 
-void tt_start_thread(int is_pooled) {
+void tt_start_thread(int is_pooled, uintptr_t routine) {
     struct thread *thread = tt_pages(sizeof *thread);
     if (!thread || !tt_open_log(thread, __atomic_fetch_add(&thread_count, 1, __ATOMIC_RELAXED))) {
         tt_note("A thread could not be recorded, for lack of memory or disk space");
@@ -92,9 +96,13 @@ void tt_start_thread(int is_pooled) {
         return;
     }
     thread->is_pooled = is_pooled;
+    thread->header->routine = is_pooled ? 0 : routine;
     thread->next_id = FIRST_ID;
     tt_start_counters(thread);
     tt_read_counters(thread);
+    /* Until its first sample the thread would seem idle, and a short one gets none. */
+    if (thread->header->routine && tt_process->sampling_hz)
+        tt_push_sampled(thread, tt_identify(thread, FUNCTION, routine, NULL)->id, 0, 0);
     tt_release(thread);
     tt_self = thread;
     pthread_setspecific(thread_end_key, thread);
@@ -104,6 +112,7 @@ void tt_start_thread(int is_pooled) {
 void tt_end_thread(void) {
     struct thread *thread = tt_hold();
     if (!thread) return;
+    tt_renew_io_counts(thread);
     tt_read_counters(thread);
     tt_pop_to(thread, 0, AS_BEFORE);
     tt_record(thread, END, 0, AS_BEFORE);
@@ -188,7 +197,7 @@ static void after_fork(void) {
     tt_self = NULL;
     int is_programs = parent && !parent->is_held && !tt_in_library(parent);
     if (is_programs && open_process(1)) {
-        tt_start_thread(0);
+        tt_start_thread(0, 0);
         reenter_exact_calls(parent);
     } else {
         tt_process = NULL;

@@ -17,7 +17,7 @@ struct thread_start {
 static void *run_thread(void *data) {
     struct thread_start start = *(struct thread_start *)data;
     free(data);
-    tt_start_thread(start.is_pooled);
+    tt_start_thread(start.is_pooled, (uintptr_t)start.routine);
     void *result = start.routine(start.argument);
     PREVENT_TAIL_CALL(); /* A sample's stack ends at this frame. */
     return result;
@@ -42,6 +42,10 @@ EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, v
     /* A thread that a library such as MPI starts for itself is not recorded. */
     int is_recorded = parent && (thread || is_pooled);
     struct thread_start *start = is_recorded ? malloc(sizeof *start) : NULL;
+    if (thread && tt_hold()) {
+        tt_write_callers(thread, CALLER);
+        tt_release(thread);
+    }
     pthread_attr_t larger;
     if (start) {
         *start = (struct thread_start){routine, argument, is_pooled};
@@ -68,14 +72,11 @@ EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, v
         newest; \
     })
 
-/* The OpenMP run-time's own waiting belongs to its constructs. */
-#define CALL_UNLESS_FROM_OPENMP(name) (tt_is_openmp(CALLER) ? NULL : CALL(THREAD_CALL, name))
-
 #define WRAP_WAITING(name, look_up, parameters, arguments) \
     EXPORT int name parameters { \
-        struct thread *thread = CALL_UNLESS_FROM_OPENMP(#name); \
+        struct thread *thread = CALL_UNLESS_FROM_OPENMP(THREAD_CALL, #name); \
         int result = look_up(name) arguments; \
-        tt_return(thread); \
+        tt_return_from_wait(thread, CALLER); \
         return result; \
     }
 WRAP_WAITING(pthread_join, REAL, (pthread_t handle, void **value), (handle, value))
@@ -91,11 +92,15 @@ WRAP_WAITING(pthread_cond_clockwait, REAL,
 #endif
 
 /* Only a lock that has to be waited for is worth an event. */
-EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex) {
-    int result = pthread_mutex_trylock(mutex);
-    if (result != EBUSY) return result;
-    struct thread *thread = CALL_UNLESS_FROM_OPENMP("pthread_mutex_lock");
-    result = REAL(pthread_mutex_lock)(mutex);
-    tt_return(thread);
-    return result;
-}
+#define WRAP_LOCKING(name, attempt, type) \
+    EXPORT int name(type *lock) { \
+        int result = attempt(lock); \
+        if (result != EBUSY) return result; \
+        struct thread *thread = CALL_UNLESS_FROM_OPENMP(THREAD_CALL, #name); \
+        result = REAL(name)(lock); \
+        tt_return_from_wait(thread, CALLER); \
+        return result; \
+    }
+WRAP_LOCKING(pthread_mutex_lock, pthread_mutex_trylock, pthread_mutex_t)
+WRAP_LOCKING(pthread_rwlock_rdlock, pthread_rwlock_tryrdlock, pthread_rwlock_t)
+WRAP_LOCKING(pthread_rwlock_wrlock, pthread_rwlock_trywrlock, pthread_rwlock_t)

@@ -36,6 +36,7 @@
 
 enum { NS_PER_SECOND = 1000000000 };
 enum { MOST_FRAMES = 1 << 16, ID_SLOTS = 1 << 16, MOST_COUNTERS = 16, MOST_TASKS = 256, LONGEST_STEM = 3900 };
+enum { TALLIES = 1024 };
 enum { AS_BEFORE = 0 }; /* In place of a time: that of the record before. */
 
 /* How a frame came to be on the stack. */
@@ -52,10 +53,12 @@ struct frame {
     union {
         struct id_entry *entry; /* Of an EXACT frame. */
         struct call_site *site; /* Of a LIBRARY frame. */
+        uintptr_t address;      /* Of a SAMPLED frame: the instruction that it is at. */
     };
     uint64_t began;
     uint32_t id;
-    uint16_t layer;
+    uint8_t layer;
+    uint8_t is_unnamed_wait; /* Of a LIBRARY frame: it has no region, but the thread may block in it. */
     uint16_t callers_below; /* Of a MARKED frame: how many of a sample's outermost functions already lie below it. */
 };
 
@@ -66,6 +69,44 @@ struct id_entry {
     uint32_t id;
     uint32_t calls;
     uint32_t is_ignored; /* Filtered out or throttled. */
+};
+
+enum descriptor_kind { UNRECORDED, REGULAR_FILE, CHANNEL /* A pipe, socket or terminal. */, NONBLOCKING_CHANNEL };
+
+/* A place that makes small calls on one descriptor or stream, and the latest of them that was recorded. */
+struct tally {
+    uintptr_t caller;
+    uintptr_t object;
+    uint64_t calls;
+    const char *name;   /* Of the recorded call, or null if nothing can be merged into it. */
+    uint64_t *leave;    /* Its LEAVE in the buffer, as long as `burst` is the thread's. */
+    uint64_t burst;
+    uint64_t *transfer; /* The counts of its TRANSFER, as long as `flushes` is the thread's. */
+    uint64_t flushes;
+    enum descriptor_kind kind;
+    uint32_t closings;
+    uint64_t examined_until;
+    uintptr_t file_key;
+};
+
+/* The kernel's running totals for a thread, at one moment. */
+struct usage {
+    uint64_t ticks;
+    int64_t wall_ns;
+    int64_t cpu_ns;
+    int64_t system_ns;
+    int64_t queued_ns; /* May be UNKNOWN. */
+    int64_t switches;
+    int64_t voluntary_switches;
+    int64_t page_faults;
+};
+
+/* System calls that read and write. */
+struct io_counts {
+    int64_t reads;
+    int64_t writes;
+    int64_t bytes_read;
+    int64_t bytes_written;
 };
 
 struct thread {
@@ -84,8 +125,28 @@ struct thread {
     struct call_site *last_site; /* Of the latest library call, until a sample has followed it. */
     uintptr_t parallel_address;  /* Of the latest parallel region. */
     int sampling_descriptor;
+    int has_perf_timer;
     int has_timer;
+    int was_tick_in_kernel;
+    int64_t tick_user_ns; /* What the kernel's ticks had charged at the timer's latest signal. */
+    int64_t tick_system_ns;
+    int64_t unsampled_faults;
     int task_depth;
+
+    uint64_t flushes;
+    uint64_t burst;          /* The number of the latest. */
+    uint64_t *burst_end;     /* If `next` has moved on from here, that burst is over. */
+    uint64_t burst_returned; /* When its latest call did. */
+    volatile int is_in_deferred_call;
+
+    struct usage usage; /* At the latest reading. */
+    int64_t blocked_ns;
+    int64_t descheduled_ns;
+    int64_t shortfall_ns;
+    uint64_t left_library;   /* When it last did. */
+    struct io_counts io;     /* The program's, as last read. */
+    struct io_counts own_io; /* The run-time's. */
+    int64_t system_ns_at_io;
 
     int counter_descriptors[MOST_COUNTERS];
     uint64_t counter_ids[MOST_COUNTERS];
@@ -95,6 +156,7 @@ struct thread {
     timer_t timer;
     void *suspended_tasks[MOST_TASKS];
     char path[4096];
+    struct tally tallies[TALLIES];
     struct frame frames[MOST_FRAMES];
     struct id_entry ids[ID_SLOTS];
 };
@@ -107,6 +169,7 @@ struct settings {
     uint64_t buffer_words;
     uint64_t reading_ticks;  /* Between two readings of the counters. */
     uint64_t throttle_ticks; /* A function whose calls are shorter than this is throttled. */
+    uint64_t ticks_per_us;
     uint64_t sampling_hz;
     int has_tsc;
     int uses_ompt;
@@ -120,13 +183,14 @@ extern char tt_stem[LONGEST_STEM]; /* The path of this process's files, without 
 
 /* process.c */
 EXPORT uint64_t tt_nanoseconds(void);
+int64_t tt_clock_ns(clockid_t);
 void *tt_pages(size_t size);
 int tt_high_descriptor(long descriptor);
 void tt_read_line(const char *path, char *line, size_t size);
 void tt_note(const char *text);
 void tt_note_clocks(void);
 int tt_start_process(void);
-void tt_start_thread(int is_pooled);
+void tt_start_thread(int is_pooled, uintptr_t routine);
 void tt_end_thread(void);
 
 /* log.c */
@@ -137,17 +201,34 @@ void tt_note_address(uintptr_t address);
 
 /* stack.c */
 struct id_entry *tt_identify(struct thread *, enum subject, uintptr_t key, const char *text);
+uint32_t tt_known_id(struct thread *, enum subject, uintptr_t key);
 void tt_push(struct thread *, enum layer, uint32_t id, uintptr_t sp, uint64_t now);
+void tt_push_sampled(struct thread *, uint32_t id, uintptr_t address, uintptr_t caller);
 void tt_pop_to(struct thread *, uint32_t depth, uint64_t now);
 void tt_pop_layer(struct thread *, enum layer, uint64_t now);
 EXPORT struct thread *tt_call(enum subject, uintptr_t key, const char *name, uintptr_t caller, uintptr_t sp);
+struct thread *tt_call_since(uint64_t began, enum subject, uintptr_t key, const char *name, uintptr_t caller,
+                             uintptr_t sp);
+uint64_t *tt_leave_call(struct thread *);
 EXPORT void tt_return(struct thread *);
+void tt_return_from_wait(struct thread *, uintptr_t caller);
 #define CALL(subject, name) tt_call(subject, (uintptr_t)(name), name, CALLER, HERE)
+/* The OpenMP run-time's own waiting belongs to its constructs. */
+#define CALL_UNLESS_FROM_OPENMP(subject, name) (tt_is_openmp(CALLER) ? NULL : CALL(subject, name))
+
+/* proc.c */
+long tt_own_read(struct thread *, long file, void *data, size_t size);
+int tt_read_numbers(struct thread *, const char *path, int64_t *numbers, int count);
+
+/* usage.c */
+void tt_measure_usage(struct thread *);
 
 /* counters.c */
 void tt_start_counters(struct thread *);
 void tt_stop_counters(struct thread *);
 void tt_read_counters(struct thread *);
+void tt_write_reading(struct thread *);
+void tt_renew_io_counts(struct thread *);
 
 /* sampler.c */
 void tt_prepare_sampling(void);
@@ -163,6 +244,8 @@ void tt_open_sites(struct thread *);
 void tt_close_sites(struct thread *);
 int tt_show_sample(struct thread *, uintptr_t address);
 uint32_t tt_show_callers(struct thread *, uintptr_t caller, uintptr_t sp);
+int tt_data_of_callers(struct thread *, uint32_t depth);
+void tt_write_callers(struct thread *, uintptr_t caller);
 void tt_show_successor(struct thread *, struct call_site *);
 struct call_site *tt_site_of_body(struct thread *, uintptr_t body);
 

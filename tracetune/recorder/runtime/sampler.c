@@ -2,15 +2,26 @@
  *
  * They count the thread's CPU time, so they never cut a sleep short. Their signal is SIGURG, which is ignored by
  * default, and so is harmless even after exec.
+ *
+ * The POSIX timer fires at the kernel's ticks. It also sees time in page faults and system calls, and signals once the
+ * thread is back at the instruction that caused them. perf's timer can be faster, but sees only the program's own code.
  */
 #include "runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <stdio.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <ucontext.h>
 #include <unistd.h>
+
+/* Linux's clocks for what its ticks have charged to the running thread. */
+enum { TICKED_CPU_CLOCK = -4, TICKED_USER_CLOCK = -3 };
+
+static int64_t tick_ns;
+static int is_tick_timer_harmless;
 
 static uintptr_t interrupted_at(const ucontext_t *context) {
 #if defined __x86_64__
@@ -36,10 +47,64 @@ static void write_registers(struct thread *thread, const ucontext_t *context) {
 #endif
 }
 
-static void write_sample(struct thread *thread, const ucontext_t *context) {
-    tt_record(thread, SAMPLE, 0, AS_BEFORE);
+static int64_t sampling_period_ns(void) {
+    return NS_PER_SECOND / (int64_t)tt_settings.sampling_hz;
+}
+
+/* A long system call is interrupted only once, so its sample stands for several. */
+static void write_sample(struct thread *thread, const ucontext_t *context, int64_t kernel_ns) {
+    int64_t periods = kernel_ns / sampling_period_ns();
+    tt_record(thread, SAMPLE, periods > 1 ? (uint32_t)periods : 1, tt_now());
     tt_data(thread, (int64_t)interrupted_at(context));
+    tt_data(thread, kernel_ns > 0);
+    tt_data(thread, thread->unsampled_faults);
+    thread->unsampled_faults = 0;
+    /* The top frame is the interrupted function itself, unless a marked region has come above that. */
+    uint32_t callers_depth = thread->depth && tt_top(thread)->layer == SAMPLED ? thread->depth - 1 : 0;
+    for (int count = tt_data_of_callers(thread, callers_depth); count < MOST_CALLERS; count++) tt_data(thread, 0);
     write_registers(thread, context);
+}
+
+/* Returns the time in the kernel since the POSIX timer's last signal, or 0 if most of the time was outside it. */
+static int64_t take_kernel_ns(struct thread *thread) {
+    int64_t user_total_ns = tt_clock_ns(TICKED_USER_CLOCK);
+    int64_t system_total_ns = tt_clock_ns(TICKED_CPU_CLOCK) - user_total_ns;
+    int64_t user_ns = user_total_ns - thread->tick_user_ns;
+    int64_t system_ns = system_total_ns - thread->tick_system_ns;
+    thread->tick_user_ns = user_total_ns;
+    thread->tick_system_ns = system_total_ns;
+    return system_ns > user_ns ? system_ns : 0;
+}
+
+/* With both timers, a tick that hit the kernel has all the time until the next, and perf's samples share the rest.
+ * That gives the kernel its true part. Returns whether this signal is to be a sample. */
+static int takes_its_turn(struct thread *thread, int is_tick, int64_t kernel_ns) {
+    if (!is_tick) return !thread->was_tick_in_kernel;
+    int begins_short_turn = kernel_ns && kernel_ns < 2 * tick_ns && !thread->was_tick_in_kernel;
+    int ends_turn = !kernel_ns && thread->was_tick_in_kernel;
+    thread->was_tick_in_kernel = kernel_ns > 0;
+    if (begins_short_turn || ends_turn) {
+        if (tt_now() >= thread->next_reading) tt_read_counters(thread);
+        tt_advance(thread, tt_now());
+    }
+    return kernel_ns > 0;
+}
+
+/* A sample has the time since the record before it, so its stack is shown before the counters' reading is written. */
+static void sample(struct thread *thread, int is_tick, const ucontext_t *context) {
+    int64_t kernel_ns = is_tick ? take_kernel_ns(thread) : 0;
+    if (thread->is_in_deferred_call) return; /* Its time is measured. */
+    if (thread->has_perf_timer && !takes_its_turn(thread, is_tick, kernel_ns)) return;
+
+    int is_reading_due = tt_now() >= thread->next_reading;
+    if (is_reading_due) tt_measure_usage(thread);
+    int has_stack = 0;
+    if (tt_process->sampling_hz && !tt_in_library(thread)) {
+        tt_unblock_faults();
+        has_stack = tt_show_sample(thread, interrupted_at(context));
+    }
+    if (is_reading_due) tt_write_reading(thread);
+    if (has_stack) write_sample(thread, context, kernel_ns);
 }
 
 static void take_sample(int number, siginfo_t *info, void *context) {
@@ -48,18 +113,35 @@ static void take_sample(int number, siginfo_t *info, void *context) {
     struct thread *thread = tt_hold();
     if (!thread) return;
     int saved_errno = errno;
-    if (tt_now() >= thread->next_reading) tt_read_counters(thread);
-    if (tt_process->sampling_hz && !tt_in_library(thread)) {
-        tt_unblock_faults();
-        if (tt_show_sample(thread, interrupted_at(context))) write_sample(thread, context);
-    }
+    sample(thread, info->si_code == SI_TIMER, context);
     errno = saved_errno;
     tt_release(thread);
+}
+
+/* Older kernels send a CPU timer's signal from the tick itself, and so can end a system call that is about to wait. */
+static int defers_timer_signals(void) {
+    struct utsname system;
+    int major;
+    int minor;
+    if (uname(&system) != 0 || sscanf(system.release, "%d.%d", &major, &minor) != 2) return 0;
+    int version = 100 * major + minor;
+#if defined __x86_64__
+    return version >= 510;
+#elif defined __aarch64__
+    return version >= 516;
+#else
+    (void)version;
+    return 0;
+#endif
 }
 
 void tt_prepare_sampling(void) {
     tt_find_libraries();
     if (!tt_settings.sampling_hz) return;
+    struct timespec tick = {0, 0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    tick_ns = tick.tv_nsec;
+    is_tick_timer_harmless = defers_timer_signals();
     tt_prepare_unwinder();
     tt_guard_faults();
     tt_take_signal(take_sample);
@@ -82,12 +164,12 @@ static int start_perf_timer(struct thread *thread, pid_t thread_id, long period_
            fcntl(descriptor, F_SETFL, O_ASYNC) == 0;
 }
 
-/* This one fires only at the kernel's ticks, but needs no permission. */
 static int start_posix_timer(struct thread *thread, pid_t thread_id, long period_ns) {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG};
     event._sigev_un._tid = thread_id;
     if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) != 0) return 0;
     thread->has_timer = 1;
+    take_kernel_ns(thread);
     struct timespec period = {period_ns / NS_PER_SECOND, period_ns % NS_PER_SECOND};
     struct itimerspec schedule = {.it_interval = period, .it_value = period};
     return timer_settime(thread->timer, 0, &schedule, NULL) == 0;
@@ -98,10 +180,15 @@ void tt_start_sampling(struct thread *thread) {
     if (!tt_process->sampling_hz) return;
     tt_open_sites(thread);
     pid_t thread_id = (pid_t)syscall(SYS_gettid);
-    long period_ns = NS_PER_SECOND / (long)tt_process->sampling_hz;
-    if (start_perf_timer(thread, thread_id, period_ns)) return;
-    if (start_posix_timer(thread, thread_id, period_ns)) return;
-    tt_note("No timer could be started, so there are no samples");
+    long period_ns = sampling_period_ns();
+    if (is_tick_timer_harmless && period_ns >= tick_ns && start_posix_timer(thread, thread_id, period_ns)) return;
+    thread->has_perf_timer = start_perf_timer(thread, thread_id, period_ns);
+    if (thread->has_perf_timer) {
+        /* Half a tick has always passed by the next, so the timer fires at each. */
+        if (is_tick_timer_harmless) start_posix_timer(thread, thread_id, tick_ns / 2);
+    } else if (!start_posix_timer(thread, thread_id, period_ns)) {
+        tt_note("No timer could be started, so there are no samples");
+    }
 }
 
 void tt_stop_sampling(struct thread *thread) {

@@ -51,7 +51,7 @@ static const sigset_t *without_ours(const sigset_t *set, sigset_t *copy) {
     return copy;
 }
 
-/* Wraps a function that blocks or awaits the signals in its parameter `set`. */
+/* These two wrap a function that blocks, or that awaits, the signals in its parameter `set`. */
 #define WRAP_MASKING(name, parameters, arguments) \
     EXPORT int name parameters { \
         sigset_t copy; \
@@ -60,6 +60,16 @@ static const sigset_t *without_ours(const sigset_t *set, sigset_t *copy) {
     }
 WRAP_MASKING(sigprocmask, (int how, const sigset_t *set, sigset_t *before), (how, set, before))
 WRAP_MASKING(pthread_sigmask, (int how, const sigset_t *set, sigset_t *before), (how, set, before))
-WRAP_MASKING(sigwait, (const sigset_t *set, int *number), (set, number))
-WRAP_MASKING(sigwaitinfo, (const sigset_t *set, siginfo_t *info), (set, info))
-WRAP_MASKING(sigtimedwait, (const sigset_t *set, siginfo_t *info, const struct timespec *timeout), (set, info, timeout))
+
+#define WRAP_AWAITING(name, parameters, arguments) \
+    EXPORT int name parameters { \
+        sigset_t copy; \
+        set = without_ours(set, &copy); \
+        struct thread *thread = CALL(BLOCKING_CALL, #name); \
+        int result = REAL(name) arguments; \
+        tt_return_from_wait(thread, CALLER); \
+        return result; \
+    }
+WRAP_AWAITING(sigwait, (const sigset_t *set, int *number), (set, number))
+WRAP_AWAITING(sigwaitinfo, (const sigset_t *set, siginfo_t *info), (set, info))
+WRAP_AWAITING(sigtimedwait, (const sigset_t *set, siginfo_t *info, const struct timespec *limit), (set, info, limit))

@@ -4,6 +4,8 @@
 #include <string.h>
 
 enum { LONGEST_TEXT = 200 * TEXT_BYTES_PER_WORD, MOST_IDS = ID_SLOTS / 8 * 7, SUBJECT_SHIFT = 58 };
+/* From these lengths on, a wait is worth the line of its call, and a call without a region is worth a reading. */
+enum { NOTABLE_WAIT_US = 50, SUSPECT_CALL_US = 200 };
 
 static void write_text(struct thread *thread, const char *text) {
     size_t length = strnlen(text, LONGEST_TEXT);
@@ -24,12 +26,21 @@ static void write_definition(struct thread *thread, uint32_t id, enum subject su
     if (text) write_text(thread, text);
 }
 
+/* FUNCTION is 0, so hooks.c can look a function up by its bare address. */
+static uintptr_t table_key_of(enum subject subject, uintptr_t key) {
+    return key ^ ((uintptr_t)subject << SUBJECT_SHIFT);
+}
+
+/* Returns 0 for a thing that has no id yet. */
+uint32_t tt_known_id(struct thread *thread, enum subject subject, uintptr_t key) {
+    return tt_slot_of(thread, table_key_of(subject, key))->id;
+}
+
 /* Returns the entry with a thing's id, and defines that at first sight.
  * `key` is a code address or, with `text`, any number that stands for that text. */
 struct id_entry *tt_identify(struct thread *thread, enum subject subject, uintptr_t key, const char *text) {
     static struct id_entry overflow = {.id = OVERFLOW_ID};
-    /* FUNCTION is 0, so hooks.c can look a function up by its bare address. */
-    uintptr_t table_key = key ^ ((uintptr_t)subject << SUBJECT_SHIFT);
+    uintptr_t table_key = table_key_of(subject, key);
     struct id_entry *entry = tt_slot_of(thread, table_key);
     if (entry->id) return entry;
     if (thread->next_id > MOST_IDS) return &overflow;
@@ -43,15 +54,32 @@ struct id_entry *tt_identify(struct thread *thread, enum subject subject, uintpt
 
 void tt_push(struct thread *thread, enum layer layer, uint32_t id, uintptr_t sp, uint64_t now) {
     if (thread->depth == MOST_FRAMES) return;
-    thread->frames[thread->depth++] = (struct frame){.sp = sp, .began = now, .id = id, .layer = (uint16_t)layer};
-    if (id != NO_ID) tt_record(thread, layer == SAMPLED ? PUSH : ENTER, id, now);
+    int leaves_library = tt_in_library(thread); /* As when a task runs in a barrier. */
+    thread->frames[thread->depth++] = (struct frame){.sp = sp, .began = now, .id = id, .layer = (uint8_t)layer};
+    if (id != NO_ID) tt_record(thread, ENTER, id, now);
+    if (leaves_library) thread->left_library = thread->last_ticks;
+}
+
+/* `address` is where the function is, and `caller` where it was called from. Either is 0 if that is not known. */
+void tt_push_sampled(struct thread *thread, uint32_t id, uintptr_t address, uintptr_t caller) {
+    if (thread->depth == MOST_FRAMES) return;
+    struct frame frame = {.sp = tt_enclosing_sp(thread), .address = address, .id = id, .layer = SAMPLED};
+    thread->frames[thread->depth++] = frame;
+    tt_record(thread, PUSH, id, AS_BEFORE);
+    tt_data(thread, (int64_t)address);
+    tt_data(thread, (int64_t)caller);
 }
 
 void tt_pop_to(struct thread *thread, uint32_t depth, uint64_t now) {
     while (thread->depth > depth) {
-        uint32_t id = tt_top(thread)->id;
-        thread->depth--;
-        if (id != NO_ID) tt_record(thread, LEAVE, id, now);
+        const struct frame *frame = &thread->frames[--thread->depth];
+        if (frame->layer == SAMPLED) {
+            tt_record(thread, POP, frame->id, now);
+            tt_data(thread, (int64_t)frame->address);
+        } else if (frame->id != NO_ID) {
+            tt_record(thread, LEAVE, frame->id, now);
+        }
+        if (frame->layer == LIBRARY && !frame->is_unnamed_wait) thread->left_library = thread->last_ticks;
     }
 }
 
@@ -80,37 +108,68 @@ static uint64_t now_with_counters(struct thread *thread) {
  * With a `key` of 0 the call gets no region, and only its callers show. An `sp` of 0 means that we know of the call
  * from a callback, and so not where its frame lies. */
 struct thread *tt_call(enum subject subject, uintptr_t key, const char *name, uintptr_t caller, uintptr_t sp) {
+    return tt_call_since(0, subject, key, name, caller, sp);
+}
+
+/* Like tt_call, for a call that may have begun earlier. 0 stands for now. */
+struct thread *tt_call_since(uint64_t began, enum subject subject, uintptr_t key, const char *name, uintptr_t caller,
+                             uintptr_t sp) {
     struct thread *thread = tt_hold();
     if (!thread) return NULL;
+    thread->is_in_deferred_call = 0; /* A long jump may have left one. */
     while (tt_top_has_ended(thread, sp)) tt_pop_to(thread, thread->depth - 1, tt_now());
     if (tt_in_library(thread) || thread->depth == MOST_FRAMES) {
         tt_release(thread);
         return NULL;
     }
 
-    uint64_t now = now_with_counters(thread);
-    if (tt_process->sampling_hz) {
-        tt_advance(thread, now);
-        tt_show_callers(thread, caller, sp);
-    }
+    uint64_t now = began ? began : now_with_counters(thread);
+    if (tt_process->sampling_hz || !key) tt_advance(thread, now);
+    if (tt_process->sampling_hz) tt_show_callers(thread, caller, sp);
     uint32_t id = key ? tt_identify(thread, subject, key, name)->id : NO_ID;
     tt_push(thread, LIBRARY, id, sp ? sp : tt_enclosing_sp(thread), now);
     tt_top(thread)->site = thread->last_site;
+    tt_top(thread)->is_unnamed_wait = subject == BLOCKING_CALL && !key;
     tt_release(thread);
     return thread;
 }
 
-void tt_return(struct thread *thread) {
-    if (!thread || thread != tt_self || !tt_hold()) return; /* After a fork inside the call, it is the parent's. */
+/* Leaves the latest library call of a held thread. Returns the word of its LEAVE, or null if it has none. */
+uint64_t *tt_leave_call(struct thread *thread) {
     uint64_t now = now_with_counters(thread);
     uint32_t depth = depth_of_layer(thread, LIBRARY);
-    if (depth) {
-        const struct frame *call = &thread->frames[depth - 1];
-        struct call_site *site = call->site;
-        if (call->id == NO_ID) tt_advance(thread, now); /* No LEAVE will do it. */
-        tt_pop_to(thread, depth - 1, now);
-        if (tt_process->sampling_hz) tt_show_successor(thread, site);
+    if (!depth) return NULL;
+    const struct frame *call = &thread->frames[depth - 1];
+    struct call_site *site = call->site;
+    int has_region = call->id != NO_ID;
+    if (!has_region) tt_advance(thread, now); /* No LEAVE will do it. */
+    tt_pop_to(thread, depth - 1, now);
+    uint64_t *leave = has_region ? thread->next - 1 : NULL;
+    if (tt_process->sampling_hz) tt_show_successor(thread, site);
+    return leave;
+}
+
+static int hold_for_return(struct thread *thread) {
+    return thread && thread == tt_self && tt_hold(); /* After a fork inside the call, it is the parent's. */
+}
+
+void tt_return(struct thread *thread) {
+    if (!hold_for_return(thread)) return;
+    tt_leave_call(thread);
+    tt_release(thread);
+}
+
+/* Like tt_return, and says where a long wait was called from. */
+void tt_return_from_wait(struct thread *thread, uintptr_t caller) {
+    if (!hold_for_return(thread)) return;
+    if (thread->depth) {
+        const struct frame *call = tt_top(thread);
+        uint64_t length = tt_now() - call->began;
+        if (!call->is_unnamed_wait && length >= NOTABLE_WAIT_US * tt_settings.ticks_per_us)
+            tt_write_callers(thread, caller);
+        if (call->is_unnamed_wait && length >= SUSPECT_CALL_US * tt_settings.ticks_per_us) tt_read_counters(thread);
     }
+    tt_leave_call(thread);
     tt_release(thread);
 }
 

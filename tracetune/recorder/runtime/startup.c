@@ -73,6 +73,7 @@ static void read_settings(void) {
 static void read_settings_in_ticks(void) {
     double ticks = (double)(tt_process->latest.ticks - tt_process->first.ticks);
     double ticks_per_ns = ticks / (double)(tt_process->latest.ns - tt_process->first.ns);
+    tt_settings.ticks_per_us = (uint64_t)(ticks_per_ns * 1000);
     tt_settings.reading_ticks = (uint64_t)(ticks_per_ns * (double)number_setting("TRACETUNE_READING_NS", READING_NS));
     if (number_setting("TRACETUNE_THROTTLE", 1)) tt_settings.throttle_ticks = (uint64_t)(ticks_per_ns * THROTTLE_NS);
 }
@@ -122,7 +123,7 @@ __attribute__((constructor)) static void start(int count, char **arguments) {
         read_settings_in_ticks();
         if (mpi_warning) tt_note(mpi_warning);
         tt_prepare_sampling();
-        tt_start_thread(0);
+        tt_start_thread(0, 0);
     }
     errno = saved_errno;
 }

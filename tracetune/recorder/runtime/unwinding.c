@@ -10,6 +10,12 @@
 enum { DEEPEST = 256, SITE_DEPTH = 48, SITES = 512, LONGEST_FUNCTION = 1 << 24 };
 #define NO_SP UINTPTR_MAX /* A site with this `sp` matches no call. */
 
+/* A frame as the trace has it. Its address tells the reader which inlined functions it is in. */
+struct place {
+    uintptr_t address;
+    uint32_t id;
+};
+
 /* A place that calls a library, with the stack of its latest call. Unwinding is slow, so a later call takes the same
  * stack if it finds the same return addresses in the same slots. */
 struct call_site {
@@ -20,14 +26,16 @@ struct call_site {
     uint32_t depth;
     uint32_t successor_depth;
     uint32_t has_successor;
-    uint32_t ids[SITE_DEPTH];
-    uint32_t successor[SITE_DEPTH]; /* The stack of the latest sample that followed a call from here. */
+    struct place places[SITE_DEPTH];
+    struct place successor[SITE_DEPTH]; /* The stack of the latest sample that followed a call from here. */
 };
 
 /* A stack as it is unwound, innermost first. */
 struct walk {
     uintptr_t from; /* Frames are skipped up to this address. With 0, ours and the OpenMP run-time's are skipped. */
+    int is_sample;
     int has_begun;
+    int has_left_c_library;
     uint32_t depth;
     uintptr_t functions[DEEPEST];
     uintptr_t slots[DEEPEST];
@@ -81,8 +89,11 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *da
         int is_skipped = walk->from ? address != walk->from : is_runtime;
         if (is_skipped) return _URC_NO_REASON;
     }
-    if (!address || is_runtime || walk->depth == DEEPEST) return _URC_END_OF_STACK;
     walk->has_begun = 1;
+    /* A wrapper that has passed a call on to the C library without recording it is left out. */
+    if (walk->is_sample && !walk->has_left_c_library && within(own_code, address)) return _URC_NO_REASON;
+    if (!address || is_runtime || walk->depth == DEEPEST) return _URC_END_OF_STACK;
+    if (!within(c_library_code, address)) walk->has_left_c_library = 1;
 
     /* Without a table for this frame, the unwinder still has the start of the one before. A rounded address must do. */
     uintptr_t function = _Unwind_GetRegionStart(context);
@@ -105,33 +116,73 @@ void tt_prepare_unwinder(void) {
 }
 
 /* `walk` may be uninitialised: clearing its arrays would take too long. */
-static void unwind(struct walk *walk, uintptr_t from) {
+static void unwind(struct walk *walk, uintptr_t from, int is_sample) {
     walk->from = from;
+    walk->is_sample = is_sample;
+    walk->has_left_c_library = 0;
     walk->has_begun = 0;
     walk->depth = 0;
     /* If a wrong table has made the unwinder fault, only the innermost function is sure. */
     if (!tt_survives(walk_up, walk) && walk->depth > 1) walk->depth = 1;
 }
 
-/* Fills `ids` with the walk's functions, outermost first. */
-static void identify_functions(struct thread *thread, const struct walk *walk, uint32_t *ids) {
-    for (uint32_t i = 0; i < walk->depth; i++)
-        ids[i] = tt_identify(thread, FUNCTION, walk->functions[walk->depth - 1 - i], NULL)->id;
+/* Fills `places` with the walk's frames, outermost first. */
+static void identify_places(struct thread *thread, const struct walk *walk, struct place *places) {
+    for (uint32_t i = 0; i < walk->depth; i++) {
+        uint32_t frame = walk->depth - 1 - i;
+        places[i].id = tt_identify(thread, FUNCTION, walk->functions[frame], NULL)->id;
+        /* A return address may already belong to the next line, whereas the byte before it is in the call. */
+        int is_interrupted = walk->is_sample && walk->returns[frame] == walk->from;
+        places[i].address = is_interrupted ? walk->returns[frame] : walk->returns[frame] - 1;
+    }
+}
+
+static void move_top(struct thread *thread, uintptr_t address) {
+    struct frame *top = tt_top(thread);
+    tt_record(thread, MOVE, top->id, AS_BEFORE);
+    tt_data(thread, (int64_t)address);
+    tt_data(thread, (int64_t)top->address);
+    top->address = address;
 }
 
 /* Leaves and pushes only the frames in which the new stack differs from the one that is shown. */
-static void show(struct thread *thread, const uint32_t *ids, uint32_t count) {
+static void show(struct thread *thread, const struct place *places, uint32_t count) {
     uint32_t kept = thread->depth;
     while (kept && thread->frames[kept - 1].layer == SAMPLED) kept--;
 
     uint32_t shown = 0;
+    int has_moved = 0;
     if (kept && thread->frames[kept - 1].layer == MARKED) shown = thread->frames[kept - 1].callers_below;
-    while (shown < count && kept < thread->depth && thread->frames[kept].id == ids[shown]) {
+    while (!has_moved && shown < count && kept < thread->depth && thread->frames[kept].id == places[shown].id) {
+        has_moved = thread->frames[kept].address != places[shown].address;
         kept++;
         shown++;
     }
     tt_pop_to(thread, kept, AS_BEFORE);
-    for (; shown < count; shown++) tt_push(thread, SAMPLED, ids[shown], tt_enclosing_sp(thread), AS_BEFORE);
+    if (has_moved) move_top(thread, places[shown - 1].address);
+    for (; shown < count; shown++)
+        tt_push_sampled(thread, places[shown].id, places[shown].address, shown ? places[shown - 1].address : 0);
+}
+
+/* Adds the innermost addresses of the shown stack to a record, among which the reader looks for the program's own line.
+ * Those in the C library cannot be that, and are left out. Returns how many there were. */
+int tt_data_of_callers(struct thread *thread, uint32_t depth) {
+    int written = 0;
+    for (; depth && written < MOST_CALLERS; depth--) {
+        const struct frame *frame = &thread->frames[depth - 1];
+        if (frame->layer == BODY) break;
+        if (frame->layer != SAMPLED || !frame->address || within(c_library_code, frame->address)) continue;
+        tt_data(thread, (int64_t)frame->address);
+        written++;
+    }
+    return written;
+}
+
+/* Says where the open library call came from. If no stack is shown, its return address `caller` must do. */
+void tt_write_callers(struct thread *thread, uintptr_t caller) {
+    if (caller && !tt_process->sampling_hz) tt_note_address(caller);
+    tt_record(thread, CALLERS, 0, AS_BEFORE);
+    if (!tt_data_of_callers(thread, thread->depth) && caller) tt_data(thread, (int64_t)caller - 1);
 }
 
 void tt_open_sites(struct thread *thread) {
@@ -158,7 +209,7 @@ static int slots_hold(const uintptr_t *slots, const uintptr_t *returns, uint32_t
 }
 
 static void remember_call(struct call_site *site, uintptr_t caller, uintptr_t sp, const struct walk *walk,
-                          const uint32_t *ids) {
+                          const struct place *places) {
     if (site->caller != caller) site->has_successor = 0;
     site->caller = caller;
     int is_recognisable = sp && walk->depth <= SITE_DEPTH && slots_hold(walk->slots, walk->returns, walk->depth);
@@ -171,20 +222,20 @@ static void remember_call(struct call_site *site, uintptr_t caller, uintptr_t sp
     site->depth = walk->depth;
     memcpy(site->slots, walk->slots, walk->depth * sizeof *site->slots);
     memcpy(site->returns, walk->returns, walk->depth * sizeof *site->returns);
-    memcpy(site->ids, ids, walk->depth * sizeof *ids);
+    memcpy(site->places, places, walk->depth * sizeof *places);
 }
 
 /* Not inlined, so that a call whose site is known does not pay for this large frame. */
 __attribute__((noinline)) static uint32_t unwind_callers(struct thread *thread, struct call_site *site,
                                                          uintptr_t caller, uintptr_t sp) {
     struct walk walk;
-    uint32_t ids[DEEPEST];
+    struct place places[DEEPEST];
     int saved_errno = errno;
-    unwind(&walk, sp ? caller : 0);
-    identify_functions(thread, &walk, ids);
-    show(thread, ids, walk.depth);
+    unwind(&walk, sp ? caller : 0, 0);
+    identify_places(thread, &walk, places);
+    show(thread, places, walk.depth);
     errno = saved_errno;
-    if (site) remember_call(site, caller, sp, &walk, ids);
+    if (site) remember_call(site, caller, sp, &walk, places);
     return walk.depth;
 }
 
@@ -193,7 +244,7 @@ uint32_t tt_show_callers(struct thread *thread, uintptr_t caller, uintptr_t sp) 
     struct call_site *site = site_at(thread, caller, sp);
     thread->last_site = site;
     if (site && site->caller == caller && site->sp == sp && slots_hold(site->slots, site->returns, site->depth)) {
-        show(thread, site->ids, site->depth);
+        show(thread, site->places, site->depth);
         return site->depth;
     }
     return unwind_callers(thread, site, caller, sp);
@@ -216,25 +267,25 @@ void tt_show_successor(struct thread *thread, struct call_site *site) {
     if (site && site->has_successor) show(thread, site->successor, site->successor_depth);
 }
 
-static void remember_successor(struct call_site *site, const uint32_t *ids, uint32_t depth) {
+static void remember_successor(struct call_site *site, const struct place *places, uint32_t depth) {
     site->has_successor = depth <= SITE_DEPTH;
     if (!site->has_successor) return;
     site->successor_depth = depth;
-    memcpy(site->successor, ids, depth * sizeof *ids);
+    memcpy(site->successor, places, depth * sizeof *places);
 }
 
-/* Shows a sample's stack, and returns whether it has one. `address` is where the signal interrupted the thread. */
+/* Shows a sample's stack from the latest record on, and returns whether it has one.
+ * `address` is where the signal interrupted the thread. */
 int tt_show_sample(struct thread *thread, uintptr_t address) {
     struct walk walk;
-    unwind(&walk, address);
+    unwind(&walk, address, 1);
     /* A stack that begins in the C library is the run-time's own doing, or the program's start and exit. */
     if (!walk.depth || within(c_library_code, walk.functions[walk.depth - 1])) return 0;
 
-    uint32_t ids[DEEPEST];
-    identify_functions(thread, &walk, ids);
-    tt_advance(thread, tt_now());
-    show(thread, ids, walk.depth);
-    if (thread->last_site) remember_successor(thread->last_site, ids, walk.depth);
+    struct place places[DEEPEST];
+    identify_places(thread, &walk, places);
+    show(thread, places, walk.depth);
+    if (thread->last_site) remember_successor(thread->last_site, places, walk.depth);
     thread->last_site = NULL;
     return 1;
 }
