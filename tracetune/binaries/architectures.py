@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from tracetune.binaries import x86
+from tracetune.binaries import aarch64, x86
 from tracetune.binaries.instruction import Instruction
 
 _VECTOR_ARGUMENTS = tuple(f"v{number}" for number in range(8))
@@ -37,5 +37,17 @@ ARCHITECTURES = {
         frame_registers=("rbp",),
         argument_registers=("rdi", "rsi", "rdx", "rcx", "r8", "r9", *_VECTOR_ARGUMENTS),
         flags="rflags",
+    ),
+    "EM_AARCH64": Architecture(
+        name="aarch64",
+        decode=aarch64.decode,
+        sampled_registers=aarch64.REGISTERS,
+        assembly_for_model=aarch64.assembly_for_model,
+        assembly_header="target:",
+        stand_in_models=("neoverse-n1", "a64fx"),  # the second for SVE
+        stack_pointer="sp",
+        frame_registers=("sp", "x29"),
+        argument_registers=(*aarch64.REGISTERS[:8], *_VECTOR_ARGUMENTS),
+        flags=aarch64.FLAGS,
     ),
 }

@@ -35,6 +35,18 @@ class Unit:
     language: str  # "c", "c++", "fortran", or empty
     entry: Any = field(compare=False, repr=False)
 
+    def files(self) -> list[tuple[Path, bytes]]:
+        """The sources and headers that gave the unit code or declarations, each with its MD5 sum if it was noted."""
+        program = self.entry.dwarfinfo.line_program_for_CU(self.entry)
+        if not program:
+            return []
+        folders = [self.folder / os.fsdecode(folder) for folder in program["include_directory"]]
+        if program["version"] < 5:
+            folders.insert(0, self.folder)
+        sums = [bytes(entry.get("DW_LNCT_MD5") or b"") for entry in program.header.get("file_names") or ()]
+        files = [folders[entry.dir_index] / os.fsdecode(entry.name) for entry in program["file_entry"]]
+        return list(zip(files, sums or [b""] * len(files), strict=True))
+
 
 def is_readable_file(path: Path) -> bool:
     """A binary may name files in another user's folders, for which `is_file` alone would raise an error."""
@@ -95,18 +107,6 @@ class DebugInfo:
                 if any(low <= address < high for low, high in ranges):
                     return self._unit(entry)
         return None
-
-    def files_of(self, unit: Unit) -> list[tuple[Path, bytes]]:
-        """The sources and headers that gave the unit code or declarations, each with its MD5 sum if it was noted."""
-        program = self._dwarf.line_program_for_CU(unit.entry)
-        if not program:
-            return []
-        folders = [unit.folder / os.fsdecode(folder) for folder in program["include_directory"]]
-        if program["version"] < 5:
-            folders.insert(0, unit.folder)
-        sums = [bytes(entry.get("DW_LNCT_MD5") or b"") for entry in program.header.get("file_names") or ()]
-        files = [folders[entry.dir_index] / os.fsdecode(entry.name) for entry in program["file_entry"]]
-        return list(zip(files, sums or [b""] * len(files), strict=True))
 
     @cached_property
     def _address_index(self) -> "_AddressIndex":

@@ -17,9 +17,11 @@ from tracetune.binaries.debug_info import DebugInfo, Unit
 from tracetune.binaries.elf import Binary
 from tracetune.binaries.examination import INSTRUCTION_COLUMNS, UNEXAMINED_INSTRUCTION, Columns, Examination
 from tracetune.binaries.hot_functions import HotFunction, hot_functions
-from tracetune.binaries.loop_study import LoopStudy, ModuleSamples, StudiedLoop
+from tracetune.binaries.loop_study import LoopStudy, ModuleSamples, StudiedFunction, StudiedLoop
 from tracetune.binaries.optimisation import optimisation_of
 from tracetune.binaries.producers import parse_producer
+from tracetune.binaries.remarks.collecting import answers_to
+from tracetune.binaries.remarks.questions import Question, question_about, reason_not_to_ask
 from tracetune.binaries.source_lines import Position, positions_of
 from tracetune.binaries.system_code import is_system_code
 from tracetune.traces import code_tables
@@ -39,14 +41,6 @@ class SampledPlaces:
     line: Array
 
 
-@dataclass(frozen=True)
-class _StudiedFunction:
-    code: HotFunction
-    unit: Unit | None
-    positions: list[Position]  # for each instruction
-    loops: list[StudiedLoop]
-
-
 class Inspection:
     """`add_module` is called for each sampled file, and then `tables`. What cannot be read becomes a warning."""
 
@@ -59,6 +53,7 @@ class Inspection:
         self._samples_in_run = samples_in_run
         self._records: dict[type[Table], list[dict[str, Any]]] = defaultdict(list)
         self._line_ids: dict[Position, int] = {(): -1}
+        self._questions: dict[int, Question] = {}  # for the compiler, by the id of the function
         if processor:
             self._add(code_tables.Processors, **processor)
 
@@ -102,6 +97,8 @@ class Inspection:
         )
 
     def tables(self) -> list[Table]:
+        with self._warning_on_failure("The compiler's remarks"):
+            self._add_remarks()
         return [kind.of_records(records) for kind, records in self._records.items() if records]
 
     @contextmanager
@@ -115,7 +112,7 @@ class Inspection:
 
     def _studied(
         self, binary: Binary, functions: list[HotFunction], positions: dict[int, Position], samples: ModuleSamples
-    ) -> list[_StudiedFunction]:
+    ) -> list[StudiedFunction]:
         if not binary.architecture:
             return []
         studied = []
@@ -126,7 +123,11 @@ class Inspection:
                 fewest_samples = _HOT_LOOP_FROM * self._samples_in_run
                 study = LoopStudy(code, binary.architecture, own_positions, own_samples, fewest_samples, executor)
                 with self._warning_on_failure(f"The loops of {code.name}"):
-                    studied.append(_StudiedFunction(code, unit, own_positions, list(map(study.of, code.flow.loops))))
+                    loops = list(map(study.of, code.flow.loops))
+                    producer = parse_producer(unit.producer if unit else "")
+                    optimisation, flag = optimisation_of(producer, code.flow, binary.architecture)
+                    is_system = is_system_code(binary.path, code.name, unit)
+                    studied.append(StudiedFunction(code, unit, optimisation, flag, is_system, own_positions, loops))
         return studied
 
     def _units_of(self, binary: Binary, functions: list[HotFunction]) -> Sequence[Unit | None]:
@@ -136,24 +137,25 @@ class Inspection:
                 return [debug_info.unit_at(function.start) for function in functions]
         return [None] * len(functions)
 
-    def _add_function(self, binary: Binary, module: int, function: _StudiedFunction) -> dict[int, int]:
+    def _add_function(self, binary: Binary, module: int, function: StudiedFunction) -> dict[int, int]:
         """Returns the ids of its instructions, by their addresses."""
-        assert binary.architecture
         code = function.code
-        producer = function.unit.producer if function.unit else ""
-        optimisation, flag = optimisation_of(parse_producer(producer), code.flow, binary.architecture)
+        no_remarks_because = reason_not_to_ask(function, self._may_compile)
         first = len(self._records[code_tables.Instructions])
         function_id = self._add(
             code_tables.Functions,
             name=code.name,
             module=module,
             first_instruction=first,
-            producer=producer,
-            optimisation=optimisation,
-            optimisation_flag=flag,
-            is_system=is_system_code(binary.path, code.name, function.unit),
-            no_remarks_because="the compiler was not asked",
+            producer=function.unit.producer if function.unit else "",
+            optimisation=function.optimisation,
+            optimisation_flag=function.optimisation_flag,
+            is_system=function.is_system,
+            no_remarks_because=no_remarks_because or "its debug information or the compiler's report is damaged",
         )
+        if not no_remarks_because:
+            with self._warning_on_failure(f"The debug information of {binary.path}"):
+                self._questions[function_id] = question_about(function, binary)
 
         loop_ids: dict[Loop | None, int] = {None: -1}
         loop_of_instruction: dict[int, int] = {}
@@ -195,6 +197,16 @@ class Inspection:
                 **examined[index],
             )
         return instruction_ids
+
+    def _add_remarks(self) -> None:
+        """The sources of all modules are compiled side by side, so this waits until the last has been added."""
+        questions = self._questions
+        self._questions = {}
+        answers = answers_to(list(questions.values()))
+        for function_id, question in questions.items():
+            self._records[code_tables.Functions][function_id]["no_remarks_because"] = answers[question].none_because
+        for remark in dict.fromkeys(remark for answer in answers.values() for remark in answer.remarks):
+            self._add(code_tables.Remarks, **vars(remark))
 
     def _examination_of(self, studied: StudiedLoop, function: str) -> Examination:
         if studied.examination:

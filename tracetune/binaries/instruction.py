@@ -45,6 +45,8 @@ class Instruction:
     # Those of the written registers whose new value is plain arithmetic. With a store, `stored` likewise.
     results: Mapping[str, Polynomial] = field(default_factory=dict)
     stored: Polynomial | None = None
+    divisor: str = ""  # the register that a division divides by, or LOADED
+    addend: str = ""  # the register that a multiply-add adds to, or LOADED
 
 
 def constants_after(instruction: Instruction, before: Mapping[str, int]) -> dict[str, int]:

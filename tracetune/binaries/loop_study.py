@@ -10,10 +10,12 @@ from tracetune.basics.arrays import Array
 from tracetune.binaries import loop_shape
 from tracetune.binaries.architectures import Architecture
 from tracetune.binaries.control_flow import Loop
+from tracetune.binaries.debug_info import Unit
 from tracetune.binaries.examination import Examination, Sample, examine
 from tracetune.binaries.hot_functions import HotFunction
 from tracetune.binaries.source_lines import Position
 from tracetune.binaries.usual_path import usual_part
+from tracetune.traces.codes import Optimisation
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,17 @@ class StudiedLoop:
     vector_bits: int
     rare_instructions: list[int]
     examination: Future[Examination] | None  # of a hot loop
+
+
+@dataclass(frozen=True)
+class StudiedFunction:
+    code: HotFunction
+    unit: Unit | None
+    optimisation: Optimisation
+    optimisation_flag: str
+    is_system: bool
+    positions: list[Position]  # for each instruction
+    loops: list[StudiedLoop]
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,12 @@ def describe_processor(root: Path = Path("/")) -> dict[str, Any]:
     }
 
 
+def scalable_vector_bits(root: Path = Path("/")) -> int:
+    """The length of SVE's vectors, or 0."""
+    length = _text_of(root / "proc/sys/abi/sve_default_vector_length")
+    return 8 * int(length) if length.isdigit() else 0
+
+
 def _name(fields: dict[str, str]) -> str:
     if "CPU part" in fields:
         return f"Arm processor {fields['CPU part']} of maker {fields.get('CPU implementer', 'unknown')}"
@@ -37,9 +43,8 @@ def _name(fields: dict[str, str]) -> str:
 
 def _vector_bits(fields: dict[str, str], root: Path) -> int:
     features = fields.get("flags", fields.get("Features", "")).split()
-    scalable_bytes = _text_of(root / "proc/sys/abi/sve_default_vector_length")
-    if "sve" in features and scalable_bytes.isdigit():
-        return 8 * int(scalable_bytes)
+    if "sve" in features and (bits := scalable_vector_bits(root)):
+        return bits
     return next((bits for feature, bits in _VECTOR_BITS if feature in features), 0)
 
 
