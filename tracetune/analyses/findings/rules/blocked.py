@@ -20,6 +20,8 @@ from tracetune.basics.units import counted
 from tracetune.traces.codes import BLOCKED_REGION, OFF_PROCESSOR, ROOT, SPINNING_REGION, Activity, ThreadClock
 
 _MOST_WAITS = 12
+_MOST_OF_THE_WORK = 0.8
+_TURNS_FROM = 3  # waits of each thread
 _NOTABLE_FROM = 0.05  # of the runtime: for waits without a name, and for the gain of sharing work, which is a rough one
 
 _SLEEP = re.compile(r"sleep")
@@ -123,7 +125,7 @@ def _finding(study: Study, wait: Wait, cost: Cost, gain: _Gain) -> Finding:
     file, line = (sites[0].file, sites[0].line) if sites else _place_of_caller(study, wait)
 
     explanation = _explanation(study, wait, seconds, thread_count, gain) + other_sites_text(sites[1:], None)
-    advice = _advice(name, wait, gain)
+    advice = _advice(name, wait, gain, takes_turns=_takes_turns(study, cost))
     is_uncertain = clocks.blocked_may_be_descheduled(trace) and (name == OFF_PROCESSOR or not _is_call(study, wait))
     if is_uncertain:
         explanation += " The trace cannot tell whether it was blocked, or could have run but had no core."
@@ -227,13 +229,26 @@ def _explanation(study: Study, wait: Wait, seconds: float, thread_count: int, ga
     return text
 
 
-def _advice(name: str, wait: Wait, gain: _Gain) -> str:
+def _takes_turns(study: Study, cost: Cost) -> bool:
+    """Whether the threads that wait here again and again are also the ones that do the work."""
+    waiting_threads = np.unique(cost.stretches.location)
+    useful = study.useful_time_by_location(np.ones(len(study.trace.paths), bool))
+    do_the_work = useful[waiting_threads].sum() >= _MOST_OF_THE_WORK * useful[study.threads].sum()
+    return bool(do_the_work) and len(cost.stretches) >= _TURNS_FROM * len(waiting_threads)
+
+
+def _advice(name: str, wait: Wait, gain: _Gain, *, takes_turns: bool) -> str:
     if _LOCK.match(name):
         return "Hold the lock for less time, or give each thread data of its own."
     if wait.activity is Activity.SPIN:
         return "Give the thread work to do meanwhile, or let it sleep on a condition variable or a blocking call."
     if _SLEEP.search(name):
         return "Leave out the sleep, or wait for the event itself instead of for a fixed time."
+    if gain.unshared_work > gain.standstill and takes_turns:
+        return (
+            "The threads take turns. Even out their work between two waits, or if they share one lock, such as an "
+            "interpreter's, hold it for less time or use processes."
+        )
     if gain.unshared_work > gain.standstill:
         return "Give the waiting threads a share of the work, or shorten what they wait for."
     return "Speed up what it waits for, ask for more at a time, or do other work meanwhile."

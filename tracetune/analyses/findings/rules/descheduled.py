@@ -43,6 +43,7 @@ class _Crowding:
     descheduled: float
     self_inflicted: float  # the part of that which the run would have had on an otherwise empty machine
     delay: float  # how much shorter the run would be with a core for each thread
+    foreign_delay: float  # how much shorter it would be with its present cores to itself
 
     @property
     def is_oversubscribed(self) -> bool:
@@ -50,7 +51,7 @@ class _Crowding:
 
     @property
     def has_other_cause(self) -> bool:
-        return self.descheduled - self.self_inflicted >= _NOTABLE_FROM * self.descheduled
+        return self.foreign_delay >= _NOTABLE_FROM * self.delay
 
 
 def _applies_to(study: Study) -> bool:
@@ -115,6 +116,7 @@ def _crowding(study: Study, locations: Array) -> _Crowding:
     self_inflicted = np.zeros(slice_count)
     if cores:
         self_inflicted = queued * _self_inflicted_share(study, all_threads, cores, moments)
+    foreign = queued - self_inflicted
     return _Crowding(
         locations=locations,
         cores=cores,
@@ -122,6 +124,7 @@ def _crowding(study: Study, locations: Array) -> _Crowding:
         descheduled=float(queued.sum()) * slice_length,
         self_inflicted=float(self_inflicted.sum()) * slice_length,
         delay=float((queued / np.maximum(runnable, 1)).sum()) * slice_length,
+        foreign_delay=float((foreign / np.maximum(running + foreign, 1)).sum()) * slice_length,
     )
 
 
@@ -192,8 +195,7 @@ def _cause_text(study: Study, crowding: _Crowding, gain: float) -> str:
     waiting = _time_beyond_useful_work(study, crowding)
     text += f": {show_seconds(waiting)} or more." if waiting >= study.least_gain else ", which may be little."
     if crowding.has_other_cause:
-        others_share = 1 - crowding.self_inflicted / crowding.descheduled
-        text += f" Other programs on the machine cause about {others_share:.0%} of the wait."
+        text += f" Other programs used these cores too, which cost about {show_seconds(crowding.foreign_delay)}."
     return text
 
 
