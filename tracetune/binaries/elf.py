@@ -49,6 +49,13 @@ class Binary:
         """By the symbols, and where those are stripped, by the table that unwinding needs."""
         return _extent_at(self._symbols, address) or _extent_at(self._unwind_extents, address)
 
+    def functions_around(self, address: int, count: int) -> list[Extent]:
+        """Up to `count` on each side of the one that begins there, the nearest first."""
+        extents = self._symbols if _extent_at(self._symbols, address) else self._unwind_extents
+        index = bisect.bisect_left(extents, address, key=lambda extent: extent.start)
+        others = extents[max(index - count, 0) : index] + extents[index + 1 : index + 1 + count]
+        return sorted(others, key=lambda extent: abs(extent.start - address))
+
     def read(self, address: int, size: int) -> bytes:
         """Gives fewer bytes where the segment or the file ends."""
         for segment in self._segments:

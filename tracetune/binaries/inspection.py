@@ -125,7 +125,7 @@ class Inspection:
                 with self._warning_on_failure(f"The loops of {code.name}"):
                     loops = list(map(study.of, code.flow.loops))
                     producer = parse_producer(unit.producer if unit else "")
-                    optimisation, flag = optimisation_of(producer, code.flow, binary.architecture)
+                    optimisation, flag = optimisation_of(producer, code.flow, binary)
                     is_system = is_system_code(binary.path, code.name, unit)
                     studied.append(StudiedFunction(code, unit, optimisation, flag, is_system, own_positions, loops))
         return studied

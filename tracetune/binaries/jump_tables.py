@@ -18,9 +18,9 @@ _ARM_INSTRUCTION_BYTES = 4
 class _Table:
     address: int
     entry_bytes: int
-    # Small entries count instructions from a label. Any value is plausible there, so their number must be known.
-    label: int = 0
-    length: int = 0
+    origin: int  # what an entry counts from, unless it is a whole address
+    step: int = 1  # the bytes that it counts in
+    length: int = 0  # if it is known; for small entries it has to be, since any value of one is plausible
     is_signed: bool = True
 
 
@@ -83,15 +83,25 @@ class _Reader:
         bases = [name for name in sorted(memory.address.symbols) if factors.get((name,)) == 1]
         addresses = [offset + value for name in bases for value in self._constants_of(name, load)] + [offset]
 
-        between = self._instructions[load:jump]
-        values = (formula.evaluated({}) for instruction in between for formula in instruction.results.values())
+        nearby = self._instructions[max(load - 2, 0) : jump]
+        labels = [instruction.results for instruction in nearby if instruction.text.startswith("adr ")]
+        values = (formula.evaluated({}) for results in labels for formula in results.values())
         label = next((value for value in values if value in self._addresses), None)
         for address in addresses:
-            if label and (length := self._length_checked_before(load)):
-                is_signed = any("sxt" in instruction.text for instruction in between[1:])
-                yield _Table(address, memory.bytes, label, length, is_signed or memory.bytes == 4)
+            if label:
+                yield from self._table_from_label(address, label, load, jump)
             elif memory.bytes in (4, 8):
-                yield _Table(address, memory.bytes)
+                yield _Table(address, memory.bytes, origin=address)
+
+    def _table_from_label(self, address: int, label: int, load: int, jump: int) -> Iterator[_Table]:
+        """On aarch64 the entries count from a label, in bytes or in instructions."""
+        memory = self._instructions[load].memory
+        assert memory
+        arithmetic = " ".join(instruction.text for instruction in self._instructions[load + 1 : jump])
+        length = self._length_checked_before(load)
+        if length or memory.bytes == 4:
+            step = _ARM_INSTRUCTION_BYTES if "#2" in arithmetic else 1
+            yield _Table(address, memory.bytes, label, step, length, is_signed="sxt" in arithmetic or memory.bytes == 4)
 
     def _constants_of(self, register: str, at: int) -> list[int]:
         """The latest one first."""
@@ -109,9 +119,7 @@ class _Reader:
         if table.entry_bytes == 8:
             return self._binary.pointer_at(place)
         value = int.from_bytes(self._binary.read(place, table.entry_bytes), "little", signed=table.is_signed)
-        if table.label:
-            return table.label + value * _ARM_INSTRUCTION_BYTES
-        return table.address + value
+        return table.origin + value * table.step
 
     def _is_a_case(self, target: int) -> bool:
         if target in self._addresses:

@@ -4,9 +4,10 @@ Without optimisation a variable lives in the function's frame. Each statement lo
 result, so that registers hold next to nothing from one block to the next.
 """
 
-from tracetune.binaries.architectures import Architecture
 from tracetune.binaries.control_flow import ControlFlow, Loop
+from tracetune.binaries.elf import Binary
 from tracetune.binaries.instruction import Flow, Instruction
+from tracetune.binaries.polynomial import Polynomial
 from tracetune.binaries.producers import Producer
 from tracetune.traces.codes import InstructionKind as Kind
 from tracetune.traces.codes import Optimisation
@@ -17,27 +18,52 @@ _OPTIMISED_BELOW = 0.05
 _FEWEST_INSTRUCTIONS_TO_TELL = 12
 # Even without optimisation, a conditional expression or the bound of a Fortran loop stays in a register.
 _MOST_BLOCKS_WITH_LIVE_REGISTERS = 0.34
+_NEIGHBOURS = 6  # on each side
+_LARGEST_NEIGHBOUR_BYTES = 2048
 
 
-def optimisation_of(producer: Producer, flow: ControlFlow, architecture: Architecture) -> tuple[Optimisation, str]:
+def optimisation_of(producer: Producer, flow: ControlFlow, binary: Binary) -> tuple[Optimisation, str]:
     """Also returns the flag that set the level, if that is known."""
     flag = producer.optimisation_flag
-    by_code = _Code(flow, architecture).optimisation()
+    if flag not in ("", "-O0") and not producer.is_link_time:
+        return Optimisation.ON, flag
+    by_code = _by_code(flow, binary)
     if not flag:
         return by_code, ""
     if flag == "-O0":
         # A pragma or an attribute can turn optimisation on.
         is_overruled = by_code == Optimisation.ON and flow.loops
         return (Optimisation.ON, "") if is_overruled else (Optimisation.OFF, flag)
-    if producer.is_link_time and by_code == Optimisation.SEEMS_OFF:
+    if by_code == Optimisation.SEEMS_OFF:
         return by_code, ""  # the flag is the link's, and each function keeps the level that it was compiled with
     return Optimisation.ON, flag
 
 
+def _by_code(flow: ControlFlow, binary: Binary) -> Optimisation:
+    """With one or two variables, they may be volatile. Then a neighbour, likely from the same source, has to tell."""
+    code = _Code(flow, binary)
+    optimisation = code.optimisation()
+    if optimisation != Optimisation.SEEMS_OFF or code.has_many_variables_in_frame():
+        return optimisation
+    for extent in binary.functions_around(flow.instructions[0].address, _NEIGHBOURS):
+        instructions = (
+            binary.instructions(extent.start, extent.stop)
+            if extent.stop - extent.start < _LARGEST_NEIGHBOUR_BYTES
+            else []
+        )
+        if instructions:
+            neighbour = _Code(ControlFlow(instructions), binary)
+            if neighbour.has_many_variables_in_frame() and neighbour.optimisation() == Optimisation.SEEMS_OFF:
+                return Optimisation.SEEMS_OFF
+    return Optimisation.UNKNOWN
+
+
 class _Code:
-    def __init__(self, flow: ControlFlow, architecture: Architecture) -> None:
+    def __init__(self, flow: ControlFlow, binary: Binary) -> None:
+        assert binary.architecture
+        self._binary = binary
         self._flow = flow
-        self._architecture = architecture
+        self._architecture = binary.architecture
         self._instructions = flow.instructions
 
     def optimisation(self) -> Optimisation:
@@ -51,12 +77,34 @@ class _Code:
             return Optimisation.UNKNOWN
         return Optimisation.SEEMS_OFF
 
+    def has_many_variables_in_frame(self) -> bool:
+        """Whether it has three, and loads two of them again although no call can have changed their registers."""
+        stored = set()
+        since_call: set[Polynomial] = set()
+        reloaded = set()
+        with_own_value = set(self._architecture.argument_registers)  # storing another register only saves the caller's
+        for instruction in self._instructions:
+            memory = instruction.memory
+            if instruction.kind == Kind.CALL:
+                since_call.clear()
+            elif memory and self._uses_frame(instruction):
+                if memory.loads and memory.address in since_call:
+                    reloaded.add(memory.address)
+                if memory.stores and instruction.reads <= with_own_value:
+                    stored.add(memory.address)
+                since_call.add(memory.address)
+            with_own_value |= instruction.writes
+        return len(stored) >= 3 and len(reloaded & stored) >= 2
+
     def _seems_unoptimised(self) -> bool:
         """Volatile variables and spilled registers use the frame too, so every other sign has to agree."""
         if not any(self._sets_up_frame(instruction) for instruction in self._instructions[:8]):
             return False
         if any(instruction.text.startswith("nop ") for instruction in self._instructions):
             return False  # loops are aligned
+        targets = [instruction.target for instruction in self._instructions if instruction.kind == Kind.CALL]
+        if any("setjmp" in self._binary.callee_at(target) for target in targets if target):
+            return False  # variables have to be in memory when it returns again
         later_blocks = [block for block in self._flow.graph if block > 0]
         with_live_registers = sum(bool(self._read_before_written([block])) for block in later_blocks)
         if with_live_registers > _MOST_BLOCKS_WITH_LIVE_REGISTERS * len(later_blocks):

@@ -7,7 +7,10 @@ from tracetune.binaries.debug_info import Unit, is_readable_file
 
 _OF_THE_SYSTEM = re.compile(r"(/usr)?/(s?bin|lib\w*)/|/(nix|gnu)/store/|/snap/")
 # Here a user may also have installed a build of their own.
-_INSTALLED = re.compile(r"/usr/local/(s?bin|lib\w*|cuda[^/]*)/|/opt/|/cvmfs/|.*/((site|dist)-packages|opt/spack)/")
+_INSTALLED = re.compile(
+    r"/usr/local/(s?bin|lib\w*|cuda[^/]*)/|/opt/|/cvmfs/"
+    r"|.*/((site|dist)-packages|opt/spack|\.(pyenv|rbenv|nvm|rustup|julia|linuxbrew|local/share/uv))/"
+)
 _RUNTIME_LIBRARY = re.compile(
     r"(ld-linux[\w-]*|lib(c|m|mvec|pthread|gcc_s|stdc\+\+|c\+\+|gfortran|quadmath|[gi]?omp5?|mpi|mpich|tracetune\w*))"
     r"(-[\d.]+)?\.so[\d.]*"

@@ -13,7 +13,7 @@ from tracetune.binaries.hot_functions import HotFunction
 from tracetune.binaries.instruction import Instruction
 from tracetune.traces.codes import InstructionKind as Kind
 
-_FUNCTION_SYMBOL = re.compile(r"^(\w+) .{6}F (\S+)\t(\w+) +(?:\.hidden |\.protected )?(.*)$", re.MULTILINE)
+_FUNCTION_SYMBOL = re.compile(r"^(\w+) .{6}F (\S+)\t(\w+) +(?:\.(?:hidden|internal|protected) )?(.*)$", re.MULTILINE)
 # A linker turns one of these into another, where it finds that an address need not be loaded.
 _ADDRESS_MAKING = {"mov", "movabs", "lea", "adrp", "adr"}
 
