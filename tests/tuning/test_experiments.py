@@ -77,6 +77,8 @@ def test_no_improvement_is_a_result(program):
     ],
 )
 def test_how_outputs_are_compared(program, check, wins):
+    if "command" in check:
+        need("grep")
     assert tune(program, "CLOSE", budget=1, **check)["improved"] == wins
 
 

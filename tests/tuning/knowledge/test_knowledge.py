@@ -7,7 +7,6 @@ import pytest
 
 import tracetune
 from tests.support.command import as_json, run
-from tests.support.needs import need
 from tests.support.recording import EXAMPLES
 from tracetune.tuning.knowledge import files
 from tracetune.tuning.knowledge.file_format import VERSION, Entry
@@ -19,7 +18,6 @@ def nothing_known():
 
 
 def test_a_neighbours_flags_come_first(program):
-    need("env")  # a traced run starts through it
     tracetune.tune(EXAMPLES / "stencil.c", args="64 100", trials=1, budget=1)
     tracetune.tune(EXAMPLES / "branchy.c", args="9000", trials=1, budget=1)
     tracetune.knowledge(export="team.jsonl")

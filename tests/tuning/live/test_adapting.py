@@ -6,7 +6,6 @@ import pytest
 
 import tracetune
 from tests.support.command import as_json
-from tests.support.needs import need
 from tests.support.recording import build
 from tracetune.recorder.building import INCLUDE
 
@@ -57,7 +56,6 @@ def adapt_prebuilt(host, steps):
 
 
 def test_a_harmful_swap_is_rolled_back_and_a_good_one_kept(host):
-    need("env")  # a traced run starts through it
     result = tracetune.adapt(host, "kernel.c", [SLOWER, BROKEN, FASTER], args="1500", trace="t.h5")
     assert result["output"] == "1124250 1500"
     assert result["flags"] == f"-O3 {FASTER}"

@@ -49,7 +49,6 @@ int main(void) {
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_one_run_picks_the_best_version_of_each_phase(program, compiler):
-    need("env")  # a traced run starts through it
     program.write_text(TWO_PHASES)
     best_early = "-O2 -DEARLY=1000 -DLATE=20000"
     best_late = "-O1 -DEARLY=6000 -DLATE=3000"

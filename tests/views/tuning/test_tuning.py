@@ -69,7 +69,6 @@ def open_untrusted_experiment(panel, program):
 
 
 def test_from_the_demo_to_the_comparison_with_the_mouse(window, jacobi, qtbot):
-    need("env")  # a traced run starts through it
     click(driving.show(window, *jacobi.values()).menus.tune_button)
     page = window.tuning.panel.experiment
     choose_from_menu(page.examples, "matmul")
@@ -163,7 +162,6 @@ def test_a_function_and_a_finding_lead_to_experiments(window, tmp_path):
 
 @pytest.mark.parametrize(("title", "headline"), [("Multiversion", "It keeps"), ("Live", "-bound")])
 def test_the_examples_of_one_run_end_in_a_trace_with_markers(window, qtbot, title, headline):
-    need("env")  # a traced run starts through it
     window.tuning.show()
     page = turn_to(window.tuning.panel, title)
     click(page.example)

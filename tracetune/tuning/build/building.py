@@ -207,7 +207,7 @@ class Builder:
         command = commands.filled(experiment.build, placeholders)
         uses_stand_ins = "{flags}" not in experiment.build
         variables = _install_stand_ins(recipe.compiler, flags, folder) if uses_stand_ins else {}
-        seconds = self._run(["sh", "-c", command], cwd=tree, build_folder=folder, variables=variables)
+        seconds = self._run([commands.SHELL, "-c", command], cwd=tree, build_folder=folder, variables=variables)
 
         if uses_stand_ins and flags and not (folder / _CALLED_MARKER).exists():
             raise Failure(TrialStatus.COMPILE_ERROR, _NOT_CALLED.format(recipe.compiler.command))
@@ -227,7 +227,7 @@ class Builder:
         environment = users_environment() | {"TMPDIR": str(build_folder)} | (variables or {})
         outcome = commands.run(command, cwd, environment, (log, log), limits, self._control)
         if outcome.problem:
-            culprit = "The build" if command[0] == "sh" else Path(command[0]).name
+            culprit = "The build" if command[0] == commands.SHELL else Path(command[0]).name
             command_line = shlex.join(map(str, command))
             message = f"{culprit} {outcome.problem}\n{commands.tail(log)}\n$ {command_line}"
             raise Failure(TrialStatus.COMPILE_ERROR, message)

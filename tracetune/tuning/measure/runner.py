@@ -263,7 +263,7 @@ class Runner:
             "expected": shlex.quote(str(self._expected[dataset][name])),
             "output": shlex.quote(str(outputs[name])),
         }
-        command = ["sh", "-c", commands.filled(check.command, placeholders)]
+        command = [commands.SHELL, "-c", commands.filled(check.command, placeholders)]
         log = self.work / "check.log"
         limits = commands.Limits(_FIRST_TIME_LIMIT_S, commands.half_the_memory())
         outcome = commands.run(command, self._run_folder(build), users_environment(), (log, log), limits, self.control)

@@ -26,6 +26,7 @@ from tracetune.recorder.building import Run, built_once, c_compiler
 
 Started = Callable[[int], None]  # is called with the process id of the stopwatch, which is the command's parent
 
+SHELL = "/bin/sh"  # by its whole path, because an experiment may set a PATH of its own
 _PAUSE_POLL_S = 0.05
 _LOCK_POLL_S = 0.005
 _REPORT_POLL_S = 0.2
@@ -130,7 +131,7 @@ def words_of(command: str) -> list[str]:
             words = shlex.split(command)
             if words:
                 return words
-    return ["sh", "-c", command]
+    return [SHELL, "-c", command]
 
 
 def tail(file: Path) -> str:
