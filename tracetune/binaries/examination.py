@@ -1,43 +1,46 @@
 """Follows the data of a hot loop, and predicts its cycles. The results are columns of the store's tables."""
 
+import math
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
+from tracetune.binaries.accesses import accesses_of
 from tracetune.binaries.architectures import Architecture
+from tracetune.binaries.chains import CarriedChain, longest_chain
 from tracetune.binaries.control_flow import ControlFlow, Loop
-from tracetune.binaries.dependences import CarriedChain, Dependences
+from tracetune.binaries.iteration import Iteration
+from tracetune.binaries.pace import Progress, iteration_seconds
 from tracetune.binaries.prediction import Prediction, predict
+from tracetune.binaries.sampled_values import Sample as Sample  # ALIAS
 
 Columns = dict[str, Any]
 
 # Here these columns count from the function's first instruction, and -1 stands for none.
 INSTRUCTION_COLUMNS = ("instruction", "chain_end")
 # For an instruction that no examination tells of.
-UNEXAMINED_INSTRUCTION: Columns = {}
+UNEXAMINED_INSTRUCTION: Columns = {"is_on_chain": False, "has_fixed_divisor": False}
 
 _LARGEST_FOLLOWED_LOOP = 1500  # instructions
-_MOST_SAMPLED_STATES = 400  # in a loop
+_MOST_SAMPLES = 400  # of a loop, whose addresses are worked out
 
 
-class Sample(NamedTuple):
-    instruction: int  # the index of the one that was about to run
-    registers: Mapping[str, int]  # empty if they were not recorded
-    time: float  # in seconds; NaN if not known
-    thread: int
-    number: int  # its place among the samples of its module
-
-
-def _loop_columns(chain: CarriedChain, prediction: Prediction) -> Columns:
+def _loop_columns(
+    chain: CarriedChain, prediction: Prediction, progress: Progress | None = None, seconds: float = math.nan
+) -> Columns:
     return {
         "chain_kind": chain.kind,
         "chain_cycles": chain.cycles,
-        "chain_end": chain.last_instruction,
+        "chain_end": chain.instructions[-1] if chain.instructions else -1,
+        "chain_count": chain.count,
         "bound": prediction.bound,
         "cycles_predicted": prediction.cycles,
         "cycles_without_chain": prediction.cycles_without_chain,
         "model": prediction.model,
+        "is_counted": progress.is_counted if progress else False,
+        "trip_count": progress.trip_count if progress else math.nan,
+        "iteration_seconds": seconds,
     }
 
 
@@ -55,14 +58,29 @@ def examine(flow: ControlFlow, loop: Loop, samples: Sequence[Sample], architectu
 
     Several loops are examined at once, in threads.
     """
-    own = set(flow.instructions_of(loop.own_blocks))
-    if len(own) > _LARGEST_FOLLOWED_LOOP:
+    if len(flow.instructions_of(loop.own_blocks)) > _LARGEST_FOLLOWED_LOOP:
         return Examination()
-    states = [(sample.instruction, sample.registers) for sample in samples if sample.instruction in own]
-    dependences = Dependences(flow, loop)
-    accesses = dependences.accesses(states[:: 1 + len(states) // _MOST_SAMPLED_STATES])
+    iteration = Iteration(flow, loop)
+    own_samples = _some([sample for sample in samples if sample.instruction in iteration.before])
+    chain = longest_chain(iteration)
+    progress = Progress(flow, loop, iteration, own_samples)
+
     prediction = Prediction()
+    seconds = math.nan
     if not loop.children:
         body = [flow.instructions[index] for block in flow.in_running_order(loop) for index in flow.blocks[block]]
         prediction = predict(body, architecture, architecture.name == platform.machine())
-    return Examination(_loop_columns(dependences.longest_chain(), prediction), [vars(access) for access in accesses])
+        seconds = iteration_seconds(flow, loop, progress, _some(samples, 4 * _MOST_SAMPLES))
+
+    instructions = {
+        index: {"is_on_chain": index in chain.instructions, "has_fixed_divisor": index in iteration.fixed_divisors}
+        for index in iteration.before
+    }
+    accesses = [vars(access) for access in accesses_of(iteration, own_samples)]
+    return Examination(_loop_columns(chain, prediction, progress, seconds), accesses, instructions)
+
+
+def _some(samples: Sequence[Sample], most: int = _MOST_SAMPLES, run: int = 20) -> list[Sample]:
+    """Takes runs of samples from all over the recording, because a pace needs neighbours."""
+    every = math.ceil(len(samples) / most)
+    return [sample for place, sample in enumerate(samples) if place // run % every == 0]

@@ -29,6 +29,16 @@ _LATENCY = {
     Kind.ATOMIC: 18,
 }
 _LOAD_LATENCY = 5
+_LONGEST_WITH_LOAD_CHAINS = 200  # instructions; in longer loops, a chain from each load would be slow to follow
+
+# Compiled code keeps nothing in a register that a call destroys, so only the results of a call matter.
+_CALL_ARGUMENTS = frozenset({"rdi", "x0", "v0"})
+_CALL_RESULTS = frozenset({"rax", "x0", "v0"})
+
+
+def name_of_load(index: int) -> str:
+    """The name under which `Value.chains` has the chain from a load of a changing address."""
+    return f"load {index}"
 
 
 @dataclass(frozen=True)
@@ -62,16 +72,36 @@ class Iteration:
         self._flow = flow
         self._loop = loop
         self._symbols_made = 0
+        self.instructions = flow.instructions
+        body = flow.instructions_of(loop.blocks)
+        self._follows_loads = len(body) <= _LONGEST_WITH_LOAD_CHAINS
+        self._kept_by_calls = _only_incremented([flow.instructions[index] for index in body])
         self._changing = self._written_in(loop.blocks)
+        self.written_inside = self._written_in(loop.blocks - loop.own_blocks)  # by the nested loops
         self.addresses: dict[int, Value] = {}  # by instruction
+        self.stored: dict[int, Value] = {}  # what each store to a changing address writes
+        self.fixed_divisors: set[int] = set()  # the divisions by the same value in every iteration
         self.before: dict[int, Variables] = {}  # by instruction, for those of this loop and not of the ones inside
 
         # A pointer in memory is known to change only once the store to it has been met, so it takes two passes.
         self._changing |= self._follow().keys()
+        self.stored.clear()
+        self.fixed_divisors.clear()
         self.at_end = self._follow()
+
+        # What an iteration adds to each counter. Rows of a matrix whose width is given at run time add a register.
+        steps = {name: value.polynomial - symbol(name) for name, value in self.at_end.items()}
+        self.steps = {name: step for name, step in steps.items() if self.is_invariant(step)}
 
     def is_invariant(self, polynomial: Polynomial) -> bool:
         return not any(name in self._changing or name.startswith("?") for name in polynomial.symbols)
+
+    def follows_counters(self, polynomial: Polynomial) -> bool:
+        """Whether nothing but the loop's counters changes it."""
+        return all(name in self.steps or self.is_invariant(symbol(name)) for name in polynomial.symbols)
+
+    def one_later(self, polynomial: Polynomial) -> Polynomial:
+        return polynomial.substituted(lambda name: symbol(name) + self.steps.get(name, Polynomial()))
 
     def _follow(self) -> Variables:
         own_blocks = self._loop.own_blocks
@@ -91,8 +121,12 @@ class Iteration:
         return self._merged([after_block[latch] for latch in self._loop.latches])
 
     def _written_in(self, blocks: set[int]) -> set[str]:
-        instructions = self._flow.instructions
-        return {name for index in self._flow.instructions_of(blocks) for name in instructions[index].writes}
+        return {name for index in self._flow.instructions_of(blocks) for name in self._writes(self.instructions[index])}
+
+    def _writes(self, instruction: Instruction) -> frozenset[str]:
+        if instruction.kind == Kind.CALL:
+            return (instruction.writes & _CALL_RESULTS) - self._kept_by_calls
+        return instruction.writes
 
     def _merged(self, alternatives: list[Variables]) -> Variables:
         merged = Variables()
@@ -106,7 +140,8 @@ class Iteration:
 
     def _after(self, index: int, before: Variables) -> Variables:
         instruction = self._flow.instructions[index]
-        inputs = {name: before[name] for name in instruction.reads}
+        reads = instruction.reads & _CALL_ARGUMENTS if instruction.kind == Kind.CALL else instruction.reads
+        inputs = {name: before[name] for name in reads}
         place = None
         if instruction.memory:
             address = self._computed(instruction.memory.address, before)
@@ -115,20 +150,31 @@ class Iteration:
                 place = f"[{sorted(address.polynomial.terms)}]"
             if instruction.memory.loads:
                 inputs[LOADED] = self._loaded(index, address, before[place] if place else None)
+        if instruction.divisor in inputs and self._is_fixed(inputs[instruction.divisor]):
+            self.fixed_divisors.add(index)
 
+        operands = Variables(before | inputs)
         after = Variables(before)
-        for name in instruction.writes:
-            after[name] = self._result(
-                index, instruction, instruction.results.get(name), Variables(before | inputs), inputs
-            )
-        if place and instruction.memory and instruction.memory.stores:
-            after[place] = self._result(index, instruction, instruction.stored, Variables(before | inputs), inputs)
+        for name in self._writes(instruction):
+            after[name] = self._result(index, instruction, instruction.results.get(name), operands, inputs)
+        if instruction.memory and instruction.memory.stores:
+            value = self._result(index, instruction, instruction.stored, operands, inputs)
+            if place:
+                after[place] = value
+            else:
+                self.stored[index] = value
         return after
+
+    def _is_fixed(self, value: Value) -> bool:
+        return not value.loads and self._changing.isdisjoint(value.chains)
 
     def _loaded(self, index: int, address: Value, known: Value | None) -> Value:
         if known:
+            # Recent processors pass an integer from a store to a load without delay.
+            is_integer = not any(name.startswith("v") for name in self.instructions[index].writes)
+            latency = 0 if is_integer else _LOAD_LATENCY
             chains = {
-                name: Chain(chain.cycles + _LOAD_LATENCY, chain.instructions, chain.loads)
+                name: Chain(chain.cycles + latency, chain.instructions, chain.loads)
                 for name, chain in known.chains.items()
             }
             return Value(known.polynomial, chains, known.loads)
@@ -136,6 +182,8 @@ class Iteration:
             name: Chain(chain.cycles + _LOAD_LATENCY, chain.instructions, chain.loads | {index})
             for name, chain in address.chains.items()
         }
+        if self._follows_loads:
+            chains[name_of_load(index)] = Chain()
         return Value(self._new_symbol(), chains, address.loads | {index})
 
     def _result(
@@ -149,6 +197,8 @@ class Iteration:
         value = self._unknown(inputs.values()) if formula is None else self._computed(formula, variables)
         latency = _LATENCY.get(instruction.kind, 1)
         chains = {name: chain.through(index, latency) for name, chain in value.chains.items()}
+        if instruction.kind == Kind.CALL:  # it may return anything, as if it had loaded it
+            return Value(value.polynomial, chains, value.loads | {index})
         return Value(value.polynomial, chains, value.loads)
 
     def _computed(self, formula: Polynomial, variables: Variables) -> Value:
@@ -170,3 +220,19 @@ class Iteration:
     def _new_symbol(self) -> Polynomial:
         self._symbols_made += 1
         return symbol(f"?{self._symbols_made}")
+
+
+def _only_incremented(body: list[Instruction]) -> set[str]:
+    """The registers that only get a constant added. A compiler that knows the callee may keep a counter in any."""
+    incremented = set()
+    otherwise_written = set()
+    for instruction in body:
+        if instruction.kind == Kind.CALL:
+            continue
+        for name in instruction.writes:
+            result = instruction.results.get(name)
+            if result is not None and not (result - symbol(name)).symbols:
+                incremented.add(name)
+            else:
+                otherwise_written.add(name)
+    return incremented - otherwise_written

@@ -74,10 +74,14 @@ def _instruction(decoded: Any) -> Instruction:
     value = _value(decoded, mnemonic)
     if value is not None and mnemonic == "cdqe":
         results["rax"] = value
+    elif value is not None and mnemonic in ("cmp", "test"):
+        results["rflags"] = value
     elif value is not None and operands[0].type == x86.X86_OP_REG:
         results[_whole(decoded.reg_name(operands[0].reg))] = value
     elif value is not None:
         stored = value
+    if value is not None and mnemonic in ("add", "sub", "inc", "dec"):
+        results["rflags"] = value
 
     return Instruction(
         address=decoded.address,
@@ -91,7 +95,27 @@ def _instruction(decoded: Any) -> Instruction:
         memory=memory,
         results=results,
         stored=stored,
+        divisor=_operand_name(decoded, -1) if kind in (Kind.INTEGER_DIVIDE, Kind.FLOAT_DIVIDE) else "",
+        addend=_addend(decoded, mnemonic) if kind == Kind.FLOAT_MULTIPLY_ADD else "",
     )
+
+
+def _addend(decoded: Any, mnemonic: str) -> str:
+    """The last digit of a name such as fmadd231 is the number of the operand that is added."""
+    digits = re.search(r"\d\d(\d)", mnemonic)
+    return _operand_name(decoded, int(digits[1]) - 1) if digits else ""
+
+
+def _operand_name(decoded: Any, position: int) -> str:
+    operands = [operand for operand in decoded.operands if not _is_mask(decoded, operand)]
+    if not -len(operands) <= position < len(operands):
+        return ""
+    operand = operands[position]
+    return _whole(decoded.reg_name(operand.reg)) if operand.type == x86.X86_OP_REG else LOADED
+
+
+def _is_mask(decoded: Any, operand: Any) -> bool:
+    return bool(operand.type == x86.X86_OP_REG and re.fullmatch(r"k\d", decoded.reg_name(operand.reg)))
 
 
 @cache
@@ -218,7 +242,7 @@ def _value(decoded: Any, mnemonic: str) -> Polynomial | None:
         return constant(0)
     if mnemonic == "lea":
         return _address(decoded, decoded.operands[1].mem)
-    if mnemonic not in ("mov", "movabs", "movsxd", "add", "sub", "inc", "dec", "neg", "imul", "shl"):
+    if mnemonic not in ("mov", "movabs", "movsxd", "add", "sub", "inc", "dec", "neg", "imul", "shl", "cmp", "test"):
         return None
     if decoded.operands[0].size < 4:
         return None
@@ -228,7 +252,9 @@ def _value(decoded: Any, mnemonic: str) -> Polynomial | None:
         return values[1]
     if mnemonic == "add":
         return values[0] + values[1]
-    if mnemonic == "sub":
+    if mnemonic == "test" and values[0] == values[1]:
+        return values[0]
+    if mnemonic in ("sub", "cmp"):
         return values[0] - values[1]
     if mnemonic == "inc":
         return values[0] + constant(1)

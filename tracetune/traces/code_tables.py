@@ -74,6 +74,8 @@ class Instructions(Table):
     is_rare: Bools  # on a path through its loop that the samples show to be seldom taken
     line: MaybeLine
     loop: MaybeLoop  # the innermost
+    is_on_chain: Bools  # the longest of that loop
+    has_fixed_divisor: Bools  # it divides by the same value in every iteration
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +90,14 @@ class Loops(Table):
     chain_kind: U8
     chain_cycles: F64  # by typical latencies
     chain_end: Annotated[I64, Into("instructions", optional=True)]
+    chain_count: I32  # of independent chains that are about as long
     bound: Text  # what limits an iteration whose data are in the cache; empty without a prediction
     cycles_predicted: F64  # for an iteration; NaN without a prediction
     cycles_without_chain: F64  # the same, if no instruction had to wait for another
     model: Text  # the processor that the prediction is for
+    is_counted: Bools  # its only way out is a counter that reaches a limit
+    trip_count: F64  # its iterations each time that it runs, from the samples' registers; NaN if not known
+    iteration_seconds: F64  # measured likewise; NaN if not known
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +109,10 @@ class Accesses(Table):
     bytes: I32
     stride: I64  # in bytes an iteration; 0 if it has none, or one that is not known
     span: I64  # in bytes, of the addresses seen in samples; 0 if not known
+    element_stride: I64  # the stride that it would have if the loop were not unrolled
+    stream: I32  # within a loop, shared by the accesses whose addresses differ by a constant
+    line_use: F64  # the share of the fetched cache lines that its stream uses; NaN without a stride
+    order: F64  # if it has no stride: near 1 where the addresses rise or fall anyway, near 0 if random, or NaN
 
 
 @dataclass(frozen=True, eq=False)
