@@ -9,6 +9,7 @@ from tracetune.analyses.findings.rules import (
     descheduled,
     imbalance,
     library_time,
+    loops,
     low_ipc,
     serial_code,
     small_regions,
@@ -25,4 +26,5 @@ RULES = (
     waiting.RULE,
     library_time.RULE,
     low_ipc.RULE,
+    loops.RULE,
 )
