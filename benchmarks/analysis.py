@@ -1,19 +1,28 @@
 """The analyses that read all of a trace, against otf2-print reading it and doing nothing."""
 
 import statistics
+import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import tracetune
 from benchmarks.figures import Figure
-from benchmarks.load import first_command, reference_command, seconds
+from benchmarks.load import TRACETUNE, first_command, reference_command, seconds
 from tracetune.saved_views import panes
 from tracetune.saved_views.binding import bind
 from tracetune.saved_views.view import View
 
 _ROUNDS = 5
 _FORMULA = "time / visits where useful and duration > 20us"
+_TEN_SECONDS_OF_PYTHON = """
+import ast, itertools, pathlib, time
+for source in itertools.cycle(pathlib.Path(ast.__file__).parent.glob("*.py")):
+    compile(ast.unparse(ast.parse(source.read_bytes())), source, "exec")
+    if time.process_time() > 10:
+        break
+"""
 
 
 def run(anchor: Path) -> Iterator[Figure]:
@@ -31,3 +40,14 @@ def run(anchor: Path) -> Iterator[Figure]:
             pairs.append((time.perf_counter() - began, seconds(reference_command(anchor))))
         ours, theirs = (statistics.median(each) for each in zip(*pairs, strict=True))
         yield Figure(f"{name} / otf2-print --silent", ours / theirs, "×", 1, f"{ours:.2f} s / {theirs:.2f} s")
+    yield _findings_of_a_recording()
+
+
+def _findings_of_a_recording() -> Figure:
+    """The whole command, on a recording of a large real program: this Python, compiling its own library."""
+    with tempfile.TemporaryDirectory(prefix="tracetune-bench-") as folder:
+        trace = Path(folder) / "python.h5"
+        seconds([*TRACETUNE, "record", "-o", trace, "--", sys.executable, "-c", _TEN_SECONDS_OF_PYTHON])
+        seconds([*TRACETUNE, "findings", trace])  # compiles
+        times = [seconds([*TRACETUNE, "findings", trace]) for _ in range(_ROUNDS)]
+    return Figure("findings on a ten-second recording", statistics.median(times), " s", 3)

@@ -11,7 +11,6 @@ from tracetune.analyses.findings.study import Study
 from tracetune.basics.arrays import Array, pick, sums
 from tracetune.basics.units import counted
 
-_FEWEST_SAMPLES = 25
 _NOTABLE_FROM = 0.2  # of the sampled time
 _HIDING_FROM = 0.5
 
@@ -28,21 +27,17 @@ def blind_spots(study: Study) -> list[BlindSpot]:
 
 
 def _of_computation(study: Study) -> list[BlindSpot]:
-    trace = study.trace
-    # A recording that is too short for a sample still describes its processor.
-    could_have_samples = trace.header.sampled and len(trace.processors) > 0
-    if len(trace.samples) == 0 and not could_have_samples:
+    if study.is_too_short:
+        sentence = f"With {counted(len(study.sample_ids), 'sample')}, too little is known of the code to examine it."
+        advice = "Record a longer run, or choose a longer part of it."
+        return [BlindSpot("too_few_samples", sentence, advice, hides_computation=True)]
+    if len(study.trace.samples) == 0:
         sentence = "The trace has no samples of the machine code, so its loops were not examined."
         ipc = study.factors.get("ipc")
         if ipc is not None:
             sentence += f" Its counters give {ipc:.2f} instructions a cycle."
         advice = "To have them examined, build with -g, without instrumentation, and use `tracetune record`."
         return [BlindSpot("loops", sentence, advice, hides_computation=True)]
-    count = len(study.sample_ids)
-    if count < _FEWEST_SAMPLES:
-        sentence = f"With {counted(count, 'sample')}, too little is known of the code to examine it."
-        advice = "Record a longer run, or choose a longer part of it."
-        return [BlindSpot("too_few_samples", sentence, advice, hides_computation=True)]
     return _of_sampled_code(study)
 
 

@@ -31,22 +31,33 @@ class Site(NamedTuple):
 
 def hottest_sites(study: Study, samples: Array) -> list[Site]:
     """`samples` is a mask of the study's samples. One that fell in a library counts for the line that called it."""
+    return _ranked(zip(_places_of(study, samples), study.sampled.seconds[samples].tolist(), strict=True))
+
+
+def samples_at(study: Study, samples: Array, site: Site | None) -> Array:
+    """Those of the samples that count for this site, or all of them if there is none."""
+    if site is None:
+        return samples
+    is_there = np.zeros(len(samples), bool)
+    is_there[samples] = [place == site[:2] for place in _places_of(study, samples)]
+    return is_there
+
+
+def _places_of(study: Study, samples: Array) -> list[tuple[str, int] | None]:
     trace = study.trace
     if len(trace.samples) == 0:
-        seconds = study.sampled.take(np.flatnonzero(samples)).by_place()
-        return _ranked((place, weight) for place, weight in zip(sampled_places(trace), seconds, strict=True) if weight)
-    ids = study.sample_ids[samples]
+        places = sampled_places(trace)
+        return [places[place] if place >= 0 else None for place in study.sampled.samples.place[samples].tolist()]
+    chosen = trace.samples.take(study.sample_ids[samples])
     marks = marks_of_kind(trace, CALL_SITE)
-    marks = marks.take(np.isin(marks.row, trace.samples.row[ids]))
+    marks = marks.take(np.isin(marks.row, chosen.row))
     moments = zip(marks.row.tolist(), marks.time.tolist(), strict=True)
     label_at = dict(zip(moments, marks.value_label.tolist(), strict=True))
-    place_of_line = {line: _own_place(study, line) for line in np.unique(trace.samples.line[ids]).tolist()}
-
-    places = []
-    columns = (trace.samples.row[ids], trace.samples.time[ids], trace.samples.line[ids])
-    for row, time, line in zip(*(column.tolist() for column in columns), strict=True):
-        places.append(_labelled_place(study, label_at.get((row, time), -1)) or place_of_line[line])
-    return _ranked(zip(places, study.sampled.seconds[samples].tolist(), strict=True))
+    place_of_line = {line: _own_place(study, line) for line in np.unique(chosen.line).tolist()}
+    return [
+        _labelled_place(study, label_at.get((row, time), -1)) or place_of_line[line]
+        for row, time, line in zip(chosen.row.tolist(), chosen.time.tolist(), chosen.line.tolist(), strict=True)
+    ]
 
 
 def sites_of_rows(study: Study, rows: Array, weights: Array) -> list[Site]:

@@ -1,5 +1,6 @@
 """One run that is being searched for findings, with the sums and the replay that the rules share."""
 
+import re
 from functools import cached_property
 
 import numpy as np
@@ -22,13 +23,23 @@ from tracetune.traces.trace import Trace
 
 POOR_BELOW = 0.9  # an efficiency below this is worth explaining
 LEAST_GAIN = 0.01  # as a share of the runtime; a finding that gains less is left out
+SHORTEST_FILE_IO_S = 0.04  # in a recording, less is what any program needs for its input and output
 _MOST_CANDIDATES = 5  # of one rule, since each costs a replay
+_FEWEST_SAMPLES = 25
 _MOST_NAMESAKES = 200
 _OPENMP_PREFIXES = ("!$omp", "OpenMP", "TASKS")
+_PARAMETERS = re.compile(r"(?<=[\w>])(?<!operator)\(.*(::|[*&]).*\)( const)?$")
+_LONGEST_NAME = 40
 
 
 def show_seconds(value: float) -> str:
     return show(value, Unit.SECONDS)
+
+
+def _shortened(name: str) -> str:
+    """A long C++ name loses its parameters."""
+    parameters = _PARAMETERS.search(name)
+    return name[: parameters.start()] if parameters and len(name) > _LONGEST_NAME else name
 
 
 class Study:
@@ -70,6 +81,27 @@ class Study:
         scope = self.profile.sums
         in_window = (samples.time >= scope.start) & (samples.time < scope.end)
         return np.flatnonzero(in_window & scope.locations[samples.location])
+
+    @cached_property
+    def work_by_slot(self) -> Array:
+        """The useful time and the file I/O of the threads, without their waiting for a core."""
+        slots = self.trace.slots
+        is_work = np.isin(slots.activity, (Activity.USEFUL, Activity.IO)) & self.threads[slots.location]
+        return np.where(is_work, np.maximum(self.by_slot("time") - self.by_slot("descheduled_time"), 0), 0.0)
+
+    @property
+    def working_time(self) -> float:
+        """What the rules about computation take shares of."""
+        return float(self.work_by_slot.sum())
+
+    @property
+    def is_too_short(self) -> bool:
+        """Whether the machine code was being sampled, but for too short a time to tell much."""
+        trace = self.trace
+        # A recording without a single sample still describes its processor, and has no exactly traced function.
+        is_exact = not trace.header.sampled and "compiler" in trace.regions.paradigm
+        was_sampled = len(trace.samples) > 0 or (len(trace.processors) > 0 and not is_exact)
+        return was_sampled and len(self.sample_ids) < _FEWEST_SAMPLES
 
     @property
     def is_inefficient(self) -> bool:
@@ -159,7 +191,7 @@ class Study:
         if path == ROOT:
             return "the code outside any region"
         trace = self.trace
-        name = trace.path_name(path)
+        name = _shortened(trace.path_name(path))
         callers = [caller for caller in trace.path_names(path)[:-1] if not caller.startswith(_OPENMP_PREFIXES)]
         is_library = trace.regions.activity[trace.paths.region[path]] != Activity.USEFUL or name.startswith("!$omp")
         namesakes = np.flatnonzero(trace.name_of_path == trace.name_of_path[path])[:_MOST_NAMESAKES].tolist()
@@ -171,7 +203,11 @@ class Study:
             return sum(caller in stack for stack in other_stacks)
 
         # Of the callers that tell it from its namesakes equally well, take the nearest.
-        return f"{name} in {min(reversed(callers), key=namesakes_under)}"
+        return f"{name} in {_shortened(min(reversed(callers), key=namesakes_under))}"
+
+    def function_name(self, path: int) -> str:
+        """Its name without a caller, for a sentence that comes with a line of the source."""
+        return self.name(path) if path == ROOT else _shortened(self.trace.path_name(path))
 
     def selection(self, metric: str, path: int | None, inclusive: bool = False) -> Selection:
         calls = None if path is None else Calls.of_path(self.trace, path, inclusive)

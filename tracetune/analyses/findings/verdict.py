@@ -71,6 +71,8 @@ def _title(study: Study, hot_spot: _HotSpot | None, unseen: list[BlindSpot]) -> 
         state = f"The program computes for {efficiency:.0%} of the time"
         if not is_serial:
             state = f"Parallel efficiency is {efficiency:.0%}"
+        if study.is_too_short:
+            return f"{state}, but the run is too short to say more."
         if study.waits_are_known:
             return f"{state}, but no single cause accounts for 1% of the runtime."
         return f"{state}. Without MPI or OpenMP, who waits for whom is unknown."

@@ -5,13 +5,17 @@ the window and the report then list its findings, ranked by gain among the other
 """
 
 from tracetune.analyses.findings.rules import (
+    allocation,
     blocked,
     descheduled,
     imbalance,
+    library_call,
     library_time,
     loops,
     low_ipc,
+    page_faults,
     serial_code,
+    small_io,
     small_regions,
     waiting,
 )
@@ -24,7 +28,12 @@ RULES = (
     imbalance.RULE,
     serial_code.RULE,
     waiting.RULE,
+    small_io.RULE,
     library_time.RULE,
+    # These share out the samples, each taking those that it explains.
+    page_faults.RULE,
+    allocation.RULE,
+    library_call.RULE,
     low_ipc.RULE,
     loops.RULE,
 )

@@ -8,7 +8,7 @@ import numpy as np
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.remedy import ACTIVE_WAITING, Remedy
 from tracetune.analyses.findings.rules.rule import Rule, is_inefficient
-from tracetune.analyses.findings.study import Study, show_seconds
+from tracetune.analyses.findings.study import SHORTEST_FILE_IO_S, Study, show_seconds
 from tracetune.analyses.waits.patterns import WAITING_TOTALS
 from tracetune.analyses.waits.quantities import init_and_finalize_calls
 from tracetune.basics.arrays import sums
@@ -16,6 +16,7 @@ from tracetune.basics.units import Unit, counted, show
 from tracetune.traces.codes import Activity
 
 _SMALL_MESSAGE_BYTES = 8192
+_LARGE_TRANSFER_BYTES = 65536
 
 
 class _Library(NamedTuple):
@@ -100,7 +101,10 @@ def _find(study: Study) -> Iterator[Finding]:
         is_on_path = slots.path == path
         time_by_activity = sums(slots.activity[is_on_path], busy_time[is_on_path], 0)
         main_activity = Activity(int(time_by_activity.argmax()))
-        yield _finding(study, path, main_activity, float(busy_time[is_on_path].sum()))
+        seconds = float(busy_time[is_on_path].sum())
+        is_brief_io = main_activity is Activity.IO and seconds < SHORTEST_FILE_IO_S
+        if not (is_brief_io and study.is_too_short):
+            yield _finding(study, path, main_activity, seconds)
 
 
 def _finding(study: Study, path: int, activity: Activity, busy_time: float) -> Finding:
@@ -118,6 +122,12 @@ def _finding(study: Study, path: int, activity: Activity, busy_time: float) -> F
         explanation += f" Its messages have {show(message_size, Unit.BYTES)} on average."
         if message_size < _SMALL_MESSAGE_BYTES:
             library = library._replace(advice="Combine small messages into fewer, larger ones.")
+    transfer_size = _mean_transfer_size(study, path) if activity is Activity.IO else None
+    if transfer_size is not None:
+        evidence["mean_bytes"] = transfer_size
+        explanation += f" A call moves {show(transfer_size, Unit.BYTES)} on average."
+        if transfer_size >= _LARGE_TRANSFER_BYTES:
+            library = library._replace(advice="The pieces are large already. Move less data, or overlap it with work.")
     if init_and_finalize_calls(study.trace)[path]:
         library = _MPI_STARTUP
 
@@ -155,6 +165,14 @@ def _mean_message_size(study: Study, path: int) -> float | None:
         return None
     byte_count = study.by_path("bytes_sent")[path] + study.by_path("bytes_received")[path]
     return float(byte_count / message_count)
+
+
+def _mean_transfer_size(study: Study, path: int) -> float | None:
+    transfers = study.trace.file_transfers
+    in_window = (transfers.time >= study.window.start) & (transfers.time <= study.window.end)
+    transfers = transfers.take(in_window & (study.trace.rows.path[transfers.row] == path))
+    call_count = transfers.calls.sum()
+    return float(transfers.bytes.sum() / call_count) if call_count else None
 
 
 RULE = Rule(applies_to=is_inefficient, find=_find)
