@@ -190,7 +190,8 @@ def _where(study: Study, wait: Wait) -> str:
     trace = study.trace
     path = wait.path
     if trace.path_name(path) in _NAMELESS:
-        path = int(trace.paths.parent[path])
+        caller = int(trace.paths.parent[path])
+        return "" if caller == ROOT else f" in {trace.path_name(caller)}"
     return "" if path == ROOT else f" in {study.name(path)}"
 
 

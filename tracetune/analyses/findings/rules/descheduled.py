@@ -172,7 +172,8 @@ def _title(study: Study, crowding: _Crowding, share: float) -> str:
         noun = "ranks" if has_mpi(study.trace) else "processes"
     if crowding.most_runnable == 1:
         return f"The run is throttled: its control group allows it the time of {_cores_text(crowding)}."
-    return f"The run is oversubscribed: {crowding.most_runnable} {noun} compete for {_cores_text(crowding)}."
+    title = f"The run is oversubscribed: {crowding.most_runnable} {noun} compete for {_cores_text(crowding)}"
+    return f"{title}, on a busy machine." if crowding.has_other_cause else f"{title}."
 
 
 def _cause_text(study: Study, crowding: _Crowding, gain: float) -> str:
@@ -193,7 +194,7 @@ def _cause_text(study: Study, crowding: _Crowding, gain: float) -> str:
         "do the same work, and gain only what goes on waiting for each other and on switching"
     )
     waiting = _time_beyond_useful_work(study, crowding)
-    text += f": {show_seconds(waiting)} or more." if waiting >= study.least_gain else ", which may be little."
+    text += f": about {show_seconds(waiting)}." if waiting >= study.least_gain else ", which may be little."
     if crowding.has_other_cause:
         text += f" Other programs used these cores too, which cost about {show_seconds(crowding.foreign_delay)}."
     return text
