@@ -5,7 +5,7 @@ import pytest
 from tests.support.diagnosing import assert_blames, built
 from tests.support.needs import need
 from tests.support.recording import record
-from tests.support.sketch import sketch
+from tests.support.sketch import call, sketch
 from tracetune.analyses.findings.search import findings
 from tracetune.analyses.selection.selection import Scope
 
@@ -32,6 +32,17 @@ def test_other_programs_are_told_from_the_runs_own_threads():
     finding = first_finding(sketch([thread(50)] * 2, cpus="0-3"))
     assert (finding.kind, finding.evidence["oversubscribed"], finding.file) == ("descheduled", False, None)
     assert finding.gain_s == pytest.approx(50)
+
+
+def test_a_little_load_is_not_taken_for_too_many_threads():
+    assert first_finding(sketch([thread(93)] * 2, cpus="0-1")).title.startswith("The machine was busy")
+
+
+def test_too_many_threads_in_short_bursts_are_not_taken_for_other_programs():
+    """Four threads work at once for a tenth of the time. On average, they need less than their one core."""
+    steps = "".join(call(at, at + 1, "work") + call(at + 1, at + 10, "sem_wait") for at in range(0, 100, 10))
+    line = f"0:clocks=0,0,0 {steps} 100:clocks=2.5,7.5,90"
+    assert first_finding(sketch([line] * 4, cpus="0", ticks_per_second=10_000)).evidence["oversubscribed"]
 
 
 def test_both_causes_are_named_if_both_hold():

@@ -32,6 +32,12 @@ def test_selecting_descheduled_time_lights_where_it_lies(window):
     assert dict(section.facts)["Descheduled"].startswith("15")
 
 
+def test_a_late_wake_up_does_not_light_the_whole_sleep(window):
+    show(window, sketch("0:clocks=0,0,0" + call(0, 50, "work") + call(50, 100, "sleep") + "100:clocks=45,10,45"))
+    click_row(window, window.panes["metrics"], "Descheduled")
+    assert [shown_at(window, share) for share in (0.2, 0.8)] == [("Descheduled", True), ("sleep", False)]
+
+
 def test_a_function_that_is_blocked_does_not_look_as_if_it_ran(window, tmp_path):
     event = {"ph": "X", "pid": 1, "tid": 1, "name": "fetch", "ts": 0, "dur": 1000, "tts": 0, "tdur": 300}
     (tmp_path / "t.json").write_text(json.dumps([event]))

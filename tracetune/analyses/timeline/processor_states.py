@@ -13,6 +13,7 @@ from tracetune.analyses.memo import per_trace
 from tracetune.analyses.selection.selection import Window
 from tracetune.analyses.timeline.frames import INNERMOST, NOTHING, Frame, Lane
 from tracetune.analyses.timeline.overlays import PATTERN_NAMES, condition_shares
+from tracetune.analyses.timeline.whole_run import activity_of_paths
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import Activity
 from tracetune.traces.trace import Trace
@@ -45,6 +46,10 @@ def with_state_lit(
         if lane.depth == INNERMOST:
             shares[index] = np.nan_to_num(over_time(trace, metric, [lane.location], zoom, len(shares[index])))
     is_in_state = (shares >= _LEAST_SHARE) & (frame.name != NOTHING)
+    if state is not BLOCKED:
+        # The moment that it takes to fall asleep and to wake up must not light the whole sleep.
+        blocking_names = trace.name_of_path[activity_of_paths(trace) == Activity.BLOCKED]
+        is_in_state &= (shares > 0.5) | ~np.isin(frame.name, blocking_names)
     if only_lit:
         is_in_state &= frame.lit
     return replace(

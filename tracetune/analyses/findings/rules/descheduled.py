@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tracetune.analyses.aggregate.bursts import Intervals, intervals_on
 from tracetune.analyses.aggregate.scheduling import NOTICEABLY_DESCHEDULED, clock_at, clock_by_slot, descheduled_share
 from tracetune.analyses.contents.call_kinds import has_mpi, omp_parallel_regions
 from tracetune.analyses.contents.clocks import has_clock
@@ -20,7 +21,6 @@ from tracetune.traces.codes import Activity, ThreadClock
 
 _MOST_SLICES = 200
 _SHORTEST_SLICE_S = 0.01  # a few of the scheduler's turns
-_SATURATED_FROM = 0.9  # a run that got this share of its cores' time has left none to other programs
 _NOTABLE_FROM = 0.25  # a cause of this share of the descheduled time is named
 
 _QUIET_MACHINE = Remedy(sentence="Run it again when the machine is quiet, or on cores that it has to itself.")
@@ -133,9 +133,25 @@ def _self_inflicted_share(study: Study, threads: Array, cores: float, moments: A
     capacity = cores * study.trace.seconds(float(moments[1] - moments[0]))
     running = np.diff(clock_at(study.trace, ThreadClock.CPU, threads, moments))
     queued = np.diff(clock_at(study.trace, ThreadClock.DESCHEDULED, threads, moments))
-    excess = np.clip(running + queued - capacity, 0, None)
+    excess = np.maximum(running + queued - capacity, _excess_in_bursts(study, threads, cores, moments))
     share = np.divide(excess, queued, out=np.zeros(len(queued)), where=queued > 0)
-    return np.where(running >= _SATURATED_FROM * capacity, 1.0, np.minimum(share, 1))
+    return np.minimum(share, 1)
+
+
+def _excess_in_bursts(study: Study, threads: Array, cores: float, moments: Array) -> Array:
+    """For each slice, the seconds of the threads in their own code beyond the number of cores.
+
+    This sees bursts of work that are shorter than a slice, which the mean of the clocks hides.
+    """
+    by_thread = [intervals_on(study.trace, location) for location in np.flatnonzero(threads).tolist()]
+    bursts = Intervals.joined(own.take(own.activity == Activity.USEFUL) for own in by_thread)
+    if len(bursts) == 0:
+        return np.zeros(len(moments) - 1)
+    time = np.concatenate([bursts.start, bursts.end])
+    order = np.argsort(time, kind="stable")
+    working = np.cumsum(np.repeat([1, -1], len(bursts))[order])
+    excess_ticks = np.cumsum(np.clip(working[:-1] - cores, 0, None) * np.diff(time[order]))
+    return np.diff(np.interp(moments, time[order], np.append(0, excess_ticks))) / study.trace.header.ticks_per_second
 
 
 def _cpu_time(study: Study, crowding: _Crowding, *, useful: bool) -> float:
