@@ -93,3 +93,12 @@ def test_descheduled_time_is_a_caveat_on_a_comparison():
     crowded = sketch("0:+main 0:clocks=0,0,0 100:clocks=50,50,0 100:-main", name="crowded")
     assert "descheduled for 50%" in tracetune.compare(quiet, crowded).attrs["caveats"]["change"]
     assert tracetune.compare(quiet, quiet).attrs["caveats"] == {}
+
+
+@pytest.mark.parametrize(("file", "descheduled"), [("o/t.otf2", {"main": 1}), ("t.json", {"main": 1}), ("t.prv", {})])
+def test_an_export_keeps_them_or_lacks_them_but_does_not_distort_them(one_thread, tmp_path, file, descheduled):
+    tracetune.convert(one_thread, tmp_path / file)
+    trace = tracetune.open_trace(tmp_path / file)
+    assert nonzero(trace, "own_blocked_time") == {"main/nanosleep": 2}
+    assert nonzero(trace, "spin_time") == {"main/sched_yield": 1}
+    assert nonzero(trace, "descheduled_time") == descheduled

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tracetune.readers.paraver import extrae
 from tracetune.readers.paraver.labels import Labels
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.codes import Activity, CounterMode
+from tracetune.traces.codes import Activity, CounterMode, ThreadClock
 
 NO_REGION = -1
 _MPI_BINDING = re.compile(r"p?mpi_", re.IGNORECASE)
@@ -91,7 +91,9 @@ class Naming:
 
     def counter(self, event_type: int) -> int:
         name, description = self.labels.counter_name_and_description(event_type)
-        return self.definitions.counter(name, CounterMode.CUMULATIVE, description=description)
+        # Paraver's values are whole numbers, so a clock that was exported in seconds is too coarse to serve as one.
+        unit = "#" if name in tuple(ThreadClock) else ""
+        return self.definitions.counter(name, CounterMode.CUMULATIVE, unit, description)
 
     def _call_name(self, event_type: int, value: int) -> str:
         call_type = extrae.CALL_TYPES[event_type]

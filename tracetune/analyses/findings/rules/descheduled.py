@@ -134,8 +134,8 @@ def _self_inflicted_share(study: Study, threads: Array, cores: float, moments: A
     running = np.diff(clock_at(study.trace, ThreadClock.CPU, threads, moments))
     queued = np.diff(clock_at(study.trace, ThreadClock.DESCHEDULED, threads, moments))
     excess = np.maximum(running + queued - capacity, _excess_in_bursts(study, threads, cores, moments))
-    share = np.divide(excess, queued, out=np.zeros(len(queued)), where=queued > 0)
-    return np.minimum(share, 1)
+    share: Array = np.divide(np.minimum(excess, queued), queued, out=np.zeros(len(queued)), where=queued > 0)
+    return share
 
 
 def _excess_in_bursts(study: Study, threads: Array, cores: float, moments: Array) -> Array:
@@ -151,7 +151,8 @@ def _excess_in_bursts(study: Study, threads: Array, cores: float, moments: Array
     order = np.argsort(time, kind="stable")
     working = np.cumsum(np.repeat([1, -1], len(bursts))[order])
     excess_ticks = np.cumsum(np.clip(working[:-1] - cores, 0, None) * np.diff(time[order]))
-    return np.diff(np.interp(moments, time[order], np.append(0, excess_ticks))) / study.trace.header.ticks_per_second
+    by_slice: Array = np.diff(np.interp(moments, time[order], np.append(0, excess_ticks)))
+    return by_slice / study.trace.header.ticks_per_second
 
 
 def _cpu_time(study: Study, crowding: _Crowding, *, useful: bool) -> float:
