@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from tracetune.analyses.aggregate.metric import Metric
+from tracetune.analyses.code.choice import code_text, parse_code
 from tracetune.analyses.formulas.rewriting import with_definitions
 from tracetune.analyses.selection.scopes import locations_of, locations_text
 from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
@@ -47,6 +48,10 @@ def bind(view: View, trace: Trace) -> BoundView:
     focus = look_up(wanted.focus, locations_of, "no location is highlighted")
     zoom = look_up(wanted.zoom, window_of, "the timeline is not zoomed")
 
+    code = parse_code(trace, wanted.loop or wanted.line, is_loop=bool(wanted.loop))
+    if code is None and (wanted.loop or wanted.line):
+        notes.append(f"has no sampled {'loop' if wanted.loop else 'code'} at {wanted.loop or wanted.line}")
+
     for other in (*formula_metrics(trace, view), *_pane_metrics(trace, view)):
         if other.unavailable and other.key != metric.key:
             notes.append(f"{other.label}: {other.unavailable}")
@@ -55,7 +60,7 @@ def bind(view: View, trace: Trace) -> BoundView:
     if anchor and anchor not in trace.name_ids:
         notes.append(f"nothing to align at: {unknown_name('region', anchor, trace.names)}")
 
-    selection = Selection(Scope(window, locations), metric_key, calls, focus)
+    selection = Selection(Scope(window, locations), metric_key, calls, focus, code)
     return BoundView(trace, view, selection, zoom, notes=tuple(dict.fromkeys(notes)))
 
 
@@ -72,6 +77,7 @@ def selection_as_text(trace: Trace, view: View, selection: Selection, zoom: Wind
     """Return a selection in the form that a view file holds. This is the reverse of `bind`."""
     formula_names = {with_definitions(name, view.formulas): name for name in view.formulas}
     calls = selection.calls
+    code = selection.code
     is_zoomed_in = zoom is not None and zoom.length < trace.duration
     return SelectionOptions(
         metric=formula_names.get(selection.metric, selection.metric),
@@ -82,6 +88,8 @@ def selection_as_text(trace: Trace, view: View, selection: Selection, zoom: Wind
         locations=locations_text(trace, selection.scope.locations),
         focus=locations_text(trace, selection.focus),
         zoom=_window_text(trace, zoom) if is_zoomed_in else "",
+        line=code_text(code) if code and not code.is_loop else "",
+        loop=code_text(code) if code and code.is_loop else "",
     )
 
 

@@ -19,6 +19,7 @@ from tracetune.saved_views.view import View
 # The files in the folder `ready`, in the order of the Views menu.
 READY_VIEWS = (
     "overview",
+    "code",
     "load-balance",
     "waits",
     "useful-duration",

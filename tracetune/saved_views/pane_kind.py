@@ -35,6 +35,7 @@ class PaneKind:
     widget: str
     area: Area = Area.MIDDLE
     width: float = 2  # relative to the other panes of its row
+    is_tall: bool = False  # it gets more of the height that its row shares with the timeline
     options: type[PaneOptions] | None = None
     tables: tuple[Table, ...] = ()
 

@@ -14,7 +14,9 @@ from typing import Literal
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.catalogue.metrics import find_metric, metrics_of
 from tracetune.analyses.charts import bursts, call_series, histogram, messages, over_time, source
+from tracetune.analyses.code.annotation import Annotation, annotation
 from tracetune.analyses.selection.selection import whole
+from tracetune.analyses.sheets import code_sheets
 from tracetune.analyses.sheets.comparison import Side, side_of
 from tracetune.basics.sheet import Sheet
 from tracetune.saved_views import tree_sheets
@@ -158,6 +160,13 @@ def source_lines(bound: BoundView) -> source.Lines:
     return source.by_line(profile, find_metric(bound.trace, bound.selection.metric))
 
 
+# Code
+
+
+def annotated_code(bound: BoundView) -> Annotation:
+    return annotation(bound.trace, bound.selection)
+
+
 # Comparison
 
 
@@ -252,6 +261,18 @@ _ROWS = (
         "Source",
         "tracetune.views.panes.source_pane.SourcePane",
         tables=(Table("source", lambda bound: source_lines(bound).sheet()),),
+    ),
+    PaneKind(
+        "Code",
+        "tracetune.views.panes.code_pane.CodePane",
+        width=3.8,
+        is_tall=True,
+        tables=(
+            Table("code", lambda bound: code_sheets.code_sheet(annotated_code(bound)), in_report=False),
+            Table(
+                "loops", lambda bound: code_sheets.loops(bound.trace, bound.selection.focused_scope), in_report=False
+            ),
+        ),
     ),
     PaneKind("Comparison", "tracetune.views.panes.comparison_pane.ComparisonPane", options=ComparisonOptions),
     PaneKind("Timeline", "tracetune.views.timeline.pane.TimelinePane", area=Area.BOTTOM, options=TimelineOptions),

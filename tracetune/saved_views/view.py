@@ -55,6 +55,8 @@ class SelectionOptions:
     locations: str = ""
     focus: str = ""
     zoom: str = ""
+    line: str = ""
+    loop: str = ""
 
 
 @dataclass(frozen=True)

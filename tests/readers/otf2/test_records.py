@@ -151,6 +151,20 @@ def test_samples_have_time_but_no_visits(tmp_path):
     assert trace.header.warnings == ()
 
 
+def test_samples_with_lines_divide_their_function(tmp_path):
+    with writing(tmp_path) as archive:
+        define = archive.define
+        timer = define.interrupt_generator("timer", InterruptGeneratorMode.TIME, period=1)
+        main = define.region("main", paradigm=Paradigm.SAMPLING)
+        contexts = [define.calling_context(main, define.source_code_location("a.c", line), None) for line in (7, 9)]
+        without_line = define.calling_context(main, None, None)
+        for time, context in enumerate([contexts[1], contexts[0], contexts[1], without_line]):
+            archive.ranks[0].calling_context_sample(4 * time, context, 1, timer)
+    rows = tracetune.profile(converted(tmp_path), by="line")
+    assert rows.file.tolist()[0] == "a.c"
+    assert dict(zip(rows.line.fillna(0), rows.time, strict=True)) == {9: 6, 7: 3, 0: 3}
+
+
 def test_a_buffer_flush_record(tmp_path):
     with writing(tmp_path) as archive, archive.call(archive.ranks[0], 0, 10, "main") as events:
         events.buffer_flush(2, 6)

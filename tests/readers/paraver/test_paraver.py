@@ -28,6 +28,11 @@ VALUES
 4 90 (halo.F90, app)
 5 12 (main.F90, app)
 EVENT_TYPE
+0 30000100 Sampled line functions (depth 0)
+VALUES
+1 0 (Unresolved)
+3 71 (halo.F90, app)
+EVENT_TYPE
 0 1000 Phase
 VALUES
 2 warm up
@@ -45,6 +50,14 @@ def ticks(trace, metric="time", by="callpath"):
     """Returns the profile in ticks, without its zeros."""
     seconds = table(trace, metric, by)
     return {key: round(value * trace.header.ticks_per_second) for key, value in seconds.items() if value}
+
+
+def test_sampled_lines_divide_the_time(tmp_path):
+    samples = " ".join(f"2:1:1:1:1:{time}:30000100:{value}" for time, value in ((10, 3), (20, 3), (30, 1), (40, 3)))
+    trace = paraver(tmp_path, f"1:1:1:1:1:0:100:1 {samples}")
+    first = tracetune.profile(trace, by="line").iloc[0]
+    assert (first.file, first.line, first.samples) == ("halo.F90", 71, 3)
+    assert first.time == pytest.approx(75e-9)
 
 
 def time_of(record):

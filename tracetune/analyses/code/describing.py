@@ -1,11 +1,12 @@
 """A loop's facts in words, and the reasons for those that are missing."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from tracetune.analyses.code.loops import HotLoop
-from tracetune.analyses.code.machine_code import Access, CompiledFunction, Instruction, Remark
+from tracetune.analyses.code.machine_code import Access, CompiledFunction, Frame, Instruction, Remark
 from tracetune.analyses.code.samples import all_samples
 from tracetune.basics.units import Unit, show
 from tracetune.traces.codes import AccessPattern, InstructionKind
@@ -18,6 +19,7 @@ _PATTERN_NAMES = {
     AccessPattern.COMPUTED: "computed",
 }
 _BOUND_WORDS = {"dependency": "a chain of dependences", "front end": "the front end"}
+_OWN_VERDICT = re.compile(r"^(loop )?not vectorized: ")
 NO_MODEL = "llvm-mca was missing when this was recorded, or does not know these instructions; it comes with LLVM"
 
 
@@ -43,7 +45,7 @@ def short_name(function: str) -> str:
             depth -= 1
         elif depth == 0:
             kept.append(character)
-    name = "".join(kept).removesuffix(" const")
+    name = "".join(kept).strip().removesuffix(" const")
     if operator:
         rest = function[len(head) :]
         name += "operator()" if rest.startswith("operator()") else rest.partition("(")[0]
@@ -94,17 +96,39 @@ def prediction_text(loop: HotLoop) -> str:
 
 
 def remark_text(remark: Remark) -> str:
-    return f"{PurePosixPath(remark.file).name}:{remark.line}: {remark.text}"
+    return f"{PurePosixPath(remark.file).name}:{remark.line}: {verdict_text(remark)}"
+
+
+def verdict_text(remark: Remark) -> str:
+    """The compiler's own words often leave out what they are a reason for."""
+    if remark.vectorised:
+        return remark.text
+    reason = f" ({remark.reason})" if remark.reason else ""
+    return f"not vectorised{reason}: {_OWN_VERDICT.sub('', remark.text)}"
+
+
+def frame_text(frame: Frame) -> str:
+    return f"{PurePosixPath(frame.file).name}:{frame.line} in {short_name(frame.function)}"
+
+
+def summary(loop: HotLoop) -> str:
+    """Its time and its nature, on one line."""
+    times = [show(loop.time, Unit.SECONDS)]
+    if not loop.is_innermost:
+        times.append(f"{show(loop.time_with_nested, Unit.SECONDS)} with nested loops")
+    if loop.time_in_calls:
+        times.append(f"{show(loop.time_in_calls, Unit.SECONDS)} in calls")
+    vectors = f"{loop.vector_bits}-bit vectors" if loop.vector_bits else "scalar"
+    return " · ".join(filter(None, (", ".join(times), vectors, prediction_text(loop), accesses_text(loop.accesses))))
 
 
 def facts(loop: HotLoop) -> list[tuple[str, str]]:
     """Labels and texts, for what a table's row leaves out. An empty label continues the one before."""
-    calls = [f"{PurePosixPath(frame.file).name}:{frame.line} in {short_name(frame.function)}" for frame in loop.frames]
     prediction = f"none: {no_prediction_because(loop)}"
     if loop.cycles_predicted is not None:
         prediction = f"{prediction_text(loop)} ({loop.model}, with all data in the cache)"
     texts = {
-        "inlined at": list(reversed(calls[:-1])),
+        "inlined at": [frame_text(frame) for frame in reversed(loop.inlined_at)],
         "instructions": [f"{len(loop.instructions)}: {mix_text(loop.instructions)}"],
         "memory": [accesses_text(loop.accesses)],
         "prediction": [prediction],

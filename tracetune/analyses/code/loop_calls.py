@@ -34,7 +34,7 @@ class _Site:
     """An instruction that calls."""
 
     callee: str
-    inlined_through: tuple[str, ...]  # the functions between the compiled one and the call
+    inlined_through: tuple[str, ...]  # the functions between the compiled one and the call, as call paths have them
     loops: frozenset[int]  # the source loops around it
 
 
@@ -76,7 +76,7 @@ def _sites_by_function(trace: Trace) -> dict[int, list[_Site]]:
         inlined = frames_of(trace, int(instructions.line[call]))[1:]
         site = _Site(
             callee=_plain(instructions.callee[call]),
-            inlined_through=tuple(_plain(frame.function) for frame in inlined),
+            inlined_through=tuple(_plain(frame.function) for frame in inlined if not frame.is_in_system_header),
             loops=frozenset(of_machine_loop[around].tolist()),
         )
         sites[int(instructions.function[call])].append(site)
@@ -124,12 +124,12 @@ def _callees(trace: Trace, path: int) -> Iterator[tuple[int, tuple[str, ...]]]:
 
 def _possible_sites(sites: list[_Site], callee: str, inlined_through: tuple[str, ...]) -> list[_Site]:
     """A call may have another name than the function that it reaches, as with `exp` and `__exp_fma`, or none."""
-    sites = [site for site in sites if site.inlined_through == inlined_through] or sites
     callee = _plain(callee)
     by_name = [site for site in sites if site.callee == callee]
     words = callee.strip("_").split("_")
     by_alias = [site for site in sites if site.callee in words]
-    return by_name or by_alias or sites
+    sites = by_name or by_alias or sites
+    return [site for site in sites if site.inlined_through == inlined_through] or sites
 
 
 def _plain(name: str) -> str:

@@ -20,7 +20,7 @@ from tracetune.analyses.code.machine_code import (
     own_frame,
 )
 from tracetune.analyses.code.samples import SampledTime
-from tracetune.analyses.code.source_loops import enclosing_loops, remarks_on, source_loops
+from tracetune.analyses.code.source_loops import enclosing_loops, first_line_of, remarks_on, source_loops
 from tracetune.basics.arrays import Array, pick
 from tracetune.traces.codes import ChainKind
 
@@ -73,6 +73,11 @@ class HotLoop:
     instructions: tuple[Instruction, ...]  # without those of nested loops
     accesses: tuple[Access, ...]
     remarks: tuple[Remark, ...]
+
+    @property
+    def inlined_at(self) -> tuple[Frame, ...]:
+        """The calls, outermost first. A part that the compiler has split off a function is not counted as inlined."""
+        return tuple(frame for frame in self.frames[:-1] if frame.function != self.function)
 
     @property
     def own_frame(self) -> Frame | None:
@@ -139,7 +144,7 @@ class _LoopSums:
             compiled_in=compiled_in,
             frames=frames_of(trace, int(trace.loops.line[copy])),
             file=source.statement.file if source.statement else "",
-            first_line=source.statement.line if source.statement else 0,
+            first_line=first_line_of(trace, source),
             last_line=source.last_line,
             address=instructions[0].address if instructions else 0,
             depth=len(outer) + 1,

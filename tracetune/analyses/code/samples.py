@@ -30,6 +30,7 @@ class Samples:
     """Each array has an entry for each sample. An id is -1 where the sample has none."""
 
     location: Array
+    row: Array
     time: Array
     path: Array
     instruction: Array  # in `trace.instructions`
@@ -137,6 +138,7 @@ def _samples_and_places(trace: Trace) -> tuple[Samples, list[Place]]:
     stored = trace.samples
     samples = Samples(
         location=stored.location,
+        row=stored.row,
         time=stored.time,
         path=trace.rows.path[stored.row],
         instruction=stored.instruction,
@@ -158,8 +160,17 @@ def _from_marks(trace: Trace) -> tuple[Samples, list[Place]]:
     place_of_label[list(with_place)] = numbers
 
     none = np.full(len(marks), -1)
-    path = trace.rows.path[marks.row]
-    return Samples(marks.location, marks.time, path, none, none, none, pick(place_of_label, marks.value_label)), places
+    samples = Samples(
+        location=marks.location,
+        row=marks.row,
+        time=marks.time,
+        path=trace.rows.path[marks.row],
+        instruction=none,
+        loop=none,
+        line=none,
+        place=pick(place_of_label, marks.value_label),
+    )
+    return samples, places
 
 
 def _parsed_place(text: str) -> Place | None:

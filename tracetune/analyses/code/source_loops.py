@@ -4,7 +4,7 @@ A compiler makes several machine loops of one: a vector body and its remainder, 
 copy wherever the function is inlined. All that begin at the same line of the same function are one source loop.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
@@ -12,8 +12,10 @@ import numpy as np
 
 from tracetune.analyses.code.machine_code import Frame, Remark, frames_of, own_frame, remarks_of
 from tracetune.analyses.memo import per_trace
-from tracetune.basics.arrays import Array
+from tracetune.basics.arrays import Array, pick
 from tracetune.traces.trace import Trace
+
+_STRAY_ONE_IN = 25  # so many of a loop's instructions may have been moved there from earlier lines
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,31 @@ def enclosing_loops(trace: Trace, loop: int) -> Iterator[int]:
     while 0 <= (parent := int(trace.loops.parent[loop])) < loop:
         yield parent
         loop = parent
+
+
+def with_descendants(chosen: Array, parents: Array) -> Array:
+    """A mask of these entries of a tree, such as that of the machine loops, and of all below them."""
+    mask = np.zeros(len(parents), bool)
+    mask[chosen] = True
+    while np.any(added := pick(mask, parents, False) & ~mask):
+        mask |= added
+    return mask
+
+
+def first_line_of(trace: Trace, loop: SourceLoop) -> int:
+    """Its statement's line, unless most of its code stands above that, as in `do { … } while (…)`."""
+    statement = loop.statement
+    if statement is None:
+        return 0
+    is_inside = pick(with_descendants(np.array(loop.copies), trace.loops.parent), trace.instructions.loop, False)
+    lines = []
+    for line, count in Counter(trace.instructions.line[is_inside].tolist()).items():
+        own = [frame.line for frame in frames_of(trace, line) if frame[:2] == statement[:2]]
+        lines += own[-1:] * count
+    lines.sort()
+    if not lines or lines[len(lines) // 2] >= statement.line:
+        return statement.line
+    return lines[len(lines) // _STRAY_ONE_IN]
 
 
 def _identity(trace: Trace, loop: int) -> Hashable:

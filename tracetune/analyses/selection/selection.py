@@ -106,11 +106,23 @@ class Calls:
 
 
 @dataclass(frozen=True)
+class Code:
+    """A source line or a loop, whose samples the timeline lights. Without debug information it has only an address."""
+
+    file: str = ""
+    line: int = 0
+    is_loop: bool = False
+    function: str = ""  # the compiled function that it was chosen in, since inlined code is in several
+    address: int = 0  # of one of its instructions there
+
+
+@dataclass(frozen=True)
 class Selection:
     scope: Scope = Scope()
     metric: str = "time"
     calls: Calls | None = None
     focus: frozenset[int] | None = None  # locations to highlight; unlike the scope's, they filter no table
+    code: Code | None = None  # it changes no table, and has no instances
 
     @property
     def points_at_something(self) -> bool:

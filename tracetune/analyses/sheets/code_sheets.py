@@ -9,6 +9,7 @@ import numpy as np
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.code import describing
+from tracetune.analyses.code.annotation import Annotation
 from tracetune.analyses.code.lines import SAMPLED_METRICS, LineParts, line_parts
 from tracetune.analyses.code.loops import HotLoop, hot_loops
 from tracetune.analyses.code.samples import all_samples, sampled_time
@@ -22,6 +23,7 @@ from tracetune.traces.codes import ROOT, AccessPattern
 from tracetune.traces.trace import Trace
 
 _FEW_SAMPLES = 100
+_CODE_COLUMNS = ("kind", "file", "line", "function", "address", "instruction", "loop_depth", "time", "with_inlined")
 _show_seconds = partial(show, unit=Unit.SECONDS)
 
 
@@ -57,8 +59,8 @@ def loops_sheet(trace: Trace, loops: Sequence[HotLoop]) -> Sheet:
     add("depth", lambda loop: loop.depth)
     add("innermost", lambda loop: loop.is_innermost)
     add("copies", lambda loop: len(loop.copies))
-    add("inlined", lambda loop: len(loop.frames) > 1)
-    add("inlined_at", lambda loop: [f"{frame.file}:{frame.line}" for frame in loop.frames[:-1]])
+    add("inlined", lambda loop: bool(loop.inlined_at))
+    add("inlined_at", lambda loop: [f"{frame.file}:{frame.line}" for frame in loop.inlined_at])
     add("compiled_in", lambda loop: loop.compiled_in.name)
     add("module", lambda loop: loop.compiled_in.module)
     add("address", lambda loop: loop.address, hex)
@@ -106,6 +108,31 @@ def _reasons(loop: HotLoop) -> dict[str, str]:
     if loop.time_in_calls is None:
         reasons["time_in_calls"] = "the samples cannot tell its calls from others of the same function"
     return {column: reason for column, reason in reasons.items() if reason}
+
+
+def code_sheet(annotation: Annotation) -> Sheet:
+    """The lines of the file that have time, and then the instructions of the function, each with its own time."""
+    rows = [
+        {"kind": "line", "file": annotation.file, "line": line, "time": time.own, "with_inlined": time.with_inlined}
+        for line, time in annotation.line_times.items()
+    ]
+    for instruction, loops in zip(annotation.instructions, annotation.nesting, strict=True):
+        assert annotation.function
+        row = {
+            "kind": "instruction",
+            "function": annotation.function.name,
+            "address": instruction.address,
+            "instruction": instruction.text,
+            "loop_depth": len(loops),
+            "time": instruction.time,
+        }
+        if instruction.frames:
+            row |= {"file": instruction.frames[-1].file, "line": instruction.frames[-1].line}
+        rows.append(row)
+    sheet = Sheet({key: [row.get(key) for row in rows] for key in _CODE_COLUMNS})
+    sheet.shown_as = {"line": str, "address": hex, "loop_depth": str}
+    sheet.shown_as |= {"time": _show_seconds, "with_inlined": _show_seconds}
+    return sheet
 
 
 def profile_by_line(profile: Profile, metrics: list[Metric], by: Sequence[str], outside: bool) -> Sheet:

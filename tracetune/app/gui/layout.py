@@ -152,6 +152,8 @@ class Layout:
             middle_share = 1.0
         elif not middle:
             middle_share = 0.0
+        elif any(pane.kind.is_tall for pane in middle):
+            middle_share = 0.72
         elif top:
             middle_share = 0.5
         else:

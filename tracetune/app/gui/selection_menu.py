@@ -45,7 +45,7 @@ class SelectionMenu(QMenu):
         elif self._canvas.measurement:
             self._canvas.measurement = None
             self._canvas.viewport().update()
-        elif selection and selection.points_at_something:
+        elif selection and (selection.points_at_something or selection.code):
             self._selector.clear_highlight()
         else:
             self._selector.filter(Scope())

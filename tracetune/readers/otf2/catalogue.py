@@ -13,6 +13,7 @@ from tracetune.readers.otf2.definition_records import (
     Paradigm,
     Parameter,
     Region,
+    SourceCodeLocation,
     String,
 )
 from tracetune.readers.otf2.event_records import KIND
@@ -22,7 +23,7 @@ from tracetune.readers.otf2.metrics import define_metrics
 from tracetune.readers.otf2.switches import Switches, has_switches, is_idle_thread
 from tracetune.readers.otf2.system import define_system
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.codes import Activity, BuiltIn
+from tracetune.traces.codes import SAMPLED_LINE, Activity, BuiltIn
 
 PARADIGMS: dict[int, str] = {code: name.lower() for code, name in _otf2.Paradigm._names.items()}
 ROLES: dict[int, str] = {code: name.lower() for code, name in _otf2.RegionRole._names.items()}
@@ -70,6 +71,10 @@ class Catalogue:
         self.parameter_labels = self._define_labels(_parameter_names(records), no_name)
         self.string_labels = self._define_labels(_parameter_values(records), unknown=-1)
         self.file_labels = self._define_labels(_file_names(records), no_name)
+        places = _places_of_contexts(records)
+        self.sampled_line_label = self.definitions.label(SAMPLED_LINE) if places else None
+        self.context_labels = self._define_labels({id_: f"{file}:{line}" for id_, (file, line) in places.items()}, -1)
+        self.context_lines = IdMap({id_: line for id_, (_, line) in places.items()}, unknown=0)
 
     @property
     def is_from_score_p(self) -> bool:
@@ -123,6 +128,14 @@ def _clock_of(records: GlobalDefinitions) -> ClockProperties:
     if not clocks or not 0 < clocks[-1].ticks_per_second < 2**63:
         raise Unreadable("the OTF2 archive's definitions are damaged or incomplete: they give no clock rate")
     return clocks[-1]
+
+
+def _places_of_contexts(records: GlobalDefinitions) -> dict[int, tuple[str, int]]:
+    """The file and line of each calling context that has them."""
+    places = {place.id: (records.text(place.file), place.line) for place in records.all(SourceCodeLocation)}
+    known = {id_: (file, line) for id_, (file, line) in places.items() if file and line}
+    contexts = records.all(CallingContext)
+    return {context.id: known[context.source_location] for context in contexts if context.source_location in known}
 
 
 def _parameter_names(records: GlobalDefinitions) -> dict[int, str]:

@@ -135,6 +135,12 @@ class Parameter(NamedTuple):
     name: UInt32
 
 
+class SourceCodeLocation(NamedTuple):
+    id: UInt32
+    file: UInt32
+    line: UInt32
+
+
 class CallingContext(NamedTuple):
     id: UInt32
     region: UInt32
@@ -159,5 +165,5 @@ class IoHandle(NamedTuple):
 
 RECORD_TYPES = (
     ClockProperties, String, Paradigm, SystemTreeNode, LocationGroup, Location, Region, Group, Comm, InterComm,
-    MetricMember, MetricClass, MetricInstance, Parameter, CallingContext, IoRegularFile, IoHandle,
+    MetricMember, MetricClass, MetricInstance, Parameter, SourceCodeLocation, CallingContext, IoRegularFile, IoHandle,
 )  # fmt: skip

@@ -66,6 +66,8 @@ class LocationEvents:
         row_of_event = self._builder.feed(batch.time, op, subject)
         rare_records.row[:] = row_of_event[rare]
         is_side_record = (rare_op == Op.NONE) | (rare_op == Op.FLUSH)  # a flush is both a region and a mark
+        if self._catalogue.sampled_line_label is not None:
+            is_side_record |= rare_op == Op.SAMPLE
         self._side_records.append(rare_records.take(is_side_record))
 
         metric_events = np.flatnonzero(batch.kind == KIND["Metric"])

@@ -24,6 +24,8 @@ _MARKS = {
     *(_RMA_AND_IO - {"IoOperationBegin", "IoOperationComplete", "RmaCollectiveBegin"}),
 }  # fmt: skip
 
+_SAMPLES = {"CallingContextSample"}  # they are among the records only if the archive has their lines
+
 _LAST_ARGUMENT_OF_KIND = np.array([len(arguments) - 1 for arguments in ARGUMENT_BITS.values()])
 _NON_BLOCKING_IO = 1  # a flag of IoOperationBegin
 _AFTER_ALL_EVENTS = np.iinfo(np.int64).max
@@ -39,7 +41,7 @@ def side_tables(records: Records, location: int, catalogue: Catalogue) -> Iterat
         (_COLLECTIVE_ENDS, _collectives),
         (_LOCKS, _locks),
         (_TRANSFER_ENDS, _file_transfers),
-        (_MARKS, _marks),
+        (_MARKS | _SAMPLES, _marks),
     ]:
         if names & present:
             yield make_table(records.named(*names), records, location, catalogue)
@@ -236,4 +238,11 @@ def _marks(marks: Records, _records: Records, location: int, catalogue: Catalogu
     kind = np.array(catalogue.record_labels)[marks.kind]
     is_parameter = marks.are(*_PARAMETERS)
     kind[is_parameter] = catalogue.parameter_labels(marks.argument("ParameterString", "parameter")[is_parameter])
+
+    is_sample = marks.are(*_SAMPLES)
+    if is_sample.any():
+        contexts = value[is_sample]
+        kind[is_sample] = catalogue.sampled_line_label
+        value_label[is_sample] = catalogue.context_labels(contexts)
+        value[is_sample] = catalogue.context_lines(contexts)
     return tables.Marks.of(**_event_columns(marks, location), kind=kind, value=value, value_label=value_label)

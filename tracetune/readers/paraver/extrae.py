@@ -59,6 +59,8 @@ COLLECTIVE_FACTS = {
 USER_FUNCTION = 60000019
 LINE_OF_FUNCTION = 100  # a function's source line comes as an event whose type is the function's type plus this
 
+SAMPLED_LINE = 30000100  # the line that a sample interrupted
+
 # The caller at level n has the type CALLER + n, and its source line has the type CALLER_LINE + n.
 CALLER = 70000000
 CALLER_LINE = 80000000

@@ -17,7 +17,7 @@ from tracetune.readers.paraver.stack import CLOSES, STATE_STEP, Stack, StepMeani
 from tracetune.readers.paraver.time_order import TimeOrderedRows
 from tracetune.readers.paraver.tokens import CALLERS, FIRST_STATE
 from tracetune.traces.building.builder import LocationBuilder
-from tracetune.traces.codes import Activity, Op
+from tracetune.traces.codes import SAMPLED_LINE, Activity, Op
 from tracetune.traces.tables import Marks
 
 BATCH_ITEMS = 1 << 16
@@ -217,6 +217,9 @@ class ThreadReader:
         naming = self._naming
         if key == CALLERS:
             return naming.definitions.label("Callers"), naming.callers_label(value)
+        if key == extrae.SAMPLED_LINE:
+            file, line = naming.labels.source_line(key, value)
+            return naming.definitions.label(SAMPLED_LINE), naming.definitions.label(f"{file}:{line}") if line else -1
         kind_label = naming.definitions.label(naming.labels.type_name(key))
         value_name = naming.labels.value_name(key, value)
         value_label = naming.definitions.label(value_name) if value_name else -1

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from PySide6.QtCore import QRect, QSize, QStringListModel, Qt
-from PySide6.QtGui import QColor, QFontDatabase, QPainter
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QPainter
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from tracetune.views.style.theme import DARK, theme, translucent
@@ -44,7 +44,7 @@ def tokenised(name: str, text: str) -> Tokens:
 
 
 @lru_cache(256)
-def _token_colour(kind: Any, is_dark: bool) -> str:
+def token_colour(kind: Any, is_dark: bool) -> str:
     """Returns "" for a kind of token that has no colour of its own."""
     from pygments.styles import get_style_by_name
 
@@ -53,6 +53,12 @@ def _token_colour(kind: Any, is_dark: bool) -> str:
         kind = kind.parent
     colour = style.style_for_token(kind)["color"]
     return f"#{colour}" if colour else ""
+
+
+def fixed_font(usual: QFont) -> QFont:
+    font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+    font.setPointSizeF(max(usual.pointSizeF(), 8))
+    return font
 
 
 class Listing(QListView):
@@ -65,9 +71,7 @@ class Listing(QListView):
         self.longest_line = 0
         self._model = QStringListModel(self)
         self.setModel(self._model)
-        font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
-        font.setPointSizeF(max(self.font().pointSizeF(), 8))
-        self.setFont(font)
+        self.setFont(fixed_font(self.font()))
         self.setUniformItemSizes(True)
         self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.setHorizontalScrollMode(QListView.ScrollMode.ScrollPerPixel)
@@ -121,7 +125,7 @@ class _LineDelegate(QStyledItemDelegate):
         x = number_area.right() + 12
         baseline = rect.y() + 1 + metrics.ascent()
         for kind, part in self._listing.text[index.row()]:
-            painter.setPen(QColor(_token_colour(kind, is_dark=theme() is DARK) or theme().text))
+            painter.setPen(QColor(token_colour(kind, is_dark=theme() is DARK) or theme().text))
             painter.drawText(x, baseline, part)
             x += metrics.horizontalAdvance(part)
 

@@ -14,7 +14,7 @@ from tracetune.views.state.diagnosis import Diagnosis
 from tracetune.views.state.history import History
 from tracetune.views.state.requests import WindowRequests
 from tracetune.views.state.selector import Selector
-from tracetune.views.style.text import plain_label
+from tracetune.views.style.text import button_text, plain_label
 from tracetune.views.widgets.pane import Pane, link_button
 
 
@@ -22,6 +22,7 @@ class Card(QFrame):
     """One finding. Its explanation and its advice are shown only while the card is open."""
 
     chosen = Signal()
+    code_wanted = Signal(str, int)
     experiment_wanted = Signal(object)
 
     def __init__(self, finding: Finding) -> None:
@@ -40,7 +41,11 @@ class Card(QFrame):
             layout.addWidget(_paragraph(gain, "gain"))
         layout.addWidget(_paragraph(finding.title))
         if finding.file:
-            layout.addWidget(_paragraph(wording.place_text(finding, whole_path=False), "muted"))
+            place = button_text(wording.place_text(finding, whole_path=False), longest=30)
+            self.place = link_button(place, lambda: self.code_wanted.emit(finding.file, finding.line or 0))
+            self.place.setStyleSheet("padding-left: 0")
+            self.place.setToolTip("Show it in the Code pane")
+            layout.addWidget(self.place, alignment=Qt.AlignmentFlag.AlignLeft)
         self.more = _details(finding)
         layout.addWidget(self.more)
         self.offer = link_button(finding.experiment, lambda: self.experiment_wanted.emit(finding))
@@ -144,6 +149,7 @@ class FindingsPane(Pane):
         for card in self.cards:
             layout.addWidget(card)
             card.chosen.connect(self._choose)
+            card.code_wanted.connect(self._requests.code_wanted)
             card.experiment_wanted.connect(self._requests.experiment_wanted)
         layout.addStretch()
         self._area.setWidget(page)

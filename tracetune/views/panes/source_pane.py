@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QSizePolicy
+from PySide6.QtWidgets import QSizePolicy
 
 from tracetune.analyses.charts.source import Lines, find_source, read_source, remapping
 from tracetune.analyses.selection.selection import Calls
@@ -19,7 +19,7 @@ from tracetune.views.charts.listing import Listing, Tokens, tokenised
 from tracetune.views.state.chart_inputs import ChartInputs
 from tracetune.views.state.selector import Selector
 from tracetune.views.style.text import plain_label, tooltip
-from tracetune.views.widgets.editor import open_in_editor
+from tracetune.views.widgets.editor import ask_where_source_is, open_in_editor
 from tracetune.views.widgets.pane import link_button
 
 
@@ -88,11 +88,8 @@ class SourcePane(ChartPane):
             self.inputs.current_view.add_source_paths({recorded_prefix: folder})
 
     def _ask_for_file(self) -> None:
-        if self.source and self.source.recorded_file is not None:
-            name = Path(self.source.recorded_file).name
-            chosen, _ = QFileDialog.getOpenFileName(self, f"Where is {name}?", name)
-            if chosen:
-                self.locate(Path(chosen))
+        if self.source and (file := ask_where_source_is(self, self.source.recorded_file or "")):
+            self.locate(file)
 
     def _edit(self) -> None:
         if self.source and self.source.file:

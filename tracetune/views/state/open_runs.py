@@ -116,4 +116,5 @@ def _carried_over(state: State | None, view: View, trace: Trace) -> Selection:
         calls = None
 
     focus = view_here.focus if present.focus == view_there.focus else None
-    return Selection(scope, metric_key, calls, focus)
+    code = view_here.code if present.code == view_there.code else None
+    return Selection(scope, metric_key, calls, focus, code)

@@ -31,6 +31,9 @@ class Selector:
         state = self._history.state
         if state is None:
             return
+        before = state.selection
+        if selection.code == before.code and (selection.calls, selection.metric) != (before.calls, before.metric):
+            selection = replace(selection, code=None)  # or the timeline would go on lighting the line or loop
         new_zoom = fitted_zoom(zoom, state.run.trace) if zoom else state.zoom
         has_added_step = self._history.push(State(state.run, selection, new_zoom, mark))
         if reveal and selection.points_at_something:

@@ -198,6 +198,7 @@ class Canvas(QAbstractScrollArea):
             shades=self._current_shades(state.run.trace),
             colour=options.colour,
             with_critical_path=options.critical_path,
+            code=state.selection.code,
         )
 
     def _current_shades(self, trace: Trace) -> Shades:

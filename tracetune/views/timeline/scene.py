@@ -8,7 +8,7 @@ import numpy as np
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.formulas.conditions import condition_of
-from tracetune.analyses.selection.selection import Window
+from tracetune.analyses.selection.selection import Code, Window
 from tracetune.analyses.timeline.arrows import Arrows, arrows
 from tracetune.analyses.timeline.curves import Curve, counter_curve
 from tracetune.analyses.timeline.frames import NOTHING, Frame, Highlight, Lane, frame
@@ -24,6 +24,7 @@ from tracetune.analyses.timeline.overlays import (
     with_waits,
 )
 from tracetune.analyses.timeline.processor_states import STATES, state_of_metric, with_blocked_code, with_state_lit
+from tracetune.analyses.timeline.sample_lights import with_samples_lit
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.analyses.waits.quantities import CriticalPath, Waiting
 from tracetune.basics.arrays import Array
@@ -83,6 +84,7 @@ class Request:
     shades: Shades
     colour: str = "regions"  # or "waits", or "metric"
     with_critical_path: bool = False
+    code: Code | None = None
 
     @property
     def visible(self) -> range:
@@ -175,6 +177,8 @@ def _lit_by_metric(
 ) -> Frame:
     """Lights only the time that the metric counts. Returns `plain` itself for a metric that counts whole calls."""
     trace = request.trace
+    if request.code:
+        return with_samples_lit(trace, plain, lanes, request.zoom, request.code)
     amount = metric.amount
     if isinstance(amount, Waiting) or request.colour == "waits":
         patterns = amount.patterns if isinstance(amount, Waiting) else tuple(Pattern)

@@ -6,6 +6,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from PySide6.QtWidgets import QFileDialog, QWidget
+
 from tracetune.basics.errors import TracetuneError
 
 # The editors that open a window of their own, and the arguments that take each to a line.
@@ -44,6 +46,12 @@ def _installed_editor() -> str:
         if editor in _GRAPHICAL_EDITORS and shutil.which(editor):
             return editor
     return ""
+
+
+def ask_where_source_is(parent: QWidget, recorded_file: str) -> Path | None:
+    name = Path(recorded_file).name
+    chosen, _ = QFileDialog.getOpenFileName(parent, f"Where is {name}?", name)
+    return Path(chosen) if chosen else None
 
 
 def open_in_editor(file: Path, line: int) -> None:

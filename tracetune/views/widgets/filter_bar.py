@@ -8,6 +8,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QWidget
 
 from tracetune.analyses.catalogue.metrics import find_metric
+from tracetune.analyses.code.choice import code_label
 from tracetune.analyses.selection.selection import Selection
 from tracetune.analyses.sheets.details import calls_name, locations_text, path_text
 from tracetune.basics.units import Unit, show, show_interval
@@ -24,6 +25,7 @@ _WITHOUT: dict[str, Callable[[Selection], Selection]] = {
     "metric": lambda selection: replace(selection, metric="time"),
     "calls": lambda selection: replace(selection, calls=None),
     "focus": lambda selection: replace(selection, focus=None),
+    "code": lambda selection: replace(selection, code=None),
 }
 _LEFT_TO_RIGHT = "\u202a"
 _END_OF_DIRECTION = "\u202c"
@@ -97,7 +99,7 @@ class FilterBar(QWidget):
                 chip.setText(_LEFT_TO_RIGHT + button_text(label) + _END_OF_DIRECTION)
                 chip.setToolTip(tooltip(f"{about}\nClick to clear.".strip()))
         self._filter_label.setVisible("window" in texts or "locations" in texts)
-        self._highlight_label.setVisible(state is not None and state.selection.points_at_something)
+        self._highlight_label.setVisible(bool(texts.keys() - {"window", "locations"}))
         self._hint.setVisible(state is not None and not texts)
 
 
@@ -120,4 +122,6 @@ def _chip_texts(trace: Trace, selection: Selection) -> dict[str, _ChipText]:
         texts["calls"] = _ChipText(label, path_text(calls.names))
     if selection.focus is not None:
         texts["focus"] = _ChipText(f"on {locations_text(trace, selection.focus)}", "Instances are sought only here.")
+    if selection.code:
+        texts["code"] = _ChipText(code_label(selection.code), "The timeline lights its samples.")
     return texts

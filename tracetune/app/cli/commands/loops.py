@@ -78,7 +78,7 @@ def _table(loops: Sequence["HotLoop"]) -> str:
 def _function(loop: "HotLoop", name: str) -> str:
     if len(name) > _LONGEST_NAME:
         name = f"…{name[1 - _LONGEST_NAME :]}"
-    return f"{name} (inlined)" if len(loop.frames) > 1 else name
+    return f"{name} (inlined)" if loop.inlined_at else name
 
 
 def _description(loop: "HotLoop") -> str:
