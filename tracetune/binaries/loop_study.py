@@ -17,6 +17,9 @@ from tracetune.binaries.source_lines import Position
 from tracetune.binaries.usual_path import usual_part
 from tracetune.traces.codes import Optimisation
 
+# A loop with more, such as an interpreter's, has no typical iteration, and following it takes seconds.
+_MOST_EXAMINED_BLOCKS = 120
+
 
 @dataclass(frozen=True)
 class ModuleSamples:
@@ -79,11 +82,14 @@ class LoopStudy:
         own = flow.instructions_of(usual.own_blocks)
         statement, last_line = loop_shape.source_range(flow, loop, self.positions)
         is_hot = sum(self.function.samples[index] for index in own) >= max(self.fewest_samples, 1)
+        is_examined = is_hot and len(usual.own_blocks) <= _MOST_EXAMINED_BLOCKS
         return StudiedLoop(
             loop=loop,
             statement=statement,
             last_line=last_line,
             vector_bits=loop_shape.vector_bits([flow.instructions[index] for index in own]),
             rare_instructions=flow.instructions_of(loop.blocks - usual.blocks),
-            examination=self.executor.submit(examine, flow, usual, self.samples, self.architecture) if is_hot else None,
+            examination=self.executor.submit(examine, flow, usual, self.samples, self.architecture)
+            if is_examined
+            else None,
         )
