@@ -1,5 +1,6 @@
 """Inspecting a binary with samples that the test places, so that it need not run, nor be for this machine."""
 
+import re
 import subprocess
 from types import SimpleNamespace
 
@@ -20,13 +21,13 @@ def compiled(folder, command, source, name="app.c", output="app"):
 
 
 def instructions_of(program, *names):
-    """Those of the functions whose names begin with one of `names`."""
+    """Those of the functions with these names, and of their clones. A name that ends in _ is only a beginning."""
     listing = subprocess.run(["nm", "-SC", "--defined-only", program], capture_output=True, text=True, check=True)
     instructions = []
     with program.open("rb") as stream:
         binary = Binary(program, stream)
         for fields in (line.split(" ", 3) for line in listing.stdout.splitlines()):
-            if len(fields) == 4 and fields[2] in "tTW" and fields[3].startswith(names):
+            if len(fields) == 4 and fields[2] in "tTW" and _is_named(fields[3], names):
                 start = int(fields[0], 16)
                 instructions += binary.instructions(start, start + int(fields[1], 16))
     assert instructions, f"no function {names}"
@@ -34,10 +35,10 @@ def instructions_of(program, *names):
 
 
 def inspected(program, *names, addresses=None, return_addresses=None, may_compile=False):
-    """Each table as a list of its entries. Without `addresses`, each instruction of the functions has one sample."""
+    """Each table as a list of its entries. Without `addresses`, each instruction of the functions has 4 samples."""
     if addresses is None:
-        addresses = [instruction.address for instruction in instructions_of(program, *names)]
-    inspection = Inspection(1, may_compile=may_compile)  # so that one sample makes a loop hot
+        addresses = [instruction.address for instruction in instructions_of(program, *names)] * 4
+    inspection = Inspection(1, may_compile=may_compile)  # so that a few samples make a loop hot
     returns = None if return_addresses is None else np.array(return_addresses, np.int64)
     places = inspection.add_module(program, np.array(addresses, np.int64), return_addresses=returns)
     code = SimpleNamespace(places=places, warnings=inspection.warnings)
@@ -48,8 +49,12 @@ def inspected(program, *names, addresses=None, return_addresses=None, may_compil
 
 
 def loops_of(code, name):
-    ids = {function.id for function in code.functions if function.name.startswith(name)}
+    ids = {function.id for function in code.functions if _is_named(function.name, [name])}
     return [loop for loop in code.loops if loop.function in ids]
+
+
+def _is_named(function, names):
+    return any(re.match(name if name.endswith("_") else rf"{name}_?\b", function) for name in names)
 
 
 def _entries(table):

@@ -67,7 +67,8 @@ def assembly_for_model(instruction: Instruction) -> str:
     """The instruction as llvm-mca reads it."""
     if _WITH_LABEL.fullmatch(instruction.text.partition(" ")[0]) and "[" not in instruction.text:
         return f"{instruction.text.rpartition(' ')[0]} target"
-    return instruction.text
+    # Its models make the moved base of `[x0], #8` wait for the data, which invents a chain between iterations.
+    return re.sub(r"](!|, [#x][^[]*)$", "]", instruction.text) if instruction.memory else instruction.text
 
 
 def _instruction(address: int, mnemonic: str, text: str) -> Instruction:

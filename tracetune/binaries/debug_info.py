@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ class Unit:
     folder: Path  # in which the compiler ran
     producer: str
     language: str  # "c", "c++", "fortran", or empty
-    entry: Any = field(compare=False, repr=False)
+    entry: Any = field(repr=False)
 
     def files(self) -> list[tuple[Path, bytes]]:
         """The sources and headers that gave the unit code or declarations, each with its MD5 sum if it was noted."""
@@ -46,6 +47,16 @@ class Unit:
         sums = [bytes(entry.get("DW_LNCT_MD5") or b"") for entry in program.header.get("file_names") or ()]
         files = [folders[entry.dir_index] / os.fsdecode(entry.name) for entry in program["file_entry"]]
         return list(zip(files, sums or [b""] * len(files), strict=True))
+
+    def code_of_file(self, number: int) -> list[range]:
+        """The addresses that the line table gives to the file with this number."""
+        entries = self.entry.dwarfinfo.line_program_for_CU(self.entry).get_entries()
+        rows = [entry.state for entry in entries if entry.state]
+        return [
+            range(row.address, following.address)
+            for row, following in pairwise(rows)
+            if row.file == number and not row.end_sequence
+        ]
 
 
 def is_readable_file(path: Path) -> bool:

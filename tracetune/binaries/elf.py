@@ -4,14 +4,14 @@ import bisect
 import re
 import subprocess
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from tracetune.binaries.architectures import ARCHITECTURES, Architecture
-from tracetune.binaries.debug_info import debug_file_of, open_elf
+from tracetune.binaries.debug_info import DebugInfo, Unit, debug_file_of, open_elf
 from tracetune.binaries.instruction import Flow, Instruction, constants_after
 
 # How every linker encodes the table in .eh_frame_hdr: version 1, and pairs of 32-bit offsets from the section.
@@ -56,6 +56,9 @@ class Binary:
         others = extents[max(index - count, 0) : index] + extents[index + 1 : index + 1 + count]
         return sorted(others, key=lambda extent: abs(extent.start - address))
 
+    def unit_at(self, address: int) -> Unit | None:
+        return self._debug_info.unit_at(address) if self._debug_info else None
+
     def read(self, address: int, size: int) -> bytes:
         """Gives fewer bytes where the segment or the file ends."""
         for segment in self._segments:
@@ -98,6 +101,10 @@ class Binary:
         return any(address in addresses for addresses in self._stub_sections)
 
     @cached_property
+    def _debug_info(self) -> DebugInfo | None:
+        return DebugInfo(self.debug_file) if self.debug_file else None
+
+    @cached_property
     def _stub_sections(self) -> list[range]:
         sections = map(self._elf.get_section_by_name, (".plt", ".plt.got", ".plt.sec", ".iplt"))
         return [range(part["sh_addr"], part["sh_addr"] + part["sh_size"]) for part in sections if part is not None]
@@ -138,19 +145,7 @@ class Binary:
 
     @cached_property
     def _symbols(self) -> list[Extent]:
-        """nm also demangles, and is many times faster than reading the table in Python."""
-        by_start: dict[int, Extent] = {}
-        tables = [(self.path, "-pSC"), (self.path, "-DpSC")]
-        if self.debug_file and self.debug_file != self.path:
-            tables.append((self.debug_file, "-pSC"))
-        for file, options in tables:
-            for line in _output_of("nm", options, "--defined-only", file).splitlines():
-                fields = line.split(" ", 3)
-                if len(fields) == 4 and fields[2] in "tTwWi" and len(fields[1]) > 1:
-                    start = int(fields[0], 16)
-                    extent = Extent(start, start + int(fields[1], 16), fields[3].partition("@")[0])
-                    by_start[start] = min(by_start.get(start, extent), extent, key=_obscurity)
-        return sorted(by_start.values(), key=lambda extent: extent.start)
+        return _symbols_of(self.path, self.debug_file, self.path.stat().st_mtime_ns)
 
     @cached_property
     def _unwind_extents(self) -> list[Extent]:
@@ -164,6 +159,23 @@ class Binary:
         text = self._elf.get_section_by_name(".text")
         end = text["sh_addr"] + text["sh_size"] if text else 0
         return [Extent(start, stop, "") for start, stop in zip(starts, [*starts[1:], end], strict=False)]
+
+
+@lru_cache(maxsize=8)
+def _symbols_of(path: Path, debug_file: Path | None, _version: int) -> list[Extent]:
+    """nm also demangles, and is many times faster than reading the table in Python."""
+    by_start: dict[int, Extent] = {}
+    tables = [(path, "-pSC"), (path, "-DpSC")]
+    if debug_file and debug_file != path:
+        tables.append((debug_file, "-pSC"))
+    for file, options in tables:
+        for line in _output_of("nm", options, "--defined-only", file).splitlines():
+            fields = line.split(" ", 3)
+            if len(fields) == 4 and fields[2] in "tTwWi" and len(fields[1]) > 1:
+                start = int(fields[0], 16)
+                extent = Extent(start, start + int(fields[1], 16), fields[3].partition("@")[0])
+                by_start[start] = min(by_start.get(start, extent), extent, key=_obscurity)
+    return sorted(by_start.values(), key=lambda extent: extent.start)
 
 
 def _extent_at(extents: list[Extent], address: int) -> Extent | None:

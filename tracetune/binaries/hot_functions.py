@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import chain
 
 from tracetune.binaries.control_flow import ControlFlow
 from tracetune.binaries.elf import Binary, Extent
@@ -31,18 +31,24 @@ class HotFunction:
 
 
 def hot_functions(
-    binary: Binary, samples_at: Counter[int], returns_to: Counter[int], fewest_samples: float
+    binary: Binary,
+    samples_at: Counter[int],
+    returns_to: Counter[int],
+    fewest_samples: float,
+    is_system: Callable[[Extent], bool],
 ) -> list[HotFunction]:
-    """The hottest come first. `returns_to` counts the samples in callees, by the address after the call."""
-    samples: Counter[Extent] = Counter()
-    for address, count in chain(samples_at.items(), returns_to.items()):
-        if extent := binary.function_at(address):
-            samples[extent] += count
+    """The hottest come first. `returns_to` counts the samples in callees, by the address after the call.
 
+    Time in calls makes only the user's own functions hot. Nobody can mend the others, and decoding them takes long.
+    """
+    own_samples = _by_function(binary, samples_at)
+    samples = own_samples + _by_function(binary, returns_to)
     functions = []
     joined: set[Extent] = set()
     for extent in sorted(samples, key=lambda extent: (extent.is_cold_part, -samples[extent], extent.start)):
         if samples[extent] < fewest_samples or extent in joined:
+            continue
+        if own_samples[extent] < fewest_samples and is_system(extent):
             continue
         instructions = binary.instructions(*_part_to_decode(extent, samples_at, returns_to))
         for part in _cold_parts(binary, extent, instructions):
@@ -53,6 +59,14 @@ def hot_functions(
         if instructions:
             functions.append(_hot_function(binary, extent, instructions, samples_at, returns_to))
     return sorted(functions, key=lambda function: -sum(function.samples))
+
+
+def _by_function(binary: Binary, counts: Counter[int]) -> Counter[Extent]:
+    by_function: Counter[Extent] = Counter()
+    for address, count in counts.items():
+        if extent := binary.function_at(address):
+            by_function[extent] += count
+    return by_function
 
 
 def _part_to_decode(extent: Extent, samples_at: Counter[int], returns_to: Counter[int]) -> tuple[int, int]:

@@ -1,11 +1,13 @@
 """Turns the sampled addresses of a run into the store's tables of code: lines, hot functions and their loops."""
 
+import gc
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +15,8 @@ import numpy as np
 
 from tracetune.basics.arrays import Array
 from tracetune.binaries.control_flow import Loop
-from tracetune.binaries.debug_info import DebugInfo, Unit
-from tracetune.binaries.elf import Binary
+from tracetune.binaries.debug_info import Unit
+from tracetune.binaries.elf import Binary, Extent
 from tracetune.binaries.examination import INSTRUCTION_COLUMNS, UNEXAMINED_INSTRUCTION, Columns, Examination
 from tracetune.binaries.hot_functions import HotFunction, hot_functions
 from tracetune.binaries.loop_study import LoopStudy, ModuleSamples, StudiedFunction, StudiedLoop
@@ -29,7 +31,11 @@ from tracetune.traces.schema import Table
 
 # Shares of all the run's samples. They bound the time that a recording of a large program takes to convert.
 _HOT_FUNCTION_FROM = 0.005
-_HOT_LOOP_FROM = 0.005
+_HOT_LOOP_FROM = 0.01
+_REMARKS_FROM = 0.02  # in a function's innermost loops
+# In a short run, those shares are less than one sample.
+_FEWEST_SAMPLES_IN_A_FUNCTION = 2
+_FEWEST_SAMPLES_IN_A_LOOP = 4
 
 
 @dataclass(frozen=True)
@@ -76,13 +82,14 @@ class Inspection:
         module = self._add(code_tables.Modules, path=str(path), architecture="", has_lines=False)
         instruction_ids: dict[int, int] = {}
         positions: dict[int, Position] = {}
-        with self._warning_on_failure(f"The machine code of {path}"), path.open("rb") as stream:
+        with self._warning_on_failure(f"The machine code of {path}"), _without_collecting(), path.open("rb") as stream:
             binary = Binary(path, stream)
             if binary.architecture:
                 self._records[code_tables.Modules][module]["architecture"] = binary.architecture.name
             calls = Counter([] if return_addresses is None else return_addresses.tolist())
-            fewest_samples = _HOT_FUNCTION_FROM * self._samples_in_run
-            functions = hot_functions(binary, Counter(addresses.tolist()), calls, fewest_samples)
+            fewest_samples = max(_HOT_FUNCTION_FROM * self._samples_in_run, _FEWEST_SAMPLES_IN_A_FUNCTION)
+            is_system = partial(self._is_system, binary)
+            functions = hot_functions(binary, Counter(addresses.tolist()), calls, fewest_samples, is_system)
             if binary.debug_file:
                 decoded = {instruction.address for code in functions for instruction in code.flow.instructions}
                 positions = positions_of(binary.debug_file, decoded.union(addresses.tolist()))
@@ -117,10 +124,11 @@ class Inspection:
             return []
         studied = []
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as executor:
-            for code, unit in zip(functions, self._units_of(binary, functions), strict=True):
+            for code in functions:
+                unit = self._unit_at(binary, code.start)
                 own_positions = [positions.get(instruction.address, ()) for instruction in code.flow.instructions]
                 own_samples = samples.of(code, binary.architecture)
-                fewest_samples = _HOT_LOOP_FROM * self._samples_in_run
+                fewest_samples = max(_HOT_LOOP_FROM * self._samples_in_run, _FEWEST_SAMPLES_IN_A_LOOP)
                 study = LoopStudy(code, binary.architecture, own_positions, own_samples, fewest_samples, executor)
                 with self._warning_on_failure(f"The loops of {code.name}"):
                     loops = list(map(study.of, code.flow.loops))
@@ -130,17 +138,18 @@ class Inspection:
                     studied.append(StudiedFunction(code, unit, optimisation, flag, is_system, own_positions, loops))
         return studied
 
-    def _units_of(self, binary: Binary, functions: list[HotFunction]) -> Sequence[Unit | None]:
-        if binary.debug_file and functions:
-            with self._warning_on_failure(f"The debug information of {binary.path}"):
-                debug_info = DebugInfo(binary.debug_file)
-                return [debug_info.unit_at(function.start) for function in functions]
-        return [None] * len(functions)
+    def _unit_at(self, binary: Binary, address: int) -> Unit | None:
+        with self._warning_on_failure(f"The debug information of {binary.path}"):
+            return binary.unit_at(address)
+        return None
+
+    def _is_system(self, binary: Binary, extent: Extent) -> bool:
+        return is_system_code(binary.path, extent.name, self._unit_at(binary, extent.start))
 
     def _add_function(self, binary: Binary, module: int, function: StudiedFunction) -> dict[int, int]:
         """Returns the ids of its instructions, by their addresses."""
         code = function.code
-        no_remarks_because = reason_not_to_ask(function, self._may_compile)
+        no_remarks_because = reason_not_to_ask(function, _REMARKS_FROM * self._samples_in_run, self._may_compile)
         first = len(self._records[code_tables.Instructions])
         function_id = self._add(
             code_tables.Functions,
@@ -223,6 +232,18 @@ class Inspection:
     def _add(self, kind: type[Table], /, **record: Any) -> int:
         self._records[kind].append(record)
         return len(self._records[kind]) - 1
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Decoding makes many small objects and no garbage. Searching them for some took a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _counted_from(first_instruction: int, columns: Columns) -> Columns:

@@ -4,9 +4,13 @@ import os
 import re
 import shutil
 import subprocess
+from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from tracetune.binaries.debug_info import DebugInfo, Unit, debug_file_of, open_elf
 
 _POSITION = re.compile(r"(.*):(\d+)(?: \(discriminator \d+\))?")
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
@@ -30,7 +34,31 @@ def positions_of(binary: Path, addresses: Iterable[int]) -> dict[int, Position]:
         positions = _answers("llvm-addr2line", binary, questions)
         if any(positions.values()):
             return positions
-    return _answers("addr2line", binary, questions)
+    positions = _answers("addr2line", binary, questions)
+    if any(positions.values()):
+        with suppress(Exception):  # the inspection warns of debug information that is damaged
+            _mend_files(binary, positions)
+    return positions
+
+
+def _mend_files(binary: Path, positions: dict[int, Position]) -> None:
+    """With DWARF 5, binutils 2.40 takes a unit's file 1 for its file 0, and so puts a header's lines in the source."""
+    with binary.open("rb") as stream:
+        debug_info = DebugInfo(debug_file_of(binary, open_elf(stream)) or binary)
+    by_unit: dict[Unit, list[int]] = defaultdict(list)
+    for address, position in positions.items():
+        if position and (unit := debug_info.unit_at(address)):
+            by_unit[unit].append(address)
+
+    for unit, addresses in by_unit.items():
+        files = [os.path.normpath(file) for file, _ in unit.files()]
+        if unit.entry["version"] < 5 or len(files) < 2 or files[0] == files[1]:
+            continue
+        doubtful = {address for address in addresses if positions[address][-1].file == files[0]}
+        for code in unit.code_of_file(1) if doubtful else ():
+            for address in doubtful.intersection(code):
+                *callers, frame = positions[address]
+                positions[address] = (*callers, frame._replace(file=files[1]))
 
 
 def _answers(program: str, binary: Path, questions: str) -> dict[int, Position]:

@@ -1,6 +1,7 @@
 """Tells the code that came with the system or a package from the code that the user built."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from tracetune.binaries.debug_info import Unit, is_readable_file
@@ -20,13 +21,23 @@ _RESERVED_NAME = re.compile(r"(?!.*(_MOD_|omp_outlined|_omp_fn))_(?!Z|Q)[\w.]+")
 
 
 def is_system_code(path: Path, function: str, unit: Unit | None) -> bool:
-    path = path.resolve()
-    if _OF_THE_SYSTEM.match(str(path)) or _RUNTIME_LIBRARY.fullmatch(path.name):
+    if _is_of_the_system(path):
         return True
     if unit and is_readable_file(unit.source):
         return False
-    if not unit and _RESERVED_NAME.fullmatch(function):  # linked statically
-        return True
+    is_linked_in = not unit and bool(_RESERVED_NAME.fullmatch(function))
+    return is_linked_in or _is_installed(path)
+
+
+@lru_cache
+def _is_of_the_system(path: Path) -> bool:
+    path = path.resolve()
+    return bool(_OF_THE_SYSTEM.match(str(path)) or _RUNTIME_LIBRARY.fullmatch(path.name))
+
+
+@lru_cache
+def _is_installed(path: Path) -> bool:
+    path = path.resolve()
     if any(is_readable_file(folder / "conda-meta" / "history") for folder in path.parents):
         return True
     # A project may live in /opt, as in many containers. What is installed there has a folder such as bin or lib.

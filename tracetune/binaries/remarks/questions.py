@@ -34,7 +34,7 @@ class Question:
     statements: set[Place]  # of all its loops
 
 
-def reason_not_to_ask(function: StudiedFunction, may_compile: bool) -> str:
+def reason_not_to_ask(function: StudiedFunction, fewest_samples: float, may_compile: bool) -> str:
     """It completes the sentence "There are no remarks because", and is empty if the compiler should be asked."""
     if function.is_system:
         return "it came with the system or a package"
@@ -42,8 +42,10 @@ def reason_not_to_ask(function: StudiedFunction, may_compile: bool) -> str:
         return "it has no debug information; build with -g"
     if function.optimisation in (Optimisation.OFF, Optimisation.SEEMS_OFF):
         return "it is not optimised; build with -O2 or -O3"
-    if not any(loop.examination for loop in _innermost_loops(function)):
-        return "it has no hot innermost loop"
+    blocks = {block for studied in _innermost_loops(function) if studied.examination for block in studied.loop.blocks}
+    samples = sum(function.code.samples[index] for index in function.code.flow.instructions_of(blocks))
+    if not samples or samples < fewest_samples:
+        return "its innermost loops hold too little of the time"
     if not may_compile:
         return "the compiler is asked only by `tracetune record`, and not when raw files are opened"
     return ""
@@ -71,7 +73,7 @@ def _innermost_loops(function: StudiedFunction) -> list[StudiedLoop]:
 
 def _facts_of(function: StudiedFunction, studied: StudiedLoop) -> LoopFacts:
     assert function.unit
-    indices = function.code.flow.instructions_of(studied.loop.blocks)
+    indices = function.code.flow.instructions_of(_with_errno_path(function, studied))
     chain = ChainKind.NONE
     if studied.examination and not studied.examination.exception():
         chain = studied.examination.result().loop["chain_kind"]
@@ -84,6 +86,16 @@ def _facts_of(function: StudiedFunction, studied: StudiedLoop) -> LoopFacts:
         is_vectorised=studied.vector_bits > 0,
         has_ordered_float_reduction=chain == ChainKind.FLOAT_REDUCTION and not may_reorder,
     )
+
+
+def _with_errno_path(function: StudiedFunction, studied: StudiedLoop) -> set[int]:
+    """After the call that sets errno, GCC may enter the loop anew, so that the call is in a loop around it."""
+    parent = next((other for other in function.loops if other.loop is studied.loop.parent), None)
+    if parent and parent.statement == studied.statement:
+        around = function.code.flow.instructions_of(parent.loop.own_blocks)
+        if any(function.code.callees[index] in ("sqrt", "sqrtf") for index in around):
+            return studied.loop.blocks | parent.loop.own_blocks
+    return studied.loop.blocks
 
 
 def _place_of(position: Position) -> Place:
