@@ -65,7 +65,7 @@ class Recording:
     def command_within(self, environment: Mapping[str, str]) -> list[str]:
         """Returns the command for a parent that has this environment, and must not be recorded itself."""
         changes = [f"{name}={value}" for name, value in self.environment.items() if environment.get(name) != value]
-        return ["env", *changes, *self.command]
+        return ["/usr/bin/env", *changes, *self.command]
 
     def describe(self, about: Mapping[str, str]) -> None:
         """Replaces what the trace will say of its run."""

@@ -100,6 +100,8 @@ class ProcessRegions:
         if kind is _FUNCTION and _is_glue(place):
             return HIDDEN
 
+        if kind is _FUNCTION and place.is_nameless and self._scan.process.version > 1:
+            place = replace(place, file="", line=0)  # One region stands for them all.
         if kind.construct:
             place = place.before_inlining()
             name = f"!$omp {kind.construct} @{place.short}"

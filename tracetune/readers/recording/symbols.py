@@ -173,6 +173,8 @@ def _plain_name(symbol: str) -> str:
 
 def _place(module: str, symbol: str, position: Position, is_own: list[bool]) -> Place:
     """Code without a symbol is named after its module, in brackets. `is_own` has an entry for each frame."""
+    if not symbol and position and is_own[0] and position[0].function != "??":
+        symbol = position[0].function  # The program is stripped, and has its debug information in another file.
     name = _plain_name(symbol)
     if not name:
         module_name = Path(module).name.strip("[]") or "unknown"

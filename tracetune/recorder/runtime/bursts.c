@@ -34,7 +34,7 @@ void tt_begin_small_call(struct small_call *call, struct thread *thread, int may
         return;
     }
     call->thread = thread;
-    thread->is_in_deferred_call = 1;
+    thread->skips_samples = 1;
 }
 
 static int merge(struct thread *thread, const struct small_call *call) {
@@ -60,7 +60,7 @@ int tt_merge_small_call(struct small_call *call) {
     int is_merged = merge(thread, call);
     tt_release(thread);
     if (!is_merged) enter(call, thread, call->began);
-    thread->is_in_deferred_call = 0;
+    thread->skips_samples = 0;
     return is_merged;
 }
 

@@ -91,6 +91,7 @@ static void write_perf_counter(struct thread *thread, int index) {
 /* Records what tt_measure_usage has just found, and the other counters. */
 void tt_write_reading(struct thread *thread) {
     const struct usage *usage = &thread->usage;
+    tt_show_blocked(thread);
     tt_record(thread, READING, 0, usage->ticks);
     thread->burst++;
     if (thread->last_ticks >= thread->next_resident_reading) read_slow_values(thread);

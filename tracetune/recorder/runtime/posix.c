@@ -15,6 +15,7 @@
 enum direction { READING_FILE, WRITING_FILE, SYNCING_FILE };
 enum transfer_word { BYTES, CALLS, BUFFERED_CALLS }; /* The fields of a TRANSFER record that merged calls add to. */
 enum { MERGE_AFTER = 1000 }; /* A place that makes fewer calls keeps each of them. */
+enum { BUSY_AFTER = 2 };     /* Fruitless calls in a row. */
 
 struct io_call {
     struct small_call call;
@@ -24,8 +25,10 @@ struct io_call {
     enum direction direction;
     int is_buffered; /* A stream's buffer will serve it, without a system call. */
     int never_waits;
+    int is_only_for_waiting; /* On a regular file it is not recorded. */
     enum descriptor_kind kind;
     uintptr_t file_key;
+    struct tally *channel_tally;
 };
 
 /* Counts the calls after which a descriptor or a stream may stand for another file. */
@@ -87,12 +90,14 @@ static int is_ready(const struct io_call *io) {
 /* A call that finds data or room is the program's own time. It may still block half-way, so its stack is taken. */
 static void begin_on_channel(struct io_call *io) {
     struct small_call *call = &io->call;
-    if (is_ready(io)) {
+    io->channel_tally = call->tally;
+    if (io->kind == NONBLOCKING_CHANNEL || io->never_waits) {
+        /* An event loop also reads until there is no more, but then it waits before it tries again. */
+        if (call->tally->fruitless_calls >= BUSY_AFTER) tt_begin_spin(call, io->busy_name, call->caller, call->sp);
+    } else if (is_ready(io)) {
         call->thread = tt_call(BLOCKING_CALL, 0, NULL, call->caller, call->sp);
-    } else if (io->kind == CHANNEL && !io->never_waits) {
-        call->thread = tt_call(BLOCKING_CALL, (uintptr_t)io->waiting_name, io->waiting_name, call->caller, call->sp);
     } else {
-        tt_begin_spin(call, io->busy_name, call->caller, call->sp);
+        call->thread = tt_call(BLOCKING_CALL, (uintptr_t)io->waiting_name, io->waiting_name, call->caller, call->sp);
     }
 }
 
@@ -108,12 +113,15 @@ static void begin_io(struct io_call *io, uintptr_t object) {
     struct tally *tally = tt_tally(thread, io->call.caller, object + 1); /* 0 is for calls that have none. */
     io->call.tally = tally;
     io->call.began = tt_now();
+    thread->skips_samples = 1; /* Our own system calls are not to look like the program's. */
     examine_descriptor(tally, io->descriptor, io->call.began);
     io->kind = tally->kind;
+    if (io->kind == REGULAR_FILE && io->is_only_for_waiting) io->kind = UNRECORDED;
     io->file_key = tally->file_key;
     tally->calls++;
     if (io->kind == REGULAR_FILE) tt_begin_small_call(&io->call, thread, may_merge(tally));
     else if (io->kind != UNRECORDED && !io->is_buffered) begin_on_channel(io);
+    thread->skips_samples = io->call.is_deferred;
     errno = saved_errno;
 }
 
@@ -160,6 +168,10 @@ static void record_transfer(const struct io_call *io, int64_t bytes) {
 static void end_io(struct io_call *io, int64_t result) {
     struct small_call *call = &io->call;
     int64_t bytes = result > 0 ? result : 0;
+    if (io->channel_tally) {
+        int is_fruitless = result < 0 && errno == EAGAIN;
+        io->channel_tally->fruitless_calls = is_fruitless ? io->channel_tally->fruitless_calls + 1 : 0;
+    }
     if (call->subject == SPINNING_CALL) {
         tt_end_spin(call);
     } else if (io->kind != REGULAR_FILE) {
@@ -215,6 +227,11 @@ WRAP_RECEIVE(recvfrom, (int file, void *data, size_t size, int flags, __SOCKADDR
              (file, data, size, flags, peer, peer_size))
 WRAP_RECEIVE(recvmsg, (int file, struct msghdr *message, int flags), (file, message, flags))
 
+#define WRAP_SEND(name, parameters, arguments) \
+    WRAP_IO(ssize_t, name, #name, WRITING_FILE, flags & MSG_DONTWAIT, parameters, arguments)
+WRAP_SEND(send, (int file, const void *data, size_t size, int flags), (file, data, size, flags))
+WRAP_SEND(sendmsg, (int file, const struct msghdr *message, int flags), (file, message, flags))
+
 /* A call that only copies within a stream's buffer takes a few nanoseconds, less than reading the clock. So once its
  * place has made many, it is only counted, and its time is left to the samples. Returns whether that was enough. */
 static inline int count_buffered(uintptr_t caller, const FILE *stream, size_t bytes) {
@@ -257,3 +274,18 @@ WRAP_STREAM(__fread_chk, "fread", READING_FILE, (void *data, size_t room, size_t
             (data, room, size, count, stream))
 WRAP_STREAM(fwrite, "fwrite", WRITING_FILE, (const void *data, size_t size, size_t count, FILE *stream),
             (data, size, count, stream))
+
+/* Reading a line is formatted input, and no file I/O. But on a pipe or a terminal it is a usual place to wait. */
+#define WRAP_LINE(type, name, region, parameters, arguments) \
+    EXPORT type name parameters { \
+        if (buffer_serves(stream, READING_FILE, 1)) return REAL(name) arguments; \
+        struct io_call io = IO_CALL_TO(region, READING_FILE, descriptor_of(stream)); \
+        io.is_only_for_waiting = 1; \
+        begin_io(&io, (uintptr_t)stream); \
+        type result = REAL(name) arguments; \
+        end_io(&io, 0); \
+        return result; \
+    }
+WRAP_LINE(char *, fgets, "fgets", (char *line, int size, FILE *stream), (line, size, stream))
+WRAP_LINE(char *, __fgets_chk, "fgets", (char *line, size_t room, int size, FILE *stream), (line, room, size, stream))
+WRAP_LINE(ssize_t, __getdelim, "getline", (char **line, size_t *size, int end, FILE *stream), (line, size, end, stream))

@@ -78,6 +78,7 @@ struct tally {
     uintptr_t caller;
     uintptr_t object;
     uint64_t calls;
+    uint64_t fruitless_calls; /* In a row. */
     const char *name;   /* Of the recorded call, or null if nothing can be merged into it. */
     uint64_t *leave;    /* Its LEAVE in the buffer, as long as `burst` is the thread's. */
     uint64_t burst;
@@ -137,12 +138,13 @@ struct thread {
     uint64_t burst;          /* The number of the latest. */
     uint64_t *burst_end;     /* If `next` has moved on from here, that burst is over. */
     uint64_t burst_returned; /* When its latest call did. */
-    volatile int is_in_deferred_call;
+    volatile int skips_samples; /* During a call that is timed, but is not on our stack. */
 
     struct usage usage; /* At the latest reading. */
     int64_t blocked_ns;
     int64_t descheduled_ns;
     int64_t shortfall_ns;
+    uint64_t blocked_until;  /* The end of blocked time that is yet to be shown, or 0. */
     uint64_t left_library;   /* When it last did. */
     struct io_counts io;     /* The program's, as last read. */
     struct io_counts own_io; /* The run-time's. */
@@ -222,6 +224,7 @@ int tt_read_numbers(struct thread *, const char *path, int64_t *numbers, int cou
 
 /* usage.c */
 void tt_measure_usage(struct thread *);
+void tt_show_blocked(struct thread *);
 
 /* counters.c */
 void tt_start_counters(struct thread *);

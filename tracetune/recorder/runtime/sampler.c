@@ -93,7 +93,7 @@ static int takes_its_turn(struct thread *thread, int is_tick, int64_t kernel_ns)
 /* A sample has the time since the record before it, so its stack is shown before the counters' reading is written. */
 static void sample(struct thread *thread, int is_tick, const ucontext_t *context) {
     int64_t kernel_ns = is_tick ? take_kernel_ns(thread) : 0;
-    if (thread->is_in_deferred_call) return; /* Its time is measured. */
+    if (thread->skips_samples) return;
     if (thread->has_perf_timer && !takes_its_turn(thread, is_tick, kernel_ns)) return;
 
     int is_reading_due = tt_now() >= thread->next_reading;

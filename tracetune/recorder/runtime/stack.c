@@ -116,7 +116,7 @@ struct thread *tt_call_since(uint64_t began, enum subject subject, uintptr_t key
                              uintptr_t sp) {
     struct thread *thread = tt_hold();
     if (!thread) return NULL;
-    thread->is_in_deferred_call = 0; /* A long jump may have left one. */
+    thread->skips_samples = 0; /* A long jump may have left one. */
     while (tt_top_has_ended(thread, sp)) tt_pop_to(thread, thread->depth - 1, tt_now());
     if (tt_in_library(thread) || thread->depth == MOST_FRAMES) {
         tt_release(thread);

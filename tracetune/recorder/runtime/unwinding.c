@@ -159,6 +159,10 @@ static void show(struct thread *thread, const struct place *places, uint32_t cou
         shown++;
     }
     tt_pop_to(thread, kept, AS_BEFORE);
+    if (thread->blocked_until) {
+        if (has_moved) move_top(thread, 0);
+        tt_show_blocked(thread);
+    }
     if (has_moved) move_top(thread, places[shown - 1].address);
     for (; shown < count; shown++)
         tt_push_sampled(thread, places[shown].id, places[shown].address, shown ? places[shown - 1].address : 0);

@@ -69,11 +69,11 @@ static int64_t account(struct thread *thread, const struct usage *before, const 
     return rest_ns;
 }
 
-/* Shows time that was blocked in a call which we do not wrap.
+/* Finds the place of time that was blocked in a call which we do not wrap.
  *
  * The first event after any long wait takes a reading, so the wait lies between the latest record and this reading.
  * Where in between is not known, and the middle is the least wrong. */
-static void show_blocked(struct thread *thread, const struct usage *before, int64_t blocked_ns) {
+static void place_blocked(struct thread *thread, const struct usage *before, int64_t blocked_ns) {
     const struct usage *after = &thread->usage;
     if (blocked_ns < SHORTEST_BLOCK_NS || after->ticks <= thread->last_ticks) return;
     double ticks_per_ns = (double)(after->ticks - before->ticks) / (double)(after->wall_ns - before->wall_ns);
@@ -84,12 +84,20 @@ static void show_blocked(struct thread *thread, const struct usage *before, int6
     if (blocked > gap) blocked = gap;
     if ((double)blocked < SHORTEST_BLOCK_NS * ticks_per_ns) return;
 
-    static const char name[] = "[blocked]";
     uint64_t began = thread->last_ticks + (uint64_t)(gap - blocked) / 2;
+    tt_advance(thread, began);
+    thread->blocked_until = began + (uint64_t)blocked;
+}
+
+/* This is a step of its own, so that a sample can first leave the functions that are no longer on the stack. */
+void tt_show_blocked(struct thread *thread) {
+    static const char name[] = "[blocked]";
+    if (!thread->blocked_until) return;
     uint32_t id = tt_identify(thread, BLOCKING_CALL, (uintptr_t)name, name)->id;
-    tt_record(thread, ENTER, id, began);
+    tt_record(thread, ENTER, id, AS_BEFORE);
     if (tt_in_library(thread)) tt_write_callers(thread, 0);
-    tt_record(thread, LEAVE, id, began + (uint64_t)blocked);
+    tt_record(thread, LEAVE, id, thread->blocked_until);
+    thread->blocked_until = 0;
 }
 
 /* Brings `thread->usage` and the totals up to date. */
@@ -99,6 +107,6 @@ void tt_measure_usage(struct thread *thread) {
     if (!before.ticks) return;
     int64_t blocked_ns = account(thread, &before, &thread->usage);
     int is_own_time = !tt_in_library(thread) || (thread->depth && tt_top(thread)->is_unnamed_wait);
-    if (is_own_time) show_blocked(thread, &before, blocked_ns);
+    if (is_own_time) place_blocked(thread, &before, blocked_ns);
     if (!tt_in_library(thread)) thread->unsampled_faults += thread->usage.page_faults - before.page_faults;
 }
