@@ -7,7 +7,9 @@ from pathlib import Path
 import tracetune
 from tests.support.needs import need
 from tests.support.sketch import table
+from tracetune.analyses.contents.records import marks_of_kind
 from tracetune.recorder.compiling import instrumented_command
+from tracetune.traces.codes import CALL_SITE
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PROGRAMS = Path(__file__).parents[1] / "recorder" / "programs"
@@ -54,3 +56,20 @@ def mpirun(mpi, ranks):
 def visits(trace):
     """Returns the visits of each call path that has any."""
     return {path: count for path, count in table(trace, "visits").items() if count}
+
+
+def times_by_path(trace, metric="time"):
+    frame = tracetune.profile(trace, metric, "callpath")
+    return dict(zip(frame.iloc[:, 0], frame[metric].fillna(0), strict=True))
+
+
+def line_of(source, text):
+    """Returns the number of the first line of the file that has this text."""
+    return next(number for number, line in enumerate(source.read_text().splitlines(), 1) if text in line)
+
+
+def call_sites(trace, region):
+    """Returns the lines from which the region was called."""
+    marks = marks_of_kind(trace, CALL_SITE)
+    regions = trace.paths.region[trace.rows.path[marks.row]]
+    return {line for line, at in zip(marks.value.tolist(), regions, strict=True) if trace.regions.name[at] == region}

@@ -77,6 +77,14 @@ def test_the_values_are_those_of_the_programs(frozen):
     assert mpi.seconds(mpi.duration) < 1
 
 
+def test_what_version_1_did_not_measure_is_absent(frozen):
+    trace = converted(frozen("sampled"))
+    assert not {"system_time", "descheduled_time", "blocked_time", "write-calls"} & set(trace.counters.name)
+    assert not trace.regions.inlined.any()
+    assert not trace.locations.service.any()
+    assert len(trace.processors) == 0
+
+
 def test_the_frozen_recordings_hold_all_that_version_1_has(frozen):
     kinds = set()
     subjects = set()

@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -73,10 +72,8 @@ __attribute__((noinline)) static void await(void) {
     if (is("yields")) while (!is_over) sched_yield();
     if (is("polls")) while (poll(&input, 1, 0) == 0) {}
     if (is("pause")) while (!is_over) relax();
-    if (is("reads")) {
-        fcntl(channel[0], F_SETFL, O_NONBLOCK);
-        while (read(channel[0], text, 1) < 0) {}
-    }
+    if (is("flag")) while (!is_over) {}
+    if (is("reads") && !fcntl(channel[0], F_SETFL, O_NONBLOCK)) while (read(channel[0], text, 1) < 0) {}
     has_begun = 2; /* No call above is a tail call. */
 }
 

@@ -45,14 +45,14 @@ def read(
     definitions = Definitions("Recording", "tracetune", _TICKS_PER_SECOND)
     definitions.about = manifest.about
 
-    symbols = Symbols()
     scans = []
-    regions = []
+    for index, process in enumerate(processes):
+        progress("Resolving symbols", index / len(processes))
+        scans.append(ProcessScan(process))
+    symbols = Symbols()
+    symbols.look_up((scan.memory_map, scan.code_addresses()) for scan in scans)
     with ImportNames(symbols) as imports:
-        for index, process in enumerate(processes):
-            progress("Resolving symbols", index / len(processes))
-            scans.append(ProcessScan(process))
-            regions.append(ProcessRegions(scans[-1], definitions, symbols, imports))
+        regions = [ProcessRegions(scan, definitions, symbols, imports) for scan in scans]
     first_lines = first_inlined_lines(regions)
 
     clocks = clocks_of(processes)

@@ -1,11 +1,13 @@
 """Turns code addresses into functions and source lines, with nm and addr2line."""
 
 import bisect
+import os
 import re
 import shutil
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
@@ -64,24 +66,39 @@ class _Function(NamedTuple):
 
 
 class Symbols:
-    """Remembers what it has looked up, because the processes of a run mostly have the same modules."""
+    """The places of a run's addresses. Its processes mostly have the same modules."""
 
     def __init__(self) -> None:
         self.warnings: list[str] = []
-        self._functions: dict[str, list[_Function]] = {}
         self._places: dict[tuple[str, int], Place] = {}
         self._is_installed: dict[str, bool] = {}
         self._is_own_source: dict[tuple[str, str], bool] = {}
 
+    def look_up(self, addresses_of_processes: Iterable[tuple[MemoryMap, Iterable[int]]]) -> None:
+        """Asks about each module once and about several at a time, because starting the tools is what takes long."""
+        offsets = defaultdict(set)
+        for memory_map, addresses in addresses_of_processes:
+            for module, offset in map(memory_map.locate, addresses):
+                offsets[module].add(offset)
+        readable = [module for module in sorted(offsets) if self.is_readable(module)]
+        has_nm = bool(readable) and self._has_tool("nm")
+        has_addr2line = bool(readable) and self._has_tool("addr2line")
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            functions = {module: pool.submit(_functions_of, module) for module in readable if has_nm}
+            positions = {
+                module: pool.submit(positions_of, Path(module), offsets[module]) for module in readable if has_addr2line
+            }
+        for module, module_offsets in offsets.items():
+            module_functions = functions[module].result() if module in functions else []
+            module_positions = positions[module].result() if module in positions else {}
+            for offset in module_offsets:
+                position = module_positions.get(offset, ())
+                is_own = [self._is_own(module, frame.file) for frame in position]
+                self._places[module, offset] = _place(module, _symbol_at(module_functions, offset), position, is_own)
+
     def places(self, memory_map: MemoryMap, addresses: Iterable[int]) -> dict[int, Place]:
-        """Returns the place of each address, in the process that has this memory map."""
-        located = {address: memory_map.locate(address) for address in addresses}
-        unresolved = defaultdict(list)
-        for module, offset in set(located.values()) - self._places.keys():
-            unresolved[module].append(offset)
-        for module, offsets in unresolved.items():
-            self._resolve(module, offsets)
-        return {address: self._places[key] for address, key in located.items()}
+        """Returns the place of each address that was looked up, in the process that has this memory map."""
+        return {address: self._places[memory_map.locate(address)] for address in addresses}
 
     def is_readable(self, module: str) -> bool:
         """Says whether the module's file can be asked about its code, and warns if it is lost."""
@@ -101,37 +118,11 @@ class Symbols:
             self._is_installed[module] = module.startswith("/") and is_system_code(Path(module), "", None)
         return self._is_installed[module]
 
-    def _resolve(self, module: str, offsets: list[int]) -> None:
-        functions: list[_Function] = []
-        positions: dict[int, Position] = {}
-        if self.is_readable(module):
-            functions = self._functions_of(module)
-            positions = self._positions_of(module, offsets)
-        for offset in offsets:
-            position = positions.get(offset, ())
-            is_own = [self._is_own(module, frame.file) for frame in position]
-            self._places[module, offset] = _place(module, _symbol_at(functions, offset), position, is_own)
-
     def _is_own(self, module: str, file: str) -> bool:
         if (module, file) not in self._is_own_source:
             is_out_of_reach = self.is_installed(module) and not is_readable_file(Path(file))
             self._is_own_source[module, file] = not (_SYSTEM_HEADER.search(file) or is_out_of_reach)
         return self._is_own_source[module, file]
-
-    def _functions_of(self, module: str) -> list[_Function]:
-        if module not in self._functions:
-            command = ["nm", "-SC", "--defined-only"]
-            listing = self._run([*command, module]) + self._run([*command, "-D", module])
-            self._functions[module] = _parse_functions(listing)
-        return self._functions[module]
-
-    def _positions_of(self, module: str, offsets: list[int]) -> dict[int, Position]:
-        return positions_of(Path(module), offsets) if self._has_tool("addr2line") else {}
-
-    def _run(self, command: list[str]) -> str:
-        if not self._has_tool(command[0]):
-            return ""
-        return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False).stdout
 
     def _has_tool(self, name: str) -> bool:
         if not shutil.which(name):
@@ -142,6 +133,14 @@ class Symbols:
     def _warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
+
+
+def _functions_of(module: str) -> list[_Function]:
+    listing = ""
+    for table in ([], ["-D"]):
+        command = ["nm", "-SC", "--defined-only", *table, module]
+        listing += subprocess.run(command, capture_output=True, text=True, errors="replace", check=False).stdout
+    return _parse_functions(listing)
 
 
 def _parse_functions(listing: str) -> list[_Function]:

@@ -14,8 +14,8 @@
 
 enum direction { READING_FILE, WRITING_FILE, SYNCING_FILE };
 enum transfer_word { BYTES, CALLS, BUFFERED_CALLS }; /* The fields of a TRANSFER record that merged calls add to. */
-enum { MERGE_AFTER = 1000 }; /* A place that makes fewer calls keeps each of them. */
-enum { BUSY_AFTER = 2 };     /* Fruitless calls in a row. */
+enum { MERGE_AFTER = 200 }; /* A place that makes fewer calls keeps each of them. */
+enum { BUSY_AFTER = 2 };    /* Fruitless calls in a row. */
 
 struct io_call {
     struct small_call call;

@@ -99,7 +99,7 @@ static void sample(struct thread *thread, int is_tick, const ucontext_t *context
     int is_reading_due = tt_now() >= thread->next_reading;
     if (is_reading_due) tt_measure_usage(thread);
     int has_stack = 0;
-    if (tt_process->sampling_hz && !tt_in_library(thread)) {
+    if (tt_process->sampling_hz && !tt_in_library(thread) && !tt_is_ours(interrupted_at(context))) {
         tt_unblock_faults();
         has_stack = tt_show_sample(thread, interrupted_at(context));
     }
