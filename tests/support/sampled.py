@@ -109,6 +109,7 @@ def _code(file, instructions, has_lines):
             last_line=[8, 3, 3] if has_lines else 0,
             vector_bits=[0, 128, 0],
             chain_end=-1,
+            trip_count=[math.nan, 64, math.nan],
             bound=["", "loads", ""],
             cycles_predicted=[math.nan, 1.5, math.nan],
         ),

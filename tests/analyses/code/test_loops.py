@@ -30,10 +30,10 @@ def test_the_innermost_loop_comes_first_and_its_copies_are_one(trace):
     assert (inner["time"], inner["share"], inner["copies"]) == (14, 0.7, 2)
     assert (inner["vector_bits"], inner["bound"], inner["cycles_predicted"]) == (128, "loads", 1.5)
     assert (inner["depth"], inner["parent"], inner["inlined_at"]) == (2, outer["id"], ["/gone/app.c:7"])
-    assert inner["strides"] == [16]
+    assert (inner["strides"], inner["trip_count"]) == ([16], 64)
     assert inner["instruction_mix"] == {"float_multiply": 1, "branch": 1, "loads": 1, "stores": 0}
     assert (outer["time"], outer["time_with_nested"], outer["time_in_calls"]) == (2, 16, 4)
-    assert outer["unavailable"] == {"cycles_predicted": "it has loops inside"}
+    assert outer["unavailable"]["cycles_predicted"] == "it has loops inside"
 
 
 def test_each_remark_goes_to_its_own_loop(trace):
@@ -52,6 +52,17 @@ def test_a_function_that_is_also_called_elsewhere_is_not_charged_to_the_loop():
     assert inner["time_in_calls"] == 0
     assert math.isnan(outer["time_in_calls"])
     assert "time_in_calls" in outer["unavailable"]
+
+
+def test_the_clones_of_a_function_share_its_name_its_loops_and_its_calls(trace):
+    # The remainder loop moves into a clone of main.
+    functions = trace.functions.of(**{name: [*column, *column] for name, column in vars(trace.functions).items()})
+    functions.name[1] = "main.constprop.0"
+    instructions = dataclasses.replace(trace.instructions, function=(trace.instructions.loop == 2).astype("int32"))
+    names = [f"{name}.part.0" for name in trace.lines.function]
+    lines = dataclasses.replace(trace.lines, function=names)
+    inner, outer = loops(dataclasses.replace(trace, functions=functions, instructions=instructions, lines=lines))
+    assert (inner["function"], inner["time"], outer["function"], outer["time_in_calls"]) == ("scale", 14, "main", 4)
 
 
 def test_time_without_a_core_is_in_no_loop():

@@ -95,6 +95,16 @@ def prediction_text(loop: HotLoop) -> str:
     return f"{loop.cycles_predicted:.3g} cycles an iteration, bound by {_BOUND_WORDS.get(loop.bound, loop.bound)}"
 
 
+def measurement_text(loop: HotLoop) -> str:
+    """Such as `2.10 ns an iteration, about 600 iterations a run`."""
+    parts = []
+    if loop.seconds_measured is not None:
+        parts.append(f"{show(loop.seconds_measured, Unit.SECONDS)} an iteration")
+    if loop.trip_count is not None:
+        parts.append(f"about {loop.trip_count:,.0f} iterations a run")
+    return ", ".join(parts)
+
+
 def remark_text(remark: Remark) -> str:
     return f"{PurePosixPath(remark.file).name}:{remark.line}: {verdict_text(remark)}"
 
@@ -119,7 +129,9 @@ def summary(loop: HotLoop) -> str:
     if loop.time_in_calls:
         times.append(f"{show(loop.time_in_calls, Unit.SECONDS)} in calls")
     vectors = f"{loop.vector_bits}-bit vectors" if loop.vector_bits else "scalar"
-    return " · ".join(filter(None, (", ".join(times), vectors, prediction_text(loop), accesses_text(loop.accesses))))
+    predicted = f"predicted {loop.cycles_predicted:.3g} cycles ({loop.bound})" if loop.cycles_predicted else ""
+    parts = (", ".join(times), vectors, measurement_text(loop), predicted, accesses_text(loop.accesses))
+    return " · ".join(filter(None, parts))
 
 
 def facts(loop: HotLoop) -> list[tuple[str, str]]:
@@ -131,6 +143,7 @@ def facts(loop: HotLoop) -> list[tuple[str, str]]:
         "inlined at": [frame_text(frame) for frame in reversed(loop.inlined_at)],
         "instructions": [f"{len(loop.instructions)}: {mix_text(loop.instructions)}"],
         "memory": [accesses_text(loop.accesses)],
+        "measured": [measurement_text(loop)],
         "prediction": [prediction],
         "compiler": [loop.compiled_in.producer],
         "remarks": [remark_text(remark) for remark in loop.remarks],

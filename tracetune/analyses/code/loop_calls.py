@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetune.analyses.aggregate.profile import running_sum
-from tracetune.analyses.code.machine_code import frames_of
+from tracetune.analyses.code.machine_code import frames_of, source_name
 from tracetune.analyses.code.samples import SampledTime, all_samples
 from tracetune.analyses.code.source_loops import enclosing_loops, source_loops
 from tracetune.analyses.memo import per_trace
@@ -48,10 +48,11 @@ def seconds_of_calls(time: SampledTime) -> list[tuple[Called, float]]:
 @per_trace
 def _calls_in_loops(trace: Trace) -> list[Called]:
     calls = []
-    for function, sites in _sites_by_function(trace).items():
+    for name, functions in _clones_by_name(trace).items():
+        sites = _sites_in(trace, functions)
         if not any(site.loops for site in sites):
             continue
-        own_paths = _paths_of(trace, function)
+        own_paths = _paths_of(trace, name, functions)
         for frame in _outermost(trace, own_paths):
             for path, inlined_through in _callees(trace, frame):
                 candidates = _possible_sites(sites, trace.path_name(path), inlined_through)
@@ -66,11 +67,20 @@ def _calls_in_loops(trace: Trace) -> list[Called]:
     return calls
 
 
-def _sites_by_function(trace: Trace) -> dict[int, list[_Site]]:
+def _clones_by_name(trace: Trace) -> dict[str, list[int]]:
+    """A call path does not say which of a function's clones ran. The body of an OpenMP region has paths of its own."""
+    clones = defaultdict(list)
+    for function, symbol in enumerate(trace.functions.name):
+        clones[symbol if "._omp_fn." in symbol else source_name(symbol)].append(function)
+    return clones
+
+
+def _sites_in(trace: Trace, functions: list[int]) -> list[_Site]:
     instructions = trace.instructions
     of_machine_loop = source_loops(trace).of_machine_loop
-    sites = defaultdict(list)
-    for call in np.flatnonzero(instructions.kind == InstructionKind.CALL).tolist():
+    is_call = (instructions.kind == InstructionKind.CALL) & np.isin(instructions.function, functions)
+    sites = []
+    for call in np.flatnonzero(is_call).tolist():
         loop = int(instructions.loop[call])
         around = [loop, *enclosing_loops(trace, loop)] if loop >= 0 else []
         inlined = frames_of(trace, int(instructions.line[call]))[1:]
@@ -79,17 +89,17 @@ def _sites_by_function(trace: Trace) -> dict[int, list[_Site]]:
             inlined_through=tuple(_plain(frame.function) for frame in inlined if not frame.is_in_system_header),
             loops=frozenset(of_machine_loop[around].tolist()),
         )
-        sites[int(instructions.function[call])].append(site)
+        sites.append(site)
     return sites
 
 
-def _paths_of(trace: Trace, function: int) -> Array:
+def _paths_of(trace: Trace, name: str, functions: list[int]) -> Array:
     """The call paths on which the function ran, without the functions inlined into it at their ends."""
     samples = all_samples(trace)
     inside = samples.take(samples.instruction >= 0)
-    inside = inside.take(trace.instructions.function[inside.instruction] == function)
+    inside = inside.take(np.isin(trace.instructions.function[inside.instruction], functions))
     # A function that does little but call others may have no sample of its own.
-    named = trace.name_of_path == trace.name_ids.get(trace.functions.name[function], -1)
+    named = trace.name_of_path == trace.name_ids.get(name, -1)
     paths = set(np.flatnonzero(named & ~trace.regions.inlined[trace.paths.region]).tolist())
     for path in np.unique(inside.path).tolist():
         while path != ROOT and _is_inlined(trace, path):
@@ -134,4 +144,4 @@ def _possible_sites(sites: list[_Site], callee: str, inlined_through: tuple[str,
 
 def _plain(name: str) -> str:
     """Without the parameters, and without what compilers and linkers append."""
-    return name.replace("(anonymous namespace)::", "").partition("(")[0].partition("@")[0].partition(".")[0].strip()
+    return source_name(name).replace("(anonymous namespace)::", "").partition("(")[0].partition("@")[0].strip()

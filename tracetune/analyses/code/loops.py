@@ -18,6 +18,7 @@ from tracetune.analyses.code.machine_code import (
     instructions_at,
     member,
     own_frame,
+    source_name,
 )
 from tracetune.analyses.code.samples import SampledTime
 from tracetune.analyses.code.source_loops import enclosing_loops, first_line_of, remarks_on, source_loops
@@ -70,6 +71,8 @@ class HotLoop:
     cycles_predicted: float | None  # for an iteration whose data are in the cache
     cycles_without_chain: float | None
     model: str
+    trip_count: float | None  # the iterations of the machine code each time that it runs
+    seconds_measured: float | None  # for one of them; both come from the registers of the samples
     instructions: tuple[Instruction, ...]  # without those of nested loops
     accesses: tuple[Access, ...]
     remarks: tuple[Remark, ...]
@@ -140,7 +143,7 @@ class _LoopSums:
         return HotLoop(
             id=copy,
             copies=copies,
-            function=source.statement.function if source.statement else compiled_in.name,
+            function=source.statement.function if source.statement else source_name(compiled_in.name),
             compiled_in=compiled_in,
             frames=frames_of(trace, int(trace.loops.line[copy])),
             file=source.statement.file if source.statement else "",
@@ -163,6 +166,8 @@ class _LoopSums:
             bound=trace.loops.bound[copy],
             cycles_predicted=_known(trace.loops.cycles_predicted[copy]),
             cycles_without_chain=_known(trace.loops.cycles_without_chain[copy]),
+            trip_count=_known(trace.loops.trip_count[copy]),
+            seconds_measured=_known(trace.loops.iteration_seconds[copy]),
             model=trace.loops.model[copy],
             instructions=instructions,
             accesses=accesses_of(trace, instructions),

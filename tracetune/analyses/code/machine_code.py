@@ -1,7 +1,9 @@
 """The entries of the store's tables of code, as plain values."""
 
+import re
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -14,6 +16,10 @@ Code = TypeVar("Code", bound=IntEnum)
 
 # The user cannot change a header in these folders, so the line that matters is the one that calls into it.
 _SYSTEM_HEADERS = ("/usr/include/", "/usr/lib/", "/include/c++/", "/lib/gcc/", "/lib/clang/")
+# What a compiler appends to the name of a part or a copy of a function, as in solve.constprop.0 and f(int) (.isra.0).
+_CLONE = r"(\.(constprop|isra|part|cold|lto_priv|localalias|llvm|_omp_fn)(\.\d+)?)+"
+_CLONE_SUFFIX = re.compile(rf"( \[clone [^]]*\]| \({_CLONE}\)|{_CLONE})+$")
+_FORTRAN_MODULE = re.compile(r"__(\w+?)_MOD_(\w+)")
 
 
 class Frame(NamedTuple):
@@ -76,12 +82,18 @@ class Remark:
     text: str
 
 
+@lru_cache(1 << 14)
+def source_name(symbol: str) -> str:
+    """A function's name as the user wrote it."""
+    return _FORTRAN_MODULE.sub(r"\1::\2", _CLONE_SUFFIX.sub("", symbol))
+
+
 def frames_of(trace: Trace, line: int) -> tuple[Frame, ...]:
     """The calls that an entry of `trace.lines` was inlined through, outermost first, and lastly itself."""
     lines = trace.lines
     frames = []
     while line >= 0:
-        frames.append(Frame(lines.function[line], lines.file[line], int(lines.line[line])))
+        frames.append(Frame(source_name(lines.function[line]), lines.file[line], int(lines.line[line])))
         caller = int(lines.inlined_at[line])
         # Only a damaged store has a caller that is no earlier entry. Following it might never end.
         line = caller if caller < line else -1

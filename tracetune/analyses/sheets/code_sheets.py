@@ -68,6 +68,8 @@ def loops_sheet(trace: Trace, loops: Sequence[HotLoop]) -> Sheet:
     add("instruction_mix", lambda loop: describing.instruction_mix(loop.instructions))
     add("strides", _strides, str)
     add("accesses", _accesses, str)
+    add("trip_count", lambda loop: loop.trip_count, "{:,.0f}".format)
+    add("seconds_measured", lambda loop: loop.seconds_measured, _show_seconds)
     add("model", lambda loop: loop.model or None)
     add("compiler", lambda loop: loop.compiled_in.producer or None)
     add("unavailable", _reasons)
@@ -105,6 +107,9 @@ def _reasons(loop: HotLoop) -> dict[str, str]:
     }
     if not loop.file:
         reasons["file"] = describing.no_lines_because(loop.compiled_in)
+    for column in ("trip_count", "seconds_measured"):
+        if getattr(loop, column) is None:
+            reasons[column] = "the samples' registers do not show the loop's progress"
     if loop.time_in_calls is None:
         reasons["time_in_calls"] = "the samples cannot tell its calls from others of the same function"
     return {column: reason for column, reason in reasons.items() if reason}

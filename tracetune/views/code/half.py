@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from tracetune.analyses.selection.selection import Code
 from tracetune.views.code.listing import CodeListing
@@ -11,6 +12,20 @@ from tracetune.views.code.rows import Row
 from tracetune.views.style.text import plain_label, tooltip
 
 _LONGEST_CHOICE = 90
+
+
+class ElidedLabel(QLabel):
+    """Takes whatever room there is, and ends with an ellipsis if its text needs more."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignVCenter, text)
 
 
 class Chooser(QComboBox):
@@ -46,8 +61,8 @@ class Half(QWidget):
         self.chooser = Chooser(about_choice, letters=10)
         self.chooser.setMaximumWidth(300)
         self.listing = CodeListing()
-        self.detail = plain_label(role="muted")
-        self.detail.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.detail = ElidedLabel()
+        self.detail.setProperty("role", "muted")
         self.note = plain_label(role="muted")
         self.note.setWordWrap(True)
         self.note.setMinimumWidth(1)

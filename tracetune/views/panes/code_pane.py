@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-from PySide6.QtWidgets import QFrame, QSizePolicy, QSplitter, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QSplitter, QVBoxLayout, QWidget
 
 from tracetune.analyses.charts.source import find_source, read_source, remapping
 from tracetune.analyses.code import describing
@@ -24,12 +24,12 @@ from tracetune.saved_views.pane_kind import PaneKind
 from tracetune.traces.trace import Trace
 from tracetune.views.charts.base import ChartPane
 from tracetune.views.charts.listing import Tokens, tokenised
-from tracetune.views.code.half import Chooser, Half
+from tracetune.views.code.half import Chooser, ElidedLabel, Half
 from tracetune.views.code.rows import Row, instruction_rows, source_rows
 from tracetune.views.state.chart_inputs import ChartInputs
 from tracetune.views.state.requests import WindowRequests
 from tracetune.views.state.selector import Selector
-from tracetune.views.style.text import plain_label, tooltip
+from tracetune.views.style.text import tooltip
 from tracetune.views.widgets.editor import ask_where_source_is, open_in_editor
 from tracetune.views.widgets.pane import link_button
 
@@ -55,8 +55,7 @@ class CodePane(ChartPane):
         self._requests = requests
         self.page: Page | None = None
         self.loops = Chooser("The loops, by the time in their own instructions", letters=28)
-        self.summary = plain_label()
-        self.summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.summary = ElidedLabel()
         self.add_control("Loop", self.loops)
         self.controls.addWidget(self.summary, 100)
 

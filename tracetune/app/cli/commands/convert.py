@@ -19,7 +19,8 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from tracetune.writers.export import export, format_for
+    from tracetune.writers.export import export
+    from tracetune.writers.formats import format_for
 
     format_for(args.target, args.compress)  # Refuses a wrong target now, and not after the trace has been read.
     trace = terminal.load(args.trace, args, analyse=False)
