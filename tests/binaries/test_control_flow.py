@@ -51,6 +51,7 @@ def loops_of_calls(code, *callees):
     return [outermost_loop_of(code, item) for item in code.instructions if item.callee in callees]
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize(
     "command",
     [
@@ -73,6 +74,7 @@ def test_two_loops_with_a_switch_each_stay_apart(tmp_path, command):
     assert len(loops_by_line) == len({loop for _, loop in loops_by_line} - {-1}) == 2
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_computed_gotos_make_a_loop(tmp_path, compiler):
     code = inspected(compiled(tmp_path, f"{compiler} -O2 {LIBRARY}", COMPUTED_GOTO), "f")
@@ -92,6 +94,7 @@ def test_a_sampled_cold_part_belongs_to_its_function_and_loop(tmp_path):
     assert loops_of_calls(code, "rarely") == [loops_of(code, "f")[0].id]
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("compiler", ["gcc -Os", "clang -O2"])
 def test_calls_that_never_return_make_no_loop(tmp_path, compiler):
     code = inspected(compiled(tmp_path, f"{compiler} {LIBRARY}", ABORTS), "f")

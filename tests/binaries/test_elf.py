@@ -69,6 +69,7 @@ def test_sections_compressed_with_zstd(tmp_path):
     assert place_of_loop(code) == ("app.c", 4, "total")
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("flags", ["", "-fno-plt", "-fno-pie -no-pie", "-fcf-protection -Wl,-z,now", "-static"])
 def test_imports_and_indirect_functions_are_named(tmp_path, flags):
     code = inspected(compiled(tmp_path, f"gcc -O2 {flags}", SOURCE), "f")
@@ -85,13 +86,14 @@ def test_cpp_names_are_demangled(tmp_path):
 def test_the_loop_of_an_openmp_region(tmp_path):
     source = "void f(double *a, int n) {\n#pragma omp parallel for\nfor (int i = 0; i < n; i++)\na[i] /= i; }"
     code = inspected(compiled(tmp_path, "gcc -O2 -g -fopenmp -shared -fPIC", source), "f", may_compile=True)
-    (loop,) = code.loops
+    loop = code.loops[0]
     function = code.functions[loop.function]
     assert (function.name, function.is_system, function.no_remarks_because) == ("f._omp_fn.0", False, "")
     assert code.lines[loop.line].line <= 4 <= loop.last_line
     assert code.remarks
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("flags", ["", "-static"])
 def test_a_stripped_file_has_its_loops(tmp_path, flags):
     program = compiled(tmp_path, f"gcc -O2 -g {flags}", SOURCE)

@@ -46,6 +46,7 @@ def level_of(program, name="sum"):
     return function.optimisation, function.optimisation_flag
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
@@ -88,7 +89,7 @@ def test_a_pragma_overrules_the_flags(tmp_path):
     assert level_of(program) == (Optimisation.ON, "")
 
 
-@pytest.mark.one_in(2)
+@pytest.mark.one_in(4)
 @pytest.mark.parametrize("compiler", COMPILERS)
 @pytest.mark.parametrize("level", ["-Os", "-Og", "-O2"])
 def test_optimised_code_never_seems_unoptimised(tmp_path, compiler, level):

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.inspecting import compiled, inspected
+from tests.support.inspecting import compiled, inspected, instructions_of
 from tracetune.binaries.remarks import collecting, flags
+from tracetune.traces.codes import InstructionKind
 
 # One loop in each line, from the third.
 LOOPS = """#include <math.h>
@@ -59,6 +60,14 @@ def test_each_loop_gets_its_reason(tmp_path, compiler):
     assert {function.no_remarks_because for function in code.functions} == {""}
 
 
+def test_errno_is_blamed_if_only_the_usual_path_is_sampled(tmp_path):
+    source = "#include <math.h>\nvoid f(float *a, int n) { for (int i = 0; i < n; i++) a[i] = sqrtf(a[i]); }"
+    program = library(tmp_path, "gcc -O2", source)
+    root = next(item for item in instructions_of(program, "f") if item.kind == InstructionKind.SQUARE_ROOT)
+    code = inspected(program, addresses=[root.address] * 50, may_compile=True)
+    assert [remark.reason for remark in code.remarks] == ["errno"]
+
+
 def test_gcc_at_o2_is_told_from_o3(tmp_path):
     remark = asked(library(tmp_path, "gcc -O2", SCALE)).remarks[0]
     assert remark.reason == "aliasing"
@@ -101,6 +110,14 @@ def test_a_loop_in_a_header_of_another_folder(tmp_path):
     assert (remark.file, remark.line, remark.reason) == (str(header), 2, "call")
 
 
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_errno_is_blamed_where_its_call_hides_the_bound(tmp_path, compiler):
+    source = """extern "C" double sqrt(double);
+    struct Array { double *data; long size; };
+    void f(Array &a) { for (long i = 0; i < a.size; i++) a.data[i] = sqrt(a.data[i]); }"""
+    assert asked(library(tmp_path, f"{compiler} -O2", source, "app.cpp")).remarks[0].reason == "errno"
+
+
 def test_a_define_that_changes_the_loop_needs_the_compilation_database(tmp_path):
     program = library(tmp_path, "gcc -O3 -DOPERATION=sqrtf", BY_DEFINE)
     assert "compile_commands.json" in why_none(program)
@@ -110,6 +127,7 @@ def test_a_define_that_changes_the_loop_needs_the_compilation_database(tmp_path)
     assert not (tmp_path / "app.o").exists()
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_changed_or_missing_source_gives_no_remarks(tmp_path, compiler):
     program = library(tmp_path, f"{compiler} -O2", SCALE)

@@ -1,7 +1,5 @@
 """The rare paths of a loop, from samples that are placed where a processor takes them."""
 
-import math
-
 import pytest
 
 from tests.support.inspecting import compiled, inspected, instructions_of
@@ -11,7 +9,8 @@ from tracetune.traces.codes import InstructionKind as Kind
 SOURCE = """
 #include <math.h>
 void log_it(int);
-void roots(float *a, int n) { for (int i = 0; i < n; i++) a[i] = sqrtf(a[i]); }
+// With calls around the loop, GCC makes no second copy of it that needs no frame.
+void roots(float *a, int n) { log_it(n); for (int i = 0; i < n; i++) a[i] = sqrtf(a[i]); log_it(0); }
 void divide(double *a, double d, int n) {
     for (int i = 0; i < n; i++) { double x = a[i]; if (x > 0) x /= d; a[i] = x; }
 }
@@ -42,7 +41,7 @@ def test_the_call_that_sets_errno_is_rare_and_stays_in_its_loop(library):
 def test_the_prediction_is_for_the_usual_path(library):
     need("llvm-mca")
     (loop,) = inspected(library, addresses=[after(library, "roots", Kind.SQUARE_ROOT)] * 100).loops
-    assert not math.isnan(loop.cycles_predicted)
+    assert loop.cycles_predicted > 0
 
 
 def test_a_division_whose_samples_land_in_the_next_block_is_not_rare(library):

@@ -64,6 +64,11 @@ def is_readable_file(path: Path) -> bool:
     return os.access(path, os.R_OK) and path.is_file()
 
 
+def printable(text: str) -> str:
+    """A path may have bytes that are no UTF-8, which a store cannot hold."""
+    return os.fsencode(text).decode(errors="replace")
+
+
 def open_elf(stream: Any) -> Any:
     return ELFFile(stream)  # type: ignore[no-untyped-call,unused-ignore]
 
@@ -129,7 +134,7 @@ class DebugInfo:
             top = entry.get_top_DIE()
             folder = Path(_text(top, "DW_AT_comp_dir"))
             split_file = _text(top, "DW_AT_dwo_name") or _text(top, "DW_AT_GNU_dwo_name")
-            producer = _text(top, "DW_AT_producer")
+            producer = printable(_text(top, "DW_AT_producer"))
             if split_file and not producer:
                 producer = _producer_in_split_file(folder / split_file)
             code = top.attributes["DW_AT_language"].value if "DW_AT_language" in top.attributes else 0

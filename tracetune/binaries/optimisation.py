@@ -40,20 +40,20 @@ def optimisation_of(producer: Producer, flow: ControlFlow, binary: Binary) -> tu
 
 
 def _by_code(flow: ControlFlow, binary: Binary) -> Optimisation:
-    """With one or two variables, they may be volatile. Then a neighbour, likely from the same source, has to tell."""
+    """With one or two variables, they may be volatile. Then the neighbours, likely from the same source, tell."""
     code = _Code(flow, binary)
     optimisation = code.optimisation()
     if optimisation != Optimisation.SEEMS_OFF or code.has_many_variables_in_frame():
         return optimisation
+    alike = 0
     for extent in binary.functions_around(flow.instructions[0].address, _NEIGHBOURS):
-        instructions = (
-            binary.instructions(extent.start, extent.stop)
-            if extent.stop - extent.start < _LARGEST_NEIGHBOUR_BYTES
-            else []
-        )
-        if instructions:
-            neighbour = _Code(ControlFlow(instructions), binary)
-            if neighbour.has_many_variables_in_frame() and neighbour.optimisation() == Optimisation.SEEMS_OFF:
+        if extent.stop - extent.start > _LARGEST_NEIGHBOUR_BYTES:
+            continue
+        instructions = binary.instructions(extent.start, extent.stop)
+        neighbour = _Code(ControlFlow(instructions), binary) if instructions else None
+        if neighbour and neighbour.optimisation() == Optimisation.SEEMS_OFF:
+            alike += 1
+            if alike > _NEIGHBOURS or neighbour.has_many_variables_in_frame():
                 return Optimisation.SEEMS_OFF
     return Optimisation.UNKNOWN
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tracetune.binaries.control_flow import Loop
-from tracetune.binaries.debug_info import Unit, is_readable_file
+from tracetune.binaries.debug_info import Unit, is_readable_file, printable
 from tracetune.binaries.producers import parse_producer
 from tracetune.binaries.remarks import flags
 from tracetune.binaries.remarks.compiling import REMARK_FLAGS, Compiler, driver_name, find_compiler, run_compiler
@@ -75,7 +75,8 @@ class _Recompilation:
             reason = f"compiling {self._name} again would take over {TIME_LIMIT:.0f} s; {self._by_hand()}"
         except (OSError, subprocess.CalledProcessError) as error:
             reason = f"{self._name} could not be compiled again: {error}"
-        return {question: self._answers.get(question, Answer(none_because=reason)) for question in self._questions}
+        unanswered = Answer(none_because=printable(reason))
+        return {question: self._answers.get(question, unanswered) for question in self._questions}
 
     def _by_hand(self) -> str:
         return f"compile it with {_BY_HAND[self._producer.family]} to see them"

@@ -68,4 +68,4 @@ def run_compiler(command: Sequence[str], folder: Path, deadline: float) -> tuple
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)  # the driver has children
             raise
-    return process.returncode == 0, os.fsdecode(output)
+    return process.returncode == 0, output.decode(errors="replace")

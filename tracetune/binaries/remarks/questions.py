@@ -73,7 +73,7 @@ def _innermost_loops(function: StudiedFunction) -> list[StudiedLoop]:
 
 def _facts_of(function: StudiedFunction, studied: StudiedLoop) -> LoopFacts:
     assert function.unit
-    indices = function.code.flow.instructions_of(_with_errno_path(function, studied))
+    indices = _with_errno_calls(function, function.code.flow.instructions_of(studied.loop.blocks))
     chain = ChainKind.NONE
     if studied.examination and not studied.examination.exception():
         chain = studied.examination.result().loop["chain_kind"]
@@ -88,14 +88,12 @@ def _facts_of(function: StudiedFunction, studied: StudiedLoop) -> LoopFacts:
     )
 
 
-def _with_errno_path(function: StudiedFunction, studied: StudiedLoop) -> set[int]:
-    """After the call that sets errno, GCC may enter the loop anew, so that the call is in a loop around it."""
-    parent = next((other for other in function.loops if other.loop is studied.loop.parent), None)
-    if parent and parent.statement == studied.statement:
-        around = function.code.flow.instructions_of(parent.loop.own_blocks)
-        if any(function.code.callees[index] in ("sqrt", "sqrtf") for index in around):
-            return studied.loop.blocks | parent.loop.own_blocks
-    return studied.loop.blocks
+def _with_errno_calls(function: StudiedFunction, indices: list[int]) -> list[int]:
+    """GCC may put the call that sets errno in a second copy of the loop, to which the first jumps when it has to."""
+    instructions = function.code.flow.instructions
+    roots = {function.positions[index] for index in indices if instructions[index].kind == Kind.SQUARE_ROOT}
+    calls = [index for index, callee in enumerate(function.code.callees) if callee in ("sqrt", "sqrtf")]
+    return indices + [index for index in calls if function.positions[index] in roots]
 
 
 def _place_of(position: Position) -> Place:

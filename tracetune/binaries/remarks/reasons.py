@@ -8,9 +8,9 @@ from tracetune.binaries.remarks.reports import Place, Report, Verdict
 from tracetune.traces.codes import RemarkReason as Reason
 
 _MOST_TEXTS = 2
-# The most telling come first. Any other text, such as GCC's "no vectype for stmt", only follows from one of these.
+# After calls, the most telling come first.
+# Any other text, such as GCC's "no vectype for stmt", only follows from one of these.
 _REASONS = (
-    (r"clobbers memory|(library call|call instruction) cannot be", Reason.CALL),
     (r"reorder floating-point|unsafe fp math", Reason.REDUCTION),
     (r"iterations cannot be computed|determine number of loop|uncountable|induction variable could", Reason.TRIP_COUNT),
     (r"unsafe dependent memory|possible dependence between|dependence distance", Reason.DEPENDENCE),
@@ -23,6 +23,7 @@ _REASONS = (
     (r"would need to be peeled|would need a runtime|would be more expensive|too small|not profitable", Reason.COST),
     (r"vectorization is not beneficial|interleaved loop|optimizing for size|-Os/-Oz", Reason.COST),
 )
+_ABOUT_A_CALL = re.compile(r"clobbers memory|(library call|call instruction) cannot be")
 _ONLY_FOR_VERY_CHEAP = re.compile(r"would need to be peeled|would need a runtime|would be more expensive")
 _VERY_CHEAP = "at -O2 GCC vectorises only what its very-cheap cost model allows; -O3 lifts that"
 _IN_ORDER = "floating-point operations are kept in their order"
@@ -68,10 +69,12 @@ def remarks_on(copies: Sequence[LoopFacts], statements: set[Place], report: Repo
 
     by_reason: dict[str, str] = {}
     for reason, text in _reasons(loop, failures, report):
-        if text not in by_reason.values():
+        if not any(chosen.startswith(text) for chosen in by_reason.values()):
             by_reason.setdefault(reason, text)
     if Reason.ERRNO in by_reason:
         by_reason.pop(Reason.CONTROL_FLOW, None)  # it is the test for a negative argument
+    if Reason.REDUCTION in by_reason:
+        by_reason.pop(Reason.COST, None)  # at any cost, the additions would stay one after the other
     if not by_reason:
         by_reason[""] = failures[0].texts[-1]
     return [Remark(*loop.statement, False, reason, text) for reason, text in by_reason.items()][:_MOST_TEXTS]
@@ -80,20 +83,31 @@ def remarks_on(copies: Sequence[LoopFacts], statements: set[Place], report: Repo
 def _reasons(loop: LoopFacts, failures: list[Verdict], report: Report) -> Iterator[tuple[Reason, str]]:
     texts = [text for verdict in failures for text in verdict.texts]
     texts += [text for place in sorted(loop.places) for text in report.calls.get(place, ())]
-    callees = [callee for callee in loop.callees if not _MADE_BY_THE_COMPILER.fullmatch(callee)]
-    only_takes_roots = bool(callees) and all(map(_SQUARE_ROOT.fullmatch, callees))
-
+    yield from _reason_of_calls(loop, texts)
+    if loop.has_ordered_float_reduction:
+        yield from ((Reason.REDUCTION, f"{text} ({_IN_ORDER})") for text in texts if _ABOUT_A_SUM.search(text))
     for pattern, reason in _REASONS:
-        if reason == Reason.REDUCTION and loop.has_ordered_float_reduction:
-            yield from ((reason, f"{text} ({_IN_ORDER})") for text in texts if _ABOUT_A_SUM.search(text))
         for text in filter(re.compile(pattern).search, texts):
-            if reason == Reason.CALL:
-                if loop.callees:
-                    yield (Reason.ERRNO if only_takes_roots else reason), text
-            elif _ONLY_FOR_VERY_CHEAP.search(text):
+            if _ONLY_FOR_VERY_CHEAP.search(text):
                 yield reason, f"{text} ({_VERY_CHEAP})"
             elif not _is_explained_otherwise(loop, text):
                 yield reason, text
+
+
+def _reason_of_calls(loop: LoopFacts, texts: list[str]) -> Iterator[tuple[Reason, str]]:
+    callees = sorted(callee for callee in loop.callees if not _MADE_BY_THE_COMPILER.fullmatch(callee))
+    reason = Reason.ERRNO if callees and all(map(_SQUARE_ROOT.fullmatch, callees)) else Reason.CALL
+    about_calls = list(filter(_ABOUT_A_CALL.search, texts))
+    if loop.callees and about_calls:
+        yield reason, about_calls[0]
+    elif callees:
+        # A call may change the loop's bound, so the compiler can give up on that before it gets to the call.
+        text = next(filter(_has_a_reason, texts), texts[-1])
+        yield reason, f"{text} (the loop calls {callees[0] or 'through a pointer'})"
+
+
+def _has_a_reason(text: str) -> bool:
+    return any(re.search(pattern, text) for pattern, _ in _REASONS)
 
 
 def _is_explained_otherwise(loop: LoopFacts, text: str) -> bool:
