@@ -45,7 +45,8 @@ class ThreadScan:
     throttled_ids: set[int] = field(default_factory=set)
     teams: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # The OpenMP teams that it was in.
     samples: list[SampleBatch] = field(default_factory=list)
-    frame_addresses: set[int] = field(default_factory=set)  # Where its sampled functions and its calls were.
+    frame_addresses: set[int] = field(default_factory=set)  # Where its sampled functions were.
+    call_addresses: set[int] = field(default_factory=set)  # Where its waits and transfers came from.
     # By the id of a sampled function: how often it was pushed from each address.
     callers: defaultdict[int, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
 
@@ -84,7 +85,9 @@ class ProcessScan:
         """Returns the addresses whose functions and lines the trace needs."""
         addresses: set[int] = set()
         for thread in self.threads:
-            addresses.update(np.unique(thread.sampled_addresses).tolist(), thread.frame_addresses)
+            addresses.update(
+                np.unique(thread.sampled_addresses).tolist(), thread.frame_addresses, thread.call_addresses
+            )
             addresses.update(definition.address for definition in thread.definitions.values() if not definition.text)
         return addresses
 
@@ -109,7 +112,8 @@ class ProcessScan:
         pushed = pushes.fields(Record.PUSH)
         moved = batch.of(Record.MOVE).fields(Record.MOVE)
         callers = batch.of(Record.CALLERS).callers(Record.CALLERS)
-        addresses = np.concatenate([pushed["address"], moved["address"], callers.ravel()])
+        thread.call_addresses.update(np.unique(callers[callers > 0]).tolist())
+        addresses = np.concatenate([pushed["address"], moved["address"]])
         thread.frame_addresses.update(np.unique(addresses[addresses > 0]).tolist())
 
         distinct_callers, which = np.unique(pushed["caller"], return_inverse=True)

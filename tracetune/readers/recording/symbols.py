@@ -13,7 +13,7 @@ from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
-from tracetune.binaries.debug_info import is_readable_file
+from tracetune.binaries.debug_info import debug_file_of, is_readable_file, open_elf
 from tracetune.binaries.source_lines import Frame, Position, positions_of
 from tracetune.binaries.system_code import is_system_code
 from tracetune.readers.recording.memory_map import CHANGED, MemoryMap
@@ -86,7 +86,7 @@ class Symbols:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             functions = {module: pool.submit(_functions_of, module) for module in readable if has_nm}
             positions = {
-                module: pool.submit(positions_of, Path(module), offsets[module]) for module in readable if has_addr2line
+                module: pool.submit(_positions_in, module, offsets[module]) for module in readable if has_addr2line
             }
         for module, module_offsets in offsets.items():
             module_functions = functions[module].result() if module in functions else []
@@ -133,6 +133,16 @@ class Symbols:
     def _warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
+
+
+def _positions_in(module: str, offsets: set[int]) -> dict[int, Position]:
+    """addr2line takes seconds to find that a large program has no lines."""
+    try:
+        with Path(module).open("rb") as stream:
+            debug_file = debug_file_of(Path(module), open_elf(stream))
+    except Exception:  # Parsers raise anything on an odd file, which addr2line may still understand.
+        debug_file = Path(module)
+    return positions_of(debug_file, offsets) if debug_file else {}
 
 
 def _functions_of(module: str) -> list[_Function]:
