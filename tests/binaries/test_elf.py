@@ -76,6 +76,13 @@ def test_imports_and_indirect_functions_are_named(tmp_path, flags):
     assert [instruction.callee for instruction in code.instructions if instruction.callee] == ["strlen"]
 
 
+def test_the_stubs_of_imports_are_no_function(tmp_path):
+    program = compiled(tmp_path, "gcc -O2", SOURCE)
+    stub = next(item.target for item in instructions_of(program, "f") if item.text.startswith("call"))
+    code = inspected(program, addresses=[stub] * 20)
+    assert (code.functions, code.warnings) == ([], [])
+
+
 def test_cpp_names_are_demangled(tmp_path):
     source = "namespace n { void g(int); }\nvoid f(int k) { while (k--) n::g(k); }"
     code = inspected(compiled(tmp_path, "g++ -O2 -shared -fPIC", source, "app.cpp"), "f")

@@ -91,13 +91,13 @@ class Binary:
         for instruction in self.instructions(address, address + _LONGEST_STUB):
             entry = instruction.memory.address.evaluated(constants) if instruction.memory else None
             if entry is not None:
-                return self._import_at(entry) if self._is_in_stubs(address) else ""
+                return self._import_at(entry) if self.is_in_stubs(address) else ""
             if instruction.flow != Flow.NEXT:
                 break
             constants = constants_after(instruction, constants)
         return ""
 
-    def _is_in_stubs(self, address: int) -> bool:
+    def is_in_stubs(self, address: int) -> bool:
         return any(address in addresses for addresses in self._stub_sections)
 
     @cached_property

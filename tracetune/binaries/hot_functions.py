@@ -13,6 +13,9 @@ from tracetune.traces.codes import InstructionKind as Kind
 
 # Of a larger function only the part with the most samples is decoded.
 _LARGEST_FUNCTION_BYTES = 1 << 17
+# A large function of the system needs more samples to be worth decoding.
+_LARGE_FROM_BYTES = 4096
+_FACTOR_FOR_LARGE_SYSTEM_CODE = 4
 # What follows a call of one of these is another path, and taking it for the same would make up loops.
 _NEVER_RETURNS = re.compile(
     r"abort|_?exit|_Exit|_{0,2}(sig)?longjmp(_chk)?|pthread_exit|__(stack_chk|assert|chk)_fail|_Unwind_Resume"
@@ -46,9 +49,11 @@ def hot_functions(
     functions = []
     joined: set[Extent] = set()
     for extent in sorted(samples, key=lambda extent: (extent.is_cold_part, -samples[extent], extent.start)):
-        if samples[extent] < fewest_samples or extent in joined:
+        if samples[extent] < fewest_samples or extent in joined or binary.is_in_stubs(extent.start):
             continue
-        if own_samples[extent] < fewest_samples and is_system(extent):
+        is_large = extent.stop - extent.start > _LARGE_FROM_BYTES
+        fewest_in_system_code = _FACTOR_FOR_LARGE_SYSTEM_CODE * fewest_samples if is_large else fewest_samples
+        if own_samples[extent] < fewest_in_system_code and is_system(extent):
             continue
         instructions = binary.instructions(*_part_to_decode(extent, samples_at, returns_to))
         for part in _cold_parts(binary, extent, instructions):
