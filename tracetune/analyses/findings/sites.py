@@ -10,6 +10,7 @@ import numpy as np
 from tracetune.analyses.code.machine_code import frames_of, own_frame
 from tracetune.analyses.code.samples import sampled_places
 from tracetune.analyses.contents.records import marks_of_kind
+from tracetune.analyses.findings.libraries.names import RUNTIME_LIBRARY
 from tracetune.analyses.findings.study import Study
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import CALL_SITE
@@ -53,10 +54,13 @@ def _places_of(study: Study, samples: Array) -> list[tuple[str, int] | None]:
     marks = marks.take(np.isin(marks.row, chosen.row))
     moments = zip(marks.row.tolist(), marks.time.tolist(), strict=True)
     label_at = dict(zip(moments, marks.value_label.tolist(), strict=True))
-    place_of_line = {line: _own_place(study, line) for line in np.unique(chosen.line).tolist()}
+    # Where the debug files of libc are installed, its samples have lines, but those are not the user's.
+    is_runtime = [RUNTIME_LIBRARY.fullmatch(PurePath(path).name) is not None for path in trace.modules.path]
+    lines = np.where(np.isin(chosen.module, np.flatnonzero(is_runtime)), -1, chosen.line)
+    place_of_line = {line: _own_place(study, line) for line in np.unique(lines).tolist()}
     return [
         _labelled_place(study, label_at.get((row, time), -1)) or place_of_line[line]
-        for row, time, line in zip(chosen.row.tolist(), chosen.time.tolist(), chosen.line.tolist(), strict=True)
+        for row, time, line in zip(chosen.row.tolist(), chosen.time.tolist(), lines.tolist(), strict=True)
     ]
 
 
@@ -76,6 +80,9 @@ def place_of_region(trace: Trace, path: int) -> tuple[str | None, int | None]:
     region = int(trace.paths.region[path])
     # Score-P gives a library's calls the library's name as their file, and no line.
     if not trace.regions.file[region] or trace.regions.first_line[region] <= 0:
+        return None, None
+    # In a recording, only the debug files of the system's libraries have relative paths.
+    if len(trace.modules) > 0 and not trace.regions.file[region].startswith("/"):
         return None, None
     return trace.regions.file[region], int(trace.regions.first_line[region])
 

@@ -4,10 +4,11 @@ import subprocess
 
 import pytest
 
-from tests.support.diagnosing import assert_blames, diagnose, findings_of
+from tests.support.diagnosing import assert_blames, built, diagnose, findings_of
 from tests.support.needs import need
 from tests.support.recording import build, record
 from tracetune.analyses.findings.libraries.names import plain_name
+from tracetune.tuning.from_traces import for_finding
 
 # Each program, and words of its first remedy.
 FIRST_REMEDIES = {
@@ -50,6 +51,21 @@ def test_a_stripped_libc_hides_no_call(tmp_path, program):
     assert_blames(first, program.partition("/")[0], program)
     assert first.evidence["function"] in ("malloc", "strlen")
     assert first.evidence["share"] > 0.5
+
+
+def test_a_remedy_of_the_environment_removes_its_finding(tmp_path, monkeypatch):
+    program = built(tmp_path, "page_faults/temporaries.cpp")
+    first = findings_of(record(program))[0]
+    ((name, value),) = first.remedies[0].environment
+    assert for_finding(first, {}).space.environment[name][:2] == ("", value)
+    monkeypatch.setenv(name, value)
+    assert "page_faults" not in [finding.kind for finding in findings_of(record(program))]
+
+
+def test_without_lines_the_call_is_named_but_no_line_of_libc(tmp_path):
+    first = diagnose(tmp_path, "library_call/upper.c", "gcc", "-g0")[0]
+    assert (first.kind, first.evidence["function"], first.file) == ("library_call", "strlen", None)
+    assert "-g" in first.explanation
 
 
 def test_code_of_the_program_is_no_library_call_for_lying_in_a_library_or_for_its_name(tmp_path):

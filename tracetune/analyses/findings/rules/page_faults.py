@@ -22,6 +22,7 @@ _FIRST_TOUCH_S = 0.5
 _PAGE_BYTES = 4096
 _FEWEST_FAULTS = 20  # between two samples; with fewer, the kernel had some other reason to run
 _REPEATED_FROM = 2.0  # the memory that was faulted in, over the most that was ever resident
+_SURELY_REPEATED_FROM = 0.75  # of the faults
 
 _KEEP_MEMORY = Remedy(
     sentence="Makes glibc keep freed memory for the next allocation, with no rebuild.",
@@ -103,7 +104,12 @@ def _cause(study: Study, cost: Cost, touching: Cost, faults: int, resident_bytes
     by_program = releasing & samples_where(study, lambda call: names.MAPS_MEMORY.fullmatch(call.function))
     if by_program.sum() > by_allocator.sum():
         return _UNMAPPED
-    return _FREED if by_allocator.any() else _EITHER
+    if not by_allocator.any():
+        return _EITHER
+    # What the program maps itself is beyond glibc's settings, and what stays resident was faulted in only once.
+    repeated_share = 1 - resident_bytes / (faults * _PAGE_BYTES)
+    least = 0.0 if by_program.any() or repeated_share < _SURELY_REPEATED_FROM else NEARLY_ALL.least * repeated_share
+    return _FREED._replace(saving=Saving(least, NEARLY_ALL.usual * repeated_share, 1.0))
 
 
 def _finding(study: Study, cost: Cost, touching: Cost, cause: _Cause, faults: int, resident: float) -> Finding:
