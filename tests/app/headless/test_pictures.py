@@ -14,7 +14,7 @@ def test_names_stay_text_in_the_report_and_in_csv(tmp_path):
     assert run("report", tmp_path / "run", "--view", "iterations", "-o", tmp_path / "r.html").returncode == 0
     page = (tmp_path / "r.html").read_text()
     assert "&lt;img src=x&gt;" in page
-    assert "The run is healthy" in page
+    assert "this trace cannot show how well" in page
     pictures = re.findall(r"<img[^>]*>", page)
     assert len(pictures) == 3
     assert all('src="data:image/png' in picture for picture in pictures)

@@ -1,6 +1,6 @@
 """What to fix first. A click on a finding sets up the views that show it."""
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QFrame, QLabel, QLineEdit, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
@@ -16,6 +16,8 @@ from tracetune.views.state.requests import WindowRequests
 from tracetune.views.state.selector import Selector
 from tracetune.views.style.text import button_text, plain_label
 from tracetune.views.widgets.pane import Pane, link_button
+
+_AFTER_LAYOUT_MS = 50
 
 
 class Card(QFrame):
@@ -46,10 +48,9 @@ class Card(QFrame):
             self.place.setStyleSheet("padding-left: 0")
             self.place.setToolTip("Show it in the Code pane")
             layout.addWidget(self.place, alignment=Qt.AlignmentFlag.AlignLeft)
-        self.more = _details(finding)
-        layout.addWidget(self.more)
         self.offer = link_button(finding.experiment, lambda: self.experiment_wanted.emit(finding))
-        layout.addWidget(self.offer, alignment=Qt.AlignmentFlag.AlignLeft)
+        self.more = _details(finding, self.offer)
+        layout.addWidget(self.more)
 
     def set_open(self, is_open: bool) -> None:
         self.more.setVisible(is_open)
@@ -68,23 +69,23 @@ class Card(QFrame):
             super().keyPressEvent(event)
 
 
-def _details(finding: Finding) -> QWidget:
+def _details(finding: Finding, offer: QWidget) -> QWidget:
+    """The remedies come before the explanation, since the pane is often too low for both."""
     details = QWidget()
     layout = QVBoxLayout(details)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(5)
-    explanation = finding.explanation
-    if finding.gain_range_s:
-        explanation += f" The gain is {wording.range_text(finding)}."
-    if explanation:
-        layout.addWidget(_paragraph(explanation, "muted"))
     for step in wording.steps(finding):
         if step.setting:
             layout.addWidget(_setting(step.setting))
             layout.addWidget(_paragraph(step.comment, "muted"))
         else:
             layout.addWidget(_paragraph(f"→ {step.comment}"))
-    notes = [wording.further_advice(finding), *(f"The gain may be off: {caveat}." for caveat in finding.caveats)]
+    layout.addWidget(offer, alignment=Qt.AlignmentFlag.AlignLeft)
+    notes = [finding.explanation, wording.further_advice(finding)]
+    if finding.gain_range_s:
+        notes.append(f"The gain is {wording.range_text(finding)}.")
+    notes += [f"The gain may be off: {caveat}." for caveat in finding.caveats]
     for note in filter(None, notes):
         layout.addWidget(_paragraph(note, "muted"))
     return details
@@ -164,5 +165,7 @@ class FindingsPane(Pane):
         if isinstance(card, Card):
             self._open_title = card.finding.title
             self._open_chosen_card()
+            # The card has its new height only after the next layout.
+            QTimer.singleShot(_AFTER_LAYOUT_MS, card, lambda: self._area.verticalScrollBar().setValue(card.y()))
             self._requests.profile_wanted.emit()
             self._selector.select(card.finding.selection, reveal=True)

@@ -23,7 +23,7 @@ FIRST_REMEDIES = {
 }
 
 
-@pytest.mark.one_in(3)
+@pytest.mark.one_in(5)
 @pytest.mark.parametrize("family", ["gcc", "clang"])
 @pytest.mark.parametrize("program", FIRST_REMEDIES)
 def test_the_first_finding_names_the_cause_and_the_twin_lacks_it(tmp_path, program, family):

@@ -31,7 +31,7 @@ class Cost:
         return self.seconds / (self.study.working_time or 1.0)
 
     def reaches(self, share: float) -> bool:
-        return np.count_nonzero(self.samples) >= FEWEST_SAMPLES and self.share >= share
+        return int(self.samples.sum()) >= FEWEST_SAMPLES and self.share >= share
 
     def by_path(self) -> Array:
         time = self.study.sampled
@@ -65,11 +65,20 @@ class Cost:
         own = sums(time.samples.location[self.samples], time.seconds[self.samples], len(study.trace.locations))
         on_paths = study.by_location(study.work_by_slot, paths)
         own_share = np.divide(own, on_paths, out=np.zeros(len(own)), where=on_paths > 0).clip(0, 1)
-        least, usual, most = (study.gain_if_saved(paths, own_share * share) for share in saving)
-        return usual, (least, most)
+        return gains_of(study, paths, own_share, saving)
 
     def mark_as_explained(self) -> None:
         self.study.explained_samples[self.study.sample_ids[self.samples]] = True
+
+
+def gains_of(
+    study: Study, paths: Array, share: float | Array, saving: Saving, activities: tuple[int, ...] = (Activity.USEFUL,)
+) -> tuple[float, tuple[float, float]]:
+    """The usual gain and its range, for a cost that is this share of the time on these paths."""
+    least, usual, whole = (
+        study.gain_if_saved(paths, share * part, activities) for part in (saving.least, saving.usual, 1.0)
+    )
+    return usual, (least, min(whole * saving.most, study.runtime))
 
 
 def open_samples(study: Study) -> Array:

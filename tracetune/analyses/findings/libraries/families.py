@@ -8,17 +8,20 @@ from tracetune.analyses.findings.remedy import CLANG, GCC, Remedy
 
 
 class Saving(NamedTuple):
-    """The shares of some time that a remedy saves, where it applies."""
+    """The shares of some time that a remedy saves, where it applies.
+
+    The most may exceed 1, because the code around a call gets faster too once the call is gone.
+    """
 
     least: float
     usual: float
     most: float
 
 
-NEARLY_ALL = Saving(0.5, 0.9, 1.0)
-MOST = Saving(0.3, 0.7, 1.0)
-HALF = Saving(0.15, 0.5, 1.0)
-UNCERTAIN = Saving(0.0, 0.4, 1.0)  # the calls may be just the work that has to be done
+NEARLY_ALL = Saving(0.5, 0.9, 1.3)
+MOST = Saving(0.1, 0.7, 1.3)
+HALF = Saving(0.1, 0.5, 1.2)
+UNCERTAIN = Saving(0.0, 0.4, 1.2)  # the calls may be just the work that has to be done
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ _VECTOR_MATHS_FLAGS = (
 )
 MATHS = _family(
     r"(a?(sin|cos|tan)h?|atan2|sincos|exp(2|10|m1)?|log(2|10|1p)?|erfc?|[lt]gamma|cbrt|[jy][01n])[fl]?",
-    HALF,
+    MOST,
     *_VECTOR_MATHS_FLAGS,
     "If its arguments repeat, compute the values once, before the loop or in a table.",
 )
@@ -55,7 +58,7 @@ OTHER = _family("", UNCERTAIN, "Call it less often: move it out of the loop, or 
 FAMILIES = (
     _family(
         r"c?pow[fl]?|__powi[sd]f2|_gfortran_pow_\w+",
-        Saving(0.2, 0.85, 1.0),
+        Saving(0.2, 0.85, 1.3),
         "If the exponent is a small whole number, multiply: x*x for pow(x, 2). For 0.5, use sqrt.",
         _flags("-ffast-math", "Turns constant exponents into multiplications and roots.", changes_results=True),
         *_VECTOR_MATHS_FLAGS,
@@ -81,7 +84,7 @@ FAMILIES = (
     _family(r"(hypot|cabs)[fl]?", MOST, "Use sqrt(x*x + y*y) if that cannot overflow, or compare squares."),
     _family(
         r"__(mul|div)[sdx]c3",
-        MOST,
+        UNCERTAIN,
         _flags("-fcx-limited-range", "Does complex arithmetic inline.", GCC, changes_results=True),
         _flags("-ffast-math", "Does complex arithmetic inline.", changes_results=True),
     ),

@@ -6,12 +6,15 @@ from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.libraries import names
 from tracetune.analyses.findings.libraries.calls import library_calls
 from tracetune.analyses.findings.libraries.costs import Cost, samples_where
-from tracetune.analyses.findings.libraries.families import MOST
+from tracetune.analyses.findings.libraries.families import Saving
 from tracetune.analyses.findings.remedy import Remedy
 from tracetune.analyses.findings.rules.rule import Rule, has_samples
 from tracetune.analyses.findings.study import Study, show_seconds
 
 _LEAST_SHARE = 0.05
+_ONE_SITE_FROM = 0.7  # of the allocating; if no line has that much, another allocator is the better remedy
+# Where blocks lie decides how fast the program reaches them, which can be worth several times the allocator's time.
+_SAVING = Saving(0.1, 0.8, 3.5)
 
 _HOIST = Remedy(
     sentence="Allocate once, outside the loop: reuse the object, reserve a container's room, or take nodes from a pool."
@@ -50,13 +53,14 @@ def _finding(study: Study, cost: Cost) -> Finding:
     is_replaced = any(names.OTHER_ALLOCATOR.fullmatch(other.library) for other in library_calls(study.trace).values())
     by_hand = _GROW_IN_STEPS if call.function.startswith("realloc") else _HOIST
     settings = () if is_replaced else _FOR_GLIBC
+    has_one_site = site is not None and site.share >= _ONE_SITE_FROM
     explanation = (
         f"The allocator takes {show_seconds(cost.seconds)}, {cost.share:.0%} of the working time: "
         f"{show_seconds(allocating.seconds)} to allocate, and the rest to free. "
         f"{blamed.sites_text('the allocating')}"
     )
     caller = study.function_name(call.caller)
-    gain, gain_range = cost.gains(MOST)
+    gain, gain_range = cost.gains(_SAVING)
     return Finding(
         trace=study.trace,
         kind="allocation",
@@ -68,7 +72,7 @@ def _finding(study: Study, cost: Cost) -> Finding:
         gain_range_s=gain_range,
         explanation=explanation,
         advice=by_hand.sentence,
-        remedies=(by_hand, *settings),
+        remedies=(by_hand, *settings) if has_one_site else (*settings, by_hand),
         evidence={
             "time_s": cost.seconds,
             "share": cost.share,

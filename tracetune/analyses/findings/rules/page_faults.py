@@ -55,7 +55,7 @@ _UNMAPPED = _Cause("remapped", "The program unmaps memory itself, and maps it ag
 _FIRST_TOUCH = _Cause(
     "first_touch",
     "So most pages are faulted in once, when they are first touched.",
-    Saving(0.0, 0.6, 1.0),
+    Saving(0.0, 0.5, 1.0),
     (_HUGE_PAGES, _TOUCH_LESS),
 )
 _EITHER = _Cause(
@@ -109,7 +109,7 @@ def _cause(study: Study, cost: Cost, touching: Cost, faults: int, resident_bytes
     # What the program maps itself is beyond glibc's settings, and what stays resident was faulted in only once.
     repeated_share = 1 - resident_bytes / (faults * _PAGE_BYTES)
     least = 0.0 if by_program.any() or repeated_share < _SURELY_REPEATED_FROM else NEARLY_ALL.least * repeated_share
-    return _FREED._replace(saving=Saving(least, NEARLY_ALL.usual * repeated_share, 1.0))
+    return _FREED._replace(saving=Saving(least, NEARLY_ALL.usual * repeated_share, NEARLY_ALL.most))
 
 
 def _finding(study: Study, cost: Cost, touching: Cost, cause: _Cause, faults: int, resident: float) -> Finding:

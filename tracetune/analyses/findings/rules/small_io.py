@@ -10,7 +10,7 @@ from tracetune.analyses.contents import counters
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.libraries import names
 from tracetune.analyses.findings.libraries.calls import LibraryCall, library_calls
-from tracetune.analyses.findings.libraries.costs import FEWEST_SAMPLES, paths_where
+from tracetune.analyses.findings.libraries.costs import FEWEST_SAMPLES, gains_of, paths_where
 from tracetune.analyses.findings.libraries.families import MOST, NEARLY_ALL
 from tracetune.analyses.findings.remedy import Remedy
 from tracetune.analyses.findings.rules.rule import Rule
@@ -151,7 +151,7 @@ def _finding(
     if traffic.are_system_calls:
         remedy = _BUFFER if names.READS_OR_WRITES.fullmatch(call.function) else _FLUSH_LESS
     saving = NEARLY_ALL if traffic.are_system_calls else MOST
-    least, usual, most = (study.gain_if_saved(paths, part, _ACTIVITIES) for part in saving)
+    gain, gain_range = gains_of(study, paths, 1.0, saving, _ACTIVITIES)
     site = sites[0] if sites else None
     return Finding(
         trace=study.trace,
@@ -163,8 +163,8 @@ def _finding(
         path=call.entry,
         file=site.file if site else None,
         line=site.line if site else None,
-        gain_s=usual,
-        gain_range_s=(least, most),
+        gain_s=gain,
+        gain_range_s=gain_range,
         explanation=explanation + other_sites_text(sites, site),
         advice=remedy.sentence,
         remedies=(remedy,),
