@@ -50,7 +50,10 @@ def test_lines_and_instructions_have_their_times_and_follow_the_filter(window, t
     assert times(pane.source) == {"2": 6, "3": 8, "6": 2, "7": 14}
     assert times(pane.machine) == {"1004": 6, "1008": 6, "100c": 2, "1018": 2}
     assert pane.loops.currentText() == "70.0%  app.c:2-3  scale"
-    assert "128-bit vectors · about 64 iterations a run · predicted 1.5 cycles (loads)" in pane.summary.text()
+    assert (
+        "128-bit vectors · stride 16 B · about 64 iterations a run · predicted 1.5 cycles (loads)"
+        in pane.summary.text()
+    )
     texts = [row.text.strip() for row in pane.source.listing.rows]
     assert texts[1:4] == ["for (int i = 0; i < N; i++)", "loop vectorized", "x[i] *= 2;"]
 
@@ -123,6 +126,8 @@ def test_without_the_source_there_are_line_numbers_until_it_is_located(window, t
     pane = open_pane(window, sampled_trace())
     assert pane.source.note.text().startswith("Cannot find /gone/app.c")
     assert [row.label for row in pane.source.listing.rows if not row.remark] == ["2", "3", "5", "6", "7", "8"]
+    assert pane.source.listing.is_in_sight(0)
+    assert pane.source.listing.height() > 3 * pane.source.note.height()
     click(window, pane.source.listing, "3")
     assert marked(pane.machine) == ["1004", "100c"]
 

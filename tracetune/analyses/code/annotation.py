@@ -58,6 +58,7 @@ class Annotation:
 
     loop: HotLoop | None  # the chosen one, or else the hottest in the selected code
     line: int  # the chosen one, or else the hottest; 0 without debug information
+    hottest_instruction: int  # of the selected code, as an index into `instructions`
     chosen_seconds: float
     chosen_instructions: frozenset[int]  # by id
 
@@ -74,11 +75,13 @@ def annotation(trace: Trace, selection: Selection) -> Annotation:
         selected = time
     function = _function_to_show(time, selected, selection)
     in_function = selected.take(_function_of_samples(selected) == function)
-    hottest = _hottest_code(in_function, function)
-    file = code.file if code else hottest.file
+    if code is None:
+        in_function = _in_hottest_loop(in_function)
+    loops = hot_loops(time)
+    loop = _loop_to_describe(loops, in_function, code)
+    shown = code or _place_to_show(in_function, function, loop, selection.calls)
 
     ids = np.flatnonzero(trace.instructions.function == function)
-    loops = hot_loops(time)
     is_chosen = chosen_instructions(trace, code) if code else np.zeros(len(trace.instructions), bool)
     return Annotation(
         total=time.total,
@@ -86,13 +89,14 @@ def annotation(trace: Trace, selection: Selection) -> Annotation:
         functions=_functions(time),
         files=_files(time.take(_function_of_samples(time) == function), function),
         loops=loops,
-        file=file,
-        line_times=_line_times(time, file),
+        file=shown.file,
+        line_times=_line_times(time, shown.file),
         function=compiled_function(trace, function) if function >= 0 else None,
         instructions=instructions_at(trace, ids, time.by_instruction()),
         nesting=_nesting(trace, ids),
-        loop=_loop_to_describe(loops, in_function, code),
-        line=code.line if code else hottest.line,
+        loop=loop,
+        line=shown.line,
+        hottest_instruction=int(in_function.by_instruction()[ids].argmax()) if len(ids) else 0,
         chosen_seconds=float(selected.seconds.sum()) if code else 0.0,
         chosen_instructions=frozenset(ids[is_chosen[ids]].tolist()),
     )
@@ -107,6 +111,25 @@ def _in_calls(time: SampledTime, calls: Calls) -> SampledTime:
         is_own[path] |= is_own[trace.paths.parent[path]]
     own = time.take(is_own[time.samples.path])
     return own if len(own.samples) else time.take(with_callees(trace, paths)[time.samples.path])
+
+
+def _in_hottest_loop(time: SampledTime) -> SampledTime:
+    """The samples of the hottest machine loop, or those outside all loops if they have more time."""
+    loop_or_none = time.samples.loop + 1
+    seconds = time.summed(loop_or_none, len(time.trace.loops) + 1)
+    return time.take(loop_or_none == seconds.argmax())
+
+
+def _place_to_show(selected: SampledTime, function: int, loop: HotLoop | None, calls: Calls | None) -> Code:
+    """The hottest line of the loop, even if its time is in code from other files, unless that code is selected."""
+    trace = selected.trace
+    is_inlined_selected = calls is not None and trace.regions.inlined[trace.paths.region[calls.paths(trace)]].any()
+    frame = loop.own_frame if loop else None
+    if loop is None or frame is None or is_inlined_selected:
+        return _hottest_code(selected, function)
+    times = _line_times(selected, frame.file)
+    inside = [line for line in times if frame.file == loop.file and loop.first_line <= line <= loop.last_line]
+    return Code(frame.file, max(inside, key=lambda line: times[line].with_inlined, default=frame.line))
 
 
 def _function_of_samples(time: SampledTime) -> Array:

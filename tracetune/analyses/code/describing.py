@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from tracetune.analyses.code.loops import HotLoop
-from tracetune.analyses.code.machine_code import Access, CompiledFunction, Frame, Instruction, Remark
+from tracetune.analyses.code.machine_code import Access, CompiledFunction, Frame, Instruction, Remark, source_name
 from tracetune.analyses.code.samples import all_samples
 from tracetune.basics.units import Unit, show
 from tracetune.traces.codes import AccessPattern, InstructionKind
@@ -101,7 +101,7 @@ def measurement_text(loop: HotLoop) -> str:
     if loop.seconds_measured is not None:
         parts.append(f"{show(loop.seconds_measured, Unit.SECONDS)} an iteration")
     if loop.trip_count is not None:
-        parts.append(f"about {loop.trip_count:,.0f} iterations a run")
+        parts.append(f"about {float(f'{loop.trip_count:.2g}'):,.0f} iterations a run")
     return ", ".join(parts)
 
 
@@ -130,7 +130,7 @@ def summary(loop: HotLoop) -> str:
         times.append(f"{show(loop.time_in_calls, Unit.SECONDS)} in calls")
     vectors = f"{loop.vector_bits}-bit vectors" if loop.vector_bits else "scalar"
     predicted = f"predicted {loop.cycles_predicted:.3g} cycles ({loop.bound})" if loop.cycles_predicted else ""
-    parts = (", ".join(times), vectors, measurement_text(loop), predicted, accesses_text(loop.accesses))
+    parts = (", ".join(times), vectors, accesses_text(loop.accesses), measurement_text(loop), predicted)
     return " · ".join(filter(None, parts))
 
 
@@ -172,8 +172,8 @@ def no_prediction_because(loop: HotLoop) -> str:
 def no_lines_because(function: CompiledFunction) -> str:
     module = PurePosixPath(function.module).name
     if function.is_system:
-        return f"{module} has no debug information; install its debug symbols and record again"
-    return f"{module} has no debug information; build it with -g, which does not slow it down, and record again"
+        return f"there is no debug information in {module}; install its debug symbols and record again"
+    return f"there is no debug information in {module}; build it with -g, which costs no speed, and record again"
 
 
 def no_code_because(trace: Trace) -> str:
@@ -187,6 +187,11 @@ def no_code_because(trace: Trace) -> str:
     return "this trace has no samples of machine code; `tracetune record` takes them from a plainly built program"
 
 
+def _no_remarks_text(loop: HotLoop) -> str:
+    reason = loop.compiled_in.no_remarks_because
+    return f"none for {short_name(source_name(loop.compiled_in.name))}, because {reason}" if reason else ""
+
+
 def missing_from(trace: Trace, loops: Sequence[HotLoop]) -> dict[str, str]:
     """For each column that the notable loops lack, why, and how to get it."""
     if reason := no_code_because(trace):
@@ -194,11 +199,11 @@ def missing_from(trace: Trace, loops: Sequence[HotLoop]) -> dict[str, str]:
     if not loops:
         return {"loops": "no sample in this scope fell into a loop"}
     notable = [loop for loop in loops if loop.share >= _NOTABLE_SHARE]
-    with_source = [loop for loop in notable if loop.file and not loop.compiled_in.is_system]
+    with_source = [loop for loop in notable if loop.file and loop.is_innermost and not loop.compiled_in.is_system]
     reasons = {
         "file": [no_lines_because(loop.compiled_in) for loop in notable if not loop.file],
         "cycles_predicted": [NO_MODEL for loop in notable if no_prediction_because(loop) == NO_MODEL],
-        "remarks": [loop.compiled_in.no_remarks_because for loop in with_source],
+        "remarks": [_no_remarks_text(loop) for loop in with_source],
     }
     joined = {column: "; ".join(dict.fromkeys(filter(None, texts))) for column, texts in reasons.items()}
     return {column: text for column, text in joined.items() if text}

@@ -74,25 +74,21 @@ class Half(QWidget):
         self.header.addWidget(plain_label(title, "muted"))
         self.header.addWidget(self.chooser, 3)
         self.header.addWidget(self.detail, 2)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addLayout(self.header)
-        layout.addWidget(self.note)
-        layout.addWidget(self.listing, 1)
+        self._layout = QVBoxLayout(self)
+        self._layout.setContentsMargins(0, 0, 0, 0)
+        self._layout.setSpacing(0)
+        self._layout.addLayout(self.header)
+        self._layout.addWidget(self.note)
+        self._layout.addWidget(self.listing, 1)
 
     def show_detail(self, text: str, about: str) -> None:
         self.detail.setText(text)
         self.detail.setToolTip(tooltip(about) if about else "")
 
-    def show_rows(self, subject: object, rows: Sequence[Row], total: float, first_sight: int, note: str) -> None:
+    def show_rows(self, subject: object, rows: Sequence[Row], total: float, first_sight: int | None, note: str) -> None:
         self.note.setText(f"{note[:1].upper()}{note[1:]}.")
         self.note.setVisible(bool(note))
         self.note.setAlignment(Qt.AlignmentFlag.AlignLeft if rows else Qt.AlignmentFlag.AlignCenter)
-        self.note.setSizePolicy(QSizePolicy.Policy.Preferred, _height_policy(fills_the_half=not rows))
+        self._layout.setStretchFactor(self.note, 0 if rows else 1)
         self.listing.setVisible(bool(rows))
         self.listing.show_rows(subject, rows, total, first_sight)
-
-
-def _height_policy(*, fills_the_half: bool) -> QSizePolicy.Policy:
-    return QSizePolicy.Policy.Expanding if fills_the_half else QSizePolicy.Policy.Preferred

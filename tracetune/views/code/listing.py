@@ -45,6 +45,7 @@ class CodeListing(QListView):
         self.rows: Sequence[Row] = ()
         self.total = 0.0
         self.largest = 0.0
+        self.longest = 0  # in characters
         self.columns = _Columns()
         self._subject: object = None
         self._wanted_row: int | None = None  # to scroll to, once the listing has its size
@@ -60,8 +61,8 @@ class CodeListing(QListView):
         self.setItemDelegate(_RowDelegate(self))
         self.setVerticalScrollBar(_HeatBar(self))
 
-    def show_rows(self, subject: object, rows: Sequence[Row], total: float, first_sight: int) -> None:
-        """Scrolls to what is marked, unless some of it is in sight. `first_sight` is the row for when nothing is."""
+    def show_rows(self, subject: object, rows: Sequence[Row], total: float, first_sight: int | None) -> None:
+        """Scrolls to what is marked, unless some of it is in sight. If nothing is, it scrolls to `first_sight`."""
         self.rows = rows
         self.total = total
         self.largest = max((row.time.own for row in rows), default=0.0) or total
@@ -69,6 +70,7 @@ class CodeListing(QListView):
         is_new = subject != self._subject
         self._subject = subject
         texts = [row.text for row in rows]
+        self.longest = max((len(text) + len(row.badge) for text, row in zip(texts, rows, strict=True)), default=0)
         if texts != self._model.stringList():
             position = self.verticalScrollBar().value()
             self._model.setStringList(texts)
@@ -76,8 +78,12 @@ class CodeListing(QListView):
             self.verticalScrollBar().setValue(position)
 
         marked = [index for index, row in enumerate(rows) if row.is_marked]
-        if is_new or not any(self.is_in_sight(index) for index in marked or [first_sight]):
-            hottest = max(marked, key=lambda index: rows[index].time.with_inlined, default=first_sight)
+        if not marked and first_sight is not None:
+            in_question = [first_sight]
+        else:
+            in_question = marked
+        if in_question and (is_new or not any(self.is_in_sight(index) for index in in_question)):
+            hottest = max(in_question, key=lambda index: rows[index].time.with_inlined)
             self._wanted_row = hottest
             self.setCurrentIndex(self._model.index(hottest))
             self.horizontalScrollBar().setValue(0)
@@ -96,6 +102,8 @@ class CodeListing(QListView):
     def badge_rect(self, row: Row, area: QRect) -> QRect:
         left = area.left() + self.columns.brackets + self.fontMetrics().horizontalAdvance(row.text) + _BADGE_GAP
         width = QFontMetrics(self.badge_font).horizontalAdvance(row.badge) + 2 * _BADGE_PADDING
+        # After a long line it would be out of sight, so it covers the line's end until that is scrolled to.
+        left = min(left, self.viewport().width() - width - 2)
         return QRect(left, area.top() + 1, width, area.height() - 2)
 
     @property
@@ -175,8 +183,8 @@ class _RowDelegate(QStyledItemDelegate):
         """All rows have one size, so Qt asks only for one."""
         listing = self._listing
         metrics = listing.fontMetrics()
-        longest = max((len(row.text) + len(row.badge) for row in listing.rows), default=0)
-        return QSize(listing.columns.brackets + metrics.horizontalAdvance("0") * (longest + 2), metrics.height() + 3)
+        width = listing.columns.brackets + metrics.horizontalAdvance("0") * (listing.longest + 2)
+        return QSize(width, metrics.height() + 3)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         listing = self._listing
@@ -184,9 +192,8 @@ class _RowDelegate(QStyledItemDelegate):
             return
         row = listing.rows[index.row()]
         line = QRect(0, option.rect.top(), listing.viewport().width(), option.rect.height())
-        background = QColor(theme().selected if row.is_marked else theme().surface)
         painter.save()
-        painter.fillRect(line, background)
+        painter.fillRect(line, _background(row))
         self._paint_time(painter, row, line)
         painter.setPen(QColor(theme().muted if row.is_marked or row.time.with_inlined else theme().faint))
         self._paint_number(painter, row.label, listing.columns.label, line)
@@ -254,6 +261,7 @@ class _RowDelegate(QStyledItemDelegate):
 
     def _paint_badge(self, painter: QPainter, row: Row, box: QRect) -> None:
         colour = theme().accent if row.badge_code else theme().muted
+        painter.fillRect(box.adjusted(-_BADGE_PADDING, -1, 2, 1), _background(row))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(translucent(colour, 0.14))
@@ -263,10 +271,14 @@ class _RowDelegate(QStyledItemDelegate):
 
     def _paint_aside(self, painter: QPainter, row: Row, line: QRect, end_of_text: int) -> None:
         """It gives way to the text."""
-        room = QRect(end_of_text, line.top(), line.right() - 4 - end_of_text, line.height())
+        room = QRect(end_of_text + 4, line.top(), line.right() - 8 - end_of_text, line.height())
         if painter.fontMetrics().horizontalAdvance(row.aside) <= room.width():
             painter.setPen(QColor(theme().muted if row.is_marked else theme().faint))
             painter.drawText(room, _RIGHT, row.aside)
+
+
+def _background(row: Row) -> QColor:
+    return QColor(theme().selected if row.is_marked else theme().surface)
 
 
 def _paint_bracket(painter: QPainter, bracket: Bracket, x: int, line: QRect) -> None:

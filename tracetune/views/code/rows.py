@@ -86,8 +86,8 @@ def source_rows(annotation: Annotation, text: Tokens | None, code: Code | None) 
         if line in badges and badges[line].share >= _BADGE_FROM:
             row = replace(row, badge=_badge(badges[line]), badge_code=code_of_loop(badges[line]))
         rows.append(row)
-        indent = " " * (len(row.text) - len(row.text.lstrip()))
         for remark in remarks.get(line, ()):
+            indent = " " * (len(row.text) - len(row.text.lstrip()))
             verdict = describing.verdict_text(remark)
             rows.append(Row(choice, tokens=((Text, indent + verdict),), remark=remark, about=verdict))
         line_of_row += [line] * (len(rows) - len(line_of_row))

@@ -54,7 +54,7 @@ class CodePane(ChartPane):
         self._selector = selector
         self._requests = requests
         self.page: Page | None = None
-        self.loops = Chooser("The loops, by the time in their own instructions", letters=28)
+        self.loops = Chooser("The loops, by the time in their own instructions", letters=33)
         self.summary = ElidedLabel()
         self.add_control("Loop", self.loops)
         self.controls.addWidget(self.summary, 100)
@@ -162,10 +162,9 @@ class CodePane(ChartPane):
             self.machine.show_detail(" · ".join(filter(None, origin)), about)
         else:
             self.machine.show_detail("", "")
-        rows = page.instructions
-        at_line = [index for index, row in enumerate(rows) if row.code.line == annotation.line] or range(len(rows))
-        hottest = max(at_line, key=lambda index: rows[index].time.own, default=0)
-        self.machine.show_rows(function, rows, annotation.total, hottest, page.machine_note)
+        # A line without instructions, such as a comment, leaves the machine code where it is.
+        hottest = None if page.code else annotation.hottest_instruction
+        self.machine.show_rows(function, page.instructions, annotation.total, hottest, page.machine_note)
 
     def _choose(self, code: Code) -> None:
         self._selector.change(code=code)
