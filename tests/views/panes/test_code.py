@@ -50,10 +50,8 @@ def test_lines_and_instructions_have_their_times_and_follow_the_filter(window, t
     assert times(pane.source) == {"2": 6, "3": 8, "6": 2, "7": 14}
     assert times(pane.machine) == {"1004": 6, "1008": 6, "100c": 2, "1018": 2}
     assert pane.loops.currentText() == "70.0%  app.c:2-3  scale"
-    assert (
-        "128-bit vectors · stride 16 B · about 64 iterations a run · predicted 1.5 cycles (loads)"
-        in pane.summary.text()
-    )
+    facts = ["14.0 s", "128-bit vectors", "stride 16 B", "about 64 iterations a run", "predicted 1.5 cycles (loads)"]
+    assert pane.summary.text().split(" · ") == facts
     texts = [row.text.strip() for row in pane.source.listing.rows]
     assert texts[1:4] == ["for (int i = 0; i < N; i++)", "loop vectorized", "x[i] *= 2;"]
 

@@ -14,7 +14,7 @@ from tracetune.views.widgets.heat_table import Index
 
 Token = tuple[Any, str]  # its kind, as Pygments names it, and its text
 Tokens = tuple[tuple[Token, ...], ...]  # by line
-_LONGEST_LINE = 400
+LONGEST_LINE = 400
 _VALUE_DIGITS = 10
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
@@ -29,7 +29,7 @@ def tokenised(name: str, text: str) -> Tokens:
         lexer = get_lexer_for_filename(name, stripnl=False)
     except ClassNotFound:
         lexer = TextLexer(stripnl=False)
-    shortened = "\n".join(line[:_LONGEST_LINE].expandtabs(4) for line in text.split("\n"))
+    shortened = "\n".join(line[:LONGEST_LINE].expandtabs(4) for line in text.split("\n"))
     lines = []
     line: list[Token] = []
     for kind, token_text in lexer.get_tokens(shortened):

@@ -78,7 +78,7 @@ class CodeListing(QListView):
             self.verticalScrollBar().setValue(position)
 
         marked = [index for index, row in enumerate(rows) if row.is_marked]
-        if not marked and first_sight is not None:
+        if rows and not marked and first_sight is not None:
             in_question = [first_sight]
         else:
             in_question = marked

@@ -23,7 +23,8 @@ from tracetune.saved_views.bound_view import BoundView
 from tracetune.saved_views.pane_kind import PaneKind
 from tracetune.traces.trace import Trace
 from tracetune.views.charts.base import ChartPane
-from tracetune.views.charts.listing import Tokens, tokenised
+from tracetune.views.charts.listing import Tokens
+from tracetune.views.code.colouring import coloured
 from tracetune.views.code.half import Chooser, ElidedLabel, Half
 from tracetune.views.code.rows import Row, instruction_rows, source_rows
 from tracetune.views.state.chart_inputs import ChartInputs
@@ -247,7 +248,7 @@ def _source_text(bound: BoundView, annotation: Annotation) -> tuple[Path | None,
     if file is None:
         return None, None, f"cannot find {annotation.file}. Locate it, and the files beside it are found too"
     try:
-        text = tokenised(file.name, read_source(file))
+        text = coloured(file.name, read_source(file), [annotation.line, *annotation.line_times])
     except TracetuneError as error:
         return None, None, f"cannot show {error}"
     if max(annotation.line_times, default=0) > len(text):
