@@ -14,9 +14,11 @@ from tracetune.binaries.polynomial import Polynomial, constant, symbol
 from tracetune.binaries.sampled_values import Sample, signed_value, values_at
 from tracetune.traces.codes import AccessPattern
 
+_REGULAR = (AccessPattern.INVARIANT, AccessPattern.STRIDED)
 _LINE_BYTES = 64
 _FEWEST_FOR_A_SPAN = 5  # addresses
 _FEWEST_FOR_AN_ORDER = 20
+_LONGEST_ROW = 1 << 22
 _LARGEST_SPAN = 2**48
 
 
@@ -38,26 +40,42 @@ class Access:
 def accesses_of(iteration: Iteration, samples: Sequence[Sample]) -> list[Access]:
     """`samples` are those of the loop's own instructions."""
     values = {sample.number: values_at(iteration, sample) for sample in samples}
+    sampled_values = list(values.values())
+    streams = _streams(iteration)
+    patterns = [_pattern(iteration, members, sampled_values) for members in streams]
     accesses = []
-    for stream, members in enumerate(_streams(iteration)):
-        address = iteration.addresses[members[0]]
-        pattern = _pattern(iteration, members, address)
+    for stream, (members, pattern) in enumerate(zip(streams, patterns, strict=True)):
         stride = 0
         span = 0
         order = math.nan
         if pattern == AccessPattern.STRIDED:
-            stride = _stride(iteration, address.polynomial, list(values.values()))
-        if pattern != AccessPattern.INVARIANT:
-            seen = _sampled_addresses(iteration, members, samples)
+            stride = _stride(iteration, iteration.addresses[members[0]].polynomial, sampled_values)
+            span = _span([address for _, address in _sampled_addresses(iteration, members, samples)])
+        elif pattern != AccessPattern.INVARIANT:
+            # Each unrolled copy of such an access is a stream of its own, and gets only a part of the samples.
+            copies = [
+                other[0]
+                for other, other_pattern in zip(streams, patterns, strict=True)
+                if other_pattern not in _REGULAR and _shape(iteration, other) == _shape(iteration, members)
+            ]
+            seen = _sampled_addresses(iteration, members + copies, samples)
             span = _span([address for _, address in seen])
-            if pattern != AccessPattern.STRIDED:
-                order = _order(iteration, seen, values)
+            order = _order(iteration, seen, values)
         line_use = _line_use(iteration, members, stride)
         element_stride = _element_stride(iteration, members, stride)
         for index in members:
             size = _bytes(iteration, index)
             accesses.append(Access(index, pattern, size, stride, span, element_stride, stream, line_use, order))
     return sorted(accesses, key=lambda access: access.instruction)
+
+
+def _shape(iteration: Iteration, members: list[int]) -> tuple[object, ...]:
+    """What the copies of an access share: the array, the size and the kinds of instruction."""
+    address = iteration.addresses[members[0]].polynomial
+    array = {
+        (term, factor) for term, factor in address.terms if all(iteration.is_invariant(symbol(name)) for name in term)
+    }
+    return array, _bytes(iteration, members[0]), [iteration.instructions[index].kind for index in members]
 
 
 def _streams(iteration: Iteration) -> list[list[int]]:
@@ -78,7 +96,8 @@ def _bytes(iteration: Iteration, index: int) -> int:
     return memory.bytes
 
 
-def _pattern(iteration: Iteration, members: list[int], address: Value) -> AccessPattern:
+def _pattern(iteration: Iteration, members: list[int], sampled_values: list[dict[str, int]]) -> AccessPattern:
+    address = iteration.addresses[members[0]]
     if iteration.follows_counters(address.polynomial):
         moves = iteration.one_later(address.polynomial) != address.polynomial
         return AccessPattern.STRIDED if moves else AccessPattern.INVARIANT
@@ -86,9 +105,28 @@ def _pattern(iteration: Iteration, members: list[int], address: Value) -> Access
     loaded_before = set().union(*(iteration.at_end[name].loads for name in address.chains))
     if loaded_before.intersection(members):
         return AccessPattern.CHASING
+    if _is_column(iteration, address, sampled_values):
+        return AccessPattern.COLUMN
     if address.loads or loaded_before:
         return AccessPattern.INDIRECT
     return AccessPattern.COMPUTED
+
+
+def _is_column(iteration: Iteration, address: Value, sampled_values: list[dict[str, int]]) -> bool:
+    """Whether it is a pointer out of an array, plus an offset that an outer loop sets."""
+    if len(address.loads) != 1:
+        return False
+    (load,) = address.loads
+    pointer = iteration.addresses.get(load)
+    if pointer is None or not iteration.follows_counters(pointer.polynomial) or _bytes(iteration, load) != 8:
+        return False
+    loaded = [name for name in address.polynomial.symbols if not iteration.is_invariant(symbol(name))]
+    offset = address.polynomial - symbol(loaded[0])
+    if not offset.symbols or not iteration.is_invariant(offset):
+        return False
+    # The other reading is an index into an array of bytes. Then the offset is that array's address.
+    seen = [signed_value(offset, values) for values in sampled_values]
+    return all(abs(value) < _LONGEST_ROW for value in seen if value is not None)
 
 
 def _stride(iteration: Iteration, address: Polynomial, sampled_values: list[dict[str, int]]) -> int:

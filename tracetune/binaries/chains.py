@@ -86,6 +86,8 @@ def _kind_of(iteration: Iteration, name: str, chain: Chain) -> ChainKind:
         index for index in chain.instructions if iteration.instructions[index].kind not in (Kind.MOVE, Kind.SHUFFLE)
     ]
     kinds = {iteration.instructions[index].kind for index in steps}
+    if not all(_uses_once(iteration, index, name) for index in steps):
+        return ChainKind.RECURRENCE
     if kinds == {Kind.FLOAT_MULTIPLY}:
         return ChainKind.FLOAT_REDUCTION
     if kinds and all(_only_adds_to(iteration, index, name) for index in steps):
@@ -93,6 +95,16 @@ def _kind_of(iteration: Iteration, name: str, chain: Chain) -> ChainKind:
     if kinds == {Kind.INTEGER} and _can_be_reordered(iteration, name, steps):
         return ChainKind.INTEGER_REDUCTION
     return ChainKind.RECURRENCE
+
+
+def _uses_once(iteration: Iteration, index: int, name: str) -> bool:
+    """x * (1 - x) has only multiplications on its longest chain, and yet is no product of independent values."""
+    instruction = iteration.instructions[index]
+    if instruction.kind == Kind.INTEGER:  # a minimum compares the value, and then selects it
+        return True
+    dependent = [register for register in instruction.reads if name in iteration.before[index][register].chains]
+    has_another_operand = len(instruction.reads) > len(dependent) or instruction.memory is not None
+    return len(dependent) <= 1 and has_another_operand
 
 
 def _only_adds_to(iteration: Iteration, index: int, name: str) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tracetune.binaries.control_flow import ControlFlow, Loop
 from tracetune.binaries.instruction import Flow, Instruction
+from tracetune.binaries.loop_statements import begins_a_loop, enclosing_statement
 from tracetune.binaries.source_lines import Position
 from tracetune.traces.codes import InstructionKind as Kind
 
@@ -30,7 +31,25 @@ def source_range(flow: ControlFlow, loop: Loop, positions: Sequence[Position]) -
         for position in body
         if len(position) > depth and position[:depth] == branch[:depth] and position[depth][:2] == branch[depth][:2]
     ]
-    return statement, max(lines)
+    first_line = _first_line(flow, loop, positions, statement, sorted(lines))
+    return (*statement[:-1], statement[-1]._replace(line=first_line)), max(*lines, first_line)
+
+
+def _first_line(
+    flow: ControlFlow, loop: Loop, positions: Sequence[Position], branch: Position, lines: list[int]
+) -> int:
+    """`lines` are those of the loop's instructions. The source, if it is here, says which loop they are in."""
+    place = branch[-1]
+    if begins_a_loop(place.file, place.line):
+        return place.line
+    outer = source_range(flow, loop.parent, positions)[0] if loop.parent else ()
+    # A few instructions may come from lines before the loop. A loop without a statement, such as an operation on a
+    # whole array, must not take that of the loop around it.
+    for line in (lines[len(lines) // 10], place.line):
+        first_line = enclosing_statement(place.file, line)
+        if first_line and outer != (*branch[:-1], place._replace(line=first_line)):
+            return first_line
+    return place.line
 
 
 def _shared_calls(first: Position, second: Position) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -42,16 +43,31 @@ _ONLY_WRITES_FIRST_OPERAND = re.compile(r"\w*mov\w*|set\w+|p?extr\w*|p?scatter\w
 _ZEROES_WITH_ITSELF = re.compile(r"p?xor\w*|sub")
 _SIZED_NAME = re.compile(r"[re]?([abcd])[xlh]|[re]?(si|di|bp|sp)l?|(r\d+)[dwb]?|[xyz]mm(\d+)")
 
+_STUDIED: dict[str, Instruction] = {}  # by their text
+_MOST_STUDIED = 50_000
+
 
 def decode(code: bytes, address: int) -> Iterator[Instruction]:
+    """Most instructions of a large function repeat, and capstone's details are slow, so each is studied once."""
     decoder = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
-    decoder.detail = True
     decoder.skipdata = True
-    for decoded in decoder.disasm(code, address):
-        if decoded.id == 0:  # data, or an instruction that capstone does not know
-            yield Instruction(decoded.address, f"{decoded.mnemonic} {decoded.op_str}", Kind.OTHER)
-        else:
-            yield _instruction(decoded)
+    detailed = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+    detailed.detail = True
+    for start, size, mnemonic, operands in decoder.disasm_lite(code, address):
+        text = f"{mnemonic} {operands}".strip()
+        if mnemonic == ".byte":  # data, or an instruction that capstone does not know
+            yield Instruction(start, text, Kind.OTHER)
+            continue
+        is_direct_branch = mnemonic.startswith(("j", "call")) and operands.startswith("0x")
+        key = mnemonic if is_direct_branch else text
+        studied = _STUDIED.get(key)
+        if not studied:
+            studied = _instruction(next(detailed.disasm(code[start - address : start - address + size], start)))
+            if "rip" not in operands and len(_STUDIED) < _MOST_STUDIED and (is_direct_branch or studied.target is None):
+                _STUDIED[key] = studied
+        yield replace(
+            studied, address=start, text=text, target=int(operands, 16) if is_direct_branch else studied.target
+        )
 
 
 def assembly_for_model(instruction: Instruction) -> str:

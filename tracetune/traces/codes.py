@@ -145,6 +145,7 @@ class AccessPattern(IntEnum):
     INDIRECT = 2  # it depends on a value that the loop loads, as in a[index[i]]
     CHASING = 3  # it depends on what this same load gave before, as in p = p->next
     COMPUTED = 4  # in some other way, as by a hash or a random number
+    COLUMN = 5  # the same place in each of a series of rows that are reached by pointers, as in rows[i][column]
 
 
 class ChainKind(IntEnum):

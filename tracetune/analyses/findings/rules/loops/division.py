@@ -10,8 +10,22 @@ from tracetune.traces.codes import ChainKind
 from tracetune.traces.codes import InstructionKind as Kind
 
 _STALLED_FROM = 0.3  # of the loop's samples
-_STALLED_IF_PREDICTED_FROM = 0.12
 _FLOAT_DIVISION_CYCLES = 4  # for each, when several overlap
+
+FOR_A_FIXED_INTEGER_DIVISOR = (
+    Remedy(sentence="Make the divisor a constant, or a power of two that a mask or a shift can replace."),
+    Remedy(sentence="Multiply by an inverse that is computed once for the divisor, as libdivide does."),
+)
+FOR_ANY_INTEGER_DIVISOR = Remedy(sentence="Divide less often, and use unsigned 32-bit numbers where they suffice.")
+RECIPROCAL = Remedy(
+    sentence="Lets the compiler divide once, and multiply by the reciprocal.",
+    flags=("-freciprocal-math",),
+    changes_results=True,
+)
+FEWER_FLOAT_DIVISIONS = Remedy(
+    sentence="Bring the terms onto one denominator, or keep the reciprocals that are used again.",
+    changes_results=True,
+)
 
 
 def division(suspect: Suspect) -> Diagnosis | None:
@@ -23,7 +37,8 @@ def division(suspect: Suspect) -> Diagnosis | None:
     divider_cycles = _FLOAT_DIVISION_CYCLES * len(divisions)
     other_cycles = max(len(suspect.body) / 4, suspect.memory_cycles)
     is_predicted = suspect.loop.is_innermost and not suspect.of_kind(Kind.CALL) and divider_cycles >= 1.3 * other_cycles
-    if stall_share < (_STALLED_IF_PREDICTED_FROM if is_predicted else _STALLED_FROM):
+    is_predicted = is_predicted and sum(stream.stall_share for stream in suspect.moving_streams) < _STALLED_FROM
+    if stall_share < _STALLED_FROM and not (is_predicted and suspect.is_long and suspect.inner_branches == 0):
         return None
     if suspect.stall_share(suspect.of_kind(Kind.SQUARE_ROOT)) > stall_share:
         return None
@@ -31,17 +46,18 @@ def division(suspect: Suspect) -> Diagnosis | None:
     worst = max(divisions, key=lambda instruction: suspect.stall_share([instruction]))
     is_fixed = bool(suspect.trace.instructions.has_fixed_divisor[worst.id])
     share = max(stall_share, 0.6) if is_predicted else stall_share
-    explanation = (
-        f"It has {counted(len(divisions), 'division')} among {len(suspect.body)} instructions, and {stall_share:.0%} of"
-        f" its samples wait for one, mostly for `{worst.text}`."
-    )
+    explanation = f"It has {counted(len(divisions), 'division')} among {len(suspect.body)} instructions"
+    if stall_share >= _STALLED_FROM:
+        explanation += f", and {stall_share:.0%} of its samples wait for one, mostly for `{worst.text}`."
+    else:
+        explanation += f". The divider needs longer for `{worst.text}` than the other units need for the rest."
     if is_fixed:
         explanation += " That divisor is the same in every iteration."
         saving = Saving(0.2 * share, 0.75 * share, min(share + 0.3, 0.95))
     else:
         saving = Saving(0.0, 0.6 * share, min(share + 0.2, 0.9))
     if worst.kind == Kind.INTEGER_DIVIDE:
-        remedies = _integer_remedies(is_fixed)
+        remedies = FOR_A_FIXED_INTEGER_DIVISOR if is_fixed else (FOR_ANY_INTEGER_DIVISOR,)
     else:
         remedies = _float_remedies(suspect, is_fixed, len(divisions))
     return Diagnosis(
@@ -54,25 +70,10 @@ def division(suspect: Suspect) -> Diagnosis | None:
     )
 
 
-def _integer_remedies(is_fixed: bool) -> tuple[Remedy, ...]:
-    narrower = Remedy(sentence="Divide less often, and use unsigned 32-bit numbers where they are large enough.")
-    if not is_fixed:
-        return (narrower,)
-    return (
-        Remedy(sentence="Make the divisor a constant, or a power of two that a mask or a shift can replace."),
-        Remedy(sentence="Multiply by an inverse that is computed before the loop, as libdivide does."),
-    )
-
-
 def _float_remedies(suspect: Suspect, is_fixed: bool, count: int) -> tuple[Remedy, ...]:
     remedies = []
-    reciprocal = Remedy(
-        sentence="Lets the compiler divide once, and multiply by the reciprocal.",
-        flags=("-freciprocal-math",),
-        changes_results=True,
-    )
     if is_fixed:
-        remedies.append(reciprocal)
+        remedies.append(RECIPROCAL)
     if has_vector_shape(suspect) and suspect.loop.vector_bits < suspect.machine.useful_vector_bits:
         wider = (*flags.vectorising(suspect), *flags.native(suspect))
         sentence = "Divides several numbers with one instruction."
@@ -80,10 +81,9 @@ def _float_remedies(suspect: Suspect, is_fixed: bool, count: int) -> tuple[Remed
             remedies.append(Remedy(sentence=sentence, flags=(*wider, "-ffast-math"), changes_results=True))
         else:
             remedies.append(Remedy(sentence=sentence, flags=wider))
-    if not is_fixed and count > 1:
-        remedies.append(reciprocal)
     if is_fixed:
-        sentence = "Compute the reciprocal before the loop, and multiply by it."
-    else:
-        sentence = "Bring the terms onto one denominator, or keep the reciprocals that are used again."
-    return (*remedies, Remedy(sentence=sentence, changes_results=True))
+        by_hand = Remedy(sentence="Compute the reciprocal before the loop, and multiply by it.", changes_results=True)
+        return (*remedies, by_hand)
+    if count > 1:
+        remedies.append(RECIPROCAL)
+    return (*remedies, FEWER_FLOAT_DIVISIONS)

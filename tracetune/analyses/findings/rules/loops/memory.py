@@ -18,6 +18,7 @@ _BEYOND_PAGE_TABLES = 16 << 20  # the processor remembers the translations of ab
 _SPARSE_UP_TO = 0.25  # of a cache line
 _TILE_LINES = 160  # a loop that touches fewer still has them in the cache when it runs again
 _LIGHT_UP_TO = 16  # instructions for each sparse access
+_LONGER_IF_UNOPTIMISED = 5
 _LONGEST_STRUCTURE = 1024  # bytes; a longer stride is taken to be a row
 
 _HUGE_PAGES = Remedy(
@@ -93,7 +94,10 @@ def strided_access(suspect: Suspect) -> Diagnosis | None:
     worst = max(streams, key=lambda stream: (stream.stall_share, abs(stream.stride)))
     span = max(stream.span for stream in streams)
     # Such a stride also keeps a light loop from being vectorised, so it counts even where little stalls.
-    is_light = len(suspect.body) <= _LIGHT_UP_TO * sum(len(stream.instructions) for stream in streams)
+    most_instructions = _LIGHT_UP_TO * sum(len(stream.instructions) for stream in streams)
+    if suspect.is_unoptimised:
+        most_instructions *= _LONGER_IF_UNOPTIMISED
+    is_light = len(suspect.body) <= most_instructions
     leaves_cache = span >= suspect.machine.second_cache_bytes
     if stall_share < _STALLED_FROM and not (is_light and leaves_cache):
         return None
@@ -115,8 +119,12 @@ def strided_access(suspect: Suspect) -> Diagnosis | None:
 
 
 def _is_sparse(suspect: Suspect, stream: Stream) -> bool:
-    if stream.pattern != AccessPattern.STRIDED or stream.span < suspect.machine.second_cache_bytes / 4:
+    if stream.pattern == AccessPattern.COLUMN and not stream.span:  # its load may have overwritten the pointer
+        return stream.stall_share >= _STALLED_FROM
+    if stream.span < suspect.machine.second_cache_bytes / 4:
         return False
+    if stream.pattern != AccessPattern.STRIDED:
+        return stream.pattern == AccessPattern.COLUMN and stream.element_bytes <= _SPARSE_UP_TO * _LINE_BYTES
     if stream.stride:
         return stream.line_use <= _SPARSE_UP_TO and abs(stream.stride) >= _LINE_BYTES / 2
     # The stride is a variable on the stack, which no sample shows. It may be 1, and then the load would not stall.
@@ -132,14 +140,16 @@ def _is_a_tile(suspect: Suspect, streams: list[Stream]) -> bool:
 
 def _stride_explanation(worst: Stream, span: int, stall_share: float) -> str:
     access = f"`{worst.instructions[0].text}`"
-    if math.isnan(worst.line_use):
+    if worst.pattern == AccessPattern.COLUMN:
+        text = f"{access} takes one element from another row in each iteration"
+    elif math.isnan(worst.line_use):
         text = f"{access} moves by a variable number of elements in each iteration"
     else:
         text = f"{access} uses {worst.line_use:.0%} of each cache line that it fetches"
-    text += f", and ranges over about {show(span, Unit.BYTES)}."
+    text += f", and ranges over about {show(span, Unit.BYTES)}." if span else "."
     if stall_share >= _STALLED_FROM:
         return f"{text} {stall_share:.0%} of the loop's samples wait for such accesses."
-    return f"{text} The caches hide much of that here, but it keeps the loop from using vector loads."
+    return f"{text} The caches hide much of that here, but it also keeps the loop from using whole vectors."
 
 
 def _stride_remedies(suspect: Suspect, stride: int) -> tuple[Remedy, ...]:

@@ -9,6 +9,7 @@ import numpy as np
 from tracetune.analyses.code.loops import HotLoop, hot_loops
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.rules.loops import unoptimised
+from tracetune.analyses.findings.rules.loops.called_division import called_divisions
 from tracetune.analyses.findings.rules.loops.chains import dependency_chain
 from tracetune.analyses.findings.rules.loops.diagnosis import Diagnosis
 from tracetune.analyses.findings.rules.loops.division import division
@@ -41,13 +42,15 @@ _FEWEST_SAMPLES = 12
 
 def _find(study: Study) -> Iterator[Finding]:
     unexplained = ~study.explained_samples[study.sample_ids] & ~study.trace.samples.in_kernel[study.sample_ids]
-    loops = hot_loops(study.sampled.take(np.flatnonzero(unexplained)), _LEAST_SHARE)
+    time = study.sampled.take(np.flatnonzero(unexplained))
+    yield from called_divisions(study, time)
+    loops = hot_loops(time, _LEAST_SHARE)
     has_stalls = False
     for loop in loops:
         suspect = _suspect(study, loop, loops)
         diagnosis = _diagnosis(suspect) if suspect else None
         if suspect and diagnosis:
-            has_stalls |= loop.compiled_in.optimisation in unoptimised.LEVELS
+            has_stalls |= suspect.is_unoptimised
             yield _finding(study, suspect, diagnosis)
     finding = unoptimised.unoptimised(study, loops, unoptimised.unoptimised_samples(study) & unexplained, has_stalls)
     if finding:
@@ -73,12 +76,11 @@ def _suspect(study: Study, loop: HotLoop, loops: list[HotLoop]) -> Suspect | Non
 
 
 def _diagnosis(suspect: Suspect) -> Diagnosis | None:
-    is_unoptimised = suspect.loop.compiled_in.optimisation in unoptimised.LEVELS
-    for cause in CAUSES_IN_UNOPTIMISED_CODE if is_unoptimised else CAUSES:
+    for cause in CAUSES_IN_UNOPTIMISED_CODE if suspect.is_unoptimised else CAUSES:
         diagnosis = cause(suspect)
         if diagnosis and not diagnosis.includes_calls and suspect.loop.samples < _FEWEST_SAMPLES:
             continue
-        if diagnosis and is_unoptimised:
+        if diagnosis and suspect.is_unoptimised:
             # It counts for what is left once the code is optimised, but may be all that the loop has to gain.
             left = diagnosis.saving.times(1 - unoptimised.SAVING.expected)
             return replace(diagnosis, saving=left._replace(most=diagnosis.saving.most))

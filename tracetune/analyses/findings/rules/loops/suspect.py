@@ -12,7 +12,7 @@ import numpy as np
 from tracetune.analyses.code.loops import HotLoop
 from tracetune.analyses.code.machine_code import Instruction
 from tracetune.analyses.findings.rules.loops.machine import Machine
-from tracetune.traces.codes import AccessPattern, InstructionKind
+from tracetune.traces.codes import AccessPattern, InstructionKind, Optimisation
 from tracetune.traces.trace import Trace
 
 _INSTRUCTIONS_A_CYCLE = 4
@@ -54,6 +54,7 @@ class Suspect:
         self.enclosing_line = enclosing_line  # of the loop around it in the same function, or 0
         self._seconds_around = seconds_around
         self.body = tuple(instruction for instruction in loop.instructions if not instruction.is_rare)
+        self.is_unoptimised = loop.compiled_in.optimisation in (Optimisation.OFF, Optimisation.SEEMS_OFF)
         self.is_counted = bool(trace.loops.is_counted[loop.id])
         self.chain_count = int(trace.loops.chain_count[loop.id])
         self.trip_count = _known(trace.loops.trip_count[loop.id])

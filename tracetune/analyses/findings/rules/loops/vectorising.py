@@ -44,7 +44,7 @@ def has_vector_shape(suspect: Suspect) -> bool:
 
 
 def kept_scalar_by_errno(suspect: Suspect) -> Diagnosis | None:
-    if not _errno_calls(suspect) or suspect.of_kind(Kind.CALL) or not has_vector_shape(suspect):
+    if not _sets_errno(suspect) or suspect.of_kind(Kind.CALL) or not has_vector_shape(suspect):
         return None
     no_errno = (*flags.vectorising(suspect), "-fno-math-errno")
     explanation = "The square root of a negative number must set errno, so the loop keeps a branch and a call for that."
@@ -226,6 +226,12 @@ def _errno_calls(suspect: Suspect) -> list[Instruction]:
     if not suspect.of_kind(Kind.SQUARE_ROOT):
         return []
     return [instruction for instruction in suspect.loop.instructions if _SQUARE_ROOT.fullmatch(instruction.callee)]
+
+
+def _sets_errno(suspect: Suspect) -> bool:
+    """A compiler may lay that call out as a loop around the hot one. Its remark then still tells."""
+    has_remark = any(remark.reason == RemarkReason.ERRNO for remark in _refusals(suspect))
+    return bool(_errno_calls(suspect)) or (has_remark and bool(suspect.of_kind(Kind.SQUARE_ROOT)))
 
 
 def _refusals(suspect: Suspect) -> list[Remark]:
