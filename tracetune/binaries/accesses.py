@@ -9,17 +9,14 @@ from statistics import median_low
 
 import numpy as np
 
+from tracetune.binaries.addresses import LINE_BYTES, order_of, sampled_addresses, span_of
 from tracetune.binaries.iteration import Iteration, Value
 from tracetune.binaries.polynomial import Polynomial, constant, symbol
 from tracetune.binaries.sampled_values import Sample, signed_value, values_at
 from tracetune.traces.codes import AccessPattern
 
 _REGULAR = (AccessPattern.INVARIANT, AccessPattern.STRIDED)
-_LINE_BYTES = 64
-_FEWEST_FOR_A_SPAN = 5  # addresses
-_FEWEST_FOR_AN_ORDER = 20
 _LONGEST_ROW = 1 << 22
-_LARGEST_SPAN = 2**48
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,7 @@ class Access:
 
 def accesses_of(iteration: Iteration, samples: Sequence[Sample]) -> list[Access]:
     """`samples` are those of the loop's own instructions."""
-    values = {sample.number: values_at(iteration, sample) for sample in samples}
-    sampled_values = list(values.values())
+    sampled_values = [values_at(iteration, sample) for sample in samples]
     streams = _streams(iteration)
     patterns = [_pattern(iteration, members, sampled_values) for members in streams]
     accesses = []
@@ -50,7 +46,7 @@ def accesses_of(iteration: Iteration, samples: Sequence[Sample]) -> list[Access]
         order = math.nan
         if pattern == AccessPattern.STRIDED:
             stride = _stride(iteration, iteration.addresses[members[0]].polynomial, sampled_values)
-            span = _span([address for _, address in _sampled_addresses(iteration, members, samples)])
+            span = span_of([address for _, address in sampled_addresses(iteration, members, samples)])
         elif pattern != AccessPattern.INVARIANT:
             # Each unrolled copy of such an access is a stream of its own, and gets only a part of the samples.
             copies = [
@@ -58,9 +54,9 @@ def accesses_of(iteration: Iteration, samples: Sequence[Sample]) -> list[Access]
                 for other, other_pattern in zip(streams, patterns, strict=True)
                 if other_pattern not in _REGULAR and _shape(iteration, other) == _shape(iteration, members)
             ]
-            seen = _sampled_addresses(iteration, members + copies, samples)
-            span = _span([address for _, address in seen])
-            order = _order(iteration, seen, values)
+            seen = sampled_addresses(iteration, members + copies, samples)
+            span = span_of([address for _, address in seen])
+            order = order_of(iteration, seen)
         line_use = _line_use(iteration, members, stride)
         element_stride = _element_stride(iteration, members, stride)
         for index in members:
@@ -155,91 +151,7 @@ def _line_use(iteration: Iteration, members: list[int], stride: int) -> float:
     for index in members:
         start = _offset(iteration.addresses[index].polynomial)
         used.update(byte % abs(stride) for byte in range(start, start + _bytes(iteration, index)))
-    lines = {byte // _LINE_BYTES for byte in used}
-    return len(used) / min(abs(stride), _LINE_BYTES * len(lines)) if used else math.nan
+    lines = {byte // LINE_BYTES for byte in used}
+    return len(used) / min(abs(stride), LINE_BYTES * len(lines)) if used else math.nan
 
 
-def _sampled_addresses(iteration: Iteration, members: list[int], samples: Sequence[Sample]) -> list[tuple[Sample, int]]:
-    """The samples whose registers hold an address of the stream, each with that address."""
-    seen = []
-    formulas: dict[int, Polynomial | None] = {}
-    for sample in samples:
-        if sample.instruction not in formulas:
-            formulas[sample.instruction] = _address_in_registers(iteration, members, sample.instruction)
-        formula = formulas[sample.instruction]
-        address = formula.evaluated(sample.registers) if formula else None
-        if address is not None:
-            seen.append((sample, address % 2**64))
-    return seen
-
-
-def _address_in_registers(iteration: Iteration, members: list[int], sampled_at: int) -> Polynomial | None:
-    for index in members:
-        memory = iteration.instructions[index].memory
-        assert memory
-        registers = memory.address.symbols
-        if registers and all(_holds_its_part(iteration, name, index, sampled_at) for name in registers):
-            return memory.address
-    return None
-
-
-def _holds_its_part(iteration: Iteration, register: str, access: int, sampled_at: int) -> bool:
-    """Whether the register, at the sample, has the value that the access uses in this iteration or one beside it."""
-    at_access = iteration.before[access][register].polynomial
-    at_sample = iteration.before[sampled_at][register].polynomial
-    at_end = iteration.at_end[register].polynomial
-    if at_sample == at_access:
-        return True
-    if register in iteration.steps:
-        return iteration.is_invariant(at_sample - at_access)
-    is_carried_to_access = at_access == symbol(register) and at_sample == at_end
-    is_left_from_access = at_sample == symbol(register) and at_access == at_end
-    return is_carried_to_access or is_left_from_access
-
-
-def _span(addresses: list[int]) -> int:
-    """The bytes that the addresses were drawn from, judged by their usual distance.
-
-    Their range would include the gap between two arrays that the loop works on in turn.
-    """
-    distinct = sorted(set(addresses))
-    if len(addresses) < _FEWEST_FOR_A_SPAN:
-        return 0
-    if len(distinct) < _FEWEST_FOR_A_SPAN:
-        return _LINE_BYTES * len(distinct)
-    median_gap = median_low(second - first for first, second in pairwise(distinct))
-    by_gaps = round(len(distinct) * median_gap / math.log(2))  # the gaps between random points are exponential
-    return min(by_gaps, distinct[-1] - distinct[0], _LARGEST_SPAN)
-
-
-def _order(iteration: Iteration, seen: list[tuple[Sample, int]], values: dict[int, dict[str, int]]) -> float:
-    """Near 1 if the addresses rise with a counter or with time, as with sorted indices; near 0 if they are random."""
-    if len(seen) < _FEWEST_FOR_AN_ORDER:
-        return math.nan
-    ranks = _ranks([address for _, address in seen])
-    orders = [_steadiness([sample for sample, _ in seen], ranks)]
-    for counter, step in iteration.steps.items():
-        shown = [place for place, (sample, _) in enumerate(seen) if counter in values[sample.number]]
-        if step.terms and len(shown) >= _FEWEST_FOR_AN_ORDER:
-            counts = _ranks([values[seen[place][0].number][counter] for place in shown])
-            if counts.any() and np.ptp(ranks[shown]):
-                orders.append(abs(float(np.corrcoef(counts, ranks[shown])[0, 1])))
-    return round(max(orders), 2)
-
-
-def _ranks(values: list[int]) -> np.ndarray:
-    """Each value's place among the distinct values, from 0 to just under 1."""
-    distinct, places = np.unique(np.array(values, np.uint64), return_inverse=True)
-    return places / len(distinct)
-
-
-def _steadiness(samples: list[Sample], ranks: np.ndarray) -> float:
-    """A sweep through memory gets about equally far from each sample to the next, and starts again at the end.
-
-    So the advances, taken as angles, point one way. Those of random addresses cancel out.
-    """
-    advances = []
-    for thread in {sample.thread for sample in samples}:
-        advances.append(np.diff(ranks[[sample.thread == thread for sample in samples]]))
-    angles = 2 * np.pi * np.concatenate(advances)
-    return float(abs(np.exp(1j * angles).mean())) if len(angles) else 0.0

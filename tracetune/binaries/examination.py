@@ -13,7 +13,7 @@ from tracetune.binaries.control_flow import ControlFlow, Loop
 from tracetune.binaries.iteration import Iteration
 from tracetune.binaries.pace import Progress, iteration_seconds
 from tracetune.binaries.prediction import Prediction, predict
-from tracetune.binaries.sampled_values import Sample as Sample  # ALIAS
+from tracetune.binaries.sampled_values import Sample
 
 Columns = dict[str, Any]
 

@@ -91,7 +91,7 @@ def test_a_division_in_a_called_function_is_found(tmp_path):
 def test_without_debug_information_or_llvm_mca_the_cause_is_still_named(tmp_path, monkeypatch):
     program = built(tmp_path, "dependency_chain/dot.c", "gcc", "-g0")
     which = shutil.which
-    monkeypatch.setattr(shutil, "which", lambda name, **options: None if "mca" in name else which(name, **options))
+    monkeypatch.setattr(shutil, "which", lambda name, **options: None if "mca" in str(name) else which(name, **options))
     first = findings_of(record(program))[0]
     assert (first.kind, first.line) == ("dependency_chain", None)
     assert "-g" in first.advice

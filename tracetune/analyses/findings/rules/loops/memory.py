@@ -54,6 +54,11 @@ def random_access(suspect: Suspect) -> Diagnosis | None:
             " The samples do not show how far apart they lie, so mispredicted branches could be the cause instead."
             " A smaller input that fits into the cache would tell: only cache misses go away with it."
         )
+    elif worst.pattern == AccessPattern.CHASING and slowdown is None:
+        explanation += (
+            " A list that lies in order, and is run through many times between two samples, would look alike."
+            " Its nodes would then take a few nanoseconds each, and not tens."
+        )
 
     if worst.pattern == AccessPattern.CHASING:
         locality = (
