@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
 
-import numpy as np
-
 from tracetune.binaries.addresses import LINE_BYTES, order_of, sampled_addresses, span_of
 from tracetune.binaries.iteration import Iteration, Value
 from tracetune.binaries.polynomial import Polynomial, constant, symbol
@@ -153,5 +151,3 @@ def _line_use(iteration: Iteration, members: list[int], stride: int) -> float:
         used.update(byte % abs(stride) for byte in range(start, start + _bytes(iteration, index)))
     lines = {byte // LINE_BYTES for byte in used}
     return len(used) / min(abs(stride), LINE_BYTES * len(lines)) if used else math.nan
-
-

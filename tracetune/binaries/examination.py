@@ -3,17 +3,19 @@
 import math
 import platform
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tracetune.binaries.accesses import accesses_of
 from tracetune.binaries.architectures import Architecture
 from tracetune.binaries.chains import CarriedChain, longest_chain
 from tracetune.binaries.control_flow import ControlFlow, Loop
+from tracetune.binaries.instruction import Instruction
 from tracetune.binaries.iteration import Iteration
 from tracetune.binaries.pace import Progress, iteration_seconds
 from tracetune.binaries.prediction import Prediction, predict
 from tracetune.binaries.sampled_values import Sample
+from tracetune.traces.codes import InstructionKind as Kind
 
 Columns = dict[str, Any]
 
@@ -70,6 +72,7 @@ def examine(flow: ControlFlow, loop: Loop, samples: Sequence[Sample], architectu
     if not loop.children:
         body = [flow.instructions[index] for block in flow.in_running_order(loop) for index in flow.blocks[block]]
         prediction = predict(body, architecture, architecture.name == platform.machine())
+        prediction = _reconciled(prediction, chain, body)
         seconds = iteration_seconds(flow, loop, progress, _some(samples, 4 * _MOST_SAMPLES))
 
     instructions = {
@@ -78,6 +81,15 @@ def examine(flow: ControlFlow, loop: Loop, samples: Sequence[Sample], architectu
     }
     accesses = [vars(access) for access in accesses_of(iteration, own_samples)]
     return Examination(_loop_columns(chain, prediction, progress, seconds), accesses, instructions)
+
+
+def _reconciled(prediction: Prediction, chain: CarriedChain, body: Sequence[Instruction]) -> Prediction:
+    """Some of llvm-mca's models name no divider, and a loop that waits for it then seems to wait for a chain."""
+    dividing = (Kind.INTEGER_DIVIDE, Kind.FLOAT_DIVIDE, Kind.SQUARE_ROOT)
+    divides = any(instruction.kind in dividing for instruction in body)
+    if prediction.bound == "dependency" and divides and chain.cycles < prediction.cycles / 2:
+        return replace(prediction, bound="division")
+    return prediction
 
 
 def _some(samples: Sequence[Sample], most: int = _MOST_SAMPLES, run: int = 20) -> list[Sample]:

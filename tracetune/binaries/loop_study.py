@@ -11,8 +11,9 @@ from tracetune.binaries import loop_shape
 from tracetune.binaries.architectures import Architecture
 from tracetune.binaries.control_flow import Loop
 from tracetune.binaries.debug_info import Unit
-from tracetune.binaries.examination import Examination, Sample, examine
+from tracetune.binaries.examination import Examination, examine
 from tracetune.binaries.hot_functions import HotFunction
+from tracetune.binaries.sampled_values import Sample
 from tracetune.binaries.source_lines import Position
 from tracetune.binaries.usual_path import usual_part
 from tracetune.traces.codes import Optimisation

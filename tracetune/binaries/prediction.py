@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from tracetune.binaries.architectures import Architecture
-from tracetune.binaries.instruction import Instruction
+from tracetune.binaries.instruction import Flow, Instruction
 from tracetune.traces.codes import InstructionKind as Kind
 
 _ITERATIONS = 200
+_MOST_FORKS = 6
 # A loop that is this much slower than its busiest unit allows is waiting for its own results.
 _DEPENDENCY_BOUND_FROM = 1.25
 _BOUND_BY_UNIT = (
@@ -35,8 +36,8 @@ def is_installed() -> bool:
 
 
 def predict(body: Sequence[Instruction], architecture: Architecture, is_native: bool) -> Prediction:
-    """There is no prediction for a loop that calls a function, or for instructions that llvm-mca does not know."""
-    if not is_installed() or any(instruction.kind == Kind.CALL for instruction in body):
+    """There is none for a loop that calls or has no usual path, nor for instructions that llvm-mca does not know."""
+    if not is_installed() or not _is_one_path(body):
         return Prediction()
     lines = [architecture.assembly_for_model(instruction) for instruction in body if instruction.kind != Kind.OTHER]
     assembly = "\n".join([architecture.assembly_header, *lines, ""])
@@ -46,6 +47,16 @@ def predict(body: Sequence[Instruction], architecture: Architecture, is_native: 
         if report and report["TargetInfo"]["CPUName"] != "generic":
             return _prediction_of(report)
     return Prediction()
+
+
+def _is_one_path(body: Sequence[Instruction]) -> bool:
+    """llvm-mca runs every instruction in every iteration, which is far from true of an interpreter's cases."""
+    if any(instruction.kind == Kind.CALL or instruction.flow == Flow.INDIRECT for instruction in body):
+        return False
+    # A branch that leaves the loop, as an unrolled loop has many of, opens no other path.
+    inside = {instruction.address for instruction in body}
+    forks = sum(instruction.flow == Flow.CONDITIONAL and instruction.target in inside for instruction in body)
+    return forks <= _MOST_FORKS
 
 
 def _simulated(assembly: str, architecture: Architecture, model: str) -> Any:

@@ -32,7 +32,7 @@ def has_vector_shape(suspect: Suspect) -> bool:
         return False
     if loop.chain.kind in (ChainKind.RECURRENCE, ChainKind.POINTER_CHASE):
         return False
-    if suspect.inner_branches > len(_errno_calls(suspect)) or suspect.of_kind(
+    if suspect.inner_branches > len(_roots_that_set_errno(suspect)) or suspect.of_kind(
         Kind.INTEGER_DIVIDE, Kind.ATOMIC, Kind.PAUSE
     ):
         return False
@@ -44,7 +44,7 @@ def has_vector_shape(suspect: Suspect) -> bool:
 
 
 def kept_scalar_by_errno(suspect: Suspect) -> Diagnosis | None:
-    if not _sets_errno(suspect) or suspect.of_kind(Kind.CALL) or not has_vector_shape(suspect):
+    if not _roots_that_set_errno(suspect) or suspect.of_kind(Kind.CALL) or not has_vector_shape(suspect):
         return None
     no_errno = (*flags.vectorising(suspect), "-fno-math-errno")
     explanation = "The square root of a negative number must set errno, so the loop keeps a branch and a call for that."
@@ -221,17 +221,12 @@ def _element_bytes(suspect: Suspect) -> int:
     return max(sizes, default=8)
 
 
-def _errno_calls(suspect: Suspect) -> list[Instruction]:
-    """The call that a square root falls back on for a negative number."""
-    if not suspect.of_kind(Kind.SQUARE_ROOT):
-        return []
-    return [instruction for instruction in suspect.loop.instructions if _SQUARE_ROOT.fullmatch(instruction.callee)]
-
-
-def _sets_errno(suspect: Suspect) -> bool:
-    """A compiler may lay that call out as a loop around the hot one. Its remark then still tells."""
-    has_remark = any(remark.reason == RemarkReason.ERRNO for remark in _refusals(suspect))
-    return bool(_errno_calls(suspect)) or (has_remark and bool(suspect.of_kind(Kind.SQUARE_ROOT)))
+def _roots_that_set_errno(suspect: Suspect) -> list[Instruction]:
+    """The square roots that fall back on a call for a negative number. That call may lie outside the loop."""
+    table = suspect.trace.instructions
+    calls = np.flatnonzero((table.function == suspect.loop.compiled_in.id) & (table.kind == Kind.CALL)).tolist()
+    lines = {int(table.line[call]) for call in calls if _SQUARE_ROOT.fullmatch(table.callee[call])}
+    return [root for root in suspect.of_kind(Kind.SQUARE_ROOT) if int(table.line[root.id]) in lines]
 
 
 def _refusals(suspect: Suspect) -> list[Remark]:
