@@ -5,7 +5,7 @@ import platform
 import pytest
 
 import tracetune
-from tests.support.recording import EXAMPLES, PROGRAMS, build, record, visits
+from tests.support.recording import EXAMPLES, PROGRAMS, build, record, times_by_path, visits
 from tests.support.sketch import table
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.catalogue.metrics import find_metric
@@ -82,3 +82,11 @@ def test_a_program_with_its_own_signals_small_stacks_and_pipes(tmp_path):
     times = table(record(build(tmp_path, "gcc", PROGRAMS / "fussy.c", "-pthread", exact=False), rate=1000))
     assert times["small/spin"] > 0
     assert times["main/await_input/read (waiting)"] > 0.1
+
+
+def test_work_that_always_falls_between_the_kernels_ticks(tmp_path):
+    trace = record(build(tmp_path, "gcc", PROGRAMS / "between_ticks.c", exact=False))
+    if "task-clock" not in trace.counters.name:
+        pytest.skip("perf_event_open is not permitted")
+    cpu = times_by_path(trace, "cpu_time")
+    assert sum(seconds for path, seconds in cpu.items() if path.startswith("main/work")) > sum(cpu.values()) / 4

@@ -111,6 +111,7 @@ void tt_write_reading(struct thread *thread) {
     tt_data(thread, thread->io.bytes_written);
     for (int index = 0; index < MOST_COUNTERS; index++)
         if (was_opened(thread, index)) write_perf_counter(thread, index);
+    tt_check_sampling(thread);
     thread->next_reading = tt_now() + tt_settings.reading_ticks;
 }
 

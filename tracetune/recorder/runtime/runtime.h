@@ -126,9 +126,12 @@ struct thread {
     struct call_site *last_site; /* Of the latest library call, until a sample has followed it. */
     uintptr_t parallel_address;  /* Of the latest parallel region. */
     int sampling_descriptor;
+    int has_tried_perf_timer;
     int has_perf_timer;
     int has_timer;
     int was_tick_in_kernel;
+    int64_t cpu_at_signal_ns;
+    int64_t cpu_at_tick_ns;
     int64_t tick_user_ns; /* What the kernel's ticks had charged at the timer's latest signal. */
     int64_t tick_system_ns;
     int64_t unsampled_faults;
@@ -236,6 +239,7 @@ void tt_renew_io_counts(struct thread *);
 /* sampler.c */
 void tt_prepare_sampling(void);
 void tt_start_sampling(struct thread *);
+void tt_check_sampling(struct thread *);
 void tt_stop_sampling(struct thread *);
 
 /* unwinding.c */

@@ -20,6 +20,8 @@
 /* Linux's clocks for what its ticks have charged to the running thread. */
 enum { TICKED_CPU_CLOCK = -4, TICKED_USER_CLOCK = -3 };
 
+enum { MOST_MISSED_PERIODS = 8 };
+
 static int64_t tick_ns;
 static int is_tick_timer_harmless;
 
@@ -79,7 +81,12 @@ static int64_t take_kernel_ns(struct thread *thread) {
 /* With both timers, a tick that hit the kernel has all the time until the next, and perf's samples share the rest.
  * That gives the kernel its true part. Returns whether this signal is to be a sample. */
 static int takes_its_turn(struct thread *thread, int is_tick, int64_t kernel_ns) {
-    if (!is_tick) return !thread->was_tick_in_kernel;
+    if (!is_tick) {
+        /* The turn must end even if no tick ever hits the thread again. */
+        if (thread->cpu_at_signal_ns - thread->cpu_at_tick_ns > 2 * tick_ns) thread->was_tick_in_kernel = 0;
+        return !thread->was_tick_in_kernel;
+    }
+    thread->cpu_at_tick_ns = thread->cpu_at_signal_ns;
     int begins_short_turn = kernel_ns && kernel_ns < 2 * tick_ns && !thread->was_tick_in_kernel;
     int ends_turn = !kernel_ns && thread->was_tick_in_kernel;
     thread->was_tick_in_kernel = kernel_ns > 0;
@@ -113,6 +120,7 @@ static void take_sample(int number, siginfo_t *info, void *context) {
     struct thread *thread = tt_hold();
     if (!thread) return;
     int saved_errno = errno;
+    thread->cpu_at_signal_ns = tt_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     sample(thread, info->si_code == SI_TIMER, context);
     errno = saved_errno;
     tt_release(thread);
@@ -148,6 +156,7 @@ void tt_prepare_sampling(void) {
 }
 
 static int start_perf_timer(struct thread *thread, pid_t thread_id, long period_ns) {
+    thread->has_tried_perf_timer = 1;
     struct perf_event_attr clock = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof clock,
@@ -169,6 +178,7 @@ static int start_posix_timer(struct thread *thread, pid_t thread_id, long period
     event._sigev_un._tid = thread_id;
     if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) != 0) return 0;
     thread->has_timer = 1;
+    thread->cpu_at_signal_ns = thread->usage.cpu_ns;
     take_kernel_ns(thread);
     struct timespec period = {period_ns / NS_PER_SECOND, period_ns % NS_PER_SECOND};
     struct itimerspec schedule = {.it_interval = period, .it_value = period};
@@ -189,6 +199,13 @@ void tt_start_sampling(struct thread *thread) {
     } else if (!start_posix_timer(thread, thread_id, period_ns)) {
         tt_note("No timer could be started, so there are no samples");
     }
+}
+
+/* A thread that wakes on a timer of its own may always run between two ticks. Then perf's timer has to help out. */
+void tt_check_sampling(struct thread *thread) {
+    if (!thread->has_timer || thread->has_tried_perf_timer) return;
+    if (thread->usage.cpu_ns - thread->cpu_at_signal_ns < MOST_MISSED_PERIODS * sampling_period_ns()) return;
+    thread->has_perf_timer = start_perf_timer(thread, (pid_t)syscall(SYS_gettid), sampling_period_ns());
 }
 
 void tt_stop_sampling(struct thread *thread) {
