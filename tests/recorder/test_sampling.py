@@ -16,7 +16,7 @@ from tracetune.recorder.building import INCLUDE
 
 def shares(trace):
     """Leaves out `main`. A busy system takes the core away at the readings of counters, which fall there."""
-    times = {name: seconds for name, seconds in table(trace, "time", "region").items() if name != "main"}
+    times = {name: seconds for name, seconds in times_by_path(trace, by="region").items() if name != "main"}
     return {name: seconds / sum(times.values()) for name, seconds in times.items()}
 
 
@@ -33,8 +33,8 @@ def test_samples_agree_with_exact_calls(tmp_path):
         if gap < 0.05:
             break
     assert gap < 0.05
-    assert "main/multiply" in table(sampled)
-    assert table(sampled, "visits")["main/multiply"] is None
+    assert "main/multiply" in times_by_path(sampled)
+    assert tracetune.profile(sampled, "visits", "callpath").set_index("callpath").visits.isna()["main/multiply"]
     assert "estimates" in tracetune.profile(sampled, "time").attrs["caveats"]["time"]
 
     lines = by_line(Profile(sampled, Scope()), find_metric(sampled, "time"))

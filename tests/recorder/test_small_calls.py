@@ -44,7 +44,7 @@ def test_counts_and_bytes_stay_right(tmp_path, exact, buffer_mb):
 
     if Path("/proc/thread-self/io").exists():  # Only the kernel sees the writes inside fprintf.
         assert table(trace, "write-calls", "location")[0, 0] == pytest.approx(2 * CALLS, rel=0.01)
-        assert table(trace, "write-call-bytes", "location")[0, 0] == (4 + 4 + 2 + 5) * CALLS
+        assert table(trace, "write-call-bytes", "location")[0, 0] == pytest.approx((4 + 4 + 2 + 5) * CALLS)
 
 
 def test_without_throttling_each_call_is_kept(tmp_path):

@@ -58,8 +58,9 @@ def visits(trace):
     return {path: count for path, count in table(trace, "visits").items() if count}
 
 
-def times_by_path(trace, metric="time"):
-    frame = tracetune.profile(trace, metric, "callpath")
+def times_by_path(trace, metric="time", by="callpath"):
+    """Unlike `table`, it has plain keys whether or not a sample happened to hit inlined code."""
+    frame = tracetune.profile(trace, metric, by)
     return dict(zip(frame.iloc[:, 0], frame[metric].fillna(0), strict=True))
 
 

@@ -87,7 +87,9 @@ static int takes_its_turn(struct thread *thread, int is_tick, int64_t kernel_ns)
         return !thread->was_tick_in_kernel;
     }
     thread->cpu_at_tick_ns = thread->cpu_at_signal_ns;
-    int begins_short_turn = kernel_ns && kernel_ns < 2 * tick_ns && !thread->was_tick_in_kernel;
+    /* After a long system call, or one that blocked, the time before the signal is the sample's too. */
+    int follows_closely = tt_now() - thread->last_ticks < (uint64_t)(2 * tick_ns / 1000) * tt_settings.ticks_per_us;
+    int begins_short_turn = kernel_ns && follows_closely && !thread->was_tick_in_kernel;
     int ends_turn = !kernel_ns && thread->was_tick_in_kernel;
     thread->was_tick_in_kernel = kernel_ns > 0;
     if (begins_short_turn || ends_turn) {
