@@ -76,7 +76,7 @@ def order_of(iteration: Iteration, seen: list[tuple[Sample, int]]) -> float:
         return math.nan
     samples = [sample for sample, _ in seen]
     ranks = _ranks([address for _, address in seen])
-    orders = [_steadiness(samples, ranks)]
+    orders = [steadiness_of(seen)]
     for register in _counters_and_sums(iteration).intersection(samples[0].registers):
         progress = _ranks([sample.registers[register] for sample in samples])
         if progress.any() and ranks.any():
@@ -99,11 +99,15 @@ def _ranks(values: list[int]) -> np.ndarray:
     return places / len(distinct)
 
 
-def _steadiness(samples: list[Sample], ranks: np.ndarray) -> float:
+def steadiness_of(seen: list[tuple[Sample, int]]) -> float:
     """A sweep through memory gets about equally far from each sample to the next, and starts again at the end.
 
     So the advances, taken as angles, point one way. Those of random addresses cancel out.
     """
+    if len(seen) < _FEWEST_FOR_AN_ORDER:
+        return math.nan
+    samples = [sample for sample, _ in seen]
+    ranks = _ranks([address for _, address in seen])
     advances = []
     for thread in {sample.thread for sample in samples}:
         advances.append(np.diff(ranks[[sample.thread == thread for sample in samples]]))

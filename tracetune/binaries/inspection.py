@@ -135,7 +135,10 @@ class Inspection:
                     producer = parse_producer(unit.producer if unit else "")
                     optimisation, flag = optimisation_of(producer, code.flow, binary)
                     is_system = is_system_code(binary.path, code.name, unit)
-                    studied.append(StudiedFunction(code, unit, optimisation, flag, is_system, own_positions, loops))
+                    loads = study.loads_outside(loops)
+                    studied.append(
+                        StudiedFunction(code, unit, optimisation, flag, is_system, own_positions, loops, loads)
+                    )
         return studied
 
     def _unit_at(self, binary: Binary, address: int) -> Unit | None:
@@ -186,6 +189,8 @@ class Inspection:
                 examined[index] |= _counted_from(first, columns)
             own = code.flow.instructions_of(studied.loop.own_blocks)
             loop_of_instruction |= dict.fromkeys(own, loop_ids[studied.loop])
+        for load in function.single_loads:
+            self._add(code_tables.Accesses, **_counted_from(first, vars(load)))
         rare = {index for studied in function.loops for index in studied.rare_instructions}
 
         instruction_ids = {}

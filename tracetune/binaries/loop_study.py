@@ -8,12 +8,14 @@ import numpy as np
 
 from tracetune.basics.arrays import Array
 from tracetune.binaries import loop_shape
+from tracetune.binaries.accesses import Access
 from tracetune.binaries.architectures import Architecture
 from tracetune.binaries.control_flow import Loop
 from tracetune.binaries.debug_info import Unit
 from tracetune.binaries.examination import Examination, examine
 from tracetune.binaries.hot_functions import HotFunction
 from tracetune.binaries.sampled_values import Sample
+from tracetune.binaries.single_loads import single_loads
 from tracetune.binaries.source_lines import Position
 from tracetune.binaries.usual_path import usual_part
 from tracetune.traces.codes import Optimisation
@@ -66,6 +68,7 @@ class StudiedFunction:
     is_system: bool
     positions: list[Position]  # for each instruction
     loops: list[StudiedLoop]
+    single_loads: list[Access]  # outside the loops that are examined
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,12 @@ class LoopStudy:
     samples: Sequence[Sample]
     fewest_samples: float  # in a hot loop
     executor: Executor  # so that llvm-mca runs for several loops at once
+
+    def loads_outside(self, loops: list[StudiedLoop]) -> list[Access]:
+        flow = self.function.flow
+        examined = [studied.loop for studied in loops if studied.examination]
+        followed = {index for loop in examined for index in flow.instructions_of(loop.own_blocks)}
+        return single_loads(flow.instructions, self.samples, followed, self.fewest_samples)
 
     def of(self, loop: Loop) -> StudiedLoop:
         flow = self.function.flow

@@ -102,7 +102,7 @@ class Loops(Table):
 
 @dataclass(frozen=True, eq=False)
 class Accesses(Table):
-    """The loads and stores in loops, each as its innermost loop sees it."""
+    """The loads and stores in loops, each as its innermost loop sees it, and other loads that many samples wait for."""
 
     instruction: Annotated[I64, Into("instructions")]
     pattern: U8

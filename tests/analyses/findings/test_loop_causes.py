@@ -84,8 +84,15 @@ def test_a_recurrence_is_not_offered_the_flags_of_a_sum(tmp_path):
     assert not any(remedy.can_be_tried for remedy in first.remedies)
 
 
-def test_a_division_in_a_called_function_is_found(tmp_path):
-    assert_blames(diagnose(tmp_path, "division/modular.c")[0], "division", "division/modular.c")
+@pytest.mark.parametrize("program", ["division/modular.c", "random_access/lookup.c"])
+def test_a_cause_in_a_called_function_without_a_loop_is_found(tmp_path, program):
+    assert_blames(diagnose(tmp_path, program)[0], program.partition("/")[0], program)
+
+
+def test_small_loops_with_one_remedy_are_one_finding(tmp_path):
+    (finding,) = [finding for finding in diagnose(tmp_path, "dependency_chain/many_sums.c") if finding.gain_s]
+    assert len(finding.evidence["other_places"]) >= 5
+    assert finding.gain_share > 2 * finding.evidence["share"]
 
 
 def test_without_debug_information_or_llvm_mca_the_cause_is_still_named(tmp_path, monkeypatch):

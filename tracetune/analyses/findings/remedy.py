@@ -29,6 +29,10 @@ class Remedy:
         return " ".join([*settings, *self.flags]) or self.sentence
 
     @property
+    def advice(self) -> str:
+        return f"Try {self.text}." if self.can_be_tried else self.sentence
+
+    @property
     def comment(self) -> str:
         """The sentence, with what a reader must know before trying it."""
         sentences = [self.sentence]

@@ -54,5 +54,5 @@ def further_advice(finding: Finding) -> str:
     """What the advice says beyond the remedies."""
     advice = finding.advice
     for remedy in finding.remedies:
-        advice = advice.replace(remedy.sentence, "")
+        advice = advice.replace(remedy.sentence, "").replace(remedy.advice, "")
     return advice.strip()

@@ -9,12 +9,15 @@ from tracetune.basics.units import Unit, show
 from tracetune.traces.codes import AccessPattern
 
 _LINE_BYTES = 64
+RANDOM_CLAIM = "waits for memory that it accesses in no order"
+CACHE_FACTOR = 2  # data of so many times the second cache's size mostly miss it
 _STALLED_FROM = 0.35  # of the loop's samples
 _NEARLY_ALL = 0.75
-_ORDERED_FROM = 0.55
+ORDERED_FROM = 0.55
 _SLOW_FROM = 4  # times the predicted cycles
 _AS_PREDICTED_UP_TO = 1.7
 _BEYOND_PAGE_TABLES = 16 << 20  # the processor remembers the translations of about 8 MB of small pages
+_LONGEST_QUICK_LIST = 100 << 20  # bytes that can be run through between two samples
 _SPARSE_UP_TO = 0.25  # of a cache line
 _TILE_LINES = 160  # a loop that touches fewer still has them in the cache when it runs again
 _LIGHT_UP_TO = 16  # instructions for each sparse access
@@ -22,7 +25,7 @@ _LONGER_IF_UNOPTIMISED = 5
 _LONGEST_STRUCTURE = 1024  # bytes; a longer stride is taken to be a row
 
 _HUGE_PAGES = Remedy(
-    sentence="Gives allocated memory huge pages, so that fewer accesses wait for the translation of their address.",
+    sentence="Gives allocated memory huge pages. That saves the part of each wait that translates the address.",
     environment=(("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"),),
 )
 _WAYS = {
@@ -33,8 +36,8 @@ _WAYS = {
 
 
 def random_access(suspect: Suspect) -> Diagnosis | None:
-    irregular = [stream for stream in suspect.streams if stream.pattern in _WAYS and not stream.order >= _ORDERED_FROM]
-    streams = [stream for stream in irregular if stream.span >= 2 * suspect.machine.second_cache_bytes]
+    irregular = [stream for stream in suspect.streams if stream.pattern in _WAYS and not stream.order >= ORDERED_FROM]
+    streams = [stream for stream in irregular if stream.span >= CACHE_FACTOR * suspect.machine.second_cache_bytes]
     # A load that overwrites its own index leaves no address in a sample.
     unseen = [stream for stream in irregular if not stream.span]
     if streams or _seem_to_miss(suspect, unseen):
@@ -54,32 +57,32 @@ def random_access(suspect: Suspect) -> Diagnosis | None:
             " The samples do not show how far apart they lie, so mispredicted branches could be the cause instead."
             " A smaller input that fits into the cache would tell: only cache misses go away with it."
         )
-    elif worst.pattern == AccessPattern.CHASING and slowdown is None:
+    elif worst.pattern == AccessPattern.CHASING and slowdown is None and span < _LONGEST_QUICK_LIST:
         explanation += (
             " A list that lies in order, and is run through many times between two samples, would look alike."
             " Its nodes would then take a few nanoseconds each, and not tens."
         )
 
-    if worst.pattern == AccessPattern.CHASING:
-        locality = (
-            "Keep the nodes in an array, in the order in which they are visited, or follow several lists at once."
-        )
-    else:
-        locality = "Sort or bucket the accesses, make the data smaller, or prefetch some iterations ahead."
-    remedies = [Remedy(sentence=locality)]
-    expected = 0.6
-    if not span or span >= _BEYOND_PAGE_TABLES:
-        remedies.insert(0, _HUGE_PAGES)
-        explanation += " Huge pages save a part of the wait, and only a better order of the data can save most of it."
-        expected = 0.45
+    remedies, saving = against_random_access(span, is_chasing=worst.pattern == AccessPattern.CHASING)
     return Diagnosis(
         kind="random_access",
-        claim="waits for memory that it accesses in no order",
+        claim=RANDOM_CLAIM,
         explanation=explanation,
-        saving=Saving(0.0, expected, 1.0).times(stall_share),
-        remedies=tuple(remedies),
+        saving=saving.times(stall_share),
+        remedies=remedies,
         evidence={"stall_share": stall_share, "span_bytes": span or None, "pattern": worst.pattern.name.lower()},
     )
+
+
+def against_random_access(span: int, is_chasing: bool) -> tuple[tuple[Remedy, ...], Saving]:
+    """The remedies, and what the first saves of the waiting. `span` is 0 if it is not known."""
+    if is_chasing:
+        locality = "Keep the nodes in an array, in the order of their visits, or follow several lists at once."
+    else:
+        locality = "Sort or bucket the accesses, make the data smaller, or prefetch some iterations ahead."
+    if 0 < span < _BEYOND_PAGE_TABLES:
+        return (Remedy(sentence=locality),), Saving(0.0, 0.6, 1.0)
+    return (_HUGE_PAGES, Remedy(sentence=locality)), Saving(0.0, 0.45, 1.0)
 
 
 def _seem_to_miss(suspect: Suspect, streams: list[Stream]) -> bool:

@@ -9,13 +9,14 @@ import numpy as np
 from tracetune.analyses.code.loops import HotLoop, hot_loops
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.rules.loops import unoptimised
-from tracetune.analyses.findings.rules.loops.called_division import called_divisions
 from tracetune.analyses.findings.rules.loops.chains import dependency_chain
 from tracetune.analyses.findings.rules.loops.diagnosis import Diagnosis
 from tracetune.analyses.findings.rules.loops.division import division
-from tracetune.analyses.findings.rules.loops.gains import gain_of
+from tracetune.analyses.findings.rules.loops.gains import finding_of
 from tracetune.analyses.findings.rules.loops.machine import machine_of
 from tracetune.analyses.findings.rules.loops.memory import random_access, strided_access
+from tracetune.analyses.findings.rules.loops.merging import merged
+from tracetune.analyses.findings.rules.loops.outside_loops import outside_loops
 from tracetune.analyses.findings.rules.loops.suspect import Suspect
 from tracetune.analyses.findings.rules.loops.vectorising import kept_scalar_by_errno, not_vectorised
 from tracetune.analyses.findings.rules.rule import Rule, has_samples
@@ -36,14 +37,14 @@ CAUSES: tuple[Cause, ...] = (
 # The others describe code that the optimiser would change altogether.
 CAUSES_IN_UNOPTIMISED_CODE: tuple[Cause, ...] = (random_access, strided_access)
 
-_LEAST_SHARE = 0.03  # of the time on the processor
+_LEAST_SHARE = 0.02  # of the time on the processor
 _FEWEST_SAMPLES = 12
 
 
 def _find(study: Study) -> Iterator[Finding]:
     unexplained = ~study.explained_samples[study.sample_ids] & ~study.trace.samples.in_kernel[study.sample_ids]
     time = study.sampled.take(np.flatnonzero(unexplained))
-    yield from called_divisions(study, time)
+    findings = list(outside_loops(study, time))
     loops = hot_loops(time, _LEAST_SHARE)
     has_stalls = False
     for loop in loops:
@@ -51,7 +52,8 @@ def _find(study: Study) -> Iterator[Finding]:
         diagnosis = _diagnosis(suspect) if suspect else None
         if suspect and diagnosis:
             has_stalls |= suspect.is_unoptimised
-            yield _finding(study, suspect, diagnosis)
+            findings.append(_finding(study, suspect, diagnosis))
+    yield from merged(findings)
     finding = unoptimised.unoptimised(study, loops, unoptimised.unoptimised_samples(study) & unexplained, has_stalls)
     if finding:
         yield finding
@@ -92,33 +94,21 @@ def _diagnosis(suspect: Suspect) -> Diagnosis | None:
 def _finding(study: Study, suspect: Suspect, diagnosis: Diagnosis) -> Finding:
     loop = suspect.loop
     frame = loop.own_frame
-    seconds_by_path = _seconds_by_path(study, loop, diagnosis.includes_calls)
-    gain = gain_of(study, seconds_by_path, diagnosis.saving)
-    share = float(seconds_by_path.sum() / study.sampled.total)
     function = (frame.function if frame else loop.function).partition("(")[0]
     place = f"at {PurePath(frame.file).name}:{frame.line} " if frame else ""
-
-    explanation = f"It takes {share:.0%} of the time on the processor. {diagnosis.explanation}"
-    if suspect.iteration_seconds is not None and suspect.measured_cycles is not None:
-        explanation += (
+    if suspect.iteration_seconds is not None:
+        pace = (
             f" An iteration takes {show_seconds(suspect.iteration_seconds)}, or roughly {suspect.measured_cycles:.0f}"
             f" cycles; with its data in the cache, its code predicts {suspect.cached_cycles:.0f}."
         )
-    return Finding(
-        trace=study.trace,
-        kind=diagnosis.kind,
-        title=f"The loop {place}in {function} {diagnosis.claim}.",
-        path=gain.path,
-        gain_s=gain.expected,
-        gain_range_s=gain.range,
-        file=frame.file if frame else None,
-        line=frame.line if frame else None,
-        explanation=explanation,
-        advice=_advice(diagnosis, has_line=frame is not None),
-        remedies=diagnosis.remedies,
+        diagnosis = replace(diagnosis, explanation=diagnosis.explanation + pace)
+    return finding_of(
+        study,
+        diagnosis,
+        subject=f"The loop {place}in {function}",
+        frame=frame,
+        seconds_by_path=_seconds_by_path(study, loop, diagnosis.includes_calls),
         evidence={
-            **diagnosis.evidence,
-            "share": share,
             "samples": loop.samples,
             "first_line": loop.first_line or None,
             "last_line": loop.last_line or None,
@@ -126,14 +116,7 @@ def _finding(study: Study, suspect: Suspect, diagnosis: Diagnosis) -> Finding:
             "iteration_s": suspect.iteration_seconds,
             "cycles_predicted": loop.cycles_predicted,
         },
-        selection=study.selection("time", gain.path),
     )
-
-
-def _advice(diagnosis: Diagnosis, has_line: bool) -> str:
-    first = diagnosis.remedies[0]
-    advice = f"Try {first.text}." if first.can_be_tried else first.sentence
-    return advice if has_line else f"{advice} Build with -g to see the loop's line."
 
 
 def _seconds_by_path(study: Study, loop: HotLoop, includes_calls: bool) -> Array:

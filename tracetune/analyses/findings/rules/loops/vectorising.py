@@ -17,6 +17,7 @@ _SQUARE_ROOT = re.compile(r"sqrt[fl]?(@.*)?")
 _ON_STACK_OR_CONSTANT = re.compile(r"\b(rsp|rip|sp|x29)\b|rbp - ")
 _DENSE_FROM = 0.5  # of a cache line
 _LONGEST_DENSE_STRIDE = 512  # bytes; unrolled loops come near it
+_FEWEST_ITERATIONS = 16
 _LARGEST_CALLEE = 60  # instructions
 _WORTHWHILE_FROM = 0.25  # of the loop's time
 _UNEXPLAINED_FROM = 4  # times the predicted cycles
@@ -28,7 +29,8 @@ _LASTING = {RemarkReason.DEPENDENCE, RemarkReason.CONTROL_FLOW}
 def has_vector_shape(suspect: Suspect) -> bool:
     """A long counted loop of straight code, whose iterations are independent and whose accesses are consecutive."""
     loop = suspect.loop
-    if not (loop.is_innermost and suspect.is_counted and suspect.is_long):
+    fills_vectors = suspect.is_long or (suspect.trip_count or 0) >= _FEWEST_ITERATIONS
+    if not (loop.is_innermost and suspect.is_counted and fills_vectors):
         return False
     if loop.chain.kind in (ChainKind.RECURRENCE, ChainKind.POINTER_CHASE):
         return False
