@@ -118,7 +118,7 @@ def scratch_folder():
 def table(trace, metric="time", by="callpath", **options):
     """A profile as {key: value}, with None for an absent value. A key of several columns is a tuple."""
     frame = tracetune.profile(trace, metric, by, **options)
-    rows = frame.drop(columns=metric).itertuples(index=False, name=None)
+    rows = frame.drop(columns=[metric, "inlined"], errors="ignore").itertuples(index=False, name=None)
     values = {}
     for row, value in zip(rows, frame[metric], strict=True):
         key = row[0] if len(row) == 1 else row

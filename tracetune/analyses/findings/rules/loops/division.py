@@ -56,6 +56,7 @@ def division(suspect: Suspect) -> Diagnosis | None:
         saving = Saving(0.2 * share, 0.75 * share, min(share + 0.3, 0.95))
     else:
         saving = Saving(0.0, 0.6 * share, min(share + 0.2, 0.9))
+    remedies: tuple[Remedy, ...]
     if worst.kind == Kind.INTEGER_DIVIDE:
         remedies = FOR_A_FIXED_INTEGER_DIVISOR if is_fixed else (FOR_ANY_INTEGER_DIVISOR,)
     else:

@@ -31,9 +31,7 @@ def _joined(largest: Finding, *others: Finding) -> Finding:
     ranges = [finding.gain_range_s or (0.0, 0.0) for finding in group]
     places = [f"{PurePath(finding.file).name}:{finding.line}" for finding in others if finding.file]
     share = sum(finding.evidence["share"] for finding in others)
-    note = (
-        f" The gain includes {counted(len(others), 'more place')} with this cause, which take {share:.0%} of the time"
-    )
+    note = f" The gain includes {counted(len(others), 'more place')} with this cause and {share:.0%} of the time"
     note += f": {', '.join(places[:_MOST_NAMED])}." if places else "."
     return replace(
         largest,

@@ -8,6 +8,7 @@ import numpy as np
 from tracetune.analyses.code.machine_code import frames_of, own_frame
 from tracetune.analyses.code.samples import SampledTime
 from tracetune.analyses.findings.finding import Finding
+from tracetune.analyses.findings.remedy import Remedy
 from tracetune.analyses.findings.rules.loops import division, memory, unoptimised
 from tracetune.analyses.findings.rules.loops.diagnosis import Diagnosis, Saving
 from tracetune.analyses.findings.rules.loops.gains import finding_of
@@ -65,6 +66,7 @@ def _random_access(trace: Trace, load: int) -> Diagnosis:
 
 
 def _division(trace: Trace, instruction: int) -> Diagnosis:
+    remedies: tuple[Remedy, ...]
     if trace.instructions.kind[instruction] == Kind.INTEGER_DIVIDE:
         remedies = (*division.FOR_A_FIXED_INTEGER_DIVISOR, division.FOR_ANY_INTEGER_DIVISOR)
     else:

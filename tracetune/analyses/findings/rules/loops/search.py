@@ -38,6 +38,7 @@ CAUSES: tuple[Cause, ...] = (
 CAUSES_IN_UNOPTIMISED_CODE: tuple[Cause, ...] = (random_access, strided_access)
 
 _LEAST_SHARE = 0.02  # of the time on the processor
+_LEAST_GAIN = 0.03  # of the runtime
 _FEWEST_SAMPLES = 12
 
 
@@ -53,7 +54,8 @@ def _find(study: Study) -> Iterator[Finding]:
         if suspect and diagnosis:
             has_stalls |= suspect.is_unoptimised
             findings.append(_finding(study, suspect, diagnosis))
-    yield from merged(findings)
+    # These gains are estimates. One that is too small to measure should not hide where the time goes.
+    yield from (finding for finding in merged(findings) if (finding.gain_share or 0) >= _LEAST_GAIN)
     finding = unoptimised.unoptimised(study, loops, unoptimised.unoptimised_samples(study) & unexplained, has_stalls)
     if finding:
         yield finding
