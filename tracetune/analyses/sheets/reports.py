@@ -127,6 +127,8 @@ def profile(
         raise UsageError("a line has no inclusive value, since a sample keeps only the line that it interrupted")
     else:
         sheet = code_sheets.profile_by_line(summed, columns, by, outside)
+    if "inlined" in sheet.columns:  # last, so that a script finds a metric in the same column of every trace's CSV
+        sheet.columns["inlined"] = sheet.columns.pop("inlined")
     sheet.unavailable |= {metric.column: metric.unavailable for metric in columns if metric.unavailable}
     sheet.caveats |= _caveats(trace, [metric.key for metric in columns if not metric.unavailable])
     return sheet
@@ -176,8 +178,8 @@ def instances(trace: Trace, scope: Scope, key: str, callpath: str | None, top: i
     sheet.add("end_s", (worst.end / trace.header.ticks_per_second).tolist(), show_time)
     sheet.columns |= location_columns(trace, worst.location)
     sheet.add("callpath", ["/".join(trace.path_names(path)) for path in worst.path.tolist()])
-    sheet.columns |= inlined_column(trace, worst.path)
     sheet.add("value", plain_values(metric, worst.value), metric.show)
+    sheet.columns |= inlined_column(trace, worst.path)
     return sheet
 
 

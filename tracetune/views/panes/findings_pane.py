@@ -1,8 +1,8 @@
 """What to fix first. A click on a finding sets up the views that show it."""
 
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent
-from PySide6.QtWidgets import QFrame, QLabel, QLineEdit, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtCore import QSizeF, Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QTextOption
+from PySide6.QtWidgets import QFrame, QLabel, QScrollArea, QSizePolicy, QTextEdit, QVBoxLayout, QWidget
 
 from tracetune.analyses.findings import wording
 from tracetune.analyses.findings.finding import Finding
@@ -91,11 +91,19 @@ def _details(finding: Finding, offer: QWidget) -> QWidget:
     return details
 
 
-def _setting(text: str) -> QLineEdit:
+def _setting(text: str) -> QTextEdit:
     """A field, since a label cannot break a long setting, and the user will want to copy it."""
-    field = QLineEdit(text)
+    field = QTextEdit()
+    field.setPlainText(text)
     field.setReadOnly(True)
-    field.setCursorPosition(0)
+    field.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+    field.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    field.setTabChangesFocus(True)
+
+    def fit_height(size: QSizeF) -> None:
+        field.setFixedHeight(round(size.height()) + field.height() - field.viewport().height())
+
+    field.document().documentLayout().documentSizeChanged.connect(fit_height)
     field.setAccessibleName("Setting to try")
     field.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     return field
