@@ -3,16 +3,17 @@
 import statistics
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import tracetune
 from benchmarks.figures import Figure
 from benchmarks.load import TRACETUNE, first_command, reference_command, seconds
+from benchmarks.timing import time_ratio
 from tracetune.saved_views import panes
 from tracetune.saved_views.binding import bind
 from tracetune.saved_views.view import View
+from tracetune.traces.trace import Trace
 
 _ROUNDS = 5
 _FORMULA = "time / visits where useful and duration > 20us"
@@ -27,20 +28,22 @@ for source in itertools.cycle(pathlib.Path(ast.__file__).parent.glob("*.py")):
 
 def run(anchor: Path) -> Iterator[Figure]:
     yield first_command("findings", anchor, 10)
-    for name, work in [
-        ("histogram of bursts", lambda trace: panes.burst_histogram(bind(View(), trace))),
-        ("scatter of bursts", lambda trace: panes.burst_scatter(bind(View(), trace))),
-        ("formula by call path", lambda trace: tracetune.profile(trace, _FORMULA, "callpath")),
-    ]:
-        pairs = []
-        for _ in range(_ROUNDS):
-            trace = tracetune.open_trace(anchor)  # anew, so that nothing is remembered
-            began = time.perf_counter()
-            work(trace)
-            pairs.append((time.perf_counter() - began, seconds(reference_command(anchor))))
-        ours, theirs = (statistics.median(each) for each in zip(*pairs, strict=True))
-        yield Figure(f"{name} / otf2-print --silent", ours / theirs, "×", 1, f"{ours:.2f} s / {theirs:.2f} s")
+    yield _analysis("histogram of bursts", anchor, lambda trace: panes.burst_histogram(bind(View(), trace)))
+    yield _analysis("scatter of bursts", anchor, lambda trace: panes.burst_scatter(bind(View(), trace)))
+    yield _analysis("formula by call path", anchor, lambda trace: tracetune.profile(trace, _FORMULA, "callpath"))
     yield _findings_of_a_recording()
+
+
+def _analysis(name: str, anchor: Path, analyse: Callable[[Trace], object]) -> Figure:
+    # Each round gets the trace newly opened, so that nothing is remembered.
+    traces = [tracetune.open_trace(anchor) for _ in range(_ROUNDS)]
+    return time_ratio(
+        f"{name} / otf2-print --silent",
+        lambda: analyse(traces.pop()),
+        lambda: seconds(reference_command(anchor)),
+        _ROUNDS,
+        limit=1,
+    )
 
 
 def _findings_of_a_recording() -> Figure:

@@ -39,10 +39,8 @@ WAITS = (
 )
 # Only a tool that rewrites the source sees these constructs, and the line of a barrier.
 UNSEEN = re.compile(r"/?!\$omp (for|master|single|single sblock|create task) @[^/]*|(?<=barrier) @[^/]*")
-# The visits of those constructs, and of a polling loop, whose count depends on timing. Score-P records no sleeps.
-INCOMPARABLE_VISITS = re.compile(
-    r"!\$omp (for|master|single|create)[^/]*$|halo_test/(MPI_Test|work)|/(nanosleep|usleep|\[blocked\])$"
-)
+# The visits of those constructs, and of a polling loop, whose count depends on timing.
+INCOMPARABLE_VISITS = re.compile(r"!\$omp (for|master|single|create)[^/]*$|halo_test/(MPI_Test|work)")
 
 
 def by_path(trace, metric):
