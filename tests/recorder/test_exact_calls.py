@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.support.diagnosing import findings_of
 from tests.support.needs import need
 from tests.support.recording import PROGRAMS, build, record, visits
 from tests.support.sketch import table
@@ -81,3 +82,21 @@ def test_as_the_compiler_of_cmake(tmp_path):
     for step in (["."], ["--build", "."]):
         subprocess.run([need("cmake"), *step], cwd=tmp_path, env=environment, check=True, capture_output=True)
     assert visits(record(tmp_path / "app")) == {"main": 1, "main/shared": 1}
+
+
+NAPPING = """
+#include <unistd.h>
+__attribute__((noinline)) void nap(void) {
+    usleep(200000);
+}
+int main(void) { nap(); return 0; }
+"""
+
+
+def test_a_function_keeps_the_time_that_it_sleeps_and_is_blocked_meanwhile(tmp_path):
+    trace = record(build(tmp_path, "gcc", NAPPING, "-g"))
+    assert visits(trace) == {"main": 1, "main/nap": 1}
+    assert table(trace)["main/nap"] >= 0.2
+    assert table(trace, "blocked_time")["main/nap"] >= 0.19
+    blocked = findings_of(trace)[0]
+    assert (blocked.kind, blocked.line) == ("blocked", 4)

@@ -21,7 +21,7 @@ from tracetune.readers.recording.teams import Teams
 from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.code_tables import Samples
-from tracetune.traces.codes import IMPLICIT_TASK, Activity, Op
+from tracetune.traces.codes import IMPLICIT_TASK, NO_STATE, Activity, Op
 from tracetune.traces.tables import FileTransfers
 
 # The records that change the call stack. Every other kind is Op.NONE.
@@ -105,6 +105,7 @@ class ThreadReader:
         self.last_ns = int(time.max(initial=self.last_ns))
         event_count = int(np.count_nonzero(batch.kind != Record.SKIP))
         self._note_latest_call(batch, op, subject)
+        self._turn_pauses_into_states(op, subject)
         expanded = self._context.implied_frames.expand(batch, op, subject)
         if expanded is None:
             return time, self._builder.feed(time, op, subject, event_count)
@@ -131,6 +132,12 @@ class ThreadReader:
         # In a damaged file, a call can have the id of a file, whose label may be no region at all.
         is_dropped = (regions == HIDDEN) | (regions >= len(self._context.definitions.regions))
         op[calls[is_dropped]] = Op.NONE
+
+    def _turn_pauses_into_states(self, op: Array, subject: Array) -> None:
+        for region in self._context.regions.blocked_states:
+            index = np.flatnonzero((subject == region) & ((op == Op.ENTER) | (op == Op.PUSH) | (op == Op.LEAVE)))
+            subject[index] = np.where(op[index] == Op.LEAVE, NO_STATE, Activity.BLOCKED)
+            op[index] = Op.STATE
 
     def _translate_teams(self, batch: Records, subject: Array) -> Array:
         """Puts the teams' communicators into `subject`. Returns the batch's ticks, with none after its team's join.

@@ -15,7 +15,7 @@ from tracetune.readers.recording.layout import FLUSH_ID, OVERFLOW_ID, Subject
 from tracetune.readers.recording.scanning import Definition, ProcessScan, ThreadScan
 from tracetune.readers.recording.symbols import Place, Symbols
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.codes import Activity, BuiltIn
+from tracetune.traces.codes import BLOCKED_REGION, Activity, BuiltIn
 
 HIDDEN = -1  # In place of a region: its calls are left out of the trace.
 
@@ -56,6 +56,8 @@ class ProcessRegions:
         self.places = symbols.places(scan.memory_map, scan.code_addresses())
         self.throttled_names: set[str] = set()
         self.nameless: set[int] = set()  # The regions that stand for any function of a stripped library.
+        # With exact calls, a function keeps the time that it sleeps, as in other tools' traces. It is blocked then.
+        self.blocked_states: set[int] = set()
         # For each thread, an array that gives an id's region. For the id of a file, it gives the label of its name.
         self.of_thread = [self._define_all(thread) for thread in scan.threads]
 
@@ -118,6 +120,9 @@ class ProcessRegions:
         )
         if kind is _FUNCTION and name.startswith("["):
             self.nameless.add(region)
+        is_pause = definition.subject == Subject.BLOCKING_CALL and ("sleep" in name or name == BLOCKED_REGION)
+        if is_pause and not self._scan.process.sampling_hz:
+            self.blocked_states.add(region)
         return region
 
     def _activity_of_function(self, place: Place) -> Activity:

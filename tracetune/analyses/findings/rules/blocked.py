@@ -126,6 +126,8 @@ def _finding(study: Study, wait: Wait, cost: Cost, gain: _Gain) -> Finding:
 
     explanation = _explanation(study, wait, seconds, thread_count, gain) + other_sites_text(sites[1:], None)
     advice = _advice(name, wait, gain, takes_turns=_takes_turns(study, cost))
+    if not _is_call(study, wait) and wait.activity is Activity.BLOCKED and not gain.unshared_work:
+        advice = f"If it sleeps there, leave that out. Otherwise {advice[0].lower()}{advice[1:]}"
     is_uncertain = clocks.blocked_may_be_descheduled(trace) and (name == OFF_PROCESSOR or not _is_call(study, wait))
     if is_uncertain:
         explanation += " The trace cannot tell whether it was blocked, or could have run but had no core."
