@@ -1,6 +1,7 @@
 """The addresses that the registers of samples show for an access: how far they range, and whether they are in order."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median_low
@@ -28,7 +29,14 @@ def sampled_addresses(iteration: Iteration, members: list[int], samples: Sequenc
         address = formula.evaluated(sample.registers) if formula else None
         if address is not None:
             seen.append((sample, address % 2**64))
-    return seen
+    return of_one_thread(seen)
+
+
+def of_one_thread(seen: list[tuple[Sample, int]]) -> list[tuple[Sample, int]]:
+    """Those of the thread that has most. Another may be in another process, whose addresses mean something else."""
+    counts = Counter(sample.thread for sample, _ in seen)
+    busiest = max(counts, key=lambda thread: counts[thread], default=0)
+    return [(sample, address) for sample, address in seen if sample.thread == busiest]
 
 
 def _address_in_registers(iteration: Iteration, members: list[int], sampled_at: int) -> Polynomial | None:
@@ -106,10 +114,5 @@ def steadiness_of(seen: list[tuple[Sample, int]]) -> float:
     """
     if len(seen) < _FEWEST_FOR_AN_ORDER:
         return math.nan
-    samples = [sample for sample, _ in seen]
-    ranks = _ranks([address for _, address in seen])
-    advances = []
-    for thread in {sample.thread for sample in samples}:
-        advances.append(np.diff(ranks[[sample.thread == thread for sample in samples]]))
-    angles = 2 * np.pi * np.concatenate(advances)
-    return float(abs(np.exp(1j * angles).mean())) if len(angles) else 0.0
+    advances = np.diff(_ranks([address for _, address in seen]))
+    return float(abs(np.exp(2j * np.pi * advances).mean()))

@@ -78,6 +78,9 @@ def _loads(iteration: Iteration, index: int) -> bool:
 def _kind_of(iteration: Iteration, name: str, chain: Chain) -> ChainKind:
     if chain.loads:
         return ChainKind.POINTER_CHASE
+    # Optimised code leaves a sum in memory only if it must, as with a volatile one. Then no flag can reorder it.
+    if name.startswith("["):
+        return ChainKind.RECURRENCE
     # A running sum that is stored or used as an index cannot be reordered.
     if any(name in value.chains for value in [*iteration.stored.values(), *iteration.addresses.values()]):
         return ChainKind.RECURRENCE

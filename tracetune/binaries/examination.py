@@ -2,6 +2,7 @@
 
 import math
 import platform
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -93,6 +94,17 @@ def _reconciled(prediction: Prediction, chain: CarriedChain, body: Sequence[Inst
 
 
 def _some(samples: Sequence[Sample], most: int = _MOST_SAMPLES, run: int = 20) -> list[Sample]:
-    """Takes runs of samples from all over the recording, because a pace needs neighbours."""
+    """Takes runs of samples from all over the recording, because a pace needs neighbours.
+
+    Addresses are compared within a thread, so a few threads with many samples are better than all with few.
+    """
+    counts = Counter(sample.thread for sample in samples)
+    threads = set()
+    total = 0
+    for thread, count in counts.most_common():
+        if total < most:
+            threads.add(thread)
+            total += count
+    samples = [sample for sample in samples if sample.thread in threads]
     every = math.ceil(len(samples) / most)
     return [sample for place, sample in enumerate(samples) if place // run % every == 0]

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +94,8 @@ class Inspection:
             if binary.debug_file:
                 decoded = {instruction.address for code in functions for instruction in code.flow.instructions}
                 positions = positions_of(binary.debug_file, decoded.union(addresses.tolist()))
+                for code in functions:
+                    _fill_gaps(positions, code)
                 self._records[code_tables.Modules][module]["has_lines"] = any(positions.values())
             samples = ModuleSamples(addresses, registers, times, threads)
             for function in self._studied(binary, functions, positions, samples):
@@ -255,3 +258,10 @@ def _counted_from(first_instruction: int, columns: Columns) -> Columns:
     """Turns the indices of a function's instructions into entries of the table."""
     named = [name for name in INSTRUCTION_COLUMNS if columns.get(name, -1) >= 0]
     return columns | {name: first_instruction + columns[name] for name in named}
+
+
+def _fill_gaps(positions: dict[int, Position], code: HotFunction) -> None:
+    """Clang gives no line to an instruction that it made of several. The one before is what its samples waited for."""
+    for before, instruction in pairwise(code.flow.instructions):
+        if not positions.get(instruction.address):
+            positions[instruction.address] = positions.get(before.address, ())

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from tracetune.binaries.accesses import Access
-from tracetune.binaries.addresses import span_of, steadiness_of
+from tracetune.binaries.addresses import of_one_thread, span_of, steadiness_of
 from tracetune.binaries.instruction import Flow, Instruction
 from tracetune.binaries.sampled_values import Sample
 from tracetune.traces.codes import AccessPattern
@@ -32,6 +32,7 @@ def single_loads(
             continue
         addresses = [load.memory.address.evaluated(sample.registers) for sample in waiting]
         seen = [(sample, address % 2**64) for sample, address in zip(waiting, addresses, strict=True) if address]
+        seen = of_one_thread(seen)
         access = Access(
             instruction=index,
             pattern=AccessPattern.COMPUTED,

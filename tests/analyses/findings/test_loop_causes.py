@@ -78,10 +78,18 @@ def test_only_remedies_that_reorder_arithmetic_are_marked_as_changing_results(tm
     assert all(remedy.changes_results for remedy in reduction.remedies)
 
 
-def test_a_recurrence_is_not_offered_the_flags_of_a_sum(tmp_path):
-    first = diagnose(tmp_path, "dependency_chain/logistic.c")[0]
-    assert_blames(first, "dependency_chain", "dependency_chain/logistic.c")
+@pytest.mark.parametrize("name", ["logistic.c", "rotation.c", "volatile_sum.c"])
+def test_a_recurrence_is_not_offered_the_flags_of_a_sum(tmp_path, name):
+    first = diagnose(tmp_path, f"dependency_chain/{name}")[0]
+    assert_blames(first, "dependency_chain", f"dependency_chain/{name}")
     assert not any(remedy.can_be_tried for remedy in first.remedies)
+
+
+def test_the_addresses_of_two_processes_are_kept_apart(tmp_path):
+    findings = diagnose(tmp_path, "random_access/two_processes.c")
+    first = next(finding for finding in findings if finding.kind == "random_access")
+    assert_blames(first, "random_access", "random_access/two_processes.c")
+    assert 32 << 20 < first.evidence["span_bytes"] <= 64 << 20
 
 
 @pytest.mark.parametrize("program", ["division/modular.c", "random_access/lookup.c"])
@@ -110,3 +118,9 @@ def test_the_verdict_needs_neither_the_program_nor_its_source(tmp_path):
     program.unlink()
     findings = tracetune.findings(program.with_suffix(".h5"))
     assert findings[findings.kind != "descheduled"].kind.iloc[0] == "division"
+
+
+def test_clangs_instructions_without_a_line_count_for_the_one_before(tmp_path):
+    trace = record(built(tmp_path, "not_vectorised/lengths.c", "clang"))
+    lines = tracetune.profile(trace, "time", "line")
+    assert lines.time[lines.line.isin([9, 10])].sum() > 0.9 * lines.time.sum()

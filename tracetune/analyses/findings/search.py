@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tracetune.analyses.aggregate.scheduling import NOTICEABLY_DESCHEDULED
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.remedy import Remedy
 from tracetune.analyses.findings.rules import RULES
@@ -10,7 +11,7 @@ from tracetune.analyses.findings.scaling import scaling_findings
 from tracetune.analyses.findings.sites import place_of_region
 from tracetune.analyses.findings.study import Study, show_seconds
 from tracetune.analyses.findings.verdict import verdict
-from tracetune.analyses.health import caveats
+from tracetune.analyses.health import caveats, scheduling_checks
 from tracetune.analyses.pop.efficiency import efficiency
 from tracetune.analyses.pop.pop_model import pop_model, replayed_efficiency, scaled
 from tracetune.analyses.replay.what_if import Change
@@ -19,7 +20,8 @@ from tracetune.traces.codes import Activity
 from tracetune.traces.trace import Trace
 
 _NAMES_OF_MAIN = {"main", "MAIN__"}
-_DESCHEDULED = "descheduled"  # it distorts all other findings, so it comes first whatever its gain
+_DESCHEDULED = "descheduled"  # it distorts all other findings, so it comes first
+_WIDELY_DESCHEDULED = 0.15
 
 
 def findings(runs: Sequence[tuple[Trace, Scope]], scaling: str = "auto") -> list[Finding]:
@@ -36,7 +38,15 @@ def findings(runs: Sequence[tuple[Trace, Scope]], scaling: str = "auto") -> list
 
 
 def ranked(findings: list[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: (finding.kind != _DESCHEDULED, -(finding.gain_s or 0)))
+    return sorted(findings, key=lambda finding: (not _distorts_the_run(finding), -(finding.gain_s or 0)))
+
+
+def _distorts_the_run(finding: Finding) -> bool:
+    """Threads that compete for cores only in passing, as when they all start, hardly lengthen the run."""
+    if finding.kind != _DESCHEDULED:
+        return False
+    is_brief = finding.gain_share is not None and finding.gain_share < NOTICEABLY_DESCHEDULED
+    return not is_brief or finding.evidence["descheduled_share"] >= _WIDELY_DESCHEDULED
 
 
 def run_findings(study: Study) -> list[Finding]:
@@ -53,6 +63,7 @@ def run_findings(study: Study) -> list[Finding]:
 
     # A gain rests on the same dependencies as the critical path, and a healthy verdict only on the efficiency.
     reasons = caveats(study.trace, "critical_path" if study.is_inefficient else "parallel_efficiency")
+    reasons += [check.text for check in scheduling_checks(study.trace) if check.weakens and check.text not in reasons]
     # A change holds arrays as long as the replay's, so it is not kept beyond the search.
     return [replace(_completed(finding), caveats=[*finding.caveats, *reasons], change=None) for finding in worthwhile]
 

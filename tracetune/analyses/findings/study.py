@@ -1,6 +1,5 @@
 """One run that is being searched for findings, with the sums and the replay that the rules share."""
 
-import re
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.catalogue.metrics import metrics_of
+from tracetune.analyses.code.describing import short_name
 from tracetune.analyses.code.samples import SampledTime, sampled_time
 from tracetune.analyses.contents.call_kinds import has_mpi, omp_barriers
 from tracetune.analyses.findings.concurrency import ticks_gained
@@ -28,7 +28,6 @@ _MOST_CANDIDATES = 5  # of one rule, since each costs a replay
 _FEWEST_SAMPLES = 25
 _MOST_NAMESAKES = 200
 _OPENMP_PREFIXES = ("!$omp", "OpenMP", "TASKS")
-_PARAMETERS = re.compile(r"(?<=[\w>])(?<!operator)\(.*(::|[*&]).*\)( const)?$")
 _LONGEST_NAME = 40
 
 
@@ -37,9 +36,9 @@ def show_seconds(value: float) -> str:
 
 
 def _shortened(name: str) -> str:
-    """A long C++ name loses its parameters."""
-    parameters = _PARAMETERS.search(name)
-    return name[: parameters.start()] if parameters and len(name) > _LONGEST_NAME else name
+    """A long C++ name loses its parameters and its template arguments."""
+    is_long = len(name) > _LONGEST_NAME and name.endswith((")", ") const"))
+    return short_name(name) if is_long else name
 
 
 class Study:

@@ -104,7 +104,7 @@ def _hot_spot(study: Study) -> _HotSpot | None:
     time_by_path = np.where(is_hottest, useful_time, 0.0)
     path = int(time_by_path.argmax())
     has_one_path = np.count_nonzero(time_by_path) == 1
-    name = study.name(path) if has_one_path else trace.path_name(path)
+    name = study.name(path) if has_one_path else study.function_name(path)
     share = float(time_by_path.sum() / useful_time.sum())
     sentence = f"The largest part of the useful time, {share:.0%}, is in {name}."
 

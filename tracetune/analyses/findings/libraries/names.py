@@ -15,7 +15,7 @@ MAPS_MEMORY = re.compile(r"mmap|munmap|mremap|madvise|s?brk")
 READS_OR_WRITES = re.compile(r"p?(read|write)v?(_nocancel)?|file_(read|write)|lseek|(send|recv)(to|from|msg)?")
 # The time that these take by themselves is that of the call, whatever it moves.
 MOVES_ONE_VALUE = re.compile(
-    r"f?(get|put)c|(get|put)char|std::[io]stream::(get|put|read|write)|_gfortran_st_(read|write)(_done)?"
+    r"f?(get|put)c|(get|put)char|std::[io]stream::(get|read|write)|_gfortran_st_(read|write)(_done)?"
 )
 USES_STREAM = re.compile(
     r"f(read|write|flush|seeko?|tello?)|u(nder)?flow|overflow|std::(ostream::)?(flush|endl)|_gfortran_transfer_\w+|"

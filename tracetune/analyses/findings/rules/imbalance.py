@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tracetune.analyses.aggregate import groups
+from tracetune.analyses.aggregate.scheduling import clock_by_slot
 from tracetune.analyses.aggregate.spans import rows_wanted
 from tracetune.analyses.catalogue.metrics import metrics_of
-from tracetune.analyses.contents import counters
+from tracetune.analyses.contents import clocks, counters
 from tracetune.analyses.contents.call_kinds import has_mpi
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.forks import ticks_in_forks
@@ -19,9 +20,11 @@ from tracetune.analyses.findings.study import Study, show_seconds
 from tracetune.analyses.replay.what_if import Change
 from tracetune.analyses.selection.rows import with_callees
 from tracetune.basics.arrays import Array, sums
-from tracetune.traces.codes import ROOT, Activity
+from tracetune.traces.codes import ROOT, Activity, ThreadClock
 
 _SERIAL_BELOW = 0.01  # the time of all the others, as a share of the busiest location's
+_DISTURBED_FROM = 0.15  # of the time, spent waiting for a core
+_EVEN_FROM = 0.85  # the mean time on the processor, as a share of the most
 _SIMILAR_ABOVE = 0.95  # the mean time, as a share of the busiest location's
 
 
@@ -125,10 +128,23 @@ def _load_of(study: Study, path: int, inclusive: bool) -> _Load:
     return _Load(study.name(path), paths, time, runs_on_workers, peers)
 
 
+def _comes_from_descheduling(study: Study, load: _Load) -> bool:
+    """Whether the work is even on the processor, and only the waits for a core differ."""
+    if not clocks.has_clock(study.trace, ThreadClock.DESCHEDULED):
+        return False
+    by_slot = clock_by_slot(study.profile.sums, ThreadClock.DESCHEDULED)
+    descheduled = study.by_location(np.where(study.trace.slots.activity == Activity.USEFUL, by_slot, 0.0), load.paths)
+    running = (load.time - descheduled)[load.peers]
+    is_disturbed = descheduled[load.peers].sum() >= _DISTURBED_FROM * load.time.sum()
+    return bool(is_disturbed and running.mean() >= _EVEN_FROM * running.max())
+
+
 def _finding(study: Study, path: int, inclusive: bool) -> Finding | None:
     trace = study.trace
     load = _load_of(study, path, inclusive)
     if load.peers.sum() < 2 or not load.time.any():
+        return None
+    if _comes_from_descheduling(study, load):
         return None
     gain, change = _gain_if_balanced(study, load)
     delay_cost = float(study.by_path("delay_cost")[load.paths].sum())

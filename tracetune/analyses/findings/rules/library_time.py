@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tracetune.analyses.aggregate.scheduling import clock_by_slot
+from tracetune.analyses.contents import clocks
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.remedy import ACTIVE_WAITING, Remedy
 from tracetune.analyses.findings.rules.rule import Rule, is_inefficient
@@ -13,10 +15,11 @@ from tracetune.analyses.waits.patterns import WAITING_TOTALS
 from tracetune.analyses.waits.quantities import init_and_finalize_calls
 from tracetune.basics.arrays import sums
 from tracetune.basics.units import Unit, counted, show
-from tracetune.traces.codes import Activity
+from tracetune.traces.codes import Activity, ThreadClock
 
 _SMALL_MESSAGE_BYTES = 8192
-_LARGE_TRANSFER_BYTES = 65536
+_BUFFER_BYTES = 4000  # a stream writes about this much at once, or more
+_LARGE_TRANSFER_BYTES = 16384
 
 
 class _Library(NamedTuple):
@@ -93,6 +96,9 @@ def _find(study: Study) -> Iterator[Finding]:
         busy_time = busy_time - study.by_slot(total.key)
     is_library_slot = np.isin(slots.activity, list(_LIBRARIES)) & study.threads[slots.location]
     busy_time = np.where(is_library_slot, busy_time, 0.0)
+    if clocks.has_clock(study.trace, ThreadClock.DESCHEDULED):
+        # A thread that had no core was not held up by the library that it happened to be in.
+        busy_time = np.maximum(busy_time - clock_by_slot(study.profile.sums, ThreadClock.DESCHEDULED), 0.0)
 
     # Removing a call gains at most the time that one thread spends in it.
     possible_gain = np.zeros(len(study.trace.paths))
@@ -103,8 +109,15 @@ def _find(study: Study) -> Iterator[Finding]:
         main_activity = Activity(int(time_by_activity.argmax()))
         seconds = float(busy_time[is_on_path].sum())
         is_brief_io = main_activity is Activity.IO and seconds < SHORTEST_FILE_IO_S
-        if not (is_brief_io and study.is_too_short):
+        is_needed_io = main_activity is Activity.IO and _is_minor_and_in_large_pieces(study, path, seconds)
+        if not (is_brief_io and study.is_too_short) and not is_needed_io:
             yield _finding(study, path, main_activity, seconds)
+
+
+def _is_minor_and_in_large_pieces(study: Study, path: int, seconds: float) -> bool:
+    """Where samples show the rest of the run, such reads and writes are just the price of the data."""
+    is_large = (_mean_transfer_size(study, path) or 0) >= _BUFFER_BYTES
+    return is_large and len(study.trace.samples) > 0 and seconds < study.runtime / 2
 
 
 def _finding(study: Study, path: int, activity: Activity, busy_time: float) -> Finding:
@@ -131,7 +144,7 @@ def _finding(study: Study, path: int, activity: Activity, busy_time: float) -> F
     if init_and_finalize_calls(study.trace)[path]:
         library = _MPI_STARTUP
 
-    change = study.what_if.shortened(study.mask_of(path), (activity,))
+    change = study.what_if.shortened(study.mask_of(path), (activity,), by=_share_with_a_core(study, path))
     return Finding(
         trace=study.trace,
         kind=library.kind,
@@ -146,6 +159,12 @@ def _finding(study: Study, path: int, activity: Activity, busy_time: float) -> F
         change=change,
         is_symptom=True,
     )
+
+
+def _share_with_a_core(study: Study, path: int) -> float:
+    is_on_path = study.trace.slots.path == path
+    descheduled = clock_by_slot(study.profile.sums, ThreadClock.DESCHEDULED)[is_on_path].sum()
+    return max(1 - float(descheduled / study.by_slot("time")[is_on_path].sum()), 0.0)
 
 
 def _explanation(study: Study, path: int, activity: Activity, busy_time: float, call_count: int) -> str:

@@ -35,7 +35,7 @@ def division(suspect: Suspect) -> Diagnosis | None:
     stall_share = suspect.stall_share(divisions)
     # Results that arrive at the divider's pace also hold up the instructions that use them, which then get samples.
     divider_cycles = _FLOAT_DIVISION_CYCLES * len(divisions)
-    other_cycles = max(len(suspect.body) / 4, suspect.memory_cycles)
+    other_cycles = max(len(suspect.body) / 4, suspect.memory_cycles, suspect.loop.chain.cycles)
     is_predicted = suspect.loop.is_innermost and not suspect.of_kind(Kind.CALL) and divider_cycles >= 1.3 * other_cycles
     is_predicted = is_predicted and sum(stream.stall_share for stream in suspect.moving_streams) < _STALLED_FROM
     if stall_share < _STALLED_FROM and not (is_predicted and suspect.is_long and suspect.inner_branches == 0):

@@ -28,7 +28,7 @@ class Machine:
             return 32
         if footprint <= self.last_cache_bytes:
             return 16
-        return 7
+        return 10
 
     @property
     def useful_vector_bits(self) -> int:

@@ -15,6 +15,7 @@ _STALLED_FROM = 0.35  # of the loop's samples
 _NEARLY_ALL = 0.75
 ORDERED_FROM = 0.55
 _SLOW_FROM = 4  # times the predicted cycles
+_MISSING_GATHER_CYCLES = 10  # for each element
 _AS_PREDICTED_UP_TO = 1.7
 _BEYOND_PAGE_TABLES = 16 << 20  # the processor remembers the translations of about 8 MB of small pages
 _LONGEST_QUICK_LIST = 100 << 20  # bytes that can be run through between two samples
@@ -89,6 +90,10 @@ def _seem_to_miss(suspect: Suspect, streams: list[Stream]) -> bool:
     """For accesses whose addresses are not known. The loop's pace tells, or else that little else gets samples."""
     if suspect.machine.resident_bytes < 8 * suspect.machine.second_cache_bytes:
         return False
+    gathers = [instruction for stream in streams for instruction in stream.instructions if "gather" in instruction.text]
+    if gathers:  # slow even on consecutive addresses
+        elements = sum(instruction.vector_bits // 32 for instruction in gathers)
+        return (suspect.measured_cycles or 0) >= _MISSING_GATHER_CYCLES * elements
     if suspect.slowdown is not None:
         return suspect.slowdown >= _SLOW_FROM
     return suspect.is_long and sum(stream.stall_share for stream in streams) >= _NEARLY_ALL

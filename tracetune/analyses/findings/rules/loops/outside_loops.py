@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 import numpy as np
 
+from tracetune.analyses.code.describing import short_name
 from tracetune.analyses.code.machine_code import frames_of, own_frame
 from tracetune.analyses.code.samples import SampledTime
 from tracetune.analyses.findings.finding import Finding
@@ -91,7 +92,7 @@ def _finding(study: Study, waiting: SampledTime, instruction: int, diagnosis: Di
     return finding_of(
         study,
         diagnosis,
-        subject=f"{function.partition('(')[0]}{place}",
+        subject=f"{short_name(function)}{place}",
         frame=frame,
         seconds_by_path=waiting.summed(waiting.samples.path, len(trace.paths)),
         evidence={"samples": len(waiting.samples)},

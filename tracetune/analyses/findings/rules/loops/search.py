@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 import numpy as np
 
+from tracetune.analyses.code.describing import short_name
 from tracetune.analyses.code.loops import HotLoop, hot_loops
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.rules.loops import unoptimised
@@ -96,7 +97,7 @@ def _diagnosis(suspect: Suspect) -> Diagnosis | None:
 def _finding(study: Study, suspect: Suspect, diagnosis: Diagnosis) -> Finding:
     loop = suspect.loop
     frame = loop.own_frame
-    function = (frame.function if frame else loop.function).partition("(")[0]
+    function = short_name(frame.function if frame else loop.function)
     place = f"at {PurePath(frame.file).name}:{frame.line} " if frame else ""
     if suspect.iteration_seconds is not None:
         pace = (

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from tracetune.analyses.code.describing import short_name
 from tracetune.analyses.code.machine_code import Instruction, Remark
 from tracetune.analyses.findings.remedy import Remedy
 from tracetune.analyses.findings.rules.loops import flags
@@ -30,13 +31,12 @@ def has_vector_shape(suspect: Suspect) -> bool:
     """A long counted loop of straight code, whose iterations are independent and whose accesses are consecutive."""
     loop = suspect.loop
     fills_vectors = suspect.is_long or (suspect.trip_count or 0) >= _FEWEST_ITERATIONS
-    if not (loop.is_innermost and suspect.is_counted and fills_vectors):
+    errno_branches = len(_roots_that_set_errno(suspect))  # each may be a further way out of the loop
+    if not (loop.is_innermost and (suspect.is_counted or errno_branches) and fills_vectors):
         return False
     if loop.chain.kind in (ChainKind.RECURRENCE, ChainKind.POINTER_CHASE):
         return False
-    if suspect.inner_branches > len(_roots_that_set_errno(suspect)) or suspect.of_kind(
-        Kind.INTEGER_DIVIDE, Kind.ATOMIC, Kind.PAUSE
-    ):
+    if suspect.inner_branches > errno_branches or suspect.of_kind(Kind.INTEGER_DIVIDE, Kind.ATOMIC, Kind.PAUSE):
         return False
     are_dense = all(
         stream.line_use >= _DENSE_FROM and abs(stream.stride) <= _LONGEST_DENSE_STRIDE
@@ -155,7 +155,7 @@ def _kept_scalar_by_a_call(suspect: Suspect) -> Diagnosis | None:
     names = {call.callee for call in suspect.of_kind(Kind.CALL)}
     if not suspect.loop.callees or not all(_could_be_inlined(suspect, name) for name in names):
         return None
-    name = min(names).partition("(")[0]
+    name = short_name(min(names))
     return Diagnosis(
         kind="not_vectorised",
         claim=f"is not vectorised, because it calls {name}",
@@ -224,11 +224,12 @@ def _element_bytes(suspect: Suspect) -> int:
 
 
 def _roots_that_set_errno(suspect: Suspect) -> list[Instruction]:
-    """The square roots that fall back on a call for a negative number. That call may lie outside the loop."""
+    """The square roots that branch to a call for a negative number. That call may lie outside the loop."""
     table = suspect.trace.instructions
     calls = np.flatnonzero((table.function == suspect.loop.compiled_in.id) & (table.kind == Kind.CALL)).tolist()
-    lines = {int(table.line[call]) for call in calls if _SQUARE_ROOT.fullmatch(table.callee[call])}
-    return [root for root in suspect.of_kind(Kind.SQUARE_ROOT) if int(table.line[root.id]) in lines]
+    if not suspect.inner_branches or not any(_SQUARE_ROOT.fullmatch(table.callee[call]) for call in calls):
+        return []
+    return [root for root in suspect.of_kind(Kind.SQUARE_ROOT) if not root.vector_bits]
 
 
 def _refusals(suspect: Suspect) -> list[Remark]:
