@@ -17,7 +17,6 @@ from tracetune.analyses.health import caveats
 from tracetune.analyses.pop.factors import FACTORS
 from tracetune.analyses.pop.pop_model import Model, pop_model
 from tracetune.analyses.selection.selection import Calls, Scope
-from tracetune.analyses.sheets import code_sheets
 from tracetune.analyses.sheets.grouping import LINE_KEY, Grouping, inlined_column, location_columns, plain_values
 from tracetune.basics.arrays import Array
 from tracetune.basics.errors import UsageError
@@ -126,6 +125,8 @@ def profile(
     elif inclusive:
         raise UsageError("a line has no inclusive value, since a sample keeps only the line that it interrupted")
     else:
+        from tracetune.analyses.sheets import code_sheets  # here, since it would delay every command by 20 ms
+
         sheet = code_sheets.profile_by_line(summed, columns, by, outside)
     if "inlined" in sheet.columns:  # last, so that a script finds a metric in the same column of every trace's CSV
         sheet.columns["inlined"] = sheet.columns.pop("inlined")
