@@ -68,10 +68,12 @@ def test_a_wait_has_its_kind_its_caller_and_its_line(waits, way, region, metric)
 def test_blocking_in_a_call_that_is_not_wrapped(tmp_path, waits, exact):
     program = build(tmp_path, "gcc", WAITS, "-pthread") if exact else waits
     trace = record(program, "unwrapped", rate=1000)
-    assert times_by_path(trace, "blocked_time", "region")["[blocked]"] > 0.06
-    assert not any(path.endswith("work/[blocked]") and time > 0.05 for path, time in times_by_path(trace).items())
+    blocked = times_by_path(trace, "blocked_time")
     if exact:
-        assert times_by_path(trace)["main/await/[blocked]"] > 0.06
+        assert blocked["main/await"] > 0.06
+    else:
+        assert times_by_path(trace, "blocked_time", "region")["[blocked]"] > 0.06
+    assert not any("work" in path.split("/") and seconds > 0.05 for path, seconds in blocked.items())
 
 
 def test_a_thread_that_is_still_blocked_at_the_exit(tmp_path):

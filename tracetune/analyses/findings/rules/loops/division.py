@@ -37,7 +37,7 @@ def division(suspect: Suspect) -> Diagnosis | None:
     divider_cycles = _FLOAT_DIVISION_CYCLES * len(divisions)
     other_cycles = max(len(suspect.body) / 4, suspect.memory_cycles, suspect.loop.chain.cycles)
     is_predicted = suspect.loop.is_innermost and not suspect.of_kind(Kind.CALL) and divider_cycles >= 1.3 * other_cycles
-    is_predicted = is_predicted and sum(stream.stall_share for stream in suspect.moving_streams) < _STALLED_FROM
+    is_predicted = is_predicted and _share_waiting_for_memory(suspect) < _STALLED_FROM
     if stall_share < _STALLED_FROM and not (is_predicted and suspect.is_long and suspect.inner_branches == 0):
         return None
     if suspect.stall_share(suspect.of_kind(Kind.SQUARE_ROOT)) > stall_share:
@@ -69,6 +69,12 @@ def division(suspect: Suspect) -> Diagnosis | None:
         remedies=remedies,
         evidence={"divisions": len(divisions), "stall_share": stall_share, "fixed_divisor": is_fixed},
     )
+
+
+def _share_waiting_for_memory(suspect: Suspect) -> float:
+    """An access that is known to stay in the cache gets samples only because its address or its value comes late."""
+    cache_bytes = suspect.machine.second_cache_bytes
+    return sum(stream.stall_share for stream in suspect.moving_streams if not 0 < stream.span <= cache_bytes)
 
 
 def _float_remedies(suspect: Suspect, is_fixed: bool, count: int) -> tuple[Remedy, ...]:
