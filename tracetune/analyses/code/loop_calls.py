@@ -45,6 +45,20 @@ def seconds_of_calls(time: SampledTime) -> list[tuple[Called, float]]:
     return [(call, float(running[ends[call.path]] - running[call.path])) for call in _calls_in_loops(time.trace)]
 
 
+def is_called_outside_loops(trace: Trace, path: int) -> bool:
+    """Whether no loop of its caller makes the call that begins this path. False if the caller's code is unknown."""
+    inlined_through: tuple[str, ...] = ()
+    caller = int(trace.paths.parent[path])
+    while caller != ROOT and _is_inlined(trace, caller):
+        inlined_through = (_plain(trace.path_name(caller)), *inlined_through)
+        caller = int(trace.paths.parent[caller])
+    functions = _clones_by_name(trace).get(trace.path_name(caller))
+    if not functions:
+        return False
+    sites = _possible_sites(_sites_in(trace, functions), trace.path_name(path), inlined_through)
+    return bool(sites) and not any(site.loops for site in sites)
+
+
 @per_trace
 def _calls_in_loops(trace: Trace) -> list[Called]:
     calls = []

@@ -36,6 +36,22 @@ def test_the_first_finding_names_the_cause_and_the_twin_lacks_it(tmp_path, progr
     assert kind not in [finding.kind for finding in diagnose(tmp_path, program, family, "-DMENDED")]
 
 
+@pytest.mark.parametrize(("inlining", "is_offered"), [("always_inline", True), ("noinline", False)])
+def test_vector_maths_is_offered_only_for_a_call_in_a_loop(tmp_path, inlining, is_offered):
+    source = """
+        #include <math.h>
+        static inline __attribute__((INLINING)) double score(double value) { return 2 * log(value) - 1; }
+        int main(void) {
+            double sum = 0;
+            for (int step = 1; step < 100000000; step++) sum += score(step);
+            return sum < 0;
+        }"""
+    trace = record(build(tmp_path, "gcc", source, "-g", f"-DINLINING={inlining}", "-lm", exact=False))
+    first = findings_of(trace)[0]
+    assert (first.kind, first.evidence["function"]) == ("library_call", "log")
+    assert any("-ffast-math" in remedy.flags for remedy in first.remedies) == is_offered
+
+
 def without_debug_files(folder, *libraries):
     """Linker flags for copies of these libraries that lead to no debug files, whether or not the machine has those."""
     for library in libraries:

@@ -1,7 +1,7 @@
 """The sorts of library function, each with what can be done about it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tracetune.analyses.findings.remedy import CLANG, GCC, Remedy
@@ -194,6 +194,19 @@ FAMILIES = (
         "This intrinsic builds a temporary array. Write the loop over the indices instead.",
     ),
 )
+
+
+def outside_loops(family: Family) -> Family:
+    """What is left for a call that lies in no loop of its caller, where no compiler can use vector versions."""
+    others = tuple(remedy for remedy in family.remedies if remedy not in _VECTOR_MATHS_FLAGS)
+    if others == family.remedies:
+        return family
+    gather = Remedy(
+        sentence="Make the calls in one simple loop, or inline their caller into one. "
+        "Only there can -O3 -ffast-math use glibc's vector versions."
+    )
+    saving = UNCERTAIN if family is MATHS else family.saving
+    return replace(family, saving=saving, remedies=(*others, gather))
 
 
 def family_of(plain_name: str) -> Family | None:

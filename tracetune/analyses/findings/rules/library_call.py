@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tracetune.analyses.code.loop_calls import is_called_outside_loops
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.libraries import names
 from tracetune.analyses.findings.libraries.calls import LibraryCall, library_calls
 from tracetune.analyses.findings.libraries.costs import Cost, open_samples
-from tracetune.analyses.findings.libraries.families import MATHS, OTHER, Family, family_of
+from tracetune.analyses.findings.libraries.families import MATHS, OTHER, Family, family_of, outside_loops
 from tracetune.analyses.findings.rules.rule import Rule, has_samples
 from tracetune.analyses.findings.study import Study, show_seconds
 from tracetune.traces.codes import ROOT
@@ -70,6 +71,8 @@ def _finding(study: Study, family: Family, cost: Cost) -> Finding:
     listed = " and ".join(named or functions[:1])
     site = cost.site
     call = calls[cost.path]
+    if is_called_outside_loops(study.trace, call.entry):
+        family = outside_loops(family)
     gain, gain_range = cost.gains(family.saving)
     return Finding(
         trace=study.trace,
