@@ -15,9 +15,9 @@ import numpy as np
 import opentuner
 from opentuner.search.manipulator import ConfigurationManipulator, EnumParameter
 
-from tracetune.tuning.build.building import Failure
 from tracetune.tuning.experiments.experiment import experiment_of
 from tracetune.tuning.experiments.space import Space
+from tracetune.tuning.experiments.status import Failure
 from tracetune.tuning.measure.runner import Runner
 from tracetune.tuning.running.commands import Control
 

@@ -9,7 +9,14 @@ import pandas as pd
 
 from tracetune.basics.progress import silent
 from tracetune.tuning import session
-from tracetune.tuning.experiments.experiment import Experiment, ExperimentLike, experiment_of, with_changes
+from tracetune.tuning.experiments.experiment import (
+    Experiment,
+    ExperimentLike,
+    experiment_of,
+    experiment_on_command,
+    flag_words,
+    with_changes,
+)
 from tracetune.tuning.knowledge import files, neighbours
 from tracetune.tuning.live.adapting import MOST_REVERSALS, Adaptation
 from tracetune.tuning.reporting import reports
@@ -20,14 +27,22 @@ from tracetune.tuning.versions import trying
 
 
 def tune(
-    experiment: ExperimentLike, *, traces: bool = True, resume: bool = True, scheduler: str = "", **changes: Any
+    experiment: ExperimentLike = (),
+    *,
+    traces: bool = True,
+    resume: bool = True,
+    scheduler: str = "",
+    **changes: Any,
 ) -> dict[str, Any]:
-    """Run the experiment in a TOML file, or a default one on source files.
+    """Run the experiment in a TOML file, or a default one on source files. With only `run`, nothing is rebuilt.
 
     `changes` are keys of the file, from any of its tables: `budget=30, args="100", defines={"BLOCK": [32, 64]}`.
     """
+    control = Control()
+    if not experiment and changes.get("run"):
+        experiment = experiment_on_command(flag_words(changes["run"]))
     results = session.prepare(_changed(experiment, changes), resume=resume)
-    session.carry_out(results, Control(), silent, record=traces, scheduler=scheduler)
+    session.carry_out(results, control, silent, record=traces, scheduler=scheduler)
     return reports.summary(results)
 
 

@@ -24,7 +24,7 @@ from tracetune.saved_views.files import load_view
 from tracetune.traces.building.merge import NoEvents
 from tracetune.tuning.experiments.experiment import load_experiment
 from tracetune.tuning.knowledge.files import read_entries
-from tracetune.tuning.reporting import plot_data, reports
+from tracetune.tuning.reporting import plot_data, reports, verdicts
 from tracetune.tuning.results.database import Results
 
 SEEDS = int(os.environ.get("TRACETUNE_MUTATIONS", 16))
@@ -149,7 +149,7 @@ def use_results(file, _trace):
     plot_data.best_so_far(results)
     plot_data.effects(results)
     if results.verdict:
-        reports.explanation(results)
+        verdicts.explanation(results)
 
 
 USE_OF_STORED_FILE = {

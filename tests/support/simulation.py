@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from tracetune.basics.errors import FileError
 from tracetune.tuning.experiments.experiment import Choices, Experiment, Search
+from tracetune.tuning.experiments.settings import key_of
 from tracetune.tuning.experiments.space import Space
-from tracetune.tuning.measure.executors import BuildSummary, Executor, TimedRound, time_round
+from tracetune.tuning.measure.executors import BuildSummary, Executor, time_round
 from tracetune.tuning.results.trial_log import TrialLog
 from tracetune.tuning.results.trials import Reading, Verdict
 from tracetune.tuning.search.racing import Racer
+from tracetune.tuning.search.schedule import Schedule
 from tracetune.tuning.search.searching import search_and_prove
-from tracetune.tuning.search.strategies.choosing import Chooser
 from tracetune.tuning.search.strategies.history import Proposal
 
 RUN_S = 0.1  # of the baseline, when nothing disturbs it
@@ -51,6 +52,7 @@ class SimulatedExecutor(Executor):
         self._machine = machine
         self._rng = random.Random(f"machine {seed}")
         self._now_s = 0.0
+        self._built = set()
         self._drift_phase = self._rng.uniform(0, math.tau)
         self._plan_next_burst()
 
@@ -69,10 +71,14 @@ class SimulatedExecutor(Executor):
     def build(self, candidates):
         """Every candidate gets a binary of its own, so that none is spared its runs."""
         self._now_s += BUILD_S * math.ceil(len(candidates) / self.parallel_builds())
+        self._built.update(map(key_of, candidates))
         return [BuildSummary([], str(sorted(settings.items())), 1000, BUILD_S) for settings in candidates]
 
-    def time(self, entrants, seed, *, together):
-        return [TimedRound("", time_round(entrants, seed, self))]
+    def build_seconds(self, candidates):
+        return BUILD_S * math.ceil(len([each for each in candidates if key_of(each) not in self._built]) / 2)
+
+    def time(self, entrants, seed, *, together, may_take_turns):
+        return [time_round(entrants, seed, False, self)]
 
     def keep_only(self, candidates):
         """Simulated builds take no space."""
@@ -121,7 +127,8 @@ def simulate(program, machine, *, seed=1, versions=8, budget=20, **search):
     log = TrialLog()
     racer = Racer(space, SimulatedExecutor(program, machine, seed), log, on_change=lambda: None)
     racer.enter([Proposal({}, "baseline")])
-    verdict = search_and_prove(racer, Chooser(space), run_s=RUN_S, build_s=BUILD_S, announce=lambda step: None)
+    racer.expect_runs_of(RUN_S)
+    verdict, _ = search_and_prove(racer, Schedule(racer, budget), announce=lambda step: None)
     return Simulated(verdict, log)
 
 

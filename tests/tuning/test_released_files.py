@@ -8,7 +8,7 @@ import tracetune
 from tests.support.corpus import DATA
 from tracetune.tuning.experiments.experiment import load_experiment
 from tracetune.tuning.knowledge.files import read_entries
-from tracetune.tuning.reporting import reports
+from tracetune.tuning.reporting import verdicts
 from tracetune.tuning.results.database import Results
 
 
@@ -30,7 +30,7 @@ def test_the_knowledge_keeps_its_features():
 
 def test_the_results_keep_their_winner(tmp_path):
     results = Results(shutil.copytree(DATA / "results-v1", tmp_path / "results-v1"))
-    assert "faster" in reports.headline(results)
+    assert "faster" in verdicts.headline(results)
     assert "-march=native" in results.trials[results.verdict.winner].flags
 
 

@@ -45,6 +45,11 @@ class Binary:
         self.debug_file = debug_file_of(self.path, self._elf)
         self.architecture: Architecture | None = ARCHITECTURES.get(self._elf["e_machine"])
 
+    @property
+    def functions(self) -> list[Extent]:
+        """Those that have a symbol."""
+        return self._symbols
+
     def function_at(self, address: int) -> Extent | None:
         """By the symbols, and where those are stripped, by the table that unwinding needs."""
         return _extent_at(self._symbols, address) or _extent_at(self._unwind_extents, address)

@@ -47,7 +47,7 @@ class Recording:
         program = launching.find_program(command[0], folder, environment)
         runtime = building.runtime_library(progress)
         mpi_libraries, self.problems = building.mpi_libraries(progress)
-        about = _description(command, environment)
+        about = _description(command, environment) | {"Folder": str(folder or Path.cwd())}
 
         self.target = target
         try:
@@ -79,8 +79,11 @@ class Recording:
             shutil.rmtree(self.folder)
             raise
 
-    def finish(self, progress: Progress = silent) -> None:
-        """Converts the raw files to the store. If that fails they stay, and can be opened like any trace."""
+    def finish(self, progress: Progress = silent, *, with_remarks: bool = True) -> None:
+        """Converts the raw files to the store. If that fails they stay, and can be opened like any trace.
+
+        The compiler's remarks take as long as compiling the hot files.
+        """
         source = locate_recording(self.folder)
         if source is None or not source.files:
             shutil.rmtree(self.folder, ignore_errors=True)
@@ -90,7 +93,8 @@ class Recording:
             )
         try:
             self._save(replace(self._manifest, ended_ns={socket.gethostname(): time.monotonic_ns()}))
-            convert("tracetune.readers.recording.own_run", source, self.target.absolute(), progress, lambda: None)
+            reader = "own_run" if with_remarks else "reader"
+            convert(f"tracetune.readers.recording.{reader}", source, self.target.absolute(), progress, lambda: None)
         except (Unreadable, OSError) as error:
             raise FileError(self.target, f"{error}; the raw recording is kept in {self.folder}") from None
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -1,6 +1,5 @@
 """Suggests an experiment from a trace. What the trace cannot tell is left for the user to fill in."""
 
-import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -13,15 +12,22 @@ from typing import NamedTuple
 import numpy as np
 
 from tracetune.analyses.charts.source import find_source, read_source
+from tracetune.analyses.code.machine_code import compiled_function
 from tracetune.analyses.findings.finding import Finding
-from tracetune.analyses.findings.remedy import PIN_RANKS
 from tracetune.basics.errors import FileError, TracetuneError
+from tracetune.binaries.producers import parse_producer
+from tracetune.traces.codes import Optimisation
 from tracetune.traces.trace import Trace
 from tracetune.tuning.experiments.experiment import Choices, Experiment, Values
+from tracetune.tuning.experiments.strategy_table import AUTO
 from tracetune.tuning.results.database import find_trial
+from tracetune.tuning.toolchain.compilers import find_compiler
 
 _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".f", ".for", ".f90", ".f95", ".f03", ".f08")
-_MPI_BINDINGS = ("", "--bind-to none", "--bind-to core", "--bind-to socket")
+_SHAPES_CODE = re.compile(
+    r"-O\w*|-std=[\w+]+|-m(?!llvm)[\w.=+-]+|-f(?!plugin|pass-plugin|profile|intrinsic|pre-)[\w=-]+"
+)
+_DEFAULT_FLAGS = ("-mtune=generic", "-march=x86-64", "-fasynchronous-unwind-tables")
 _OPENMP_VARIABLE = re.compile(r"OMP_\w+", re.ASCII)
 
 
@@ -60,45 +66,68 @@ def for_function(trace: Trace, path: int, remapped: Mapping[str, str]) -> Experi
 
 
 def for_finding(finding: Finding, remapped: Mapping[str, str]) -> Experiment:
-    """Returns an experiment on the finding's remedies."""
+    """Returns an experiment on just the finding's remedies, whose baseline is the program as it was recorded."""
     trace = finding.trace
-    first_function = min(1, len(trace.paths) - 1)  # path 0 is the root, which is no function
-    try:
-        experiment = for_function(trace, finding.path or first_function, remapped)
-    except FileError:
-        experiment = _run_as_recorded(trace, Experiment(trace.name, str(Path.cwd())))
-    if finding.tries_thread_settings:
-        return _varying_threads(trace, experiment)
-    if PIN_RANKS in finding.remedies:
-        return _varying_binding(experiment)
-    return _varying_remedies(finding, experiment)
+    remedies = [remedy for remedy in finding.remedies if remedy.can_be_tried]
+    experiment = _stored_experiment(trace)
+    if experiment is None and any(remedy.flags for remedy in remedies):
+        first_function = min(1, len(trace.paths) - 1)  # path 0 is the root, which is no function
+        experiment = _built_as_recorded(trace, for_function(trace, finding.path or first_function, remapped))
+    experiment = experiment or _without_building(trace)
+
+    family = find_compiler(experiment.compiler).family
+    texts = tuple(remedy.text for remedy in remedies if not remedy.compilers or family in remedy.compilers)
+    space = _baseline_only(experiment.space)
+    return replace(experiment, space=replace(space, remedies=texts), search=replace(experiment.search, strategy=AUTO))
 
 
-def _varying_remedies(finding: Finding, experiment: Experiment) -> Experiment:
-    """Remedies that can change the results are left out."""
-    remedies = [remedy for remedy in finding.remedies if not remedy.changes_results]
-    flags = tuple(" ".join(remedy.flags) for remedy in remedies if remedy.flags)
-    environment = dict(experiment.space.environment)
-    for remedy in remedies:
-        for name, value in remedy.environment:
-            environment[name] = (*environment.get(name, ("",)), value)
-    return replace(experiment, space=replace(experiment.space, flags="none", more_flags=flags, environment=environment))
+def _baseline_only(space: Choices) -> Choices:
+    def first_of_each(values: Values) -> Values:
+        return {name: choices[:1] for name, choices in values.items()}
+
+    return Choices(
+        flags="none",
+        fast_math=space.fast_math,
+        compilers=space.compilers[:1],
+        revisions=space.revisions[:1],
+        sources=dict(list(space.sources.items())[:1]),
+        defines=first_of_each(space.defines),
+        environment=first_of_each(space.environment),
+        parameters=first_of_each(space.parameters),
+        threads=space.threads[:1],
+    )
 
 
-def _varying_threads(trace: Trace, experiment: Experiment) -> Experiment:
-    """The baseline has the recorded number of threads, and the other versions have powers of two."""
-    recorded_threads = int(np.bincount(trace.locations.process[trace.is_thread]).max())
-    most_threads = max(recorded_threads, os.cpu_count() or 1)
-    powers_of_two = [2**exponent for exponent in range(most_threads.bit_length())]
-    threads = tuple(str(count) for count in dict.fromkeys([recorded_threads, *powers_of_two]))
-    policies: Values = {"OMP_WAIT_POLICY": ("", "active", "passive")}
-    return replace(experiment, space=Choices(flags="none", threads=threads, pinning=True, environment=policies))
+def _stored_experiment(trace: Trace) -> Experiment | None:
+    """If the tuner recorded this trace and still has the trial, there is nothing to guess."""
+    with suppress(TracetuneError, KeyError):
+        results, _ = find_trial(trace.header.about["Trial"])
+        return results.experiment
+    return None
 
 
-def _varying_binding(experiment: Experiment) -> Experiment:
-    run = re.sub(r"^\S*mpi\S* ", r"\g<0>{binding} ", experiment.run)  # the option goes right after the launcher
-    space = replace(experiment.space, flags="none", parameters={"binding": _MPI_BINDINGS})
-    return replace(experiment, run=run, space=space)
+def _without_building(trace: Trace) -> Experiment:
+    """Runs the recorded command again. A trace of another tool has none, and the user must then fill it in."""
+    words = _header_words(trace, "Command")
+    folder = trace.header.about.get("Folder", str(Path.cwd()))
+    recorded = _run_as_recorded(trace, Experiment(trace.name, folder))
+    return Experiment(trace.name, folder, run=shlex.join(words) or Experiment.run, space=recorded.space)
+
+
+def _built_as_recorded(trace: Trace, experiment: Experiment) -> Experiment:
+    """Gives the baseline the compiler and the flags of the user's hottest function."""
+    if experiment.build:
+        return replace(experiment, baseline="")
+    own_functions = np.flatnonzero(~trace.functions.is_system)
+    if not len(own_functions):
+        return experiment
+    function = compiled_function(trace, int(own_functions[0]))
+    producer = parse_producer(function.producer)
+    flags = [flag for flag in producer.flags if _SHAPES_CODE.fullmatch(flag) and flag not in _DEFAULT_FLAGS]
+    if not producer.optimisation_flag:
+        flags.append("-O0" if function.optimisation in (Optimisation.OFF, Optimisation.SEEMS_OFF) else "-O2")
+    compiler = experiment.compiler or ("clang" if producer.family == "Clang" else "")
+    return replace(experiment, compiler=compiler, baseline=shlex.join(flags) or "-O0")
 
 
 def _file_of(trace: Trace, path: int) -> str:
@@ -106,10 +135,8 @@ def _file_of(trace: Trace, path: int) -> str:
 
 
 def _for_source_file(trace: Trace, file: Path, remapped: Mapping[str, str]) -> Experiment:
-    # If the tuner recorded this trace and still has the trial, there is nothing to guess.
-    with suppress(TracetuneError, KeyError):
-        results, _ = find_trial(trace.header.about["Trial"])
-        return results.experiment
+    if stored := _stored_experiment(trace):
+        return stored
 
     experiment = Experiment(file.stem, str(file.parent))
     sources = _sources_beside(trace, file, remapped)

@@ -1,30 +1,37 @@
 """One experiment, from its baseline to its traces. It can be stopped at any moment, and resumed."""
 
+import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import Any
 
 from tracetune.basics.cluster import connected
 from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.folders import is_temporary
 from tracetune.basics.progress import Progress
-from tracetune.basics.workers import worker_count
+from tracetune.readers.opening import open_trace
 from tracetune.tuning.build.source_digest import source_digest
+from tracetune.tuning.diagnosis.advising import TraceAdvisor
+from tracetune.tuning.diagnosis.changes import changes_between
 from tracetune.tuning.experiments.experiment import Experiment, validate
 from tracetune.tuning.experiments.space import Space
 from tracetune.tuning.knowledge import neighbours
 from tracetune.tuning.measure.cluster import ClusterExecutor
 from tracetune.tuning.measure.executors import Executor, LocalExecutor
 from tracetune.tuning.measure.runner import Runner
-from tracetune.tuning.measure.tracing import record_trial
+from tracetune.tuning.measure.tracing import Tracer
 from tracetune.tuning.results.database import Results
-from tracetune.tuning.results.trials import BASELINE
+from tracetune.tuning.results.statistics import SAME
+from tracetune.tuning.results.trials import BASELINE, Verdict
 from tracetune.tuning.running.commands import Control
+from tracetune.tuning.search.leads import Lead
 from tracetune.tuning.search.racing import Racer
+from tracetune.tuning.search.schedule import Schedule
 from tracetune.tuning.search.searching import search_and_prove
-from tracetune.tuning.search.strategies.choosing import Chooser
 from tracetune.tuning.search.strategies.history import Proposal
 
 _RUN_OVERHEAD_S = 0.004  # for starting a run and checking its output
+_LONGEST_OVERRUN_S = 15.0  # an experiment that needs no more than this beyond its budget says so, and goes on
 _NO_HOME = "The home folder cannot be written, so the results will not be kept; set TRACETUNE_HOME."
 
 
@@ -54,43 +61,39 @@ def runner_for(results: Results, control: Control) -> Iterator[Runner]:
 
 
 def carry_out(results: Results, control: Control, progress: Progress, record: bool = True, scheduler: str = "") -> None:
-    """Searches, proves the winner, and stores the verdict. `progress` gets the share of the budget that is spent."""
-    announcer = _Announcer(results, progress)
-    announcer.begin("Building the baseline")
-    with runner_for(results, control) as runner, _executor(runner, results, scheduler) as executor:
-        racer = Racer(runner.space, executor, results, on_change=announcer.repeat)
-        suggestions = neighbours.suggestions(runner) if results.experiment.search.warm_start else []
-        chooser = Chooser(runner.space, suggestions)
-        results.conclude(None)
+    """Diagnoses, searches, proves the winner, and stores the verdict.
 
-        # The first candidates build beside the baseline, on cores that would be idle.
-        idle_cores = 0 if scheduler else worker_count() - 1
-        runner.build_all([{}, *chooser.likely_first(idle_cores)])
-        run_s = _time_baseline(runner, results)
+    The budget is spent from when `control` was made, and `progress` gets the share of it that is gone.
+    """
+    announcer = _Announcer(results, progress)
+    announcer.begin("Building the baseline" if results.experiment.is_built else "Running the baseline")
+    with runner_for(results, control) as runner, _executor(runner, results, scheduler) as executor:
+        racer = Racer(runner.space, executor, results, on_change=announcer.repeat, began_s=control.began_s)
+        results.conclude(None)
+        racer.expect_runs_of(_time_baseline(runner, results))
         racer.enter([Proposal({}, "baseline")])
-        results.put(notes=runner.notes.copy())
+        results.put(notes=runner.verifier.notes, checked=runner.verifier.compared, budget_needed_s=None, why=[])
         if is_temporary(results.folder):
             results.add_note(_NO_HOME)
 
-        build_s = runner.build({}).seconds
-        verdict = search_and_prove(racer, chooser, run_s=run_s, build_s=build_s, announce=announcer.begin)
-        results.conclude(verdict)
-
-        if record:
-            for number in sorted({BASELINE, verdict.winner}):
-                announcer.begin("Recording traces")
-                _try_to_record(runner, results, number)
-        try:
-            neighbours.remember(runner, results)
-        except FileError as error:
-            results.add_note(f"The winner was not added to the knowledge: {error}")
+        tracer = Tracer(runner, results, keeps_traces=record)
+        schedule = Schedule(racer, results.experiment.search.budget, closing_s=tracer.seconds if record else 0.0)
+        if _can_go_on(schedule, results, recording_s=tracer.seconds if record else 0.0):
+            _search(racer, schedule, runner, tracer, announcer, builds_here=not scheduler)
+            if record:
+                announcer.begin("Recording the winner")
+                _explain(results, tracer)
+            _remember(runner, results)
+        else:
+            results.conclude(Verdict(BASELINE, False, 0, SAME, SAME, None, {}, [], lacked_time=True))
+        results.put(spent_s=racer.spent_s)
 
 
 class _Announcer:
     """Reports the present step, with the share of the budget that is spent."""
 
     def __init__(self, results: Results, progress: Progress) -> None:
-        self._results = results
+        self.results = results
         self._progress = progress
         self._budget_s = results.experiment.search.budget
         self._step = ""
@@ -100,7 +103,7 @@ class _Announcer:
         self.repeat()
 
     def repeat(self) -> None:
-        self._progress(self._step, min(self._results.facts["spent_s"] / self._budget_s, 1))
+        self._progress(self._step, min(self.results.facts["spent_s"] / self._budget_s, 1))
 
 
 @contextmanager
@@ -125,8 +128,68 @@ def _time_baseline(runner: Runner, results: Results) -> float:
     return sum(seconds + overhead_s for seconds in seconds_by_dataset.values())
 
 
-def _try_to_record(runner: Runner, results: Results, number: int) -> None:
+def _can_go_on(schedule: Schedule, results: Results, recording_s: float) -> bool:
+    """If the budget cannot hold, this notes one that would. It then takes that, unless that is much more."""
+    budget_s = schedule.budget_s
+    build_s = results.trials[BASELINE].compile_time or 0.0
+    least_s, enough_s = (seconds + recording_s for seconds in schedule.needs(build_s))
+    if least_s <= budget_s:
+        return True
+
+    needed_s = math.ceil(enough_s)
+    goes_on = needed_s <= budget_s + _LONGEST_OVERRUN_S
+    advice = f"It takes about {needed_s} s." if goes_on else f"Give it --budget {needed_s} or more, or a smaller input."
+    results.put(budget_needed_s=needed_s)
+    results.add_note(f"A budget of {budget_s:g} s is too short to try a remedy and prove it. {advice}")
+    schedule.budget_s = needed_s
+    return goes_on
+
+
+def _search(
+    racer: Racer, schedule: Schedule, runner: Runner, tracer: Tracer, announcer: _Announcer, *, builds_here: bool
+) -> None:
+    results = announcer.results
+    announcer.begin("Recording the baseline")
+    if tracer.keeps_traces:
+        tracer.trace_of(BASELINE)
+        schedule.closing_s = tracer.seconds
+    else:
+        tracer.is_allowed = lambda: schedule.search_left_s > 2 * tracer.seconds
+
+    suggestions = neighbours.suggestions(runner) if results.experiment.search.warm_start else []
+    advisor = TraceAdvisor(runner, tracer, suggestions, builds_here=builds_here)
+    verdict, untried = search_and_prove(racer, schedule, announcer.begin, advisor, suggestions)
+
+    later_notes = [note for note in runner.verifier.notes if note not in results.facts["notes"]]
+    results.put(
+        notes=[*results.facts["notes"], *later_notes],
+        checked=runner.verifier.compared,
+        findings=[{"kind": finding.kind, "title": finding.title} for finding in advisor.findings],
+        untried=list({lead.text: _as_record(lead) for lead in untried}.values()),
+    )
+    results.conclude(verdict)
+
+
+def _as_record(lead: Lead) -> dict[str, Any]:
+    reason = lead.obstacle or "the budget had no time for it"
+    return {"remedy": lead.text, "reason": reason, "might_gain": lead.might_gain, "cause": lead.cause or None}
+
+
+def _explain(results: Results, tracer: Tracer) -> None:
+    verdict = results.verdict
+    assert verdict
+    traces = [tracer.trace_of(number) for number in (BASELINE, verdict.winner)]
+    if verdict.improved and traces[0] and traces[1]:
+        first_dataset = next(iter(verdict.datasets.values()))
+        before_s = first_dataset["baseline_s"]
+        after_s = before_s / first_dataset["speedup"]
+        results.put(
+            why=changes_between(open_trace(traces[0]), open_trace(traces[1]), before_s=before_s, after_s=after_s)
+        )
+
+
+def _remember(runner: Runner, results: Results) -> None:
     try:
-        record_trial(runner, results, number)
+        neighbours.remember(runner, results)
     except FileError as error:
-        results.add_note(f"Trial {number} has no trace: {error}")
+        results.add_note(f"The winner was not added to the knowledge: {error}")

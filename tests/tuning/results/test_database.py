@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.tuning import FROZEN, assert_has_values, frozen_values
 from tracetune.basics.errors import FileError
-from tracetune.tuning.reporting import reports
+from tracetune.tuning.reporting import reports, verdicts
 from tracetune.tuning.results import schema, sqlite_file
 from tracetune.tuning.results.database import DATABASE, Results
 from tracetune.tuning.results.trials import Trial
@@ -32,8 +32,8 @@ def assert_is_whole(results):
         "verdict": asdict(results.verdict),
         "trials": [asdict(trial) for trial in results.trials],
         "runs": [asdict(run) for run in results.runs],
-        "headline": reports.headline(results),
-        "explanation": reports.explanation(results),
+        "headline": verdicts.headline(results),
+        "explanation": verdicts.explanation(results),
     }
     frozen = frozen_values("finished/values.json")
     frozen_table = frozen.pop("table")

@@ -5,8 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.support.simulation import BUSY, EXACT, QUIET, RUN_S, program_with, simulate
-from tracetune.tuning.build.building import Failure
-from tracetune.tuning.experiments.status import TrialStatus
+from tracetune.tuning.experiments.status import Failure, TrialStatus
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import pytest
 
 from tracetune.basics.errors import UsageError
 from tracetune.tuning.experiments.experiment import Choices, Experiment, Search, with_changes
-from tracetune.tuning.experiments.space import Space, key_of
+from tracetune.tuning.experiments.settings import key_of
+from tracetune.tuning.experiments.space import Space
 from tracetune.tuning.experiments.status import TrialStatus
 from tracetune.tuning.experiments.strategy_table import STRATEGIES, STRATEGY_NAMES
 from tracetune.tuning.results.trials import Trial

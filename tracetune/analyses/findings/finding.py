@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from tracetune.analyses.findings.remedy import PIN_RANKS, Remedy
+from tracetune.analyses.findings.remedy import Remedy
 from tracetune.analyses.replay.what_if import Change
 from tracetune.analyses.selection.selection import Selection
 from tracetune.traces.trace import Trace
@@ -38,16 +38,6 @@ class Finding:
         return self.gain_s / runtime
 
     @property
-    def experiment(self) -> str:
-        """The label of the tuning experiment that is offered with it. Empty if it has no remedy that can be tried."""
-        if self.tries_thread_settings:
-            return "Try other thread settings"
-        if PIN_RANKS in self.remedies:
-            return "Try pinning the ranks"
-        if any(remedy.can_be_tried and not remedy.changes_results for remedy in self.remedies):
-            return "Try the remedies"
-        return ""
-
-    @property
-    def tries_thread_settings(self) -> bool:
-        return any(name.startswith("OMP_") for remedy in self.remedies for name, _ in remedy.environment)
+    def can_be_tried(self) -> bool:
+        """Whether an experiment can try one of its remedies."""
+        return any(remedy.can_be_tried for remedy in self.remedies)

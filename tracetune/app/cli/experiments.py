@@ -30,6 +30,8 @@ _EXPERIMENT_KEYS = (
     "seed",
     "timeout",
     "warm_start",
+    "objective_from",
+    "higher_is_better",
 )
 
 
@@ -74,26 +76,42 @@ def add_trace_output(parser: Parser) -> None:
 
 def experiment_from(args: Namespace) -> "Experiment":
     """Returns the experiment of the sources or of the experiment file, changed by the options that were given."""
-    from tracetune.tuning.experiments.experiment import experiment_of, with_changes
+    from tracetune.tuning.experiments.experiment import (
+        experiment_of,
+        experiment_on_command,
+        names_sources,
+        with_changes,
+    )
 
-    experiment = experiment_of(args.sources)
     options = vars(args)
+    command = options.get("command", [])
+    if not command or names_sources(command):
+        experiment = experiment_of([*args.sources, *command])
+    elif args.sources:
+        raise UsageError("name either sources or a command after --; the program's own arguments go in --args")
+    else:
+        experiment = experiment_on_command(command)
     changes: dict[str, Any] = {key: options[key] for key in _EXPERIMENT_KEYS if options.get(key) is not None}
 
-    # These two options add to what the file says. All the others replace it.
-    changes["defines"] = dict(experiment.space.defines) | _parse_defines(options.get("define", []))
+    if options.get("stdin"):
+        changes["stdin"] = str(options["stdin"].absolute())
+
+    # These options add to what the file says. All the others replace it.
+    changes["defines"] = experiment.space.defines | _parse_values(options.get("define", []))
+    changes["parameters"] = experiment.space.parameters | _parse_values(options.get("parameter", []))
+    changes["environment"] = experiment.space.environment | _parse_values(options.get("env", []))
     changes["ignore"] = [*experiment.check.ignore, *options.get("ignore", [])]
     return with_changes(experiment, changes)
 
 
-def _parse_defines(texts: list[str]) -> dict[str, tuple[str, ...]]:
-    defines = {}
+def _parse_values(texts: list[str]) -> dict[str, tuple[str, ...]]:
+    choices = {}
     for text in texts:
         name, _, values = text.partition("=")
         if not values:
             raise UsageError(f"'{text}' is no NAME=VALUE,VALUE…")
-        defines[name] = tuple(values.split(","))
-    return defines
+        choices[name] = tuple(values.split(","))
+    return choices
 
 
 def _sizes(text: str) -> list[int]:

@@ -11,6 +11,7 @@ class Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **options)
         self._options_taking_flags: set[str] = set()
         self._ends_in_users_command = False
+        self._may_end_in_users_command = False
 
     def add_option_taking_flags(self, name: str, **options: Any) -> None:
         """Adds an option whose value may begin with a dash, as in `--libs -lm`."""
@@ -22,8 +23,17 @@ class Parser(argparse.ArgumentParser):
         self._ends_in_users_command = True
         self.add_argument("command", nargs=argparse.REMAINDER, **options)
 
+    def allow_users_command(self) -> None:
+        """Takes what follows `--` as the list `args.command`, which is empty without that."""
+        self._may_end_in_users_command = True
+
     def parse(self, words: list[str]) -> argparse.Namespace:
         """Parses a command's arguments. Options may stand anywhere, except inside a command of the user's."""
+        if self._may_end_in_users_command:
+            end = words.index("--") if "--" in words else len(words)
+            args = self.parse_intermixed_args(self._with_flags_attached(words[:end]))
+            args.command = words[end + 1 :]
+            return args
         if not self._ends_in_users_command:
             return self.parse_intermixed_args(self._with_flags_attached(words))
         args = self.parse_args(words)

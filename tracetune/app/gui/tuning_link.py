@@ -51,7 +51,7 @@ class TuningLink(QObject):
             self._panel.shut_down()
 
     def set_up_experiment(self, subject: int | Finding) -> None:
-        """Open the panel with an experiment on a finding, or on the function of a call path of the shown run."""
+        """Try a finding's remedies, or open the panel with an experiment on a call path of the shown run."""
         from tracetune.tuning.from_traces import for_finding, for_function
 
         trace = self._history.trace
@@ -59,10 +59,9 @@ class TuningLink(QObject):
         source_paths = self._current_view.view.source_paths
         try:
             if isinstance(subject, Finding):
-                experiment = for_finding(subject, source_paths)
+                self.panel.try_remedies(for_finding(subject, source_paths))
             else:
-                experiment = for_function(trace, subject, source_paths)
-            self.panel.present(experiment)
+                self.panel.present(for_function(trace, subject, source_paths))
         except TracetuneError as error:
             self.failed.emit(str(error))
 

@@ -47,7 +47,7 @@ def reason_not_to_ask(function: StudiedFunction, fewest_samples: float, may_comp
     if not samples or samples < fewest_samples:
         return "its innermost loops hold too little of the time"
     if not may_compile:
-        return "the compiler is asked only by `tracetune record`, and not when raw files are opened"
+        return "the compiler is asked only by `tracetune record`, and by an experiment that has the time"
     return ""
 
 

@@ -1,45 +1,32 @@
 """Builds a recipe into a program, in a folder of its own."""
 
-import hashlib
-import os
-import re
 import shlex
 import shutil
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
-from tracetune.basics.environment import users_environment
 from tracetune.basics.errors import FileError
 from tracetune.basics.folders import locked
-from tracetune.recorder.building import INCLUDE
-from tracetune.tuning.build import source_copies
-from tracetune.tuning.build.source_digest import as_file_argument, sources_and_headers
+from tracetune.tuning.build import profiles, source_copies
+from tracetune.tuning.build.from_command import CommandBuilder
+from tracetune.tuning.build.from_sources import SourceBuilder
+from tracetune.tuning.build.plan import Effort, Plan, Toolchain, short_hash
+from tracetune.tuning.build.source_digest import sources_and_headers
+from tracetune.tuning.build.steps import Command, Steps
 from tracetune.tuning.experiments.experiment import file_name
 from tracetune.tuning.experiments.space import Recipe, Space
-from tracetune.tuning.experiments.status import TrialStatus
+from tracetune.tuning.experiments.status import Failure, TrialStatus
 from tracetune.tuning.running import commands
+from tracetune.tuning.toolchain import bolt
 from tracetune.tuning.toolchain.binaries import fingerprint
 from tracetune.tuning.toolchain.compilers import PGO, Compiler
-from tracetune.tuning.toolchain.passes import pipeline
 
-_Command = Sequence[str | Path]
-
-_TIME_LIMIT_S = 3600.0
 _WORKING_TREE = ""  # as a revision
-_DRIVERS = {"gcc": ("gcc", "g++", "gfortran"), "clang": ("clang", "clang++")}  # C first, and C++ second
-_CALLED_MARKER = "called"  # the file that a stand-in compiler leaves in the build's folder
-_NOT_CALLED = "The build never called {}. Name its compiler with `compiler`, or put {{flags}} into the build command."
-
-
-class Failure(Exception):
-    """A trial did not build, or its run went wrong. That is a result of the trial, and the experiment goes on."""
-
-    def __init__(self, status: TrialStatus, log: str) -> None:
-        super().__init__(status, log)
-        self.status = status
-        self.log = log
+# With line tables, which cost little and change no code, any build can be recorded as it is.
+_LINE_TABLES = "-g1"
 
 
 @dataclass(frozen=True)
@@ -51,12 +38,14 @@ class Build:
     flags: tuple[str, ...]  # the recipe's, but naming the profile's folder if it used one
     digest: str  # equal for builds that are the same program
     size: int  # bytes of code
-    seconds: float  # of CPU time
+    effort: Effort
+
+    @property
+    def seconds(self) -> float:
+        return self.effort.seconds
 
 
-class _ProfileFlags(NamedTuple):
-    generate: list[str]
-    use: list[str]
+Train = Callable[[Build], None]  # runs a build that gathers a profile
 
 
 class Builder:
@@ -67,171 +56,126 @@ class Builder:
         self._experiment = space.experiment
         self._home = home
         self._work = work
-        self._control = control
+        self._steps = Steps(control)
+        self._profile_locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
+        self._from_sources = SourceBuilder(self._experiment, self._steps, work / "objects")
+        self._from_command = CommandBuilder(space, self._steps, work / "objects")
+        self.cores = self._steps.cores
 
         folder = Path(self._experiment.folder)
-        self._source_folders = {_WORKING_TREE: folder}  # by revision
+        self.source_folders = {_WORKING_TREE: folder}  # by revision
         for revision in self._experiment.space.revisions:
             if revision != _WORKING_TREE:
                 commit = source_copies.commit_of(folder, revision)
-                self._source_folders[revision] = source_copies.check_out(folder, commit, work / commit)
+                self.source_folders[revision] = source_copies.check_out(folder, commit, work / commit)
 
         # Edits must not reach a running experiment. A build command works on a snapshot. Plain sources are compiled
         # where they are, so each build first checks that they are unchanged.
         self._source_digests: dict[Path, str] = {}
         if self._experiment.build:
             snapshot = work / "snapshot"
-            self._copy_tree(folder, snapshot)
-            self._source_folders[_WORKING_TREE] = snapshot
-        else:
+            source_copies.copy_files(folder, source_copies.whole_tree(folder, self._experiment.exclude), snapshot)
+            self.source_folders[_WORKING_TREE] = snapshot
+        elif self._experiment.is_built:
             files = [folder / path for path in sources_and_headers(space)]
             self._source_digests = {file: _file_digest(file) for file in files}
 
-    def build(self, recipe: Recipe, train: Callable[[Build], None]) -> Build:
-        """Builds a recipe, or raises a Failure.
-
-        If the recipe needs a profile that is not there yet, `train` is called to run an instrumented build first.
-        """
+    def build(self, recipe: Recipe, train: Train) -> Build:
+        """Builds a recipe, or raises a Failure."""
         for file, digest in self._source_digests.items():
             if _file_digest(file) != digest:
                 raise FileError(file, "was changed while the experiment ran, so its trials cannot be compared")
 
-        name = hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]
-        folder = self._work / name
-        if PGO in recipe.flags:
-            return self._build_with_profile(recipe, folder, self._home / "profiles" / name, train)
-        return self._build(recipe, recipe.flags, folder)
+        folder = self._work / short_hash(recipe)
+        if not self._experiment.is_built:
+            folder.mkdir(exist_ok=True)
+            return Build(recipe, folder, program=folder, tree=None, flags=(), digest="", size=0, effort=Effort(0.0))
 
-    def _build_with_profile(self, recipe: Recipe, folder: Path, profile: Path, train: Callable[[Build], None]) -> Build:
-        other_flags = [flag for flag in recipe.flags if flag != PGO]
-        profile_flags = self._profile_flags(recipe.compiler, profile)
+        flags = [flag for flag in recipe.flags if flag != PGO]
+        if PGO in recipe.flags:
+            flags += self._flags_for_profile(recipe, folder, train)
+        if recipe.uses_bolt:
+            return self._with_bolt(self._build(recipe, [*flags, *bolt.flags_for_bolt(recipe.compiler)], folder), train)
+        return self._build(recipe, flags, folder)
+
+    def needs_training(self, recipe: Recipe) -> bool:
+        return PGO in recipe.flags and not (self._profile_of(recipe) / "complete").exists()
+
+    def _training_recipe(self, recipe: Recipe) -> Recipe:
+        is_shared = profiles.is_portable(recipe.compiler, self._experiment)
+        return recipe.training if recipe.training and is_shared else recipe
+
+    def _profile_of(self, recipe: Recipe) -> Path:
+        return self._home / "profiles" / short_hash(self._training_recipe(recipe))
+
+    def _flags_for_profile(self, recipe: Recipe, folder: Path, train: Train) -> list[str]:
+        """Trains the profile first, unless another recipe has left one that fits."""
+        profile = self._profile_of(recipe)
+        flags = profiles.profile_flags(recipe.compiler, self._experiment, profile)
         profile.parent.mkdir(exist_ok=True)
-        with locked(profile.with_suffix(".lock")):  # another worker of a cluster may want the same profile
-            if not (profile / "complete").exists():
-                shutil.rmtree(profile, ignore_errors=True)
-                profile.mkdir(parents=True)
-                train(self._build(recipe, [*other_flags, *profile_flags.generate], folder))
+        # Another thread may want the same profile, and so may another worker of a cluster.
+        with self._profile_locks[profile], locked(profile.with_suffix(".lock")):
+            if self.needs_training(recipe):
+                training = self._training_recipe(recipe)
+                other_flags = [flag for flag in training.flags if flag != PGO]
+                profile.mkdir(exist_ok=True)
+                instrumented = self._build(training, [*other_flags, *flags.generate], folder)
+                shutil.rmtree(profile)  # the build may have run instrumented programs of its own
+                profile.mkdir()
+                train(instrumented)
                 if recipe.compiler.family == "clang":
                     self._merge_clang_profile(recipe.compiler, profile, folder)
                 (profile / "complete").touch()
-        return self._build(recipe, [*other_flags, *profile_flags.use], folder)
-
-    def _profile_flags(self, compiler: Compiler, profile: Path) -> _ProfileFlags:
-        if compiler.family == "clang":
-            return _ProfileFlags(generate=[f"-fprofile-generate={profile}"], use=[f"{PGO}={profile}/merged.profdata"])
-
-        lenient = ["-fprofile-correction", "-Wno-missing-profile"]
-        if compiler.major >= 11 and not self._experiment.build:
-            # Since GCC 11, -dumpdir makes a profile's name independent of the program's, so the flags work anywhere.
-            location = ["-dumpdir", f"{profile}/"]
-            return _ProfileFlags(
-                generate=["-fprofile-generate", *location],
-                use=[PGO, *location, "-Wno-coverage-mismatch", *lenient],
-            )
-        return _ProfileFlags(generate=[f"-fprofile-generate={profile}"], use=[f"{PGO}={profile}", *lenient])
+        return flags.use
 
     def _merge_clang_profile(self, compiler: Compiler, profile: Path, folder: Path) -> None:
         if tool := compiler.tool("llvm-profdata"):
-            command: _Command = [tool, "merge", "-o", profile / "merged.profdata", *profile.glob("*.profraw")]
-            self._run(command, cwd=folder, build_folder=folder)
+            command: Command = [tool, "merge", "-o", profile / profiles.CLANG_PROFILE, *profile.glob("*.profraw")]
+            self._steps.run(command, cwd=folder, scratch=folder)
+
+    def _with_bolt(self, build: Build, train: Train) -> Build:
+        tool = bolt.find_bolt()
+        if tool is None:
+            raise Failure(TrialStatus.COMPILE_ERROR, "llvm-bolt is not installed")
+        folder = build.folder
+        linked = build.program.rename(folder / "linked")
+        profile = folder / "bolt.fdata"
+        instrument: Command = [tool, linked, "-instrument", f"-instrumentation-file={profile}", "-o", build.program]
+        seconds = self._steps.run(instrument, cwd=folder, scratch=folder)
+        train(build)
+        options = [f"-data={profile}", *bolt.OPTIMISATIONS, "-update-debug-sections"]
+        seconds += self._steps.run([tool, linked, *options, "-o", build.program], cwd=folder, scratch=folder)
+        digest, size = fingerprint([build.program], folder)
+        effort = replace(build.effort, seconds=build.seconds + seconds)
+        return replace(build, digest=build.digest + digest, size=size, effort=effort)
 
     def _build(self, recipe: Recipe, flags: Sequence[str], folder: Path) -> Build:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         experiment = self._experiment
-        all_flags = [*shlex.split(experiment.cflags), *flags]
+        hot = self._toolchain(recipe.compiler, flags)
+        cold = self._toolchain(recipe.cold.compiler, recipe.cold.flags) if recipe.cold else hot
+        plan = Plan(hot, cold, recipe.hot_files, dict(recipe.file_flags))
+        sources_folder = self.source_folders[recipe.revision]
 
         tree = None
         if experiment.build:
             tree = folder / "tree"
             program = tree / experiment.program
-            seconds = self._run_build_command(recipe, all_flags, folder, tree)
+            effort = self._from_command.build(recipe, plan, sources_folder, tree)
             products = _new_products(tree)
         else:
             program = folder / f"{file_name(experiment.name)}.out"
-            steps = self._compiler_commands(recipe, all_flags, program)
-            source_folder = self._source_folders[recipe.revision]
-            seconds = sum(self._run(step, cwd=source_folder, build_folder=folder) for step in steps)
+            effort = self._from_sources.build(recipe, plan, sources_folder, program)
             products = [program]
 
         digest, size = fingerprint(products, folder)
         if not size:
             digest = folder.name  # there is no machine code to compare, so no other recipe counts as the same
-        return Build(
-            recipe=recipe,
-            folder=folder,
-            program=program,
-            tree=tree,
-            flags=tuple(flags),
-            digest=digest,
-            size=size,
-            seconds=seconds,
-        )
+        return Build(recipe, folder, program, tree, flags=tuple(flags), digest=digest, size=size, effort=effort)
 
-    def _compiler_commands(self, recipe: Recipe, flags: list[str], program: Path) -> list[_Command]:
-        """Returns one command, or with an order of passes first two for each source: to bitcode, and through `opt`."""
-        compiler = recipe.compiler
-        folder = program.parent
-        inputs = [as_file_argument(source) for source in recipe.sources]
-        flags = [*flags, f"-I{INCLUDE}"]
-        if "Fortran" in compiler.version:
-            flags.append(f"-J{folder}")  # where its module files go
-
-        steps: list[_Command] = []
-        if recipe.passes:
-            flags += ["-Xclang", "-disable-llvm-passes"]
-            opt = compiler.tool("opt") or "opt"
-            bitcode_files = [f"{folder}/{index}.bc" for index in range(len(inputs))]
-            for source, bitcode in zip(inputs, bitcode_files, strict=True):
-                steps.append([compiler.command, *flags, "-emit-llvm", "-c", source, "-o", bitcode])
-                steps.append([opt, f"-passes={pipeline(recipe.passes)}", bitcode, "-o", bitcode])
-            inputs = bitcode_files
-
-        libraries = [*shlex.split(self._experiment.libs), "-lm", "-pthread"]
-        steps.append([compiler.command, *flags, *inputs, "-o", program, *libraries])
-        return steps
-
-    def _run_build_command(self, recipe: Recipe, flags: list[str], folder: Path, tree: Path) -> float:
-        """Runs the user's build command in `tree`, a fresh copy of the sources, and returns its CPU time."""
-        experiment = self._experiment
-        self._copy_tree(self._source_folders[recipe.revision], tree)
-        program = tree / experiment.program
-        if program.is_file() and source_copies.is_product(program):
-            program.unlink()
-
-        placeholders = dict(recipe.parameters) | {
-            "flags": shlex.join(flags),
-            "cc": recipe.compiler.command,
-            "sources": shlex.join(recipe.sources),
-        }
-        command = commands.filled(experiment.build, placeholders)
-        uses_stand_ins = "{flags}" not in experiment.build
-        variables = _install_stand_ins(recipe.compiler, flags, folder) if uses_stand_ins else {}
-        seconds = self._run([commands.SHELL, "-c", command], cwd=tree, build_folder=folder, variables=variables)
-
-        if uses_stand_ins and flags and not (folder / _CALLED_MARKER).exists():
-            raise Failure(TrialStatus.COMPILE_ERROR, _NOT_CALLED.format(recipe.compiler.command))
-        if experiment.program and not program.is_file():
-            raise Failure(TrialStatus.COMPILE_ERROR, f"{command} made no {experiment.program}")
-        return seconds
-
-    def _copy_tree(self, origin: Path, target: Path) -> None:
-        source_copies.copy_files(origin, source_copies.whole_tree(origin, self._experiment.exclude), target)
-
-    def _run(
-        self, command: _Command, *, cwd: Path, build_folder: Path, variables: dict[str, str] | None = None
-    ) -> float:
-        """Runs one step of a build, and returns its CPU time."""
-        log = build_folder / "build.log"
-        limits = commands.Limits(_TIME_LIMIT_S, commands.half_the_memory())
-        environment = users_environment() | {"TMPDIR": str(build_folder)} | (variables or {})
-        outcome = commands.run(command, cwd, environment, (log, log), limits, self._control)
-        if outcome.problem:
-            culprit = "The build" if command[0] == commands.SHELL else Path(command[0]).name
-            command_line = shlex.join(map(str, command))
-            message = f"{culprit} {outcome.problem}\n{commands.tail(log)}\n$ {command_line}"
-            raise Failure(TrialStatus.COMPILE_ERROR, message)
-        return outcome.cpu_seconds
+    def _toolchain(self, compiler: Compiler, flags: Sequence[str]) -> Toolchain:
+        return Toolchain(compiler, (_LINE_TABLES, *shlex.split(self._experiment.cflags), *flags))
 
 
 def _new_products(tree: Path) -> list[Path]:
@@ -242,39 +186,6 @@ def _new_products(tree: Path) -> list[Path]:
         if file.is_file() and file.stat().st_mtime > 1 and source_copies.is_product(file):
             products.append(file)
     return products
-
-
-def _install_stand_ins(compiler: Compiler, flags: Sequence[str], folder: Path) -> dict[str, str]:
-    """Writes scripts that stand in for the compiler, and returns the variables that make a build find them.
-
-    A stand-in calls the real compiler with the flags added last, so that they win whatever the build files say.
-    """
-    search_path = os.environ.get("PATH", os.defpath)
-    marker = shlex.quote(str(folder / _CALLED_MARKER))
-    scripts = folder / "bin"
-    scripts.mkdir()
-    for name, command in _commands_by_alias(compiler).items():
-        if real_compiler := shutil.which(command):
-            script = scripts / name
-            script.write_text(
-                "#!/bin/sh\n"
-                f": > {marker}\n"
-                f'PATH={shlex.quote(search_path)} exec {shlex.quote(real_compiler)} "$@" {shlex.join(flags)}\n'
-            )
-            script.chmod(0o755)
-    return {"PATH": f"{scripts}{os.pathsep}{search_path}"}
-
-
-def _commands_by_alias(compiler: Compiler) -> dict[str, str]:
-    """Maps each name by which a build may call a compiler to the one meant: for gcc-12, `c++` means `g++-12`."""
-    version = re.search(r"-\d+$", compiler.command)
-    suffix = version[0] if version else ""
-    drivers = _DRIVERS[compiler.family]
-    aliases = {driver: driver + suffix for driver in drivers}
-    aliases["cc"] = drivers[0] + suffix
-    aliases["c++"] = drivers[1] + suffix
-    aliases[Path(compiler.command).name] = compiler.command
-    return aliases
 
 
 def _file_digest(file: Path) -> str:

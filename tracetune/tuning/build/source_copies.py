@@ -14,7 +14,9 @@ from pathlib import Path
 from tracetune.basics.errors import FileError
 from tracetune.basics.folders import own_folders
 
-# These are never copied. Old objects would leave a build with nothing to do, and CMake's cache would make it write
+CMAKE_CACHE = "CMakeCache.txt"
+
+# These are never copied. Old objects would leave a build with nothing to do, and CMake's own files would make it write
 # into the original folder. The rest is large and of no use to a build.
 _NEVER_COPIED = (
     ".git",
@@ -22,9 +24,9 @@ _NEVER_COPIED = (
     ".svn",
     ".venv",
     "__pycache__",
-    "CMakeCache.txt",
     "CMakeFiles",
     "*.o",
+    "*.lo",
     "*.gcda",
     "*.recording",
 )
@@ -124,12 +126,18 @@ def copy_files(folder: Path, files: Sequence[Path], target: Path) -> None:
         if original.is_dir():
             copy.mkdir(parents=True, exist_ok=True)
             continue
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(original, copy)
-        permissions = original.stat().st_mode & 0o777
-        copy.chmod(permissions | stat.S_IWUSR)
+        copy_file(original, copy)
         if is_product(copy):
             os.utime(copy, (_LONG_AGO, _LONG_AGO))
+
+
+def copy_file(original: Path, copy: Path) -> None:
+    """Makes a writable copy with the same times."""
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.unlink(missing_ok=True)
+    shutil.copy2(original, copy)
+    permissions = original.stat().st_mode & 0o777
+    copy.chmod(permissions | stat.S_IWUSR)
 
 
 def is_product(file: Path) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from tracetune.basics.errors import FileError
 from tracetune.tuning.build import source_copies
 from tracetune.tuning.experiments.space import Space
+from tracetune.tuning.running.commands import words_of
 
 _UNESCAPED_SPACE = re.compile(r"(?<!\\)\s+")
 
@@ -17,15 +18,19 @@ def source_digest(space: Space) -> str:
     """Returns a hash of the sources and the headers that they include.
 
     A build command could read any file, so then the hash covers the whole folder, apart from what is built there.
+    Of a program that is not built, it covers the program.
     """
     experiment = space.experiment
     folder = Path(experiment.folder)
     if not folder.is_dir():
         raise FileError(folder, "no such folder")
+    if not experiment.is_built:
+        program = Path(words_of(experiment.run)[0])
+        return source_copies.digest_of(folder, [program])
     if not experiment.build:
         return source_copies.digest_of(folder, sources_and_headers(space))
 
-    left_out = [*experiment.exclude, experiment.program, *experiment.check.files]
+    left_out = [*experiment.exclude, experiment.program, *experiment.check.files, source_copies.CMAKE_CACHE]
     inputs = []
     for path in source_copies.whole_tree(folder, left_out):
         if (folder / path).is_file() and not source_copies.is_product(folder / path):

@@ -13,11 +13,10 @@ from tracetune.basics.arrays import Array
 from tracetune.basics.errors import FileError
 from tracetune.basics.progress import Progress
 from tracetune.tuning import session
-from tracetune.tuning.build.building import Failure
 from tracetune.tuning.experiments.constraints import Constraint, Value
 from tracetune.tuning.experiments.experiment import Experiment
 from tracetune.tuning.experiments.space import Space
-from tracetune.tuning.experiments.status import TrialStatus
+from tracetune.tuning.experiments.status import Failure, TrialStatus
 from tracetune.tuning.measure.executors import LocalExecutor
 from tracetune.tuning.measure.runner import Runner
 from tracetune.tuning.results.database import Results
@@ -94,7 +93,7 @@ def measure(results: Results, control: Control, progress: Progress) -> None:
                 if _can_run(runner, trial, dataset):
                     _run(runner, racer, trial, dataset, round_number)
 
-        notes = runner.notes.copy()
+        notes = runner.verifier.notes
         for trial in results.trials:
             racer.mark_measured(trial.number)
             if trial.has_failed:

@@ -1,19 +1,35 @@
 """The dimensions of an experiment: each is one thing that may vary, such as a define or a compiler flag."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from tracetune.basics.errors import UsageError
 from tracetune.recorder.building import IS_X86
 from tracetune.tuning.experiments.experiment import Choices, Experiment
-from tracetune.tuning.toolchain.compilers import FAST_MATH, LTO, NATIVE, NO_FMA, PGO, Compiler, flags_of
+from tracetune.tuning.experiments.settings import file_of, file_setting
+from tracetune.tuning.toolchain.compilers import (
+    FAST_MATH,
+    LTO,
+    NATIVE,
+    NO_FMA,
+    PGO,
+    Compiler,
+    changes_results,
+    flags_of,
+    has_fused_multiply_add,
+)
 from tracetune.tuning.toolchain.passes import known_passes
 
-Kind = Literal["flag", "define", "environment", "parameter", "sources", "revision", "compiler", "pinning", "pass"]
+Kind = Literal[
+    "flag", "file flag", "define", "environment", "parameter", "sources", "revision", "compiler", "pinning", "pass"
+]
 _FlagGroup = tuple[str, ...]  # flags of which a build takes at most one, such as -O2 and -Os
 
+BEFORE_DEFAULT = "before"  # begins the name of a place for a pass that runs before Clang's own
+AFTER_DEFAULT = "after"
+_ANY_PROCESSOR = ("-march=x86-64", "-march=armv8-a")
 _PINNINGS = ("", "close", "spread")
 
 
@@ -35,17 +51,21 @@ class Dimension:
             return choice
         if self.kind == "define":
             return f"-D{self.name}={choice}"
+        if self.kind == "file flag":
+            return file_setting(file_of(self.name), choice)
         return f"{self.name}={choice}"
 
 
-def dimensions_of(experiment: Experiment, compilers: Mapping[str, Compiler]) -> dict[str, Dimension]:
+def dimensions_of(
+    experiment: Experiment, compilers: Mapping[str, Compiler], own_flags: Sequence[str] = ()
+) -> dict[str, Dimension]:
     """Returns the dimensions by name, those that tend to matter most first. Some may have only one choice.
 
-    `compilers` are those of the experiment, the baseline's first.
+    `compilers` are those of the experiment, the baseline's first. `own_flags` are those that its build files give.
     """
     candidates = [
         *_version_dimensions(experiment.space, compilers),
-        *_flag_dimensions(experiment, compilers),
+        *_flag_dimensions(experiment, compilers, own_flags),
         *_pass_dimensions(experiment.space, compilers),
     ]
     dimensions: dict[str, Dimension] = {}
@@ -74,31 +94,38 @@ def _version_dimensions(choices: Choices, compilers: Mapping[str, Compiler]) -> 
 
 
 def _pass_dimensions(choices: Choices, compilers: Mapping[str, Compiler]) -> list[Dimension]:
-    """Returns a dimension for each place in the order of LLVM's passes. A place may stay empty."""
+    """Returns a dimension for each place for a pass, a third of them before Clang's own. A place may stay empty."""
     if not choices.passes:
         return []
     baseline_compiler = next(iter(compilers.values()))
     passes = ("", *known_passes(baseline_compiler))
-    return [Dimension(f"pass {place}", "pass", passes) for place in range(1, choices.passes + 1)]
+    early = choices.passes // 3
+    places = [f"{BEFORE_DEFAULT} {place + 1}" for place in range(early)]
+    places += [f"{AFTER_DEFAULT} {place + 1}" for place in range(choices.passes - early)]
+    return [Dimension(place, "pass", passes) for place in places]
 
 
-def _flag_dimensions(experiment: Experiment, compilers: Mapping[str, Compiler]) -> list[Dimension]:
+def _flag_dimensions(
+    experiment: Experiment, compilers: Mapping[str, Compiler], own_flags: Sequence[str]
+) -> list[Dimension]:
     """Returns a dimension for each group of flags: first the user's `more_flags`, then those of the compilers."""
     choices = experiment.space
-    baseline_flags = shlex.split(f"{experiment.cflags} {experiment.baseline}")
+    baseline_flags = [*own_flags, *shlex.split(f"{experiment.cflags} {experiment.baseline}")]
     users_groups = [_alternatives_in(text) for text in choices.more_flags]
     accepted_by = {group: set(compilers) for group in users_groups if group}
     rare_groups: set[_FlagGroup] = set()
 
-    if choices.flags != "none" and not choices.passes:
+    if experiment.is_built and choices.flags != "none" and not choices.passes:
         for name, compiler in compilers.items():
             flags = flags_of(compiler, _optimisation_level(baseline_flags))
-            groups = [*_special_groups(flags.special, choices, baseline_flags), *flags.usual]
+            native = native_flags(compiler, choices, baseline_flags)
+            groups = [*_special_groups(flags.special, choices, native), *flags.usual]
             if choices.flags == "all":
                 groups.extend(flags.others)
                 rare_groups.update(flags.others)
             for group in groups:
-                if not set(group) <= set(baseline_flags):
+                is_allowed = choices.fast_math or not changes_results(group[0])
+                if is_allowed and not set(group) <= set(baseline_flags):
                     accepted_by.setdefault(group, set()).add(name)
 
     dimensions = []
@@ -119,19 +146,21 @@ def _optimisation_level(flags: list[str]) -> str:
     return levels[-1] if levels else "-O3"
 
 
-def _special_groups(supported: list[str], choices: Choices, baseline_flags: list[str]) -> list[_FlagGroup]:
+def native_flags(compiler: Compiler, choices: Choices, baseline_flags: Sequence[str]) -> str:
+    """Returns the flags for this processor's instructions, or "" if the baseline names a processor already."""
+    if any(flag.startswith(("-march", "-mcpu")) and flag not in _ANY_PROCESSOR for flag in baseline_flags):
+        return ""
+    # On x86 the native instructions include fused multiply-add, which rounds differently. So a candidate has it only
+    # if the baseline has.
+    if IS_X86 and not choices.fast_math and not has_fused_multiply_add(compiler, tuple(baseline_flags)):
+        return f"{NATIVE} {NO_FMA}"
+    return NATIVE
+
+
+def _special_groups(supported: list[str], choices: Choices, native: str) -> list[_FlagGroup]:
     """Returns those of native instructions, link-time optimisation, a profile and fast math that may be tried."""
-    names_a_processor = any(flag.startswith(("-march", "-mcpu")) for flag in baseline_flags)
-    is_wanted = {NATIVE: not names_a_processor, LTO: choices.lto, PGO: choices.pgo}
-    groups: list[_FlagGroup] = []
-    for flag in supported:
-        if not is_wanted[flag]:
-            continue
-        if flag == NATIVE and IS_X86 and not choices.fast_math:
-            # On x86 the native instructions include fused multiply-add, which rounds differently.
-            groups.append((f"{NATIVE} {NO_FMA}",))
-        else:
-            groups.append((flag,))
+    wanted = {NATIVE: native, LTO: LTO if choices.lto else "", PGO: PGO if choices.pgo else ""}
+    groups: list[_FlagGroup] = [(wanted[flag],) for flag in supported if wanted[flag]]
     if choices.fast_math:
         groups.append((FAST_MATH,))
     return groups

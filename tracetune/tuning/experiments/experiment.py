@@ -19,11 +19,13 @@ from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.toml_files import from_plain, read_toml, to_plain, write_toml
 from tracetune.tuning.experiments.constraints import Constraint
 from tracetune.tuning.experiments.strategy_table import AUTO, STRATEGY_NAMES
+from tracetune.tuning.toolchain.compilers import is_source
 
 VERSION = 1
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 Objective = Literal["time", "size", "compile_time", "memory", "energy"]
+PRINTED = "printed"  # the objective of an experiment with `objective_from`
 FlagSet = Literal["all", "usual", "none"]
 Values = dict[str, tuple[str, ...]]  # for each name, the values that it may take
 
@@ -69,6 +71,7 @@ class Choices:
     threads: tuple[str, ...] = ()
     pinning: bool = False
     constraints: tuple[str, ...] = ()
+    remedies: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,14 @@ class Search:
     population: int = _between(2, 10_000, default=20)
     generations: int = _between(1, 10**6, default=10)
     warm_start: bool = False
+    objective_from: str = ""
+    higher_is_better: bool = False
+    take_turns: bool = True
+
+    @property
+    def quantity(self) -> str:
+        """The field of a run that holds the objective."""
+        return PRINTED if self.objective_from else self.objective
 
 
 @dataclass(frozen=True)
@@ -114,6 +125,7 @@ class Experiment:
     exclude: tuple[str, ...] = ()
     run: str = "{program} {args}"
     args: str = ""
+    stdin: str = ""
     sizes: tuple[int, ...] = ()
     datasets: dict[str, Dataset | str] = field(default_factory=dict)
     space: Choices = field(default_factory=Choices)
@@ -130,6 +142,16 @@ class Experiment:
             else:
                 inputs[name] = replace(dataset, args=dataset.args or self.args)
         return inputs or {"default": Dataset(self.args)}
+
+    @property
+    def is_built(self) -> bool:
+        """Whether trials are built. Otherwise `run` starts a program that exists already."""
+        return bool(self.build or self.all_sources)
+
+    @property
+    def is_about_speed(self) -> bool:
+        """Whether what makes the program faster serves the objective, so that a trace can steer the search."""
+        return self.search.quantity in ("time", "energy", PRINTED)
 
     @property
     def all_sources(self) -> list[str]:
@@ -155,9 +177,12 @@ class Experiment:
 
         compilers = " | ".join(self.space.compilers) or self.compiler or "cc"
         compilation = f"{compilers} {self.cflags} {self.baseline} FLAGS {shlex.join(self.all_sources)} {self.libs}"
-        lines.append(f"compile: {' '.join(compilation.split())}")
+        if self.is_built:
+            lines.append(f"compile: {' '.join(compilation.split())}")
         for flags in self.space.more_flags:
             lines.append(f"flags: {flags}")
+        for remedy in self.space.remedies:
+            lines.append(f"remedy: {remedy}")
 
         distinct_args = dict.fromkeys(dataset.args for dataset in self.inputs.values())
         for args in distinct_args:
@@ -202,6 +227,17 @@ def experiment_of(subject: ExperimentLike) -> Experiment:
     if has_experiment_file:
         return load_experiment(paths[0])
     return Experiment(name=paths[0].stem, folder=str(Path.cwd()), sources=tuple(map(str, paths)))
+
+
+def names_sources(words: Sequence[str]) -> bool:
+    """Whether what follows `--` is no command, but source files whose names may begin with a dash."""
+    return all(is_source(word) or word.lower().endswith(".toml") for word in words)
+
+
+def experiment_on_command(command: Sequence[str]) -> Experiment:
+    """Returns a default experiment on a program that is run as it is."""
+    words = [os.fspath(word) for word in command]
+    return Experiment(name=Path(words[0]).stem, folder=str(Path.cwd()), run=shlex.join(words))
 
 
 def with_changes(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
@@ -253,8 +289,8 @@ def save_experiment(experiment: Experiment, path: Path) -> None:
 
 def validate(experiment: Experiment) -> None:
     """Raises a UsageError for a mistake that would be one on any machine. It looks at no file and no compiler."""
-    if not (experiment.build or experiment.all_sources):
-        raise UsageError("name the program's sources, or give a build command")
+    if not experiment.is_built:
+        _validate_unbuilt(experiment)
     if "\\x00" in repr(experiment):
         raise UsageError("a text holds a NUL character")
     if experiment.build:
@@ -264,7 +300,7 @@ def validate(experiment: Experiment) -> None:
     check = experiment.check
     if space.fast_math and not (check.tolerance or check.absolute_tolerance or check.command):
         raise UsageError("fast math changes results, so it needs a tolerance or a check command")
-    for flags in (experiment.cflags, experiment.libs, experiment.baseline, *space.more_flags):
+    for flags in (experiment.cflags, experiment.libs, experiment.baseline, *space.more_flags, *space.remedies):
         flag_words(flags)
     for name, values in [*space.defines.items(), *space.environment.items(), *space.parameters.items()]:
         if not (_PLAIN_NAME.fullmatch(name) and values):
@@ -273,12 +309,33 @@ def validate(experiment: Experiment) -> None:
         if Path(file).is_absolute() or ".." in Path(file).parts:
             raise UsageError(f"{file} must lie within the experiment's folder, since the runs use a copy of that")
     for pattern in check.ignore:
-        try:
-            re.compile(pattern)
-        except (re.error, OverflowError, RecursionError) as error:
-            raise UsageError(f"ignore: '{pattern}' is no regular expression: {error}") from None
+        _validate_pattern("ignore", pattern)
     for text in space.constraints:
         Constraint(text)
+
+    search = experiment.search
+    _validate_pattern("objective_from", search.objective_from)
+    if search.objective_from and search.objective != "time":
+        raise UsageError(f"the objective is either {search.objective} or what the program prints")
+    if search.higher_is_better and not search.objective_from:
+        raise UsageError("higher can be better only for an objective that the program prints")
+
+
+def _validate_pattern(key: str, pattern: str) -> None:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise UsageError(f"{key}: '{pattern}' is no regular expression: {error}") from None
+
+
+def _validate_unbuilt(experiment: Experiment) -> None:
+    if "{program}" in experiment.run or not experiment.run.strip():
+        raise UsageError("name the program's sources, give a build command, or give a command to run as it is")
+    space = experiment.space
+    if space.defines or space.more_flags or space.compilers or space.passes or space.revisions:
+        raise UsageError("defines, flags, compilers, passes and revisions need sources or a build command")
+    if experiment.search.objective in ("size", "compile_time"):
+        raise UsageError(f"the objective {experiment.search.objective} needs sources or a build command")
 
 
 def _validate_build_command(experiment: Experiment) -> None:

@@ -1,23 +1,41 @@
 """An experiment's search space, and what a point in it means for the build and for the run."""
 
+import copy
 import math
 import os
 import shlex
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tracetune.basics.environment import users_environment
 from tracetune.basics.errors import UsageError, unknown_name
+from tracetune.basics.units import counted
 from tracetune.tuning.experiments.constraints import C_TRUE, Constraint, Value, as_value
-from tracetune.tuning.experiments.dimensions import Kind, dimensions_of
+from tracetune.tuning.experiments.dimensions import (
+    AFTER_DEFAULT,
+    BEFORE_DEFAULT,
+    Dimension,
+    Kind,
+    dimensions_of,
+    native_flags,
+)
 from tracetune.tuning.experiments.experiment import Dataset, Experiment
+from tracetune.tuning.experiments.settings import (
+    COMPILER,
+    HOT_FILES,
+    POST_LINK,
+    REFERENCE,
+    Settings,
+    added_to,
+    file_of,
+    file_setting,
+    hot_files_in,
+    variable_of,
+)
 from tracetune.tuning.running.commands import filled, words_of
-from tracetune.tuning.toolchain.compilers import Compiler, find_compiler
-
-# A point in the space: a choice by the name of its dimension, such as {"BLOCK": "64"}. A dimension that is left out
-# has the baseline's choice, so the baseline itself is {}.
-Settings = Mapping[str, str]
-SettingsKey = frozenset[tuple[str, str]]
+from tracetune.tuning.toolchain.compilers import FAST_MATH, LTO, PGO, Compiler, find_compiler
+from tracetune.tuning.toolchain.passes import DEFAULT_PIPELINE
 
 
 @dataclass(frozen=True)
@@ -30,11 +48,11 @@ class Recipe:
     revision: str
     passes: tuple[str, ...]
     parameters: tuple[tuple[str, str], ...]  # the name and value of each that the build command uses
-
-
-def key_of(settings: Settings) -> SettingsKey:
-    """Returns the settings in a form that can be a member of a set or the key of a dict."""
-    return frozenset(settings.items())
+    file_flags: tuple[tuple[str, tuple[str, ...]], ...] = ()  # which those files get after `flags`
+    hot_files: tuple[str, ...] = ()  # if there are any, all other files are compiled as `cold` says
+    cold: "Recipe | None" = None
+    uses_bolt: bool = False
+    training: "Recipe | None" = None  # if it uses a profile, the build that gathers it; many recipes share one
 
 
 def arguments_of(dataset: Dataset) -> str:
@@ -52,28 +70,99 @@ class Space:
         self.compilers = {name: find_compiler(name, experiment.all_sources) for name in names}
         self.compiler = self.compilers[names[0]]  # the baseline's
         self._constraints = [Constraint(text) for text in experiment.space.constraints]
-
-        # A dimension with a single choice still shapes every build and run, but there is nothing to search in it.
-        self._all_dimensions = dimensions_of(experiment, self.compilers)
-        self.dimensions = {
-            name: dimension for name, dimension in self._all_dimensions.items() if len(set(dimension.choices)) > 1
-        }
+        self._fixed: Settings = {}  # what all points of the space have in common
+        self.learn_own_flags(())
         self._check_names_in_constraints()
+
+    def learn_own_flags(self, own_flags: Sequence[str]) -> None:
+        """Takes note of the flags that the user's build files give, which are known once the baseline is built."""
+        self._own_flags = tuple(own_flags)
+        self._all_dimensions = dimensions_of(self.experiment, self.compilers, own_flags)
+        self.dimensions = _searchable(self._all_dimensions.values())
 
     @property
     def size(self) -> int:
         """The number of points, counting those that break a constraint."""
         return math.prod(len(dimension.choices) for dimension in self.dimensions.values())
 
+    @property
+    def baseline_flags(self) -> list[str]:
+        return [*self._own_flags, *shlex.split(f"{self.experiment.cflags} {self.experiment.baseline}")]
+
+    @property
+    def native_flags(self) -> str:
+        return native_flags(self.compiler, self.experiment.space, self.baseline_flags)
+
+    def around(self, origin: Settings, files: Sequence[str] = ()) -> "Space":
+        """Returns the space of the versions that keep those settings of `origin` that no dimension varies.
+
+        With `files`, flags vary for each of these alone, and the flags that `origin` gives to all files stay.
+        """
+        name = self._all_dimensions[COMPILER].choice_in(origin)
+        dimensions = list(self.dimensions.values())
+        if name not in self.compilers:
+            other = {name: self.compiler_of(origin)}
+            dimensions = list(_searchable(dimensions_of(self.experiment, other, self._own_flags).values()).values())
+        if files:
+            flags = [dimension for dimension in dimensions if self._is_compilers_flag(dimension.name)]
+            dimensions = [dimension for dimension in dimensions if dimension not in flags]
+            for flag in flags:
+                if flag.name not in (LTO, PGO, FAST_MATH) and flag.name not in origin:
+                    dimensions += [
+                        replace(flag, name=file_setting(file, flag.name), kind="file flag") for file in files
+                    ]
+
+        nearby = copy.copy(self)
+        nearby.dimensions = _searchable(dimensions)
+        nearby._fixed = {name: choice for name, choice in origin.items() if name not in nearby.dimensions}
+        return nearby
+
+    def contains(self, settings: Settings) -> bool:
+        return self.normal(settings) == settings
+
     def normal(self, settings: Settings) -> dict[str, str]:
-        """Returns the settings without the baseline's own choices, and without flags that their compiler lacks."""
-        compiler = self._all_dimensions["compiler"].choice_in(settings)
-        normal = {}
+        """Returns the nearest point of the space, without the baseline's choices and flags that its compiler lacks."""
+        normal = dict(self._fixed)
+        compiler = self._all_dimensions[COMPILER].choice_in({**settings, **normal})
         for name, dimension in self.dimensions.items():
             is_accepted = dimension.compilers is None or compiler in dimension.compilers
             if is_accepted and settings.get(name) in dimension.choices[1:]:
                 normal[name] = settings[name]
         return normal
+
+    def without(self, settings: Settings, names: Iterable[str]) -> dict[str, str]:
+        """Returns the settings without these, and without those that then mean nothing."""
+        remaining = {name: choice for name, choice in settings.items() if name not in names}
+        if COMPILER in names:
+            remaining = self.around(remaining).normal(remaining)
+        if not self.changes_compilation(remaining):
+            remaining.pop(HOT_FILES, None)
+        return remaining
+
+    def changes_compilation(self, settings: Settings) -> bool:
+        """Whether the settings have a compiler or flags that could be given to the hot files alone."""
+        return any(name in (COMPILER, REFERENCE) or self._is_compilers_flag(name) for name in settings)
+
+    def is_flag(self, name: str) -> bool:
+        dimension = self._all_dimensions.get(name)
+        return dimension.kind == "flag" if dimension else name.startswith("-") and not file_of(name)
+
+    def is_pass(self, name: str) -> bool:
+        return name in self._all_dimensions and self._all_dimensions[name].kind == "pass"
+
+    def is_version(self, name: str) -> bool:
+        """Whether a setting is one that the experiment lists, another compiler, or a step after the link."""
+        dimension = self._all_dimensions.get(name)
+        return dimension.kind not in ("flag", "pass") if dimension else name == POST_LINK
+
+    def is_for_the_run(self, name: str) -> bool:
+        """Whether a setting changes the environment alone, and so needs no build."""
+        dimension = self._all_dimensions.get(name)
+        return dimension.kind in ("environment", "pinning") if dimension else bool(variable_of(name))
+
+    def compiler_of(self, settings: Settings) -> Compiler:
+        name = self._all_dimensions[COMPILER].choice_in(settings)
+        return self.compilers.get(name) or find_compiler(name, self.experiment.all_sources)
 
     def chosen(self, settings: Settings, *kinds: Kind) -> dict[str, str]:
         """Returns the choice in every dimension of these kinds, or of any kind, with the baseline's filled in."""
@@ -105,31 +194,38 @@ class Space:
 
     def labels(self, settings: Settings) -> list[str]:
         """Returns the settings as people read them, such as `["-flto", "-DBLOCK=32"]`."""
-        labels = []
-        for name, choice in settings.items():
-            dimension = self._all_dimensions.get(name)
-            labels.append(dimension.label(choice) if dimension else choice)
-        return labels
+        return [self._label(name, choice) for name, choice in settings.items()]
 
     def recipe(self, settings: Settings) -> Recipe:
         """Returns what to build for these settings."""
         chosen = self.chosen(settings)
         revision = chosen.get("revision", "")
-        passes = [name for name in self.chosen(settings, "pass").values() if name]
         parameters = self.chosen(settings, "parameter")
         build_parameters = [
             (name, value) for name, value in parameters.items() if "{" + name + "}" in self.experiment.build
         ]
+        cold = None
+        if HOT_FILES in settings:
+            for_all_files = {name: choice for name, choice in settings.items() if self._reaches_cold_files(name)}
+            cold = self.recipe(for_all_files)
+        training = None
+        if PGO in settings:
+            training = self.recipe({name: choice for name, choice in settings.items() if self._shapes_profile(name)})
         return Recipe(
-            compiler=self.compilers[chosen["compiler"]],
-            flags=self._flags(settings),
+            compiler=self.compiler_of(settings),
+            flags=self._flags(settings) if self.experiment.is_built else (),
             sources=self._sources(alternative=chosen.get("sources", ""), revision=revision),
             revision=revision,
-            passes=tuple(passes),
+            passes=_passes(settings) if self.experiment.space.passes else (),
             parameters=tuple(build_parameters),
+            file_flags=_file_flags(settings),
+            hot_files=hot_files_in(settings),
+            cold=cold,
+            uses_bolt=POST_LINK in settings,
+            training=training,
         )
 
-    def command(self, program: Path | None, settings: Settings, dataset: Dataset) -> list[str]:
+    def command(self, program: Path | str | None, settings: Settings, dataset: Dataset) -> list[str]:
         """Returns the command that runs the program on a dataset, with all its placeholders filled in."""
         placeholders = self.chosen(settings, "parameter", "environment", "define")
         args = filled(arguments_of(dataset), placeholders)
@@ -146,15 +242,42 @@ class Space:
         if pinning := settings.get("pinning"):
             variables["OMP_PROC_BIND"] = pinning
             variables["OMP_PLACES"] = "cores"
+        for name, value in settings.items():
+            if variable := variable_of(name):
+                variables[variable] = added_to(users_environment() | variables, variable, value)
         return variables
 
+    def _is_compilers_flag(self, name: str) -> bool:
+        """The user's `more_flags` do not count: they may change the layout of types, and so must reach every file."""
+        return self.is_flag(name) and not any(name in text for text in self.experiment.space.more_flags)
+
+    def _reaches_cold_files(self, name: str) -> bool:
+        if name in (COMPILER, REFERENCE, HOT_FILES, POST_LINK) or file_of(name):
+            return False
+        return not self._is_compilers_flag(name)
+
+    def _shapes_profile(self, name: str) -> bool:
+        """A profile fits every build that has the same branches before they are optimised."""
+        if name == POST_LINK or file_of(name):
+            return False
+        return not self._is_compilers_flag(name) or name.startswith("-O") or "math" in name
+
+    def _label(self, name: str, choice: str) -> str:
+        if dimension := self._all_dimensions.get(name):
+            return dimension.label(choice)
+        if file := file_of(name):
+            return file_setting(file, choice)
+        if variable := variable_of(name):
+            return f"{variable}={choice}"
+        if name == HOT_FILES:
+            return f"(on {counted(len(shlex.split(choice)), 'hot file')})"
+        return choice
+
     def _flags(self, settings: Settings) -> tuple[str, ...]:
-        # A setting that belongs to no dimension holds flags that replace the baseline's. That is how the proof asks
-        # for its reference build, -O3 -march=native.
-        replacements = [choice for name, choice in settings.items() if name not in self._all_dimensions]
-        base = replacements or [self.experiment.baseline]
+        listed = self.chosen(settings, "flag")
+        unlisted = sorted(choice for name, choice in settings.items() if name not in listed and self.is_flag(name))
         flags = []
-        for text in [*base, *self.chosen(settings, "flag").values()]:
+        for text in [settings.get(REFERENCE, self.experiment.baseline), *listed.values(), *unlisted]:
             flags.extend(shlex.split(text))
         for name, value in self.chosen(settings, "define").items():
             if value:
@@ -177,6 +300,31 @@ class Space:
             if unknown := constraint.names - valid_names:
                 suggestions = sorted(name for name in valid_names if name.isidentifier())
                 raise UsageError(f"{constraint.text}: {unknown_name('name', min(unknown), suggestions)}")
+
+
+def _searchable(dimensions: Iterable[Dimension]) -> dict[str, Dimension]:
+    """A dimension with a single choice still shapes every build and run, but there is nothing to search in it."""
+    return {dimension.name: dimension for dimension in dimensions if len(set(dimension.choices)) > 1}
+
+
+def _file_flags(settings: Settings) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    by_file: dict[str, tuple[str, ...]] = {}
+    for name, choice in sorted(settings.items()):
+        if file := file_of(name):
+            by_file[file] = (*by_file.get(file, ()), *shlex.split(choice))
+    return tuple(by_file.items())
+
+
+def _passes(settings: Settings) -> tuple[str, ...]:
+    def passes_at(prefix: str) -> list[str]:
+        places = [name.removeprefix(f"{prefix} ") for name in settings if name.startswith(f"{prefix} ")]
+        return [settings[f"{prefix} {place}"] for place in sorted(places, key=int)]
+
+    early = passes_at(BEFORE_DEFAULT)
+    late = passes_at(AFTER_DEFAULT)
+    if early or late:
+        return (*early, DEFAULT_PIPELINE, *late)
+    return tuple(passes_at("pass"))  # stored trials may have these, which replace Clang's own pipeline
 
 
 def _compiler_names(experiment: Experiment) -> tuple[str, ...]:

@@ -10,6 +10,8 @@ class TrialStatus(StrEnum):
     MEASURED = "measured"
     DROPPED = "dropped"  # clearly behind the leader after its first runs
     SAME_BINARY = "same binary"  # as an earlier trial, whose runs count for both
+    SAME_HOT_CODE = "same hot code"  # as the trial that it was derived from, so it was not run
+    PREDICTED_SLOWER = "predicted slower"  # than that trial, so it was not run
 
     COMPILE_ERROR = "compile error"
     CRASH = "crash"
@@ -19,7 +21,17 @@ class TrialStatus(StrEnum):
 
     @property
     def is_failure(self) -> bool:
-        return self not in _WORKING
+        return self not in _WORKING | _NOT_RUN
+
+
+class Failure(Exception):
+    """A trial did not build, or its run went wrong. That is a result of the trial, and the experiment goes on."""
+
+    def __init__(self, status: TrialStatus, log: str) -> None:
+        super().__init__(status, log)
+        self.status = status
+        self.log = log
 
 
 _WORKING = frozenset({TrialStatus.RUNNING, TrialStatus.MEASURED, TrialStatus.DROPPED, TrialStatus.SAME_BINARY})
+_NOT_RUN = frozenset({TrialStatus.SAME_HOT_CODE, TrialStatus.PREDICTED_SLOWER})

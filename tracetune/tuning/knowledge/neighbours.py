@@ -14,9 +14,10 @@ from typing import NamedTuple
 from tracetune.basics.folders import results_folder
 from tracetune.basics.sheet import Sheet
 from tracetune.readers.opening import open_trace
-from tracetune.tuning.build.building import Failure
 from tracetune.tuning.experiments.experiment import Experiment, file_name, validate
-from tracetune.tuning.experiments.space import Settings, Space
+from tracetune.tuning.experiments.settings import HOT_FILES, Settings
+from tracetune.tuning.experiments.space import Space
+from tracetune.tuning.experiments.status import Failure
 from tracetune.tuning.knowledge import features
 from tracetune.tuning.knowledge.files import Entry, add_entries, entries_sheet, own_entries, own_file, vetted
 from tracetune.tuning.measure.runner import Runner
@@ -57,12 +58,14 @@ def remember(runner: Runner, results: Results) -> None:
     """Adds the winner to the user's knowledge. Only what flags did for the run time carries over to other programs."""
     verdict = results.verdict
     experiment = runner.experiment
-    if not verdict or experiment.search.objective != "time" or experiment.space.flags == "none":
+    if not verdict or not experiment.is_built or experiment.search.quantity != "time":
+        return
+    if experiment.space.flags == "none":
         return
 
     space = runner.space
     settings = results.trials[verdict.winner].settings
-    flags = tuple(choice for name, choice in settings.items() if space.dimensions[name].kind == "flag")
+    flags = tuple(choice for name, choice in settings.items() if space.is_flag(name))
     entry = replace(
         describe(runner, results.trace_of(BASELINE)),
         compiler=space.recipe(settings).compiler.family,
@@ -141,7 +144,7 @@ def _speedup_from_flags(verdict: Verdict, flags: Sequence[str], settings: Settin
     """Returns the part of the winner's speed-up that is due to its flags, and not to its other settings."""
     if not flags:
         return 1.0
-    if len(flags) == len(settings):
+    if len(flags) == len(settings.keys() - {HOT_FILES}):
         return verdict.speedup.ratio
     return math.prod(effect.gain.ratio for effect in verdict.effects if effect.gain and effect.setting in flags)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from tracetune.basics.errors import FileError
 from tracetune.tuning.build.tools import Toolbox
 from tracetune.tuning.live.link import Link
+from tracetune.tuning.toolchain.binaries import fingerprint
 
 _GUESSED_BUILD_S = 0.3
 # A library calls its own functions, not those of an older version, but uses the global variables that the program has.
@@ -50,6 +51,13 @@ class KernelBuilder:
         self._check_variables(library)
         self.build_seconds = time.monotonic() - began
         return library
+
+    def is_new(self, library: Path, must_call: str) -> bool:
+        """Whether a library has code that no earlier one had, and an import that matches the pattern."""
+        digests = [fingerprint([built], self.tools.work).digest for built in self.tools.work.glob("kernel-*.so")]
+        if digests.count(fingerprint([library], self.tools.work).digest) > 1:
+            return False
+        return not must_call or bool(re.search(must_call, self.tools.run(self.kernel, ["objdump", "-T", library])))
 
     def _check_variables(self, library: Path) -> None:
         # nm would first load the linker's plugins, while the program waits for its faster kernel.

@@ -132,6 +132,10 @@ class Steering:
         except FileError as error:
             self._announce(f"Gives up {candidate.label}: {error}")
             return False
+        # Otherwise noise alone would decide, and half the time keep a remedy that did nothing.
+        if not self._builder.is_new(library, candidate.must_call):
+            self._announce(f"Gives up {candidate.label}: the compiler found nothing to apply it to")
+            return False
         self._link.ask_for(library)
         self._announce(f"Swaps in the kernel built with {candidate.flags}")
         seconds_after = self._time_new_kernel(seconds_before, observer)

@@ -3,9 +3,8 @@
 import re
 
 from tracetune.basics.errors import FileError
-from tracetune.tuning.build.building import Failure
 from tracetune.tuning.experiments.experiment import Experiment
-from tracetune.tuning.experiments.status import TrialStatus
+from tracetune.tuning.experiments.status import Failure, TrialStatus
 
 _COMPLAINTS = {TrialStatus.COMPILE_ERROR: "does not build", TrialStatus.WRONG_ANSWER: "does not repeat its output"}
 _HINT = "Leave such lines out with --ignore REGEX, or allow for them with --tolerance"
@@ -14,9 +13,15 @@ _MOST_ERROR_LINES = 3
 
 def baseline_error(experiment: Experiment, failure: Failure) -> FileError:
     summary, *details = [line for line in failure.log.splitlines() if not line.startswith("$ ")]
+    if failure.status == TrialStatus.WRONG_ANSWER and summary.startswith("It prints"):
+        return FileError(experiment.name, f"the baseline gives no objective: {summary}")
+    proposals = [line for line in details if line.startswith("--ignore ")]
+    details = [line for line in details if line not in proposals]
     cause = "; ".join([summary, *_telling_lines(details)])
     message = f"the baseline {_COMPLAINTS.get(failure.status, 'fails')}: {cause}"
-    if failure.status == TrialStatus.WRONG_ANSWER and not experiment.check.command:
+    if proposals:
+        message += f". If the lines that vary hold no result, add {proposals[0]}"
+    elif failure.status == TrialStatus.WRONG_ANSWER and not experiment.check.command:
         message += f". {_HINT}"
     subject = experiment.sources[0] if experiment.sources else experiment.name
     return FileError(subject, message)

@@ -4,14 +4,17 @@ import filecmp
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 from tracetune.tuning.experiments.experiment import Check
 
-_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?)", re.ASCII)  # Fortran writes 1.0D+03
+NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?)", re.ASCII)  # Fortran writes 1.0D+03
 _MOST_CHARACTERS_SHOWN = 160
+_MOST_PATTERNS = 8
+_ANY_WORD = r"\S+"
 
 
 class Line(NamedTuple):
@@ -45,6 +48,46 @@ def compared_lines(file: Path, check: Check) -> Iterator[Line]:
                 yield Line(number, text)
 
 
+def patterns_for_varying_lines(first_file: Path, second_file: Path, check: Check) -> list[str]:
+    """Returns a few patterns for `ignore` with which two files would agree, or none if there are no such."""
+    patterns: list[str] = []
+    if not second_file.is_file():
+        return []
+    for first, second in zip(compared_lines(first_file, check), compared_lines(second_file, check), strict=False):
+        if first.text == second.text or _is_within_tolerance(first.text, second.text, check):
+            continue
+        if not any(re.search(pattern, first.text) for pattern in patterns):
+            pattern = _pattern_for(first.text, second.text)
+            if not pattern or len(patterns) == _MOST_PATTERNS:
+                return []
+            patterns.append(pattern)
+    still_differ = first_difference(first_file, second_file, replace(check, ignore=(*check.ignore, *patterns)))
+    return [] if still_differ else patterns
+
+
+def _pattern_for(first: str, second: str) -> str:
+    """The words that the lines share, up to one that varies. Bare numbers could be any result."""
+    parts = []
+    for word, other in zip(first.split(), second.split(), strict=False):
+        label = re.split(r"\d", word)[0]
+        if label == word == other:
+            parts.append(re.escape(word))
+        else:
+            has_label = label.endswith(("=", ":")) and other.startswith(label)
+            parts.append((re.escape(label) if has_label else "") + _ANY_WORD)
+        if word != other and any(re.search("[A-Za-z]", part.replace(_ANY_WORD, "")) for part in parts):
+            break
+    has_words = any(re.search("[A-Za-z]", part.replace(_ANY_WORD, "")) for part in parts)
+    if not has_words or not " ".join(first.split()).isprintable():
+        return ""
+    indent = r"\s*" if first[0].isspace() or second[0].isspace() else ""
+    return f"^{indent}" + r"\s+".join(parts)
+
+
+def as_number(text: str) -> float:
+    return float(text.lower().replace("d", "e"))
+
+
 def _is_within_tolerance(expected: str, actual: str, check: Check) -> bool:
     if not (check.tolerance or check.absolute_tolerance):
         return False
@@ -60,9 +103,9 @@ def _is_within_tolerance(expected: str, actual: str, check: Check) -> bool:
 
 def _words_and_numbers(line: str) -> tuple[list[list[str]], list[float]]:
     """Returns the words around each number, and the numbers. Spacing is dropped, as it follows a number's width."""
-    parts = _NUMBER.split(line)  # text and numbers alternate
+    parts = NUMBER.split(line)  # text and numbers alternate
     words = [text.split() for text in parts[::2]]
-    numbers = [float(number.lower().replace("d", "e")) for number in parts[1::2]]
+    numbers = [as_number(number) for number in parts[1::2]]
     return words, numbers
 
 

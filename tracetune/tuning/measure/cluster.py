@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from tracetune.basics.environment import acting_for, users_environment
-from tracetune.tuning.build.building import Failure
 from tracetune.tuning.experiments.experiment import Experiment
-from tracetune.tuning.experiments.space import Settings, SettingsKey, Space, key_of
+from tracetune.tuning.experiments.settings import Settings, SettingsKey, key_of
+from tracetune.tuning.experiments.space import Space
+from tracetune.tuning.experiments.status import Failure
 from tracetune.tuning.measure.executors import (
     BuildSummary,
     Entrants,
@@ -72,13 +73,14 @@ class ClusterExecutor(LocalExecutor):
         ]
         return [job.result[0] for job in self._distribute(jobs)]
 
-    def time(self, entrants: Entrants, seed: str, *, together: bool) -> list[TimedRound]:
+    def time(self, entrants: Entrants, seed: str, *, together: bool, may_take_turns: bool) -> list[TimedRound]:
         groups = [entrants] if together else _pairs_with_baseline(entrants)
         jobs = []
         for group in groups:
             builds = [key_of(entrant.settings) for entrant in group.values()]
-            jobs.append(_Job(partial(time_round, group, f"{seed} {list(group)}"), builds, runs=len(group)))
-        return [TimedRound(job.worker, job.result) for job in self._distribute(jobs)]
+            work = partial(time_round, group, f"{seed} {list(group)}", may_take_turns)
+            jobs.append(_Job(work, builds, runs=len(group)))
+        return [job.result._replace(worker=job.worker) for job in self._distribute(jobs)]
 
     def keep_only(self, candidates: Collection[Settings]) -> None:
         self._placement.forget_all_but([key_of(settings) for settings in ({}, *candidates)])

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from tracetune.basics.errors import FileError
-from tracetune.basics.workers import worker_count
-from tracetune.tuning.build.building import Failure
-from tracetune.tuning.experiments.space import Settings
-from tracetune.tuning.measure.runner import Runner
+from tracetune.tuning.experiments.settings import Settings
+from tracetune.tuning.experiments.status import Failure
+from tracetune.tuning.measure.runner import Entrant, Runner
 from tracetune.tuning.results.trials import Reading
 
 
@@ -25,13 +24,6 @@ class BuildSummary:
     seconds: float
 
 
-class Entrant(NamedTuple):
-    """A trial that takes part in a round."""
-
-    settings: Settings
-    is_checked: bool  # whether its output is compared with the baseline's
-
-
 Entrants = Mapping[int, Entrant]  # by the trial's number
 Outcomes = dict[int, list[Reading] | Failure]  # by the trial's number: a reading for each dataset, or how it failed
 
@@ -39,6 +31,7 @@ Outcomes = dict[int, list[Reading] | Failure]  # by the trial's number: a readin
 class TimedRound(NamedTuple):
     worker: str  # its address; empty for this process
     outcomes: Outcomes
+    took_turns: bool = False
 
 
 class Executor(Protocol):
@@ -57,7 +50,10 @@ class Executor(Protocol):
     def build(self, candidates: Sequence[Settings]) -> list[BuildSummary | Failure]:
         """Builds the candidates, and returns what became of each."""
 
-    def time(self, entrants: Entrants, seed: str, *, together: bool) -> list[TimedRound]:
+    def build_seconds(self, candidates: Sequence[Settings]) -> float:
+        """Returns how long `build` would probably take."""
+
+    def time(self, entrants: Entrants, seed: str, *, together: bool, may_take_turns: bool) -> list[TimedRound]:
         """Runs each entrant once on each dataset, in an order drawn from the seed. The statistics rely on that.
 
         With `together` the result is one round. Otherwise it may be several, each with its own run of the baseline.
@@ -78,7 +74,7 @@ class LocalExecutor(Executor):
         return 1
 
     def parallel_builds(self) -> int:
-        return worker_count()
+        return self._runner.cores
 
     def clock(self) -> float:
         return self._runner.control.clock()
@@ -89,8 +85,11 @@ class LocalExecutor(Executor):
     def build(self, candidates: Sequence[Settings]) -> list[BuildSummary | Failure]:
         return build_candidates(candidates, self._runner)
 
-    def time(self, entrants: Entrants, seed: str, *, together: bool) -> list[TimedRound]:
-        return [TimedRound(worker="", outcomes=time_round(entrants, seed, self._runner))]
+    def build_seconds(self, candidates: Sequence[Settings]) -> float:
+        return self._runner.build_seconds(candidates) / self.workers()
+
+    def time(self, entrants: Entrants, seed: str, *, together: bool, may_take_turns: bool) -> list[TimedRound]:
+        return [time_round(entrants, seed, may_take_turns, self._runner)]
 
     def keep_only(self, candidates: Collection[Settings]) -> None:
         self._runner.keep_only(candidates)
@@ -112,19 +111,29 @@ def build_candidates(candidates: Sequence[Settings], runner: Runner) -> list[Bui
     return summaries
 
 
-def time_round(entrants: Entrants, seed: str, runner: Runner) -> Outcomes:
+def time_round(entrants: Entrants, seed: str, may_take_turns: bool, runner: Runner) -> TimedRound:
     """Runs the entrants on each dataset in a new random order. One that fails is not run on the remaining datasets."""
     runner.build_all([entrant.settings for entrant in entrants.values()])
     rng = random.Random(seed)
     outcomes: Outcomes = {number: [] for number in entrants}
+    took_turns = may_take_turns
     for dataset in runner.datasets:
-        for number in rng.sample(list(entrants), len(entrants)):
-            readings = outcomes[number]
-            if isinstance(readings, Failure):
-                continue
-            entrant = entrants[number]
-            try:
-                readings.append(runner.measure(entrant.settings, dataset, check=entrant.is_checked))
-            except Failure as failure:
-                outcomes[number] = failure
-    return outcomes
+        order = rng.sample(list(entrants), len(entrants))
+        order = [number for number in order if not isinstance(outcomes[number], Failure)]
+        if may_take_turns and 1 < len(order) <= runner.turns.most_at_once(dataset):
+            readings = runner.measure_in_turns([entrants[number] for number in order], dataset)
+        else:
+            readings = [_measure_alone(entrants[number], dataset, runner) for number in order]
+            took_turns = False
+        for number, reading in zip(order, readings, strict=True):
+            so_far = outcomes[number]
+            assert isinstance(so_far, list)
+            outcomes[number] = reading if isinstance(reading, Failure) else [*so_far, reading]
+    return TimedRound(worker="", outcomes=outcomes, took_turns=took_turns)
+
+
+def _measure_alone(entrant: Entrant, dataset: str, runner: Runner) -> Reading | Failure:
+    try:
+        return runner.measure(entrant.settings, dataset, check=entrant.is_checked)
+    except Failure as failure:
+        return failure

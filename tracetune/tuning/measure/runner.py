@@ -1,7 +1,6 @@
 """Builds an experiment's versions on one machine, runs them, and checks their output."""
 
 import re
-import shlex
 import shutil
 import statistics
 import tempfile
@@ -9,28 +8,28 @@ import threading
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from tracetune.basics.environment import users_environment
 from tracetune.basics.errors import FileError
-from tracetune.basics.workers import worker_count
 from tracetune.tuning.build import source_copies
-from tracetune.tuning.build.building import Build, Builder, Failure
-from tracetune.tuning.experiments.space import Recipe, Settings, Space, arguments_of
-from tracetune.tuning.experiments.status import TrialStatus
+from tracetune.tuning.build.building import Build, Builder
+from tracetune.tuning.build.forecast import BuildForecast
+from tracetune.tuning.experiments.settings import Settings
+from tracetune.tuning.experiments.space import Recipe, Space, arguments_of
+from tracetune.tuning.experiments.status import Failure, TrialStatus
 from tracetune.tuning.measure.baseline_errors import baseline_error
-from tracetune.tuning.measure.checking import compared_lines, first_difference
 from tracetune.tuning.measure.energy import NO_ENERGY, EnergyMeter
+from tracetune.tuning.measure.expectations import STDERR, STDOUT, Outputs
+from tracetune.tuning.measure.printed import take_objective
+from tracetune.tuning.measure.turns import TurnTaking
+from tracetune.tuning.measure.verifying import RunFolder, Verifier, on_dataset
 from tracetune.tuning.results.trials import Reading
 from tracetune.tuning.running import commands
 
-# The files that a run wrote, by the name that a message gives them: the two below, and those of `check.files`.
-_Outputs = dict[str, Path]
-_STDOUT = "The output"
-_STDERR = "The error output"
-
-_FIRST_TIME_LIMIT_S = 24 * 3600.0  # until the baseline's time is known
+_LONGEST_S = 24 * 3600.0
 _MOST_TIMES_THE_BASELINE = 5
 _GRACE_S = 2.0
 _TRAINING_SLOWDOWN = 10  # that a build which gathers a profile is allowed
@@ -40,10 +39,11 @@ _STATUS_OF_ENDING = {"timeout": TrialStatus.TIME_OUT, "memory": TrialStatus.OUT_
 _BETWEEN_FILE_NAMES = re.compile(r"""[\s=<>,'"]+""")
 
 
-class Invocation(NamedTuple):
-    command: list[str]
-    folder: Path
-    environment: dict[str, str]
+class Entrant(NamedTuple):
+    """A version that is to be run."""
+
+    settings: Settings
+    is_checked: bool = True  # whether its output is compared with the baseline's
 
 
 class Runner:
@@ -54,52 +54,76 @@ class Runner:
         self.experiment = space.experiment
         self.control = control
         self.datasets = self.experiment.inputs
-        self.notes: list[str] = []  # for the user, on what the check cannot see
 
         self._meter = EnergyMeter()
         if self.experiment.search.objective == "energy" and not self._meter.read():
             raise FileError(self.experiment.name, NO_ENERGY)
 
         self._builds: dict[Recipe, Build | Failure] = {}
-        self._expected: dict[str, _Outputs] = {}  # by dataset
-        self._time_limits: dict[str, float] = {}  # by dataset
+        self._forecast: BuildForecast | None = None  # once the baseline is built
+        self.turns = TurnTaking(self.experiment)
+        self._baseline_seconds: dict[str, list[float]] = {}  # by dataset
         self._training_lock = threading.Lock()  # builds are parallel, but their training runs share a folder
 
-        self.work = Path(tempfile.mkdtemp(prefix="work-", dir=home))
+        self.work = Path(tempfile.mkdtemp(prefix="work-", dir=home)).resolve()
+        self.verifier = Verifier(self.experiment, self.work, control)
         try:
             self._builder = Builder(space, home, self.work, control)
+            self._stdin = self._copy_of_stdin()
             if not self.experiment.build:
                 self._fill_run_folder()
         except BaseException:
             self.close()
             raise
+        self.cores = self._builder.cores
 
     def close(self) -> None:
         shutil.rmtree(self.work, ignore_errors=True)
 
+    # The baseline
+
     def learn_baseline(self, repeats: int = 2) -> dict[str, float]:
         """Keeps the baseline's output as the right one, and checks that it repeats. Returns its seconds by dataset."""
         try:
-            return {dataset: self._learn_baseline_on(dataset, repeats) for dataset in self.datasets}
+            for dataset in self.datasets:
+                self._learn_baseline_on(dataset, repeats)
         except Failure as failure:
             raise self.baseline_error(failure) from None
+        seconds = {dataset: statistics.median(durations) for dataset, durations in self._baseline_seconds.items()}
+        if self._forecast:
+            self._forecast.run_s = sum(seconds.values())
+        return seconds
+
+    def usual_seconds(self, dataset: str) -> float | None:
+        return statistics.median(self._baseline_seconds[dataset]) if dataset in self._baseline_seconds else None
 
     def baseline_error(self, failure: Failure) -> FileError:
         return baseline_error(self.experiment, failure)
 
+    # Building
+
     def build_all(self, candidates: Sequence[Settings]) -> None:
         """Builds in parallel those that are not built yet. A failure is kept, for `build` to raise."""
-        wanted = {self.space.recipe(settings): settings for settings in candidates}
-        missing = {recipe: settings for recipe, settings in wanted.items() if recipe not in self._builds}
+        missing = self._unbuilt(candidates)
         if not missing:
             return
-        with self.control.machine(alone=False), ThreadPoolExecutor(worker_count(), "tracetune-build") as pool:
+        foreseen_s = self.build_seconds(candidates)
+        with self.control.machine(alone=False), ThreadPoolExecutor(2 * self.cores, "tracetune-build") as pool:
+            began = self.control.clock()
             try:
                 outcomes = pool.map(self._try_to_build, missing.keys(), missing.values())
                 self._builds.update(zip(missing, outcomes, strict=True))
             except BaseException:
                 self.control.stopped.set()  # or the pool would wait for the other builds
                 raise
+
+        baseline = self._builds.get(self.space.recipe({}))
+        if self._forecast and not any(isinstance(self._builds[recipe], Failure) for recipe in missing):
+            self._forecast.learn(list(missing), foreseen_s, taken_s=self.control.clock() - began)
+        elif not self._forecast and isinstance(baseline, Build):
+            self._forecast = BuildForecast(self._builder, baseline.recipe, baseline.effort)
+            self._forecast.learn([], self._forecast.first_build_s, taken_s=self.control.clock() - began)
+            self.space.learn_own_flags(baseline.effort.own_flags)
 
     def build(self, settings: Settings) -> Build:
         self.build_all([settings])
@@ -108,12 +132,9 @@ class Runner:
             raise outcome
         return outcome
 
-    def build_with_debug_info(self, settings: Settings) -> Build:
-        """Returns a build with -g, or the ordinary one if that fails."""
-        recipe = self.space.recipe(settings)
-        with self.control.machine(alone=False):
-            outcome = self._try_to_build(replace(recipe, flags=(*recipe.flags, "-g")), settings)
-        return outcome if isinstance(outcome, Build) else self.build(settings)
+    def build_seconds(self, candidates: Sequence[Settings]) -> float:
+        """Returns how long `build_all` would probably take."""
+        return self._forecast.seconds(list(self._unbuilt(candidates))) if self._forecast else 0.0
 
     def identity(self, settings: Settings) -> str:
         """Returns a text that is equal for settings that give the same program and run it in the same way."""
@@ -133,6 +154,25 @@ class Runner:
             if isinstance(build, Build):
                 shutil.rmtree(build.folder, ignore_errors=True)
 
+    def _unbuilt(self, candidates: Sequence[Settings]) -> dict[Recipe, Settings]:
+        wanted = {self.space.recipe(settings): settings for settings in candidates}
+        return {recipe: settings for recipe, settings in wanted.items() if recipe not in self._builds}
+
+    def _try_to_build(self, recipe: Recipe, settings: Settings) -> Build | Failure:
+        def train(build: Build) -> None:
+            with self._training_lock:
+                for name, dataset in self.datasets.items():
+                    if not self.space.broken_constraint(settings, [dataset]):
+                        job = self.job(build, settings, name, slowdown=_TRAINING_SLOWDOWN)
+                        self._streams_of(job, commands.run_job(job, self.control), name)
+
+        try:
+            return self._builder.build(recipe, train)
+        except Failure as failure:
+            return failure
+
+    # Running
+
     def measure(self, settings: Settings, dataset: str, *, check: bool = True) -> Reading:
         """Runs a version once, with the machine to itself. Raises a Failure if the run or its output is bad."""
         build = self.build(settings)
@@ -142,139 +182,150 @@ class Runner:
             if isinstance(timed_build, Build):
                 build = timed_build
 
+        job = self.job(build, settings, dataset)
         with self.control.machine(alone=True):
             counters = self._meter.read()
-            outcome, outputs = self._run(build, settings, dataset, self.work / "last")
+            outcome = commands.run_job(job, self.control)
             energy = self._meter.joules_since(counters)
-        if check:
-            self._check(dataset, outputs, build)
-        return Reading(
-            time=outcome.seconds - outcome.queued_seconds,
-            memory=outcome.memory,
-            energy=energy,
-            size=build.size,
-            compile_time=build.seconds,
-        )
+        reading = self._reading(Entrant(settings, check), build, dataset, job, outcome, may_vary=not settings)
+        if not settings:
+            self.turns.observe(dataset, outcome)
+        return replace(reading, energy=energy)
 
-    def invocation(self, build: Build, settings: Settings, dataset: str) -> Invocation:
-        return Invocation(
+    def measure_in_turns(self, entrants: Sequence[Entrant], dataset: str) -> list[Reading | Failure]:
+        """Runs each version once. One that fails is run again alone, and only that run decides."""
+        builds = [self.build(entrant.settings) for entrant in entrants]
+        jobs: list[commands.Job] = []
+        for build, entrant in zip(builds, entrants, strict=True):
+            jobs.append(self.job(build, entrant.settings, dataset, beside=jobs))
+        with self.control.machine(alone=True):
+            outcomes = commands.run_in_turns(jobs, self.control)
+
+        readings: list[Reading | Failure] = []
+        for entrant, build, job, outcome in zip(entrants, builds, jobs, outcomes, strict=True):
+            try:
+                readings.append(self._reading(entrant, build, dataset, job, outcome, may_vary=False))
+            except Failure as failure:
+                readings.append(failure)
+        for index, entrant in enumerate(entrants):
+            if isinstance(readings[index], Failure):
+                try:
+                    readings[index] = self.measure(entrant.settings, dataset, check=entrant.is_checked)
+                    self.turns.give_up()
+                except Failure as failure:
+                    readings[index] = failure
+        return readings
+
+    def job(
+        self,
+        build: Build,
+        settings: Settings,
+        dataset: str,
+        *,
+        slowdown: float = 1,
+        beside: Sequence[commands.Job] = (),
+    ) -> commands.Job:
+        """Returns a run, in a folder that is ready for it.
+
+        `slowdown` allows more time, for a run that is instrumented. `beside` are the runs that it takes turns with.
+        """
+        folder = build.tree or self.work / "run"
+        taken = [other.folder for other in beside]
+        if self.verifier.written and folder in taken:
+            copies = (folder.with_name(f"{folder.name}-{number}") for number in count(2))
+            copy = next(copy for copy in copies if copy not in taken)
+            folder = copy if copy.exists() else Path(shutil.copytree(folder, copy, symlinks=True))
+        self.verifier.clear(RunFolder(folder, self._originals(build)))
+
+        log = self.work / f"run-{len(beside)}"
+        return commands.Job(
             command=self.space.command(build.program, settings, self.datasets[dataset]),
-            folder=self._run_folder(build),
+            folder=folder,
             environment=users_environment() | self.space.environment(settings),
+            outputs=(log.with_suffix(".out"), log.with_suffix(".err")),
+            limits=self._limits(dataset, slowdown),
+            stdin=self._stdin,
         )
 
-    def limits(self, dataset: str, *, slowdown: float = 1) -> commands.Limits:
-        """Returns the limits of a run. `slowdown` allows more time, for a run that is instrumented."""
+    def _limits(self, dataset: str, slowdown: float) -> commands.Limits:
         search = self.experiment.search
-        seconds = search.timeout or self._time_limits.get(dataset, _FIRST_TIME_LIMIT_S)
+        seconds = _LONGEST_S
+        if dataset in self._baseline_seconds:
+            seconds = _MOST_TIMES_THE_BASELINE * max(self._baseline_seconds[dataset]) + _GRACE_S
         memory = search.memory_mb * 1e6 or commands.half_the_memory()
-        return commands.Limits(seconds * slowdown, memory)
+        return commands.Limits((search.timeout or seconds) * slowdown, memory)
 
-    def _run_folder(self, build: Build) -> Path:
-        return build.tree or self.work / "run"
+    def _originals(self, build: Build) -> Path:
+        """Returns the folder that the run's folder was copied from."""
+        return self._builder.source_folders[build.recipe.revision] if build.tree else Path(self.experiment.folder)
 
     def _fill_run_folder(self) -> None:
         """Copies the files that the commands name, and others nearby, so that no run writes in the user's folder."""
         experiment = self.experiment
         texts = [experiment.run, experiment.check.command, *map(arguments_of, self.datasets.values())]
-        names = _BETWEEN_FILE_NAMES.split(" ".join(texts))
+        names = [*_BETWEEN_FILE_NAMES.split(" ".join(texts)), *commands.words_of(experiment.run)]
         folder = Path(experiment.folder)
         source_copies.copy_files(folder, source_copies.nearby(folder, names, experiment.exclude), self.work / "run")
 
-    def _try_to_build(self, recipe: Recipe, settings: Settings) -> Build | Failure:
-        def train(build: Build) -> None:
-            with self._training_lock:
-                for name, dataset in self.datasets.items():
-                    if not self.space.broken_constraint(settings, [dataset]):
-                        self._run(build, settings, name, build.folder / "training", slowdown=_TRAINING_SLOWDOWN)
-
+    def _copy_of_stdin(self) -> Path | None:
+        if not self.experiment.stdin:
+            return None
+        original = Path(self.experiment.folder, self.experiment.stdin)
         try:
-            return self._builder.build(recipe, train)
-        except Failure as failure:
-            return failure
+            return Path(shutil.copyfile(original, self.work / "stdin"))
+        except OSError as error:
+            raise FileError(original, error) from None
 
-    def _run(
-        self, build: Build, settings: Settings, dataset: str, log_stem: Path, *, slowdown: float = 1
-    ) -> tuple[commands.Outcome, _Outputs]:
-        command, folder, environment = self.invocation(build, settings, dataset)
-        stdout = log_stem.with_suffix(".out")
-        stderr = log_stem.with_suffix(".err")
-        checked_files = {name: folder / name for name in self.experiment.check.files}
-        for file in checked_files.values():
-            file.unlink(missing_ok=True)  # or an earlier run's could pass for this one's
-
-        limits = self.limits(dataset, slowdown=slowdown)
-        outcome = commands.run(command, folder, environment, (stdout, stderr), limits, self.control)
+    def _streams_of(self, job: commands.Job, outcome: commands.Outcome, dataset: str) -> tuple[Outputs, float | None]:
+        """Returns what a run printed, and the objective in that. Raises a Failure if the run went wrong."""
+        assert job.outputs
+        stdout, stderr = job.outputs
         if outcome.problem:
             last_words = commands.tail(stderr) or commands.tail(stdout)
-            log = f"It {outcome.problem}{self._on(dataset)}\n{last_words}"
+            log = f"It {outcome.problem}{on_dataset(self.experiment, dataset)}\n{last_words}"
             raise Failure(_STATUS_OF_ENDING.get(outcome.ending, TrialStatus.CRASH), log.strip())
-        return outcome, {_STDOUT: stdout, _STDERR: stderr, **checked_files}
+        pattern = self.experiment.search.objective_from
+        return {STDOUT: stdout, STDERR: stderr}, take_objective(pattern, job.outputs) if pattern else None
 
-    def _learn_baseline_on(self, dataset: str, repeats: int) -> float:
+    def _reading(
+        self,
+        entrant: Entrant,
+        build: Build,
+        dataset: str,
+        job: commands.Job,
+        outcome: commands.Outcome,
+        *,
+        may_vary: bool,
+    ) -> Reading:
+        streams, printed = self._streams_of(job, outcome, dataset)
+        if entrant.is_checked:
+            self.verifier.verify(dataset, streams, RunFolder(job.folder, self._originals(build)), may_vary=may_vary)
+        return Reading(
+            time=outcome.seconds - outcome.queued_seconds,
+            memory=outcome.memory,
+            energy=None,
+            size=build.size,
+            compile_time=build.seconds,
+            printed=printed,
+        )
+
+    def _learn_baseline_on(self, dataset: str, repeats: int) -> None:
         build = self.build({})
-        check = self.experiment.check
         durations: list[float] = []
-
-        def run_baseline() -> _Outputs:
+        for repeat in range(1 + repeats):
+            job = self.job(build, {}, dataset)
+            folder = RunFolder(job.folder, self._originals(build))
+            before = self.verifier.written.listing(job.folder)
             with self.control.machine(alone=True):
-                outcome, outputs = self._run(build, {}, dataset, self.work / "last")
+                outcome = commands.run_job(job, self.control)
+            streams, _ = self._streams_of(job, outcome, dataset)
+            written = self.verifier.written.learn(before, job.folder)
+            self.turns.observe(dataset, outcome)
             durations.append(outcome.seconds)
-            return outputs
-
-        expected = self._keep_copies(run_baseline())
-        self._expected[dataset] = expected
-        for _ in range(repeats):
-            outputs = run_baseline()
-            if _STDERR in expected and first_difference(expected[_STDERR], outputs[_STDERR], check):
-                del expected[_STDERR]
-                self._note("The baseline's error output varies, so it is not compared.")
-            self._check(dataset, outputs, build)
+            if not repeat:
+                self.verifier.expect(dataset, streams, folder, written)
+                continue
+            self.verifier.verify(dataset, streams, folder, may_vary=True)
             if sum(durations) > _BUDGET_SHARE_FOR_BASELINE * self.experiment.search.budget:
                 break
-
-        if not check.command and not any(any(compared_lines(file, check)) for file in expected.values()):
-            self._note("The program prints nothing to compare, so only its exit status is checked.")
-        self._time_limits[dataset] = _MOST_TIMES_THE_BASELINE * max(durations) + _GRACE_S
-        return statistics.median(durations)
-
-    def _keep_copies(self, outputs: _Outputs) -> _Outputs:
-        folder = Path(tempfile.mkdtemp(dir=self.work))
-        copies = {}
-        for index, (name, file) in enumerate(outputs.items()):
-            if not file.is_file():
-                raise Failure(TrialStatus.CRASH, f"It writes no {name}")
-            copies[name] = folder / str(index)
-            shutil.copyfile(file, copies[name])
-        return copies
-
-    def _check(self, dataset: str, outputs: _Outputs, build: Build) -> None:
-        if self.experiment.check.command:
-            self._check_by_command(dataset, outputs, build)
-            return
-        for name, expected_file in self._expected[dataset].items():
-            if difference := first_difference(expected_file, outputs[name], self.experiment.check):
-                raise Failure(TrialStatus.WRONG_ANSWER, f"{name} differs{self._on(dataset)}: {difference}")
-
-    def _check_by_command(self, dataset: str, outputs: _Outputs, build: Build) -> None:
-        check = self.experiment.check
-        name = check.files[0] if check.files else _STDOUT
-        placeholders = {
-            "expected": shlex.quote(str(self._expected[dataset][name])),
-            "output": shlex.quote(str(outputs[name])),
-        }
-        command = [commands.SHELL, "-c", commands.filled(check.command, placeholders)]
-        log = self.work / "check.log"
-        limits = commands.Limits(_FIRST_TIME_LIMIT_S, commands.half_the_memory())
-        outcome = commands.run(command, self._run_folder(build), users_environment(), (log, log), limits, self.control)
-        if outcome.problem:
-            message = f"The check {outcome.problem}{self._on(dataset)}\n{commands.tail(log)}"
-            raise Failure(TrialStatus.WRONG_ANSWER, message.strip())
-
-    def _on(self, dataset: str) -> str:
-        """Returns the words that name a dataset in a message, which are none if it is the only one."""
-        return f" on {dataset}" if len(self.datasets) > 1 else ""
-
-    def _note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
+        self._baseline_seconds[dataset] = durations

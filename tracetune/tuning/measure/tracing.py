@@ -2,38 +2,73 @@
 
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 from tracetune.basics.errors import FileError
 from tracetune.recorder.options import Options
 from tracetune.recorder.recording import Recording
-from tracetune.tuning.build.building import Failure
-from tracetune.tuning.experiments.space import Settings
+from tracetune.tuning.experiments.settings import Settings
+from tracetune.tuning.experiments.status import Failure
 from tracetune.tuning.measure.runner import Runner
 from tracetune.tuning.results.database import Results
 from tracetune.tuning.running import commands
 
 _WANTED_SAMPLES = 1000
 _HIGHEST_RATE = 2000
+_BUDGET_SHARE_FOR_REMARKS = 0.015
+_USUAL_SLOWDOWN = 1.3
+_CONVERSION_S = 2.0
+_COMPARISON_S = 0.3
 _RECORDING_SLOWDOWN = 5  # that a recorded run is allowed, on top of an ordinary run's limit
 
 
-def record_trial(runner: Runner, results: Results, number: int) -> Path:
-    """Records a trial on the first dataset, and returns the path of its trace."""
+class Tracer:
+    """Records the trials of a running experiment, each at most once, and knows how long that takes."""
+
+    def __init__(self, runner: Runner, results: Results, *, keeps_traces: bool) -> None:
+        self.keeps_traces = keeps_traces
+        self.is_allowed: Callable[[], bool] = lambda: True  # whether there is time for one more
+        run_s = runner.usual_seconds(next(iter(runner.datasets))) or 0.0
+        self._guess_s = _USUAL_SLOWDOWN * run_s + _CONVERSION_S
+        self.seconds = self._guess_s
+        self._runner = runner
+        self._results = results
+        self._traces: dict[int, Path | None] = {}
+
+    def trace_of(self, number: int) -> Path | None:
+        """Returns None if the trial cannot be recorded, and the results then have a note."""
+        if number not in self._traces and self.is_allowed():
+            runner = self._runner
+            target = self._results.trace_of(number) if self.keeps_traces else runner.work / f"{number}.h5"
+            began_s = runner.control.clock()
+            try:
+                self._traces[number] = record_trial(runner, self._results, number, target)
+            except FileError as error:
+                self._traces[number] = None
+                self._results.add_note(f"Trial {number} has no trace: {error}")
+            # The first recording on a machine also compiles the recorder, which the next one need not.
+            self.seconds = min(runner.control.clock() - began_s, 2 * self._guess_s) + _COMPARISON_S
+        return self._traces.get(number)
+
+
+def record_trial(runner: Runner, results: Results, number: int, target: Path | None = None) -> Path:
+    """Records a trial on the first dataset, and returns the path of its trace. By default the results keep that."""
     trial = results.trials[number]
     dataset = next(iter(runner.datasets))
     times = [run.time for run in results.runs if run.trial in (number, trial.same_as) and run.dataset == dataset]
     about = {
         "Flags": shlex.join([*shlex.split(runner.experiment.cflags), *trial.flags]),
         "Settings": " ".join(label for label in trial.labels if not label.startswith("-")),
-        "Compiler": trial.compiler,
+        "Compiler": trial.compiler if runner.experiment.is_built else "",
         "Dataset": dataset if len(runner.datasets) > 1 else "",
         "Trial": results.trial_id(number),
     }
-    target = results.trace_of(number)
-    record_settings(runner, trial.settings, target, usual_s=median(times) if times else None, about=about)
+    target = target or results.trace_of(number)
+    usual_s = median(times) if times else runner.usual_seconds(dataset)
+    record_settings(runner, trial.settings, target, usual_s=usual_s, about=about)
     return target
 
 
@@ -42,25 +77,29 @@ def record_settings(
 ) -> None:
     """Records a version on the first dataset, on which it takes `usual_s` when it is not recorded."""
     try:
-        build = runner.build_with_debug_info(settings)
+        build = runner.build(settings)
     except Failure as failure:
         raise FileError(target.stem, f"does not build: {failure.log.splitlines()[0]}") from None
 
     dataset = next(iter(runner.datasets))
-    command, folder, environment = runner.invocation(build, settings, dataset)
-    limits = runner.limits(dataset, slowdown=_RECORDING_SLOWDOWN)
-    log = runner.work / "recording.log"
-    recording = Recording(command, target, Options(_sampling_rate(usual_s)), environment, folder=folder)
+    job = runner.job(build, settings, dataset, slowdown=_RECORDING_SLOWDOWN)
+    options = Options(_sampling_rate(usual_s))
+    recording = Recording(list(map(str, job.command)), target, options, job.environment, folder=job.folder)
     try:
         with runner.control.machine(alone=True):
-            recorded_command = recording.command_within(environment)
-            outcome = commands.run(recorded_command, folder, environment, (log, log), limits, runner.control)
+            outcome = commands.run_job(replace(job, command=recording.command_within(job.environment)), runner.control)
+        if outcome.problem:
+            raise FileError(target.stem, f"{outcome.problem} while it was recorded")
         description = {label: text for label, text in about.items() if text}
         if usual_s:
             overhead = (outcome.seconds - outcome.queued_seconds) / usual_s - 1
             description["Recording overhead"] = f"{overhead:+.0%}, from one run"
         recording.describe(description)
-        recording.finish()
+
+        slowest_file_s = max(build.effort.by_file.values(), default=build.seconds)
+        has_time = slowest_file_s < _BUDGET_SHARE_FOR_REMARKS * runner.experiment.search.budget
+        with runner.control.machine(alone=False):
+            recording.finish(with_remarks=has_time)
     finally:
         shutil.rmtree(recording.folder, ignore_errors=True)
 

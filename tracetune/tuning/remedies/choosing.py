@@ -18,6 +18,7 @@ class Candidate:
     label: str
     flags: str
     expected_speedup: float
+    must_call: str = ""
 
     def added_to(self, flags: str) -> str:
         """Returns `flags` followed by the candidate's. An optimisation level replaces any earlier one."""
@@ -44,7 +45,7 @@ def candidates_for(kernel: Kernel, bound: Bound, requests: Sequence[str] = ()) -
     for remedy in remedies:
         rebuild = remedy.propose(kernel)
         if rebuild and not present_flags.issuperset(rebuild.flags.split()):
-            candidates.append(Candidate(remedy.label, rebuild.flags, rebuild.expected_speedup))
+            candidates.append(Candidate(remedy.label, rebuild.flags, rebuild.expected_speedup, rebuild.must_call))
     return candidates
 
 

@@ -25,6 +25,7 @@ class Kernel(NamedTuple):
 class Rebuild(NamedTuple):
     flags: str  # to add to the kernel's
     expected_speedup: float  # of the kernel alone; a rough hope, which decides only whether it is worth trying
+    must_call: str = ""  # a pattern for an import that the kernel has if the flags had any effect
 
 
 class Remedy(NamedTuple):

@@ -5,6 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from tracetune.basics.units import Unit, show
+from tracetune.tuning.experiments.experiment import PRINTED
+from tracetune.tuning.results.statistics import Estimate
 
 
 class ObjectiveWords(NamedTuple):
@@ -24,4 +26,14 @@ OBJECTIVES = {
     "compile_time": ObjectiveWords("compile_s", "Compile time", "faster to compile", _show_seconds),
     "memory": ObjectiveWords("memory_bytes", "Memory", "leaner in memory", _show_bytes),
     "energy": ObjectiveWords("energy_j", "Energy", "leaner in energy", "{:.3g} J".format),
+    PRINTED: ObjectiveWords("printed", "The printed number", "better", "{:.4g}".format),
 }
+
+
+def times(ratio: float) -> str:
+    """Shows a ratio as `1.25×`."""
+    return f"{ratio:.2f}×"
+
+
+def with_interval(estimate: Estimate) -> str:
+    return f"{times(estimate.ratio)} ({estimate.low:.2f} to {estimate.high:.2f})"

@@ -1,4 +1,4 @@
-"""An experiment's results as tables, as sentences and as JSON."""
+"""An experiment's results as tables and as JSON."""
 
 import math
 import shlex
@@ -7,26 +7,23 @@ from typing import Any
 
 from tracetune.basics.errors import FileError
 from tracetune.basics.sheet import Sheet
+from tracetune.tuning.experiments.experiment import PRINTED
 from tracetune.tuning.experiments.space import Space
-from tracetune.tuning.reporting.objectives import OBJECTIVES
+from tracetune.tuning.reporting import verdicts
+from tracetune.tuning.reporting.objectives import OBJECTIVES, times, with_interval
 from tracetune.tuning.reporting.plot_data import pareto, round_values
 from tracetune.tuning.results.database import Results, stored_ids
 from tracetune.tuning.results.statistics import SAME, Estimate, estimate_fields
 from tracetune.tuning.results.trials import BASELINE, Trial, Verdict
-from tracetune.tuning.toolchain.compilers import NATIVE
-
-
-def times(ratio: float) -> str:
-    """Shows a ratio as `1.25×`."""
-    return f"{ratio:.2f}×"
-
-
-def with_interval(estimate: Estimate) -> str:
-    return f"{times(estimate.ratio)} ({estimate.low:.2f} to {estimate.high:.2f})"
 
 
 def flags_text(trial: Trial) -> str:
     return shlex.join(trial.flags)
+
+
+def environment_text(results: Results, trial: Trial) -> str:
+    variables = Space(results.experiment).environment(trial.settings)
+    return " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
 
 
 def trials_sheet(results: Results) -> Sheet:
@@ -38,10 +35,13 @@ def trials_sheet(results: Results) -> Sheet:
     sheet.add("strategy", [trial.strategy for trial in trials])
     sheet.add("gain", [_gain_of(trials[trial.measured_as], verdict) for trial in trials], times)
     for quantity, words in OBJECTIVES.items():
+        if quantity == PRINTED and not results.experiment.search.objective_from:
+            continue
         values = round_values(results, quantity)
         sheet.add(words.column, [_typical_value(trial, quantity, values) for trial in trials], words.show)
     timed_rounds = round_values(results, "time")
     sheet.add("runs", [len(timed_rounds.get(trial.number, ())) for trial in trials])
+    sheet.add("predicted", [trial.predicted for trial in trials], times)
     sheet.add("settings", [trial.labels for trial in trials], " ".join)
     sheet.add("log", [trial.log or None for trial in trials], lambda log: log.splitlines()[0])
     return sheet
@@ -63,31 +63,6 @@ def datasets_sheet(results: Results) -> Sheet:
     return sheet
 
 
-def headline(results: Results) -> str:
-    verdict = results.verdict
-    assert verdict
-    if not verdict.improved:
-        return "No improvement"
-    better = OBJECTIVES[results.experiment.search.objective].better
-    return f"{times(verdict.gain.ratio)} {better} than the baseline"
-
-
-def explanation(results: Results) -> str:
-    """Returns the evidence for the headline."""
-    verdict = results.verdict
-    assert verdict
-    gain = verdict.gain
-    interval = f"{gain.low:.2f} to {gain.high:.2f} with 99% confidence, from {verdict.pairs} fresh pairs of runs"
-    if verdict.improved:
-        text = f"{interval}; the output was checked in each."
-        if verdict.over_native:
-            text += f" Its speed is {with_interval(verdict.over_native)} that of -O3 {NATIVE}."
-        return text
-    if verdict.finalist == BASELINE:
-        return "No trial gave another program that works."
-    return f"The closest, trial {verdict.finalist}, gained {times(gain.ratio)}: {interval}."
-
-
 def summary(results: Results) -> dict[str, Any]:
     """Returns what `tune` prints as JSON. Without an improvement, the best is the baseline."""
     verdict = results.verdict
@@ -102,7 +77,7 @@ def summary(results: Results) -> dict[str, Any]:
         "traces": {"baseline": _trace_if_recorded(results, BASELINE), "best": _trace_if_recorded(results, best.number)},
         "id": results.id,
         "best": results.trial_id(best.number),
-        "objective": results.experiment.search.objective,
+        "objective": results.experiment.search.quantity,
         **estimate_fields("gain", verdict.gain if verdict.improved else SAME),
         **estimate_fields("speedup_over_native", verdict.over_native),
         "pairs": verdict.pairs,
@@ -113,6 +88,16 @@ def summary(results: Results) -> dict[str, Any]:
         "pareto": _pareto_ids(results),
         "seconds": results.facts["spent_s"],
         "notes": results.facts["notes"],
+        "outcome": verdicts.outcome(verdict),
+        "candidates": verdicts.candidates(results),
+        "smallest_visible_gain": verdict.smallest_visible_gain,
+        "budget_needed_s": results.facts.get("budget_needed_s"),
+        "checked": results.facts.get("checked"),
+        "findings": results.facts.get("findings", []),
+        "why": results.facts.get("why", []),
+        "untried": results.facts.get("untried", []),
+        "rejected": verdicts.rejected(results),
+        "predictions": verdicts.predictions(results),
     }
 
 
@@ -143,7 +128,7 @@ def _experiment_row(experiment_id: str) -> dict[str, Any]:
     except FileError as error:
         return {"id": experiment_id, "outcome": error.cause}
     if results.verdict:
-        outcome = headline(results)
+        outcome = verdicts.headline(results)
     elif results.facts.get("surveyed"):
         outcome = "Measured for `learn`"
     else:
@@ -172,12 +157,11 @@ def _closest(results: Results, verdict: Verdict) -> dict[str, Any] | None:
 def _version_fields(space: Space, trial: Trial) -> dict[str, Any]:
     """Returns what it takes, apart from the flags, to build and run a trial."""
     recipe = space.recipe(trial.settings)
-    settings = {
-        name: choice for name, choice in trial.settings.items() if space.dimensions[name].kind not in ("flag", "pass")
-    }
     return {
-        "settings": settings,
-        "compiler": recipe.compiler.command,
+        "settings": {name: choice for name, choice in trial.settings.items() if space.is_version(name)},
+        "file_flags": {file: list(flags) for file, flags in recipe.file_flags},
+        "hot_files": list(recipe.hot_files),
+        "compiler": recipe.compiler.command if space.experiment.is_built else None,
         "sources": list(recipe.sources),
         "environment": space.environment(trial.settings),
         "passes": list(recipe.passes),

@@ -5,8 +5,7 @@ from typing import Any
 
 from tracetune.basics.errors import FileError
 from tracetune.basics.folders import replacing
-from tracetune.tuning.build.building import Failure
-from tracetune.tuning.experiments.status import TrialStatus
+from tracetune.tuning.experiments.status import Failure, TrialStatus
 from tracetune.tuning.measure.runner import Runner
 from tracetune.tuning.measure.tracing import record_trial
 from tracetune.tuning.reporting.objectives import OBJECTIVES
@@ -21,7 +20,8 @@ def reproduce(results: Results, trial: Trial, record: bool = False, program: Pat
     results.experiment.spare_sources(program)
     report: dict[str, Any] = {"id": results.trial_id(trial.number), "settings": trial.labels, "flags": trial.flags}
     with runner_for(results, Control()) as runner:
-        runner.learn_baseline(repeats=0)
+        runner.learn_baseline(repeats=1)
+        report["environment"] = runner.space.environment(trial.settings)
         try:
             report["same_binary"] = runner.identity(trial.settings) == trial.identity
             datasets = {dataset: _measure(runner, trial, dataset) for dataset in runner.datasets}

@@ -30,9 +30,23 @@ TRIAL_COLUMNS = (
     "size",
     "compile_time",
     "costs",
+    "parent",
+    "predicted",
 )
 TRIAL_COLUMNS_IN_JSON = ("settings", "labels", "flags", "costs")
-RUN_COLUMNS = ("trial", "round", "phase", "dataset", "time", "memory", "energy", "size", "compile_time", "worker")
+RUN_COLUMNS = (
+    "trial",
+    "round",
+    "phase",
+    "dataset",
+    "time",
+    "memory",
+    "energy",
+    "size",
+    "compile_time",
+    "worker",
+    "printed",
+)
 
 # Never edit these. A new file starts as version 1 too and goes through every step, so that it cannot differ from a
 # migrated one.
@@ -43,9 +57,16 @@ _TABLES_OF_VERSION_1 = (
     "CREATE TABLE runs (trial, round, phase, dataset, time, memory, energy, size, compile_time, worker)",
 )
 
+
+def _add_predictions_and_printed_objective(database: sqlite3.Connection) -> None:
+    database.execute("ALTER TABLE trials ADD COLUMN parent")
+    database.execute("ALTER TABLE trials ADD COLUMN predicted")
+    database.execute("ALTER TABLE runs ADD COLUMN printed")
+
+
 # The first step leads from version 1 to 2, the second from 2 to 3, and so on. All steps of a migration share one
 # transaction, so a step must not commit, nor call `executescript`, which does.
-MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = []
+MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_add_predictions_and_printed_objective]
 
 
 def current_version() -> int:

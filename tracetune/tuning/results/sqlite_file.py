@@ -27,7 +27,8 @@ def create(file: Path, facts: Mapping[str, Any]) -> None:
     try:
         file.parent.mkdir(exist_ok=True)
         partial.unlink(missing_ok=True)
-        with closing(sqlite3.connect(partial, isolation_level=None)) as database:
+        # No other process knows this name, so it needs no lock.
+        with closing(_connect(f"{partial.absolute().as_uri()}?nolock=1")) as database:
             database.execute("BEGIN")
             schema.create_tables(database)
             _write_facts(database, facts)
@@ -94,10 +95,26 @@ def _connected(file: Path) -> Iterator[sqlite3.Connection]:
     """Opens an existing file. Whatever is not committed within the block is rolled back."""
     address = f"{file.as_uri()}?mode=rw"  # never creates the file, and falls back to reading if it is write-protected
     try:
-        with closing(sqlite3.connect(address, timeout=_LOCK_TIMEOUT_S, isolation_level=None, uri=True)) as database:
+        if not _has_locks(address):
+            address += "&nolock=1"
+        with closing(_connect(address)) as database:
             yield database
     except (sqlite3.Error, UnicodeDecodeError, MemoryError) as error:
         raise FileError(file, str(error)) from None
+
+
+def _connect(address: str) -> sqlite3.Connection:
+    return sqlite3.connect(address, timeout=_LOCK_TIMEOUT_S, isolation_level=None, uri=True)
+
+
+def _has_locks(address: str) -> bool:
+    """The file systems of some clusters have none."""
+    try:
+        with closing(_connect(address)) as database:
+            database.execute("PRAGMA schema_version")
+    except sqlite3.OperationalError as error:
+        return error.sqlite_errorcode not in (sqlite3.SQLITE_IOERR_LOCK, sqlite3.SQLITE_IOERR_RDLOCK)
+    return True
 
 
 def _refuse_if_newer(database: sqlite3.Connection, file: Path) -> None:

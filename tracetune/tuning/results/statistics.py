@@ -58,12 +58,12 @@ def geometric_mean(values: Iterable[float]) -> float:
     return math.exp(fmean([math.log(value) for value in values]))
 
 
-def noise_of(values: Sequence[float]) -> float | None:
+def noise_of(*series: Sequence[float]) -> float | None:
     """Returns the standard deviation of the log ratio of consecutive runs, or None if there are too few.
 
     It is estimated from the median, so that a few disturbed runs do not inflate it.
     """
-    steps = [abs(math.log(later / earlier)) for earlier, later in pairwise(values)]
+    steps = [abs(math.log(later / earlier)) for values in series for earlier, later in pairwise(values)]
     if len(steps) < _FEWEST_STEPS_FOR_NOISE:
         return None
     return max(_SIGMAS_PER_MEDIAN_DEVIATION * median(steps), _LEAST_NOISE)

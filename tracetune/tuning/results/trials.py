@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
+from tracetune.tuning.experiments.settings import REFERENCE
 from tracetune.tuning.experiments.status import TrialStatus
 from tracetune.tuning.results.statistics import Estimate
 
 BASELINE = 0  # the number of the baseline's trial
-NATIVE_REFERENCE = "reference"  # the `strategy` of the trial with -O3 -march=native, which is only for comparison
+WORTH_A_CLAIM = 1.01  # the alignment of the code alone can change a run by this much
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Trial:
     size: float | None = None
     compile_time: float | None = None
     costs: list[float] = field(default_factory=list)  # its objective over the baseline's, in each round of the search
+    parent: int | None = None  # the trial whose hot code it was compared with before it ran
+    predicted: float | None = None  # its speed-up over that trial, by a model of the processor
 
     @property
     def has_failed(self) -> bool:
@@ -37,8 +40,8 @@ class Trial:
 
     @property
     def is_reference(self) -> bool:
-        """Whether this is the native reference. Its output is not checked, so it can never win."""
-        return self.strategy == NATIVE_REFERENCE
+        """Whether this is -O3 -march=native, for comparison. Its output is not checked, so it can never win."""
+        return self.strategy == REFERENCE
 
     @property
     def measured_as(self) -> int:
@@ -62,6 +65,7 @@ class Reading:
     energy: float | None
     size: float
     compile_time: float
+    printed: float | None = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class Run:
 
     trial: int
     round: int
-    phase: str  # search, play-off, pruning, confirmation or survey
+    phase: str  # search, play-off, pruning, confirmation, cross-check or survey
     dataset: str
     time: float
     memory: float
@@ -78,6 +82,7 @@ class Run:
     size: float
     compile_time: float
     worker: str = ""  # its address, on a cluster
+    printed: float | None = None
 
     @classmethod
     def of(cls, reading: Reading, *, trial: int, round: int, phase: str, dataset: str, worker: str = "") -> "Run":
@@ -89,7 +94,7 @@ class Effect:
     """What one of the winner's settings contributes."""
 
     setting: str
-    gain: Estimate | None  # of the winner over the winner without this setting; None if that does not work
+    gain: Estimate | None  # of the winner over the winner without this setting; None if that was not measured
 
 
 @dataclass(frozen=True)
@@ -107,6 +112,14 @@ class Verdict:
     over_native: Estimate | None  # the winner's speed-up over the native reference, unless that failed
     datasets: dict[str, dict[str, Any]]
     effects: list[Effect]
+    lacked_time: bool = False  # whether the budget ended before the search could say much
+
+    @property
+    def smallest_visible_gain(self) -> float | None:
+        """The gain whose interval, if it were as wide as this one's, would just have made it a win."""
+        if self.finalist == BASELINE:
+            return None
+        return WORTH_A_CLAIM * math.sqrt(self.gain.high / self.gain.low)
 
     @property
     def winner(self) -> int:

@@ -3,7 +3,6 @@
 Every command runs under `stopwatch.c`, which times it without Python in the way and reports over a socket.
 """
 
-import fcntl
 import os
 import re
 import shlex
@@ -20,16 +19,16 @@ from pathlib import Path
 from typing import IO
 
 from tracetune.basics.errors import Cancelled, TracetuneError
-from tracetune.basics.folders import cache_folder
 from tracetune.basics.units import Unit, show
 from tracetune.recorder.building import Run, built_once, c_compiler
+from tracetune.tuning.running.machine_lock import holding_machine
 
 Started = Callable[[int], None]  # is called with the process id of the stopwatch, which is the command's parent
 
 SHELL = "/bin/sh"  # by its whole path, because an experiment may set a PATH of its own
 _PAUSE_POLL_S = 0.05
-_LOCK_POLL_S = 0.005
 _REPORT_POLL_S = 0.2
+_TURN_MS = 20  # shorter than most disturbances, and far longer than it takes to fill the caches again
 _REPORT_BYTES = 256
 _REPORT_FIELDS = 6
 _LOG_TAIL_BYTES = 4000
@@ -45,6 +44,7 @@ class Control:
         self.stopped = threading.Event()
         self.hurried = threading.Event()  # end the search now, and confirm the best so far
         self._paused_seconds = 0.0
+        self.began_s = self.clock()  # the budget is spent from here on
 
     def clock(self) -> float:
         """Returns the seconds on a clock that stands still during a pause, so that a pause uses no budget."""
@@ -65,21 +65,9 @@ class Control:
 
         Builds share the lock. A timed run takes it `alone`, so that no build disturbs the measurement.
         """
-        with (cache_folder("locks") / socket.gethostname()).open("a") as lock_file:
-            self.checkpoint()
-            while not _try_to_lock(lock_file, fcntl.LOCK_EX if alone else fcntl.LOCK_SH):
-                time.sleep(_LOCK_POLL_S)
-                self.checkpoint()
+        self.checkpoint()
+        with holding_machine(alone=alone, checkpoint=self.checkpoint):
             yield
-
-
-def _try_to_lock(file: IO[str], mode: int) -> bool:
-    """Returns False if another holds the lock. On a file system without locks, the caller may always go ahead."""
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except OSError as error:
-        return not isinstance(error, BlockingIOError)
-    return True
 
 
 @dataclass(frozen=True)
@@ -141,6 +129,16 @@ def tail(file: Path) -> str:
         return log.read().decode(errors="replace").strip()
 
 
+@dataclass(frozen=True)
+class Job:
+    command: Sequence[str | Path]
+    folder: Path
+    environment: Mapping[str, str]
+    outputs: tuple[Path, Path] | None  # for standard output and error, which may share a file; None for our own
+    limits: Limits
+    stdin: Path | None = None
+
+
 def run(
     command: Sequence[str | Path],
     folder: Path,
@@ -150,36 +148,61 @@ def run(
     control: Control,
     started: Started = lambda _: None,
 ) -> Outcome:
-    """Runs a command in a folder until it ends or reaches a limit. Raises `Cancelled` if `control` is stopped.
+    """Runs a command without input. The other arguments are those of a `Job`."""
+    return run_job(Job(command, folder, environment, outputs, limits), control, started)
 
-    `outputs` are the files for its standard output and error, and may be the same file. Without them, the command
-    writes to this process's own.
-    """
+
+def run_job(job: Job, control: Control, started: Started = lambda _: None) -> Outcome:
+    """Runs a job until it ends or reaches a limit. Raises `Cancelled` if `control` is stopped."""
+    with _under_stopwatch(job, turn_ms=0, started=started) as connection:
+        return _outcome_of(job, _wait_for_report(connection, control))
+
+
+def run_in_turns(jobs: Sequence[Job], control: Control) -> list[Outcome]:
+    """Runs one job at a time for some milliseconds, over and over, so that all meet the same disturbances."""
+    outcomes: dict[int, Outcome] = {}
+    with ExitStack() as stopwatches:
+        connections = [stopwatches.enter_context(_under_stopwatch(job, _TURN_MS)) for job in jobs]
+        while len(outcomes) < len(jobs):
+            for index, connection in enumerate(connections):
+                if index not in outcomes:
+                    with suppress(BrokenPipeError):  # its stopwatch was killed, which the empty report tells
+                        connection.send(b"g")
+                    report = _wait_for_report(connection, control)
+                    if report != ["paused"]:
+                        outcomes[index] = _outcome_of(jobs[index], report)
+    return [outcomes[index] for index in range(len(jobs))]
+
+
+@contextmanager
+def _under_stopwatch(job: Job, turn_ms: int, started: Started = lambda _: None) -> Iterator[socket.socket]:
     our_end, stopwatch_end = socket.socketpair()
     with our_end, stopwatch_end, ExitStack() as open_files:
         stdout = stderr = None
-        if outputs:
-            stdout = open_files.enter_context(_empty_log(outputs[0]))
-            stderr = open_files.enter_context(_empty_log(outputs[1]))
+        if job.outputs:
+            stdout, stderr = (open_files.enter_context(_empty_log(file)) for file in job.outputs)
+        options = [job.limits.seconds, job.limits.memory, turn_ms, job.stdin or os.devnull]
         stopwatch = subprocess.Popen(
-            [_stopwatch_program(), str(limits.seconds), str(limits.memory), *command],
+            [_stopwatch_program(), *map(str, options), *job.command],
             stdin=stopwatch_end.fileno(),
             stdout=stdout,
             stderr=stderr,
-            cwd=folder,
-            env={**environment, "PWD": str(folder)},
+            cwd=job.folder,
+            env={**job.environment, "PWD": str(job.folder)},
             start_new_session=True,
         )
         stopwatch_end.close()
-        started(stopwatch.pid)
         try:
-            report = _wait_for_report(our_end, control)
+            started(stopwatch.pid)
+            yield our_end
         finally:
             our_end.close()  # if the command still runs, this makes the stopwatch end it
             stopwatch.wait()
 
+
+def _outcome_of(job: Job, report: list[str]) -> Outcome:
     if len(report) != _REPORT_FIELDS or report[0] == "stopped":
-        raise TracetuneError(f"the process that times {command[0]} was killed")
+        raise TracetuneError(f"the process that times {job.command[0]} was killed")
     ending, status, seconds, cpu_seconds, memory, queued_seconds = report
     return Outcome(ending, int(status), float(seconds), float(cpu_seconds), float(memory), float(queued_seconds))
 

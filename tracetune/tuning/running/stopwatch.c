@@ -1,7 +1,11 @@
-/* stopwatch SECONDS BYTES COMMAND...
+/* stopwatch SECONDS BYTES TURN_MS INPUT COMMAND...
  *
  * Runs the command under a limit of time and of memory, ends every process that it started, and writes one line to
  * descriptor 0: ENDING STATUS SECONDS CPU_SECONDS PEAK_BYTES QUEUED_SECONDS. `Outcome` in commands.py explains them.
+ *
+ * With a TURN_MS above 0, the command runs in turns. Each begins when a byte arrives on descriptor 0, and ends with the
+ * line "paused". Only the turns count as its time. A turn goes on while the command sleeps or has several threads, as
+ * a wait that ended during a pause would not be timed.
  *
  * Descriptor 0 is a socket to tracetune. When it closes, the command is ended, so nothing outlives tracetune even
  * after `kill -9`. A small parent also keeps the command's peak memory true: a child inherits the peak of the process
@@ -22,6 +26,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -43,6 +48,7 @@ static const double SINGLE_THREADED_SHARE = 0.995;
 struct limits {
     double seconds;
     double bytes;
+    int turn_ms;
 };
 
 struct outcome {
@@ -51,6 +57,7 @@ struct outcome {
     double cpu_seconds;
     double peak_bytes;
     double queued_seconds;
+    double paused_seconds;
 };
 
 static double now(void) {
@@ -112,6 +119,37 @@ static bool has_exited(pid_t child) {
     return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
 }
 
+/* Whether the process has one thread, which is running or waits only for a core. */
+static bool is_computing_alone(pid_t process) {
+    char text[4096];
+    snprintf(text, sizeof text, "/proc/%d/status", process);
+    FILE *file = fopen(text, "r");
+    if (!file) return false;
+    text[fread(text, 1, sizeof text - 1, file)] = 0;
+    fclose(file);
+    return strstr(text, "\nState:\tR") && strstr(text, "\nThreads:\t1\n");
+}
+
+/* Returns false if the socket was closed instead. */
+static bool wait_for_turn(void) {
+    char go;
+    return read(TRACETUNE_SOCKET, &go, 1) == 1;
+}
+
+/* Stops the command until its next turn. Returns false if that never comes. */
+static bool sit_out(pid_t child, struct outcome *outcome) {
+    siginfo_t info = {0};
+    kill(-child, SIGSTOP);
+    waitid(P_PID, (id_t)child, &info, WSTOPPED | WEXITED | WNOWAIT);
+    if (info.si_code != CLD_STOPPED) return true;
+
+    double began = now();
+    bool goes_on = send(TRACETUNE_SOCKET, "paused\n", 7, MSG_NOSIGNAL) == 7 && wait_for_turn();
+    outcome->paused_seconds += now() - began;
+    kill(-child, SIGCONT);
+    return goes_on;
+}
+
 /* Collects the status of a child that has exited, and what it used. */
 static void reap(pid_t child, struct outcome *outcome) {
     char path[64];
@@ -132,14 +170,15 @@ static void reap(pid_t child, struct outcome *outcome) {
         outcome->queued_seconds = queued_ns * 1e-9;
 }
 
-/* Turns the forked child into the command, in a process group of its own and with no input. */
-static _Noreturn void become_command(char **command, const sigset_t *original_mask) {
+/* Turns the forked child into the command, in a process group of its own and with a file as its input. */
+static _Noreturn void become_command(char **command, const char *input, const sigset_t *original_mask) {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigprocmask(SIG_SETMASK, original_mask, NULL);
     close(STDIN_FILENO);
-    if (open("/dev/null", O_RDONLY) == STDIN_FILENO) execvp(command[0], command);
-    fprintf(stderr, "%s: %s\n", command[0], strerror(errno));
+    bool has_input = open(input, O_RDONLY) == STDIN_FILENO;
+    if (has_input) execvp(command[0], command);
+    fprintf(stderr, "%s: %s\n", has_input ? command[0] : input, strerror(errno));
     _exit(EXIT_NO_SUCH_COMMAND);
 }
 
@@ -152,7 +191,7 @@ static struct outcome supervise(pid_t child, int signal_descriptor, struct limit
     };
     struct outcome outcome = {0};
     while (!outcome.ending) {
-        int ready = poll(events, WATCHED, POLL_MS);
+        int ready = poll(events, WATCHED, limits.turn_ms ? limits.turn_ms : POLL_MS);
         struct signalfd_siginfo received = {0};
         if (ready > 0 && events[SIGNALS].revents) {
             if (read(signal_descriptor, &received, sizeof received) < 0) continue;
@@ -170,10 +209,12 @@ static struct outcome supervise(pid_t child, int signal_descriptor, struct limit
             outcome.ending = "stopped";
         } else if (outcome.peak_bytes > limits.bytes) {
             outcome.ending = "memory";
-        } else if (now() - began > limits.seconds) {
+        } else if (now() - began - outcome.paused_seconds > limits.seconds) {
             outcome.ending = "timeout";
         } else if (has_too_much_output(STDOUT_FILENO) || has_too_much_output(STDERR_FILENO)) {
             outcome.ending = "flood";
+        } else if (limits.turn_ms && ready == 0 && is_computing_alone(child) && !sit_out(child, &outcome)) {
+            outcome.ending = "stopped";
         }
     }
     return outcome;
@@ -194,8 +235,9 @@ static void kill_descendants(pid_t child) {
 }
 
 int main(int argc, char **argv) {
-    if (argc < 4) return EXIT_CANNOT_START;
-    struct limits limits = {.seconds = atof(argv[1]), .bytes = atof(argv[2])};
+    if (argc < 6) return EXIT_CANNOT_START;
+    struct limits limits = {.seconds = atof(argv[1]), .bytes = atof(argv[2]), .turn_ms = atoi(argv[3])};
+    if (limits.turn_ms && !wait_for_turn()) return EXIT_CANNOT_START;
 
     /* The signals arrive through a descriptor, so that one poll waits for them and for the socket. */
     sigset_t signals, original_mask;
@@ -213,9 +255,9 @@ int main(int argc, char **argv) {
     double began = now();
     pid_t child = fork();
     if (child < 0) return EXIT_CANNOT_START;
-    if (child == 0) become_command(argv + 3, &original_mask);
+    if (child == 0) become_command(argv + 5, argv[4], &original_mask);
     struct outcome outcome = supervise(child, signal_descriptor, limits, began);
-    double seconds = now() - began;
+    double seconds = now() - began - outcome.paused_seconds;
     kill_descendants(child);
 
     int status = WIFSIGNALED(outcome.wait_status) ? -WTERMSIG(outcome.wait_status) : WEXITSTATUS(outcome.wait_status);

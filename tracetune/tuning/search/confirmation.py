@@ -7,41 +7,40 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Any
 
+from tracetune.tuning.experiments.settings import HOT_FILES, REFERENCE
 from tracetune.tuning.results.statistics import FEWEST_PAIRS, SAME, Estimate, estimate, estimate_fields
-from tracetune.tuning.results.trials import BASELINE, NATIVE_REFERENCE, Effect, Verdict
+from tracetune.tuning.results.trials import BASELINE, WORTH_A_CLAIM, Effect, Verdict
 from tracetune.tuning.search.racing import Racer, Round
 from tracetune.tuning.search.schedule import Schedule
 from tracetune.tuning.search.strategies.history import Proposal
 from tracetune.tuning.toolchain.compilers import NATIVE
 
-MOST_PAIRS = 40  # for one look
-_ROBUST_PAIRS = 16  # from so many on, one disturbed run cannot spoil the test
-_ALWAYS_AFFORDABLE_S = 2.5
-_LOOKS = 2  # `statistics.LEVEL` allows for this many
+# The most pairs after each look at the result. `statistics.LEVEL` allows for two looks.
+_PAIRS_AT_LOOKS = (40, 120)
+_WORTH_A_SECOND_LOOK = 1.02
 
-_WORTH_A_CLAIM = 1.01  # the alignment of the code alone can change a run by this much
-_WORTH_A_SECOND_LOOK = 1.04
+_WHOLE_PAIRS = 6
+_TOLERATED_BIAS = 1.03
 
-_REFERENCE = Proposal({NATIVE_REFERENCE: f"-O3 {NATIVE}"}, NATIVE_REFERENCE)
 _REFERENCE_EVERY = 2  # rounds
-_ENTRANTS_PER_ROUND = 2 + 1 / _REFERENCE_EVERY
+_SHARE_FOR_REFERENCE = 0.25  # of the time that is left
 
 
 def confirm(
-    racer: Racer, schedule: Schedule, finalist: int, effects: list[Effect], *, most_pairs: int = MOST_PAIRS
+    racer: Racer, schedule: Schedule, finalist: int, effects: list[Effect], *, most_pairs: int = _PAIRS_AT_LOOKS[0]
 ) -> Verdict | None:
     """Returns the verdict on a finalist, or None if one of its runs fails."""
     challenger = racer.trials[finalist].measured_as
-    (reference_trial,) = racer.enter([_REFERENCE])
-    reference = racer.trials[reference_trial].measured_as
-
-    rounds = _fresh_rounds(racer, challenger, reference, _pairs_per_look(racer, schedule, most_pairs))
-    racer.mark_measured(reference)
+    reference = _reference(racer, schedule, finalist)
+    rounds = _fresh_rounds(racer, schedule, challenger, reference, most_pairs)
+    if reference is not None:
+        racer.mark_measured(reference)
+    racer.mark_measured(challenger)
     if racer.trials[challenger].has_failed:
         return None
 
     gain = _gain(racer, rounds, of=challenger, over=BASELINE) or SAME
-    improved = gain.low > _WORTH_A_CLAIM
+    improved = gain.low > WORTH_A_CLAIM
     winner = challenger if improved else BASELINE
     return Verdict(
         finalist=finalist,
@@ -55,39 +54,81 @@ def confirm(
     )
 
 
-def _pairs_per_look(racer: Racer, schedule: Schedule, most: int) -> int:
-    """Even when the time is up, a third of the budget may go into enough pairs for a robust test."""
-    allowance_s = max(_ALWAYS_AFFORDABLE_S, racer.space.experiment.search.budget / 3)
-    allowed_pairs = int(allowance_s / (_ENTRANTS_PER_ROUND * schedule.run_s))
-    least = min(max(allowed_pairs, FEWEST_PAIRS), _ROBUST_PAIRS)
-    return schedule.affordable_rounds(share=1, entrants=_ENTRANTS_PER_ROUND, least=least, most=most)
+def _reference(racer: Racer, schedule: Schedule, finalist: int) -> int | None:
+    """Returns the trial with -O3 -march=native, unless it would take the time that the proof needs."""
+    if not racer.space.experiment.is_built:
+        return None
+    settings = {REFERENCE: f"-O3 {NATIVE}"}
+    if hot_files := next((trial.settings[HOT_FILES] for trial in racer.trials if HOT_FILES in trial.settings), ""):
+        settings[HOT_FILES] = hot_files
+    cost_s = racer.executor.build_seconds([settings]) + FEWEST_PAIRS * racer.run_s(BASELINE)
+    affordable_s = min(_SHARE_FOR_REFERENCE * schedule.left_s, schedule.spare_s(finalist))
+    if cost_s > affordable_s:
+        return None
+    (number,) = racer.enter([Proposal(settings, REFERENCE)])
+    return racer.trials[number].measured_as
 
 
-def _fresh_rounds(racer: Racer, challenger: int, reference: int, pairs: int) -> list[Round]:
-    """Runs so many pairs, and as many again if the result is promising but unclear.
+def _fresh_rounds(
+    racer: Racer, schedule: Schedule, challenger: int, reference: int | None, most_pairs: int
+) -> list[Round]:
+    """Runs pairs up to the first look, and up to the second if the result is promising but unclear.
 
-    The size of both looks is fixed beforehand. To stop whenever the result looks good would give false wins.
+    Only the clock can bring a look forward. To stop whenever the result seems good would give false wins.
     """
-    rounds = []
-    for _ in range(_LOOKS):
-        for index in range(pairs):
+    is_exact = racer.objective == "size" or challenger == BASELINE
+    rounds: list[Round] = []
+
+    def run_until(pairs: int, *, may_take_turns: bool) -> None:
+        while len(rounds) < pairs and not racer.trials[challenger].has_failed:
+            if len(rounds) >= FEWEST_PAIRS and schedule.left_s < schedule.pair_s(challenger):
+                return
             entrants = {BASELINE, challenger}
-            if index % _REFERENCE_EVERY == 0 or challenger == BASELINE:
+            has_reference = len(rounds) % _REFERENCE_EVERY == 0 and len(rounds) < _REFERENCE_EVERY * FEWEST_PAIRS
+            if reference is not None and (has_reference or is_exact):
                 entrants.add(reference)
-            rounds.append(racer.round(entrants, "confirmation"))
+            rounds.append(racer.round(entrants, "confirmation", may_take_turns=may_take_turns))
+
+    takes_turns = racer.takes_turns
+    if takes_turns and not is_exact:
+        run_until(FEWEST_PAIRS, may_take_turns=True)
+        takes_turns = _agrees_with_whole_runs(racer, challenger, rounds)
+        if not takes_turns:
+            rounds.clear()
+
+    for pairs in (FEWEST_PAIRS if is_exact else most_pairs, _PAIRS_AT_LOOKS[1]):
+        run_until(pairs, may_take_turns=takes_turns)
         so_far = estimate(racer.gains(rounds, of=challenger, over=BASELINE) or [1])
-        if so_far.low > _WORTH_A_CLAIM or so_far.ratio < _WORTH_A_SECOND_LOOK:
+        if so_far.low > WORTH_A_CLAIM or so_far.ratio < _WORTH_A_SECOND_LOOK:
             break
     return rounds
 
 
-def _gain(racer: Racer, rounds: Sequence[Round], *, of: int, over: int, quantity: str = "") -> Estimate | None:
-    if racer.trials[over].has_failed:
+def _agrees_with_whole_runs(racer: Racer, challenger: int, rounds_in_turns: list[Round]) -> bool:
+    """Turns mislead for a program that watches the clock, or that lives on what it has left in the caches.
+
+    They are not trusted if the gains of several pairs of whole runs all lie well to one side of theirs.
+    """
+    in_turns = estimate(racer.gains(rounds_in_turns, of=challenger, over=BASELINE) or [1]).ratio
+    sides = set()
+    for _ in range(_WHOLE_PAIRS):
+        runs = racer.round({BASELINE, challenger}, "cross-check", may_take_turns=False)
+        for gain in racer.gains([runs], of=challenger, over=BASELINE):
+            sides.add(gain > in_turns)
+            if len(sides) > 1 or max(gain / in_turns, in_turns / gain) < _TOLERATED_BIAS:
+                return True
+    return not sides
+
+
+def _gain(racer: Racer, rounds: Sequence[Round], *, of: int, over: int | None, quantity: str = "") -> Estimate | None:
+    if over is None or racer.trials[over].has_failed:
         return None
     return estimate(racer.gains(rounds, of=of, over=over, quantity=quantity))
 
 
-def _results_by_dataset(racer: Racer, rounds: list[Round], winner: int, reference: int) -> dict[str, dict[str, Any]]:
+def _results_by_dataset(
+    racer: Racer, rounds: list[Round], winner: int, reference: int | None
+) -> dict[str, dict[str, Any]]:
     results = {}
     for index, dataset in enumerate(racer.space.experiment.inputs):
         on_dataset = [_on_one_dataset(runs, index) for runs in rounds]

@@ -3,20 +3,16 @@
 import math
 from collections.abc import Callable, Sequence
 
-from tracetune.tuning.results.statistics import FEWEST_PAIRS, estimate, geometric_mean
+from tracetune.tuning.results.statistics import estimate, geometric_mean
 from tracetune.tuning.results.trials import BASELINE, Verdict
 from tracetune.tuning.search import confirmation, pruning
 from tracetune.tuning.search.racing import Racer, Round
-from tracetune.tuning.search.schedule import Schedule
+from tracetune.tuning.search.schedule import ROBUST_PAIRS, Schedule
 
 _MOST_FINALISTS = 4
 _MOST_PLAY_OFF_ROUNDS = 7
-_PLAY_OFF_SHARE_OF_TIME = 0.15
+_PLAY_OFF_SHARE_OF_TIME = 0.2
 _ATTEMPTS = 3
-
-# Roughly what a full proof takes. The search leaves time for it.
-PROOF_RUNS = (_MOST_FINALISTS + 1) * _MOST_PLAY_OFF_ROUNDS + 12 * pruning.MOST_ROUNDS + 3 * confirmation.MOST_PAIRS
-PROOF_BUILDS = 8
 
 
 def prove(racer: Racer, schedule: Schedule, announce: Callable[[str], None]) -> Verdict:
@@ -42,7 +38,7 @@ def _verdict_on_closest(racer: Racer, schedule: Schedule) -> Verdict:
     """With no trial that promises a gain, the user still learns how near the closest came."""
     others = [trial.number for trial in racer.ranking() if trial.number != BASELINE]
     for finalist in [*others[:1], BASELINE]:
-        if verdict := confirmation.confirm(racer, schedule, finalist, [], most_pairs=FEWEST_PAIRS):
+        if verdict := confirmation.confirm(racer, schedule, finalist, [], most_pairs=ROBUST_PAIRS):
             return verdict
     raise AssertionError("a failure of the baseline ends the experiment with an error")
 
@@ -55,9 +51,8 @@ def _play_off(racer: Racer, schedule: Schedule) -> int:
     if len(finalists) == 1:
         return finalists[0]
 
-    count = schedule.affordable_rounds(
-        share=_PLAY_OFF_SHARE_OF_TIME, entrants=len(finalists), least=1, most=_MOST_PLAY_OFF_ROUNDS
-    )
+    seconds = min(_PLAY_OFF_SHARE_OF_TIME * schedule.left_s, schedule.spare_s(finalists[0]))
+    count = schedule.affordable_rounds(seconds, finalists, most=_MOST_PLAY_OFF_ROUNDS)
     rounds = racer.rounds(finalists, "play-off", count)
     survivors = [number for number in finalists if not racer.trials[number].has_failed]
     if not survivors:

@@ -3,39 +3,43 @@
 import math
 from statistics import median
 
+from tracetune.tuning.experiments.settings import HOT_FILES, Settings, file_of, variable_setting
 from tracetune.tuning.experiments.space import Space
 from tracetune.tuning.results.statistics import estimate
 from tracetune.tuning.results.trials import Effect
 from tracetune.tuning.search.racing import Racer
 from tracetune.tuning.search.schedule import Schedule
 from tracetune.tuning.search.strategies.history import Proposal
-from tracetune.tuning.toolchain.compilers import NATIVE, PGO
+from tracetune.tuning.toolchain.compilers import LTO, NATIVE, PGO, UNROLL
 
-MOST_ROUNDS = 7  # for one group of settings
+_MOST_ROUNDS = 7  # for one group of settings
 _FEWEST_ROUNDS = 3
-_SHARE_OF_TIME = 0.35
+_SHARE_OF_TIME = 0.3
 _SHARE_OF_TIME_PER_GROUP = 0.1
-_ALWAYS_PRUNED = 5  # about so few settings are pruned however late it is
 
 _WORTH_A_FLAG = 1.01
 _WORTH_A_PROFILE = 1.03  # more, as a profile complicates the user's build
-_USUALLY_HELPFUL = (NATIVE, "-funroll-loops")
+_USUALLY_HELPFUL = (NATIVE, UNROLL, PGO, LTO, variable_setting(""))
 
 
 def prune(racer: Racer, schedule: Schedule, best: int) -> tuple[int, list[Effect]]:
     """Returns the trial that is left of the best one, and the effect of each of its settings.
 
     Settings are dropped in ever smaller groups. Each step is compared with the best trial itself and not with the step
-    before, so that small losses cannot add up.
+    before, so that small losses cannot add up. A group stays if there is no time to try without it.
     """
-    until_s = racer.spent_s + _SHARE_OF_TIME * max(schedule.left_s, 0)
+    until_s = racer.spent_s + min(_SHARE_OF_TIME * schedule.left_s, schedule.spare_s(best))
     groups = _first_groups(racer.space, list(racer.trials[best].settings))
     current = best
     losses_without: dict[str, list[float]] = {}  # by the name of a setting that stays
 
-    while groups and (racer.spent_s < until_s or len(groups) + len(groups[0]) <= _ALWAYS_PRUNED):
-        group = groups.pop(0)
-        reduced, losses = _try_without(racer, schedule, group, current=current, best=best)
+    while groups:
+        group = [name for name in groups.pop(0) if name in racer.trials[current].settings]
+        settings = racer.space.without(racer.trials[current].settings, group)
+        least_s = racer.executor.build_seconds([settings]) + 2 * _FEWEST_ROUNDS * racer.run_s(best)
+        if not group or racer.spent_s + least_s > until_s:
+            continue
+        reduced, losses = _try_without(racer, schedule, settings, current=current, best=best)
         if losses and is_dispensable(group, losses, racer.noise):
             current = reduced
         elif len(group) > 1:
@@ -48,7 +52,8 @@ def prune(racer: Racer, schedule: Schedule, best: int) -> tuple[int, list[Effect
     effects = []
     for name, label in zip(pruned.settings, pruned.labels, strict=True):
         losses = losses_without.get(name, [])
-        effects.append(Effect(label, estimate(losses) if losses else None))
+        if name != HOT_FILES:
+            effects.append(Effect(label, estimate(losses) if losses else None))
     return current, effects
 
 
@@ -70,24 +75,23 @@ def _largest_plausible(losses: list[float], noise: float) -> float:
 
 def _first_groups(space: Space, names: list[str]) -> list[list[str]]:
     """Returns all the settings that seldom matter as one group, and then each other one, the least likely first."""
-    rare = [name for name in names if not space.dimensions[name].is_usual or space.dimensions[name].kind == "pass"]
+    dimensions = [space.dimensions[name] for name in names if name in space.dimensions]
+    rare = [dimension.name for dimension in dimensions if not dimension.is_usual or dimension.kind == "pass"]
+    rare += [name for name in names if file_of(name)]
     groups = [rare] if rare else []
-    groups.extend([name] for name in reversed(names) if name not in rare)
+    groups.extend([name] for name in reversed(names) if name not in rare and name != HOT_FILES)
     return groups
 
 
 def _try_without(
-    racer: Racer, schedule: Schedule, group: list[str], *, current: int, best: int
+    racer: Racer, schedule: Schedule, settings: Settings, *, current: int, best: int
 ) -> tuple[int, list[float]]:
-    """Returns the trial that is `current` without the group, and its loss against the best in each round.
+    """Returns the trial with these fewer settings than `current`, and its loss against the best in each round.
 
-    There are no losses if the program does not work without the group.
+    There are no losses if the program does not work so.
     """
-    count = schedule.affordable_rounds(
-        share=_SHARE_OF_TIME_PER_GROUP, entrants=2, least=_FEWEST_ROUNDS, most=MOST_ROUNDS
-    )
-    remaining = {name: choice for name, choice in racer.trials[current].settings.items() if name not in group}
-    settings = racer.space.normal(remaining)
+    seconds = _SHARE_OF_TIME_PER_GROUP * schedule.left_s
+    count = max(schedule.affordable_rounds(seconds, [best, best], most=_MOST_ROUNDS), _FEWEST_ROUNDS)
     if racer.space.broken_constraint(settings):
         return current, []
 

@@ -8,12 +8,14 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from statistics import median
+from statistics import fmean, median
+from typing import NamedTuple
 
-from tracetune.tuning.build.building import Failure
-from tracetune.tuning.experiments.space import Space, key_of
-from tracetune.tuning.experiments.status import TrialStatus
-from tracetune.tuning.measure.executors import BuildSummary, Entrant, Executor, TimedRound
+from tracetune.tuning.experiments.settings import Settings, key_of
+from tracetune.tuning.experiments.space import Space
+from tracetune.tuning.experiments.status import Failure, TrialStatus
+from tracetune.tuning.measure.executors import BuildSummary, Executor, TimedRound
+from tracetune.tuning.measure.runner import Entrant
 from tracetune.tuning.results.statistics import geometric_mean, noise_of
 from tracetune.tuning.results.trial_log import TrialLog
 from tracetune.tuning.results.trials import BASELINE, Run, Trial
@@ -21,13 +23,21 @@ from tracetune.tuning.search.strategies.history import Proposal
 
 Round = dict[int, list[Run]]  # by the trial's number, a run for each dataset; a trial that failed is missing
 
-_ROUNDS_IF_BEHIND = 3
-_ROUNDS_IF_AHEAD = 5
-_MOST_ROUNDS_OF_LEADER = 15
+
+class _RoundsDue(NamedTuple):
+    if_behind: int
+    if_ahead: int
+    of_leader: int
+
+
+_FOR_WHOLE_RUNS = _RoundsDue(if_behind=3, if_ahead=5, of_leader=15)
+_FOR_TURNS = _RoundsDue(if_behind=2, if_ahead=3, of_leader=4)
 _MOST_SECOND_CHANCES = 8  # in one round
 _BUILDS_KEPT = 16
+_RECENT_ROUNDS = 6
 
 _ASSUMED_NOISE = 0.05  # until it has been measured
+_ASSUMED_NOISE_IN_TURNS = 0.04
 _NOISE_WINDOW = 30  # runs of the baseline
 _SIGMAS_TO_DROP = 1.5
 _DISTURBED_RUN = 2.0  # the factor by which other work on the machine may slow one run
@@ -38,20 +48,52 @@ _SMALLEST_VALUE = 1e-9  # keeps the logarithm of a value of 0 finite
 class Racer:
     """Has an executor build and time the trials, and writes all that it learns to the log."""
 
-    def __init__(self, space: Space, executor: Executor, log: TrialLog, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        space: Space,
+        executor: Executor,
+        log: TrialLog,
+        on_change: Callable[[], None],
+        began_s: float | None = None,
+    ) -> None:
+        """`began_s` is the moment on the executor's clock from which the budget is spent. By default that is now."""
         self.space = space
         self.executor = executor
         self.trials = log.trials
-        self.objective = space.experiment.search.objective
+        self.objective = space.experiment.search.quantity
         self._log = log
         self._on_change = on_change
         self._datasets = list(space.experiment.inputs)
 
         # The log is not empty if the experiment is being resumed.
-        self._began_s: float = executor.clock() - log.facts["spent_s"]
+        self._began_s: float = (executor.clock() if began_s is None else began_s) - log.facts["spent_s"]
         self._last_round = max((run.round for run in log.runs), default=0)
         self._numbers = {key_of(trial.settings): trial.number for trial in self.trials}
         self._baseline_values: dict[str, list[float]] = defaultdict(list)  # by worker
+
+        self._run_seconds: dict[int, list[float]] = defaultdict(list)  # by trial, on all datasets
+        self._stretches: list[float] = []  # of each round: the time that it took over the sum of its runs
+        self._baseline_run_s = 0.0
+        self.takes_turns = False  # whether the runs of the latest round that was free to do so did
+        self._costs_in_turns: dict[int, list[float]] = defaultdict(list)  # by trial
+
+    def expect_runs_of(self, seconds: float) -> None:
+        """Says how long a measurement of the baseline takes, for the time until some rounds have shown it."""
+        self._baseline_run_s = seconds
+
+    def run_s(self, number: int) -> float:
+        """Returns how much of the budget one more measurement of a trial would take."""
+        recent = self._run_seconds[self.trials[number].measured_as] or self._run_seconds[BASELINE]
+        if not recent:
+            return self._baseline_run_s
+        return fmean(recent[-_RECENT_ROUNDS:]) * median(self._stretches[-_RECENT_ROUNDS:])
+
+    def has_tried(self, settings: Settings) -> bool:
+        return key_of(settings) in self._numbers
+
+    def doubt(self, trial: Trial) -> float:
+        """Returns the standard error of the logarithm of a trial's cost."""
+        return self.noise / math.sqrt(len(trial.costs))
 
     @property
     def spent_s(self) -> float:
@@ -64,9 +106,12 @@ class Racer:
         return _ASSUMED_NOISE if measured is None else measured
 
     def value(self, runs: Sequence[Run], quantity: str = "") -> float:
-        """Returns the geometric mean over the datasets of a quantity, which is the objective by default."""
-        quantity = quantity or self.objective
-        return geometric_mean(max(getattr(run, quantity), _SMALLEST_VALUE) for run in runs)
+        """Returns the geometric mean over the datasets of a quantity, which is the objective by default.
+
+        Lower is always better, so an objective that should be high is inverted.
+        """
+        mean = geometric_mean(max(getattr(run, quantity or self.objective), _SMALLEST_VALUE) for run in runs)
+        return 1 / mean if self.space.experiment.search.higher_is_better and not quantity else mean
 
     def gains(self, rounds: Sequence[Round], *, of: int, over: int, quantity: str = "") -> list[float]:
         """Returns how many times better one trial was than another, in each round that has both."""
@@ -100,7 +145,7 @@ class Racer:
             self.put([trial])
         return [self._numbers[key_of(proposal.settings)] for proposal in proposals]
 
-    def round(self, numbers: Collection[int], phase: str) -> Round:
+    def round(self, numbers: Collection[int], phase: str, *, may_take_turns: bool = True) -> Round:
         """Runs a round of those of the trials that have not failed.
 
         In the search, a cluster may split it into several rounds. All of them are stored, and the last is returned.
@@ -112,65 +157,106 @@ class Racer:
                 entrants[number] = Entrant(trial.settings, is_checked=not trial.is_reference)
         seed = f"{self.space.experiment.search.seed} {self._last_round}"
         runs: Round = {}
-        for timed in self.executor.time(entrants, seed, together=phase != "search"):
+        began_s = self.spent_s
+        timed_rounds = self.executor.time(entrants, seed, together=phase != "search", may_take_turns=may_take_turns)
+        if may_take_turns and len(entrants) > 1:
+            self.takes_turns = all(timed.took_turns for timed in timed_rounds)
+        self._learn_pace(timed_rounds, self.spent_s - began_s)
+        for timed in timed_rounds:
             runs = self._store_round(timed, phase)
         return runs
 
     def rounds(self, numbers: Collection[int], phase: str, count: int) -> list[Round]:
         return [self.round(numbers, phase) for _ in range(count)]
 
-    def race(self, numbers: Sequence[int], until_s: float) -> None:
-        """Runs new trials until each is clearly behind the leader or has had its rounds."""
+    def race(self, numbers: Sequence[int], until_s: float, ranking: Callable[[], list[Trial]] | None = None) -> None:
+        """Runs new trials until each is clearly behind the leader or has had its rounds.
+
+        `ranking` gives the trials that they compete with, if those are not all.
+        """
+        ranking = ranking or self.ranking
         racing = [number for number in self._still_running(numbers) if number != BASELINE]
         rounds_done = 0
         while racing:
             entrants = [BASELINE, *racing]
-            if rounds_done:
-                # The leader runs along, so that one who leads by luck is found out.
-                leader = self.ranking()[0]
-                if len(leader.costs) < _MOST_ROUNDS_OF_LEADER and leader.number not in entrants:
-                    entrants.append(leader.number)
+            # The leader runs along, so that one who leads by luck is found out.
+            leader = ranking()[0]
+            needs_more_runs = rounds_done > 0 and len(leader.costs) < self._rounds_due.of_leader
+            if (needs_more_runs or self.takes_turns) and leader.number not in entrants:
+                entrants.append(leader.number)
             self.round(entrants, "search")
             rounds_done += 1
-            self._retire(self._still_running(racing), rounds_done, until_s)
+            is_late = self.spent_s + sum(map(self.run_s, entrants)) / self.executor.workers() > until_s
+            self._retire(self._still_running(racing), ranking()[0], rounds_done, is_late)
             racing = self._still_running(racing)
-        self.executor.keep_only([trial.settings for trial in self.ranking()[:_BUILDS_KEPT]])
+        self.executor.keep_only([trial.settings for trial in [*self.ranking()[:_BUILDS_KEPT], ranking()[0]]])
 
     def give_second_chances(self, until_s: float) -> None:
         """Uses spare time to rerun the trials that may be behind only because a run of theirs was disturbed."""
         while self.noise and self.spent_s < until_s and not self.executor.is_hurried():
             ranking = self.ranking()
-            doubtful = [trial.number for trial in ranking if _deserves_second_chance(trial, leader=ranking[0])]
+            doubtful = [trial.number for trial in ranking if self._deserves_second_chance(trial, leader=ranking[0])]
+            del doubtful[_MOST_SECOND_CHANCES:]
+            while doubtful and self.spent_s + self._round_s([BASELINE, *doubtful]) > until_s:
+                doubtful.pop()
             if not doubtful:
                 return
-            self.round([BASELINE, *doubtful[:_MOST_SECOND_CHANCES]], "search")
+            self.round([BASELINE, *doubtful], "search")
 
     def mark_measured(self, number: int) -> None:
-        """Ends a trial that was run outside a race, unless it has ended already."""
+        """Ends a trial that was run outside a race, unless a race has ended it already."""
         trial = self.trials[number]
-        if trial.status == TrialStatus.RUNNING:
+        if trial.status in (TrialStatus.RUNNING, TrialStatus.SAME_HOT_CODE, TrialStatus.PREDICTED_SLOWER):
             self.put([replace(trial, status=TrialStatus.MEASURED)])
 
     def put(self, trials: Sequence[Trial], runs: Sequence[Run] = ()) -> None:
         self._log.put(trials, runs, spent_s=self.spent_s)
         self._on_change()
 
+    @property
+    def _rounds_due(self) -> _RoundsDue:
+        return _FOR_TURNS if self.takes_turns else _FOR_WHOLE_RUNS
+
+    def _deserves_second_chance(self, trial: Trial, leader: Trial) -> bool:
+        """The more runs a trial has had, the less likely it is that all were disturbed, and the closer it must be."""
+        rounds = len(trial.costs)
+        if trial.number == BASELINE or rounds >= self._rounds_due.if_ahead:
+            return False
+        disturbance = math.exp(2 * _SIGMAS_TO_DROP * self.noise) if self.takes_turns else _DISTURBED_RUN
+        reach: float = leader.cost * disturbance ** (1 / rounds**2)
+        return min(trial.costs) < reach
+
+    def _round_s(self, numbers: Sequence[int]) -> float:
+        """Returns how long a round would take, with the builds that have not been kept."""
+        build_s = self.executor.build_seconds([self.trials[number].settings for number in numbers])
+        return build_s + sum(map(self.run_s, numbers))
+
+    def _learn_pace(self, timed_rounds: Sequence[TimedRound], taken_s: float) -> None:
+        """A round takes longer than its runs: they are started and checked, and may wait for a core."""
+        running_s = 0.0
+        for timed in timed_rounds:
+            for number, outcome in timed.outcomes.items():
+                if not isinstance(outcome, Failure):
+                    self._run_seconds[number].append(sum(reading.time for reading in outcome))
+                    running_s += self._run_seconds[number][-1]
+        has_failure = any(isinstance(outcome, Failure) for timed in timed_rounds for outcome in timed.outcomes.values())
+        self._stretches.append(1.0 if has_failure or not running_s else max(taken_s / running_s, 1.0))
+
     def _still_running(self, numbers: Sequence[int]) -> list[int]:
         return [number for number in numbers if self.trials[number].status == TrialStatus.RUNNING]
 
-    def _retire(self, racing: Sequence[int], rounds_done: int, until_s: float) -> None:
+    def _retire(self, racing: Sequence[int], leader: Trial, rounds_done: int, is_late: bool) -> None:
         """Ends those of the racing trials that need no more rounds."""
-        leader = self.ranking()[0]
         margin = self._margin(rounds_done)
         for number in racing:
             trial = self.trials[number]
             lag = math.log(trial.cost / leader.cost)
-            rounds_due = _ROUNDS_IF_BEHIND if lag > 0 else _ROUNDS_IF_AHEAD
+            rounds_due = self._rounds_due.if_behind if lag > 0 else self._rounds_due.if_ahead
             is_clearly_behind = lag > margin
             is_exact = margin == 0
-            if is_clearly_behind and rounds_done < _ROUNDS_IF_BEHIND:
+            if is_clearly_behind and rounds_done < self._rounds_due.if_behind:
                 self.put([replace(trial, status=TrialStatus.DROPPED)])
-            elif is_clearly_behind or is_exact or rounds_done >= rounds_due or self.spent_s > until_s:
+            elif is_clearly_behind or is_exact or rounds_done >= rounds_due or is_late:
                 self.put([replace(trial, status=TrialStatus.MEASURED)])
 
     def _margin(self, rounds_done: int) -> float:
@@ -184,6 +270,10 @@ class Racer:
     def _measured_noise(self) -> float | None:
         if self.objective == "size":
             return 0.0
+        if self.takes_turns:
+            # Each step between two costs has the noise of both.
+            steps = noise_of(*self._costs_in_turns.values())
+            return _ASSUMED_NOISE_IN_TURNS if steps is None else steps / math.sqrt(2)
         longest_series = max(self._baseline_values.values(), key=len, default=[])
         return noise_of(longest_series[-_NOISE_WINDOW:])
 
@@ -236,28 +326,28 @@ class Racer:
             else:
                 self.put([replace(self.trials[number], status=outcome.status, log=outcome.log)])
 
-        changed_trials = self._with_new_costs(runs, timed.worker) if phase == "search" else []
+        changed_trials = self._with_new_costs(runs, timed) if phase == "search" else []
         self.put(changed_trials, [run for runs_of_trial in runs.values() for run in runs_of_trial])
         return runs
 
-    def _with_new_costs(self, runs: Round, worker: str) -> list[Trial]:
-        baseline_values = self._baseline_values[worker]
+    def _with_new_costs(self, runs: Round, timed: TimedRound) -> list[Trial]:
+        baseline_values = self._baseline_values[timed.worker]
         baseline_values.append(self.value(runs[BASELINE]))
-        # One slow run of the baseline would flatter the whole round, so the median of the last three caps it.
-        baseline_value = min(baseline_values[-1], median(baseline_values[-3:]))
+        baseline_value = baseline_values[-1]
+        if not timed.took_turns:
+            # One slow run of the baseline would flatter the whole round, so the median of the last three caps it.
+            baseline_value = min(baseline_value, median(baseline_values[-3:]))
+        else:
+            # The baseline's own noise would shift all costs alike. A trial whose cost is well known halves that.
+            known = [self.trials[number] for number in runs if len(self.trials[number].costs) >= _FOR_TURNS.if_ahead]
+            implied = [self.value(runs[trial.number]) / trial.cost for trial in known]
+            baseline_value = geometric_mean([baseline_value, *implied])
         trials = []
         for number, runs_of_trial in runs.items():
             if number != BASELINE:
                 trial = self.trials[number]
                 cost = self.value(runs_of_trial) / baseline_value
                 trials.append(replace(trial, costs=[*trial.costs, cost]))
+                if timed.took_turns:
+                    self._costs_in_turns[number].append(cost)
         return trials
-
-
-def _deserves_second_chance(trial: Trial, leader: Trial) -> bool:
-    """The more runs a trial has had, the less likely it is that all were disturbed, and the closer it must be."""
-    rounds = len(trial.costs)
-    if trial.number == BASELINE or rounds >= _ROUNDS_IF_AHEAD:
-        return False
-    reach: float = leader.cost * _DISTURBED_RUN ** (1 / rounds**2)
-    return min(trial.costs) < reach

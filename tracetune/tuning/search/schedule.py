@@ -1,23 +1,93 @@
-"""The time that the proof has left, and how many rounds fit into it."""
+"""Shares an experiment's budget between the search and the proof, by what builds and runs have lately taken."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tracetune.tuning.experiments.settings import Settings
+from tracetune.tuning.results.statistics import FEWEST_PAIRS
+from tracetune.tuning.results.trials import BASELINE, WORTH_A_CLAIM
 from tracetune.tuning.search.racing import Racer
 
+ROBUST_PAIRS = 16  # from so many on, one disturbed run cannot spoil the test
+_MOST_PLANNED_PAIRS = 80
+_SIGMAS_FOR_A_WIN = 4.5  # the test needs 2.8 standard errors, and a gain must be larger to pass it reliably
+_SMALLEST_PLANNED_GAIN = 1.05
+_RUNS_BESIDE_THE_PAIRS = 60  # of the play-off, the pruning and the reference
+_BUILDS_OF_THE_PROOF = 4
+_LARGEST_SHARE_FOR_PROOF = 0.5
+_FEW_CANDIDATES = 4
+_FIRST_ROUNDS = 2  # that a batch must have time for
 
-@dataclass(frozen=True)
+
+@dataclass
 class Schedule:
     racer: Racer
-    deadline_s: float  # on the scale of `racer.spent_s`
-    run_s: float  # of one trial on all datasets
+    budget_s: float  # on the scale of `racer.spent_s`
+    closing_s: float = 0.0  # for what follows the verdict
 
     @property
     def left_s(self) -> float:
-        return self.deadline_s - self.racer.spent_s
+        """The time until the verdict is due."""
+        return self.budget_s - self.closing_s - self.racer.spent_s
 
-    def affordable_rounds(self, *, share: float, entrants: float, least: int, most: int) -> int:
-        """Returns how many rounds fit into a share of the time that is left, within the two bounds."""
+    @property
+    def search_left_s(self) -> float:
+        return self.left_s - self._proof_s()
+
+    @property
+    def search_until_s(self) -> float:
+        return self.racer.spent_s + self.search_left_s
+
+    def needs(self, build_s: float) -> tuple[float, float]:
+        """Returns the budget that one candidate and the shortest proof need, and one that is enough for a few."""
+        fixed_s = self.racer.spent_s + self.closing_s
+        pair_s = self.pair_s(BASELINE)
+        least_s = fixed_s + build_s + (_FIRST_ROUNDS + FEWEST_PAIRS + 1) * pair_s
+        return least_s, fixed_s + _FEW_CANDIDATES * (build_s + _FIRST_ROUNDS * pair_s) + 2 * ROBUST_PAIRS * pair_s
+
+    def pair_s(self, number: int) -> float:
+        return self.racer.run_s(BASELINE) + self.racer.run_s(number)
+
+    def spare_s(self, finalist: int) -> float:
+        """Returns the time that the confirmation of this trial can do without."""
+        return self.left_s - ROBUST_PAIRS * self.pair_s(finalist)
+
+    def has_room_for(self, batch: Sequence[Settings], *, like: int = BASELINE, kept_s: float = 0.0) -> bool:
+        """Whether the search can still build and race these candidates, which run about as long as the trial `like`.
+
+        The first candidate of an experiment may also have the time that the proof would only like to have.
+        """
+        racer = self.racer
+        tried = len(racer.trials) - 1  # the baseline does not count
+        if tried + len(batch) > (racer.space.experiment.search.trials or math.inf):
+            return False
+        round_s = racer.run_s(BASELINE) + len(batch) * racer.run_s(like)
+        needed_s = racer.executor.build_seconds(batch) + _FIRST_ROUNDS * round_s / racer.executor.workers()
+        if not tried and len(batch) == 1:
+            return needed_s <= self.left_s - FEWEST_PAIRS * self.pair_s(BASELINE)
+        return needed_s <= self.search_left_s - kept_s
+
+    def affordable_rounds(self, seconds: float, numbers: Sequence[int], *, most: int) -> int:
+        """Returns how many rounds of these trials fit into so many seconds."""
         if self.racer.objective == "size":
-            return least  # a size has no noise, so more rounds would tell nothing
-        rounds = share * self.left_s / (entrants * self.run_s)
-        return int(min(max(rounds, least), most))
+            return 1  # a size has no noise, so more rounds would tell nothing
+        return int(min(max(seconds, 0) / sum(map(self.racer.run_s, numbers)), most))
+
+    def hurry(self) -> None:
+        """Leaves time only for a short proof."""
+        proof_s = 2 * ROBUST_PAIRS * self.pair_s(BASELINE)
+        self.budget_s = min(self.budget_s, self.racer.spent_s + proof_s + self.closing_s)
+
+    def _proof_s(self) -> float:
+        """A small lead on a noisy machine needs many pairs, and a large one few."""
+        racer = self.racer
+        leader = racer.ranking()[0]
+        lead = math.log(max(1 / leader.cost, _SMALLEST_PLANNED_GAIN) / WORTH_A_CLAIM)
+        pairs = min(max((_SIGMAS_FOR_A_WIN * racer.noise / lead) ** 2, ROBUST_PAIRS), _MOST_PLANNED_PAIRS)
+        pair_s = self.pair_s(leader.number)
+        extras_s = _RUNS_BESIDE_THE_PAIRS * racer.run_s(leader.number) + _BUILDS_OF_THE_PROOF * (
+            leader.compile_time or 0
+        )
+        wanted_s = pairs * pair_s + min(extras_s, pairs * pair_s / 2 + 0.05 * self.budget_s)
+        return max(min(wanted_s, _LARGEST_SHARE_FOR_PROOF * self.budget_s), (FEWEST_PAIRS + 1) * pair_s)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -23,12 +24,18 @@ NO_FMA = "-ffp-contract=off"
 LTO = "-flto"
 PGO = "-fprofile-use"
 FAST_MATH = "-ffast-math"
+NO_ERRNO = "-fno-math-errno"
+UNROLL = "-funroll-loops"
 PROBE_SOURCE = "int main(void) { return 0; }\n"  # the program that flags are tried on
 
 _CPLUSPLUS_SUFFIXES = {".cc", ".cpp", ".cxx", ".c++", ".C"}
 _FORTRAN_SUFFIXES = {".f", ".for", ".f90", ".f95", ".f03", ".f08"}
 _CPLUSPLUS_DRIVERS = {"gcc": "g++", "clang": "clang++"}
 _FORTRAN_DRIVERS = {"gcc": "gfortran"}
+# Clang takes a forced width as leave to reorder a sum.
+_CHANGES_RESULTS = re.compile(
+    r"-Ofast|-f(fast|associative|reciprocal|unsafe|finite)-math|-fno-signed-zeros|-fcx-|-fveclib|-force-vector-width"
+)
 _C_DRIVER = re.compile(r"(gcc|clang)(-\d+)?")
 
 
@@ -76,6 +83,33 @@ def find_compiler(name: str, sources: Sequence[str] = ()) -> Compiler:
     return _identify(command)
 
 
+def other_compiler(compiler: Compiler) -> str:
+    """Returns `clang` for GCC and `gcc` for Clang, or "" for Fortran and for a wrapper such as mpicc."""
+    if not re.fullmatch(r"(gcc|g\+\+|clang|clang\+\+)(-\d+)?", compiler.command):
+        return ""
+    return "clang" if compiler.family == "gcc" else "gcc"
+
+
+def changes_results(flags: str) -> bool:
+    return bool(_CHANGES_RESULTS.search(flags))
+
+
+@cache
+def has_fused_multiply_add(compiler: Compiler, flags: tuple[str, ...]) -> bool:
+    """Whether code that is built with these flags may round a product and a sum only once."""
+    machine_flags = [flag for flag in flags if flag.startswith("-m") and flag != "-mllvm"]
+    return "__FMA__" in _output_of([compiler.command, *machine_flags, "-dM", "-E", "-x", "c", os.devnull])
+
+
+def is_fortran(file: str) -> bool:
+    return Path(file).suffix.lower() in _FORTRAN_SUFFIXES
+
+
+def is_source(file: str) -> bool:
+    """Whether the file is C, C++ or Fortran, and not an object or a library."""
+    return Path(file).suffix in (".c", *_CPLUSPLUS_SUFFIXES) or is_fortran(file)
+
+
 def _driver_for(name: str, sources: Sequence[str]) -> str:
     match = _C_DRIVER.fullmatch(name)
     if not match:
@@ -84,7 +118,7 @@ def _driver_for(name: str, sources: Sequence[str]) -> str:
     suffixes = {Path(source).suffix for source in sources}
     if suffixes & _CPLUSPLUS_SUFFIXES:
         return _CPLUSPLUS_DRIVERS[family] + version
-    if {suffix.lower() for suffix in suffixes} & _FORTRAN_SUFFIXES:
+    if any(map(is_fortran, sources)):
         return _FORTRAN_DRIVERS.get(family, family) + version
     return name
 

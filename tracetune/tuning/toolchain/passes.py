@@ -44,13 +44,17 @@ PASSES = {
     **{name: f"cgscc({name})" for name in _CALL_GRAPH_PASSES},
     **{name: name for name in _MODULE_PASSES},
 }
-# Every order starts by building SSA form, without which no pass can do much.
+# No pass can do much without SSA form.
 _INTO_SSA_FORM = "function(sroa),function(simplifycfg)"
+DEFAULT_PIPELINE = "default<O3>"  # Clang's own
 
 
 def pipeline(names: Sequence[str]) -> str:
     """Returns the value of `opt -passes=` that runs these passes in this order."""
-    return ",".join([_INTO_SSA_FORM, *(PASSES[name] for name in names)])
+    steps = [PASSES.get(name, name) for name in names]
+    if DEFAULT_PIPELINE not in steps[:1]:
+        steps.insert(0, _INTO_SSA_FORM)
+    return ",".join(steps)
 
 
 @cache

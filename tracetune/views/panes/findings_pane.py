@@ -48,13 +48,14 @@ class Card(QFrame):
             self.place.setStyleSheet("padding-left: 0")
             self.place.setToolTip("Show it in the Code pane")
             layout.addWidget(self.place, alignment=Qt.AlignmentFlag.AlignLeft)
-        self.offer = link_button(finding.experiment, lambda: self.experiment_wanted.emit(finding))
+        self.offer = link_button("Try it", lambda: self.experiment_wanted.emit(finding))
+        self.offer.setToolTip("Run the program with each of these remedies, and prove what it gains")
         self.more = _details(finding, self.offer)
         layout.addWidget(self.more)
 
     def set_open(self, is_open: bool) -> None:
         self.more.setVisible(is_open)
-        self.offer.setVisible(is_open and bool(self.offer.text()))
+        self.offer.setVisible(is_open and self.finding.can_be_tried)
         self.setProperty("open", is_open)
         self.style().polish(self)
 

@@ -12,7 +12,8 @@ from tracetune.basics.units import counted
 from tracetune.tuning import session
 from tracetune.tuning.experiments.experiment import EXAMPLES, Experiment, save_experiment
 from tracetune.tuning.experiments.status import TrialStatus
-from tracetune.tuning.reporting import plot_data, reports, reproduce, snippets
+from tracetune.tuning.reporting import plot_data, reports, reproduce, snippets, verdicts
+from tracetune.tuning.reporting.objectives import times
 from tracetune.tuning.results.database import Results, stored_ids
 from tracetune.tuning.results.trials import BASELINE, Trial
 from tracetune.views.style.text import button_text
@@ -37,6 +38,7 @@ def _trials_as_csv(results: Results, _: Trial) -> str:
 _EXPORTS: tuple[tuple[str, str, Callable[[Results, Trial], str]], ...] = (
     ("For make…", "tuned.mk", snippets.make_snippet),
     ("For CMake…", "tuned.cmake", snippets.cmake_snippet),
+    ("For a shell…", "tuned.sh", snippets.shell_snippet),
     ("The table of trials…", "trials.csv", _trials_as_csv),
 )
 
@@ -139,8 +141,8 @@ class ExperimentPage(Page):
         if results is None:
             self.show_invitation()
         elif results.verdict:
-            explanation = " ".join([reports.explanation(results), *results.facts["notes"]])
-            self.show_headline(reports.headline(results), explanation)
+            explanation = " ".join([verdicts.explanation(results), *results.facts["notes"]])
+            self.show_headline(verdicts.headline(results), explanation)
         else:
             headline = f"{results.experiment.name}: {counted(len(results.trials), 'trial')}"
             self.show_headline(headline, _best_so_far(results) + " ".join(results.facts["notes"]))
@@ -161,6 +163,7 @@ class ExperimentPage(Page):
             offer.setVisible(trial is not None)
         if trial is None:
             return
+        self.copy.setText("Copy the flags" if trial.flags else "Copy the environment")
         self.compare.setEnabled(not self.task.busy and trial.status != TrialStatus.COMPILE_ERROR)
         if trial.number == BASELINE:
             self.compare.setText("Open the baseline's trace")
@@ -228,9 +231,10 @@ class ExperimentPage(Page):
         self.task.start("Recording", record, self.traces_wanted.emit)
 
     def _copy_flags(self) -> None:
-        if self.trial:
-            QApplication.clipboard().setText(reports.flags_text(self.trial))
-            self.status.setText("Copied the flags")
+        if self.results and self.trial:
+            text = reports.flags_text(self.trial) or reports.environment_text(self.results, self.trial)
+            QApplication.clipboard().setText(text)
+            self.status.setText("Copied")
 
     def _export(self, file_name: str, text_of: Callable[[Results, Trial], str]) -> None:
         if self.results is None or self.trial is None:
@@ -272,4 +276,4 @@ def _best_so_far(results: Results) -> str:
     if not points:
         return ""
     _, _, best_gain = points[-1]
-    return f"The search's best is {reports.times(best_gain)}, which is not yet confirmed. "
+    return f"The search's best is {times(best_gain)}, which is not yet confirmed. "

@@ -7,6 +7,7 @@ from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QTabWidget, QWidget
 
 from tracetune.tuning.experiments.experiment import Experiment
+from tracetune.tuning.toolchain.compilers import changes_results
 from tracetune.views.tuning.dispatch_page import DispatchPage
 from tracetune.views.tuning.draft import ExperimentDraft
 from tracetune.views.tuning.experiment_page import ExperimentPage
@@ -18,6 +19,9 @@ from tracetune.views.tuning.versions_page import VersionsPage
 
 # The tabs after the first. To add one, write a subclass of `Page` that takes the draft, and name it here.
 _FURTHER_PAGES = (DispatchPage, VersionsPage, LivePage, KnowledgePage)
+_NEEDS_FAST_MATH = (
+    "These remedies can change the results. To try them, allow fast math, give a tolerance and press Start."
+)
 _USUAL_SIZE = QSize(1320, 860)
 _ROOM_FOR_THE_FRAME = QSize(30, 50)
 
@@ -44,14 +48,25 @@ class TuningPanel(QTabWidget):
             page.traces_wanted.connect(self.traces_wanted)
         self.draft.warm_start_wanted.connect(partial(self.setCurrentWidget, self.experiment))
 
-    def present(self, experiment: Experiment | None = None) -> None:
+    def present(self, experiment: Experiment | None = None, *, is_trusted: bool = True) -> None:
         """Brings the panel to the front, with this experiment in its form if one is given."""
         if experiment:
             self.setCurrentWidget(self.experiment)
-            self.draft.replace(experiment)
+            self.draft.replace(experiment, is_trusted=is_trusted)
         self.show()
         self.raise_()
         self.activateWindow()
+
+    def try_remedies(self, experiment: Experiment) -> None:
+        """Starts an experiment whose commands come from a trace, as soon as the user has approved them."""
+        was_busy = self.draft.is_locked
+        self.present(experiment, is_trusted=False)
+        if was_busy:
+            return
+        if experiment.space.fast_math or not all(map(changes_results, experiment.space.remedies)):
+            self.experiment.start.click()
+        else:
+            self.experiment.show_problem(_NEEDS_FAST_MATH)
 
     def shut_down(self) -> None:
         for page in self.pages:

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QWidget
 
 from tracetune.analyses.sheets.details import Section
 from tracetune.basics.arrays import Array
-from tracetune.tuning.reporting import plot_data, reports
-from tracetune.tuning.reporting.objectives import OBJECTIVES
+from tracetune.tuning.reporting import plot_data
+from tracetune.tuning.reporting.objectives import OBJECTIVES, times
 from tracetune.tuning.results.database import Results
 from tracetune.tuning.results.trials import BASELINE, Effect, Trial
 from tracetune.tuning.toolchain.compilers import NO_FMA
@@ -68,14 +68,14 @@ class TrialPlots(QWidget):
     def _draw_progress(self, results: Results) -> None:
         moments, gains, best_gains = np.array(plot_data.best_so_far(results)).T
         end = max(results.facts["spent_s"], 1)
-        gain_axis = Axis.around(np.append(gains, 1.05), "Gain", reports.times, "linear")
+        gain_axis = Axis.around(np.append(gains, 1.05), "Gain", times, "linear")
         item = self._progress_plot.with_axes(Axis.of_time(0, end), gain_axis)
         _add_dots(item, moments, gains, theme().muted)
         item.plot(np.append(moments, end), best_gains, stepMode="center", pen=_thick_pen(theme().accent))
 
     def _draw_spread(self, results: Results) -> None:
         """Gives the baseline and the leaders a row each, with a dot for each run and a bar at the median."""
-        objective = results.experiment.search.objective
+        objective = results.experiment.search.quantity
         values = plot_data.round_values(results, objective, "confirmation")
         if values:
             self._spread_title.setText(f"{OBJECTIVES[objective].label} of each confirming run")
@@ -105,10 +105,10 @@ class TrialPlots(QWidget):
         points, front = plot_data.pareto(results, "time", other)
         if not points:
             return
-        times, other_values = np.array(list(points.values())).T
-        self._front = _Front(_objective_axis("time", times), _objective_axis(other, other_values), points)
+        run_times, other_values = np.array(list(points.values())).T
+        self._front = _Front(_objective_axis("time", run_times), _objective_axis(other, other_values), points)
         item = self._front_plot.with_axes(self._front.x_axis, self._front.y_axis)
-        _add_dots(item, times, other_values, theme().muted)
+        _add_dots(item, run_times, other_values, theme().muted)
         front_x, front_y = np.array([points[number] for number in front]).T
         accent = theme().accent
         item.plot(
@@ -124,7 +124,7 @@ class TrialPlots(QWidget):
         largest = _largest_effects(effects)
         gains = np.array([gain for _, gain in largest])
         names = [_short_name(setting) for setting, _ in largest]
-        axis = Axis.around(np.append(gains, [1, 1.02]), "", reports.times, "linear")
+        axis = Axis.around(np.append(gains, [1, 1.02]), "", times, "linear")
         item = self._with_named_rows(self._effects_plot, axis, names)
         if not largest:
             return

@@ -5,7 +5,8 @@ from PySide6.QtWidgets import QSplitter
 
 from tracetune.basics.sheet import Sheet
 from tracetune.tuning.experiments.status import TrialStatus
-from tracetune.tuning.reporting import reports
+from tracetune.tuning.reporting import reports, verdicts
+from tracetune.tuning.reporting.objectives import times
 from tracetune.tuning.results.database import Results
 from tracetune.tuning.results.trials import Trial
 from tracetune.views.tuning.parts import text_box
@@ -30,6 +31,8 @@ _COLOURS = {
     TrialStatus.RUNNING: "text",
     TrialStatus.DROPPED: "muted",
     TrialStatus.SAME_BINARY: "muted",
+    TrialStatus.SAME_HOT_CODE: "muted",
+    TrialStatus.PREDICTED_SLOWER: "muted",
 }
 _FAILURE_COLOUR = "warning"
 
@@ -42,7 +45,7 @@ class TrialsView(QSplitter):
         self.details = text_box()
         for widget in (self.plots, self.table, self.details):
             self.addWidget(widget)
-        self.setSizes([330, 220, 70])
+        self.setSizes([280, 190, 150])
         self.plots.trial_chosen.connect(self.table.select_row)
 
     def clear(self) -> None:
@@ -66,11 +69,16 @@ class TrialsView(QSplitter):
 
 
 def _details_of(results: Results, trial: Trial) -> str:
-    lines = [f"{results.id}/{trial.number}: {reports.flags_text(trial)}"]
+    others = [label for label in trial.labels if not label.startswith("-")]
+    lines = [" ".join([f"{results.trial_id(trial.number)}:", reports.flags_text(trial), *others])]
+    if trial.predicted and trial.parent is not None:
+        lines.append(f"Predicted: {times(trial.predicted)} the speed of trial {trial.parent}.")
     if trial.same_as is not None:
         lines.append(f"The same binary as trial {trial.same_as}.")
     if trial.log:
         lines.append(trial.log)
     if results.verdict and trial.number == results.verdict.winner:
-        lines.append(sheets.as_table(reports.datasets_sheet(results)).rstrip())
+        lines += [f"{label:<10}{sheets.printable(text)}" for label, text in verdicts.details(results, most=20)]
+        if results.verdict.datasets:
+            lines.append(sheets.as_table(reports.datasets_sheet(results)).rstrip())
     return "\n".join(lines)

@@ -13,7 +13,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("id", metavar="ID", help="as `trials` lists it")
     parser.add_argument("-o", "--output", metavar="PROGRAM", type=Path, help="keep the program")
     parser.add_argument("--record", action="store_true", help="also record it as a trace")
-    parser.add_argument("--snippet", choices=["make", "cmake"], help="only print its flags for your own build")
+    parser.add_argument("--snippet", choices=["make", "cmake", "sh"], help="only print how to build and run it")
     arguments.add_format(parser)
 
 
@@ -23,9 +23,8 @@ def run(args: Namespace) -> None:
     from tracetune.tuning.results.database import find_trial
 
     results, trial = find_trial(args.id)
-    if args.snippet == "make":
-        terminal.write(snippets.make_snippet(results, trial))
-    elif args.snippet == "cmake":
-        terminal.write(snippets.cmake_snippet(results, trial))
+    if args.snippet:
+        writers = {"make": snippets.make_snippet, "cmake": snippets.cmake_snippet, "sh": snippets.shell_snippet}
+        terminal.write(writers[args.snippet](results, trial))
     else:
         print_object(reproduce(results, trial, record=args.record, program=args.output), args.format)

@@ -1,4 +1,4 @@
-"""`tracetune tune` searches for a faster build, and proves it."""
+"""`tracetune tune` searches for a faster build or environment, and proves it."""
 
 import signal
 import textwrap
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tracetune.app import terminal
-from tracetune.app.cli import arguments, experiments
+from tracetune.app.cli import arguments, experiments, standard_input
 from tracetune.app.cli.parser import Parser
 from tracetune.app.cli.printing import as_text, labelled_lines, print_object
 from tracetune.tuning.experiments.strategy_table import STRATEGY_NAMES
@@ -16,6 +16,7 @@ from tracetune.writers import sheets
 
 if TYPE_CHECKING:
     from tracetune.tuning.results.database import Results
+    from tracetune.tuning.running.commands import Control
 
 _TEXT_WIDTH = 100
 
@@ -23,10 +24,23 @@ _TEXT_WIDTH = 100
 def add_arguments(parser: Parser) -> None:
     experiments.add_program_options(parser)
     experiments.add_search_options(parser)
-    parser.add_argument("--budget", metavar="SECONDS", type=float, help="for the search and the proof (default: 60)")
+    parser.allow_users_command()
+    parser.usage = "%(prog)s [options] SOURCE ... | EXPERIMENT.toml | -- COMMAND ..."
+    parser.add_argument(
+        "-P", "--parameter", metavar="NAME=A,B", action="append", default=[], help="values to try for {NAME}"
+    )
+    parser.add_argument(
+        "-E", "--env", metavar="NAME=A,B", action="append", default=[], help="values to try for a variable"
+    )
+    parser.add_argument("--stdin", metavar="FILE", type=Path, help="the input of every run (default: this command's)")
+    parser.add_argument("--budget", metavar="SECONDS", type=float, help="for all that it does (default: 60)")
     parser.add_argument("--trials", metavar="N", type=int, help="end the search after so many")
     parser.add_argument("--strategy", choices=STRATEGY_NAMES)
     parser.add_argument("--objective", choices=["time", "size", "compile_time", "memory", "energy"])
+    parser.add_option_taking_flags("--objective-from", metavar="REGEX", help="take the objective from the output")
+    parser.add_argument(
+        "--higher-is-better", "--maximise", "--maximize", action="store_true", default=None, help="for that objective"
+    )
     parser.add_argument("--passes", metavar="N", type=int, help="search an order of so many of LLVM's passes")
     parser.add_argument(
         "--warm-start", action="store_true", default=None, help="begin with the flags of similar programs"
@@ -44,6 +58,10 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from tracetune.tuning.running.commands import Control
+
+    control = Control()  # the budget is spent from here on, on the imports too
+
     from tracetune.tuning import session
     from tracetune.tuning.experiments.experiment import save_experiment
     from tracetune.tuning.reporting import reports
@@ -57,18 +75,19 @@ def run(args: Namespace) -> None:
     if args.resume:
         results = _reopen(args)
     else:
-        results = session.prepare(experiments.experiment_from(args), resume=not args.fresh)
+        experiment = experiments.experiment_from(args)
+        if not experiment.stdin:
+            experiment = replace(experiment, stdin=standard_input.keep())
+        results = session.prepare(experiment, resume=not args.fresh)
     if results.trials:
         terminal.warn(f"{results.id}, after {len(results.trials)} trials", level="resuming")
 
     try:
-        _search(results, args)
+        _search(results, control, args)
     except KeyboardInterrupt:
         terminal.warn(f"to go on: tracetune tune --resume {results.id}", level="interrupted")
         raise
 
-    for note in results.facts["notes"]:
-        terminal.warn(note)
     summary = reports.summary(results)
     print_object(summary, args.format, _for_people(results, summary))
 
@@ -91,47 +110,66 @@ def _reopen(args: Namespace) -> "Results":
     return results
 
 
-def _search(results: "Results", args: Namespace) -> None:
+def _search(results: "Results", control: "Control", args: Namespace) -> None:
     from tracetune.basics.cluster import scheduler_for
     from tracetune.tuning import session
-    from tracetune.tuning.running.commands import Control
 
+    shown: set[str] = set()
+
+    def show_new_notes() -> None:
+        for note in results.facts["notes"]:
+            if note not in shown:
+                terminal.warn(note)
+                shown.add(note)
+
+    results.put(notes=[])
     with terminal.ProgressLine() as progress, scheduler_for(args.scheduler, args.workers) as scheduler:
 
         def show_progress(step: str, share: float) -> None:
+            show_new_notes()
             progress(f"{step} ({len(results.trials)} trials)", share)
 
-        session.carry_out(results, Control(), show_progress, record=args.record, scheduler=scheduler)
+        session.carry_out(results, control, show_progress, record=args.record, scheduler=scheduler)
+    show_new_notes()
 
 
 def _for_people(results: "Results", summary: dict[str, Any]) -> str:
     """Writes the verdict, the details of the best build, and a table of the datasets."""
-    from tracetune.tuning.reporting import reports
+    from tracetune.tuning.reporting import reports, verdicts
 
-    verdict = f"{reports.headline(results)}.\n{textwrap.fill(reports.explanation(results), _TEXT_WIDTH)}\n"
-    details = labelled_lines(_details(results, summary))
-    datasets = sheets.as_table(reports.datasets_sheet(results))
-    return "\n".join([verdict, details, datasets])
+    verdict = f"{verdicts.headline(results)}.\n{textwrap.fill(verdicts.explanation(results), _TEXT_WIDTH)}\n"
+    parts = [verdict, labelled_lines(_details(results, summary))]
+    if summary["datasets"]:
+        parts.append(sheets.as_table(reports.datasets_sheet(results)))
+    return "\n".join(parts)
 
 
 def _details(results: "Results", summary: dict[str, Any]) -> list[tuple[str, str]]:
-    from tracetune.tuning.reporting import reports
+    from tracetune.tuning.reporting import objectives, reports, verdicts
 
     verdict = results.verdict
     assert verdict
-    rows = [("flags", reports.flags_text(results.trials[verdict.winner]))]
+    is_built = results.experiment.is_built
+    rows = [("flags", reports.flags_text(results.trials[verdict.winner]))] if is_built else []
+    if summary["hot_files"]:
+        rows.append(("rebuilt", " ".join(summary["hot_files"])))
+    rows += [("file flags", f"{file}: {' '.join(flags)}") for file, flags in summary["file_flags"].items()]
     for key in ("settings", "environment", "passes"):
         if summary[key]:
             rows.append((key, as_text(summary[key])))
 
     if verdict.improved and not summary["passes"]:
         for effect in verdict.effects:
-            speedup = reports.times(effect.gain.ratio) if effect.gain else "    –"
-            rows.append(("effect", f"{speedup}  {effect.setting}"))
+            if effect.gain:
+                rows.append(("effect", f"{objectives.times(effect.gain.ratio)}  {effect.setting}"))
+    rows += verdicts.details(results)
 
     effort = f"{summary['trials']} in {summary['seconds']:.0f} s"
     rows.append(("trials", f"{effort}; to list them: tracetune trials {results.id}"))
-    rows.append(("program", f"tracetune trial {summary['best']} -o PROGRAM"))
+    if is_built:
+        rows.append(("program", f"tracetune trial {summary['best']} -o PROGRAM"))
+    if summary["improved"]:
+        rows.append(("snippet", f"tracetune trial {summary['best']} --snippet {'make' if is_built else 'sh'}"))
     for build, path in summary["traces"].items():
         if path and (build != "best" or summary["improved"]):
             rows.append((f"trace of {build}", path))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tracetune.tuning.experiments.space import Settings
+from tracetune.tuning.experiments.settings import Settings
 from tracetune.tuning.search.strategies.history import History
 
 

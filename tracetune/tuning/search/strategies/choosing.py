@@ -6,10 +6,11 @@ from dataclasses import replace
 from importlib import import_module
 from itertools import islice
 
-from tracetune.tuning.experiments.space import Settings, SettingsKey, Space, key_of
+from tracetune.tuning.experiments.settings import Settings, SettingsKey, key_of
+from tracetune.tuning.experiments.space import Space
 from tracetune.tuning.experiments.strategy_table import AUTO, STRATEGIES
 from tracetune.tuning.results.trials import Trial
-from tracetune.tuning.search.strategies import auto, local
+from tracetune.tuning.search.strategies import auto
 from tracetune.tuning.search.strategies.history import History, Proposal, Strategy
 
 _MOST_USELESS_CANDIDATES = 2000  # in a row, from a strategy that is not systematic
@@ -23,14 +24,6 @@ class Chooser:
         self._strategy_name = space.experiment.search.strategy
         if self._strategy_name == AUTO and space.experiment.space.passes:
             self._strategy_name = "genetic"
-
-    def likely_first(self, count: int) -> list[dict[str, str]]:
-        """Returns some candidates that the search will probably begin with, so that they can be built early."""
-        if self._strategy_name != AUTO:
-            return []
-        candidates = [self._space.normal(settings) for settings in (*self._suggestions, *local.openings(self._space))]
-        allowed = [settings for settings in candidates if not self._space.broken_constraint(settings)]
-        return allowed[:count]
 
     def next_batch(self, trials: list[Trial], ranking: list[Trial], count: int) -> list[Proposal]:
         """Returns up to `count` proposals. It returns none once there is nothing left to try."""

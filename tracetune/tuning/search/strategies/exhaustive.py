@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
-from tracetune.tuning.experiments.space import Settings
+from tracetune.tuning.experiments.settings import Settings
 from tracetune.tuning.search.strategies.history import History
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tracetune.tuning.experiments.dimensions import Dimension
-from tracetune.tuning.experiments.space import Settings, Space
+from tracetune.tuning.experiments.settings import Settings
+from tracetune.tuning.experiments.space import Space
 from tracetune.tuning.results.trials import Trial
 
 

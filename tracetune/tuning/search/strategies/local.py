@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 from tracetune.tuning.experiments.dimensions import Dimension
-from tracetune.tuning.experiments.space import Settings, Space
+from tracetune.tuning.experiments.settings import Settings
+from tracetune.tuning.experiments.space import Space
 from tracetune.tuning.search.strategies.genetic import children
 from tracetune.tuning.search.strategies.history import History
-from tracetune.tuning.toolchain.compilers import FAST_MATH, LTO, NATIVE, PGO
+from tracetune.tuning.toolchain.compilers import FAST_MATH, LTO, NATIVE, PGO, UNROLL
 
-_UNROLL = "-funroll-loops"
 _OPENINGS = (
-    (NATIVE, _UNROLL, FAST_MATH),
-    (NATIVE, _UNROLL),
+    (NATIVE, UNROLL, FAST_MATH),
+    (NATIVE, UNROLL),
     (NATIVE,),
-    (NATIVE, _UNROLL, PGO, LTO),
+    (NATIVE, UNROLL, PGO, LTO),
     (NATIVE, "-mprefer-vector-width=512"),
 )
 _OPENINGS_FOR_LESS_CODE = (("-Os",), ("-O2",), ("-Os", LTO))
@@ -63,7 +63,7 @@ def breed(history: History) -> Iterator[Settings]:
 def _settings_with(space: Space, flags: tuple[str, ...]) -> Settings:
     settings = {}
     for name, dimension in space.dimensions.items():
-        for choice in dimension.choices:
+        for choice in dimension.choices if dimension.kind == "flag" else ():
             first_flag = choice.partition(" ")[0]
             if first_flag in flags:
                 settings[name] = choice
@@ -76,7 +76,7 @@ def _likely_choices(dimensions: list[Dimension]) -> list[tuple[str, str]]:
     for dimension in dimensions:
         if dimension.is_usual and dimension.kind != "pass":
             for index, choice in enumerate(dimension.choices[1:], 1):
-                turn = index if dimension.kind == "flag" else 0
+                turn = index if dimension.kind in ("flag", "file flag") else 0
                 steps.append((turn, dimension.name, choice))
     steps.sort(key=lambda step: step[0])
     return [(name, choice) for _, name, choice in steps]

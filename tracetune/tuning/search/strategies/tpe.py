@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from tracetune.tuning.experiments.space import Settings
+from tracetune.tuning.experiments.settings import Settings
 from tracetune.tuning.search.strategies.history import History
 
 _COST_OF_FAILURE = 100.0

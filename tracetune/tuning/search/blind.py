@@ -1,0 +1,81 @@
+"""The part of the search that no finding steers: a strategy proposes, and a look at the hot code spares some runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tracetune.tuning.experiments.settings import POST_LINK, Settings
+from tracetune.tuning.experiments.space import Space
+from tracetune.tuning.experiments.status import TrialStatus
+from tracetune.tuning.results.trials import Trial
+from tracetune.tuning.search.leads import Advisor
+from tracetune.tuning.search.racing import Racer
+from tracetune.tuning.search.schedule import Schedule
+from tracetune.tuning.search.strategies.choosing import Chooser
+from tracetune.tuning.search.strategies.history import Proposal
+from tracetune.tuning.toolchain.compilers import LTO
+
+_SMALLEST_BATCH = 4
+_BATCH_IN_TURNS = 8  # most of these need one run, and they share the baseline's
+_SURELY_SLOWER = 0.85  # a predicted speed-up; the model is too rough to rule out a candidate that is nearer
+_SHARE_FOR_COMBINING = 0.15
+
+
+def search_blindly(racer: Racer, schedule: Schedule, advisor: Advisor | None, suggestions: Sequence[Settings]) -> bool:
+    """Returns whether the strategy has proposed all that it has."""
+    space = racer.space
+    kept_s = 0.0
+    if advisor:
+        space = _space_near_leader(racer, schedule, advisor)
+        if not space.contains(racer.ranking()[0].settings):
+            kept_s = _SHARE_FOR_COMBINING * schedule.search_left_s
+    chooser = Chooser(space, suggestions)
+
+    def ranking() -> list[Trial]:
+        return [trial for trial in racer.ranking() if space.contains(trial.settings)] or racer.ranking()
+
+    executor = racer.executor
+    while not executor.is_hurried():
+        wanted = max(executor.parallel_builds(), 2 * executor.workers(), _SMALLEST_BATCH)
+        if racer.takes_turns:
+            wanted = _BATCH_IN_TURNS * executor.workers()
+        proposals = chooser.next_batch(racer.trials, ranking(), wanted)
+        if not proposals:
+            return True
+        parent = ranking()[0]
+        while proposals and not schedule.has_room_for(_settings_of(proposals), like=parent.number, kept_s=kept_s):
+            proposals.pop()
+        if not proposals:
+            break
+        numbers = racer.enter(proposals)
+        if advisor and schedule.search_left_s > 3 * advisor.diagnosis_s(parent):
+            _screen(racer, advisor, parent, numbers)
+        racer.race(numbers, schedule.search_until_s, ranking)
+    return False
+
+
+def _settings_of(proposals: Sequence[Proposal]) -> list[Settings]:
+    return [proposal.settings for proposal in proposals]
+
+
+def _space_near_leader(racer: Racer, schedule: Schedule, advisor: Advisor) -> Space:
+    """Where single files can be rebuilt, the search leaves out the steps that would work on all of them again."""
+    leader = racer.ranking()[0]
+    files = advisor.files_to_vary(leader)
+    if not files:
+        return racer.space.around(racer.space.without(leader.settings, [POST_LINK]))
+    origin = racer.space.without(leader.settings, [LTO, POST_LINK])
+    if not racer.has_tried(origin) and schedule.has_room_for([origin], like=leader.number):
+        racer.race(racer.enter([Proposal(origin, "usual")]), schedule.search_until_s)
+    return racer.space.around(origin, files)
+
+
+def _screen(racer: Racer, advisor: Advisor, parent: Trial, numbers: list[int]) -> None:
+    """Ends the trials that are not worth a run."""
+    candidates = [racer.trials[number] for number in numbers if racer.trials[number].status == TrialStatus.RUNNING]
+    for trial, screening in zip(candidates, advisor.screen(parent, candidates), strict=True):
+        status = trial.status
+        if screening.is_known:
+            status = TrialStatus.SAME_HOT_CODE
+        elif screening.speedup is not None and screening.speedup < _SURELY_SLOWER:
+            status = TrialStatus.PREDICTED_SLOWER
+        racer.put([replace(trial, status=status, parent=parent.number, predicted=screening.speedup)])
