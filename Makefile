@@ -18,10 +18,12 @@ lint: $(VENV)/dev-ready
 	$(BIN)/mypy --strict -p tracetune
 	$(BIN)/lint-imports
 
-# make bench [ONLY=load|frames|formats|analysis|recorder|tuning|adaptive|scale] [TRACE=an OTF2 archive, or a .tar.xz of one]
+# make bench [ONLY=load|frames|formats|analysis|recorder|tuning|remedies|real|adaptive|scale]
+#            [TRACE=an OTF2 archive, or a .tar.xz of one] [SOURCES=a folder of unpacked Debian packages]
 bench: $(VENV)/bench-ready
 	@$(BIN)/python -m compileall -q tracetune # as an installed package is
-	$(BIN)/python -m benchmarks $(if $(ONLY),--only "$(ONLY)") $(if $(TRACE),--trace "$(TRACE)")
+	$(BIN)/python -m benchmarks $(if $(ONLY),--only "$(ONLY)") $(if $(TRACE),--trace "$(TRACE)") \
+		$(if $(SOURCES),--sources "$(SOURCES)")
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -5,9 +5,11 @@ import os
 import sys
 import tarfile
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from benchmarks import adaptive, analysis, formats, frames, load, recorder, scale, tuning
+from benchmarks import adaptive, analysis, formats, frames, load, real_tuning, recorder, remedies, scale, tuning
+from benchmarks.real_programs import REAL_PROGRAMS
 from tracetune.readers.otf2.archive import locate_archive
 
 ON_A_TRACE = {
@@ -16,7 +18,14 @@ ON_A_TRACE = {
     "formats": formats.run,
     "analysis": analysis.run,
 }
-WITHOUT_A_TRACE = {"recorder": recorder.run, "tuning": tuning.run, "adaptive": adaptive.run, "scale": scale.run}
+WITHOUT_A_TRACE = {
+    "recorder": recorder.run,
+    "tuning": tuning.run,
+    "remedies": remedies.run,
+    "real": real_tuning.run,
+    "adaptive": adaptive.run,
+    "scale": scale.run,
+}
 
 
 def _anchor(given: Path | None, scratch: Path) -> Path:
@@ -38,7 +47,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("--only", choices=[*ON_A_TRACE, *WITHOUT_A_TRACE])
     parser.add_argument("--trace", type=Path, help="an OTF2 archive, or a tar file of one; by default one is generated")
+    parser.add_argument(
+        "--sources", type=Path, help="has the unpacked packages for `real`; by default Debian gives them"
+    )
+    parser.add_argument("--programs", nargs="+", choices=REAL_PROGRAMS, default=(), help="those of `real` to run")
     arguments = parser.parse_args()
+    WITHOUT_A_TRACE["real"] = partial(real_tuning.run, arguments.sources, arguments.programs)
     names = [arguments.only] if arguments.only else [*ON_A_TRACE, *WITHOUT_A_TRACE]
     missed = False
     with tempfile.TemporaryDirectory(prefix="tracetune-bench-") as scratch:

@@ -70,7 +70,7 @@ def _bzip2(folder: Path) -> dict[str, Any]:
 
 
 def _qhull(folder: Path) -> dict[str, Any]:
-    points = _random_points(35_000)
+    points = _random_points(25_000)
     (folder / "points").write_text("\n".join(["3", str(len(points)), *points, ""]))
     sources = _sources(folder, "src/libqhull_r/*.c", "src/qhull/unix_r.c")
     return {"sources": sources, "cflags": "-Isrc", "args": "d Qt i TI points"}
@@ -84,7 +84,7 @@ def _tetgen(folder: Path) -> dict[str, Any]:
 
 def _raster3d(folder: Path) -> dict[str, Any]:
     sources = ["render.f", "parse.f", "qinp.f", "quadric.f", "r3dtogd.f", "local.c", "ungz.c"]
-    scene = "-size 1800x1800 < examples/example3.r3d"
+    scene = "-size 2400x2400 < examples/example3.r3d"
     return {"sources": sources, "cflags": "-std=legacy -ffixed-line-length-132 -w", "args": scene}
 
 

@@ -1,5 +1,7 @@
 """`with_opentuner SOURCE SECONDS SEED FOLDER`: runs OpenTuner's default search, and writes FOLDER/best.json.
 
+SOURCE may be an experiment's file. The best program is left as FOLDER/opentuner.
+
 OpenTuner gets tracetune's space, builds and checks, so that only the search differs.
 """
 
@@ -7,7 +9,9 @@ import json
 import logging
 import math
 import random
+import shutil
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -32,6 +36,8 @@ class FlagSearch(opentuner.MeasurementInterface):
         self.runner = runner
         self.space = runner.space
         self.folder = folder
+        self.began = time.monotonic()
+        self.found_s = 0.0
         self.baseline_seconds = runner.learn_baseline()[DATASET]
         self.best_seconds = math.inf
 
@@ -52,12 +58,15 @@ class FlagSearch(opentuner.MeasurementInterface):
             seconds = self.runner.measure(settings, DATASET).time
         except Failure:
             return opentuner.Result(state="ERROR", time=math.inf)
-        self.best_seconds = min(self.best_seconds, seconds)
+        if seconds < self.best_seconds:
+            self.best_seconds = seconds
+            self.found_s = time.monotonic() - self.began
         return opentuner.Result(time=seconds)
 
     def save_final_config(self, best):
-        flags = self.runner.build(self.space.normal(best.data)).flags
-        result = {"flags": flags, "speedup": self.baseline_seconds / self.best_seconds}
+        build = self.runner.build(self.space.normal(best.data))
+        shutil.copy(build.program, self.folder / "opentuner")
+        result = {"flags": build.flags, "speedup": self.baseline_seconds / self.best_seconds, "found_s": self.found_s}
         (self.folder / "best.json").write_text(json.dumps(result))
 
 

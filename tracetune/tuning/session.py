@@ -32,6 +32,7 @@ from tracetune.tuning.search.strategies.history import Proposal
 
 _RUN_OVERHEAD_S = 0.004  # for starting a run and checking its output
 _LONGEST_OVERRUN_S = 15.0  # an experiment that needs no more than this beyond its budget says so, and goes on
+_LARGEST_SHARE_FOR_SETTING_UP = 0.4  # of the budget
 _NO_HOME = "The home folder cannot be written, so the results will not be kept; set TRACETUNE_HOME."
 
 
@@ -78,7 +79,7 @@ def carry_out(results: Results, control: Control, progress: Progress, record: bo
 
         tracer = Tracer(runner, results, keeps_traces=record)
         schedule = Schedule(racer, results.experiment.search.budget, closing_s=tracer.seconds if record else 0.0)
-        if _can_go_on(schedule, results, recording_s=tracer.seconds if record else 0.0):
+        if _can_go_on(schedule, results, recording_s=schedule.closing_s):
             _search(racer, schedule, runner, tracer, announcer, builds_here=not scheduler)
             if record:
                 announcer.begin("Recording the winner")
@@ -118,7 +119,7 @@ def _executor(runner: Runner, results: Results, scheduler: str) -> Iterator[Exec
 def _time_baseline(runner: Runner, results: Results) -> float:
     """Has the runner learn the baseline's output, and returns the time of one measurement on all datasets."""
     try:
-        seconds_by_dataset = runner.learn_baseline()
+        seconds_by_dataset = runner.learn_baseline(within_s=runner.experiment.search.budget + _LONGEST_OVERRUN_S)
     except FileError:
         results.discard_if_empty()
         raise
@@ -128,7 +129,7 @@ def _time_baseline(runner: Runner, results: Results) -> float:
     return sum(seconds + overhead_s for seconds in seconds_by_dataset.values())
 
 
-def _can_go_on(schedule: Schedule, results: Results, recording_s: float) -> bool:
+def _can_go_on(schedule: Schedule, results: Results, *, recording_s: float) -> bool:
     """If the budget cannot hold, this notes one that would. It then takes that, unless that is much more."""
     budget_s = schedule.budget_s
     build_s = results.trials[BASELINE].compile_time or 0.0
@@ -140,7 +141,9 @@ def _can_go_on(schedule: Schedule, results: Results, recording_s: float) -> bool
     goes_on = needed_s <= budget_s + _LONGEST_OVERRUN_S
     advice = f"It takes about {needed_s} s." if goes_on else f"Give it --budget {needed_s} or more, or a smaller input."
     results.put(budget_needed_s=needed_s)
-    results.add_note(f"A budget of {budget_s:g} s is too short to try a remedy and prove it. {advice}")
+    results.add_note(
+        f"A budget of {results.experiment.search.budget:g} s is too short to try and prove anything. {advice}"
+    )
     schedule.budget_s = needed_s
     return goes_on
 
@@ -153,6 +156,9 @@ def _search(
     if tracer.keeps_traces:
         tracer.trace_of(BASELINE)
         schedule.closing_s = tracer.seconds
+        if tracer.once_only_s > _LARGEST_SHARE_FOR_SETTING_UP * schedule.budget_s:
+            schedule.budget_s += tracer.once_only_s
+            results.add_note(f"Setting up the recorder took {tracer.once_only_s:.0f} s, on top of this short budget.")
     else:
         tracer.is_allowed = lambda: schedule.search_left_s > 2 * tracer.seconds
 

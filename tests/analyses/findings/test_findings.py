@@ -103,4 +103,4 @@ def test_a_small_region_gains_no_more_than_its_own_instances_cost(tmp_path):
     for finding in regions:
         cost = finding.evidence["instances"] * finding.evidence["overhead_per_instance_s"]
         assert 0 < finding.gain_s <= cost * 1.0001
-        assert finding.experiment == "Try other thread settings"
+        assert finding.can_be_tried

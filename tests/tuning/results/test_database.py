@@ -37,6 +37,8 @@ def assert_is_whole(results):
     }
     frozen = frozen_values("finished/values.json")
     frozen_table = frozen.pop("table")
+    # These results do not say what was compared, so their verdict no longer claims that anything was.
+    frozen["explanation"] = frozen["explanation"].replace("; the output was checked in each", "")
     assert_has_values(values, frozen)
     # The table is computed with logarithms, whose last digit may differ between machines.
     for row, frozen_row in zip(reports.trials_sheet(results).records(), frozen_table, strict=True):

@@ -7,6 +7,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
 from tests.support import driving
+from tests.support.diagnosing import built
 from tests.support.needs import need
 from tests.support.recording import EXAMPLES, build, record
 from tracetune.tuning.experiments.experiment import load_experiment
@@ -154,10 +155,39 @@ def test_a_function_and_a_finding_lead_to_experiments(window, tmp_path):
 
     card = next(card for card in window.panes["findings"].cards if card.finding.kind == "small_regions")
     card.offer.click()
-    space = form.experiment().space
-    assert space.threads[0] == "2"
-    assert space.pinning is True
-    assert list(space.environment) == ["OMP_WAIT_POLICY"]
+    page = window.tuning.panel.experiment
+    assert f"run: {program} 16 500" in page.question.text()
+    answer(page, "Cancel")
+    assert form.experiment().space.threads == ("2",)
+    assert form.experiment().space.remedies == ("OMP_WAIT_POLICY=active", "OMP_NUM_THREADS=1")
+
+
+def test_try_it_leads_from_a_finding_to_a_verdict_and_to_the_comparison(window, qtbot, tmp_path):
+    driving.show(window, record(built(tmp_path, "not_vectorised/lengths.c")))
+    card = next(card for card in window.panes["findings"].cards if card.finding.kind == "not_vectorised")
+    click(card)
+    click(card.offer)
+    page = window.tuning.panel.experiment
+    assert page.form.experiment().baseline == "-O2"
+    answer(page, "Run them")
+    wait_for_task(qtbot, page)
+
+    assert "faster than the baseline" in page.headline.text(), page.problem.text()
+    assert {trial.strategy for trial in page.results.trials} <= {
+        "baseline",
+        "finding",
+        "pruning",
+        "reference",
+        "combination",
+    }
+    assert "now vectorised" in page.trials.details.toPlainText()
+    click(page.compare)
+    wait_for_task(qtbot, page)
+    pane = window.panes["comparison"]
+    qtbot.waitUntil(lambda: pane.isVisible() and pane.comparison is not None, timeout=LONG_MS)
+    baseline, winner = [side.source.rpartition("/")[2] for side in pane.comparison.sides]
+    assert baseline == "lengths-baseline.h5"
+    assert winner == f"lengths-trial-{page.results.verdict.winner}.h5"
 
 
 @pytest.mark.parametrize(("title", "headline"), [("Multiversion", "It keeps"), ("Live", "-bound")])

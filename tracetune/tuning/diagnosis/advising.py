@@ -22,7 +22,7 @@ from tracetune.tuning.experiments.strategy_table import AUTO
 from tracetune.tuning.measure.runner import Runner
 from tracetune.tuning.measure.tracing import Tracer
 from tracetune.tuning.results.trials import BASELINE, Trial
-from tracetune.tuning.search.leads import FINDING, Advisor, Lead, Screening
+from tracetune.tuning.search.leads import FINDING, SUGGESTED, Advisor, Lead, Screening
 from tracetune.tuning.toolchain.compilers import PGO
 
 _LEAST_FILE_SHARE = 0.004  # of the time, for a file to be hot
@@ -77,7 +77,10 @@ class TraceAdvisor(Advisor):
         hot_files = self._hot_files(trial)
         found = [lead for finding in diagnosis.findings for lead in self._leads_of(finding)]
         if trial.number == BASELINE:
-            found += [self._lead(settings, "suggested", _PROMISE_OF_SUGGESTION) for settings in self._suggestions]
+            for place, settings in enumerate(self._suggestions, 1):
+                found.append(
+                    self._lead(self._space.normal(settings), SUGGESTED, _PROMISE_OF_SUGGESTION / math.sqrt(place))
+                )
             found += self._users_versions()
             found += usual_remedies.for_the_run(self._space, diagnosis.symptoms)
             if self._varies_flags:

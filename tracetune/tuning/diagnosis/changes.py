@@ -42,7 +42,9 @@ def changes_between(before: Trace, after: Trace, *, before_s: float, after_s: fl
         return []
     loops_before, loops_after = (_loops_by_place(time) for time in times)
     loops = list((loops_after | loops_before).values())
-    shares_before, shares_after = (_shares_by_part(time, loops) for time in times)
+    # Time in the kernel is counted in coarse ticks, so it is a part of its own only where the page faults bear it out.
+    fewer_faults = _to_faults(before, after)
+    shares_before, shares_after = (_shares_by_part(time, loops, has_kernel=bool(fewer_faults)) for time in times)
 
     changes: list[dict[str, Any]] = []
     for part, share in shares_before.items():
@@ -54,8 +56,7 @@ def changes_between(before: Trace, after: Trace, *, before_s: float, after_s: fl
         saved = seconds[0] - seconds[1]
         if saved > max(_SIGMAS * math.sqrt(variance), _LEAST_SHARE_OF_GAIN * (before_s - after_s)):
             place = (part.file, part.line)
-            happened = _to_faults(before, after) if part == _KERNEL else ""
-            happened = happened or _to_loop(loops_before.get(place), loops_after.get(place))
+            happened = fewer_faults if part == _KERNEL else _to_loop(loops_before.get(place), loops_after.get(place))
             changes.append(
                 {
                     "what": part.what,
@@ -74,7 +75,7 @@ def _loops_by_place(time: SampledTime) -> dict[tuple[str, int], HotLoop]:
     return {(loop.file, loop.first_line): loop for loop in reversed(loops) if loop.own_frame == loop.frames[-1]}
 
 
-def _shares_by_part(time: SampledTime, loops: list[HotLoop]) -> dict[_Part, float]:
+def _shares_by_part(time: SampledTime, loops: list[HotLoop], *, has_kernel: bool) -> dict[_Part, float]:
     """Parts go by the source, since the two builds may have inlined it differently."""
     trace = time.trace
     calls = library_calls(trace)
@@ -85,7 +86,7 @@ def _shares_by_part(time: SampledTime, loops: list[HotLoop]) -> dict[_Part, floa
     for sample, seconds in enumerate(time.seconds.tolist()):
         path = int(time.samples.path[sample])
         frame = own_frame(frames_of(trace, int(time.samples.line[sample])))
-        if trace.samples.in_kernel[sample]:
+        if has_kernel and trace.samples.in_kernel[sample]:
             part = _KERNEL
         elif is_allocating[sample]:
             part = _ALLOCATOR
@@ -117,6 +118,10 @@ def _to_faults(before: Trace, after: Trace) -> str:
     return f"{math.floor(100 * (1 - faults_after / faults_before))}% fewer page faults"
 
 
+def _mnemonics(loop: HotLoop) -> list[str]:
+    return [instruction.text.split()[0] for instruction in loop.instructions]
+
+
 def _to_loop(before: HotLoop | None, after: HotLoop | None) -> str:
     if before is None or after is None:
         return ""
@@ -124,10 +129,8 @@ def _to_loop(before: HotLoop | None, after: HotLoop | None) -> str:
         if before.vector_bits:
             return f"vectors of {after.vector_bits} bits in place of {before.vector_bits}"
         return f"now vectorised, with {after.vector_bits} bits"
-    if before.callees and not any(instruction.callee for instruction in after.instructions):
+    if before.callees and not after.callees:
         return "it no longer calls a function"
-    if [instruction.text.split()[0] for instruction in before.instructions] == [
-        instruction.text.split()[0] for instruction in after.instructions
-    ]:
+    if _mnemonics(before) == _mnemonics(after):
         return "the same instructions, which wait less"
     return ""

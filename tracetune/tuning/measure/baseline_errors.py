@@ -19,7 +19,9 @@ def baseline_error(experiment: Experiment, failure: Failure) -> FileError:
     details = [line for line in details if line not in proposals]
     cause = "; ".join([summary, *_telling_lines(details)])
     message = f"the baseline {_COMPLAINTS.get(failure.status, 'fails')}: {cause}"
-    if proposals:
+    if failure.status == TrialStatus.TIME_OUT and not experiment.search.timeout:
+        message += ". A proof takes 30 runs or more, so give it a smaller input, or a budget of as many runs"
+    elif proposals:
         message += f". If the lines that vary hold no result, add {proposals[0]}"
     elif failure.status == TrialStatus.WRONG_ANSWER and not experiment.check.command:
         message += f". {_HINT}"

@@ -13,6 +13,8 @@ from tracetune.tuning.experiments.experiment import Check
 
 NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?)", re.ASCII)  # Fortran writes 1.0D+03
 _MOST_CHARACTERS_SHOWN = 160
+# Each build and run has a folder of its own, which shows where a program prints its command line.
+_OWN_FOLDER = re.compile(r"(?<=/work-\w{8}/)(?:[0-9a-f]{12}(?:/tree)?|run)(?:-\d+)?")
 _MOST_PATTERNS = 8
 _ANY_WORD = r"\S+"
 
@@ -27,7 +29,7 @@ def first_difference(expected_file: Path, actual_file: Path, check: Check) -> st
     if not actual_file.is_file():
         return "it is missing"
     filecmp.clear_cache()  # it goes by size and time, which a quick rerun can leave unchanged
-    if filecmp.cmp(expected_file, actual_file, shallow=False):
+    if filecmp.cmp(expected_file, actual_file, shallow=False) or _agree_line_by_line(expected_file, actual_file, check):
         return ""
     for expected, actual in zip_longest(compared_lines(expected_file, check), compared_lines(actual_file, check)):
         if actual is None:
@@ -45,7 +47,19 @@ def compared_lines(file: Path, check: Check) -> Iterator[Line]:
     with file.open(encoding="utf-8", errors="surrogateescape", newline="\n") as lines:
         for number, text in enumerate(lines, 1):
             if not any(pattern.search(text) for pattern in ignored):
-                yield Line(number, text)
+                yield Line(number, _OWN_FOLDER.sub("", text))
+
+
+def _agree_line_by_line(expected_file: Path, actual_file: Path, check: Check) -> bool:
+    """A quick answer for a large output with a few lines that do not count, as it looks closely only at those."""
+    with expected_file.open("rb") as expected_lines, actual_file.open("rb") as actual_lines:
+        for lines in zip_longest(expected_lines, actual_lines, fillvalue=b""):
+            if lines[0] != lines[1]:
+                texts = [line.decode(errors="surrogateescape") for line in lines]
+                are_ignored = all(any(re.search(pattern, text) for pattern in check.ignore) for text in texts)
+                if not are_ignored and _OWN_FOLDER.sub("", texts[0]) != _OWN_FOLDER.sub("", texts[1]):
+                    return False
+    return True
 
 
 def patterns_for_varying_lines(first_file: Path, second_file: Path, check: Check) -> list[str]:

@@ -26,6 +26,7 @@ from tracetune.tuning.measure.expectations import STDERR, STDOUT, Outputs
 from tracetune.tuning.measure.printed import take_objective
 from tracetune.tuning.measure.turns import TurnTaking
 from tracetune.tuning.measure.verifying import RunFolder, Verifier, on_dataset
+from tracetune.tuning.results.statistics import FEWEST_PAIRS
 from tracetune.tuning.results.trials import Reading
 from tracetune.tuning.running import commands
 
@@ -63,6 +64,7 @@ class Runner:
         self._forecast: BuildForecast | None = None  # once the baseline is built
         self.turns = TurnTaking(self.experiment)
         self._baseline_seconds: dict[str, list[float]] = {}  # by dataset
+        self._first_limit_s = _LONGEST_S
         self._training_lock = threading.Lock()  # builds are parallel, but their training runs share a folder
 
         self.work = Path(tempfile.mkdtemp(prefix="work-", dir=home)).resolve()
@@ -82,8 +84,12 @@ class Runner:
 
     # The baseline
 
-    def learn_baseline(self, repeats: int = 2) -> dict[str, float]:
-        """Keeps the baseline's output as the right one, and checks that it repeats. Returns its seconds by dataset."""
+    def learn_baseline(self, repeats: int = 2, *, within_s: float = _LONGEST_S) -> dict[str, float]:
+        """Keeps the baseline's output as the right one, and checks that it repeats. Returns its seconds by dataset.
+
+        A run that takes longer than `within_s` is an error, and one that takes a good part of that is not repeated.
+        """
+        self._first_limit_s = within_s
         try:
             for dataset in self.datasets:
                 self._learn_baseline_on(dataset, repeats)
@@ -249,7 +255,7 @@ class Runner:
 
     def _limits(self, dataset: str, slowdown: float) -> commands.Limits:
         search = self.experiment.search
-        seconds = _LONGEST_S
+        seconds = self._first_limit_s
         if dataset in self._baseline_seconds:
             seconds = _MOST_TIMES_THE_BASELINE * max(self._baseline_seconds[dataset]) + _GRACE_S
         memory = search.memory_mb * 1e6 or commands.half_the_memory()
@@ -324,6 +330,8 @@ class Runner:
             durations.append(outcome.seconds)
             if not repeat:
                 self.verifier.expect(dataset, streams, folder, written)
+                if outcome.seconds * 2 * FEWEST_PAIRS > self._first_limit_s:
+                    break
                 continue
             self.verifier.verify(dataset, streams, folder, may_vary=True)
             if sum(durations) > _BUDGET_SHARE_FOR_BASELINE * self.experiment.search.budget:

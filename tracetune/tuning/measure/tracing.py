@@ -20,7 +20,7 @@ _WANTED_SAMPLES = 1000
 _HIGHEST_RATE = 2000
 _BUDGET_SHARE_FOR_REMARKS = 0.015
 _USUAL_SLOWDOWN = 1.3
-_CONVERSION_S = 2.0
+_CONVERSION_S = 1.3
 _COMPARISON_S = 0.3
 _RECORDING_SLOWDOWN = 5  # that a recorded run is allowed, on top of an ordinary run's limit
 
@@ -34,6 +34,7 @@ class Tracer:
         run_s = runner.usual_seconds(next(iter(runner.datasets))) or 0.0
         self._guess_s = _USUAL_SLOWDOWN * run_s + _CONVERSION_S
         self.seconds = self._guess_s
+        self.once_only_s = 0.0  # that a recording took beyond `seconds`
         self._runner = runner
         self._results = results
         self._traces: dict[int, Path | None] = {}
@@ -50,7 +51,9 @@ class Tracer:
                 self._traces[number] = None
                 self._results.add_note(f"Trial {number} has no trace: {error}")
             # The first recording on a machine also compiles the recorder, which the next one need not.
-            self.seconds = min(runner.control.clock() - began_s, 2 * self._guess_s) + _COMPARISON_S
+            taken_s = runner.control.clock() - began_s
+            self.seconds = min(taken_s, 2 * self._guess_s) + _COMPARISON_S
+            self.once_only_s = max(self.once_only_s, taken_s - self.seconds)
         return self._traces.get(number)
 
 

@@ -132,7 +132,7 @@ def _change_text(change: dict[str, Any]) -> str:
 
 def _untried_text(lead: dict[str, Any]) -> str:
     text = f"{lead['remedy'].removesuffix('.')}: {lead['reason']}"
-    return f"{text} (might gain {lead['might_gain']:.1f}×)" if lead["might_gain"] else text
+    return f"{text} (might gain {times(lead['might_gain'])})" if lead["might_gain"] else text
 
 
 def _rejection_text(trial: dict[str, Any]) -> str:

@@ -7,32 +7,32 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Any
 
-from tracetune.tuning.experiments.settings import HOT_FILES, REFERENCE
+from tracetune.tuning.experiments.settings import REFERENCE
 from tracetune.tuning.results.statistics import FEWEST_PAIRS, SAME, Estimate, estimate, estimate_fields
 from tracetune.tuning.results.trials import BASELINE, WORTH_A_CLAIM, Effect, Verdict
 from tracetune.tuning.search.racing import Racer, Round
 from tracetune.tuning.search.schedule import Schedule
 from tracetune.tuning.search.strategies.history import Proposal
-from tracetune.tuning.toolchain.compilers import NATIVE
 
-# The most pairs after each look at the result. `statistics.LEVEL` allows for two looks.
-_PAIRS_AT_LOOKS = (40, 120)
+_PAIRS_AT_SECOND_LOOK = 120  # `statistics.LEVEL` allows for two looks
 _WORTH_A_SECOND_LOOK = 1.02
 
 _WHOLE_PAIRS = 6
 _TOLERATED_BIAS = 1.03
 
 _REFERENCE_EVERY = 2  # rounds
-_SHARE_FOR_REFERENCE = 0.25  # of the time that is left
+_TOLERATED_OVERRUN = 0.03  # of the budget
 
 
 def confirm(
-    racer: Racer, schedule: Schedule, finalist: int, effects: list[Effect], *, most_pairs: int = _PAIRS_AT_LOOKS[0]
+    racer: Racer, schedule: Schedule, finalist: int, effects: list[Effect], *, most_pairs: int | None = None
 ) -> Verdict | None:
     """Returns the verdict on a finalist, or None if one of its runs fails."""
     challenger = racer.trials[finalist].measured_as
     reference = _reference(racer, schedule, finalist)
-    rounds = _fresh_rounds(racer, schedule, challenger, reference, most_pairs)
+    rounds = _fresh_rounds(
+        racer, schedule, challenger, reference, most_pairs or schedule.pairs_at_first_look(challenger)
+    )
     if reference is not None:
         racer.mark_measured(reference)
     racer.mark_measured(challenger)
@@ -56,16 +56,11 @@ def confirm(
 
 def _reference(racer: Racer, schedule: Schedule, finalist: int) -> int | None:
     """Returns the trial with -O3 -march=native, unless it would take the time that the proof needs."""
-    if not racer.space.experiment.is_built:
+    spare_s = schedule.left_s - FEWEST_PAIRS * schedule.pair_s(finalist)
+    is_affordable = 0 < schedule.reference_s < max(spare_s, _TOLERATED_OVERRUN * schedule.budget_s)
+    if not is_affordable:
         return None
-    settings = {REFERENCE: f"-O3 {NATIVE}"}
-    if hot_files := next((trial.settings[HOT_FILES] for trial in racer.trials if HOT_FILES in trial.settings), ""):
-        settings[HOT_FILES] = hot_files
-    cost_s = racer.executor.build_seconds([settings]) + FEWEST_PAIRS * racer.run_s(BASELINE)
-    affordable_s = min(_SHARE_FOR_REFERENCE * schedule.left_s, schedule.spare_s(finalist))
-    if cost_s > affordable_s:
-        return None
-    (number,) = racer.enter([Proposal(settings, REFERENCE)])
+    (number,) = racer.enter([Proposal(schedule.reference, REFERENCE)])
     return racer.trials[number].measured_as
 
 
@@ -96,7 +91,7 @@ def _fresh_rounds(
         if not takes_turns:
             rounds.clear()
 
-    for pairs in (FEWEST_PAIRS if is_exact else most_pairs, _PAIRS_AT_LOOKS[1]):
+    for pairs in (FEWEST_PAIRS if is_exact else most_pairs, _PAIRS_AT_SECOND_LOOK):
         run_until(pairs, may_take_turns=takes_turns)
         so_far = estimate(racer.gains(rounds, of=challenger, over=BASELINE) or [1])
         if so_far.low > WORTH_A_CLAIM or so_far.ratio < _WORTH_A_SECOND_LOOK:

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 
 from tracetune.tuning.experiments.settings import COMPILER, Settings, merged
 from tracetune.tuning.results.trials import BASELINE, Trial
-from tracetune.tuning.search.leads import FINDING, Advisor, Lead
+from tracetune.tuning.search.leads import FINDING, SUGGESTED, Advisor, Lead
 from tracetune.tuning.search.racing import Racer
 from tracetune.tuning.search.schedule import Schedule
 from tracetune.tuning.search.strategies.history import Proposal
 
 COMBINATION = "combination"
 
+_PRECEDENCE = {FINDING: 2, SUGGESTED: 1}  # over the other leads, whatever they promise
 _BATCH = 4
 _RUNS_OF_A_TRIAL = 3
 _SHARE_FOR_LEADS = 0.85  # of the search's time; the combinations need the rest
 _BUDGET_PER_PROMISE = 4  # a lead that promises 5% may cost 20% of the budget, while there are other things to try
+_WORTH_A_BATCH_OF_ITS_OWN = 0.2  # the promise of a finding, whose win would change what comes next
 _LARGE_WIN = 1.3
 _MOST_DIAGNOSES = 4
 _WORTH_COMBINING = 0.01  # as the logarithm of a gain
@@ -68,10 +70,13 @@ class Follower:
     def _next_batch(self, leads: list[Lead], foundation: Trial, kept_s: float, is_thrifty: bool) -> list[Proposal]:
         """A lead's cost depends on those before it, as they may share a profile or leave a core idle."""
         batch: list[Settings] = []
-        proposals = []
-        while leads and len(batch) < _BATCH * self._racer.executor.workers():
+        proposals: list[Proposal] = []
+        first_promise = max((lead.promise for lead in leads if lead.source == FINDING), default=0.0)
+        while leads and not self._is_full(batch):
             cost_s = {id(lead): self._cost_s(_applied(lead, foundation), batch) for lead in leads}
-            lead = max(leads, key=lambda lead: (lead.source == FINDING, lead.promise / cost_s[id(lead)]))
+            lead = max(leads, key=lambda lead: (_PRECEDENCE.get(lead.source, 0), lead.promise / cost_s[id(lead)]))
+            if proposals and proposals[-1].strategy != lead.source and first_promise >= _WORTH_A_BATCH_OF_ITS_OWN:
+                break
             leads.remove(lead)
             settings = _applied(lead, foundation)
             if self._is_new(settings, batch):
@@ -83,6 +88,13 @@ class Follower:
             self._waiting.remove(lead)
             self._followed.append(lead)
         return proposals
+
+    def _is_full(self, batch: Sequence[Settings]) -> bool:
+        """Leads that need no build come on top, so that the builds keep the cores busy."""
+        executor = self._racer.executor
+        builds = sum(executor.build_seconds([settings]) > 0 for settings in batch)
+        wanted = max(_BATCH * executor.workers(), executor.parallel_builds())
+        return builds >= wanted or len(batch) >= 2 * wanted
 
     def _look_again_after_a_large_win(self) -> None:
         """With its largest cause gone, a program may be held back by another."""

@@ -7,6 +7,7 @@ from tracetune.tuning.experiments.settings import Settings
 from tracetune.tuning.results.trials import Trial
 
 FINDING = "finding"  # the `source` of a lead that a finding names
+SUGGESTED = "suggested"  # that of one which won for similar programs
 
 
 @dataclass(frozen=True, kw_only=True)

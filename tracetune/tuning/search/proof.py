@@ -11,6 +11,7 @@ from tracetune.tuning.search.schedule import ROBUST_PAIRS, Schedule
 
 _MOST_FINALISTS = 4
 _MOST_PLAY_OFF_ROUNDS = 7
+_MOST_PLAY_OFF_ROUNDS_IN_TURNS = 3
 _PLAY_OFF_SHARE_OF_TIME = 0.2
 _ATTEMPTS = 3
 
@@ -51,8 +52,9 @@ def _play_off(racer: Racer, schedule: Schedule) -> int:
     if len(finalists) == 1:
         return finalists[0]
 
+    most_rounds = _MOST_PLAY_OFF_ROUNDS_IN_TURNS if racer.takes_turns else _MOST_PLAY_OFF_ROUNDS
     seconds = min(_PLAY_OFF_SHARE_OF_TIME * schedule.left_s, schedule.spare_s(finalists[0]))
-    count = schedule.affordable_rounds(seconds, finalists, most=_MOST_PLAY_OFF_ROUNDS)
+    count = schedule.affordable_rounds(seconds, finalists, most=most_rounds)
     rounds = racer.rounds(finalists, "play-off", count)
     survivors = [number for number in finalists if not racer.trials[number].has_failed]
     if not survivors:

@@ -14,7 +14,7 @@ from tracetune.tuning.toolchain.compilers import LTO, NATIVE, PGO, UNROLL
 
 _MOST_ROUNDS = 7  # for one group of settings
 _FEWEST_ROUNDS = 3
-_SHARE_OF_TIME = 0.3
+_SHARE_OF_SPARE_TIME = 0.7
 _SHARE_OF_TIME_PER_GROUP = 0.1
 
 _WORTH_A_FLAG = 1.01
@@ -28,7 +28,7 @@ def prune(racer: Racer, schedule: Schedule, best: int) -> tuple[int, list[Effect
     Settings are dropped in ever smaller groups. Each step is compared with the best trial itself and not with the step
     before, so that small losses cannot add up. A group stays if there is no time to try without it.
     """
-    until_s = racer.spent_s + min(_SHARE_OF_TIME * schedule.left_s, schedule.spare_s(best))
+    until_s = racer.spent_s + _SHARE_OF_SPARE_TIME * schedule.spare_s(best)
     groups = _first_groups(racer.space, list(racer.trials[best].settings))
     current = best
     losses_without: dict[str, list[float]] = {}  # by the name of a setting that stays

@@ -18,7 +18,7 @@ from tracetune.tuning.measure.executors import BuildSummary, Executor, TimedRoun
 from tracetune.tuning.measure.runner import Entrant
 from tracetune.tuning.results.statistics import geometric_mean, noise_of
 from tracetune.tuning.results.trial_log import TrialLog
-from tracetune.tuning.results.trials import BASELINE, Run, Trial
+from tracetune.tuning.results.trials import BASELINE, WORTH_A_CLAIM, Run, Trial
 from tracetune.tuning.search.strategies.history import Proposal
 
 Round = dict[int, list[Run]]  # by the trial's number, a run for each dataset; a trial that failed is missing
@@ -252,7 +252,9 @@ class Racer:
             trial = self.trials[number]
             lag = math.log(trial.cost / leader.cost)
             rounds_due = self._rounds_due.if_behind if lag > 0 else self._rounds_due.if_ahead
-            is_clearly_behind = lag > margin
+            # In turns the noise is small enough to tell that a trial gains too little over the leader.
+            allowance = math.log(WORTH_A_CLAIM) if self.takes_turns and number != leader.number else 0.0
+            is_clearly_behind = lag + allowance > margin
             is_exact = margin == 0
             if is_clearly_behind and rounds_done < self._rounds_due.if_behind:
                 self.put([replace(trial, status=TrialStatus.DROPPED)])

@@ -73,7 +73,7 @@ def test_a_remedy_of_the_environment_removes_its_finding(tmp_path, monkeypatch):
     program = built(tmp_path, "page_faults/temporaries.cpp")
     first = findings_of(record(program))[0]
     ((name, value),) = first.remedies[0].environment
-    assert for_finding(first, {}).space.environment[name][:2] == ("", value)
+    assert for_finding(first, {}).space.remedies[0] == f"{name}={value}"
     monkeypatch.setenv(name, value)
     assert "page_faults" not in [finding.kind for finding in findings_of(record(program))]
 

@@ -1,0 +1,39 @@
+"""Whether `tune`, with no configuration, finds the remedy of each test program that is slow for one reason."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import tracetune
+from benchmarks.figures import Figure
+
+_PROGRAMS = Path(__file__).parents[1] / "tests" / "programs"
+_BUDGET_S = 40
+
+# Those whose finding has a remedy that keeps the results, each with what its winner must have one of.
+_REMEDIES = {
+    "allocation/neighbours.cpp": ("LD_PRELOAD", "GLIBC_TUNABLES"),
+    "allocation/queue.c": ("LD_PRELOAD", "GLIBC_TUNABLES"),
+    "not_vectorised/lengths.c": ("-fno-math-errno",),
+    "not_vectorised/shading.c": ("-march=native", "-fno-trapping-math"),
+    "page_faults/scratch.c": ("GLIBC_TUNABLES", "LD_PRELOAD"),
+    "page_faults/temporaries.cpp": ("GLIBC_TUNABLES", "LD_PRELOAD"),
+    "random_access/gather.c": ("hugetlb", "LD_PRELOAD"),
+    "random_access/lookup.c": ("hugetlb", "LD_PRELOAD"),
+}
+
+
+def run() -> Iterator[Figure]:
+    found = 0
+    signs = {"right": 0, "compared": 0}
+    for name, remedies in _REMEDIES.items():
+        summary = tracetune.tune(_PROGRAMS / name, budget=_BUDGET_S)
+        winner = " ".join([*summary["flags"], *map("=".join, summary["environment"].items())])
+        used = [remedy for remedy in remedies if remedy in winner]
+        found += summary["improved"] and bool(used)
+        for key in signs:
+            signs[key] += summary["predictions"][key]
+        yield Figure(name, summary["speedup"], "×", detail=f"{' '.join(used)}; {summary['seconds']:.0f} s")
+    yield Figure(f"remedies found, of {len(_REMEDIES)}", found, "", len(_REMEDIES), at_least=True)
+    if signs["compared"]:
+        share = 100 * signs["right"] / signs["compared"]
+        yield Figure("predictions with the right sign", share, "%", detail=f"of {signs['compared']}")
