@@ -14,10 +14,12 @@ _REMEDIES = {
     "allocation/neighbours.cpp": ("LD_PRELOAD", "GLIBC_TUNABLES"),
     "allocation/queue.c": ("LD_PRELOAD", "GLIBC_TUNABLES"),
     "not_vectorised/lengths.c": ("-fno-math-errno",),
-    "not_vectorised/shading.c": ("-march=native", "-fno-trapping-math"),
+    "division/perspective.cpp": ("-march=native",),
+    "not_vectorised/filter.cpp": ("-march=native",),
     "page_faults/scratch.c": ("GLIBC_TUNABLES", "LD_PRELOAD"),
     "page_faults/temporaries.cpp": ("GLIBC_TUNABLES", "LD_PRELOAD"),
     "random_access/gather.c": ("hugetlb", "LD_PRELOAD"),
+    "random_access/list.cpp": ("hugetlb", "LD_PRELOAD"),
     "random_access/lookup.c": ("hugetlb", "LD_PRELOAD"),
 }
 

@@ -66,13 +66,13 @@ def test_after_a_large_win_it_looks_again(program):
 
 
 def test_a_remedy_that_changes_results_is_listed_and_tried_only_with_fast_math(program):
-    careful = tune_copy("dependency_chain/dot.c", budget=120, trials=1)
+    careful = tune_copy("dependency_chain/dot.c", budget=15, trials=1)
     (reordering, *_) = [lead for lead in careful["untried"] if "-fassociative-math" in lead["remedy"]]
     assert "--fast-math" in reordering["reason"]
     assert reordering["might_gain"] > 1.5
     assert not [trial for trial in Results.find(careful["id"]).trials if "-fassociative-math" in trial.flags]
 
-    bold = tune_copy("dependency_chain/dot.c", budget=120, trials=2, fast_math=True, tolerance=1e-3)
+    bold = tune_copy("dependency_chain/dot.c", budget=20, trials=2, fast_math=True, tolerance=1e-3)
     assert bold["speedup"] > 1.5
 
 

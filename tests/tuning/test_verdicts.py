@@ -123,6 +123,24 @@ def test_the_objective_comes_from_what_a_script_prints(program, option, best):
     assert summary["checked"] == ["standard output"]
 
 
+def test_a_result_on_the_objectives_line_is_still_compared(program):
+    Path("script.sh").write_text('echo "sum=$1 time=$1.$$ rate=$$"')
+    run_script = f"{need('sh')} script.sh {{n}}"
+    summary = tracetune.tune(run=run_script, objective_from=r"time=(\S+)", parameters={"n": [8, 1]}, traces=False)
+    assert "sum=1" in summary["rejected"][0]["reason"]
+
+    Path("script.sh").write_text('echo "time=$1.$$"')
+    summary = tracetune.tune(run=run_script, objective_from=r"time=(\S+)", parameters={"n": [8, 1]}, traces=False)
+    assert summary["improved"]
+    assert summary["checked"] == []
+
+
+def test_a_file_of_this_folder_is_spared_even_if_its_path_is_absolute(program):
+    said = run("tune", "--no-traces", "--budget", "2", "--", need("rm"), program)
+    assert said.returncode == 0, said.stderr
+    assert program.exists()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

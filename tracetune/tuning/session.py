@@ -32,7 +32,9 @@ from tracetune.tuning.search.strategies.history import Proposal
 
 _RUN_OVERHEAD_S = 0.004  # for starting a run and checking its output
 _LONGEST_OVERRUN_S = 15.0  # an experiment that needs no more than this beyond its budget says so, and goes on
-_LARGEST_SHARE_FOR_SETTING_UP = 0.4  # of the budget
+_SHORT_BUDGET_S = 20.0
+_LARGEST_SHARE_FOR_A_TRACE = 0.35  # of the time that is left, if the trace is not kept
+_NOT_DIAGNOSED = "The baseline was not diagnosed, so only the usual remedies were candidates."
 _NO_HOME = "The home folder cannot be written, so the results will not be kept; set TRACETUNE_HOME."
 
 
@@ -153,20 +155,29 @@ def _search(
 ) -> None:
     results = announcer.results
     announcer.begin("Recording the baseline")
+
+    def allow_for_setting_up(seconds: float) -> None:
+        if seconds >= 1 and results.experiment.search.budget < _SHORT_BUDGET_S:
+            schedule.budget_s += seconds
+            results.add_note(f"Setting up the recorder took {seconds:.0f} s, on top of this short budget.")
+
+    tracer.on_setting_up = allow_for_setting_up
+    _, enough_s = schedule.needs(results.trials[BASELINE].compile_time or 0.0)
     if tracer.keeps_traces:
         tracer.trace_of(BASELINE)
         schedule.closing_s = tracer.seconds
-        if tracer.once_only_s > _LARGEST_SHARE_FOR_SETTING_UP * schedule.budget_s:
-            schedule.budget_s += tracer.once_only_s
-            results.add_note(f"Setting up the recorder took {tracer.once_only_s:.0f} s, on top of this short budget.")
     else:
-        tracer.is_allowed = lambda: schedule.search_left_s > 2 * tracer.seconds
+        tracer.is_allowed = lambda: tracer.seconds < _LARGEST_SHARE_FOR_A_TRACE * schedule.left_s
 
     suggestions = neighbours.suggestions(runner) if results.experiment.search.warm_start else []
     advisor = TraceAdvisor(runner, tracer, suggestions, builds_here=builds_here)
     verdict, untried = search_and_prove(racer, schedule, announcer.begin, advisor, suggestions)
 
     later_notes = [note for note in runner.verifier.notes if note not in results.facts["notes"]]
+    if advisor.lacks_diagnosis:
+        later_notes.append(_NOT_DIAGNOSED)
+    if verdict.lacked_time and schedule.trials_left > 0:
+        results.put(budget_needed_s=math.ceil(max(enough_s + 2 * tracer.seconds, 2 * schedule.budget_s)))
     results.put(
         notes=[*results.facts["notes"], *later_notes],
         checked=runner.verifier.compared,
@@ -177,8 +188,7 @@ def _search(
 
 
 def _as_record(lead: Lead) -> dict[str, Any]:
-    reason = lead.obstacle or "the budget had no time for it"
-    return {"remedy": lead.text, "reason": reason, "might_gain": lead.might_gain, "cause": lead.cause or None}
+    return {"remedy": lead.text, "reason": lead.obstacle, "might_gain": lead.might_gain, "cause": lead.cause or None}
 
 
 def _explain(results: Results, tracer: Tracer) -> None:

@@ -206,6 +206,41 @@ def test_fortran_modules_are_found_when_only_their_user_is_rebuilt(project):
     assert not list(project.glob("*.mod"))
 
 
+def test_a_fortran_object_is_not_kept_across_what_it_includes(project):
+    need("gfortran")
+    Path("solver.f90").write_text("program solver\ninclude 'n.inc'\nprint *, n\nend program\n")
+    build = "echo 'parameter (n = {n})' > n.inc && gfortran -c solver.f90 && gfortran solver.o -o app"
+    experiment = with_changes(
+        Experiment("app", str(project), build=build, program="app"), {"parameters": {"n": [1, 2]}}
+    )
+    with closing(Runner(Space(experiment), project.parent, Control())) as runner:
+        assert runner.build({}).digest != runner.build({"n": "2"}).digest
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        "gcc -iquotelib -c main.c && gcc main.o cold.c lib/cold.c lib/hot.c -o app -lm",
+        "gcc -B lib -MMD main.c cold.c lib/cold.c lib/hot.c -o app -lm && test -f app.d",
+        "gcc -include lib/hot.h -x c - < main.c -x none cold.c lib/cold.c lib/hot.c -oapp -lm",
+    ],
+)
+def test_a_stand_in_takes_what_the_compiler_takes(project, build):
+    with closing(
+        Runner(Space(Experiment("app", str(project), build=build, program="app")), project.parent, Control())
+    ) as runner:
+        assert has_vector_root(runner.build(ON_HOT_FILE).program)
+
+
+def test_a_kept_program_brings_the_libraries_that_were_built_with_it(project):
+    Path("CMakeLists.txt").write_text(FILES["CMakeLists.txt"].replace("STATIC", "SHARED"))
+    summary = tracetune.tune(experiment_for("cmake", project), flags="none", remedies=["-fno-math-errno"], traces=False)
+    kept = project.parent / "kept"
+    assert tracetune.trial(summary["best"], program=kept)["environment"] == {}
+    assert subprocess.check_output([kept]).startswith(b"3 ")
+    assert has_vector_root(project.parent / "kept.libs/libparts.so")
+
+
 @pytest.mark.parametrize(
     ("tool", "snippet", "file", "command", "further"),
     [

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -109,6 +110,16 @@ def test_runs_that_cannot_exist_side_by_side_are_not_failures(program, always_in
     summary = tune(program, defines={"V": [0, 1]}, budget=8)
     assert summary["rejected"] == []
     assert summary["improved"]
+
+
+def test_a_serial_candidate_is_not_spared_the_wait_that_a_threaded_baseline_must_count(program, monkeypatch):
+    def as_on_a_busy_machine(job, control, *started):
+        is_serial = job.environment.get("OMP_NUM_THREADS") == "1"
+        return replace(run_job(job, control), seconds=0.03 if is_serial else 0.02, queued_seconds=0.02 * is_serial)
+
+    run_job = commands.run_job
+    monkeypatch.setattr(commands, "run_job", as_on_a_busy_machine)
+    assert not tune(program, threads=[2, 1])["improved"]
 
 
 def test_builds_share_the_machine_and_a_timed_run_waits_for_them():

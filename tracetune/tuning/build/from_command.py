@@ -64,7 +64,7 @@ class CommandBuilder:
         stand_ins = tree.with_name("bin")
         uses_stand_ins = "{flags}" not in experiment.build
         if uses_stand_ins:
-            self._install_stand_ins(stand_ins, plan, tree, sources)
+            self._install_stand_ins(stand_ins, recipe, plan, tree, sources)
             variables["PATH"] = f"{stand_ins}{os.pathsep}{_search_path()}"
 
         placeholders = dict(recipe.parameters) | {
@@ -85,7 +85,7 @@ class CommandBuilder:
             raise Failure(TrialStatus.COMPILE_ERROR, f"{command} made no {experiment.program}")
         return _effort(seconds, log, sources)
 
-    def _install_stand_ins(self, folder: Path, plan: Plan, tree: Path, sources: list[str]) -> None:
+    def _install_stand_ins(self, folder: Path, recipe: Recipe, plan: Plan, tree: Path, sources: list[str]) -> None:
         is_timed = self._experiment.search.objective == "compile_time"
         orders = {
             "path": _search_path(),
@@ -93,6 +93,7 @@ class CommandBuilder:
             "folder": self._experiment.folder,
             "log": str(tree.with_name(_LOG)),
             "objects": "" if is_timed else str(self._objects),
+            "version": repr((recipe.revision, recipe.sources, recipe.parameters)),
             "hot": _as_order(plan.hot),
             "cold": _as_order(plan.cold),
             "hot_files": plan.hot_files,

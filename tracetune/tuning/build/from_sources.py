@@ -79,13 +79,15 @@ class SourceBuilder:
         self, source: str, stem: str, toolchain: Toolchain, module_folders: list[Path], folder: Path, scratch: Path
     ) -> _Object:
         command = [toolchain.compiler.command, *toolchain.flags, f"-I{INCLUDE}"]
-        key = short_hash((folder, source, self._what_matters(command, source, folder, scratch)))
+        # Other sources may give a Fortran module other contents, while other flags do not.
+        modules = [file.stem for module_folder in module_folders for file in module_folder.glob("*.o")]
+        key = short_hash((folder, source, modules, self._what_matters(command, source, folder, scratch)))
         with self._locks[key]:
             if key not in self._objects:
                 file = self._objects_folder / key / f"{stem}.o"
                 file.parent.mkdir(parents=True, exist_ok=True)
                 if is_fortran(source):
-                    command += [f"-J{file.parent}", *(f"-I{modules}" for modules in module_folders)]
+                    command += [f"-J{file.parent}", *(f"-I{module_folder}" for module_folder in module_folders)]
                 seconds = self._steps.run([*command, "-c", source, "-o", file], cwd=folder, scratch=scratch)
                 self._objects[key] = _Object(file, seconds)
             return self._objects[key]

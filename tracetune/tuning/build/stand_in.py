@@ -18,9 +18,12 @@ from typing import Any
 
 _C_SOURCE = re.compile(r"[^-].*\.(c|cc|cpp|cxx|c\+\+|C)")
 _FORTRAN_SOURCE = re.compile(r"[^-].*\.f(or|90|95|03|08)?", re.IGNORECASE)
-_TAKES_VALUE = re.compile(r"-([oIDULlJuz]|M[FTQ]|i[a-z]+|X[a-z]+|mllvm|target|-param|dump\w+)")
+_TAKES_VALUE = re.compile(
+    r"-([oIDULlJBTeuz]|M[FTQ]|X[a-z]+|mllvm|target|-param|-sysroot|dump(dir|base|base-ext)"
+    r"|i(nclude(-pch)?|macros|quote|system|dirafter|prefix|withprefix(before)?|sysroot))"
+)
 _WRITES_DEPENDENCIES = re.compile(r"-M(M?D|P|[FTQ].*)")
-_ONLY_FOR_LINKING = re.compile(r"-([lL].*|Wl,.*|Xlinker|shared|static.*|rdynamic|pie|no-pie|[uzs])|[^-].*")
+_ONLY_FOR_LINKING = re.compile(r"-([lL].*|Wl,.*|Xlinker|shared|static.*|rdynamic|pie|no-pie|T.*|[euzs])|[^-].*")
 _MAKES_NO_OBJECT = re.compile(r"-([ES]|MM?|fsyntax-only)")
 # These make a call hard to take apart, or make it write further files.
 _UNUSUAL = re.compile(r"-|@.*|-x.*|-Wp,-M.*|-gsplit-dwarf|-save-temps.*|--coverage|-fmodules.*")
@@ -47,9 +50,11 @@ class Call:
     def carry_out(self) -> None:
         names = [name for name, *_ in self._options]
         links = "-c" not in names
+        # Where a call also links, its file of dependencies is named after the program.
+        names_dependencies = links and any(map(_WRITES_DEPENDENCIES.fullmatch, names))
         if any(map(_MAKES_NO_OBJECT.fullmatch, names)) or not (self._sources or links):
             _run(self._command("cold", self._options))
-        elif any(map(_UNUSUAL.fullmatch, names)) or not self._sources:
+        elif any(map(_UNUSUAL.fullmatch, names)) or names_dependencies or not self._sources:
             _run(self._command("hot", self._options))
         elif links:
             self._compile_and_link()
@@ -112,7 +117,8 @@ class Call:
         if not self._orders["objects"]:
             return None
         if _FORTRAN_SOURCE.fullmatch(source):
-            text = Path(source).read_bytes() if Path(source).is_file() else b""
+            # What it includes, and the modules that it uses, are the same within one version of the sources.
+            text = Path(source).read_bytes() + self._orders["version"].encode() if Path(source).is_file() else b""
         else:
             # Without -g0 the text would name the current folder.
             result = subprocess.run([*preprocessing, "-E", "-g0"], capture_output=True, check=False)

@@ -22,7 +22,7 @@ from tracetune.tuning.experiments.strategy_table import AUTO
 from tracetune.tuning.measure.runner import Runner
 from tracetune.tuning.measure.tracing import Tracer
 from tracetune.tuning.results.trials import BASELINE, Trial
-from tracetune.tuning.search.leads import FINDING, SUGGESTED, Advisor, Lead, Screening
+from tracetune.tuning.search.leads import FINDING, SUGGESTED, VERSION, Advisor, Lead, Screening
 from tracetune.tuning.toolchain.compilers import PGO
 
 _LEAST_FILE_SHARE = 0.004  # of the time, for a file to be hot
@@ -42,6 +42,7 @@ class _Diagnosis:
     findings: list[Finding] = field(default_factory=list)
     symptoms: Symptoms = field(default_factory=Symptoms)
     hot: HotCode | None = None
+    has_trace: bool = False
 
 
 class TraceAdvisor(Advisor):
@@ -68,6 +69,10 @@ class TraceAdvisor(Advisor):
     def findings(self) -> list[Finding]:
         """Those of the baseline, if it was diagnosed."""
         return self._diagnoses[BASELINE].findings if BASELINE in self._diagnoses else []
+
+    @property
+    def lacks_diagnosis(self) -> bool:
+        return BASELINE in self._diagnoses and not self._diagnoses[BASELINE].has_trace and self._seeks_remedies
 
     def leads(self, trial: Trial) -> list[Lead]:
         leads = self._asked_for() if trial.number == BASELINE else []
@@ -133,7 +138,7 @@ class TraceAdvisor(Advisor):
         if self._runner.experiment.is_built:
             hot = hot_code(time, self._runner.build(trial.settings), Path(self._runner.experiment.folder))
         findings = [finding for finding in search.findings([(trace, Scope())]) if finding.remedies and finding.gain_s]
-        return _Diagnosis(findings, symptoms_of(time), hot)
+        return _Diagnosis(findings, symptoms_of(time), hot, has_trace=True)
 
     # Leads
 
@@ -165,7 +170,7 @@ class TraceAdvisor(Advisor):
         for name, dimension in self._space.dimensions.items():
             if self._space.is_version(name) or not self._space.changes_compilation({name: ""}):
                 for place, choice in enumerate(dimension.choices[1:], 1):
-                    leads.append(self._lead({name: choice}, usual_remedies.USUAL, _PROMISE_OF_USERS_IDEA / place))
+                    leads.append(self._lead({name: choice}, VERSION, _PROMISE_OF_USERS_IDEA / place))
         return leads
 
     def _lead(self, settings: Settings, source: str, promise: float) -> Lead:

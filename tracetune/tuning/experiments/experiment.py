@@ -235,9 +235,16 @@ def names_sources(words: Sequence[str]) -> bool:
 
 
 def experiment_on_command(command: Sequence[str]) -> Experiment:
-    """Returns a default experiment on a program that is run as it is."""
-    words = [os.fspath(word) for word in command]
-    return Experiment(name=Path(words[0]).stem, folder=str(Path.cwd()), run=shlex.join(words))
+    """Returns a default experiment on a program that is run as it is.
+
+    Files of the current folder are named by relative paths, so that the runs work on copies of them.
+    """
+    program, *arguments = command
+    folder = str(Path.cwd())
+    for index, word in enumerate(arguments):
+        if word.startswith(f"{folder}/") and not os.path.isdir(word):  # noqa: PTH112 (Path.is_dir raises for a long name)
+            arguments[index] = f".{word.removeprefix(folder)}"
+    return Experiment(name=Path(program).stem, folder=folder, run=shlex.join([program, *arguments]))
 
 
 def with_changes(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:

@@ -2,12 +2,12 @@
 
 import shlex
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tracetune.tuning.experiments.experiment import Check
 from tracetune.tuning.measure.checking import compared_lines, first_difference, patterns_for_varying_lines
-from tracetune.tuning.measure.printed import MASK
+from tracetune.tuning.measure.printed import holds_only_the_objective, mask_fields, varying_fields
 
 STDOUT = "standard output"
 STDERR = "standard error"
@@ -20,6 +20,16 @@ _IN_A_SENTENCE = {STDOUT: "The output", STDERR: "The error output"}
 class _Expected:
     copy: Path
     check: Check
+    varying_fields: set[int] = field(default_factory=set)  # of the lines that hold a printed objective
+
+    @property
+    def holds_a_result(self) -> bool:
+        return any(not holds_only_the_objective(line.text) for line in compared_lines(self.copy, self.check))
+
+    def difference(self, output: Path) -> str:
+        if self.varying_fields:
+            mask_fields(output, self.varying_fields)
+        return first_difference(self.copy, output, self.check)
 
 
 class Expectations:
@@ -38,7 +48,7 @@ class Expectations:
     @property
     def compared(self) -> list[str]:
         """The outputs of which at least a line is compared."""
-        return [name for name, expected in self._expected.items() if any(compared_lines(expected.copy, expected.check))]
+        return [name for name, expected in self._expected.items() if expected.holds_a_result]
 
     def copy_of(self, name: str) -> Path:
         return self._expected[name].copy
@@ -46,7 +56,7 @@ class Expectations:
     def difference(self, outputs: Outputs) -> str:
         """Describes the first difference, or returns ""."""
         for name, expected in self._expected.items():
-            difference = first_difference(expected.copy, outputs[name], expected.check) if name in outputs else ""
+            difference = expected.difference(outputs[name]) if name in outputs else ""
             if difference or name not in outputs:
                 return f"{_IN_A_SENTENCE.get(name, name)} differs: {difference or 'it was not written'}"
         return ""
@@ -58,16 +68,14 @@ class Expectations:
         tells a wrong answer. If one differs, this returns the options that would leave out the lines.
         """
         for name, expected in list(self._expected.items()):
-            if name in outputs and not first_difference(expected.copy, outputs[name], expected.check):
+            if name in _IN_A_SENTENCE and (places := varying_fields(expected.copy, outputs[name])):
+                expected.varying_fields |= places
+                mask_fields(expected.copy, expected.varying_fields)
+            if name in outputs and not expected.difference(outputs[name]):
                 continue
             patterns = []
             if name in outputs:
                 patterns = patterns_for_varying_lines(expected.copy, outputs[name], expected.check)
-                # The line of a printed objective often has further timings.
-                without_objective = _ignoring(expected.check, [MASK])
-                if not first_difference(expected.copy, outputs[name], without_objective):
-                    expected.check = without_objective
-                    continue
 
             options = " ".join(f"--ignore {shlex.quote(pattern)}" for pattern in patterns)
             if name in self._required:

@@ -65,6 +65,7 @@ class Runner:
         self.turns = TurnTaking(self.experiment)
         self._baseline_seconds: dict[str, list[float]] = {}  # by dataset
         self._first_limit_s = _LONGEST_S
+        self._has_serial_baseline = False
         self._training_lock = threading.Lock()  # builds are parallel, but their training runs share a folder
 
         self.work = Path(tempfile.mkdtemp(prefix="work-", dir=home)).resolve()
@@ -306,8 +307,11 @@ class Runner:
         streams, printed = self._streams_of(job, outcome, dataset)
         if entrant.is_checked:
             self.verifier.verify(dataset, streams, RunFolder(job.folder, self._originals(build)), may_vary=may_vary)
+        # The wait for a core is known only of a single thread. If a threaded baseline had to count it and a serial
+        # candidate did not, that would win on any busy machine.
+        self._has_serial_baseline |= not entrant.settings and outcome.queued_seconds > 0
         return Reading(
-            time=outcome.seconds - outcome.queued_seconds,
+            time=outcome.seconds - (outcome.queued_seconds if self._has_serial_baseline else 0.0),
             memory=outcome.memory,
             energy=None,
             size=build.size,
@@ -327,6 +331,7 @@ class Runner:
             streams, _ = self._streams_of(job, outcome, dataset)
             written = self.verifier.written.learn(before, job.folder)
             self.turns.observe(dataset, outcome)
+            self._has_serial_baseline |= outcome.queued_seconds > 0
             durations.append(outcome.seconds)
             if not repeat:
                 self.verifier.expect(dataset, streams, folder, written)

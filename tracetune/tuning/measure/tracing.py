@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from tracetune.basics.errors import FileError
+from tracetune.basics.folders import cache_folder
 from tracetune.recorder.options import Options
 from tracetune.recorder.recording import Recording
 from tracetune.tuning.experiments.settings import Settings
@@ -32,9 +33,8 @@ class Tracer:
         self.keeps_traces = keeps_traces
         self.is_allowed: Callable[[], bool] = lambda: True  # whether there is time for one more
         run_s = runner.usual_seconds(next(iter(runner.datasets))) or 0.0
-        self._guess_s = _USUAL_SLOWDOWN * run_s + _CONVERSION_S
-        self.seconds = self._guess_s
-        self.once_only_s = 0.0  # that a recording took beyond `seconds`
+        self.seconds = _USUAL_SLOWDOWN * run_s + _CONVERSION_S
+        self.on_setting_up: Callable[[float], None] = lambda seconds: None  # that a recording took beyond the usual
         self._runner = runner
         self._results = results
         self._traces: dict[int, Path | None] = {}
@@ -44,17 +44,24 @@ class Tracer:
         if number not in self._traces and self.is_allowed():
             runner = self._runner
             target = self._results.trace_of(number) if self.keeps_traces else runner.work / f"{number}.h5"
+            compiled_before = _compiled_parts()
             began_s = runner.control.clock()
             try:
                 self._traces[number] = record_trial(runner, self._results, number, target)
             except FileError as error:
                 self._traces[number] = None
                 self._results.add_note(f"Trial {number} has no trace: {error}")
-            # The first recording on a machine also compiles the recorder, which the next one need not.
             taken_s = runner.control.clock() - began_s
-            self.seconds = min(taken_s, 2 * self._guess_s) + _COMPARISON_S
-            self.once_only_s = max(self.once_only_s, taken_s - self.seconds)
+            if _compiled_parts() > compiled_before:
+                self.on_setting_up(taken_s - self.seconds)
+            else:
+                self.seconds = taken_s + _COMPARISON_S
         return self._traces.get(number)
+
+
+def _compiled_parts() -> int:
+    """The first recording on a machine compiles the recorder and the conversion, which no later one need do."""
+    return sum(len(list(cache_folder(name).rglob("*"))) for name in ("recorder", "kernels"))
 
 
 def record_trial(runner: Runner, results: Results, number: int, target: Path | None = None) -> Path:

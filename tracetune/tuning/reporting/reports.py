@@ -33,7 +33,7 @@ def trials_sheet(results: Results) -> Sheet:
     sheet.add("id", [results.trial_id(trial.number) for trial in trials])
     sheet.add("status", [_shown_status(trial, verdict) for trial in trials])
     sheet.add("strategy", [trial.strategy for trial in trials])
-    sheet.add("gain", [_gain_of(trials[trial.measured_as], verdict) for trial in trials], times)
+    sheet.add("gain", [_gain_of(trials[trial.measured_as], trials, verdict) for trial in trials], times)
     for quantity, words in OBJECTIVES.items():
         if quantity == PRINTED and not results.experiment.search.objective_from:
             continue
@@ -107,9 +107,9 @@ def _shown_status(trial: Trial, verdict: Verdict | None) -> str:
     return trial.status.value
 
 
-def _gain_of(trial: Trial, verdict: Verdict | None) -> float | None:
+def _gain_of(trial: Trial, trials: list[Trial], verdict: Verdict | None) -> float | None:
     """The finalist's gain is the confirmed one. The others are the search's, from few runs."""
-    if verdict and trial.number == verdict.finalist:
+    if verdict and trial.number == trials[verdict.finalist].measured_as:
         return verdict.gain.ratio
     if trial.cost == math.inf:
         return None

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from tracetune.basics.errors import FileError
-from tracetune.basics.folders import replacing
 from tracetune.tuning.experiments.status import Failure, TrialStatus
 from tracetune.tuning.measure.runner import Runner
 from tracetune.tuning.measure.tracing import record_trial
 from tracetune.tuning.reporting.objectives import OBJECTIVES
+from tracetune.tuning.reporting.program_copies import copy_program
 from tracetune.tuning.results.database import Results
 from tracetune.tuning.results.trials import Trial
 from tracetune.tuning.running.commands import Control
@@ -29,10 +29,10 @@ def reproduce(results: Results, trial: Trial, record: bool = False, program: Pat
             return report | {"status": failure.status.value, "log": failure.log}
 
         if program:
-            built = runner.build(trial.settings).program
-            if not built.is_file():
+            build = runner.build(trial.settings)
+            if not build.program.is_file():
                 raise FileError(results.id, "names no program to copy")
-            _copy_program(built, program)
+            report["environment"] |= copy_program(build, program)
         trace = str(record_trial(runner, results, trial.number)) if record else None
     return report | {"status": TrialStatus.MEASURED.value, "log": None, "datasets": datasets, "trace": trace}
 
@@ -49,9 +49,3 @@ def trace_of(results: Results, number: int, control: Control) -> Path:
 def _measure(runner: Runner, trial: Trial, dataset: str) -> dict[str, float | None]:
     reading = runner.measure(trial.settings, dataset, check=not trial.is_reference)
     return {OBJECTIVES[quantity].column: value for quantity, value in vars(reading).items()}
-
-
-def _copy_program(built: Path, target: Path) -> None:
-    with replacing(target) as partial:
-        partial.write_bytes(built.read_bytes())
-        partial.chmod(built.stat().st_mode)

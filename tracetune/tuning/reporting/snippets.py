@@ -31,7 +31,7 @@ class _Ingredients:
         self.program = self.experiment.program or self.experiment.name
         self.environment = self.space.environment(trial.settings)
 
-        flags = [flag for flag in self.recipe.flags if flag != PGO]
+        flags = [*shlex.split(self.experiment.cflags), *(flag for flag in self.recipe.flags if flag != PGO)]
         if self.recipe.uses_bolt:
             flags += bolt.flags_for_bolt(self.compiler)
         if self.uses_profile and self.compiler.family == "gcc":
@@ -104,7 +104,7 @@ def make_snippet(results: Results, trial: Trial) -> str:
     flags = parts.flags.translate(_MAKE_ESCAPES)
     if parts.uses_profile:
         lines.append("PROFILE ?= use")
-        flags += f" -fprofile-$(PROFILE)=$(CURDIR)/{_PROFILE_FOLDER}"
+        flags += f" '-fprofile-$(PROFILE)=$(CURDIR)/{_PROFILE_FOLDER}'"
     lines.append(f"TUNED_FLAGS = {flags}")
     lines += [f"{variable} += $(TUNED_FLAGS) $(TUNED_FILE_FLAGS)" for variable in _MAKE_VARIABLES]
     lines.append("LDFLAGS += $(TUNED_FLAGS)")
@@ -160,7 +160,7 @@ def shell_snippet(results: Results, trial: Trial) -> str:
     if experiment.build or parts.recipe.passes:
         return "\n".join(lines) + "\n"
 
-    compiler = " ".join(filter(None, [parts.compiler.command, experiment.cflags, parts.flags, '"$@"']))
+    compiler = " ".join(filter(None, [parts.compiler.command, parts.flags, '"$@"']))
     lines.append("build() {")
     inputs = []
     for number, source in enumerate(parts.recipe.sources):

@@ -11,7 +11,7 @@ from tracetune.tuning.results.trials import BASELINE, Verdict
 from tracetune.tuning.toolchain.compilers import NATIVE
 
 _SMALLEST_REAL_CHANGE = 1.03
-_FEWEST_RUNS_FOR_A_SIGN = 3
+_SMALLEST_PREDICTED_CHANGE = 1.01  # anything less has no sign
 _MOST_NAMES = 4
 
 
@@ -46,6 +46,8 @@ def explanation(results: Results) -> str:
     if smallest := verdict.smallest_visible_gain:
         sentences.append(f"The closest, trial {verdict.finalist}, gained {times(gain.ratio)}: {interval}.")
         sentences.append(f"A gain under {times(smallest)} could not have been proved.")
+    if verdict.lacked_time and (needed_s := results.facts.get("budget_needed_s")):
+        sentences.append(f"Give it a budget of {needed_s} s or more.")
     return " ".join(sentences)
 
 
@@ -71,10 +73,10 @@ def predictions(results: Results) -> dict[str, int]:
     """Counts the predictions of changes that then measured over 3%, and those of them that had the right sign."""
     signs_agree = []
     for trial in results.trials:
-        if trial.predicted in (None, 1) or trial.parent is None or len(trial.costs) < _FEWEST_RUNS_FOR_A_SIGN:
+        if not trial.predicted or trial.parent is None or math.inf in (trial.cost, results.trials[trial.parent].cost):
             continue
         measured = results.trials[trial.parent].cost / trial.cost
-        if trial.predicted and measured and abs(math.log(measured)) > math.log(_SMALLEST_REAL_CHANGE):
+        if _is_change(trial.predicted, _SMALLEST_PREDICTED_CHANGE) and _is_change(measured, _SMALLEST_REAL_CHANGE):
             signs_agree.append((trial.predicted > 1) == (measured > 1))
     return {"compared": len(signs_agree), "right": sum(signs_agree)}
 
@@ -100,6 +102,10 @@ def details(results: Results, most: int = 5) -> list[tuple[str, str]]:
     return lines
 
 
+def _is_change(ratio: float, least: float) -> bool:
+    return max(ratio, 1 / ratio) > least
+
+
 def _comparison(results: Results) -> str:
     names = results.facts.get("checked")
     if names is None:  # the results are older than this list
@@ -108,7 +114,7 @@ def _comparison(results: Results) -> str:
         return "Nothing could be compared with the baseline's results."
     if len(names) > _MOST_NAMES:
         names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} more files"]
-    return f"Each run was checked by: {', '.join(names)}."
+    return f"In each run it checked: {', '.join(names)}."
 
 
 def _effort(results: Results) -> str:

@@ -42,7 +42,10 @@ def search_blindly(racer: Racer, schedule: Schedule, advisor: Advisor | None, su
         if not proposals:
             return True
         parent = ranking()[0]
-        while proposals and not schedule.has_room_for(_settings_of(proposals), like=parent.number, kept_s=kept_s):
+        fewest = 1 if len(racer.trials) == 1 else 0  # an experiment that goes on at all tries something
+        while len(proposals) > fewest:
+            if schedule.has_room_for(_settings_of(proposals), like=parent.number, kept_s=kept_s):
+                break
             proposals.pop()
         if not proposals:
             break

@@ -11,7 +11,7 @@ from tracetune.tuning.experiments.settings import REFERENCE
 from tracetune.tuning.results.statistics import FEWEST_PAIRS, SAME, Estimate, estimate, estimate_fields
 from tracetune.tuning.results.trials import BASELINE, WORTH_A_CLAIM, Effect, Verdict
 from tracetune.tuning.search.racing import Racer, Round
-from tracetune.tuning.search.schedule import Schedule
+from tracetune.tuning.search.schedule import TOLERATED_OVERRUN, Schedule
 from tracetune.tuning.search.strategies.history import Proposal
 
 _PAIRS_AT_SECOND_LOOK = 120  # `statistics.LEVEL` allows for two looks
@@ -21,7 +21,6 @@ _WHOLE_PAIRS = 6
 _TOLERATED_BIAS = 1.03
 
 _REFERENCE_EVERY = 2  # rounds
-_TOLERATED_OVERRUN = 0.03  # of the budget
 
 
 def confirm(
@@ -57,7 +56,7 @@ def confirm(
 def _reference(racer: Racer, schedule: Schedule, finalist: int) -> int | None:
     """Returns the trial with -O3 -march=native, unless it would take the time that the proof needs."""
     spare_s = schedule.left_s - FEWEST_PAIRS * schedule.pair_s(finalist)
-    is_affordable = 0 < schedule.reference_s < max(spare_s, _TOLERATED_OVERRUN * schedule.budget_s)
+    is_affordable = 0 < schedule.reference_s < max(spare_s, TOLERATED_OVERRUN * schedule.budget_s)
     if not is_affordable:
         return None
     (number,) = racer.enter([Proposal(schedule.reference, REFERENCE)])

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from tracetune.tuning.experiments.settings import COMPILER, Settings, merged
+from tracetune.tuning.experiments.settings import COMPILER, HOT_FILES, Settings, merged
 from tracetune.tuning.results.trials import BASELINE, Trial
-from tracetune.tuning.search.leads import FINDING, SUGGESTED, Advisor, Lead
+from tracetune.tuning.search.leads import FINDING, SUGGESTED, VERSION, Advisor, Lead
 from tracetune.tuning.search.racing import Racer
 from tracetune.tuning.search.schedule import Schedule
 from tracetune.tuning.search.strategies.history import Proposal
@@ -35,7 +35,9 @@ class Follower:
 
     @property
     def untried(self) -> list[Lead]:
-        return self._waiting
+        """A resumed experiment may have tried a lead before, on other hot files."""
+        tried = [_for_any_files(trial.settings) for trial in self._racer.trials]
+        return [lead for lead in self._waiting if lead.obstacle or _for_any_files(lead.settings) not in tried]
 
     def follow(self, *, is_thrifty: bool) -> None:
         """`is_thrifty` keeps time for the combinations, and leaves out the leads that cost more than they promise."""
@@ -81,7 +83,8 @@ class Follower:
             settings = _applied(lead, foundation)
             if self._is_new(settings, batch):
                 is_too_dear = cost_s[id(lead)] > _BUDGET_PER_PROMISE * lead.promise * self._schedule.budget_s
-                if (is_thrifty and is_too_dear) or not self._fits([*batch, settings], kept_s):
+                is_urgent = lead.source in (FINDING, VERSION) and not batch
+                if not self._fits([*batch, settings], kept_s, is_urgent) or (is_thrifty and is_too_dear):
                     continue
                 batch.append(settings)
                 proposals.append(Proposal(settings, lead.source))
@@ -142,12 +145,16 @@ class Follower:
         build_s = executor.build_seconds([*batch, settings]) - executor.build_seconds(batch)
         return build_s + _RUNS_OF_A_TRIAL * self._racer.run_s(self._diagnosed[-1])
 
-    def _fits(self, batch: Sequence[Settings], kept_s: float) -> bool:
-        return self._schedule.has_room_for(batch, like=self._diagnosed[-1], kept_s=kept_s)
+    def _fits(self, batch: Sequence[Settings], kept_s: float, is_urgent: bool = False) -> bool:
+        return self._schedule.has_room_for(batch, like=self._diagnosed[-1], kept_s=kept_s, is_urgent=is_urgent)
 
     def _race(self, proposals: Sequence[Proposal]) -> None:
         if proposals:
             self._racer.race(self._racer.enter(proposals), self._schedule.search_until_s)
+
+
+def _for_any_files(settings: Settings) -> Settings:
+    return {name: choice for name, choice in settings.items() if name != HOT_FILES}
 
 
 def _applied(lead: Lead, foundation: Trial) -> dict[str, str]:

@@ -7,6 +7,7 @@ from tracetune.tuning.experiments.settings import Settings
 from tracetune.tuning.results.trials import Trial
 
 FINDING = "finding"  # the `source` of a lead that a finding names
+VERSION = "version"  # that of a choice which the experiment lists
 SUGGESTED = "suggested"  # that of one which won for similar programs
 
 

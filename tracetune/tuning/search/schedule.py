@@ -10,6 +10,7 @@ from tracetune.tuning.results.trials import BASELINE, WORTH_A_CLAIM, Trial
 from tracetune.tuning.search.racing import Racer
 from tracetune.tuning.toolchain.compilers import NATIVE
 
+TOLERATED_OVERRUN = 0.04  # of the budget
 ROBUST_PAIRS = 16  # from so many on, one disturbed run cannot spoil the test
 _ROBUST_PAIRS_IN_TURNS = 14  # with those of the cross-check
 _MOST_PAIRS_AT_FIRST_LOOK = 40
@@ -35,6 +36,9 @@ class Schedule:
     racer: Racer
     budget_s: float  # on the scale of `racer.spent_s`
     closing_s: float = 0.0  # for what follows the verdict
+
+    def __post_init__(self) -> None:
+        self._trials_at_start = len(self.racer.trials)
 
     @property
     def left_s(self) -> float:
@@ -90,20 +94,28 @@ class Schedule:
         for_precision = (self.racer.noise / _WANTED_PRECISION) ** 2
         return math.ceil(min(max(for_proof, for_precision), _MOST_PAIRS_AT_FIRST_LOOK))
 
-    def has_room_for(self, batch: Sequence[Settings], *, like: int = BASELINE, kept_s: float = 0.0) -> bool:
+    def has_room_for(
+        self, batch: Sequence[Settings], *, like: int = BASELINE, kept_s: float = 0.0, is_urgent: bool = False
+    ) -> bool:
         """Whether the search can still build and race these candidates, which run about as long as the trial `like`.
 
-        The first candidate of an experiment may also have the time that the proof would only like to have.
+        An urgent one, and the first of all, may also have the time that the proof would only like to have.
         """
         racer = self.racer
-        tried = len(racer.trials) - 1  # the baseline does not count
-        if tried + len(batch) > (racer.space.experiment.search.trials or math.inf):
+        if len(batch) > self.trials_left:
             return False
         round_s = racer.run_s(BASELINE) + len(batch) * racer.run_s(like)
         needed_s = racer.executor.build_seconds(batch) + _FIRST_ROUNDS * round_s / racer.executor.workers()
-        if not tried and len(batch) == 1:
-            return needed_s <= self.left_s - FEWEST_PAIRS * self.pair_s(BASELINE)
+        is_first = len(racer.trials) == self._trials_at_start and len(batch) == 1
+        if is_first or is_urgent:
+            grace_s = TOLERATED_OVERRUN * self.budget_s if is_first else 0.0
+            return needed_s <= self.left_s + grace_s - FEWEST_PAIRS * self.pair_s(like)
         return needed_s <= self.search_left_s - kept_s
+
+    @property
+    def trials_left(self) -> float:
+        tried = len(self.racer.trials) - 1  # the baseline does not count
+        return (self.racer.space.experiment.search.trials or math.inf) - tried
 
     def affordable_rounds(self, seconds: float, numbers: Sequence[int], *, most: int) -> int:
         """Returns how many rounds of these trials fit into so many seconds."""

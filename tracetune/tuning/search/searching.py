@@ -18,7 +18,7 @@ _TOO_FEW_TRIALS = 3
 
 class Outcome(NamedTuple):
     verdict: Verdict
-    untried: list[Lead]
+    untried: list[Lead]  # each with its obstacle
 
 
 def search_and_prove(
@@ -46,10 +46,12 @@ def search_and_prove(
     tried = len(racer.trials) - 1
     if racer.executor.is_hurried():
         schedule.hurry()
+    reason = "the budget had no time for it" if schedule.trials_left > 0 else "the limit on trials was reached"
     verdict = prove(racer, schedule, announce)
 
     untried = follower.untried if follower else []
     postponed = [lead for lead in untried if not lead.obstacle]
     has_few_trials = tried <= _TOO_FEW_TRIALS and (bool(postponed) or not is_exhausted)
     lacked_time = has_few_trials or any(lead.source == FINDING for lead in postponed)
+    untried = [replace(lead, obstacle=lead.obstacle or reason) for lead in untried]
     return Outcome(replace(verdict, lacked_time=lacked_time and not verdict.improved), untried)

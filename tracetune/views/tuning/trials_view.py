@@ -80,5 +80,6 @@ def _details_of(results: Results, trial: Trial) -> str:
     if results.verdict and trial.number == results.verdict.winner:
         lines += [f"{label:<10}{sheets.printable(text)}" for label, text in verdicts.details(results, most=20)]
         if results.verdict.datasets:
+            lines.append("")
             lines.append(sheets.as_table(reports.datasets_sheet(results)).rstrip())
     return "\n".join(lines)
