@@ -76,6 +76,8 @@ class TraceAdvisor(Advisor):
 
     def leads(self, trial: Trial) -> list[Lead]:
         leads = self._asked_for() if trial.number == BASELINE else []
+        if trial.number == BASELINE and self._is_steering:
+            leads += self._users_versions()
         if not self._seeks_remedies:
             return leads
         diagnosis = self._diagnose(trial)
@@ -86,7 +88,6 @@ class TraceAdvisor(Advisor):
                 found.append(
                     self._lead(self._space.normal(settings), SUGGESTED, _PROMISE_OF_SUGGESTION / math.sqrt(place))
                 )
-            found += self._users_versions()
             found += usual_remedies.for_the_run(self._space, diagnosis.symptoms)
             if self._varies_flags:
                 has_one = len(hot_files) == 1

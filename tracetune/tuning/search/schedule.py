@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from tracetune.tuning.experiments.settings import HOT_FILES, REFERENCE, Settings
 from tracetune.tuning.results.statistics import FEWEST_PAIRS
@@ -21,7 +22,7 @@ _SIGMAS_FOR_A_WIN = 4.5  # the test needs 2.8 standard errors, and a gain must b
 _SMALLEST_PLANNED_GAIN = 1.05
 _RUNS_BESIDE_THE_PAIRS = 60  # of the play-off and the pruning
 _BUILDS_OF_THE_PROOF = 4
-_LARGEST_SHARE_FOR_PROOF = 0.5
+_LARGEST_SHARE_FOR_PROOF = 0.55
 _SHARE_FOR_PAIRS = 0.75  # of the proof's time, if they want more than there is
 _SHARE_FOR_PRUNING = 0.2
 _PRUNING_S = 5.0  # a program whose builds are slow has better uses for more
@@ -139,6 +140,11 @@ class Schedule:
             max((_SIGMAS_FOR_A_WIN * self.racer.noise / lead) ** 2, self._fewest_planned_pairs), _MOST_PLANNED_PAIRS
         )
 
+    @cached_property
+    def _longest_proof_s(self) -> float:
+        """It is first asked for when the search begins, after the baseline has taken its part."""
+        return _LARGEST_SHARE_FOR_PROOF * self.left_s
+
     def _proof_s(self) -> float:
         racer = self.racer
         leader = racer.ranking()[0]
@@ -149,4 +155,4 @@ class Schedule:
         )
         most_extras_s = pairs * pair_s / 4 + min(_SHARE_FOR_PRUNING * self.budget_s, _PRUNING_S)
         wanted_s = pairs * pair_s + min(extras_s, most_extras_s) + self.reference_s
-        return max(min(wanted_s, _LARGEST_SHARE_FOR_PROOF * self.budget_s), (FEWEST_PAIRS + 1) * pair_s)
+        return max(min(wanted_s, self._longest_proof_s), (FEWEST_PAIRS + 1) * pair_s)

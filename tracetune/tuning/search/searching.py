@@ -30,10 +30,10 @@ def search_and_prove(
 ) -> Outcome:
     """The baseline must be the racer's first trial. Without an advisor, the whole search is blind."""
     announce("Searching")
+    follower = Follower(racer, schedule, advisor) if advisor else None
     # An experiment that is resumed may have been stopped in the middle of a race.
     racer.race([trial.number for trial in racer.trials], schedule.search_until_s)
 
-    follower = Follower(racer, schedule, advisor) if advisor else None
     if follower:
         follower.follow(is_thrifty=True)
     is_exhausted = search_blindly(racer, schedule, advisor, suggestions)
