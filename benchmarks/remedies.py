@@ -9,13 +9,12 @@ from benchmarks.figures import Figure
 _PROGRAMS = Path(__file__).parents[1] / "tests" / "programs"
 _BUDGET_S = 40
 
-# Those whose finding has a remedy that keeps the results, each with what its winner must have one of.
+# Those that flags or variables can mend with the same results, each with what its winner must have one of.
 _REMEDIES = {
     "allocation/neighbours.cpp": ("LD_PRELOAD", "GLIBC_TUNABLES"),
     "allocation/queue.c": ("LD_PRELOAD", "GLIBC_TUNABLES"),
     "not_vectorised/lengths.c": ("-fno-math-errno",),
     "division/perspective.cpp": ("-march=native",),
-    "not_vectorised/filter.cpp": ("-march=native",),
     "page_faults/scratch.c": ("GLIBC_TUNABLES", "LD_PRELOAD"),
     "page_faults/temporaries.cpp": ("GLIBC_TUNABLES", "LD_PRELOAD"),
     "random_access/gather.c": ("hugetlb", "LD_PRELOAD"),

@@ -11,6 +11,7 @@ from tracetune.tuning.toolchain.compilers import NATIVE
         (NATIVE, [0.99, 1.0, 1.01], 0.15, False),
         (NATIVE, [1.0, 1.0, 1.2], 0.01, False),
         (NATIVE, [1.0], 0.15, True),
+        (NATIVE, [0.85, 0.89, 1.2], 0.15, True),
         ("-ftracer", [0.99, 1.0, 1.2], 0.15, True),
         ("-ftracer", [1.0, 1.05, 1.06], 0.01, False),
     ],

@@ -59,7 +59,12 @@ def prune(racer: Racer, schedule: Schedule, best: int) -> tuple[int, list[Effect
 
 def is_dispensable(group: list[str], losses: list[float], noise: float) -> bool:
     """Returns whether a group of settings can go, given the factor that was lost without it in each round."""
-    if group[0].startswith(_USUALLY_HELPFUL) and _largest_plausible(losses, noise) > _WORTH_A_PROFILE:
+    seems_harmful = median(losses) < 1 / _WORTH_A_PROFILE
+    if (
+        group[0].startswith(_USUALLY_HELPFUL)
+        and not seems_harmful
+        and _largest_plausible(losses, noise) > _WORTH_A_PROFILE
+    ):
         return False
     worthwhile_gain = _WORTH_A_PROFILE if group == [PGO] else _WORTH_A_FLAG
     return median(losses) < worthwhile_gain
