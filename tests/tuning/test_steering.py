@@ -33,6 +33,19 @@ int main(void) {
     printf("%g\\n", out[100]);
 }
 """
+LONG_SUM = """#include <stdio.h>
+static float terms[2048];
+__attribute__((noinline)) static float sum(void) {
+    float total = 0;
+    for (int i = 0; i < 2048; i++) total += terms[i];
+    return total;
+}
+int main(void) {
+    volatile float last = 0;
+    for (int i = 0; i < 100000; i++) { terms[i % 2048] = 1; last = sum(); }
+    printf("%g\\n", last);
+}
+"""
 
 
 def tune_copy(name, **changes):
@@ -66,13 +79,14 @@ def test_after_a_large_win_it_looks_again(program):
 
 
 def test_a_remedy_that_changes_results_is_listed_and_tried_only_with_fast_math(program):
-    careful = tune_copy("dependency_chain/dot.c", budget=15, trials=1)
+    program.write_text(LONG_SUM)
+    careful = tracetune.tune(program, budget=120, trials=1)
     (reordering, *_) = [lead for lead in careful["untried"] if "-fassociative-math" in lead["remedy"]]
     assert "--fast-math" in reordering["reason"]
     assert reordering["might_gain"] > 1.5
     assert not [trial for trial in Results.find(careful["id"]).trials if "-fassociative-math" in trial.flags]
 
-    bold = tune_copy("dependency_chain/dot.c", budget=20, trials=2, fast_math=True, tolerance=1e-3)
+    bold = tracetune.tune(program, budget=120, trials=2, fast_math=True, tolerance=1e-3)
     assert bold["speedup"] > 1.5
 
 

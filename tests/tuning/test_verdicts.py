@@ -86,6 +86,7 @@ def test_every_run_gets_the_same_standard_input(program, way):
         options = {"pipe": {"input": b"84"}, "file": {"stdin": file}, "option": {"stdin": subprocess.DEVNULL}}[way]
         command += ["--stdin", "in.txt"] if way == "option" else []
         summary = json.loads(subprocess.check_output([*command, "-f", "json"], **options))
+        assert file.read() == "84"
     assert "line 1 is '42', not '84'" in summary["rejected"][0]["reason"]
 
 

@@ -8,6 +8,7 @@ import stat
 import sys
 import tempfile
 from pathlib import Path
+from typing import IO
 
 from tracetune.app import terminal
 from tracetune.basics.folders import results_folder
@@ -27,9 +28,18 @@ def keep() -> str:
     folder = results_folder() / "inputs"
     folder.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch, Path(scratch, "input").open("w+b") as copy:
-        shutil.copyfileobj(sys.stdin.buffer, copy)
+        _copy_input(copy)
         if not copy.tell():
             return ""
         copy.seek(0)
         # It is named by its contents, so that the same command with the same input resumes the same experiment.
         return str(Path(copy.name).replace(folder / hashlib.file_digest(copy, "sha256").hexdigest()[:16]))
+
+
+def _copy_input(copy: IO[bytes]) -> None:
+    """A file is left where it was, as a shell's loop around this command may be reading from it too."""
+    with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as original:
+        start = original.tell() if original.seekable() else None
+        shutil.copyfileobj(original, copy)
+        if start is not None:
+            original.seek(start)
