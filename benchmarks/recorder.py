@@ -27,16 +27,26 @@ def run() -> Iterator[Figure]:
             sys.exit(f"{tool} is missing; on Debian: sudo apt-get install uftrace eztrace libopenmpi-dev")
     with tempfile.TemporaryDirectory() as scratch:
         yield _sampling(Path(scratch))
+        yield _sampling_python()
         yield _exact_calls(Path(scratch))
+        yield _probes(Path(scratch))
         yield _messages(Path(scratch))
 
 
 def _sampling(folder: Path) -> Figure:
     program = _build("gcc", "work.c", folder / "work")
-    plain, sampled = _take_turns(41, partial(_time, [program]), partial(_time, [program], Options()))
+    return _slowdown("slowdown from sampling at 250 Hz", [program], most_percent=3)
+
+
+def _sampling_python() -> Figure:
+    return _slowdown("the same for Python", [sys.executable, str(PROGRAMS / "work.py")], most_percent=5)
+
+
+def _slowdown(name: str, command: list[str], most_percent: float) -> Figure:
+    plain, sampled = _take_turns(41, partial(_time, command), partial(_time, command, Options()))
     ratios = [sampled_s / plain_s for plain_s, sampled_s in zip(plain, sampled, strict=True)]
     percent = 100 * (statistics.median(ratios) - 1)
-    return Figure("slowdown from sampling at 250 Hz", percent, "%", 3, f"median of {len(ratios)} pairs")
+    return Figure(name, percent, "%", most_percent, f"median of {len(ratios)} pairs")
 
 
 def _exact_calls(folder: Path) -> Figure:
@@ -50,6 +60,17 @@ def _exact_calls(folder: Path) -> Figure:
         partial(_time, ["uftrace", "record", "--no-libcall", theirs, str(_CALLS)]),
     )
     return _cost_ratio("an exact event / uftrace's", times, events=2 * _CALLS)
+
+
+def _probes(folder: Path) -> Figure:
+    command = [_build("gcc", "calls.c", folder / "calls"), str(_CALLS)]
+    times = _take_turns(
+        9,
+        partial(_time, command),
+        partial(_time, command, Options(trace=("tiny",))),
+        partial(_time, ["uftrace", "record", "--no-libcall", "--patch", "tiny", *command]),
+    )
+    return _cost_ratio("a probe's event / uftrace's dynamic one", times, events=2 * _CALLS, target=1)
 
 
 def _messages(folder: Path) -> Figure:
@@ -73,12 +94,12 @@ def _take_turns(rounds: int, *runs: Callable[[], float]) -> list[list[float]]:
     return times
 
 
-def _cost_ratio(name: str, times: list[list[float]], events: int) -> Figure:
+def _cost_ratio(name: str, times: list[list[float]], events: int, target: float = 0.6) -> Figure:
     """Compares what we add to an event with what the other tool adds. `times` is of the plain run, ours and theirs."""
     plain_ns, ours_ns, theirs_ns = (statistics.median(samples) / events * 1e9 for samples in times)
     our_cost = ours_ns - plain_ns
     their_cost = theirs_ns - plain_ns
-    return Figure(name, our_cost / their_cost, "×", 0.6, f"{our_cost:.0f} ns / {their_cost:.0f} ns")
+    return Figure(name, our_cost / their_cost, "×", target, f"{our_cost:.0f} ns / {their_cost:.0f} ns")
 
 
 def _build(compiler: str, source: str, program: Path, *flags: str, exact: bool = False) -> str:

@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -47,7 +46,6 @@ class _Winner:
     tuner: str
     flags: list[str]
     claimed: float | None = None  # the speed-up over -O3, as the tuner reports it
-    wall_s: float = 0.0
     measured: float = 0.0  # the speed-up, timed independently afterwards
 
 
@@ -93,8 +91,6 @@ def _overall_figures(winners: list[_Winner]) -> Iterator[Figure]:
 
     ours = [winner for winner in winners if winner.tuner == "auto"]
     theirs = [winner for winner in winners if winner.tuner == "OpenTuner"]
-    time_ratio = sum(winner.wall_s for winner in ours) / sum(winner.wall_s for winner in theirs)
-    yield Figure("its wall time / OpenTuner's", time_ratio, "×", 0.25)
     detail = f"OpenTuner {_worst_error_percent(theirs):.0f}%"
     yield Figure("worst error of a claimed speed-up", _worst_error_percent(ours), "%", 10, detail)
 
@@ -111,9 +107,8 @@ def _winners_for(source: Path) -> list[_Winner]:
         winners = []
         for seed in _SEEDS:
             for tuner in _TUNERS:
-                began = time.monotonic()
                 claim = _run_tuner(tuner, source, seed, Path(scratch, f"{tuner}-{seed}"))
-                winners.append(_Winner(tuner, claim["flags"], claim["speedup"], wall_s=time.monotonic() - began))
+                winners.append(_Winner(tuner, claim["flags"], claim["speedup"]))
         winners.append(_Winner("hand", _BY_HAND))
 
         commands = {"-O3": [compiled(source, ["-O3"], Path(scratch, "baseline"))]}

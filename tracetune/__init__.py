@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from tracetune.app.headless.report import report
     from tracetune.app.headless.snapshot import snapshot
     from tracetune.app.remote.client import control
+    from tracetune.marking import region, start_recording, stop_recording
     from tracetune.traces.trace import Trace
     from tracetune.tuning_api import adapt, knowledge, learn, multiversion, suggest, trial, trials, tune
 
@@ -55,8 +56,11 @@ __all__ = [
     "open_trace",
     "profile",
     "record",
+    "region",
     "report",
     "snapshot",
+    "start_recording",
+    "stop_recording",
     "suggest",
     "trial",
     "trials",
@@ -66,6 +70,7 @@ _MODULES = {
     "control": "app.remote.client",
     "report": "app.headless.report",
     "snapshot": "app.headless.snapshot",
+    **dict.fromkeys(("region", "start_recording", "stop_recording"), "marking"),
     **dict.fromkeys(
         ("adapt", "knowledge", "learn", "multiversion", "suggest", "trial", "trials", "tune"), "tuning_api"
     ),

@@ -205,9 +205,26 @@ def record(
     throttle: bool = True,
     counters: Sequence[str] = Options.counters,
     buffer_mb: float = Options.buffer_mb,
+    trace: Sequence[str] = (),
+    delay_s: float = 0.0,
+    duration_s: float | None = None,
+    paused: bool = False,
+    max_size_mb: float = Options.max_size_mb,
 ) -> int:
     """Run a command in `folder`, write its trace, and return its exit status, which is negative for a signal."""
-    options = Options(rate, tuple(include), tuple(exclude), throttle, tuple(counters), buffer_mb)
+    options = Options(
+        rate,
+        tuple(include),
+        tuple(exclude),
+        throttle,
+        tuple(counters),
+        buffer_mb,
+        trace=(trace,) if isinstance(trace, str) else tuple(trace),
+        delay_s=delay_s,
+        duration_s=duration_s,
+        paused=paused,
+        max_size_mb=max_size_mb,
+    )
     words = [str(word) for word in command]
     working_folder = Path(folder or "")
     recording = Recording(words, Path(target).expanduser(), options, environment, folder=working_folder)

@@ -30,6 +30,8 @@ int main(void) {
         TRACETUNE_LIVE(kernel, 0.5, kernel(&total));
     }
     tracetune_end();
+    tracetune_stop();
+    tracetune_start();
     return total - 1;
 }
 """
@@ -56,7 +58,7 @@ def test_the_runtime(tmp_path, compiler):
 
 
 def test_the_mpi_wrappers(tmp_path, compiler, mpi_include_flags):
-    compile_strictly(tmp_path, [compiler, *COMPILER_FLAGS, *mpi_include_flags, "-c", *building.mpi_sources()])
+    building.compile_mpi_wrappers([compiler, *mpi_include_flags], partial(compile_strictly, tmp_path), tmp_path)
 
 
 def test_the_stub(tmp_path, compiler):

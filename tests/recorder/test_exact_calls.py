@@ -100,3 +100,46 @@ def test_a_function_keeps_the_time_that_it_sleeps_and_is_blocked_meanwhile(tmp_p
     assert table(trace, "blocked_time")["main/nap"] >= 0.19
     blocked = findings_of(trace)[0]
     assert (blocked.kind, blocked.line) == ("blocked", 4)
+
+
+INLINES = """
+static inline __attribute__((always_inline)) int small(int x) { return x + 1; }
+volatile int sink;
+__attribute__((noinline)) void leaf(void) { for (int i = 0; i < 20000000; i++) sink = i; }
+__attribute__((noinline)) void solve(void) { sink = small(sink); for (int i = 0; i < 60000000; i++) sink = i; leaf(); }
+int main(void) { solve(); return 0; }
+"""
+
+
+@pytest.mark.parametrize("exclude", [[], ["small"]])
+def test_the_hooks_of_aarch64_are_also_called_for_inlined_functions(tmp_path, exclude):
+    trace = record(build(tmp_path, "gcc", INLINES, "-finstrument-functions", exact=False), rate=0, exclude=exclude)
+    inlined = {} if exclude else {"main/solve/small": 1}
+    assert visits(trace) == {"main": 1, "main/solve": 1, "main/solve/leaf": 1} | inlined
+    times = table(trace)
+    assert times["main/solve"] > 10 * times["main"]
+
+
+EXECS = """
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+#define BURN for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;) for (volatile int i = 99999; i--;)
+__attribute__((noinline)) void prepare(void) { BURN {} }
+__attribute__((noinline)) void second_stage(void) { BURN {} }
+int main(int count, char **arguments) {
+    if (count > 1) second_stage();
+    else if (fork()) wait(0);
+    else { prepare(); execl(arguments[0], arguments[0], "again", (char *)0); }
+    return 0;
+}
+"""
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_the_work_before_an_exec_stays_in_its_process(tmp_path, exact):
+    trace = record(build(tmp_path, "gcc", EXECS, exact=exact))
+    assert (len(trace.processes), trace.header.repairs, trace.locations.damaged.any()) == (2, 0, False)
+    times = table(trace, "cpu_time", "callpath,location")
+    assert times["main/prepare", 1, 0] == pytest.approx(0.1, abs=0.03)
+    assert times["main/second_stage", 1, 0] == pytest.approx(0.1, abs=0.03)

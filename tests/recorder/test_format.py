@@ -9,6 +9,7 @@ import pytest
 from tracetune.readers.recording import layout
 from tracetune.readers.recording.upgrades import current_version
 from tracetune.recorder.building import SOURCES
+from tracetune.traces.codes import PartnerRole
 
 
 @pytest.mark.parametrize("codes", [layout.Record, layout.Subject])
@@ -32,6 +33,8 @@ def test_the_reader_has_the_run_times_version_and_structs():
         f"FORMAT_VERSION == {current_version()}",
         f"THREAD_HEADER_BYTES == {layout.THREAD_HEADER_BYTES}",
         *(f"{kind.name}_REQUEST == {kind.value}" for kind in layout.RequestKind),
+        *(f"{role.name} == {role.value}" for role in PartnerRole),
+        *(f"{name} == {getattr(layout, name)}" for name in ("HIDDEN_ID", "PYTHON_ADDRESS_BIT", "PYTHON_LINE_BITS")),
         *facts_of_struct("process", layout.PROCESS_FIELDS),
         *facts_of_struct("thread_header", layout.THREAD_HEADER_FIELDS),
     ]

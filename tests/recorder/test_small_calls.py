@@ -51,3 +51,27 @@ def test_without_throttling_each_call_is_kept(tmp_path):
     trace = record(build(tmp_path, "gcc", SOURCE, exact=False), throttle=False)
     assert table(trace, "visits", "region")["fwrite"] == 2 * CALLS
     assert set(trace.file_transfers.calls.tolist()) == {1}
+
+
+PRINTS = r"""
+#include <stdio.h>
+__attribute__((noinline)) void formatted(FILE *file) { for (int i = 0; i < 30000; i++) fprintf(file, "%6d\n", i); }
+__attribute__((noinline)) void flushed(FILE *file, const char *text) {
+    for (int i = 0; i < 50; i++) { fputs(text, file); fflush(file); }
+}
+int main(int count, char **arguments) {
+    FILE *file = fopen("out.txt", "w");
+    formatted(file);
+    flushed(file, arguments[1]);
+    return fclose(file);
+}
+"""
+
+
+@pytest.mark.parametrize("flags", [(), ("-D_FORTIFY_SOURCE=2",)])
+def test_formatted_and_buffered_output_has_its_bytes(tmp_path, flags):
+    trace = record(build(tmp_path, "gcc", PRINTS, *flags, exact=False), "four")
+    written = {path: size for path, size in table(trace, "io_bytes_written").items() if size}
+    assert written == {"main/formatted/fprintf": 210000, "main/flushed/fputs": 200}
+    assert table(trace, "io_time")["main/flushed/fflush"] > 0
+    assert (tmp_path / "out.txt").stat().st_size == 210200

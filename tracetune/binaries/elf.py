@@ -13,12 +13,13 @@ import numpy as np
 from tracetune.binaries.architectures import ARCHITECTURES, Architecture
 from tracetune.binaries.debug_info import DebugInfo, Unit, debug_file_of, open_elf
 from tracetune.binaries.instruction import Flow, Instruction, constants_after
+from tracetune.binaries.symbols import functions_of, is_cold_part
 
 # How every linker encodes the table in .eh_frame_hdr: version 1, and pairs of 32-bit offsets from the section.
 _USUAL_UNWIND_HEADER = bytes([1, 0x1B, 0x03, 0x3B])
 _LONGEST_STUB = 24
 _RELOCATION = np.dtype([("place", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
-_COLD_PART = re.compile(r"\.cold(\.\d+)?]?$")
+_EXECUTABLE = 1  # a flag of a segment
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,7 @@ class Extent:
 
     @property
     def is_cold_part(self) -> bool:
-        """GCC moves the blocks that it expects not to run out of their function."""
-        return bool(_COLD_PART.search(self.name))
+        return is_cold_part(self.name)
 
 
 class Binary:
@@ -60,6 +60,22 @@ class Binary:
         index = bisect.bisect_left(extents, address, key=lambda extent: extent.start)
         others = extents[max(index - count, 0) : index] + extents[index + 1 : index + 1 + count]
         return sorted(others, key=lambda extent: abs(extent.start - address))
+
+    def can_unwind_from(self, start: int) -> bool:
+        """Whether a function begins there, by the table that unwinding needs."""
+        extent = _extent_at(self._unwind_extents, start)
+        return extent is not None and extent.start == start
+
+    def unwind_extents_between(self, start: int, stop: int) -> list[Extent]:
+        """The functions of that table that reach into this range."""
+        extents = self._unwind_extents
+        first = bisect.bisect(extents, start, key=lambda extent: extent.start) - 1
+        return extents[max(first, 0) : bisect.bisect(extents, stop, key=lambda extent: extent.start)]
+
+    def code_segments(self) -> list[tuple[int, bytes]]:
+        """The address and the content of each."""
+        code = [segment for segment in self._segments if segment.p_flags & _EXECUTABLE]
+        return [(segment.p_vaddr, self.read(segment.p_vaddr, segment.p_filesz)) for segment in code]
 
     def unit_at(self, address: int) -> Unit | None:
         return self._debug_info.unit_at(address) if self._debug_info else None
@@ -168,19 +184,8 @@ class Binary:
 
 @lru_cache(maxsize=8)
 def _symbols_of(path: Path, debug_file: Path | None, _version: int) -> list[Extent]:
-    """nm also demangles, and is many times faster than reading the table in Python."""
-    by_start: dict[int, Extent] = {}
-    tables = [(path, "-pSC"), (path, "-DpSC")]
-    if debug_file and debug_file != path:
-        tables.append((debug_file, "-pSC"))
-    for file, options in tables:
-        for line in _output_of("nm", options, "--defined-only", file).splitlines():
-            fields = line.split(" ", 3)
-            if len(fields) == 4 and fields[2] in "tTwWi" and len(fields[1]) > 1:
-                start = int(fields[0], 16)
-                extent = Extent(start, start + int(fields[1], 16), fields[3].partition("@")[0])
-                by_start[start] = min(by_start.get(start, extent), extent, key=_obscurity)
-    return sorted(by_start.values(), key=lambda extent: extent.start)
+    known_names = {symbol.start: symbol for symbol in functions_of(path, debug_file)}
+    return [Extent(start, start + symbol.size, symbol.name) for start, symbol in known_names.items()]
 
 
 def _extent_at(extents: list[Extent], address: int) -> Extent | None:
@@ -190,8 +195,3 @@ def _extent_at(extents: list[Extent], address: int) -> Extent | None:
 
 def _output_of(*command: str | Path) -> str:
     return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False).stdout
-
-
-def _obscurity(extent: Extent) -> tuple[bool, int]:
-    """Of a function's aliases, people know the short one without an underscore in front."""
-    return extent.name.startswith("_"), len(extent.name)

@@ -25,7 +25,7 @@ from tracetune.binaries.optimisation import optimisation_of
 from tracetune.binaries.producers import parse_producer
 from tracetune.binaries.remarks.collecting import answers_to
 from tracetune.binaries.remarks.questions import Question, question_about, reason_not_to_ask
-from tracetune.binaries.source_lines import Position, positions_of
+from tracetune.binaries.source_lines import Frame, Position, positions_of
 from tracetune.binaries.system_code import is_system_code
 from tracetune.traces import code_tables
 from tracetune.traces.schema import Table
@@ -105,6 +105,10 @@ class Inspection:
             np.array([instruction_ids.get(address, -1) for address in addresses.tolist()], np.int64),
             np.array([self._line_id(positions.get(address, ())) for address in addresses.tolist()], np.int32),
         )
+
+    def add_interpreted_line(self, line: Frame) -> int:
+        """Returns the entry of a line that has no machine code, as in Python."""
+        return self._line_id((line,))
 
     def tables(self) -> list[Table]:
         with self._warning_on_failure("The compiler's remarks"):

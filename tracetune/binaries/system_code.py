@@ -29,10 +29,15 @@ def is_system_code(path: Path, function: str, unit: Unit | None) -> bool:
     return is_linked_in or _is_installed(path)
 
 
+def is_runtime_library(path: Path) -> bool:
+    """Whether it is that of a language, or of MPI or OpenMP."""
+    return bool(_RUNTIME_LIBRARY.fullmatch(path.name))
+
+
 @lru_cache
 def _is_of_the_system(path: Path) -> bool:
     path = path.resolve()
-    return bool(_OF_THE_SYSTEM.match(str(path)) or _RUNTIME_LIBRARY.fullmatch(path.name))
+    return bool(_OF_THE_SYSTEM.match(str(path)) or is_runtime_library(path))
 
 
 @lru_cache

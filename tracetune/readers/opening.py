@@ -4,6 +4,7 @@ The store's module is imported inside functions, so that the converting process 
 process loads numpy and HDF5.
 """
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from os import PathLike
@@ -37,6 +38,9 @@ def open_trace(
     whose layout is not recognised. The workers of a dask `scheduler` share the reading of an OTF2 archive.
     """
     trace_path = Path(path).expanduser()
+    if trace_path.name and not trace_path.suffix and not os.path.lexists(trace_path):
+        recorded = trace_path.with_suffix(".h5")  # as `record -o run` names it
+        trace_path = recorded if os.path.lexists(recorded) else trace_path
     column_mapping = parse_columns(columns)
     try:
         trace_path.stat()  # a missing file gets the system's own message

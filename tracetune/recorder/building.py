@@ -8,14 +8,17 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 
 from tracetune.basics.errors import TracetuneError
 from tracetune.basics.folders import cache_folder
 from tracetune.basics.progress import Progress, silent
+from tracetune.recorder.mpi_calls import declared_calls
 
 SOURCES = Path(__file__).with_name("runtime")
+MPI_SOURCES = Path(__file__).with_name("mpi")
 INCLUDE = Path(__file__).with_name("include")
 IS_X86 = platform.machine() == "x86_64"
 
@@ -30,6 +33,8 @@ COMPILER_FLAGS = (
     f"-I{SOURCES}",
 )
 _LINKER_FLAGS = ("-shared", "-Wl,-z,now")
+# These must leave the vector registers alone; runtime/preserving.c says why.
+_ON_THE_HOOKS_PATH = ("hooks.c", "preserving.c", "showing.c", "stack.c")
 _MPI_COMPILERS = ("mpicc", "mpicc.openmpi", "mpicc.mpich")
 
 # Runs a compiler's command line in the build's scratch folder, and raises a TracetuneError if it fails.
@@ -59,34 +64,47 @@ def runtime_library(progress: Progress = silent) -> Path:
 
 
 def compile_runtime(compiler: str, run: Run, target: Path) -> None:
-    # hooks.c must leave the vector registers alone; the top of that file says why.
-    hook_flags = ["-mgeneral-regs-only"] if IS_X86 else []
-    run([compiler, *COMPILER_FLAGS, *hook_flags, "-c", SOURCES / "hooks.c", "-o", "hooks.o"])
+    on_hooks_path = [SOURCES / name for name in _ON_THE_HOOKS_PATH]
+    run([compiler, *COMPILER_FLAGS, *(["-mgeneral-regs-only"] if IS_X86 else []), "-c", *on_hooks_path])
+    objects = [file.with_suffix(".o").name for file in on_hooks_path]
 
-    built_apart = {SOURCES / "hooks.c", SOURCES / "stub.c", *mpi_sources()}
-    sources = [file for file in sorted(SOURCES.glob("*.c")) if file not in built_apart]
-    run([compiler, *COMPILER_FLAGS, *_LINKER_FLAGS, *sources, "hooks.o", "-o", target, "-ldl", "-lrt", "-pthread"])
-
-
-def mpi_sources() -> list[Path]:
-    return sorted(SOURCES.glob("mpi_*.c"))
+    sources = [file for file in sorted(SOURCES.glob("*.c")) if file not in (*on_hooks_path, SOURCES / "stub.c")]
+    run([compiler, *COMPILER_FLAGS, *_LINKER_FLAGS, *sources, *objects, "-o", target, "-ldl", "-lrt", "-pthread"])
 
 
-def mpi_libraries(progress: Progress = silent) -> tuple[dict[str, Path], list[str]]:
-    """Builds the MPI wrappers with each MPI compiler on this machine.
+def compile_mpi_wrappers(mpi_compiler: Sequence[str], run: Run, folder: Path) -> list[str]:
+    """Returns the names of the object files. `folder` is where `run` works."""
+    (folder / "header.c").write_text("#include <mpi.h>\n")
+    run([*mpi_compiler, "-E", "header.c", "-o", "header.i"])
+    (folder / "declared_calls.h").write_text(declared_calls((folder / "header.i").read_text(errors="replace")))
+    sources = sorted(MPI_SOURCES.glob("*.c"))
+    # There are some thousand small functions, which -O2 would only take longer to compile.
+    run([*mpi_compiler, *COMPILER_FLAGS, "-O1", "-I.", "-c", *sources])
+    return [file.with_suffix(".o").name for file in sources]
+
+
+def mpi_libraries(progress: Progress = silent, beside: Sequence[Path] = ()) -> tuple[dict[str, Path], list[str]]:
+    """Builds the MPI wrappers with each MPI compiler on the PATH, and with any that lies `beside` these programs.
 
     Returns the libraries by their kind of MPI, "OPENMPI" or "MPICH", and a message for each build that failed.
     """
 
     def build(compiler: str, run: Run, target: Path) -> None:
         progress(f"Compiling the recorder for {Path(compiler).name} (once)", 0.5)
-        run([compiler, *COMPILER_FLAGS, *_LINKER_FLAGS, *mpi_sources(), "-o", target, "-ldl"])
+        objects = compile_mpi_wrappers(_working_command(compiler), run, target.parent)
+        # MPI is not linked in: the program's own serves, whatever its file is called.
+        run([c_compiler(), *_LINKER_FLAGS, *objects, "-o", target, "-ldl"])
 
+    def library_of(compiler: str) -> Path:
+        return built_once("libtracetune-mpi", ".so", _identity(compiler), partial(build, compiler))
+
+    with ThreadPoolExecutor() as pool:
+        builds = [pool.submit(library_of, compiler) for compiler in _mpi_compilers(beside)]
     libraries: dict[str, Path] = {}
     problems = []
-    for compiler in _mpi_compilers():
+    for finished in builds:
         try:
-            library = built_once("libtracetune-mpi", ".so", _identity(compiler), partial(build, compiler))
+            library = finished.result()
         except TracetuneError as error:
             problems.append(str(error))
         else:
@@ -95,12 +113,22 @@ def mpi_libraries(progress: Progress = silent) -> tuple[dict[str, Path], list[st
     return libraries, problems
 
 
-def _mpi_compilers() -> list[str]:
+def _working_command(mpi_compiler: str) -> list[str]:
+    """An mpicc from a package, such as conda's, may name a compiler that is not installed. Ours then serves."""
+    shown = subprocess.run([mpi_compiler, "-show"], capture_output=True, text=True, errors="replace", check=False)
+    words = shown.stdout.split()
+    if shown.returncode == 0 and words and not shutil.which(words[0]):
+        return [c_compiler(), *(word for word in words if word.startswith("-I"))]
+    return [mpi_compiler]
+
+
+def _mpi_compilers(beside: Sequence[Path]) -> list[str]:
     """Returns the path of each distinct MPI compiler, beginning with the one that MPICC names."""
     # The compiler is MPICC's last word, as in MPICC="tracetune cc mpicc".
     preferred = shlex.split(os.environ.get("MPICC", ""))[-1:]
+    neighbours = [str(program.with_name("mpicc")) for program in beside]
     by_identity: dict[tuple[str, int], str] = {}
-    for name in (*preferred, *_MPI_COMPILERS):
+    for name in (*preferred, *neighbours, *_MPI_COMPILERS):
         path = shutil.which(name)
         if path:
             by_identity.setdefault(_identity(path), path)
@@ -165,5 +193,5 @@ def _identity(program: str) -> tuple[str, int]:
 
 @cache
 def _sources_digest() -> str:
-    sources = sorted(SOURCES.glob("*.[ch]"))
+    sources = [*sorted(SOURCES.glob("*.[ch]")), *sorted(MPI_SOURCES.glob("*.[ch]")), SOURCES.with_name("mpi_calls.py")]
     return hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()

@@ -52,22 +52,6 @@ def preloading_variables(runtime: Path, mpi: Mapping[str, Path], environment: Ma
     return variables
 
 
-def export_flags(program: Path, variables: Iterable[str]) -> list[str]:
-    """Returns the flags that make a launcher pass variables on to other nodes. MPICH and Slurm do so unasked."""
-    flags = []
-    if _is_open_mpi_launcher(program):
-        for name in variables:
-            flags += ["-x", name]
-    return flags
-
-
-def _is_open_mpi_launcher(program: Path) -> bool:
-    if not program.name.startswith(("mpi", "orte", "prte")):
-        return False
-    # Up to version 4, mpirun is a link to orterun. From version 5 on, it lies beside prte.
-    return program.resolve().name in ("orterun", "prterun") or program.with_name("prte").exists()
-
-
 def run_forwarding_signals(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """Runs the command, and passes on the signals that this process gets. Returns its status, or -N after signal N."""
     awaited = {*_FORWARDED_SIGNALS, signal.SIGCHLD}

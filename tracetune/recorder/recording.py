@@ -13,13 +13,16 @@ from tracetune.basics.environment import users_environment
 from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.progress import Progress, silent
 from tracetune.binaries.processor import describe_processor
-from tracetune.readers.common.source import Unreadable
+from tracetune.readers.common.source import Source, Unreadable
 from tracetune.readers.conversion import convert
 from tracetune.readers.recording.files import MANIFEST, locate_recording
+from tracetune.readers.recording.jobs import files_of_each_job
 from tracetune.readers.recording.manifest import Manifest, write_manifest
 from tracetune.recorder import building, launching
 from tracetune.recorder.cores import cpu_quota
 from tracetune.recorder.options import Options
+from tracetune.recorder.probes.command import planner_command
+from tracetune.recorder.ranks import Rank, sync_files_of
 
 
 class Recording:
@@ -36,31 +39,49 @@ class Recording:
         environment: Mapping[str, str] | None = None,
         progress: Progress = silent,
         folder: Path | None = None,
+        rank: Rank | None = None,
     ) -> None:
-        """The argument `folder` is where the command will run, if not here."""
+        """The argument `folder` is where the command will run, if not here. `rank` shares the trace with others."""
         if not command:
             raise UsageError("name a command to record, after --")
+        if not target.suffix and not target.is_dir():
+            target = target.with_suffix(".h5")
         if target.suffix.lower() not in (".h5", ".hdf5") or target.is_dir():
             raise UsageError(f"{target}: a recording must be a file whose name ends in .h5")
         if environment is None:
             environment = users_environment()
         program = launching.find_program(command[0], folder, environment)
         runtime = building.runtime_library(progress)
-        mpi_libraries, self.problems = building.mpi_libraries(progress)
+        mpi_libraries, self.problems = building.mpi_libraries(progress, beside=[program])
         about = _description(command, environment) | {"Folder": str(folder or Path.cwd())}
 
         self.target = target
+        self._rank = rank
+        manifest = Manifest(about, list(options.counters), processor=describe_processor(), cpu_quota=cpu_quota())
         try:
-            self.folder = Path(tempfile.mkdtemp(".recording", f"{target.stem}-", target.absolute().parent))
-            self._save(Manifest(about, list(options.counters), processor=describe_processor(), cpu_quota=cpu_quota()))
+            self.folder = self._make_folder()
+            self._save(replace(manifest, probed=list(options.trace), unprobed=list(options.exclude)))
         except OSError as error:
             raise FileError(target, f"cannot be written: {error.strerror}") from error
 
         variables = launching.preloading_variables(runtime, mpi_libraries, environment)
-        variables["TRACETUNE_RECORDING"] = str(self.folder.absolute())
+        variables["TRACETUNE_RECORDING"] = str(self.folder)
+        variables["TRACETUNE_PLANNER"] = "\n".join(planner_command(self.folder)) if options.trace else ""
         variables |= options.variables()
+        # runtime/launchers.c makes mpirun and srun pass these on.
+        variables["TRACETUNE_VARIABLES"] = " ".join([*variables, "TRACETUNE_VARIABLES"])
+        variables["TRACETUNE_JOB"] = rank.job if rank else ""
         self.environment = {**environment, **variables}
-        self.command = [command[0], *launching.export_flags(program, variables), *command[1:]]
+        self.command = list(command)
+
+    def _make_folder(self) -> Path:
+        target = self.target.absolute()
+        if not self._rank:
+            return Path(tempfile.mkdtemp(".recording", f"{target.stem}-", target.parent))
+        folder = self._rank.folder_for(target)
+        folder.mkdir(0o700, exist_ok=True)
+        self._rank.arrive(folder)
+        return folder
 
     def command_within(self, environment: Mapping[str, str]) -> list[str]:
         """Returns the command for a parent that has this environment, and must not be recorded itself."""
@@ -74,16 +95,23 @@ class Recording:
     def run_in_place_of_us(self) -> int:
         """Runs the command, which gets the signals sent to this process. Returns its status, or -N after signal N."""
         try:
-            return launching.run_forwarding_signals(self.command, self.environment)
+            status = launching.run_forwarding_signals(self.command, self.environment)
         except FileError:
-            shutil.rmtree(self.folder)
+            shutil.rmtree(self.folder, ignore_errors=True)
             raise
+        if status < 0 and self._rank:
+            sync_files_of(socket.gethostname(), self.folder)
+        return status
 
-    def finish(self, progress: Progress = silent, *, with_remarks: bool = True) -> None:
-        """Converts the raw files to the store. If that fails they stay, and can be opened like any trace.
+    def finish(self, progress: Progress = silent, *, with_remarks: bool = True) -> list[Path]:
+        """Converts the raw files, and returns the stores: one for each MPI job, or none if another rank makes them.
 
+        If that fails the raw files stay, and can be opened like any trace.
         The compiler's remarks take as long as compiling the hot files.
         """
+        ended_ns = time.monotonic_ns()
+        if self._rank and not self._rank.leave_as_last(self.folder):
+            return []
         source = locate_recording(self.folder)
         if source is None or not source.files:
             shutil.rmtree(self.folder, ignore_errors=True)
@@ -92,16 +120,45 @@ class Recording:
                 "nothing was recorded: no program ran, or it is statically linked or set-uid, or the disk is full",
             )
         try:
-            self._save(replace(self._manifest, ended_ns={socket.gethostname(): time.monotonic_ns()}))
-            reader = "own_run" if with_remarks else "reader"
-            convert(f"tracetune.readers.recording.{reader}", source, self.target.absolute(), progress, lambda: None)
+            self._save(replace(self._manifest, ended_ns={socket.gethostname(): ended_ns}))
+            stores = self._convert(source, "own_run" if with_remarks else "reader", progress)
         except (Unreadable, OSError) as error:
             raise FileError(self.target, f"{error}; the raw recording is kept in {self.folder}") from None
         shutil.rmtree(self.folder, ignore_errors=True)
+        return stores
+
+    def _convert(self, source: Source, reader: str, progress: Progress) -> list[Path]:
+        jobs = files_of_each_job(source.files)
+        whole = self._manifest
+        stores = []
+        for number, files in enumerate(jobs, 1):
+            if len(jobs) > 1:
+                about = whole.about | {"Job": f"{number} of {len(jobs)}"}
+                self._save(replace(whole, about=about, ended_ns=whole.ended_ns if number == len(jobs) else {}))
+            store = self.target if number == 1 else _name_for_job(self.target, number)
+            part = replace(source, files=files)
+            convert(f"tracetune.readers.recording.{reader}", part, store.absolute(), progress, lambda: None)
+            stores.append(store)
+        return stores
 
     def _save(self, manifest: Manifest) -> None:
         self._manifest = manifest
         write_manifest(manifest, self.folder / MANIFEST)
+
+
+def _name_for_job(target: Path, number: int) -> Path:
+    """The user has not given this name, so it replaces only the same job of an earlier recording."""
+    from tracetune.traces.store.reading import open_store
+
+    name = target.with_stem(f"{target.stem}-job{number}")
+    while name.exists():
+        try:
+            if "Job" in open_store(name).header.about:
+                break
+        except FileError:
+            pass
+        name = name.with_stem(f"{name.stem}-new")
+    return name
 
 
 def _description(command: Sequence[str], environment: Mapping[str, str]) -> dict[str, str]:

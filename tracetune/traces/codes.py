@@ -89,6 +89,7 @@ SAMPLED_LINE = "Sampled line"  # the kind of the marks whose label is the file:l
 CALL_SITE = "Call site"  # the kind of the marks whose label is the file:line from which a waiting call was made
 BLOCKED_REGION = "[blocked]"
 SPINNING_REGION = "[spinning]"
+NOT_RECORDED = "[not recorded]"  # the region of a pause in the recording
 OFF_PROCESSOR = "[off the processor]"  # the region of a thread that is switched out, if the trace does not say why
 
 
@@ -114,6 +115,33 @@ COLLECTIVE_OPERATIONS = (
     *("Alltoall", "Alltoallv", "Alltoallw", "Allreduce", "Reduce", "Reduce_scatter", "Scan", "Exscan"),
     "Reduce_scatter_block",
 )
+
+
+class OtherCollective(IntEnum):
+    """The operations that OTF2 has no collective record for. A window or a file has a communicator of its own."""
+
+    NEIGHBOURHOOD = 32
+    FILE = 33
+    WINDOW_CREATION = 34
+    WINDOW_FENCE = 35
+    WINDOW_RELEASE = 36
+
+
+class PartnerRole(IntEnum):
+    """What a call does with the rank that it names."""
+
+    PUT = 0
+    GET = 1
+    ACCUMULATE = 2
+    EXPOSE = 3  # MPI_Win_post
+    START_ACCESS = 4
+    COMPLETE_ACCESS = 5
+    AWAIT_ACCESS = 6  # MPI_Win_wait
+    LOCK_SHARED = 7
+    LOCK_EXCLUSIVE = 8
+    UNLOCK_WINDOW = 9
+    FLUSH_WINDOW = 10
+    NEIGHBOUR = 11  # it receives from that rank
 
 
 class InstructionKind(IntEnum):

@@ -165,6 +165,16 @@ class Collectives(Events):
 
 
 @dataclass(frozen=True, eq=False)
+class Partners(Events):
+    """The ranks that a call names without a message: those of one-sided calls, and the sources of a neighbourhood."""
+
+    role: U8
+    communicator: MaybeCommunicator  # a window has one of its own
+    peer: MaybeLocation  # -1 for a call that concerns all, or those that its epoch has named
+    bytes: I64
+
+
+@dataclass(frozen=True, eq=False)
 class ThreadEvents(Events):
     """Forks, joins, teams and tasks. `Op` says what the subject of each is."""
 

@@ -54,6 +54,7 @@ class Trace:
     sends: tables.Sends
     receives: tables.Receives
     collectives: tables.Collectives
+    partners: tables.Partners
     thread_events: tables.ThreadEvents
     teams: tables.Teams
     locks: tables.Locks

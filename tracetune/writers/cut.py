@@ -141,6 +141,7 @@ class _Cutter:
             (numbered_sends, keeps_send),
             (trace.receives, keeps_receive),
             (trace.collectives, self._collectives_to_keep()),
+            (trace.partners, self._is_inside(trace.partners)),
             (trace.locks, self._is_inside(trace.locks)),
             (trace.file_transfers, self._is_inside(trace.file_transfers)),
             (trace.marks, self._is_inside(trace.marks)),

@@ -52,10 +52,15 @@ def _of_sampled_code(study: Study) -> list[BlindSpot]:
     # A module is the system's if its hot functions are.
     is_system |= ~is_decoded & np.isin(module, module[is_system])
     lacks_lines = (samples.line < 0) & ~is_system
-    is_scattered = ~is_decoded & ~is_system & ~lacks_lines
-    is_hidden = bool(shares[is_system | lacks_lines | is_scattered].sum() >= _HIDING_FROM)
+    is_interpreted = (module < 0) & (samples.line >= 0)
+    is_scattered = ~is_decoded & ~is_system & ~lacks_lines & ~is_interpreted
+    is_hidden = bool(shares[is_system | lacks_lines | is_scattered | is_interpreted].sum() >= _HIDING_FROM)
 
     spots = []
+    if shares[is_interpreted].sum() >= _NOTABLE_FROM:
+        sentence = f"{shares[is_interpreted].sum():.0%} is in Python's interpreter, which has no loops to examine."
+        advice = "Do the hottest lines' work on whole arrays with NumPy, or compile them with Numba or Cython."
+        spots.append(BlindSpot("interpreted", sentence, advice, is_hidden))
     if shares[is_system].sum() >= _NOTABLE_FROM:
         where = _largest_module(study, module, shares * is_system)
         sentence = f"{shares[is_system].sum():.0%} is in code of the system, mainly {where}, which was not examined."

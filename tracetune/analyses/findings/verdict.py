@@ -80,6 +80,8 @@ def _title(study: Study, hot_spot: _HotSpot | None, unseen: list[BlindSpot]) -> 
     is_hidden = any(spot.hides_computation for spot in unseen)
     if is_serial:
         outcome = "this trace cannot show how well it computes" if is_hidden else "no known cause slows it down"
+        if is_hidden and unseen[0].key == "interpreted":
+            outcome = "much of the run is interpreted Python"
         return f"{hot_spot.name} takes {hot_spot.share:.0%} of the time; {outcome}."
     outcome = "this trace cannot show how well they compute" if is_hidden else "no known cause slows their code down"
     where = _WINDOW_PHRASES.get(study.window.name, "")

@@ -13,7 +13,7 @@ from tracetune.analyses.pop.factors import FACTORS
 from tracetune.analyses.selection.selection import Scope, Window
 from tracetune.analyses.selection.windows import efficiency_window, mpi_window
 from tracetune.basics.arrays import Array, sums
-from tracetune.traces.codes import Activity
+from tracetune.traces.codes import NOT_RECORDED, Activity
 from tracetune.traces.trace import Trace
 
 NO_USEFUL_TIME = "no useful time in this window"
@@ -34,6 +34,7 @@ class Efficiency:
     values: dict[str, float] = field(default_factory=dict)  # by the key of the factor
     unavailable: dict[str, str] = field(default_factory=dict)  # the reason for each factor that has no value
     inputs: dict[str, float] = field(default_factory=dict)  # the amounts that the factors are computed from
+    ticks: float = 0.0  # the window's length, less the time in which the recording was paused
 
     def copy(self) -> "Efficiency":
         return replace(self, values=dict(self.values), unavailable=dict(self.unavailable), inputs=dict(self.inputs))
@@ -76,14 +77,38 @@ def efficiency_from(totals: SlotSums) -> Efficiency:
         return result
 
     useful_ticks = _by_location(trace, totals.ticks, Activity.USEFUL)[threads]
-    result.inputs["runtime"] = trace.seconds(totals.window.length)
+    recorded_ticks = _recorded_ticks(totals)
+    if recorded_ticks[threads].max() <= 0:
+        result.give_up("the recording was paused in this window", *FACTORS)
+        return result
+    runtime = float(recorded_ticks[threads].max())
+    # A process that was paused for longer than another is taken to have gone on as it did otherwise.
+    stretch = np.divide(runtime, recorded_ticks, out=np.zeros(len(recorded_ticks)), where=recorded_ticks > 0)
+    result.ticks = runtime
+    result.inputs["runtime"] = trace.seconds(runtime)
     result.inputs["useful"] = trace.seconds(float(useful_ticks.sum()))
-    _add_parallel_factors(result, trace, useful_ticks, weights=np.ones(len(threads)))
-    _add_mpi_factors(result, totals, threads, threads_per_process)
+    _add_parallel_factors(result, trace, useful_ticks * stretch[threads], weights=np.ones(len(threads)))
+    _add_mpi_factors(result, totals, threads, threads_per_process, stretch)
     _add_openmp_factors(result, trace)
     _add_counter_factors(result, totals, threads)
     _add_startup_and_shutdown(result, trace)
     return result
+
+
+def _is_paused(trace: Trace) -> Array:
+    """A mask of the slots."""
+    is_paused: Array = trace.name_of_path[trace.slots.path] == trace.name_ids.get(NOT_RECORDED, -1)
+    return is_paused
+
+
+def _recorded_ticks(totals: SlotSums) -> Array:
+    """By location. A process pauses as a whole, although a thread that sleeps meanwhile does not notice."""
+    trace = totals.trace
+    paused = sums(trace.slots.location, totals.ticks * _is_paused(trace), len(trace.locations))
+    paused_by_process = np.zeros(len(trace.processes))
+    np.maximum.at(paused_by_process, trace.locations.process, paused)
+    recorded: Array = totals.window.length - paused_by_process[trace.locations.process]
+    return recorded
 
 
 def _by_location(trace: Trace, by_slot: Array, *activities: Activity) -> Array:
@@ -95,7 +120,7 @@ def _add_parallel_factors(result: Efficiency, trace: Trace, ticks: Array, weight
     """Parallel efficiency and its two factors, from the time that counts as useful on each location."""
     mean = float(np.average(ticks, weights=weights))
     most = float(ticks.max())
-    runtime = result.window.length
+    runtime = result.ticks
     result.inputs[f"{prefix}mean_useful"] = trace.seconds(mean)
     result.inputs[f"{prefix}most_useful"] = trace.seconds(most)
     result.divide(f"{prefix}parallel_efficiency", mean, runtime, NO_USEFUL_TIME)
@@ -103,7 +128,9 @@ def _add_parallel_factors(result: Efficiency, trace: Trace, ticks: Array, weight
     result.divide(f"{prefix}communication_efficiency", most, runtime, NO_USEFUL_TIME)
 
 
-def _add_mpi_factors(result: Efficiency, totals: SlotSums, threads: Array, threads_per_process: Array) -> None:
+def _add_mpi_factors(
+    result: Efficiency, totals: SlotSums, threads: Array, threads_per_process: Array, stretch: Array
+) -> None:
     """For these, all the time that a master spends outside MPI counts as useful."""
     trace = totals.trace
     masters = threads[trace.is_master[threads]]
@@ -112,7 +139,7 @@ def _add_mpi_factors(result: Efficiency, totals: SlotSums, threads: Array, threa
     elif len(masters) < len(threads_per_process):
         result.give_up("needs the master thread of each selected process", *_MPI_KEYS, *_OMP_KEYS)
     else:
-        ticks_outside_mpi = _by_location(trace, totals.ticks, *_OUTSIDE_MPI)[masters]
+        ticks_outside_mpi = (_by_location(trace, totals.ticks * ~_is_paused(trace), *_OUTSIDE_MPI) * stretch)[masters]
         _add_parallel_factors(result, trace, ticks_outside_mpi, weights=threads_per_process, prefix="mpi_")
 
 

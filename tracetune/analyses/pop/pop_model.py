@@ -115,7 +115,8 @@ def replayed_efficiency(trace: Trace, scope: Scope) -> Efficiency:
     ideal_runtime = runtime
     if has_mpi(trace):
         threads = trace.is_thread & scope.location_mask(trace)
-        replayed_runtime = trace.seconds(ideal_length(trace, result.window, threads))
+        paused_ticks = result.window.length - result.ticks
+        replayed_runtime = trace.seconds(ideal_length(trace, result.window, threads) - paused_ticks)
         ideal_runtime = min(max(replayed_runtime, most_useful), runtime)
     result.values["ideal_runtime_s"] = ideal_runtime
     result.values["transfer_efficiency"] = ideal_runtime / runtime

@@ -193,6 +193,7 @@ class MainWindow(QMainWindow):
         requests.only_panes_wanted.connect(self.docks.show_only)
         requests.profile_wanted.connect(self.docks.show_profile)
         requests.experiment_wanted.connect(self.tuning.set_up_experiment)
+        requests.probes_wanted.connect(lambda names: self.record_dialog.repeat(self.workspace.history.trace, names))
 
     # The settings
 

@@ -29,6 +29,7 @@ _THREAD_COUNTERS = [
     ("bytes_read", "read-call-bytes", "bytes", "What the system calls that read have transferred"),
     ("bytes_written", "write-call-bytes", "bytes", "What the system calls that write have transferred"),
 ]
+_COUNTED_BY_RUNTIME = ("descheduled_ns", "blocked_ns")
 _WORDS_PER_PERF_COUNTER = 3
 
 
@@ -51,6 +52,20 @@ class Readings:
             self._pieces[name].append(column)
         perf_columns = readings.tail_columns(Record.READING, _WORDS_PER_PERF_COUNTER * len(self._perf_names))
         self._perf_pieces.append(np.reshape(perf_columns, (-1, _WORDS_PER_PERF_COUNTER, len(index))))
+
+    def follow(self, earlier: "Readings") -> None:
+        """Puts the readings of the program before an exec in front. The run-time's own totals began anew there."""
+        if not earlier._pieces:
+            return
+        for name, pieces in earlier._pieces.items():
+            reached = max(int(pieces[-1][-1]), 0) if name in _COUNTED_BY_RUNTIME else 0
+            self._pieces[name] = [*pieces, *(piece + reached for piece in self._pieces[name])]
+        if earlier._perf_names == self._perf_names:
+            totals = earlier._perf_pieces[-1][:, :, -1:]
+            self._perf_pieces = [*earlier._perf_pieces, *(piece + totals for piece in self._perf_pieces)]
+        else:
+            count = sum(piece.shape[2] for piece in earlier._perf_pieces)
+            self._perf_pieces.insert(0, np.zeros((len(self._perf_names), _WORDS_PER_PERF_COUNTER, count), np.int64))
 
     def core_share(self, end_ns: int) -> float:
         """Returns the thread's CPU time as a share of its life, or 1 if there is nothing to judge by."""

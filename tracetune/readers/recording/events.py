@@ -10,7 +10,7 @@ from tracetune.basics.arrays import Array
 from tracetune.readers.recording.clocks import Clock
 from tracetune.readers.recording.counters import Readings
 from tracetune.readers.recording.inlining import ImpliedFrames
-from tracetune.readers.recording.layout import FLUSH_ID, Record
+from tracetune.readers.recording.layout import FLUSH_ID, HIDDEN_ID, Record
 from tracetune.readers.recording.marks import MarkWriter
 from tracetune.readers.recording.records import KINDS, Records
 from tracetune.readers.recording.regions import HIDDEN, ProcessRegions
@@ -62,6 +62,7 @@ class ThreadReader:
         self._meaning_of_id = context.regions.of_thread[thread]
         self._nameless_depths = Counter[int]()
         self._is_in_library = False
+        self._has_begun = False
         self._samples_added = 0
         self.side_records = SideRecordCollector(builder.index)
         self.has_ended = False  # Whether the thread got as far as its END record.
@@ -69,28 +70,44 @@ class ThreadReader:
         self.core_share = 1.0
         self.has_merged_calls = False
 
-    def read(self, scan: ThreadScan, markers: Sequence[tuple[int, str]], process_end_ns: int) -> None:
-        """Feeds the whole thread. If it never ended, its open calls last until `process_end_ns`."""
-        log = scan.log
+    def read(self, scan: ThreadScan, markers: Sequence[tuple[int, str]]) -> None:
+        """Feeds all that the thread has recorded. `finish` or `hand_over` must follow."""
+        self._log = scan.log
         marks = MarkWriter(self._builder, self._context.definitions, self._context.regions.places, markers)
-        readings = Readings(self._context.counter_names, log.counter_bits)
-        for batch in log.batches():
+        self._readings = Readings(self._context.counter_names, scan.log.counter_bits)
+        for batch in scan.log.batches():
             self.has_ended |= bool(np.any(batch.kind == Record.END))
             time, rows = self._feed(batch)
-            readings.collect(batch, time, rows)
+            self._readings.collect(batch, time, rows)
             self.side_records.collect(batch, time, rows)
             self._add_transfers(batch, time, rows)
             marks.add(batch, time, rows, is_last=self.has_ended)
             self._add_samples(batch, time, rows, self._context.sampled_code[scan])
-
-        if log.is_incomplete:
+        if scan.log.is_incomplete:
             self._builder.report_damage("its events end early, because they could not all be written")
-        elif not self.has_ended:
-            self._extend_to(process_end_ns, is_pooled=not (self._is_master or log.routine))
-            if self._is_master:
+
+    def hand_over(self, exec_ns: int) -> None:
+        """Ends the open calls of a master thread that has gone on to another program."""
+        if not self._log.ends_in_pause:
+            self._extend_to(exec_ns, is_pooled=False)
+            self._builder.feed(
+                np.array([self.last_ns]), np.array([Op.LEAVE_CONTEXT], np.uint8), np.zeros(1, np.int64), 0
+            )
+
+    def follow(self, earlier: "ThreadReader") -> None:
+        self._readings.follow(earlier._readings)
+
+    def finish(self, process_end_ns: int, *, may_be_killed: bool = False) -> None:
+        """If the thread never ended, its open calls last until `process_end_ns`.
+
+        `may_be_killed` is for a worker process, which its parent usually ends with a signal while it waits for more.
+        """
+        if not (self.has_ended or self._log.is_incomplete or self._log.ends_in_pause):
+            self._extend_to(process_end_ns, is_pooled=not (self._is_master or self._log.routine))
+            if self._is_master and not (may_be_killed and self._is_in_library):
                 self._builder.report_damage("it did not exit normally; its open calls last until the command ended")
-        self.core_share = readings.core_share(self.last_ns)
-        readings.add_to(self._builder, self._context.definitions, self._is_master)
+        self.core_share = self._readings.core_share(self.last_ns)
+        self._readings.add_to(self._builder, self._context.definitions, self._is_master)
 
     def _feed(self, batch: Records) -> tuple[Array, Array]:
         """Runs the batch through the call stack. Returns each record's time, and the row that it falls in."""
@@ -104,6 +121,7 @@ class ThreadReader:
         time = self._context.clock.nanoseconds(ticks)
         self.last_ns = int(time.max(initial=self.last_ns))
         event_count = int(np.count_nonzero(batch.kind != Record.SKIP))
+        self._hold_back_until_resumed(batch, time)
         self._note_latest_call(batch, op, subject)
         self._turn_pauses_into_states(op, subject)
         expanded = self._context.implied_frames.expand(batch, op, subject)
@@ -112,6 +130,15 @@ class ThreadReader:
         time = time[expanded.record]
         rows = self._builder.feed(time, expanded.op, expanded.subject, event_count)
         return time[expanded.last_of_record], rows[expanded.last_of_record]
+
+    def _hold_back_until_resumed(self, batch: Records, time: Array) -> None:
+        """What a thread has defined before its recording began must not stretch the trace back to then."""
+        if self._has_begun:
+            return
+        beginnings = batch.indices_of(Record.READING, Record.RESUME)
+        if len(beginnings) and batch.kind[beginnings[0]] == Record.RESUME:
+            time[: beginnings[0]] = time[beginnings[0]]
+        self._has_begun = len(beginnings) > 0
 
     def _note_latest_call(self, batch: Records, op: Array, subject: Array) -> None:
         """Nothing is recorded inside a library call, so a thread is in one if its latest event entered it."""
@@ -128,6 +155,7 @@ class ThreadReader:
         """Replaces ids by regions in `subject`, and cancels the calls of hidden ones in `op`."""
         calls = batch.indices_of(Record.ENTER, Record.LEAVE, Record.PUSH, Record.POP)
         regions = self._meaning_of_id.take(subject[calls], mode="clip")
+        regions[subject[calls] == HIDDEN_ID] = HIDDEN
         subject[calls] = regions
         # In a damaged file, a call can have the id of a file, whose label may be no region at all.
         is_dropped = (regions == HIDDEN) | (regions >= len(self._context.definitions.regions))

@@ -6,7 +6,7 @@ from pathlib import Path
 from tracetune.readers.common.source import Source
 
 MANIFEST = "tracetune-recording.json"
-_SUFFIXES = (".process", ".thread", ".maps", ".heads", ".markers")
+_SUFFIXES = (".process", ".thread", ".maps", ".heads", ".markers", ".probes")
 _MOST_DIGITS = 18  # A longer number might not fit into 64 bits.
 
 

@@ -52,6 +52,9 @@ class Record(IntEnum):
     MOVE = 27  # The id of the sampled function on top of the stack, which is now at another address.
     POP = 28  # The id of a sampled function that is no longer on the stack. Version 1 has a LEAVE.
     CALLERS = 29  # None: it says where the open library call came from.
+    RESUME = 30  # None: a pause has ended.
+    SKIPPED = 31  # A communicator's id: so many of its messages or collectives fell into a pause.
+    PARTNER = 32  # The id of a window, or of a neighbourhood's communicator.
 
 
 class Subject(IntEnum):
@@ -73,6 +76,15 @@ class Subject(IntEnum):
     TASKWAIT = 13
     BLOCKING_CALL = 14
     SPINNING_CALL = 15
+    SAMPLED_FUNCTION = 16  # Up to version 2, that is a FUNCTION too.
+    PYTHON_FUNCTION = 17  # Its text has its name and its file, on a line each.
+    OVERHEAD = 18
+    LOOP = 19
+    SECTIONS = 20
+    SINGLE = 21
+    MASTER = 22
+    ORDERED = 23
+    ORDERED_BODY = 24
 
 
 class RequestKind(IntEnum):
@@ -84,6 +96,11 @@ class RequestKind(IntEnum):
 # Two ids need no DEFINE: the flush of the buffer, and whatever came after the thread's table of ids was full.
 FLUSH_ID = 0
 OVERFLOW_ID = 1
+HIDDEN_ID = 2**26 - 2  # A sampled frame without a region. What was inlined at its address still shows.
+
+# In place of an address, Python code has this bit, a number for its function, and a line in the lowest bits.
+PYTHON_ADDRESS_BIT = 56
+PYTHON_LINE_BITS = 20
 
 NULL_RANK = -2  # MPI_PROC_NULL
 UNKNOWN = -1  # In place of a count that the kernel, or an older recorder, did not give.
@@ -143,6 +160,8 @@ RECORD_FIELDS: dict[Record, list[Field]] = {
     Record.PREPARE: _REQUEST,
     Record.START: [Field("handle")],
     Record.COMPLETE: [Field("handle"), *_MESSAGE],
+    Record.SKIPPED: [Field("request_kind"), Field("peer"), Field("tag"), Field("count")],
+    Record.PARTNER: [Field("role"), Field("peer"), Field("bytes")],
 }
 
 # The start of a *.thread file.
@@ -156,6 +175,7 @@ THREAD_HEADER_FIELDS = [
     Field("counters", "Q"),  # A bit for each of the manifest's counters that the thread could open.
     Field("routine", "Q", since=2),  # The function that it was started with. 0 for the first thread, and for OpenMP's.
     Field("cpus", "128s", b"", since=2),  # A bit for each core that it was last allowed to run on.
+    Field("is_paused", "Q", since=3),
 ]
 
 # A *.process file.
@@ -179,6 +199,10 @@ PROCESS_FIELDS = [
     Field("host", "64s", ""),
     Field("clock", "128s", ""),  # The same text in all processes that share a monotonic clock.
     Field("notes", "512s", ""),
+    Field("wall_ns", "Q", since=3),  # The time of day at the moment `first`.
+    Field("born", "Q", since=3),  # When the kernel made the process. An exec keeps that and the pid.
+    Field("full_ns", "Q", since=3),  # When its files reached the limit of their size, or 0.
+    Field("job", "128s", "", since=3),  # The same text in all ranks that one launcher has started.
 ]
 
 

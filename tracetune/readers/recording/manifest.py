@@ -1,6 +1,7 @@
 """The manifest: what the launcher knows of a run, and the run-time does not."""
 
 import json
+import tempfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,10 +20,15 @@ class Manifest:
     ended_ns: dict[str, int] = field(default_factory=dict)  # When the command ended, by the launcher's host.
     processor: dict[str, Any] = field(default_factory=dict)  # The launcher's, as a record of the table `Processors`.
     cpu_quota: float = 0.0  # In cores, on the launcher's host. 0 is no limit.
+    probed: list[str] = field(default_factory=list)  # The patterns of --trace, and those of --exclude.
+    unprobed: list[str] = field(default_factory=list)
 
 
 def write_manifest(manifest: Manifest, file: Path) -> None:
-    file.write_text(json.dumps({"version": current_version(), **asdict(manifest)}))
+    """The recorders of other ranks may be writing or reading it too, so it appears whole."""
+    with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as unfinished:
+        json.dump({"version": current_version(), **asdict(manifest)}, unfinished)
+    Path(unfinished.name).replace(file)
 
 
 def read_manifest(file: Path) -> Manifest:
@@ -36,6 +42,8 @@ def read_manifest(file: Path) -> Manifest:
             ended_ns={host: int(moment) for host, moment in stored.get("ended_ns", {}).items()},
             processor=_checked_processor(stored.get("processor", {})),
             cpu_quota=float(stored.get("cpu_quota", 0.0)),
+            probed=[str(pattern) for pattern in stored.get("probed", [])],
+            unprobed=[str(pattern) for pattern in stored.get("unprobed", [])],
         )
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
         raise Unreadable(f"{file.name} is damaged") from None

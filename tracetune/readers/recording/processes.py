@@ -1,4 +1,4 @@
-"""The recorded processes, and which of them belong in the trace."""
+"""The recorded processes. One that has called exec is recorded once for each of its programs."""
 
 import sys
 from collections import defaultdict
@@ -26,6 +26,10 @@ class Process:
     host: str
     clock: str  # Processes with the same text share their monotonic clock.
     notes: list[str]
+    wall_ns: int  # The time of day at `began_ns`. This and the next are 0 up to version 2.
+    born: int  # With the host and the pid, it tells that two programs ran in one process.
+    full_ns: int  # When its files reached the limit of their size, or 0.
+    job: str
 
     @property
     def is_rank(self) -> bool:
@@ -45,7 +49,7 @@ def read_processes(files: Sequence[Path]) -> list[Process]:
             process = _read_process(file, threads[file.stem])
             if process and process.threads and process.clock_readings:
                 processes.append(process)
-    return sorted(processes, key=lambda process: process.began_ns)
+    return sorted(processes, key=lambda process: process.wall_ns or process.began_ns)
 
 
 def _threads_by_process(files: Sequence[Path]) -> defaultdict[str, list[Path]]:
@@ -90,30 +94,8 @@ def _read_process(file: Path, threads: list[Path]) -> Process | None:
         host=stored["host"],
         clock=stored["clock"],
         notes=stored["notes"].splitlines(),
+        wall_ns=stored["wall_ns"],
+        born=stored["born"],
+        full_ns=stored["full_ns"],
+        job=stored["job"],
     )
-
-
-def choose_processes(processes: list[Process]) -> tuple[list[Process], list[str]]:
-    """Returns the processes of the trace, and warnings. If MPI ran, they are the ranks of its first job."""
-    ranks = [process for process in processes if process.is_rank]
-    if not ranks:
-        return _without_forks_that_exec(processes), []
-
-    first_job: dict[int, Process] = {}
-    for process in ranks:
-        first_job.setdefault(process.rank, process)
-    warnings = []
-    if len(first_job) < len(ranks):
-        warnings.append("The command ran several MPI jobs; this is the first")
-    expected = ranks[0].ranks
-    if len(first_job) < expected:
-        warnings.append(
-            f"Only {len(first_job)} of {expected} ranks were recorded; all nodes must reach the output's folder"
-        )
-    return [first_job[rank] for rank in sorted(first_job)], warnings
-
-
-def _without_forks_that_exec(processes: list[Process]) -> list[Process]:
-    """A forked child that goes on to exec is recorded twice under one pid. Only the second is of interest."""
-    latest = {(process.host, process.pid): process for process in processes}
-    return [process for process in processes if not process.is_forked or latest[process.host, process.pid] is process]

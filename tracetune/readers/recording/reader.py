@@ -1,6 +1,5 @@
 """Converts a raw recording. A first pass over all processes gathers their definitions, and a second their events."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,30 +7,31 @@ import numpy as np
 
 from tracetune.basics.arrays import Array
 from tracetune.basics.progress import Progress
-from tracetune.basics.units import counted
 from tracetune.binaries.inspection import Inspection
 from tracetune.readers.common.source import Source, Unreadable
 from tracetune.readers.recording.clocks import clocks_of
-from tracetune.readers.recording.communicators import Communicators
+from tracetune.readers.recording.communication import Communication
 from tracetune.readers.recording.events import ProcessContext, ThreadReader
 from tracetune.readers.recording.files import read_markers
 from tracetune.readers.recording.imports import ImportNames
+from tracetune.readers.recording.jobs import Programs, choose_processes
+from tracetune.readers.recording.locations import define_locations
 from tracetune.readers.recording.manifest import Manifest, read_manifest
-from tracetune.readers.recording.processes import Process, choose_processes, read_processes
+from tracetune.readers.recording.probe_reports import read_probe_reports
+from tracetune.readers.recording.processes import Process, read_processes
 from tracetune.readers.recording.regions import ProcessRegions, first_inlined_lines
+from tracetune.readers.recording.remarks import remarks_on
 from tracetune.readers.recording.samples import RunSamples, SampledCode
 from tracetune.readers.recording.scanning import ProcessScan, ThreadScan
 from tracetune.readers.recording.service import is_service
-from tracetune.readers.recording.side_tables import SideRecords, side_tables
+from tracetune.readers.recording.side_tables import SideRecords
 from tracetune.readers.recording.spinning import spinning_instructions
 from tracetune.readers.recording.symbols import Symbols
 from tracetune.readers.recording.teams import Teams
-from tracetune.traces.building.builder import BuiltGroup, GroupBuilder, LocationBuilder
+from tracetune.traces.building.builder import BuiltGroup, GroupBuilder
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.building.warnings import listed
 
 _TICKS_PER_SECOND = 10**9
-_MOST_RANKS = 1 << 24  # Bounds the memory that a damaged count can claim.
 _LONGEST_WAIT_FOR_CORE_NS = 50_000_000  # That is to be expected on a busy machine.
 
 
@@ -39,64 +39,97 @@ def read(
     source: Source, scratch: Path, progress: Progress, *, may_compile: bool = False
 ) -> tuple[Definitions, list[BuiltGroup]]:
     manifest = read_manifest(source.path)
-    processes, warnings = choose_processes(read_processes(source.files))
-    if not processes:
-        raise Unreadable("no process was recorded")
+    chosen, warnings = choose_processes(read_processes(source.files))
+    processes = _scan(chosen, progress)
+    scans = [scan for programs in processes for scan in programs]
     definitions = Definitions("Recording", "tracetune", _TICKS_PER_SECOND)
-    definitions.about = manifest.about
+    probes = read_probe_reports(file for file in source.files if file.suffix == ".probes")
+    definitions.about = manifest.about | ({"Without probes": "; ".join(probes.left_alone)} if probes.left_alone else {})
 
-    scans = []
-    for index, process in enumerate(processes):
-        progress("Resolving symbols", index / len(processes))
-        scans.append(ProcessScan(process))
     symbols = Symbols()
     symbols.look_up((scan.memory_map, scan.code_addresses()) for scan in scans)
     with ImportNames(symbols) as imports:
-        regions = [ProcessRegions(scan, definitions, symbols, imports) for scan in scans]
-    first_lines = first_inlined_lines(regions)
+        regions = {scan: ProcessRegions(scan, definitions, symbols, imports) for scan in scans}
+    first_lines = first_inlined_lines(regions.values())
 
-    clocks = clocks_of(processes)
+    clocks = clocks_of([scan.process for scan in scans])
     samples = RunSamples(scans, clocks)
     inspection = Inspection(len(samples), manifest.processor, may_compile=may_compile)
-    sampled_code = samples.inspect(inspection, symbols, progress)
+    sampled_code = samples.inspect(inspection, symbols, [regions[scan].places for scan in scans], progress)
     definitions.code = inspection.tables()
     spinning = spinning_instructions(definitions.code)
+    locations = define_locations(processes, manifest, definitions)
 
-    locations = _define_locations(scans, manifest, definitions)
-    communicators = Communicators(definitions, _master_of_rank(processes, locations))
-    markers = read_markers(file for file in source.files if file.suffix == ".markers")
-    group = GroupBuilder(definitions, scratch / "group")
-    has_merged_calls = False
-    for index, scan in enumerate(scans):
-        progress("Reading events", index / len(scans))
-        context = ProcessContext(
+    def context_of(scan: ProcessScan) -> ProcessContext:
+        return ProcessContext(
             definitions,
             clocks[scan.process.clock],
-            regions[index],
-            regions[index].implied_frames(first_lines, _spinning_addresses(scan, sampled_code, spinning)),
-            Teams(scan, definitions, locations[index][0]),
+            regions[scan],
+            regions[scan].implied_frames(first_lines, _spinning_addresses(scan, sampled_code, spinning)),
+            Teams(scan, definitions, locations[scan]),
             manifest.counters,
             sampled_code,
             _longest_unsampled_ns(scan.process),
         )
-        builders = [group.location(location) for location in locations[index]]
-        killed_ns = _killed_at(scan.process, processes, manifest)
-        readers = _read_threads(scan, context, builders, markers if index == 0 else [], killed_ns)
-        for thread, reader, location in zip(scan.threads, readers, locations[index], strict=True):
-            has_merged_calls |= reader.has_merged_calls
-            if is_service(thread, reader.core_share, scan, scans, symbols):
-                definitions.mark_as_service(location)
 
-        side_records = SideRecords.joined(piece for reader in readers for piece in reader.side_records.pieces)
-        peers = communicators.add_process(scan.communicators)
-        for table in side_tables(side_records, peers, definitions.label("openmp")):
-            for builder in builders:
-                builder.add(table.take(table.location == builder.index))
+    markers = read_markers(file for file in source.files if file.suffix == ".markers")
+    group = GroupBuilder(definitions, scratch / "group")
+    communication = Communication(definitions, scans, locations)
+    has_merged_calls = False
+    for index, programs in enumerate(processes):
+        progress("Reading events", index / len(processes))
+        builders = {location: group.location(location) for location in _locations_of(programs, locations)}
+        killed_ns = _killed_at(programs[-1].process, scans, manifest)
+        master = None
+        for scan, next_scan in zip(programs, [*programs[1:], None], strict=True):
+            context = context_of(scan)
+            readers = [
+                ThreadReader(context, thread, builders[location]) for thread, location in enumerate(locations[scan])
+            ]
+            readers[0].read(scan.threads[0], markers if index == 0 and not next_scan else [])
+            if master:
+                readers[0].follow(master)
+            master = readers[0]
+            if next_scan:
+                master.hand_over(context.clock.began_ns(next_scan.process))
+            else:
+                master.finish(killed_ns, may_be_killed=index > 0 and not scan.process.is_rank)
+            for reader, thread in zip(readers[1:], scan.threads[1:], strict=True):
+                reader.read(thread, [])
+                reader.finish(master.last_ns if master.has_ended or next_scan else killed_ns)
 
-    definitions.warnings += [*warnings, *_remarks(scans, regions), *symbols.warnings, *inspection.warnings]
+            for thread, reader, location in zip(scan.threads, readers, locations[scan], strict=True):
+                has_merged_calls |= reader.has_merged_calls
+                if is_service(thread, reader.core_share, scan, scans, symbols):
+                    definitions.mark_as_service(location)
+            pieces = [piece for reader in readers for piece in reader.side_records.pieces]
+            communication.add_process(scan, SideRecords.joined(pieces), builders)
+    communication.finish()
+
+    definitions.warnings += [*warnings, *probes.warnings(manifest.probed), *remarks_on(scans, regions.values())]
+    definitions.warnings += [*symbols.warnings, *inspection.warnings]
     if has_merged_calls:
         definitions.warnings.append("Bursts of small reads or writes were merged, so those calls have too few visits")
     return definitions, [group.finish()]
+
+
+def _scan(chosen: Sequence[Programs], progress: Progress) -> list[list[ProcessScan]]:
+    """Leaves out what ran only during a pause."""
+    if not chosen:
+        raise Unreadable("no process was recorded")
+    processes = []
+    for index, programs in enumerate(chosen):
+        progress("Resolving symbols", index / len(chosen))
+        scans = [scan for scan in map(ProcessScan, programs) if any(thread.has_events for thread in scan.threads)]
+        if scans:
+            processes.append(scans)
+    if not processes:
+        raise Unreadable("the recording never began: the command ended within the delay, or did not start it")
+    return processes
+
+
+def _locations_of(programs: Sequence[ProcessScan], locations: Mapping[ProcessScan, list[int]]) -> list[int]:
+    return sorted({location for scan in programs for location in locations[scan]})
 
 
 def _spinning_addresses(scan: ProcessScan, code: Mapping[ThreadScan, SampledCode], spinning: Array) -> set[int]:
@@ -114,88 +147,11 @@ def _longest_unsampled_ns(process: Process) -> int:
     return max(_LONGEST_WAIT_FOR_CORE_NS, 4 * _TICKS_PER_SECOND // process.sampling_hz)
 
 
-def _define_locations(scans: Sequence[ProcessScan], manifest: Manifest, definitions: Definitions) -> list[list[int]]:
-    """Defines the machines, processes and threads. Returns the locations of each process, its master first."""
-    machines: dict[str, int] = {}
-    locations = []
-    for scan in scans:
-        host = scan.process.host
-        if host not in machines:
-            machines[host] = definitions.machine(host, "node")
-        process = definitions.process(
-            _name_of(scan.process, is_alone=len(scans) == 1),
-            machines[host],
-            cpus=_allowed_cpus(scan),
-            cpu_quota=manifest.cpu_quota if host in manifest.ended_ns else 0.0,
-        )
-        locations.append([definitions.location(f"Thread {thread}", process) for thread in range(len(scan.threads))])
-    return locations
-
-
-def _allowed_cpus(scan: ProcessScan) -> str:
-    """Lists the cores that any thread of the process may run on, as Linux does: 0-3,8."""
-    bits = 0
-    for thread in scan.threads:
-        bits |= thread.log.cpu_bits
-    ranges = []
-    for run in re.finditer("1+", f"{bits:b}"[::-1]):
-        last = run.end() - 1
-        ranges.append(str(last) if run.start() == last else f"{run.start()}-{last}")
-    return ",".join(ranges)
-
-
-def _name_of(process: Process, is_alone: bool) -> str:
-    if process.is_rank:
-        return f"Rank {process.rank}"
-    return process.name if is_alone else f"{process.name} {process.pid}"
-
-
-def _master_of_rank(processes: Sequence[Process], locations: list[list[int]]) -> Array:
-    """Returns the location of each rank's master thread, or -1 if the rank was not recorded."""
-    rank_count = min(max(process.ranks for process in processes), _MOST_RANKS)
-    masters = np.full(rank_count, -1)
-    for process, threads in zip(processes, locations, strict=True):
-        if 0 <= process.rank < rank_count:
-            masters[process.rank] = threads[0]
-    return masters
-
-
-def _killed_at(process: Process, processes: Sequence[Process], manifest: Manifest) -> int:
+def _killed_at(process: Process, scans: Sequence[ProcessScan], manifest: Manifest) -> int:
     """Returns when the process was killed, should it not have exited, or 0 if that is unknown.
 
     A hung program stayed where it hung until the command ended. The launcher's time of that is usable only if it ran
     on the first process's host, whose clock the trace has.
     """
-    lasts_to_the_end = not process.is_forked and (process.is_rank or process is processes[-1])
-    return manifest.ended_ns.get(processes[0].host, 0) if lasts_to_the_end else 0
-
-
-def _read_threads(
-    scan: ProcessScan,
-    context: ProcessContext,
-    builders: list[LocationBuilder],
-    markers: list[tuple[int, str]],
-    killed_ns: int,
-) -> list[ThreadReader]:
-    """Feeds each thread of a process to its builder. The markers go to the master."""
-    master, *workers = [ThreadReader(context, thread, builder) for thread, builder in enumerate(builders)]
-    master.read(scan.threads[0], markers, killed_ns)
-    process_end_ns = master.last_ns if master.has_ended else killed_ns
-    for worker, thread in zip(workers, scan.threads[1:], strict=True):
-        worker.read(thread, [], process_end_ns)
-    return [master, *workers]
-
-
-def _remarks(scans: Sequence[ProcessScan], regions: Sequence[ProcessRegions]) -> list[str]:
-    """Returns the run-time's own notes, and warnings about sampling and throttling."""
-    remarks = list(dict.fromkeys(note for scan in scans for note in scan.process.notes))
-    rate = max(scan.process.sampling_hz for scan in scans)
-    if rate:
-        samples = counted(sum(scan.sample_count for scan in scans), "sample")
-        remarks.append(
-            f"Times of functions are estimates, from {samples} at {rate} Hz; `tracetune cc` gives exact calls"
-        )
-    throttled = sorted({name for of_process in regions for name in of_process.throttled_names})
-    if throttled:
-        remarks.append(f"Throttled, so that later calls count as their callers' time: {listed(throttled)}")
-    return remarks
+    lasts_to_the_end = not process.is_forked and (process.is_rank or process is scans[-1].process)
+    return manifest.ended_ns.get(scans[0].process.host, 0) if lasts_to_the_end else 0

@@ -12,6 +12,7 @@ from tracetune.readers.common.classify import activity_of, waiting_activity
 from tracetune.readers.recording.imports import ImportNames
 from tracetune.readers.recording.inlining import ImpliedFrames
 from tracetune.readers.recording.layout import FLUSH_ID, OVERFLOW_ID, Subject
+from tracetune.readers.recording.python_code import python_places
 from tracetune.readers.recording.scanning import Definition, ProcessScan, ThreadScan
 from tracetune.readers.recording.symbols import Place, Symbols
 from tracetune.traces.building.definitions import Definitions
@@ -43,6 +44,14 @@ _REGION_KINDS: dict[int, _RegionKind] = {
     Subject.CRITICAL_BODY: _RegionKind("openmp", "critical_sblock", "critical sblock"),
     Subject.TASK_BODY: _RegionKind("openmp", "task", "task"),
     Subject.TASKWAIT: _RegionKind("openmp", "task_wait", "taskwait"),
+    Subject.PYTHON_FUNCTION: _RegionKind("python", "function", activity=Activity.USEFUL),
+    Subject.OVERHEAD: _RegionKind("measurement_system", "artificial"),
+    Subject.LOOP: _RegionKind("openmp", "loop", "for"),
+    Subject.SECTIONS: _RegionKind("openmp", "sections", "sections"),
+    Subject.SINGLE: _RegionKind("openmp", "single_sblock", "single"),
+    Subject.MASTER: _RegionKind("openmp", "master", "master"),
+    Subject.ORDERED: _RegionKind("openmp", "ordered", "ordered"),
+    Subject.ORDERED_BODY: _RegionKind("openmp", "ordered_sblock", "ordered sblock"),
 }
 _C_LIBRARY = re.compile(r"/lib(c|pthread)(-[\d.]+)?\.so[\d.]*$")
 _FORTRAN_BINDING = re.compile(r"[op]?mpi_[a-z0-9_]+")
@@ -53,7 +62,8 @@ class ProcessRegions:
         self._scan = scan
         self._definitions = definitions
         self._imports = imports
-        self.places = symbols.places(scan.memory_map, scan.code_addresses())
+        addresses = scan.code_addresses()
+        self.places = symbols.places(scan.memory_map, addresses) | python_places(scan, addresses)
         self.throttled_names: set[str] = set()
         self.nameless: set[int] = set()  # The regions that stand for any function of a stripped library.
         # With exact calls, a function keeps the time that it sleeps, as in other tools' traces. It is blocked then.
@@ -86,7 +96,8 @@ class ProcessRegions:
         meaning[FLUSH_ID] = BuiltIn.FLUSH
         for number, definition in thread.definitions.items():
             place = self.places.get(definition.address, Place(definition.text))
-            if definition.subject == Subject.FUNCTION and place.is_nameless and number in thread.callers:
+            is_function = definition.subject in (Subject.FUNCTION, Subject.SAMPLED_FUNCTION)
+            if is_function and place.is_nameless and number in thread.callers:
                 imported = self._imports.name_of(place.module, thread.callers[number], self._scan.memory_map)
                 place = replace(place, function=imported or place.function)
             if definition.subject == Subject.FILE_NAME:
@@ -107,6 +118,10 @@ class ProcessRegions:
         if kind.construct:
             place = place.before_inlining()
             name = f"!$omp {kind.construct} @{place.short}"
+        elif definition.subject == Subject.FUNCTION and self._scan.process.version > 2:
+            name = place.function + place.part  # The function calls its part, which must not count as a second call.
+        elif definition.subject == Subject.PYTHON_FUNCTION:
+            name = place.function
         else:
             name = definition.text or place.function
         if kind is _FUNCTION:

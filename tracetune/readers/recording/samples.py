@@ -9,11 +9,12 @@ import numpy as np
 from tracetune.basics.arrays import Array, offsets_of
 from tracetune.basics.progress import Progress
 from tracetune.binaries.inspection import Inspection
+from tracetune.binaries.source_lines import Frame
 from tracetune.readers.recording.clocks import Clock
-from tracetune.readers.recording.layout import MOST_CALLERS
+from tracetune.readers.recording.layout import MOST_CALLERS, PYTHON_ADDRESS_BIT
 from tracetune.readers.recording.memory_map import MemoryMap
 from tracetune.readers.recording.scanning import ProcessScan, SampleBatch, ThreadScan
-from tracetune.readers.recording.symbols import Symbols
+from tracetune.readers.recording.symbols import Place, Symbols
 
 _NS_PER_SECOND = 1e9
 
@@ -36,6 +37,7 @@ class RunSamples:
 
     def __init__(self, scans: Sequence[ProcessScan], clocks: Mapping[str, Clock]) -> None:
         self._threads = [thread for scan in scans for thread in scan.threads]
+        self._scan_of_thread = [number for number, scan in enumerate(scans) for _ in scan.threads]
         counts = [len(thread.sampled_addresses) for thread in self._threads]
         self._first_samples = offsets_of(counts)
         self._thread_of_sample = np.repeat(np.arange(len(counts)), counts)
@@ -59,7 +61,10 @@ class RunSamples:
     def __len__(self) -> int:
         return len(self._modules)
 
-    def inspect(self, inspection: Inspection, symbols: Symbols, progress: Progress) -> dict[ThreadScan, SampledCode]:
+    def inspect(
+        self, inspection: Inspection, symbols: Symbols, places: Sequence[Mapping[int, Place]], progress: Progress
+    ) -> dict[ThreadScan, SampledCode]:
+        """`places` has those of each scan."""
         code = SampledCode(
             module=np.full(len(self), -1),
             address=self._addresses[:, 0],
@@ -72,7 +77,7 @@ class RunSamples:
             return_addresses = self._return_addresses_in(module)
             if len(samples) + len(return_addresses) == 0 or not symbols.is_readable(name):
                 continue
-            places = inspection.add_module(
+            found = inspection.add_module(
                 Path(name),
                 code.address[samples],
                 None if self._registers is None else self._registers[samples],
@@ -80,11 +85,20 @@ class RunSamples:
                 times=self._seconds[samples],
                 threads=self._thread_of_sample[samples],
             )
-            code.module[samples] = places.module
-            code.instruction[samples] = places.instruction
-            code.line[samples] = places.line
+            code.module[samples] = found.module
+            code.instruction[samples] = found.instruction
+            code.line[samples] = found.line
+        self._add_python_lines(code, inspection, places)
         bounds = zip(self._threads, self._first_samples, self._first_samples[1:], strict=False)
         return {thread: code.part(start, stop) for thread, start, stop in bounds}
+
+    def _add_python_lines(
+        self, code: SampledCode, inspection: Inspection, places: Sequence[Mapping[int, Place]]
+    ) -> None:
+        for sample in np.flatnonzero(code.address >> PYTHON_ADDRESS_BIT == 1).tolist():
+            scan = self._scan_of_thread[self._thread_of_sample[sample]]
+            place = places[scan][int(code.address[sample])]
+            code.line[sample] = inspection.add_interpreted_line(Frame(place.function, place.file, place.line))
 
     def _locate(self, memory_map: MemoryMap, addresses: Array) -> tuple[Array, Array]:
         """Returns each address's module, and what it is in that module's file."""

@@ -42,6 +42,7 @@ class SampleBatch:
 class ThreadScan:
     log: ThreadLog
     definitions: dict[int, Definition] = field(default_factory=dict)  # By id. Each thread has ids of its own.
+    has_events: bool = False  # It has none if it lived only during a pause.
     throttled_ids: set[int] = field(default_factory=set)
     teams: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # The OpenMP teams that it was in.
     samples: list[SampleBatch] = field(default_factory=list)
@@ -61,6 +62,7 @@ class ProcessScan:
         self.threads: list[ThreadScan] = []  # The master, and the others in which anything happened.
         self.memory_map = MemoryMap(process.file.with_suffix(".maps"))
         self.communicators: dict[int, RecordedCommunicator] = {}
+        self.was_resumed = False
         self.joined_teams = np.zeros(0, np.int64)
         self.join_ticks = np.zeros(0, np.int64)
 
@@ -74,7 +76,9 @@ class ProcessScan:
                 self._scan_frames(rare, thread)
                 self._scan_teams(rare, thread)
                 self._scan_communicators(rare)
-            if thread.definitions or not self.threads:
+                self.was_resumed |= len(rare.indices_of(Record.RESUME)) > 0
+                thread.has_events |= not thread.log.ends_in_pause or len(rare.indices_of(Record.READING)) > 0
+            if (thread.definitions and thread.has_events) or not self.threads:
                 self.threads.append(thread)
 
     @property

@@ -13,13 +13,14 @@ from tracetune.readers.recording.communicators import Peers
 from tracetune.readers.recording.layout import FLUSH_ID, NULL_RANK, Record, RequestKind
 from tracetune.readers.recording.records import Records
 from tracetune.traces.schema import Table
-from tracetune.traces.tables import Collectives, Events, Locks, Receives, Sends
+from tracetune.traces.tables import Collectives, Events, Locks, Partners, Receives, Sends
 
 _LOCK_RECORDS = (Record.ACQUIRE, Record.RELEASE)
 _BLOCKING_RECORDS = (Record.SEND, Record.RECEIVE, Record.COLLECTIVE)
 _REQUEST_RECORDS = (Record.POST, Record.PREPARE, Record.START, Record.COMPLETE)
-_SIDE_RECORDS = (*_LOCK_RECORDS, *_BLOCKING_RECORDS, *_REQUEST_RECORDS)
-_FIELDS = ("handle", "request_kind", "peer", "tag", "bytes", "bytes_received")
+_PAUSE_RECORDS = (Record.RESUME, Record.SKIPPED)
+_SIDE_RECORDS = (*_LOCK_RECORDS, *_BLOCKING_RECORDS, *_REQUEST_RECORDS, *_PAUSE_RECORDS, Record.PARTNER)
+_FIELDS = ("handle", "request_kind", "peer", "tag", "bytes", "bytes_received", "count", "role")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,8 @@ class SideRecords(Table):
     tag: I64
     bytes: I64
     bytes_received: I64
+    count: I64
+    role: I64
 
     def of_kind(self, *kinds: Record) -> "SideRecords":
         return self.take(np.isin(self.kind, kinds))
@@ -114,13 +117,14 @@ class _Requests:
 
 
 def side_tables(records: SideRecords, peers: Peers, openmp_label: int) -> Iterator[Events]:
-    """Yields the sends, receives, collectives and locks, each in the order of its locations and rows."""
+    """Yields the sends, receives, collectives, locks and partners, each in the order of its locations and rows."""
     records = records.take(np.argsort(records.time, kind="stable"))
     requests = _pair_requests(records)
     yield _in_order(_blocking_sends(records, peers), _posted_sends(requests, peers))
     yield _in_order(_blocking_receives(records, peers), _posted_receives(requests, peers))
     yield _in_order(_blocking_collectives(records, peers), _posted_collectives(requests, peers))
     yield _in_order(_locks(records, openmp_label))
+    yield _in_order(_partners(records, peers))
 
 
 def _pair_requests(records: SideRecords) -> _Requests:
@@ -140,6 +144,9 @@ def _pair_requests(records: SideRecords) -> _Requests:
     is_last[len(starts) - 1 - from_the_back] = True
     is_receive = records.request_kind[arguments] == RequestKind.RECEIVE
     ends[is_receive & ~is_last] = -1
+    # Across a pause, the handle may have come to stand for another request.
+    pauses_before = np.cumsum(records.kind == Record.RESUME)
+    ends[pick(pauses_before, ends) != pauses_before[starts]] = -1
     return _Requests(records.take(starts), records.take(arguments), records.take(ends), is_complete=ends >= 0)
 
 
@@ -232,6 +239,17 @@ def _locks(records: SideRecords, paradigm: int) -> Locks:
     acquisition = latest_before([locks.handle, locks.location], position, is_acquire)
     order = pick(position, acquisition, 0)
     return Locks.of(**locks.place(), acquired=is_acquire, paradigm=paradigm, lock=locks.handle, order=order)
+
+
+def _partners(records: SideRecords, peers: Peers) -> Partners:
+    partners = records.of_kind(Record.PARTNER)
+    return Partners.of(
+        **partners.place(),
+        role=partners.role,
+        communicator=peers.communicator(partners.value),
+        peer=peers.location(partners.value, partners.peer),
+        bytes=partners.bytes,
+    )
 
 
 def _in_order(first: Events, *others: Events) -> Events:

@@ -4,27 +4,23 @@ import bisect
 import os
 import re
 import shutil
-import subprocess
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
 
 from tracetune.binaries.debug_info import debug_file_of, is_readable_file, open_elf
 from tracetune.binaries.source_lines import Frame, Position, positions_of
+from tracetune.binaries.symbols import Symbol, functions_of, plain_name
 from tracetune.binaries.system_code import is_system_code
 from tracetune.readers.recording.memory_map import CHANGED, MemoryMap
 
-# What compilers and linkers append to a function's name, as in solve.constprop.0 and memcpy@GLIBC_2.14.
-_SUFFIX = re.compile(r"( \[clone [^]]*\])+$|(\.(constprop|isra|part|cold|lto_priv|localalias|llvm)(\.\d+)?)+$|@.*")
-_FORTRAN_MODULE = re.compile(r"__(\w+?)_MOD_(\w+)")
+_PART = re.compile(r"\.part\.\d+")
 _OUTLINED = re.compile(r"\._omp_(fn|cpyfn)\.\d+|\.omp_outlined|\.omp_task_|\.omp\.reduction|\.omp\.copyprivate")
 _SYSTEM_HEADER = re.compile(r"/usr/(local/)?include/|/include/c\+\+/|/lib(64)?/(gcc|clang)/|/rustc/")
 _DEEPEST_INLINING = 8
-_CODE_SYMBOL_TYPES = "tTwWi"
 
 
 @dataclass(frozen=True)
@@ -40,6 +36,7 @@ class Place:
     # These two leave out the system's code, such as std::vector::operator[], whose time is that of the line using it.
     inlined: tuple[Frame, ...] = ()  # The functions that were inlined here, the outermost first.
     own_line: Frame | None = None  # The innermost.
+    part: str = ""  # Such as ".part.0", if the compiler has split this off the function.
 
     @property
     def is_nameless(self) -> bool:
@@ -57,12 +54,6 @@ class Place:
     @property
     def short(self) -> str:
         return f"{Path(self.file).name}:{self.line}" if self.line else self.function
-
-
-class _Function(NamedTuple):
-    start: int
-    size: int
-    symbol: str
 
 
 class Symbols:
@@ -84,10 +75,14 @@ class Symbols:
         has_nm = bool(readable) and self._has_tool("nm")
         has_addr2line = bool(readable) and self._has_tool("addr2line")
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            functions = {module: pool.submit(_functions_of, module) for module in readable if has_nm}
-            positions = {
-                module: pool.submit(_positions_in, module, offsets[module]) for module in readable if has_addr2line
-            }
+            debug_files = dict(zip(readable, pool.map(_debug_file_of, readable), strict=True))
+            functions = {}
+            positions = {}
+            for module, debug_file in debug_files.items():
+                if has_nm:
+                    functions[module] = pool.submit(functions_of, Path(module), debug_file)
+                if has_addr2line and debug_file:
+                    positions[module] = pool.submit(positions_of, debug_file, offsets[module])
         for module, module_offsets in offsets.items():
             module_functions = functions[module].result() if module in functions else []
             module_positions = positions[module].result() if module in positions else {}
@@ -135,62 +130,34 @@ class Symbols:
             self.warnings.append(warning)
 
 
-def _positions_in(module: str, offsets: set[int]) -> dict[int, Position]:
-    """addr2line takes seconds to find that a large program has no lines."""
+def _debug_file_of(module: str) -> Path | None:
+    """addr2line takes seconds to find that a large program has no lines, so it is asked only if there is one."""
     try:
         with Path(module).open("rb") as stream:
-            debug_file = debug_file_of(Path(module), open_elf(stream))
-    except Exception:  # Parsers raise anything on an odd file, which addr2line may still understand.
-        debug_file = Path(module)
-    return positions_of(debug_file, offsets) if debug_file else {}
+            return debug_file_of(Path(module), open_elf(stream))
+    except Exception:  # Parsers raise anything on an odd file, which binutils may still understand.
+        return Path(module)
 
 
-def _functions_of(module: str) -> list[_Function]:
-    listing = ""
-    for table in ([], ["-D"]):
-        command = ["nm", "-SC", "--defined-only", *table, module]
-        listing += subprocess.run(command, capture_output=True, text=True, errors="replace", check=False).stdout
-    return _parse_functions(listing)
-
-
-def _parse_functions(listing: str) -> list[_Function]:
-    """Returns the functions in nm's output, by address."""
-    functions = []
-    for line in listing.splitlines():
-        words = line.split(" ", 3)
-        if len(words) < 4:
-            continue
-        start, size, symbol_type, symbol = words
-        has_size = len(size) > 1  # Otherwise this word is already the type.
-        if has_size and symbol_type in _CODE_SYMBOL_TYPES:
-            functions.append(_Function(int(start, 16), int(size, 16), symbol))
-    # Of a function's aliases the plainest comes last, where `_symbol_at` finds it.
-    functions.sort(key=lambda function: (function.start, not function.symbol.startswith("_"), -len(function.symbol)))
-    return functions
-
-
-def _symbol_at(functions: list[_Function], offset: int) -> str:
+def _symbol_at(functions: list[Symbol], offset: int) -> str:
     index = bisect.bisect(functions, offset, key=lambda function: function.start) - 1
     if index < 0 or offset >= functions[index].start + functions[index].size:
         return ""
-    return functions[index].symbol
-
-
-def _plain_name(symbol: str) -> str:
-    return _FORTRAN_MODULE.sub(r"\1::\2", _SUFFIX.sub("", symbol))
+    return functions[index].name
 
 
 def _place(module: str, symbol: str, position: Position, is_own: list[bool]) -> Place:
     """Code without a symbol is named after its module, in brackets. `is_own` has an entry for each frame."""
     if not symbol and position and is_own[0] and position[0].function != "??":
         symbol = position[0].function  # The program is stripped, and has its debug information in another file.
-    name = _plain_name(symbol)
+    name = plain_name(symbol)
     if not name:
         module_name = Path(module).name.strip("[]") or "unknown"
         name = f"[{module_name}]"
     is_outlined = _OUTLINED.search(symbol) is not None
+    part = "".join(_PART.findall(symbol))
     if not position:
-        return Place(name, is_outlined=is_outlined, module=module)
+        return Place(name, is_outlined=is_outlined, module=module, part=part)
     own_frames = list(compress(position, is_own))
     return Place(
         name,
@@ -202,6 +169,7 @@ def _place(module: str, symbol: str, position: Position, is_own: list[bool]) -> 
         module=module,
         inlined=_inlined_functions(name, compress(position[1:], is_own[1:])),
         own_line=own_frames[-1] if own_frames else None,
+        part=part,
     )
 
 
@@ -209,7 +177,7 @@ def _inlined_functions(compiled_name: str, frames: Iterable[Frame]) -> tuple[Fra
     """A function that the compiler has split, or has inlined into itself, appears once."""
     inlined: list[Frame] = []
     for frame in frames:
-        name = _plain_name(frame.function)
+        name = plain_name(frame.function)
         caller = inlined[-1].function if inlined else compiled_name
         if name not in (caller, "??") and not _OUTLINED.search(frame.function):
             inlined.append(frame._replace(function=name))

@@ -1,5 +1,7 @@
 """A process's OpenMP teams. The run-time gives each execution of a parallel region a number."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tracetune.basics.arrays import Array, pick
@@ -10,15 +12,15 @@ _NEVER = np.iinfo(np.int64).max
 
 
 class Teams:
-    def __init__(self, scan: ProcessScan, definitions: Definitions, first_location: int) -> None:
-        """Defines a communicator for each distinct set of threads that formed a team."""
+    def __init__(self, scan: ProcessScan, definitions: Definitions, locations: Sequence[int]) -> None:
+        """Defines a communicator for each distinct set of threads that formed a team. `locations` has theirs."""
         self._numbers = np.unique(np.concatenate([thread.teams for thread in scan.threads]))
 
         is_member = np.array([np.isin(self._numbers, thread.teams) for thread in scan.threads])  # [thread, team]
         memberships, membership_of_team = np.unique(is_member.T, axis=0, return_inverse=True)
         communicators = []
         for membership in memberships:
-            communicators.append(definitions.communicator("", "openmp", first_location + np.flatnonzero(membership)))
+            communicators.append(definitions.communicator("", "openmp", np.array(locations)[membership]))
         self._communicators = np.array(communicators, np.int64)[membership_of_team.ravel()]
 
         self._join_ticks = np.full(len(self._numbers), _NEVER)

@@ -25,6 +25,7 @@ class ThreadLog:
         self._began: int = header["began"]
         self.counter_bits: int = header["counters"]
         self.routine: int = header["routine"]
+        self.ends_in_pause = bool(header["is_paused"])
         self.cpu_bits = int.from_bytes(header["cpus"], "little")
 
         capacity = header["capacity"]

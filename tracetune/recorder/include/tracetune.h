@@ -1,7 +1,8 @@
-/* Marks regions of your own in a recording. Needs no library, and does nothing outside `tracetune record`.
+/* Marks regions of your own in a recording, and pauses it. Needs no library, and does nothing outside a recording.
  *
  *     tracetune_begin("assemble");  ...  tracetune_end();
  *     { TRACETUNE_SCOPE("solve");  ... }
+ *     tracetune_stop();  ...  tracetune_start();
  *
  * `tracetune cc` finds this file. For another compiler, add -I$(tracetune cc --include-dir), and before glibc 2.34
  * also -ldl.
@@ -35,6 +36,24 @@ TRACETUNE_INLINE void tracetune_begin(const char *name) {
 
 TRACETUNE_INLINE void tracetune_end(void) {
     tracetune_mark((const char *)0);
+}
+
+TRACETUNE_INLINE void tracetune_switch(int is_wanted) {
+    union {
+        void *address;
+        void (*call)(int);
+    } set_recording;
+    set_recording.address = dlsym((void *)0, "tracetune_set_recording");
+    if (set_recording.address) set_recording.call(is_wanted);
+}
+
+/* These two resume and pause the recording of the whole process. */
+TRACETUNE_INLINE void tracetune_start(void) {
+    tracetune_switch(1);
+}
+
+TRACETUNE_INLINE void tracetune_stop(void) {
+    tracetune_switch(0);
 }
 
 TRACETUNE_INLINE void tracetune_end_scope(int *scope) {

@@ -30,7 +30,7 @@ static void enter(struct small_call *call, struct thread *thread, uint64_t began
 void tt_begin_small_call(struct small_call *call, struct thread *thread, int may_merge) {
     call->is_deferred = may_merge && call->began < thread->next_reading && is_in_burst(thread, call);
     if (!call->is_deferred) {
-        enter(call, thread, 0);
+        enter(call, thread, call->has_returned ? call->began : 0);
         return;
     }
     call->thread = thread;

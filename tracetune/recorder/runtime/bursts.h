@@ -13,7 +13,8 @@ struct small_call {
     struct tally *tally;
     struct thread *thread; /* Null if the call is not recorded. */
     uint64_t began;
-    int is_deferred; /* Nothing has been written yet, in the hope that the call can be merged. */
+    int has_returned; /* It is recorded only afterwards. */
+    int is_deferred;  /* Nothing has been written yet, in the hope that the call can be merged. */
 };
 
 /* Returns the running thread, or null if a call that it makes now is not the program's own. */

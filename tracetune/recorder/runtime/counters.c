@@ -1,10 +1,7 @@
-/* Each thread's counters. TRACETUNE_COUNTERS lists perf's as TYPE:CONFIG pairs; only the reader knows their names. */
+/* The readings of a thread's counters. */
 #include "runtime.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
-#include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,48 +10,10 @@ enum { READINGS_PER_RESIDENT = 10 };
 /* So are the counts of system calls, which a thread that stays out of the kernel hardly changes. */
 enum { SYSTEM_NS_PER_IO_COUNT = 2000000 };
 
-static void open_counter(struct thread *thread, int index, struct perf_event_attr *event) {
-    long opened = syscall(SYS_perf_event_open, event, 0, -1, -1, 0);
-    if (opened < 0 && (errno == EACCES || errno == EPERM || errno == ENOSYS))
-        tt_note("perf_event_open is not permitted (see kernel.perf_event_paranoid), so its counters are missing");
-    int descriptor = tt_high_descriptor(opened);
-    thread->counter_descriptors[index] = descriptor;
-    if (descriptor >= 0 && ioctl(descriptor, PERF_EVENT_IOC_ID, &thread->counter_ids[index]) == 0)
-        thread->header->counters |= 1u << index;
-}
-
 void tt_start_counters(struct thread *thread) {
-    struct perf_event_attr event = {
-        .size = sizeof event,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-    };
-    const char *rest = tt_settings.counters ? tt_settings.counters : "";
-    for (int index = 0; index < MOST_COUNTERS; index++) {
-        int length;
-        if (sscanf(rest, " %u:%llu%n", &event.type, &event.config, &length) != 2) break;
-        rest += length;
-        open_counter(thread, index, &event);
-    }
+    tt_open_events(thread);
     thread->io = (struct io_counts){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
     tt_renew_io_counts(thread);
-}
-
-static int was_opened(const struct thread *thread, int index) {
-    return (thread->header->counters >> index) & 1;
-}
-
-/* The program may have closed the descriptor, and opened a file of its own under that number. */
-static int is_still_ours(const struct thread *thread, int index) {
-    uint64_t id;
-    return ioctl(thread->counter_descriptors[index], PERF_EVENT_IOC_ID, &id) == 0 && id == thread->counter_ids[index];
-}
-
-void tt_stop_counters(struct thread *thread) {
-    for (int index = 0; index < MOST_COUNTERS; index++)
-        if (was_opened(thread, index) && is_still_ours(thread, index))
-            syscall(SYS_close, thread->counter_descriptors[index]);
 }
 
 /* Renews what is slow to ask for, and changes slowly. */
@@ -79,15 +38,6 @@ void tt_renew_io_counts(struct thread *thread) {
     thread->io.writes = numbers[3] - own.writes;
 }
 
-static void write_perf_counter(struct thread *thread, int index) {
-    struct { int64_t count, enabled_ns, running_ns; } reading = {0, 0, 0};
-    if (is_still_ours(thread, index))
-        tt_own_read(thread, thread->counter_descriptors[index], &reading, sizeof reading);
-    tt_data(thread, reading.count);
-    tt_data(thread, reading.enabled_ns);
-    tt_data(thread, reading.running_ns);
-}
-
 /* Records what tt_measure_usage has just found, and the other counters. */
 void tt_write_reading(struct thread *thread) {
     const struct usage *usage = &thread->usage;
@@ -109,14 +59,14 @@ void tt_write_reading(struct thread *thread) {
     tt_data(thread, thread->io.writes);
     tt_data(thread, thread->io.bytes_read);
     tt_data(thread, thread->io.bytes_written);
-    for (int index = 0; index < MOST_COUNTERS; index++)
-        if (was_opened(thread, index)) write_perf_counter(thread, index);
+    tt_write_events(thread);
     tt_check_sampling(thread);
     thread->next_reading = tt_now() + tt_settings.reading_ticks;
 }
 
 void tt_read_counters(struct thread *thread) {
     int saved_errno = errno;
+    tt_check_schedule(thread);
     tt_measure_usage(thread);
     tt_write_reading(thread);
     errno = saved_errno;

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-enum { FORMAT_VERSION = 2 };
+enum { FORMAT_VERSION = 3 };
 
 /* A thread's records are 64-bit words. A record's first word holds its kind (6 bits), a value (26 bits) and the ticks
  * since the record before (32 bits). DATA and SKIP words hold one number of 58 bits instead of the last two. */
@@ -16,6 +16,7 @@ enum record {
     FORK, JOIN, TEAM_BEGIN, TEAM_END, TASK, ACQUIRE, RELEASE,
     COMMUNICATOR, MEMBERS, SEND, RECEIVE, COLLECTIVE, POST, PREPARE, START, COMPLETE,
     MOVE, POP, CALLERS,
+    RESUME, SKIPPED, PARTNER,
 };
 
 /* What a DEFINE record gives an id to. */
@@ -23,15 +24,26 @@ enum subject {
     FUNCTION, OWN_REGION, MPI_CALL, IO_CALL, THREAD_CALL, LOCK_CALL, FILE_NAME,
     PARALLEL, IMPLICIT_BARRIER, BARRIER, CRITICAL, CRITICAL_BODY, TASK_BODY, TASKWAIT,
     BLOCKING_CALL, SPINNING_CALL,
+    SAMPLED_FUNCTION, PYTHON_FUNCTION, OVERHEAD, LOOP, SECTIONS, SINGLE, MASTER, ORDERED, ORDERED_BODY,
 };
 
 enum { MOST_CALLERS = 8 };
 enum { UNKNOWN = -1 }; /* In place of a count that the kernel does not give. */
 
+/* What a PARTNER record says of another rank. traces/codes.py has the same list. */
+enum role {
+    PUT, GET, ACCUMULATE, EXPOSE, START_ACCESS, COMPLETE_ACCESS, AWAIT_ACCESS, LOCK_SHARED, LOCK_EXCLUSIVE,
+    UNLOCK_WINDOW, FLUSH_WINDOW, NEIGHBOUR,
+};
+
 enum request_kind { SEND_REQUEST, RECEIVE_REQUEST, COLLECTIVE_REQUEST };
 
-/* The ids that need no DEFINE. A frame with NO_ID is on our stack, but is not recorded. */
-enum { FLUSH_ID, OVERFLOW_ID, FIRST_ID, NO_ID = VALUE_MASK };
+/* The ids that need no DEFINE. A frame with NO_ID is on our stack, but is not recorded. One with HIDDEN_ID has no
+ * region, and is recorded only for the functions that were inlined at its address. */
+enum { FLUSH_ID, OVERFLOW_ID, FIRST_ID, HIDDEN_ID = VALUE_MASK - 1, NO_ID = VALUE_MASK };
+
+/* In place of an address, Python code has this bit, a number for its function, and a line in the lowest bits. */
+enum { PYTHON_ADDRESS_BIT = 56, PYTHON_LINE_BITS = 20 };
 
 /* A thread's file is a page with this header, then the buffer, then the words that were flushed out of the buffer. */
 enum { THREAD_HEADER_BYTES = 4096 };
@@ -44,6 +56,7 @@ struct thread_header {
     uint64_t counters; /* A bit for each of perf's counters that the thread could open. */
     uint64_t routine;  /* The function that it was started with. 0 for the first thread, and for OpenMP's. */
     uint64_t cpus[16]; /* A bit for each core that it was last allowed to run on. */
+    uint64_t is_paused;
 };
 
 /* A process's file of heads has this many bytes from the start of each module, and then that start's address. */
@@ -78,6 +91,10 @@ struct process {
     char host[64];
     char clock[128]; /* The same text in all processes that share a monotonic clock. */
     char notes[512]; /* Warnings for the user, one on each line. */
+    uint64_t wall_ns; /* The time of day at the moment `first`. */
+    uint64_t born;    /* When the kernel made the process. An exec keeps that and the pid. */
+    uint64_t full_ns; /* When its files reached the limit of their size, or 0. */
+    char job[128];    /* The same text in all ranks that one launcher has started. */
 };
 
 #endif

@@ -16,22 +16,28 @@ typedef void outlined(void *data);
         static void *real; \
         (type)tt_next(name, from, &real); \
     })
-#define CALL_CONSTRUCT(subject, address) (tt_settings.uses_ompt ? NULL : tt_call(subject, address, NULL, CALLER, HERE))
-/* The return address may already belong to the next line of the source. The byte before it is part of the call. */
-#define CALL_ADDRESS (CALLER - 1)
+/* In each wrapper, `next` is that function. */
+#define IS_GCCS (!tt_is_llvm_openmp((uintptr_t)next))
+#define CALL_CONSTRUCT(subject, address) (IS_GCCS ? tt_call(subject, address, NULL, CALLER, HERE) : NULL)
+/* The return address may already belong to the next line of the source. The byte before it is part of the call.
+ * A body that ends in a tail call seems to call from our own code. The parallel region's address must do then. */
+#define CALL_ADDRESS (tt_is_ours(CALLER) && tt_self ? tt_self->parallel_address : CALLER - 1)
 
 struct region {
     void *reductions; /* The run-time looks for them in the data's first word. */
     outlined *body;
     void *data;
     uint64_t team;
+    enum subject construct; /* LOOP or SECTIONS if the run-time has begun that together with the region. */
 };
 
 static void run_region(void *data) {
     const struct region *region = data;
     uintptr_t address = (uintptr_t)region->body;
     tt_begin_team(region->team, address);
+    if (region->construct != PARALLEL) tt_begin_construct(region->construct, address, 0, 0);
     region->body(region->data);
+    tt_end_construct();
 
     /* The closing barrier is hidden inside the run-time, so we add one before it, which takes all the waiting.
      * In a region that may be cancelled, not every thread would reach it. */
@@ -46,12 +52,12 @@ static void run_region(void *data) {
 }
 
 /* They all begin with the same three parameters, and go on with at most five integers, which are only passed on. */
-#define WRAP_PARALLEL(name, has_reductions) \
+#define WRAP_PARALLEL(name, subject, has_reductions) \
     EXPORT unsigned name(outlined *body, void *data, unsigned threads, long a, long b, long c, long d, long e) { \
         __typeof__(name) *next = NEXT(__typeof__(name) *, #name, (uintptr_t)body); \
-        struct region region = {.body = body, .data = data}; \
+        struct region region = {.body = body, .data = data, .construct = subject}; \
         if (has_reductions) region.reductions = *(void **)data; \
-        if (!tt_settings.uses_ompt) region.team = tt_fork(threads, CALLER, HERE); \
+        if (IS_GCCS) region.team = tt_fork(threads, CALLER, HERE); \
         if (region.team) { \
             body = run_region; \
             data = &region; \
@@ -60,46 +66,100 @@ static void run_region(void *data) {
         tt_join(region.team); \
         return team_size; \
     }
-WRAP_PARALLEL(GOMP_parallel, false)
-WRAP_PARALLEL(GOMP_parallel_reductions, true)
-WRAP_PARALLEL(GOMP_parallel_sections, false)
-WRAP_PARALLEL(GOMP_parallel_loop_static, false)
-WRAP_PARALLEL(GOMP_parallel_loop_dynamic, false)
-WRAP_PARALLEL(GOMP_parallel_loop_guided, false)
-WRAP_PARALLEL(GOMP_parallel_loop_runtime, false)
-WRAP_PARALLEL(GOMP_parallel_loop_nonmonotonic_dynamic, false)
-WRAP_PARALLEL(GOMP_parallel_loop_nonmonotonic_guided, false)
-WRAP_PARALLEL(GOMP_parallel_loop_nonmonotonic_runtime, false)
-WRAP_PARALLEL(GOMP_parallel_loop_maybe_nonmonotonic_runtime, false)
+WRAP_PARALLEL(GOMP_parallel, PARALLEL, false)
+WRAP_PARALLEL(GOMP_parallel_reductions, PARALLEL, true)
+WRAP_PARALLEL(GOMP_parallel_sections, SECTIONS, false)
+WRAP_PARALLEL(GOMP_parallel_loop_static, LOOP, false)
+WRAP_PARALLEL(GOMP_parallel_loop_dynamic, LOOP, false)
+WRAP_PARALLEL(GOMP_parallel_loop_guided, LOOP, false)
+WRAP_PARALLEL(GOMP_parallel_loop_runtime, LOOP, false)
+WRAP_PARALLEL(GOMP_parallel_loop_nonmonotonic_dynamic, LOOP, false)
+WRAP_PARALLEL(GOMP_parallel_loop_nonmonotonic_guided, LOOP, false)
+WRAP_PARALLEL(GOMP_parallel_loop_nonmonotonic_runtime, LOOP, false)
+WRAP_PARALLEL(GOMP_parallel_loop_maybe_nonmonotonic_runtime, LOOP, false)
 
-/* A body that ends in a tail call seems to call from run_region. The parallel region's address must do then. */
-#define WRAP_WAITING(name, subject) \
-    EXPORT void name(void) { \
-        int is_tail_call = tt_is_ours(CALLER) && tt_self; \
-        uintptr_t address = is_tail_call ? tt_self->parallel_address : CALL_ADDRESS; \
-        struct thread *thread = CALL_CONSTRUCT(subject, address); \
-        NEXT(void (*)(void), #name, CALLER)(); \
-        tt_return(thread); \
+/* The other entry points have at most ten parameters, all integers or pointers. `before` and `after` are statements,
+ * which run only with GCC's run-time. `after` may use `result`, and both may use `thread`. */
+#define WRAP(name, before, after) \
+    EXPORT long name(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j) { \
+        __typeof__(name) *next = NEXT(__typeof__(name) *, #name, CALL_ADDRESS); \
+        if (!IS_GCCS) return next(a, b, c, d, e, f, g, h, i, j); \
+        __attribute__((unused)) struct thread *thread = NULL; \
+        before; \
+        long result = next(a, b, c, d, e, f, g, h, i, j); \
+        after; \
+        return result; \
     }
-WRAP_WAITING(GOMP_barrier, BARRIER)
-WRAP_WAITING(GOMP_loop_end, IMPLICIT_BARRIER)
-WRAP_WAITING(GOMP_sections_end, IMPLICIT_BARRIER)
-WRAP_WAITING(GOMP_taskwait, TASKWAIT)
-WRAP_WAITING(GOMP_taskgroup_end, TASKWAIT)
+#define NOTHING
+#define BEGIN_WAIT(subject) thread = tt_call(subject, CALL_ADDRESS, NULL, CALLER, HERE)
+#define BEGIN_CONSTRUCT(subject) tt_begin_construct(subject, CALL_ADDRESS, CALLER, HERE)
 
-/* The unnamed critical section's functions have no parameter, and ignore the one that is passed on. */
-#define WRAP_CRITICAL(start, end, lock) \
-    EXPORT void start(void *name) { \
-        struct thread *thread = CALL_CONSTRUCT(CRITICAL, CALL_ADDRESS); \
-        NEXT(void (*)(void *), #start, CALLER)(name); \
-        if (thread) tt_begin_critical(lock, CALL_ADDRESS); \
-    } \
-    EXPORT void end(void *name) { \
-        if (!tt_settings.uses_ompt) tt_end_critical(lock); \
-        NEXT(void (*)(void *), #end, CALLER)(name); \
-    }
-WRAP_CRITICAL(GOMP_critical_start, GOMP_critical_end, 0)
-WRAP_CRITICAL(GOMP_critical_name_start, GOMP_critical_name_end, (uintptr_t)name)
+#define WRAP_BARRIER(name, subject) WRAP(name, tt_end_construct(); BEGIN_WAIT(subject), tt_return(thread))
+WRAP_BARRIER(GOMP_barrier, BARRIER)
+WRAP_BARRIER(GOMP_barrier_cancel, BARRIER)
+WRAP_BARRIER(GOMP_loop_end, IMPLICIT_BARRIER)
+WRAP_BARRIER(GOMP_loop_end_cancel, IMPLICIT_BARRIER)
+WRAP_BARRIER(GOMP_sections_end, IMPLICIT_BARRIER)
+WRAP_BARRIER(GOMP_sections_end_cancel, IMPLICIT_BARRIER)
+WRAP(GOMP_loop_end_nowait, tt_end_construct(), NOTHING)
+WRAP(GOMP_sections_end_nowait, tt_end_construct(), NOTHING)
+
+WRAP(GOMP_taskwait, BEGIN_WAIT(TASKWAIT), tt_return(thread))
+WRAP(GOMP_taskwait_depend, BEGIN_WAIT(TASKWAIT), tt_return(thread))
+WRAP(GOMP_taskgroup_end, BEGIN_WAIT(TASKWAIT), tt_return(thread))
+
+/* GCC calls its run-time for every loop except one with a static schedule. The second form is for unsigned counters. */
+#define WRAP_LOOP(start) \
+    WRAP(GOMP_loop_##start, BEGIN_CONSTRUCT(LOOP), NOTHING) \
+    WRAP(GOMP_loop_ull_##start, BEGIN_CONSTRUCT(LOOP), NOTHING)
+#define WRAP_SCHEDULES(kind) \
+    WRAP_LOOP(kind##start) \
+    WRAP_LOOP(kind##static_start) \
+    WRAP_LOOP(kind##dynamic_start) \
+    WRAP_LOOP(kind##guided_start) \
+    WRAP_LOOP(kind##runtime_start)
+WRAP_SCHEDULES()
+WRAP_SCHEDULES(ordered_)
+WRAP_SCHEDULES(doacross_)
+WRAP_LOOP(nonmonotonic_dynamic_start)
+WRAP_LOOP(nonmonotonic_guided_start)
+WRAP_LOOP(nonmonotonic_runtime_start)
+WRAP_LOOP(maybe_nonmonotonic_runtime_start)
+WRAP(GOMP_sections_start, BEGIN_CONSTRUCT(SECTIONS), NOTHING)
+WRAP(GOMP_sections2_start, BEGIN_CONSTRUCT(SECTIONS), NOTHING)
+
+/* With copyprivate, the other threads wait in the call that begins the block, which gives them a pointer. */
+WRAP(GOMP_single_start, tt_end_construct(), if ((uint8_t)result) BEGIN_CONSTRUCT(SINGLE))
+WRAP(GOMP_single_copy_start, tt_end_construct(); uint64_t began = tt_now(),
+     if (result) tt_return(tt_call_since(began, IMPLICIT_BARRIER, CALL_ADDRESS, NULL, CALLER, HERE));
+     else BEGIN_CONSTRUCT(SINGLE))
+WRAP_BARRIER(GOMP_single_copy_end, IMPLICIT_BARRIER)
+
+/* The unnamed critical section's functions have no parameter. A team's ordered blocks are like one more lock. */
+#define WRAP_CRITICAL(start, end, subject, lock) \
+    WRAP(start, BEGIN_WAIT(subject), if (thread) tt_begin_critical(subject##_BODY, (uintptr_t)(lock), CALL_ADDRESS)) \
+    WRAP(end, tt_end_critical((uintptr_t)(lock)), NOTHING)
+WRAP_CRITICAL(GOMP_critical_start, GOMP_critical_end, CRITICAL, 0)
+WRAP_CRITICAL(GOMP_critical_name_start, GOMP_critical_name_end, CRITICAL, a)
+WRAP_CRITICAL(GOMP_ordered_start, GOMP_ordered_end, ORDERED, tt_self ? tt_self->parallel_address : 0)
+
+/* These may wait for a thread's turn too, but mostly return at once. So only a long call is recorded, afterwards. */
+static void record_if_long(uint64_t began, uintptr_t address, uintptr_t caller, uintptr_t sp) {
+    enum { LONGEST_UNRECORDED_US = 2 };
+    if (tt_now() - began < LONGEST_UNRECORDED_US * tt_settings.ticks_per_us) return;
+    tt_return(tt_call_since(began, ORDERED, address, NULL, caller, sp));
+}
+
+#define WRAP_TURN(name) WRAP(name, uint64_t began = tt_now(), record_if_long(began, CALL_ADDRESS, CALLER, HERE))
+#define WRAP_ORDERED_NEXT(schedule) \
+    WRAP_TURN(GOMP_loop_ordered_##schedule##_next) \
+    WRAP_TURN(GOMP_loop_ull_ordered_##schedule##_next)
+WRAP_ORDERED_NEXT(static)
+WRAP_ORDERED_NEXT(dynamic)
+WRAP_ORDERED_NEXT(guided)
+WRAP_ORDERED_NEXT(runtime)
+WRAP_TURN(GOMP_doacross_wait)
+WRAP_TURN(GOMP_doacross_ull_wait)
 
 /* This goes in front of a task's own data, and the run-time copies both. */
 struct task {
@@ -128,7 +188,7 @@ static void run_task(void *copied) {
 EXPORT void GOMP_task(outlined *body, void *data, void (*copy)(void *, void *), long size, long alignment,
                       bool is_deferred, unsigned flags, void **depend, int priority, void *detach) {
     __typeof__(GOMP_task) *next = NEXT(__typeof__(GOMP_task) *, "GOMP_task", (uintptr_t)body);
-    if (!tt_self || tt_settings.uses_ompt || (flags & DETACHED_TASK)) {
+    if (!tt_self || !IS_GCCS || (flags & DETACHED_TASK)) {
         next(body, data, copy, size, alignment, is_deferred, flags, depend, priority, detach);
         return;
     }
@@ -163,7 +223,7 @@ FOR_ALL_STAND_INS(DEFINE_STAND_IN)
 static outlined *const stand_ins[STAND_INS] = {FOR_ALL_STAND_INS(LIST_STAND_IN)};
 
 static outlined *stand_in_for(outlined *body) {
-    if (!tt_self || tt_settings.uses_ompt) return body;
+    if (!tt_self) return body;
     for (int number = 0; number < STAND_INS; number++) {
         int was_free = __sync_bool_compare_and_swap(&loop_bodies[number], NULL, body);
         if (was_free || loop_bodies[number] == body) return stand_ins[number];
@@ -174,9 +234,9 @@ static outlined *stand_in_for(outlined *body) {
 #define WRAP_TASK_LOOP(name) \
     EXPORT void name(outlined *body, void *data, void *copy, long a, long b, long c, long d, long e, long f, long g, \
                      long h) { \
-        struct thread *thread = CALL_CONSTRUCT(TASKWAIT, CALL_ADDRESS); \
         __typeof__(name) *next = NEXT(__typeof__(name) *, #name, (uintptr_t)body); \
-        next(stand_in_for(body), data, copy, a, b, c, d, e, f, g, h); \
+        struct thread *thread = CALL_CONSTRUCT(TASKWAIT, CALL_ADDRESS); \
+        next(IS_GCCS ? stand_in_for(body) : body, data, copy, a, b, c, d, e, f, g, h); \
         tt_return(thread); \
     }
 WRAP_TASK_LOOP(GOMP_taskloop)

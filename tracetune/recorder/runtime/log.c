@@ -7,14 +7,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
-enum { WORD_BYTES = 8, LONGEST_RECORD_WORDS = 256, MOST_RANGES = 4096 };
+enum { WORD_BYTES = 8, MOST_RANGES = 4096 };
 
 static int open_raw(const char *path, int flags) {
     return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
@@ -54,14 +56,54 @@ int tt_open_log(struct thread *thread, int number) {
     thread->last_ticks = tt_now();
     thread->header->capacity = tt_settings.buffer_words;
     thread->header->began = thread->last_ticks;
+    tt_count_bytes((int64_t)size);
     return 1;
 }
 
 /* Gives back the unused part of the buffer, because a program may run many thousands of short threads. */
 void tt_close_log(struct thread *thread) {
     const struct thread_header *header = thread->header;
-    if (!header->flushed) syscall(SYS_truncate, thread->path, THREAD_HEADER_BYTES + header->total * WORD_BYTES);
+    size_t size = header->flushed ? mapped_bytes() : THREAD_HEADER_BYTES + header->total * WORD_BYTES;
+    if (!thread->has_recorded && !thread->has_kept_records) {
+        unlink(thread->path);
+        size = 0;
+    } else if (size < mapped_bytes()) {
+        syscall(SYS_truncate, thread->path, size);
+    }
+    tt_count_bytes((int64_t)size - (int64_t)mapped_bytes());
     munmap(thread->header, mapped_bytes());
+}
+
+static int is_on_local_disk(void) {
+    enum { ZFS_MAGIC = 0x2fc12fc1 };
+    static const uint32_t local_kinds[] = {
+        EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC, ZFS_MAGIC, TMPFS_MAGIC,
+        OVERLAYFS_SUPER_MAGIC,
+    };
+    struct statfs system;
+    if (statfs(tt_settings.folder, &system) != 0) return 0;
+    for (size_t i = 0; i < LENGTH(local_kinds); i++)
+        if ((uint32_t)system.f_type == local_kinds[i]) return 1;
+    return 0;
+}
+
+static void sync_file(const char *path) {
+    int file = open_raw(path, O_WRONLY);
+    if (file < 0) return;
+    fdatasync(file);
+    syscall(SYS_close, file);
+}
+
+/* A network file system sends mapped pages to its server only after a while, so another node could read stale ones. */
+void tt_sync_files(int thread_count) {
+    if (is_on_local_disk()) return;
+    char path[sizeof tt_stem + 32];
+    for (int number = 0; number < thread_count; number++) {
+        snprintf(path, sizeof path, "%s.%d.thread", tt_stem, number);
+        sync_file(path);
+    }
+    snprintf(path, sizeof path, "%s.process", tt_stem);
+    sync_file(path);
 }
 
 static void count_own_write(long written) {
@@ -97,24 +139,37 @@ static int write_at(const char *path, const void *data, uint64_t size, uint64_t 
 }
 
 /* If this fails the program goes on, and the trace keeps what was flushed before. */
-void tt_flush(struct thread *thread) {
+static void *flush(struct thread *thread, uintptr_t unused) {
+    (void)unused;
     int saved_errno = errno;
     uint64_t began = tt_now();
     struct thread_header *header = thread->header;
     uint64_t words = (uint64_t)(thread->next - thread->buffer);
     uint64_t offset = THREAD_HEADER_BYTES + (header->capacity + header->flushed) * WORD_BYTES;
     header->total = header->flushed + words;
-    int is_written = !header->is_lost && write_at(thread->path, thread->buffer, words * WORD_BYTES, offset);
-    if (is_written) header->flushed += words;
-    else header->is_lost = 1;
+    if (thread->is_paused) {
+        /* The scratch buffer is only emptied. */
+    } else if (!header->is_lost && write_at(thread->path, thread->buffer, words * WORD_BYTES, offset)) {
+        header->flushed += words;
+        tt_count_bytes((int64_t)(words * WORD_BYTES));
+    } else {
+        header->is_lost = 1;
+    }
 
     thread->next = thread->buffer;
     thread->flushes++;
     thread->burst++;
-    tt_note_clocks();
-    tt_put(thread, ENTER, FLUSH_ID, began);
-    tt_put(thread, LEAVE, FLUSH_ID, tt_now());
+    if (thread->switches % 2 == 0) {
+        tt_note_clocks();
+        tt_put(thread, ENTER, FLUSH_ID, began);
+        tt_put(thread, LEAVE, FLUSH_ID, tt_now());
+    }
     errno = saved_errno;
+    return NULL;
+}
+
+void tt_flush(struct thread *thread) {
+    tt_preserving(flush, thread, 0);
 }
 
 /* The executable parts of the memory map, as of its latest copy. */

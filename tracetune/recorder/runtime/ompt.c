@@ -13,6 +13,8 @@ enum callback {
     ON_TASK_SCHEDULE = 6,
     ON_IMPLICIT_TASK = 7,
     ON_MUTEX_RELEASED = 17,
+    ON_WORK = 20,
+    ON_MASKED = 21,
     ON_SYNC_REGION = 23,
     ON_MUTEX_ACQUIRE = 26,
     ON_MUTEX_ACQUIRED = 27,
@@ -20,7 +22,8 @@ enum callback {
 enum endpoint { BEGINS = 1 };
 enum task_flag { INITIAL_TASK = 1, EXPLICIT_TASK = 4 };
 enum task_status { EARLY_FULFILL = 5, LATE_FULFILL = 6 };
-enum mutex_kind { CRITICAL_MUTEX = 5 };
+enum mutex_kind { CRITICAL_MUTEX = 5, ORDERED_MUTEX = 7 };
+enum work_kind { ANY_LOOP = 1, WORK_SECTIONS = 2, SINGLE_EXECUTOR = 3, FIRST_SCHEDULED_LOOP = 10 };
 enum sync_kind { ANY_BARRIER = 1, EXPLICIT_BARRIER = 3, TASK_WAIT = 5, TASK_GROUP = 6, REDUCTION = 7 };
 
 /* The run-time keeps one of these for us with each parallel region and each task. A region's points to a struct region.
@@ -39,6 +42,10 @@ struct region {
 /* A callback's `caller` is a return address, which may already belong to the next line of the source. */
 static uintptr_t call_address(const void *caller) {
     return (uintptr_t)caller - 1;
+}
+
+static int is_in_program(const void *caller) {
+    return caller && !tt_is_openmp((uintptr_t)caller) && !tt_is_ours((uintptr_t)caller);
 }
 
 static void parallel_begin(UNUSED tool_data *task, UNUSED const void *frame, tool_data *parallel, unsigned threads,
@@ -82,23 +89,42 @@ static void sync_region(int kind, int endpoint, UNUSED tool_data *parallel, tool
         if (tt_in_library(thread)) tt_return(thread);
         return;
     }
+    if (kind != TASK_WAIT) tt_end_construct();
     /* A worker is not told where the closing barrier is. */
-    int is_in_program = caller && !tt_is_openmp((uintptr_t)caller);
-    uintptr_t address = is_in_program ? call_address(caller) : thread->parallel_address;
+    uintptr_t address = is_in_program(caller) ? call_address(caller) : thread->parallel_address;
     tt_call(subject_of_sync(kind), address, NULL, (uintptr_t)caller, 0);
+}
+
+static void report_construct(enum subject subject, int endpoint, const void *caller) {
+    if (endpoint != BEGINS) tt_end_construct();
+    else if (is_in_program(caller)) tt_begin_construct(subject, call_address(caller), (uintptr_t)caller, HERE);
+}
+
+static void work(int kind, int endpoint, UNUSED tool_data *parallel, UNUSED tool_data *task, UNUSED uint64_t count,
+                 const void *caller) {
+    if (kind == ANY_LOOP || kind >= FIRST_SCHEDULED_LOOP) report_construct(LOOP, endpoint, caller);
+    if (kind == WORK_SECTIONS) report_construct(SECTIONS, endpoint, caller);
+    if (kind == SINGLE_EXECUTOR) report_construct(SINGLE, endpoint, caller);
+}
+
+static void masked(int endpoint, UNUSED tool_data *parallel, UNUSED tool_data *task, const void *caller) {
+    report_construct(MASTER, endpoint, caller);
 }
 
 static void mutex_acquire(int kind, UNUSED unsigned hint, UNUSED unsigned implementation, UNUSED uint64_t lock,
                           const void *caller) {
     if (kind == CRITICAL_MUTEX) tt_call(CRITICAL, call_address(caller), NULL, (uintptr_t)caller, 0);
+    if (kind == ORDERED_MUTEX) tt_call(ORDERED, call_address(caller), NULL, (uintptr_t)caller, 0);
 }
 
 static void mutex_acquired(int kind, uint64_t lock, const void *caller) {
-    if (kind == CRITICAL_MUTEX && tt_self && tt_self->depth) tt_begin_critical(lock, call_address(caller));
+    if (!tt_self || !tt_self->depth) return;
+    if (kind == CRITICAL_MUTEX) tt_begin_critical(CRITICAL_BODY, lock, call_address(caller));
+    if (kind == ORDERED_MUTEX) tt_begin_critical(ORDERED_BODY, lock, call_address(caller));
 }
 
 static void mutex_released(int kind, uint64_t lock, UNUSED const void *caller) {
-    if (kind == CRITICAL_MUTEX) tt_end_critical(lock);
+    if (kind == CRITICAL_MUTEX || kind == ORDERED_MUTEX) tt_end_critical(lock);
 }
 
 static void task_create(UNUSED tool_data *parent, UNUSED const void *frame, tool_data *task, int flags,
@@ -124,6 +150,8 @@ static int initialise(void *(*look_up)(const char *), UNUSED int device, UNUSED 
     set_callback(ON_PARALLEL_BEGIN, parallel_begin);
     set_callback(ON_PARALLEL_END, parallel_end);
     set_callback(ON_IMPLICIT_TASK, implicit_task);
+    set_callback(ON_WORK, work);
+    set_callback(ON_MASKED, masked);
     set_callback(ON_SYNC_REGION, sync_region);
     set_callback(ON_MUTEX_ACQUIRE, mutex_acquire);
     set_callback(ON_MUTEX_ACQUIRED, mutex_acquired);
@@ -141,5 +169,5 @@ EXPORT void *ompt_start_tool(UNUSED unsigned version, UNUSED const char *runtime
         void *finalise;
         tool_data data;
     } tool = {initialise, finalise, {0}};
-    return tt_process && tt_settings.uses_ompt ? &tool : NULL;
+    return tt_process ? &tool : NULL;
 }

@@ -3,24 +3,38 @@
 
 static uint64_t team_count;
 
-static void push_body(struct thread *thread, enum subject subject, uintptr_t address) {
+static void set_threading(struct thread *thread, enum threading threading, uint64_t number) {
+    tt_top(thread)->threading = (uint8_t)threading;
+    tt_top(thread)->number = number;
+}
+
+static void push_body(struct thread *thread, enum subject subject, uintptr_t address, uint64_t number) {
     uint64_t now = tt_now();
     uint32_t id = tt_identify(thread, subject, address, NULL)->id;
     tt_push(thread, BODY, id, tt_enclosing_sp(thread), now);
+    set_threading(thread, subject == PARALLEL ? RUNS_IN_TEAM : RUNS_TASK, number);
     if (tt_process->sampling_hz) tt_show_successor(thread, tt_site_of_body(thread, address));
 }
 
 uint64_t tt_fork(unsigned threads, uintptr_t caller, uintptr_t sp) {
     if (!tt_call(FUNCTION, 0, NULL, caller, sp)) return 0;
     uint64_t team = __atomic_add_fetch(&team_count, 1, __ATOMIC_RELAXED);
-    RECORD(FORK, threads, tt_now());
+    struct thread *thread = tt_hold();
+    tt_record(thread, FORK, threads, tt_now());
+    set_threading(thread, FORKS_TEAM, team);
+    tt_release(thread);
     return team;
 }
 
 void tt_join(uint64_t team) {
     if (!team) return;
-    RECORD(JOIN, 0, tt_now(), (int64_t)team);
-    tt_return(tt_self);
+    struct thread *thread = tt_hold();
+    if (!thread) return;
+    tt_record(thread, JOIN, 0, tt_now());
+    tt_data(thread, (int64_t)team);
+    if (thread->depth) set_threading(thread, NO_THREADING, 0);
+    tt_leave_call(thread);
+    tt_release(thread);
 }
 
 void tt_begin_team(uint64_t team, uintptr_t address) {
@@ -30,7 +44,7 @@ void tt_begin_team(uint64_t team, uintptr_t address) {
     if (tt_now() >= thread->next_reading) tt_read_counters(thread);
     tt_record(thread, TEAM_BEGIN, 0, tt_now());
     tt_data(thread, (int64_t)team);
-    push_body(thread, PARALLEL, address);
+    push_body(thread, PARALLEL, address, team);
     thread->parallel_address = address;
     tt_release(thread);
 }
@@ -51,7 +65,7 @@ void tt_begin_task(uintptr_t address) {
     if (!thread) return;
     thread->task_depth++;
     tt_record(thread, TASK, (uint32_t)thread->task_depth, tt_now());
-    push_body(thread, TASK_BODY, address);
+    push_body(thread, TASK_BODY, address, (uint64_t)thread->task_depth);
     tt_release(thread);
 }
 
@@ -64,13 +78,54 @@ void tt_end_task(void) {
     tt_release(thread);
 }
 
-static uint32_t sampled_frames_below_top(const struct thread *thread) {
+static uint32_t sampled_frames_below(const struct thread *thread, uint32_t depth) {
     uint32_t count = 0;
-    while (count + 1 < thread->depth && thread->frames[thread->depth - 2 - count].layer == SAMPLED) count++;
+    while (count < depth && thread->frames[depth - 1 - count].layer == SAMPLED) count++;
     return count;
 }
 
-void tt_begin_critical(uintptr_t lock, uintptr_t address) {
+static void pop_construct(struct thread *thread) {
+    uint32_t depth = thread->depth;
+    while (depth && thread->frames[depth - 1].layer != CONSTRUCT && thread->frames[depth - 1].layer != BODY) depth--;
+    if (!depth || thread->frames[depth - 1].layer != CONSTRUCT) return;
+    tt_pop_to(thread, depth - 1, tt_now_with_counters(thread));
+    thread->last_site = NULL;
+}
+
+void tt_begin_construct(enum subject subject, uintptr_t address, uintptr_t caller, uintptr_t sp) {
+    struct thread *thread = tt_self;
+    if (!thread || tt_in_library(thread) || !tt_hold()) return;
+    pop_construct(thread);
+    tt_advance(thread, tt_now_with_counters(thread));
+    uint32_t callers = 0;
+    if (tt_process->sampling_hz && caller) callers = tt_show_callers(thread, caller, sp);
+    if (!caller) tt_pop_to(thread, thread->depth - sampled_frames_below(thread, thread->depth), AS_BEFORE);
+    /* What is inlined in the innermost caller is shown inside the construct. */
+    if (callers && tt_top(thread)->layer == SAMPLED) tt_move_top(thread, 0);
+    tt_push(thread, CONSTRUCT, tt_identify(thread, subject, address, NULL)->id, tt_enclosing_sp(thread), AS_BEFORE);
+    tt_top(thread)->callers_below = (uint16_t)callers;
+    if (tt_process->sampling_hz) tt_show_successor(thread, tt_site_of_body(thread, address));
+    tt_release(thread);
+}
+
+void tt_end_construct(void) {
+    struct thread *thread = tt_self;
+    if (!thread || tt_in_library(thread) || !tt_hold()) return;
+    pop_construct(thread);
+    tt_release(thread);
+}
+
+/* Returns how many of a sample's outermost functions are shown below this depth. */
+static uint32_t callers_below(const struct thread *thread, uint32_t depth) {
+    uint32_t count = sampled_frames_below(thread, depth);
+    if (count == depth) return count;
+    const struct frame *base = &thread->frames[depth - 1 - count];
+    if (base->layer != MARKED && base->layer != CONSTRUCT) return count;
+    int repeats_caller = count && base[1].id == HIDDEN_ID;
+    return base->callers_below + count - (uint32_t)repeats_caller;
+}
+
+void tt_begin_critical(enum subject body, uintptr_t lock, uintptr_t address) {
     struct thread *thread = tt_hold();
     if (!thread) return;
     tt_record(thread, ACQUIRE, 0, tt_now());
@@ -78,8 +133,8 @@ void tt_begin_critical(uintptr_t lock, uintptr_t address) {
 
     /* The frame of the waiting stays open around the body, as Score-P has it. So it must outlive its call. */
     tt_top(thread)->sp = thread->depth > 1 ? thread->frames[thread->depth - 2].sp : UINTPTR_MAX;
-    uint32_t callers = sampled_frames_below_top(thread);
-    uint32_t id = tt_identify(thread, CRITICAL_BODY, address, NULL)->id;
+    uint32_t callers = callers_below(thread, thread->depth - 1);
+    uint32_t id = tt_identify(thread, body, address, NULL)->id;
     tt_push(thread, MARKED, id, tt_enclosing_sp(thread), AS_BEFORE);
     tt_top(thread)->callers_below = (uint16_t)callers;
     tt_release(thread);

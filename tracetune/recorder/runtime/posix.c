@@ -1,6 +1,6 @@
 /* Wrappers of the calls that read and write. On a regular file they are I/O, and on a pipe or socket they may wait. */
 #undef _FORTIFY_SOURCE
-#include "bursts.h"
+#include "io.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,31 +12,11 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum direction { READING_FILE, WRITING_FILE, SYNCING_FILE };
-enum transfer_word { BYTES, CALLS, BUFFERED_CALLS }; /* The fields of a TRANSFER record that merged calls add to. */
-enum { MERGE_AFTER = 200 }; /* A place that makes fewer calls keeps each of them. */
-enum { BUSY_AFTER = 2 };    /* Fruitless calls in a row. */
-
-struct io_call {
-    struct small_call call;
-    const char *waiting_name;
-    const char *busy_name;
-    int descriptor;
-    enum direction direction;
-    int is_buffered; /* A stream's buffer will serve it, without a system call. */
-    int never_waits;
-    int is_only_for_waiting; /* On a regular file it is not recorded. */
-    enum descriptor_kind kind;
-    uintptr_t file_key;
-    struct tally *channel_tally;
-};
-
-/* Counts the calls after which a descriptor or a stream may stand for another file. */
-static uint32_t closings;
+uint32_t tt_closings;
 
 #define WRAP_CLOSING(type, name, parameters, arguments) \
     EXPORT type name parameters { \
-        __atomic_fetch_add(&closings, 1, __ATOMIC_RELAXED); \
+        __atomic_fetch_add(&tt_closings, 1, __ATOMIC_RELAXED); \
         return REAL(name) arguments; \
     }
 WRAP_CLOSING(int, close, (int file), (file))
@@ -47,22 +27,18 @@ WRAP_CLOSING(FILE *, freopen, (const char *path, const char *mode, FILE *stream)
 WRAP_CLOSING(FILE *, freopen64, (const char *path, const char *mode, FILE *stream), (path, mode, stream))
 
 EXPORT int pclose(FILE *stream) {
-    __atomic_fetch_add(&closings, 1, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&tt_closings, 1, __ATOMIC_RELAXED);
     struct thread *thread = CALL(BLOCKING_CALL, "pclose");
     int status = REAL(pclose)(stream);
     tt_return_from_wait(thread, CALLER);
     return status;
 }
 
-static int has_seen_no_closing(const struct tally *tally) {
-    return tally->closings == __atomic_load_n(&closings, __ATOMIC_RELAXED);
-}
-
 /* Asking the kernel costs as much as a small write, so the answer is kept until the next reading is due. */
 static void examine_descriptor(struct tally *tally, int descriptor, uint64_t now) {
     if (now < tally->examined_until && has_seen_no_closing(tally)) return;
     tally->examined_until = now + tt_settings.reading_ticks;
-    tally->closings = __atomic_load_n(&closings, __ATOMIC_RELAXED);
+    tally->closings = __atomic_load_n(&tt_closings, __ATOMIC_RELAXED);
     struct stat status;
     int is_open = fstat(descriptor, &status) == 0;
     uintptr_t key = 0;
@@ -101,18 +77,14 @@ static void begin_on_channel(struct io_call *io) {
     }
 }
 
-static int may_merge(const struct tally *tally) {
-    return tally->calls >= MERGE_AFTER && tt_settings.throttle_ticks;
-}
-
 /* `object` is the descriptor, or the stream. */
-static void begin_io(struct io_call *io, uintptr_t object) {
+void tt_begin_io(struct io_call *io, uintptr_t object) {
     struct thread *thread = tt_calling_thread();
     if (!thread) return;
     int saved_errno = errno;
     struct tally *tally = tt_tally(thread, io->call.caller, object + 1); /* 0 is for calls that have none. */
     io->call.tally = tally;
-    io->call.began = tt_now();
+    if (!io->call.has_returned) io->call.began = tt_now();
     thread->skips_samples = 1; /* Our own system calls are not to look like the program's. */
     examine_descriptor(tally, io->descriptor, io->call.began);
     io->kind = tally->kind;
@@ -138,20 +110,6 @@ static uint32_t id_of_file(struct thread *thread, int descriptor, uintptr_t key)
     return tt_identify(thread, FILE_NAME, key, name)->id;
 }
 
-/* Returns whether the place's latest TRANSFER was still in the buffer to be added to. */
-static inline int add_to_transfer(struct tally *tally, uint64_t bytes, int is_buffered) {
-    struct thread *thread = tt_hold();
-    if (!thread) return 0;
-    int is_in_buffer = tally->transfer && tally->flushes == thread->flushes;
-    if (is_in_buffer) {
-        tally->transfer[BYTES] += bytes;
-        tally->transfer[CALLS]++;
-        if (is_buffered) tally->transfer[BUFFERED_CALLS]++;
-    }
-    tt_release(thread);
-    return is_in_buffer;
-}
-
 static void record_transfer(const struct io_call *io, int64_t bytes) {
     struct thread *thread = io->call.thread;
     if (!thread || thread != tt_self || !tt_hold()) return;
@@ -165,7 +123,7 @@ static void record_transfer(const struct io_call *io, int64_t bytes) {
     tt_release(thread);
 }
 
-static void end_io(struct io_call *io, int64_t result) {
+void tt_end_io(struct io_call *io, int64_t result) {
     struct small_call *call = &io->call;
     int64_t bytes = result > 0 ? result : 0;
     if (io->channel_tally) {
@@ -184,20 +142,14 @@ static void end_io(struct io_call *io, int64_t result) {
     }
 }
 
-#define IO_CALL_TO(region, way, file) \
-    { \
-        .call = {.subject = IO_CALL, .name = region, .caller = CALLER, .sp = HERE}, \
-        .waiting_name = region " (waiting)", .busy_name = region " (busy)", .direction = way, .descriptor = file, \
-    }
-
 /* Each of these has a parameter `file`. */
 #define WRAP_IO(type, name, region, direction, is_told_not_to_wait, parameters, arguments) \
     EXPORT type name parameters { \
         struct io_call io = IO_CALL_TO(region, direction, file); \
         io.never_waits = is_told_not_to_wait; \
-        begin_io(&io, (uintptr_t)file); \
+        tt_begin_io(&io, (uintptr_t)file); \
         type result = REAL(name) arguments; \
-        end_io(&io, result); \
+        tt_end_io(&io, result); \
         return result; \
     }
 
@@ -231,61 +183,3 @@ WRAP_RECEIVE(recvmsg, (int file, struct msghdr *message, int flags), (file, mess
     WRAP_IO(ssize_t, name, #name, WRITING_FILE, flags & MSG_DONTWAIT, parameters, arguments)
 WRAP_SEND(send, (int file, const void *data, size_t size, int flags), (file, data, size, flags))
 WRAP_SEND(sendmsg, (int file, const struct msghdr *message, int flags), (file, message, flags))
-
-/* A call that only copies within a stream's buffer takes a few nanoseconds, less than reading the clock. So once its
- * place has made many, it is only counted, and its time is left to the samples. Returns whether that was enough. */
-static inline int count_buffered(uintptr_t caller, const FILE *stream, size_t bytes) {
-    struct thread *thread = tt_self;
-    if (!thread) return 1;
-    uintptr_t object = (uintptr_t)stream + 1;
-    struct tally *tally = tt_tally_slot(thread, caller, object);
-    if (tally->caller != caller || tally->object != object || !has_seen_no_closing(tally)) return 0;
-    return tally->kind != REGULAR_FILE || (may_merge(tally) && add_to_transfer(tally, bytes, 1));
-}
-
-static inline int buffer_serves(const FILE *stream, enum direction direction, size_t bytes) {
-    ptrdiff_t room = direction == READING_FILE ? stream->_IO_read_end - stream->_IO_read_ptr
-                                               : stream->_IO_write_end - stream->_IO_write_ptr;
-    return room > 0 && bytes <= (size_t)room;
-}
-
-static int descriptor_of(FILE *stream) {
-    int saved_errno = errno;
-    int descriptor = fileno(stream);
-    errno = saved_errno;
-    return descriptor;
-}
-
-/* The C library's streams do not go through the calls above. */
-#define WRAP_STREAM(name, region, direction, parameters, arguments) \
-    EXPORT size_t name parameters { \
-        int is_buffered = buffer_serves(stream, direction, size * count); \
-        if (is_buffered && count_buffered(CALLER, stream, size * count)) return REAL(name) arguments; \
-        struct io_call io = IO_CALL_TO(region, direction, descriptor_of(stream)); \
-        io.is_buffered = is_buffered; \
-        begin_io(&io, (uintptr_t)stream); \
-        size_t result = REAL(name) arguments; \
-        end_io(&io, (int64_t)(result * size)); \
-        return result; \
-    }
-WRAP_STREAM(fread, "fread", READING_FILE, (void *data, size_t size, size_t count, FILE *stream),
-            (data, size, count, stream))
-WRAP_STREAM(__fread_chk, "fread", READING_FILE, (void *data, size_t room, size_t size, size_t count, FILE *stream),
-            (data, room, size, count, stream))
-WRAP_STREAM(fwrite, "fwrite", WRITING_FILE, (const void *data, size_t size, size_t count, FILE *stream),
-            (data, size, count, stream))
-
-/* Reading a line is formatted input, and no file I/O. But on a pipe or a terminal it is a usual place to wait. */
-#define WRAP_LINE(type, name, region, parameters, arguments) \
-    EXPORT type name parameters { \
-        if (buffer_serves(stream, READING_FILE, 1)) return REAL(name) arguments; \
-        struct io_call io = IO_CALL_TO(region, READING_FILE, descriptor_of(stream)); \
-        io.is_only_for_waiting = 1; \
-        begin_io(&io, (uintptr_t)stream); \
-        type result = REAL(name) arguments; \
-        end_io(&io, 0); \
-        return result; \
-    }
-WRAP_LINE(char *, fgets, "fgets", (char *line, int size, FILE *stream), (line, size, stream))
-WRAP_LINE(char *, __fgets_chk, "fgets", (char *line, size_t room, int size, FILE *stream), (line, room, size, stream))
-WRAP_LINE(ssize_t, __getdelim, "getline", (char **line, size_t *size, int end, FILE *stream), (line, size, end, stream))

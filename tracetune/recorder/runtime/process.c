@@ -5,12 +5,13 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { FIRST_HIGH_DESCRIPTOR = 256, CLOCK_ATTEMPTS = 3 };
+enum { CLOCK_ATTEMPTS = 3 };
 
 __thread struct thread *tt_self;
 struct process *tt_process;
@@ -33,14 +34,6 @@ uint64_t tt_nanoseconds(void) {
 void *tt_pages(size_t size) {
     void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return pages == MAP_FAILED ? NULL : pages;
-}
-
-/* Moves a descriptor out of the way of a program that counts on the numbers of its own. */
-int tt_high_descriptor(long descriptor) {
-    if (descriptor < 0) return -1;
-    int high = fcntl((int)descriptor, F_DUPFD_CLOEXEC, FIRST_HIGH_DESCRIPTOR);
-    syscall(SYS_close, descriptor);
-    return high;
 }
 
 /* Reads a file's first line, which is empty if the file cannot be read. */
@@ -89,6 +82,7 @@ void tt_note_clocks(void) {
 }
 
 void tt_start_thread(int is_pooled, uintptr_t routine) {
+    if (tt_has_stopped() && thread_count) return;
     struct thread *thread = tt_pages(sizeof *thread);
     if (!thread || !tt_open_log(thread, __atomic_fetch_add(&thread_count, 1, __ATOMIC_RELAXED))) {
         tt_note("A thread could not be recorded, for lack of memory or disk space");
@@ -98,11 +92,15 @@ void tt_start_thread(int is_pooled, uintptr_t routine) {
     thread->is_pooled = is_pooled;
     thread->header->routine = is_pooled ? 0 : routine;
     thread->next_id = FIRST_ID;
+    thread->has_kept_records = thread_count == 1; /* The reader takes a process's first file for its master's. */
     tt_start_counters(thread);
-    tt_read_counters(thread);
+    tt_start_paused(thread);
+    tt_measure_usage(thread);
+    thread->first_usage = thread->usage;
+    tt_write_reading(thread);
     /* Until its first sample the thread would seem idle, and a short one gets none. */
-    if (thread->header->routine && tt_process->sampling_hz)
-        tt_push_sampled(thread, tt_identify(thread, FUNCTION, routine, NULL)->id, 0, 0);
+    if (routine && !is_pooled && tt_process->sampling_hz)
+        tt_push_sampled(thread, tt_identify(thread, SAMPLED_FUNCTION, routine, NULL)->id, 0, 0);
     tt_release(thread);
     tt_self = thread;
     pthread_setspecific(thread_end_key, thread);
@@ -115,16 +113,33 @@ void tt_end_thread(void) {
     tt_renew_io_counts(thread);
     tt_read_counters(thread);
     tt_pop_to(thread, 0, AS_BEFORE);
+    tt_begin_keeping(thread);
     tt_record(thread, END, 0, AS_BEFORE);
+    tt_self = NULL;
     tt_release(thread);
     tt_note_clocks();
 
-    tt_self = NULL;
     tt_stop_sampling(thread);
-    tt_stop_counters(thread);
+    tt_close_events(thread);
     tt_close_log(thread);
     munmap(thread, sizeof *thread);
 }
+
+void tt_end_process(void) {
+    if (!tt_process || tt_process->pid != (uint64_t)getpid()) return; /* After vfork, the memory is the parent's. */
+    tt_end_thread();
+    tt_sync_files(thread_count);
+}
+
+/* These run no destructors. Forked workers, such as those of Python's multiprocessing, usually end so. */
+#define WRAP_EXIT(name) \
+    EXPORT void name(int status) { \
+        tt_end_process(); \
+        REAL(name)(status); \
+        __builtin_unreachable(); \
+    }
+WRAP_EXIT(_exit)
+WRAP_EXIT(_Exit)
 
 static void at_thread_end(void *unused) {
     (void)unused;
@@ -153,6 +168,15 @@ static struct process *map_process_file(const struct process *content) {
     return mapped == MAP_FAILED ? NULL : mapped;
 }
 
+/* That is the 22nd field of the kernel's line. The second is the program's name in brackets, which may have spaces. */
+static uint64_t time_of_birth(void) {
+    char line[1024];
+    tt_read_line("/proc/self/stat", line, sizeof line);
+    const char *space = strrchr(line, ')');
+    for (int field = 2; space && field < 22; field++) space = strchr(space + 1, ' ');
+    return space ? strtoull(space, NULL, 10) : 0;
+}
+
 static int open_process(int is_forked) {
     struct process process = {
         .version = FORMAT_VERSION,
@@ -163,6 +187,10 @@ static int open_process(int is_forked) {
     };
     process.sampling_hz = process.is_exact ? 0 : tt_settings.sampling_hz;
     process.first = read_clocks();
+    process.wall_ns = (uint64_t)tt_clock_ns(CLOCK_REALTIME);
+    process.born = time_of_birth();
+    const char *job = getenv("TRACETUNE_JOB");
+    if (job) snprintf(process.job, sizeof process.job, "%s", job);
     snprintf(process.name, sizeof process.name, "%s", program_invocation_short_name);
     gethostname(process.host, sizeof process.host - 1);
     name_clock(&process);
@@ -172,6 +200,7 @@ static int open_process(int is_forked) {
     tt_process = map_process_file(&process);
     if (!tt_process) return 0;
     thread_count = 0;
+    tt_read_schedule();
     tt_note_address(0);
     tt_note_clocks();
     return 1;
@@ -184,6 +213,7 @@ static void reenter_exact_calls(const struct thread *parent) {
         const struct frame *frame = &parent->frames[depth];
         if (frame->layer != EXACT) continue;
         struct id_entry *entry = tt_identify(child, FUNCTION, frame->entry->key, NULL);
+        entry->size = frame->entry->size;
         tt_push(child, EXACT, entry->id, frame->sp, AS_BEFORE);
         tt_top(child)->entry = entry;
     }
@@ -196,7 +226,8 @@ static void after_fork(void) {
     struct thread *parent = tt_self;
     tt_self = NULL;
     int is_programs = parent && !parent->is_held && !tt_in_library(parent);
-    if (is_programs && open_process(1)) {
+    if (parent) tt_close_events(parent);
+    if (is_programs && !tt_has_stopped() && open_process(1)) {
         tt_start_thread(0, 0);
         reenter_exact_calls(parent);
     } else {

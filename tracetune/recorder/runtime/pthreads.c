@@ -35,7 +35,7 @@ static int needs_larger_stack(const pthread_attr_t *attributes) {
 EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, void *(*routine)(void *),
                           void *argument) {
     struct thread *parent = tt_self;
-    int is_in_fork = parent && parent->depth && tt_top(parent)->id == NO_ID; /* As tt_fork leaves the stack. */
+    int is_in_fork = parent && parent->depth && tt_top(parent)->threading == FORKS_TEAM;
     int is_pooled = tt_is_openmp(CALLER) || is_in_fork;
     struct thread *thread = is_pooled ? NULL : CALL(THREAD_CALL, "pthread_create");
 

@@ -12,7 +12,7 @@
 #include <stdint.h>
 #include <time.h>
 
-#include "format.h"
+#include "thread.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
@@ -32,185 +32,103 @@
         next; \
     })
 
+/* For short stretches that are rarely contended. A mutex would come back to our own wrapper. */
+#define LOCK(flag) while (__atomic_test_and_set(&(flag), __ATOMIC_ACQUIRE)) {}
+#define UNLOCK(flag) __atomic_clear(&(flag), __ATOMIC_RELEASE)
+
 #define FIBONACCI_HASH 0x9E3779B97F4A7C15 /* 2^64 divided by the golden ratio. */
 
 enum { NS_PER_SECOND = 1000000000 };
-enum { MOST_FRAMES = 1 << 16, ID_SLOTS = 1 << 16, MOST_COUNTERS = 16, MOST_TASKS = 256, LONGEST_STEM = 3900 };
-enum { TALLIES = 1024 };
+enum { LONGEST_STEM = 3900 };
 enum { AS_BEFORE = 0 }; /* In place of a time: that of the record before. */
-
-/* How a frame came to be on the stack. */
-enum layer {
-    EXACT,   /* The hook of an instrumented function. */
-    SAMPLED, /* Unwinding. */
-    LIBRARY, /* A wrapper. Nothing is recorded inside it. */
-    BODY,    /* The body of an OpenMP parallel region or task. */
-    MARKED,  /* A region of the user's, or the body of a critical section. */
-};
-
-struct frame {
-    uintptr_t sp; /* The frame has ended once the real stack has risen to here. */
-    union {
-        struct id_entry *entry; /* Of an EXACT frame. */
-        struct call_site *site; /* Of a LIBRARY frame. */
-        uintptr_t address;      /* Of a SAMPLED frame: the instruction that it is at. */
-    };
-    uint64_t began;
-    uint32_t id;
-    uint8_t layer;
-    uint8_t is_unnamed_wait; /* Of a LIBRARY frame: it has no region, but the thread may block in it. */
-    uint16_t callers_below; /* Of a MARKED frame: how many of a sample's outermost functions already lie below it. */
-};
-
-/* A slot of a thread's hash table, which gives ids to functions, regions and files. It is free while `id` is 0. */
-struct id_entry {
-    uintptr_t key;
-    uint64_t ticks; /* Of the latest `calls`, for throttling. */
-    uint32_t id;
-    uint32_t calls;
-    uint32_t is_ignored; /* Filtered out or throttled. */
-};
-
-enum descriptor_kind { UNRECORDED, REGULAR_FILE, CHANNEL /* A pipe, socket or terminal. */, NONBLOCKING_CHANNEL };
-
-/* A place that makes small calls on one descriptor or stream, and the latest of them that was recorded. */
-struct tally {
-    uintptr_t caller;
-    uintptr_t object;
-    uint64_t calls;
-    uint64_t fruitless_calls; /* In a row. */
-    const char *name;   /* Of the recorded call, or null if nothing can be merged into it. */
-    uint64_t *leave;    /* Its LEAVE in the buffer, as long as `burst` is the thread's. */
-    uint64_t burst;
-    uint64_t *transfer; /* The counts of its TRANSFER, as long as `flushes` is the thread's. */
-    uint64_t flushes;
-    enum descriptor_kind kind;
-    uint32_t closings;
-    uint64_t examined_until;
-    uintptr_t file_key;
-};
-
-/* The kernel's running totals for a thread, at one moment. */
-struct usage {
-    uint64_t ticks;
-    int64_t wall_ns;
-    int64_t cpu_ns;
-    int64_t system_ns;
-    int64_t queued_ns; /* May be UNKNOWN. */
-    int64_t switches;
-    int64_t voluntary_switches;
-    int64_t page_faults;
-};
-
-/* System calls that read and write. */
-struct io_counts {
-    int64_t reads;
-    int64_t writes;
-    int64_t bytes_read;
-    int64_t bytes_written;
-};
-
-struct thread {
-    uint64_t *next;        /* The buffer's first free word. */
-    uint64_t *limit;       /* Beyond this, the longest record might not fit. */
-    uint64_t last_ticks;   /* Of the latest record. */
-    uint64_t next_reading; /* The ticks at which the counters are due. */
-    volatile int is_held;
-    uint32_t depth;
-    uint32_t next_id;
-    int is_pooled; /* Outside a parallel region, it belongs to the OpenMP run-time. */
-    struct thread_header *header;
-    uint64_t *buffer;
-
-    struct call_site *sites;
-    struct call_site *last_site; /* Of the latest library call, until a sample has followed it. */
-    uintptr_t parallel_address;  /* Of the latest parallel region. */
-    int sampling_descriptor;
-    int has_tried_perf_timer;
-    int has_perf_timer;
-    int has_timer;
-    int was_tick_in_kernel;
-    int64_t cpu_at_signal_ns;
-    int64_t cpu_at_tick_ns;
-    int64_t tick_user_ns; /* What the kernel's ticks had charged at the timer's latest signal. */
-    int64_t tick_system_ns;
-    int64_t unsampled_faults;
-    int task_depth;
-
-    uint64_t flushes;
-    uint64_t burst;          /* The number of the latest. */
-    uint64_t *burst_end;     /* If `next` has moved on from here, that burst is over. */
-    uint64_t burst_returned; /* When its latest call did. */
-    volatile int skips_samples; /* During a call that is timed, but is not on our stack. */
-
-    struct usage usage; /* At the latest reading. */
-    int64_t blocked_ns;
-    int64_t descheduled_ns;
-    int64_t shortfall_ns;
-    uint64_t blocked_until;  /* The end of blocked time that is yet to be shown, or 0. */
-    uint64_t left_library;   /* When it last did. */
-    struct io_counts io;     /* The program's, as last read. */
-    struct io_counts own_io; /* The run-time's. */
-    int64_t system_ns_at_io;
-
-    int counter_descriptors[MOST_COUNTERS];
-    uint64_t counter_ids[MOST_COUNTERS];
-    uint64_t resident_bytes;
-    uint64_t next_resident_reading;
-
-    timer_t timer;
-    void *suspended_tasks[MOST_TASKS];
-    char path[4096];
-    struct tally tallies[TALLIES];
-    struct frame frames[MOST_FRAMES];
-    struct id_entry ids[ID_SLOTS];
-};
 
 struct settings {
     const char *folder;
     const char *include;
     const char *exclude;
     const char *counters;
+    const char *planner; /* The command that plans the probes, with a word on each line. */
     uint64_t buffer_words;
+    uint64_t most_bytes;
     uint64_t reading_ticks;  /* Between two readings of the counters. */
     uint64_t throttle_ticks; /* A function whose calls are shorter than this is throttled. */
     uint64_t ticks_per_us;
     uint64_t sampling_hz;
     int has_tsc;
-    int uses_ompt;
 };
 
 /* The first two are null where nothing is recorded. Whatever is exported here, the MPI wrappers' library uses. */
 extern EXPORT __thread struct thread *tt_self __attribute__((tls_model("initial-exec")));
 extern EXPORT struct process *tt_process;
 extern EXPORT struct settings tt_settings;
+extern EXPORT volatile uint32_t tt_switches; /* How often recording was paused or resumed. It is odd in a pause. */
+extern int tt_has_python;
 extern char tt_stem[LONGEST_STEM]; /* The path of this process's files, without their endings. */
 
 /* process.c */
 EXPORT uint64_t tt_nanoseconds(void);
 int64_t tt_clock_ns(clockid_t);
 void *tt_pages(size_t size);
-int tt_high_descriptor(long descriptor);
 void tt_read_line(const char *path, char *line, size_t size);
-void tt_note(const char *text);
+EXPORT void tt_note(const char *text);
 void tt_note_clocks(void);
 int tt_start_process(void);
 void tt_start_thread(int is_pooled, uintptr_t routine);
 void tt_end_thread(void);
+void tt_end_process(void);
+
+/* launchers.c */
+int tt_is_launcher(void);
+char **tt_prepare_launch(int *count, char **arguments);
+
+/* loading.c */
+void tt_examine_modules(uintptr_t newest);
+int tt_is_openmp(uintptr_t address);
+int tt_is_llvm_openmp(uintptr_t address);
+int tt_is_c_library(uintptr_t address);
+int tt_is_ours(uintptr_t address);
+void tt_claim_code(uintptr_t start, size_t size);
+
+/* redirecting.c */
+void tt_wrap_mpi(void *library);
+
+/* patching.c */
+void tt_place_probes(int has_unloaded);
+
+/* hooks.c */
+void tt_probe_entry(void);
+int tt_is_return_stub(uintptr_t address);
+
+/* preserving.c */
+void *tt_preserving(void *(*function)(struct thread *, uintptr_t), struct thread *, uintptr_t argument);
+
+/* pausing.c */
+void tt_read_schedule(void);
+void tt_start_paused(struct thread *);
+void tt_check_schedule(struct thread *);
+EXPORT void tt_follow_switch(struct thread *);
+EXPORT int tt_begin_keeping(struct thread *);
+EXPORT void tt_end_keeping(struct thread *, int was_paused);
+void tt_count_bytes(int64_t bytes);
+EXPORT int tt_has_stopped(void);
 
 /* log.c */
 int tt_open_log(struct thread *, int number);
 void tt_close_log(struct thread *);
 EXPORT void tt_flush(struct thread *);
 void tt_note_address(uintptr_t address);
+void tt_sync_files(int thread_count);
 
 /* stack.c */
-struct id_entry *tt_identify(struct thread *, enum subject, uintptr_t key, const char *text);
+EXPORT struct id_entry *tt_identify(struct thread *, enum subject, uintptr_t key, const char *text);
 uint32_t tt_known_id(struct thread *, enum subject, uintptr_t key);
 void tt_push(struct thread *, enum layer, uint32_t id, uintptr_t sp, uint64_t now);
 void tt_push_sampled(struct thread *, uint32_t id, uintptr_t address, uintptr_t caller);
+void tt_write_leave(struct thread *, const struct frame *, uint64_t now);
 void tt_pop_to(struct thread *, uint32_t depth, uint64_t now);
 void tt_pop_layer(struct thread *, enum layer, uint64_t now);
+uint64_t tt_now_with_counters(struct thread *);
+EXPORT uintptr_t tt_hash_of(const char *text);
 EXPORT struct thread *tt_call(enum subject, uintptr_t key, const char *name, uintptr_t caller, uintptr_t sp);
 struct thread *tt_call_since(uint64_t began, enum subject, uintptr_t key, const char *name, uintptr_t caller,
                              uintptr_t sp);
@@ -229,9 +147,13 @@ int tt_read_numbers(struct thread *, const char *path, int64_t *numbers, int cou
 void tt_measure_usage(struct thread *);
 void tt_show_blocked(struct thread *);
 
+/* perf.c */
+void tt_open_events(struct thread *);
+void tt_close_events(struct thread *);
+void tt_write_events(struct thread *);
+
 /* counters.c */
 void tt_start_counters(struct thread *);
-void tt_stop_counters(struct thread *);
 void tt_read_counters(struct thread *);
 void tt_write_reading(struct thread *);
 void tt_renew_io_counts(struct thread *);
@@ -243,18 +165,23 @@ void tt_check_sampling(struct thread *);
 void tt_stop_sampling(struct thread *);
 
 /* unwinding.c */
-void tt_find_libraries(void);
 void tt_prepare_unwinder(void);
-int tt_is_openmp(uintptr_t address);
-int tt_is_ours(uintptr_t address);
 void tt_open_sites(struct thread *);
 void tt_close_sites(struct thread *);
-int tt_show_sample(struct thread *, uintptr_t address);
+uintptr_t tt_show_sample(struct thread *, uintptr_t address);
+uint32_t tt_show_python_callers(struct thread *, uintptr_t caller);
+
+/* showing.c */
+uintptr_t tt_exact_sp(const struct thread *);
 uint32_t tt_show_callers(struct thread *, uintptr_t caller, uintptr_t sp);
+void tt_move_top(struct thread *, uintptr_t address);
 int tt_data_of_callers(struct thread *, uint32_t depth);
 void tt_write_callers(struct thread *, uintptr_t caller);
 void tt_show_successor(struct thread *, struct call_site *);
 struct call_site *tt_site_of_body(struct thread *, uintptr_t body);
+
+/* python.c */
+void tt_find_python(void *library);
 
 /* signals.c */
 void tt_take_signal(void (*handler)(int, siginfo_t *, void *));
@@ -284,6 +211,7 @@ static inline struct thread *tt_hold(void) {
     if (!thread || thread->is_held) return NULL;
     thread->is_held = 1;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    if (__builtin_expect(thread->switches != tt_switches, 0)) tt_follow_switch(thread);
     return thread;
 }
 

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <ucontext.h>
@@ -35,6 +36,16 @@ static uintptr_t interrupted_at(const ucontext_t *context) {
 #endif
 }
 
+static uintptr_t interrupted_sp(const ucontext_t *context) {
+#if defined __x86_64__
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+#elif defined __aarch64__
+    return context->uc_mcontext.sp;
+#else
+    return (uintptr_t)context->uc_mcontext.regs->gpr[1];
+#endif
+}
+
 /* In the order that binaries/architectures.py expects. A word keeps 58 bits, which hold any address or index. */
 static void write_registers(struct thread *thread, const ucontext_t *context) {
 #if defined __x86_64__
@@ -54,10 +65,10 @@ static int64_t sampling_period_ns(void) {
 }
 
 /* A long system call is interrupted only once, so its sample stands for several. */
-static void write_sample(struct thread *thread, const ucontext_t *context, int64_t kernel_ns) {
+static void write_sample(struct thread *thread, const ucontext_t *context, uintptr_t address, int64_t kernel_ns) {
     int64_t periods = kernel_ns / sampling_period_ns();
     tt_record(thread, SAMPLE, periods > 1 ? (uint32_t)periods : 1, tt_now());
-    tt_data(thread, (int64_t)interrupted_at(context));
+    tt_data(thread, (int64_t)address);
     tt_data(thread, kernel_ns > 0);
     tt_data(thread, thread->unsampled_faults);
     thread->unsampled_faults = 0;
@@ -106,14 +117,19 @@ static void sample(struct thread *thread, int is_tick, const ucontext_t *context
     if (thread->has_perf_timer && !takes_its_turn(thread, is_tick, kernel_ns)) return;
 
     int is_reading_due = tt_now() >= thread->next_reading;
-    if (is_reading_due) tt_measure_usage(thread);
-    int has_stack = 0;
+    if (is_reading_due) {
+        tt_check_schedule(thread);
+        tt_measure_usage(thread);
+    }
+    uintptr_t address = 0;
     if (tt_process->sampling_hz && !tt_in_library(thread) && !tt_is_ours(interrupted_at(context))) {
+        /* An exception may have ended exact calls unseen. */
+        while (tt_exact_sp(thread) < interrupted_sp(context)) tt_pop_layer(thread, EXACT, AS_BEFORE);
         tt_unblock_faults();
-        has_stack = tt_show_sample(thread, interrupted_at(context));
+        address = tt_show_sample(thread, interrupted_at(context));
     }
     if (is_reading_due) tt_write_reading(thread);
-    if (has_stack) write_sample(thread, context, kernel_ns);
+    if (address) write_sample(thread, context, address, kernel_ns);
 }
 
 static void take_sample(int number, siginfo_t *info, void *context) {
@@ -146,7 +162,6 @@ static int defers_timer_signals(void) {
 }
 
 void tt_prepare_sampling(void) {
-    tt_find_libraries();
     if (!tt_settings.sampling_hz) return;
     struct timespec tick = {0, 0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
@@ -167,12 +182,15 @@ static int start_perf_timer(struct thread *thread, pid_t thread_id, long period_
         .exclude_kernel = 1,
         .exclude_hv = 1,
     };
-    int descriptor = tt_high_descriptor(syscall(SYS_perf_event_open, &clock, 0, -1, -1, 0));
-    thread->sampling_descriptor = descriptor;
+    int descriptor = (int)syscall(SYS_perf_event_open, &clock, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (descriptor < 0) return 0;
     struct f_owner_ex owner = {F_OWNER_TID, thread_id};
-    return fcntl(descriptor, F_SETOWN_EX, &owner) == 0 && fcntl(descriptor, F_SETSIG, SIGURG) == 0 &&
-           fcntl(descriptor, F_SETFL, O_ASYNC) == 0;
+    int signals = fcntl(descriptor, F_SETOWN_EX, &owner) == 0 && fcntl(descriptor, F_SETSIG, SIGURG) == 0 &&
+                  fcntl(descriptor, F_SETFL, O_ASYNC) == 0;
+    void *page = signals ? mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, descriptor, 0) : MAP_FAILED;
+    syscall(SYS_close, descriptor);
+    if (page != MAP_FAILED) thread->sampling_page = page;
+    return page != MAP_FAILED;
 }
 
 static int start_posix_timer(struct thread *thread, pid_t thread_id, long period_ns) {
@@ -188,7 +206,6 @@ static int start_posix_timer(struct thread *thread, pid_t thread_id, long period
 }
 
 void tt_start_sampling(struct thread *thread) {
-    thread->sampling_descriptor = -1;
     if (!tt_process->sampling_hz) return;
     tt_open_sites(thread);
     pid_t thread_id = (pid_t)syscall(SYS_gettid);
@@ -211,10 +228,8 @@ void tt_check_sampling(struct thread *thread) {
 }
 
 void tt_stop_sampling(struct thread *thread) {
-    /* The program may have closed our descriptor, and opened a file of its own under that number. */
-    int descriptor = thread->sampling_descriptor;
-    if (descriptor >= 0 && fcntl(descriptor, F_GETSIG) == SIGURG) syscall(SYS_close, descriptor);
-    thread->sampling_descriptor = -1;
+    if (thread->sampling_page) munmap(thread->sampling_page, (size_t)getpagesize());
+    thread->sampling_page = NULL;
     if (thread->has_timer) timer_delete(thread->timer);
     thread->has_timer = 0;
     tt_close_sites(thread);

@@ -1,4 +1,5 @@
-/* A thread's stack of open regions, and the ids of what is on it. */
+/* A thread's stack of open regions, and the ids of what is on it.
+ * tt_push_sampled and tt_pop_to must leave the vector registers alone; preserving.c says why. */
 #include "runtime.h"
 
 #include <string.h>
@@ -20,10 +21,12 @@ static void write_text(struct thread *thread, const char *text) {
 static void write_definition(struct thread *thread, uint32_t id, enum subject subject, uintptr_t key,
                              const char *text) {
     if (!text) tt_note_address(key);
+    int was_paused = tt_begin_keeping(thread);
     tt_record(thread, DEFINE, id, AS_BEFORE);
     tt_data(thread, subject);
-    tt_data(thread, text ? 0 : (int64_t)key);
+    tt_data(thread, text && subject != PYTHON_FUNCTION ? 0 : (int64_t)key);
     if (text) write_text(thread, text);
+    tt_end_keeping(thread, was_paused);
 }
 
 /* FUNCTION is 0, so hooks.c can look a function up by its bare address. */
@@ -48,7 +51,6 @@ struct id_entry *tt_identify(struct thread *thread, enum subject subject, uintpt
     entry->key = table_key;
     entry->id = thread->next_id++;
     write_definition(thread, entry->id, subject, key, text);
-    entry->is_ignored = subject == FUNCTION && tt_process->is_exact && tt_is_filtered(key);
     return entry;
 }
 
@@ -65,20 +67,22 @@ void tt_push_sampled(struct thread *thread, uint32_t id, uintptr_t address, uint
     if (thread->depth == MOST_FRAMES) return;
     struct frame frame = {.sp = tt_enclosing_sp(thread), .address = address, .id = id, .layer = SAMPLED};
     thread->frames[thread->depth++] = frame;
+    if (id == NO_ID) return;
     tt_record(thread, PUSH, id, AS_BEFORE);
     tt_data(thread, (int64_t)address);
     tt_data(thread, (int64_t)caller);
 }
 
+void tt_write_leave(struct thread *thread, const struct frame *frame, uint64_t now) {
+    if (frame->id == NO_ID) return;
+    tt_record(thread, frame->layer == SAMPLED ? POP : LEAVE, frame->id, now);
+    if (frame->layer == SAMPLED) tt_data(thread, (int64_t)frame->address);
+}
+
 void tt_pop_to(struct thread *thread, uint32_t depth, uint64_t now) {
     while (thread->depth > depth) {
         const struct frame *frame = &thread->frames[--thread->depth];
-        if (frame->layer == SAMPLED) {
-            tt_record(thread, POP, frame->id, now);
-            tt_data(thread, (int64_t)frame->address);
-        } else if (frame->id != NO_ID) {
-            tt_record(thread, LEAVE, frame->id, now);
-        }
+        tt_write_leave(thread, frame, now);
         if (frame->layer == LIBRARY && !frame->is_unnamed_wait) thread->left_library = thread->last_ticks;
     }
 }
@@ -97,7 +101,7 @@ void tt_pop_layer(struct thread *thread, enum layer layer, uint64_t now) {
 }
 
 /* Returns the time, after reading the counters if they are due. */
-static uint64_t now_with_counters(struct thread *thread) {
+uint64_t tt_now_with_counters(struct thread *thread) {
     uint64_t now = tt_now();
     if (now < thread->next_reading) return now;
     tt_read_counters(thread);
@@ -117,13 +121,14 @@ struct thread *tt_call_since(uint64_t began, enum subject subject, uintptr_t key
     struct thread *thread = tt_hold();
     if (!thread) return NULL;
     thread->skips_samples = 0; /* A long jump may have left one. */
+    if (sp && tt_is_return_stub(caller)) sp--; /* After a tail call, the probed function has not ended yet. */
     while (tt_top_has_ended(thread, sp)) tt_pop_to(thread, thread->depth - 1, tt_now());
     if (tt_in_library(thread) || thread->depth == MOST_FRAMES) {
         tt_release(thread);
         return NULL;
     }
 
-    uint64_t now = began ? began : now_with_counters(thread);
+    uint64_t now = began ? began : tt_now_with_counters(thread);
     if (tt_process->sampling_hz || !key) tt_advance(thread, now);
     if (tt_process->sampling_hz) tt_show_callers(thread, caller, sp);
     uint32_t id = key ? tt_identify(thread, subject, key, name)->id : NO_ID;
@@ -136,7 +141,7 @@ struct thread *tt_call_since(uint64_t began, enum subject subject, uintptr_t key
 
 /* Leaves the latest library call of a held thread. Returns the word of its LEAVE, or null if it has none. */
 uint64_t *tt_leave_call(struct thread *thread) {
-    uint64_t now = now_with_counters(thread);
+    uint64_t now = tt_now_with_counters(thread);
     uint32_t depth = depth_of_layer(thread, LIBRARY);
     if (!depth) return NULL;
     const struct frame *call = &thread->frames[depth - 1];
@@ -173,22 +178,24 @@ void tt_return_from_wait(struct thread *thread, uintptr_t caller) {
     tt_release(thread);
 }
 
-/* FNV-1a. A region's name may be built at run time, so its address is no key. */
-static uintptr_t hash_of(const char *text) {
+/* FNV-1a. */
+uintptr_t tt_hash_of(const char *text) {
     uintptr_t hash = 14695981039346656037u;
     for (; *text; text++) hash = (hash ^ (unsigned char)*text) * 1099511628211u;
     return hash;
 }
 
-/* tracetune.h calls this to begin a region of the user's, or with a null name to end the latest. */
-EXPORT void tracetune_region(const char *name) {
+/* A null name ends the latest region. A name may be built at run time, so its address is no key. */
+static void mark_region(const char *name, uintptr_t caller, uintptr_t sp, int is_from_python) {
     struct thread *thread = tt_hold();
     if (!thread) return;
-    uint64_t now = now_with_counters(thread);
+    uint64_t now = tt_now_with_counters(thread);
     if (name) {
         tt_advance(thread, now);
-        uint32_t callers = tt_process->sampling_hz ? tt_show_callers(thread, CALLER, HERE) : 0;
-        uint32_t id = tt_identify(thread, OWN_REGION, hash_of(name), name)->id;
+        uint32_t callers = 0;
+        if (tt_process->sampling_hz)
+            callers = is_from_python ? tt_show_python_callers(thread, caller) : tt_show_callers(thread, caller, sp);
+        uint32_t id = tt_identify(thread, OWN_REGION, tt_hash_of(name), name)->id;
         tt_push(thread, MARKED, id, tt_enclosing_sp(thread), now);
         tt_top(thread)->callers_below = (uint16_t)callers;
     } else {
@@ -196,4 +203,13 @@ EXPORT void tracetune_region(const char *name) {
     }
     thread->last_site = NULL;
     tt_release(thread);
+}
+
+/* tracetune.h calls the first, and tracetune/marking.py the second. */
+EXPORT void tracetune_region(const char *name) {
+    mark_region(name, CALLER, HERE, 0);
+}
+
+EXPORT void tracetune_python_region(const char *name) {
+    mark_region(name, CALLER, HERE, 1);
 }

@@ -21,6 +21,7 @@ HIDDEN void *tracetune_on_return = tracetune_nothing;
 #endif
 
 static void (*mark_region)(const char *name);
+static void (*set_recording)(int is_wanted);
 
 /* 101 is the earliest priority, so this runs before the program's own constructors. */
 __attribute__((constructor(101))) static void connect(void) {
@@ -31,6 +32,7 @@ __attribute__((constructor(101))) static void connect(void) {
     }
     announce(TRACETUNE_INCLUDE, TRACETUNE_EXCLUDE);
     mark_region = dlsym(RTLD_DEFAULT, "tracetune_region");
+    set_recording = dlsym(RTLD_DEFAULT, "tracetune_set_recording");
 #ifdef __x86_64__
     tracetune_on_entry = dlsym(RTLD_DEFAULT, "tracetune_fentry");
     tracetune_on_return = dlsym(RTLD_DEFAULT, "tracetune_return");
@@ -46,4 +48,12 @@ HIDDEN void tracetune_begin_(const char *name, unsigned long length) {
 
 HIDDEN void tracetune_end_(void) {
     if (mark_region) mark_region(0);
+}
+
+HIDDEN void tracetune_start_(void) {
+    if (set_recording) set_recording(1);
+}
+
+HIDDEN void tracetune_stop_(void) {
+    if (set_recording) set_recording(0);
 }

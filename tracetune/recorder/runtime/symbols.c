@@ -24,13 +24,8 @@ static int is_in_another_module(void *function) {
     return dladdr(function, &theirs) && dladdr((void *)tt_next, &ours) && theirs.dli_fbase != ours.dli_fbase;
 }
 
-/* Like REAL, but also finds a function of a library that was loaded privately, as Python loads its modules. Such a
- * library is visible only from the module that needs it, in which `caller` lies. */
-void *tt_next(const char *name, uintptr_t caller, void **remembered) {
+static void *find_in_module_at(const char *name, uintptr_t caller) {
     static __thread void *latest_handle;
-    if (!*remembered) *remembered = dlsym(RTLD_NEXT, name);
-    if (*remembered) return *remembered;
-
     void *handle = handle_of_module_at(caller);
     void *function = handle ? dlsym(handle, name) : NULL;
     if (function && is_in_another_module(function)) {
@@ -39,6 +34,22 @@ void *tt_next(const char *name, uintptr_t caller, void **remembered) {
     }
     /* A tail call hides the real caller, which is most likely in the same module as last time. */
     return latest_handle ? dlsym(latest_handle, name) : NULL;
+}
+
+/* Like REAL, but also finds a function of a library that was loaded privately, as Python loads its modules. Such a
+ * library is visible only from the module that needs it, in which `caller` lies. Several copies may be loaded. */
+void *tt_next(const char *name, uintptr_t caller, void **remembered) {
+    static __thread struct { const char *name; uintptr_t caller; void *function; } answers[64];
+    if (*remembered) return *remembered;
+    __auto_type answer = &answers[(((caller ^ (uintptr_t)name) * FIBONACCI_HASH) >> 40) % LENGTH(answers)];
+    if (answer->name == name && answer->caller == caller) return answer->function;
+    *remembered = dlsym(RTLD_NEXT, name);
+    if (*remembered) return *remembered;
+    answer->function = find_in_module_at(name, caller);
+    answer->name = name;
+    answer->caller = caller;
+    dlerror();
+    return answer->function;
 }
 
 /* All the names and symbols below are allocated, and null if unknown. */

@@ -28,6 +28,7 @@ static struct usage measure_once(struct thread *thread) {
     usage.voluntary_switches = counts.ru_nvcsw;
     usage.switches = counts.ru_nvcsw + counts.ru_nivcsw;
     usage.page_faults = counts.ru_minflt + counts.ru_majflt;
+    usage.major_faults = counts.ru_majflt;
     /* The file is slow to read, and a thread that has kept its core has not queued. */
     int has_kept_core = before->ticks && usage.switches == before->switches;
     usage.queued_ns = has_kept_core ? before->queued_ns : queued_ns(thread);

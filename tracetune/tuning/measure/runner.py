@@ -57,7 +57,7 @@ class Runner:
         self.datasets = self.experiment.inputs
 
         self._meter = EnergyMeter()
-        if self.experiment.search.objective == "energy" and not self._meter.read():
+        if self.experiment.search.objective == "energy" and not self._meter.is_readable:
             raise FileError(self.experiment.name, NO_ENERGY)
 
         self._builds: dict[Recipe, Build | Failure] = {}
@@ -190,14 +190,12 @@ class Runner:
                 build = timed_build
 
         job = self.job(build, settings, dataset)
-        with self.control.machine(alone=True):
-            counters = self._meter.read()
+        with self.control.machine(alone=True), self._meter.measuring() as energy:
             outcome = commands.run_job(job, self.control)
-            energy = self._meter.joules_since(counters)
         reading = self._reading(Entrant(settings, check), build, dataset, job, outcome, may_vary=not settings)
         if not settings:
             self.turns.observe(dataset, outcome)
-        return replace(reading, energy=energy)
+        return replace(reading, energy=energy.joules)
 
     def measure_in_turns(self, entrants: Sequence[Entrant], dataset: str) -> list[Reading | Failure]:
         """Runs each version once. One that fails is run again alone, and only that run decides."""

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from PySide6.QtWidgets import (
 
 from tracetune.basics.environment import users_environment
 from tracetune.basics.errors import UsageError
+from tracetune.traces.trace import Trace
 from tracetune.views.style.text import plain_label
 
 _MOST_LINES = 5000
@@ -36,6 +38,7 @@ class _Launch(NamedTuple):
     command: list[str]
     variables: dict[str, str]
     folder: Path
+    probed: list[str]
 
 
 class RecordDialog(QDialog):
@@ -62,6 +65,22 @@ class RecordDialog(QDialog):
     def is_running(self) -> bool:
         return self._process.state() != QProcess.ProcessState.NotRunning
 
+    def repeat(self, trace: Trace | None, functions: Sequence[str]) -> None:
+        """Offers to record a trace's command again, with probes. The command comes from a file, so it is only shown."""
+        if trace and not self.is_running:
+            about = trace.header.about
+            self.command.setText(about.get("Command", ""))
+            self.folder.setText(about.get("Folder", str(Path.cwd())))
+            self.variables.setText(about.get("Environment", ""))
+            self.probed.setText(shlex.join(functions))
+            self.probed.setCursorPosition(0)
+            self.ranks.setValue(0)
+            self.threads.setValue(0)
+            self.target.setText(f"{trace.name}-exact.h5")
+            self.status.setText("Check the command, which comes from the trace.")
+        self.show()
+        self.raise_()
+
     def done(self, result: int) -> None:
         """Ends the program when the dialog is closed, by force if it has to."""
         if self.is_running:
@@ -80,6 +99,8 @@ class RecordDialog(QDialog):
         self.folder = QLineEdit(str(Path.cwd()))
         self.variables = QLineEdit()
         self.variables.setPlaceholderText("NAME=value OTHER='two words'")
+        self.probed = QLineEdit()
+        self.probed.setPlaceholderText("solve 'update_*'")
         self.target = QLineEdit("trace.h5")
         self.launcher = QLineEdit("mpirun")
         self.ranks = _count_box(text_for_zero="No MPI")
@@ -89,9 +110,7 @@ class RecordDialog(QDialog):
         self.output.setReadOnly(True)
         self.output.setMaximumBlockCount(_MOST_LINES)
         self.output.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
-        self.output.setPlaceholderText(
-            "The program's output. It is sampled as it is; build it with `tracetune cc` for exact calls."
-        )
+        self.output.setPlaceholderText("The program's output. It is sampled as it is, and needs no rebuild.")
         self.status = plain_label(role="muted")
 
         self._browse_button = QPushButton("Choose…")
@@ -110,6 +129,7 @@ class RecordDialog(QDialog):
         form.addRow("Environment", self.variables)
         parallelism = _row(self.ranks, plain_label("started by"), self.launcher, plain_label("Threads"), self.threads)
         form.addRow("Ranks", parallelism)
+        form.addRow("Trace exactly", self.probed)
         form.addRow("Save as", self.target)
         form.addRow(self.output)
         footer = _row(self.status, self.stop, self.start, self._close_button)
@@ -152,7 +172,7 @@ class RecordDialog(QDialog):
             command[0] = f"./{command[0]}"
         if self.ranks.value():
             command = [*launcher, "-n", str(self.ranks.value()), *command]
-        return _Launch(command, variables, folder)
+        return _Launch(command, variables, folder, _words(self.probed))
 
     def _start(self) -> None:
         try:
@@ -172,6 +192,7 @@ class RecordDialog(QDialog):
         self._process.setProcessEnvironment(environment)
         self._process.setWorkingDirectory(str(launch.folder))
         record = ["-P", "-m", "tracetune", "record", "-o", str(self._trace_file.absolute())]
+        record += [f"--trace={pattern}" for pattern in launch.probed]
         self._process.start(sys.executable, [*record, "--", *launch.command])
 
     def _stop(self) -> None:

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import (
     QToolButton,
 )
 
+from tracetune.analyses.code.probes import functions_to_probe
 from tracetune.analyses.sheets.results import Trees
 from tracetune.analyses.trees.base import TOP, Numbers, Tree
 from tracetune.analyses.trees.call_trees import CALL_TREES
@@ -50,7 +51,9 @@ class CallPane(TreePane):
         )
         self.tune_action = make_action(self, "Tune this", self._tune)
         self.menu.insertAction(self.menu.actions()[0], self.tune_action)
-        self.menu.aboutToShow.connect(self._enable_tuning)
+        self.probe_action = make_action(self, "Trace these exactly…", self._ask_for_probes)
+        self.menu.insertAction(self.menu.actions()[1], self.probe_action)
+        self.menu.aboutToShow.connect(self._enable_actions)
         self._current_view.changed.connect(self._follow_view)
         self._results.changed.connect(self._follow_metric)
 
@@ -70,9 +73,19 @@ class CallPane(TreePane):
         button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         return button
 
-    def _enable_tuning(self) -> None:
+    def _enable_actions(self) -> None:
         state = self._history.state
         self.tune_action.setEnabled(state is not None and state.selection.calls is not None)
+        self.probe_action.setEnabled(bool(self._functions_to_probe()))
+
+    def _functions_to_probe(self) -> list[str]:
+        state = self._history.state
+        if state is None or state.selection.calls is None:
+            return []
+        return functions_to_probe(state.run.trace, state.selection.calls)
+
+    def _ask_for_probes(self) -> None:
+        self._requests.probes_wanted.emit(self._functions_to_probe())
 
     def _tune(self) -> None:
         state = self._history.state

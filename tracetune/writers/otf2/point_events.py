@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.traces.codes import UNKNOWN_OPERATION
+from tracetune.traces.codes import UNKNOWN_OPERATION, OtherCollective
 from tracetune.traces.tables import Events
 from tracetune.traces.trace import Trace
 from tracetune.writers.common.lookup import events_on, readings_of, series_read_together
@@ -76,6 +76,8 @@ class PointEvents:
         columns = ("end_row", "end_time", "operation", "blocking", "communicator", "root")
         calls = self._entries(self._trace.collectives, *columns, "bytes_sent", "bytes_received")
         for row, time, end_row, end_time, operation, is_blocking, communicator, root, sent, received in calls:
+            if OtherCollective.NEIGHBOURHOOD <= operation <= OtherCollective.WINDOW_RELEASE:
+                continue
             root_rank, communicator_id = self._ids.address(communicator, root)
             operation_code = _COLLECTIVE_CREATE_HANDLE if operation == UNKNOWN_OPERATION else operation
             facts = (operation_code, communicator_id, root_rank, sent, received)

@@ -23,6 +23,9 @@ def add_arguments(parser: Parser) -> None:
         "-o", "--output", metavar="OUT.h5", type=Path, default=Path("trace.h5"), help="default: trace.h5"
     )
     parser.add_argument("--rate", metavar="HZ", type=int, default=250, help="of the samples; 0 for none (default: 250)")
+    parser.add_argument(
+        "--trace", metavar="GLOB", action="append", default=[], help="give such functions probes, for exact calls"
+    )
     arguments.add_function_filters(parser)
     parser.add_argument(
         "--no-throttle", dest="throttle", action="store_false", help="keep every call of tiny, hot functions"
@@ -31,25 +34,33 @@ def add_arguments(parser: Parser) -> None:
         "--counters", metavar="C[,C...]", help="perf's names, or rHEX (default: the usual hardware ones)"
     )
     parser.add_argument("--buffer", metavar="MB", type=float, default=4, help="for each thread (default: 4)")
+    parser.add_argument("--delay", metavar="SECONDS", type=float, default=0, help="before the recording begins")
+    parser.add_argument("--duration", metavar="SECONDS", type=float, help="after which it ends; the program goes on")
+    parser.add_argument("--paused", action="store_true", help="wait for the program to call tracetune_start()")
+    parser.add_argument(
+        "--max-size", metavar="MB", type=float, default=4096, help="for each process; 0 for no limit (default: 4096)"
+    )
     parser.add_users_command(metavar="-- COMMAND", help="the command and its arguments")
 
 
 def run(args: Namespace) -> None:
+    from tracetune.recorder.ranks import own_rank
     from tracetune.recorder.recording import Recording
 
     options = _options_from(args)
     with terminal.ProgressLine(args.output.name) as progress:
-        recording = Recording(args.command, args.output, options, progress=progress)
+        recording = Recording(args.command, args.output, options, progress=progress, rank=own_rank(os.environ))
     for problem in recording.problems:
         terminal.warn(problem)
 
     status = recording.run_in_place_of_us()
     try:
-        recording.finish(progress)
+        stores = recording.finish(progress)
         progress.clear()
-        # Opening the new trace prints its warnings.
-        terminal.load(args.output, Namespace(columns=None, align_clocks=False), analyse=False)
-        print(f"tracetune: recorded {args.output}", file=sys.stderr, flush=True)
+        for store in stores:
+            # Opening the new trace prints its warnings.
+            terminal.load(store, Namespace(columns=None, align_clocks=False), analyse=False)
+            print(f"tracetune: recorded {store}", file=sys.stderr, flush=True)
     except TracetuneError as error:
         terminal.warn(str(error), level="error")
         status = status or 1
@@ -72,6 +83,11 @@ def _options_from(args: Namespace) -> "Options":
         throttle=args.throttle,
         counters=counters,
         buffer_mb=args.buffer,
+        trace=tuple(args.trace),
+        delay_s=args.delay,
+        duration_s=args.duration,
+        paused=args.paused,
+        max_size_mb=args.max_size,
     )
 
 

@@ -1,0 +1,1 @@
+"""Plans the probes of `record --trace`, which runtime/patching.c then places."""

@@ -1,0 +1,107 @@
+"""Decides whether a function can have a probe without changing what the program does."""
+
+import bisect
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import capstone
+import numpy as np
+
+from tracetune.basics.arrays import Array
+from tracetune.binaries.elf import Binary
+from tracetune.binaries.jump_tables import cases_of
+from tracetune.binaries.symbols import Symbol
+from tracetune.recorder.probes.trampolines import JUMP_BYTES, LONGEST_INSTRUCTION, Unsafe, displaced_instructions
+
+_REACH_OF_SHORT_JUMP = 130
+# A probe replaces the return address for the length of the call.
+_NEEDS_ITS_RETURN_ADDRESS = re.compile(
+    r"_*(libc_)?(dl(m?open|v?sym)|(sig)?setjmp|vfork|clone3?|(get|set|swap|start_)context|restore_rt|libc_start_\w+)"
+    r"|_dl_\w+|__x86\.get_pc_thunk.*|__x86_(indirect|return)_thunk.*|__morestack|_?mcount|__fentry__|caml.*"
+)
+
+
+class _Branches(NamedTuple):
+    targets: set[int]  # of the direct jumps
+    has_indirect: bool
+
+
+class Safety:
+    def __init__(self, binary: Binary, symbols: Sequence[Symbol]) -> None:
+        self._binary = binary
+        self._symbol_starts = sorted({symbol.start for symbol in symbols})
+        self._decoder = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+        self._decoder.skipdata = True
+        self._branches: dict[tuple[int, int], _Branches] = {}
+
+    def displaced(self, function: Symbol) -> list[Any]:
+        """Returns the instructions that the probe's jump overwrites, or raises Unsafe."""
+        start = function.start
+        if function.is_chooser:
+            raise Unsafe("only chooses among versions, which have other names")
+        if _NEEDS_ITS_RETURN_ADDRESS.fullmatch(function.name):
+            raise Unsafe("depends on its return address")
+        # Go, for one, has none, and walks its stacks by other means, which a probe would upset.
+        if not self._binary.can_unwind_from(start):
+            raise Unsafe("has no unwind table")
+        following = bisect.bisect(self._symbol_starts, start)
+        if following < len(self._symbol_starts) and self._symbol_starts[following] < start + JUMP_BYTES:
+            raise Unsafe("is too short")
+
+        code = self._binary.read(start, JUMP_BYTES + LONGEST_INSTRUCTION)
+        displaced = displaced_instructions(code, start, function.size)
+        own = self._branches_in(start, start + function.size)
+        if start in own.targets:
+            raise Unsafe("has a loop that begins at its first instruction")
+        # Only the start of an instruction can be a target.
+        overwritten = {instruction.address for instruction in displaced[1:]}
+        if overwritten and self._is_any_a_target(overwritten, function, own):
+            raise Unsafe("has a branch to its first bytes")
+        return displaced
+
+    def _is_any_a_target(self, addresses: set[int], function: Symbol, own: _Branches) -> bool:
+        start = function.start
+        if addresses & own.targets or self._has_long_jump_to(addresses):
+            return True
+        # Functions that were written in assembly may jump into each other.
+        for other in self._binary.unwind_extents_between(start - _REACH_OF_SHORT_JUMP, start + _REACH_OF_SHORT_JUMP):
+            if addresses & self._branches_in(other.start, other.stop).targets:
+                return True
+        if not own.has_indirect:
+            return False
+        cases = cases_of(self._binary, self._binary.instructions(start, start + function.size))
+        return any(addresses.intersection(targets) for targets in cases.values())
+
+    def _branches_in(self, start: int, stop: int) -> _Branches:
+        if (start, stop) not in self._branches:
+            targets = set()
+            has_indirect = False
+            for _, _, mnemonic, operand in self._decoder.disasm_lite(self._binary.read(start, stop - start), start):
+                if not mnemonic.rpartition(" ")[2].startswith(("j", "loop")):
+                    continue
+                if operand.startswith("0x"):
+                    targets.add(int(operand, 16))
+                else:
+                    has_indirect = True
+            self._branches[start, stop] = _Branches(targets, has_indirect)
+        return self._branches[start, stop]
+
+    def _has_long_jump_to(self, addresses: set[int]) -> bool:
+        targets = self._long_jump_targets
+        first, stop = np.searchsorted(targets, [min(addresses), max(addresses) + 1])
+        return not addresses.isdisjoint(targets[first:stop].tolist())
+
+    @cached_property
+    def _long_jump_targets(self) -> Array:
+        """Takes any bytes of the module that look like such a jump for one. That errs on the safe side."""
+        targets = [np.zeros(0, np.int64)]
+        for address, content in self._binary.code_segments():
+            code = np.frombuffer(content, np.uint8)
+            is_jump = code[1:-4] == 0xE9
+            is_conditional = (code[:-5] == 0x0F) & (code[1:-4] & 0xF0 == 0x80)
+            distance_at = np.flatnonzero(is_jump | is_conditional) + 2
+            distances = code[distance_at[:, None] + np.arange(4)].view("<i4").ravel()
+            targets.append(address + distance_at + 4 + distances)
+        return np.sort(np.concatenate(targets))
