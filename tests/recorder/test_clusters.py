@@ -70,19 +70,18 @@ def assert_has_both_ranks(file):
 
 def on_two_hosts(folder, mpi, ranks):
     """Runs a job script there, whose mpirun has these arguments after those for the hosts."""
-    for program in ("ip", "nsenter", "hostname"):
+    for program in ("ip", "nsenter", "hostname", "mount"):
         need(program)
     if subprocess.run([need("unshare"), "-Urn", "--time", need("true")], capture_output=True).returncode:
         lacking("user namespaces are not permitted")
     if mpi.is_open_mpi:
         agent = "plm_rsh_agent" if mpi.name == "openmpi" else "plm_ssh_agent"
-        hosts = f"--mca {agent} $PWD/agent --mca btl self,tcp -H 10.9.0.1,10.9.0.2"
+        hosts = f"--mca {agent} $PWD/agent --mca btl self,tcp --map-by node -H 10.9.0.1:1,10.9.0.2:1"
     else:
         hosts = "-launcher ssh -launcher-exec $PWD/agent -localhost 10.9.0.1 -hosts 10.9.0.1,10.9.0.2"
-        hosts += " -genv UCX_TLS self,tcp -genv FI_PROVIDER tcp"
     (folder / "job.sh").write_text(f"{mpi.tool('mpirun')} {hosts} {ranks}\n")
-    command = ["unshare", "-Urnu", "sh", PROGRAMS / "two_hosts.sh", *RECORD, "--", "sh", "job.sh"]
-    return run(command, folder, mpi.environment)
+    command = ["unshare", "-Urnum", "sh", PROGRAMS / "two_hosts.sh", *RECORD, "--", "sh", "job.sh"]
+    return run(command, folder, mpi.environment | {"UCX_TLS": "self,tcp", "FI_PROVIDER": "tcp"})
 
 
 def test_a_job_script_on_two_hosts(tmp_path, mpi):

@@ -24,9 +24,9 @@ def constructs_of(trace):
 
 
 def visits_near(constructs, construct, pragma):
-    """A compiler gives the run-time's call the line of the pragma, or of the statement after it."""
+    """A compiler gives the run-time's call the line of the pragma, or that of its block's first statement."""
     line = line_of(SOURCE, pragma)
-    return sum(count for (name, at), count in constructs.items() if name == construct and abs(at - line) <= 1)
+    return sum(count for (name, at), count in constructs.items() if name == construct and -1 <= at - line <= 4)
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

@@ -123,6 +123,7 @@ def test_mpi4py(tmp_path):
     if not Path(python).exists() or subprocess.run([python, "-c", "import mpi4py"], capture_output=True).returncode:
         lacking("python3-mpi4py is missing")
     trace = record_script(tmp_path, RANKS, *mpirun("openmpi", 2), python)
-    assert visits(trace)["<module app>/exchange/MPI_Barrier"] == 20
+    barriers = {path: count for path, count in visits(trace).items() if path.endswith("/MPI_Barrier")}
+    assert [(path.startswith("<module app>/exchange/"), count) for path, count in barriers.items()] == [(True, 20)]
     waits = table(trace, "wait_at_barrier", "location")
     assert waits[0, 0] > 5 * waits[1, 0]

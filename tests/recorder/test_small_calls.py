@@ -29,8 +29,9 @@ def test_counts_and_bytes_stay_right(tmp_path, exact, buffer_mb):
         ("second", Transfer.WRITE): 4 * CALLS,
         ("first", Transfer.READ): 4 * CALLS,
         ("copy", Transfer.WRITE): 2 * CALLS,
+        ("text", Transfer.WRITE): 5 * CALLS,
     }
-    assert sorted(totals(trace, "calls").values()) == [CALLS, CALLS, CALLS, CALLS + 1]
+    assert sorted(totals(trace, "calls").values()) == [CALLS, CALLS, CALLS, CALLS, CALLS + 1]
     assert totals(trace, "buffered_calls")["second", Transfer.WRITE] > 0.99 * CALLS
     assert totals(trace, "buffered_calls")["copy", Transfer.WRITE] == 0
 
@@ -42,7 +43,7 @@ def test_counts_and_bytes_stay_right(tmp_path, exact, buffer_mb):
     assert call_sites(trace, "fwrite") == {line_of(SOURCE, "fwrite(")}
     assert call_sites(trace, "read") == {line_of(SOURCE, "read(")}
 
-    if Path("/proc/thread-self/io").exists():  # Only the kernel sees the writes inside fprintf.
+    if Path("/proc/thread-self/io").exists():
         assert table(trace, "write-calls", "location")[0, 0] == pytest.approx(2 * CALLS, rel=0.01)
         assert table(trace, "write-call-bytes", "location")[0, 0] == pytest.approx((4 + 4 + 2 + 5) * CALLS)
 

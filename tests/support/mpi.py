@@ -26,7 +26,8 @@ class Mpi:
     def build(self, folder, source, *flags):
         """Another prefix's mpicc may name a compiler that is not installed, so only its flags are taken."""
         _, *mpi_flags = shlex.split(subprocess.check_output([self.tool("mpicc"), "-show"], text=True))
-        return build(folder, "gcc", source, "-g", *flags, *mpi_flags, exact=False)
+        run_path = [f"-Wl,-rpath,{self.name}/lib"] if "/" in self.name else []
+        return build(folder, "gcc", source, "-g", *flags, *mpi_flags, *run_path, exact=False)
 
     def launcher(self, ranks):
         return [self.tool("mpirun"), "-n", str(ranks)]

@@ -9,7 +9,7 @@ from tests.support.needs import need
 from tests.support.sketch import table
 from tracetune.analyses.contents.records import marks_of_kind
 from tracetune.recorder.compiling import instrumented_command
-from tracetune.traces.codes import CALL_SITE
+from tracetune.traces.codes import BLOCKED_REGION, CALL_SITE
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PROGRAMS = Path(__file__).parents[1] / "recorder" / "programs"
@@ -55,8 +55,9 @@ def mpirun(mpi, ranks):
 
 
 def visits(trace):
-    """Returns the visits of each call path that has any."""
-    return {path: count for path, count in table(trace, "visits").items() if count}
+    """Returns the visits of each call path that has any. The machine may block a thread at any time, as for a page."""
+    counts = table(trace, "visits")
+    return {path: count for path, count in counts.items() if count and not path.endswith(BLOCKED_REGION)}
 
 
 def times_by_path(trace, metric="time", by="callpath"):

@@ -12,9 +12,9 @@
 #define KEPT extern "C" __attribute__((noinline, used))
 static volatile long sum;
 struct Guard {
-    ~Guard();
+    __attribute__((noinline)) ~Guard();
 };
-__attribute__((noinline)) Guard::~Guard() { sum += 3; }
+Guard::~Guard() { sum += 3; }
 
 KEPT void thrower(int depth) {
     Guard guard;

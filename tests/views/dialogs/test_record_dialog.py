@@ -1,5 +1,7 @@
 """File → Record."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.recording import build, record, visits
@@ -43,7 +45,8 @@ def test_the_selected_functions_are_recorded_again_with_probes(window, tmp_path,
     window.calls.menu.aboutToShow.emit()
     assert not window.calls.probe_action.isEnabled()
 
-    window.workspace.selector.select(calls=Calls(("main", "step")))
+    selector = window.workspace.selector
+    selector.select(replace(selector.selection, calls=Calls(("main", "step"))))
     window.calls.menu.aboutToShow.emit()
     window.calls.probe_action.trigger()
     dialog = window.record_dialog

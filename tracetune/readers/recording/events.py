@@ -66,6 +66,7 @@ class ThreadReader:
         self._samples_added = 0
         self.side_records = SideRecordCollector(builder.index)
         self.has_ended = False  # Whether the thread got as far as its END record.
+        self.was_cut_short = False  # Whether it was a worker process, and was killed while it worked.
         self.last_ns = 0
         self.core_share = 1.0
         self.has_merged_calls = False
@@ -100,12 +101,13 @@ class ThreadReader:
     def finish(self, process_end_ns: int, *, may_be_killed: bool = False) -> None:
         """If the thread never ended, its open calls last until `process_end_ns`.
 
-        `may_be_killed` is for a worker process, which its parent usually ends with a signal while it waits for more.
+        `may_be_killed` is for a worker process, which its parent usually ends with a signal once the work is done.
         """
         if not (self.has_ended or self._log.is_incomplete or self._log.ends_in_pause):
             self._extend_to(process_end_ns, is_pooled=not (self._is_master or self._log.routine))
-            if self._is_master and not (may_be_killed and self._is_in_library):
+            if self._is_master and not may_be_killed:
                 self._builder.report_damage("it did not exit normally; its open calls last until the command ended")
+            self.was_cut_short = self._is_master and may_be_killed and not self._is_in_library
         self.core_share = self._readings.core_share(self.last_ns)
         self._readings.add_to(self._builder, self._context.definitions, self._is_master)
 

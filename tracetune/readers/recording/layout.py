@@ -160,6 +160,7 @@ RECORD_FIELDS: dict[Record, list[Field]] = {
     Record.PREPARE: _REQUEST,
     Record.START: [Field("handle")],
     Record.COMPLETE: [Field("handle"), *_MESSAGE],
+    Record.RESUME: [],
     Record.SKIPPED: [Field("request_kind"), Field("peer"), Field("tag"), Field("count")],
     Record.PARTNER: [Field("role"), Field("peer"), Field("bytes")],
 }

@@ -69,9 +69,11 @@ def _read_process(file: Path, threads: list[Path]) -> Process | None:
     """Returns None if the file was cut short, as on a full disk."""
     content = file.read_bytes()
     version = int.from_bytes(content[:8], sys.byteorder)  # Every version begins with its number.
-    if len(content) < struct_of(PROCESS_FIELDS, max(version, 1)).size:
+    if len(content) < struct_of(PROCESS_FIELDS, 1).size:
         return None
     upgrades = upgrades_from(version, file)
+    if len(content) < struct_of(PROCESS_FIELDS, version).size:
+        return None
     stored = unpack(PROCESS_FIELDS, version, content)
     for upgrade in upgrades:
         stored = upgrade.process(stored)

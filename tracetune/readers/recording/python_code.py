@@ -16,6 +16,10 @@ def is_python(address: int) -> bool:
     return address >> PYTHON_ADDRESS_BIT == 1
 
 
+def is_installed_python(file: str) -> bool:
+    return _INSTALLED.search(file) is not None
+
+
 def python_places(scan: ProcessScan, addresses: Iterable[int]) -> dict[int, Place]:
     """Returns the place of each of these addresses that is Python's, and of each function's first line."""
     definitions = [
@@ -31,7 +35,7 @@ def python_places(scan: ProcessScan, addresses: Iterable[int]) -> dict[int, Plac
         name, _, file = texts.get(function, "[python]").partition("\n")
         if name == "<module>":
             name = f"<module {_module_of(file)}>"
-        own_line = None if _INSTALLED.search(file) else Frame(name, file, line)
+        own_line = None if is_installed_python(file) else Frame(name, file, line)
         places[address] = Place(name, file, line, innermost_file=file, innermost_line=line, own_line=own_line)
     return places
 

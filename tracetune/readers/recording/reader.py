@@ -30,6 +30,7 @@ from tracetune.readers.recording.symbols import Symbols
 from tracetune.readers.recording.teams import Teams
 from tracetune.traces.building.builder import BuiltGroup, GroupBuilder
 from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.building.warnings import listed
 
 _TICKS_PER_SECOND = 10**9
 _LONGEST_WAIT_FOR_CORE_NS = 50_000_000  # That is to be expected on a busy machine.
@@ -48,6 +49,7 @@ def read(
 
     symbols = Symbols()
     symbols.look_up((scan.memory_map, scan.code_addresses()) for scan in scans)
+    symbols.place_constructs((scan.memory_map, scan.construct_addresses()) for scan in scans)
     with ImportNames(symbols) as imports:
         regions = {scan: ProcessRegions(scan, definitions, symbols, imports) for scan in scans}
     first_lines = first_inlined_lines(regions.values())
@@ -76,6 +78,7 @@ def read(
     group = GroupBuilder(definitions, scratch / "group")
     communication = Communication(definitions, scans, locations)
     has_merged_calls = False
+    cut_short = []
     for index, programs in enumerate(processes):
         progress("Reading events", index / len(processes))
         builders = {location: group.location(location) for location in _locations_of(programs, locations)}
@@ -94,6 +97,8 @@ def read(
                 master.hand_over(context.clock.began_ns(next_scan.process))
             else:
                 master.finish(killed_ns, may_be_killed=index > 0 and not scan.process.is_rank)
+            if master.was_cut_short:
+                cut_short.append(definitions.location_name(locations[scan][0]))
             for reader, thread in zip(readers[1:], scan.threads[1:], strict=True):
                 reader.read(thread, [])
                 reader.finish(master.last_ns if master.has_ended or next_scan else killed_ns)
@@ -108,6 +113,8 @@ def read(
 
     definitions.warnings += [*warnings, *probes.warnings(manifest.probed), *remarks_on(scans, regions.values())]
     definitions.warnings += [*symbols.warnings, *inspection.warnings]
+    if cut_short:
+        definitions.warnings.append(f"{listed(cut_short)}: it did not exit normally; its parent may have ended it")
     if has_merged_calls:
         definitions.warnings.append("Bursts of small reads or writes were merged, so those calls have too few visits")
     return definitions, [group.finish()]

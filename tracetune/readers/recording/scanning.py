@@ -7,12 +7,13 @@ import numpy as np
 
 from tracetune.basics.arrays import Array
 from tracetune.readers.recording.communicators import RecordedCommunicator
-from tracetune.readers.recording.layout import Record
+from tracetune.readers.recording.layout import Record, Subject
 from tracetune.readers.recording.memory_map import MemoryMap
 from tracetune.readers.recording.processes import Process
 from tracetune.readers.recording.records import Records
 from tracetune.readers.recording.thread_log import ThreadLog
 
+_BLOCKS = (Subject.LOOP, Subject.SECTIONS, Subject.SINGLE, Subject.ORDERED_BODY)
 _MOST_IDS = 1 << 16
 _MOST_REGISTERS = 32
 _MOST_PERIODS = 4096  # Of one sample. It bounds the memory that a damaged count can claim.
@@ -94,6 +95,12 @@ class ProcessScan:
             )
             addresses.update(definition.address for definition in thread.definitions.values() if not definition.text)
         return addresses
+
+    def construct_addresses(self) -> set[int]:
+        definitions = (definition for thread in self.threads for definition in thread.definitions.values())
+        return {
+            definition.address for definition in definitions if definition.subject in _BLOCKS and not definition.text
+        }
 
     def _scan_definitions(self, batch: Records, thread: ThreadScan) -> None:
         records = batch.whole(Record.DEFINE)

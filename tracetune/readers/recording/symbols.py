@@ -7,10 +7,12 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
+from tracetune.binaries.constructs import construct_lines
 from tracetune.binaries.debug_info import debug_file_of, is_readable_file, open_elf
 from tracetune.binaries.source_lines import Frame, Position, positions_of
 from tracetune.binaries.symbols import Symbol, functions_of, plain_name
@@ -94,6 +96,19 @@ class Symbols:
     def places(self, memory_map: MemoryMap, addresses: Iterable[int]) -> dict[int, Place]:
         """Returns the place of each address that was looked up, in the process that has this memory map."""
         return {address: self._places[memory_map.locate(address)] for address in addresses}
+
+    def place_constructs(self, calls_of_processes: Iterable[tuple[MemoryMap, Iterable[int]]]) -> None:
+        """Corrects the lines of these calls, which begin OpenMP constructs, and have been looked up."""
+        calls = defaultdict(set)
+        for memory_map, addresses in calls_of_processes:
+            for module, offset in map(memory_map.locate, addresses):
+                if self._places[module, offset].line:
+                    calls[module].add(offset)
+        for module, offsets in calls.items():
+            with suppress(Exception):  # Parsers raise anything on an odd file. The lines then stay as they are.
+                for offset, frame in construct_lines(Path(module), offsets).items():
+                    place = self._places[module, offset]
+                    self._places[module, offset] = replace(place, innermost_file=frame.file, innermost_line=frame.line)
 
     def is_readable(self, module: str) -> bool:
         """Says whether the module's file can be asked about its code, and warns if it is lost."""

@@ -20,6 +20,7 @@ _REACH_OF_SHORT_JUMP = 130
 _NEEDS_ITS_RETURN_ADDRESS = re.compile(
     r"_*(libc_)?(dl(m?open|v?sym)|(sig)?setjmp|vfork|clone3?|(get|set|swap|start_)context|restore_rt|libc_start_\w+)"
     r"|_dl_\w+|__x86\.get_pc_thunk.*|__x86_(indirect|return)_thunk.*|__morestack|_?mcount|__fentry__|caml.*"
+    r"|_Unwind_.*|_*un?w_.*"
 )
 
 

@@ -147,6 +147,7 @@ WRAP_CRITICAL(GOMP_ordered_start, GOMP_ordered_end, ORDERED, tt_self ? tt_self->
 static void record_if_long(uint64_t began, uintptr_t address, uintptr_t caller, uintptr_t sp) {
     enum { LONGEST_UNRECORDED_US = 2 };
     if (tt_now() - began < LONGEST_UNRECORDED_US * tt_settings.ticks_per_us) return;
+    if (tt_self && tt_self->ordered_address) address = tt_self->ordered_address; /* That has the better line. */
     tt_return(tt_call_since(began, ORDERED, address, NULL, caller, sp));
 }
 

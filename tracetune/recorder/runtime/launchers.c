@@ -63,12 +63,10 @@ static int index_of_word_with(char **arguments, const char *text) {
     return 0;
 }
 
-/* Inserts `option NAME`, or with `has_values` `option NAME VALUE`, for each variable. */
-static char **add_options(char **next, char *option, int has_values, const struct variables *variables) {
+static char **add_exports(char **next, const struct variables *variables) {
     for (int i = 0; i < variables->count; i++) {
-        *next++ = option;
+        *next++ = "-x";
         *next++ = variables->names[i];
-        if (has_values) *next++ = getenv(variables->names[i]);
     }
     return next;
 }
@@ -86,16 +84,25 @@ static void prepare_open_mpi(char **arguments, char **result, const struct varia
         if (list_option && i == list_option + 1) word = with_names(word, ";", variables);
         *result++ = word;
         int begins_program = i == 0 || strcmp(word, ":") == 0;
-        if (begins_program && !list && !list_option) result = add_options(result, "-x", 0, variables);
+        if (begins_program && !list && !list_option) result = add_exports(result, variables);
     }
 }
 
-/* MPICH's launcher passes on the whole environment, unless it is told otherwise. */
+/* MPICH's launcher passes on the whole environment, unless it is given a list of names, or told to pass none. */
 static void prepare_hydra(char **arguments, char **result, const struct variables *variables) {
-    *result++ = *arguments;
-    if (index_of_word_with(arguments, "envnone") || index_of_word_with(arguments, "envlist"))
-        result = add_options(result, "-genv", 1, variables);
-    while (*++arguments) *result++ = *arguments;
+    for (; *arguments; arguments++) {
+        const char *option = *arguments + strspn(*arguments, "-");
+        int is_global = *option == 'g';
+        if (option != *arguments && strcmp(option + is_global, "envnone") == 0) {
+            *result++ = is_global ? "-genvlist" : "-envlist";
+            *result++ = with_names("", ",", variables);
+        } else if (option != *arguments && strcmp(option + is_global, "envlist") == 0 && arguments[1]) {
+            *result++ = *arguments++;
+            *result++ = with_names(*arguments, ",", variables);
+        } else {
+            *result++ = *arguments;
+        }
+    }
 }
 
 /* So does Slurm's, and it takes a list of names in place of NONE. */
@@ -135,7 +142,7 @@ char **tt_prepare_launch(int *count, char **arguments) {
     if (*count < 2 || !is_one_of(mpi_launchers, LENGTH(mpi_launchers)) || starts_daemons(arguments)) return arguments;
     name_job();
     struct variables variables = variables_to_pass();
-    char **result = calloc((size_t)*count * (1 + 3 * MOST_VARIABLES) + 1, sizeof *result);
+    char **result = calloc((size_t)*count * (1 + 2 * MOST_VARIABLES) + 1, sizeof *result);
     char program[4096] = "";
     if (!result || readlink("/proc/self/exe", program, sizeof program - 1) <= 0) return arguments;
 

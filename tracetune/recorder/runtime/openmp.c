@@ -96,6 +96,7 @@ void tt_begin_construct(enum subject subject, uintptr_t address, uintptr_t calle
     struct thread *thread = tt_self;
     if (!thread || tt_in_library(thread) || !tt_hold()) return;
     pop_construct(thread);
+    thread->ordered_address = 0;
     tt_advance(thread, tt_now_with_counters(thread));
     uint32_t callers = 0;
     if (tt_process->sampling_hz && caller) callers = tt_show_callers(thread, caller, sp);
@@ -130,6 +131,7 @@ void tt_begin_critical(enum subject body, uintptr_t lock, uintptr_t address) {
     if (!thread) return;
     tt_record(thread, ACQUIRE, 0, tt_now());
     tt_data(thread, (int64_t)lock);
+    if (body == ORDERED_BODY) thread->ordered_address = address;
 
     /* The frame of the waiting stays open around the body, as Score-P has it. So it must outlive its call. */
     tt_top(thread)->sp = thread->depth > 1 ? thread->frames[thread->depth - 2].sp : UINTPTR_MAX;

@@ -122,6 +122,8 @@ static void enter_again(struct thread *thread, const struct frame *frame) {
 static void resume_thread(struct thread *thread) {
     static const char name[] = "[not recorded]";
     uint64_t ticks = switch_ticks > thread->last_ticks ? switch_ticks : thread->last_ticks;
+    /* The latest sample is of the pause. */
+    while (thread->depth && tt_top(thread)->layer == SAMPLED) tt_pop_to(thread, thread->depth - 1, AS_BEFORE);
     exchange_logs(thread);
     thread->header->is_paused = 0;
     if (thread->has_recorded) {

@@ -130,6 +130,7 @@ struct thread {
     struct call_site *sites;
     struct call_site *last_site; /* Of the latest library call, until a sample has followed it. */
     uintptr_t parallel_address;  /* Of the latest parallel region. */
+    uintptr_t ordered_address;   /* Of the latest ordered block in the open loop, or 0. */
     void *sampling_page; /* It keeps perf's timer alive, without a descriptor. */
     int has_tried_perf_timer;
     int has_perf_timer;

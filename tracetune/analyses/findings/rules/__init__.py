@@ -17,12 +17,14 @@ from tracetune.analyses.findings.rules import (
     serial_code,
     small_io,
     small_regions,
+    uneven_workers,
     waiting,
 )
 
 # The rules run in this order, and each passes over the call paths that an earlier one has marked as explained.
 RULES = (
     descheduled.RULE,
+    uneven_workers.RULE,
     blocked.RULE,
     small_regions.RULE,
     imbalance.RULE,

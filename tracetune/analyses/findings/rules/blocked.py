@@ -46,7 +46,7 @@ def _find(study: Study) -> Iterator[Finding]:
     # Waiting for a thread or a child to end is never a cause: whatever that one does is.
     is_join = _paths_named(study, _JOIN)
     study.explained |= is_join & (trace.regions.activity[trace.paths.region] != Activity.USEFUL)
-    waits = _longest_waits(study, ~is_join)
+    waits = _longest_waits(study, ~is_join & ~study.explained)
     if not waits:
         return
     for wait, cost in zip(waits, costs_of(study, waits), strict=True):
