@@ -51,12 +51,14 @@ FUNCTION(reads_global, "cmpl $1,one(%rip); jne 1f; lea 1(%rdi),%eax; ret; 1: ud2
 FUNCTION(branches_early, "test %edi,%edi; jns 1f; ud2; 1: lea 1(%rdi),%eax; ret");
 FUNCTION(calls_pointer, "push %rbx; .cfi_def_cfa_offset 16; call *pointer(%rip); pop %rbx; .cfi_def_cfa_offset 8; ret");
 FUNCTION(loops_early, "xor %eax,%eax; 1: inc %eax; cmp %edi,%eax; jle 1b; ret");
+FUNCTION(loops_from_afar, "xor %eax,%eax; 1: inc %eax; .fill 200,1,0x90; cmp %edi,%eax; jle 1b; ret");
 FUNCTION(too_short, "lea 1(%rdi),%eax; ret");
 FUNCTION(entered_midway, "nop; 7: lea 1(%rdi),%eax; nop; nop; ret");
 FUNCTION(enters_other, "nop; nop; nop; nop; nop; jmp 7b");
 int main(void) {
     pointer = reads_global;
-    return reads_global(branches_early(calls_pointer(loops_early(too_short(entered_midway(enters_other(0))))))) - 7;
+    int four = loops_early(too_short(entered_midway(enters_other(0))));
+    return reads_global(branches_early(calls_pointer(loops_from_afar(four)))) - 8;
 }
 """
 
@@ -115,7 +117,13 @@ def test_samples_and_probes_make_one_call_tree(tmp_path):
 def test_first_instructions_are_moved_or_the_function_is_left_alone_and_named(tmp_path):
     trace = record(build(tmp_path, "gcc", ASSEMBLY, exact=False), trace=["*", "nothing_*"], exclude=["main"])
     counts = visits_by_function(trace)
-    assert counts == {"reads_global": 2, "branches_early": 1, "calls_pointer": 1, "enters_other": 1}
+    assert counts == {
+        "reads_global": 2,
+        "branches_early": 1,
+        "calls_pointer": 1,
+        "enters_other": 1,
+        "loops_from_afar": 1,
+    }
     warnings = "\n".join(trace.header.warnings)
     assert "has a branch to its first bytes cannot have a probe: entered_midway, loops_early" in warnings
     assert "is too short cannot have a probe: too_short" in warnings

@@ -15,7 +15,7 @@ from tracetune.readers.recording.probe_reports import ProbeReport
 from tracetune.recorder.probes.choosing import matches, patterns_for
 
 _HEADER = struct.Struct("<IIQ")
-_PROBE = struct.Struct("<QQ8s")
+_PATCH = struct.Struct("<QQc7s")
 _NO_PROBES = _HEADER.pack(0, 0, 0)
 # The start-up code, which nobody calls or which the linker has pieced together.
 _NOT_FUNCTIONS = ("_start", "_init", "_fini", "_dl_relocate_static_pie")
@@ -55,23 +55,28 @@ def _with_trampolines(module: Path, symbols: list[Symbol], chosen: list[Symbol],
     # Most modules have no match, and the program waits meanwhile. So the disassembler is loaded only now.
     from tracetune.binaries.elf import Binary
     from tracetune.recorder.probes.safety import Safety
-    from tracetune.recorder.probes.trampolines import Trampolines, Unsafe
+    from tracetune.recorder.probes.trampolines import JUMP, JUMP_BYTES, Trampolines, Unsafe
 
     trampolines = Trampolines()
-    probes = []
+    patches: dict[int, tuple[int, bytes]] = {}  # By its place: where each jump is to lead, and its opcode.
     with module.open("rb") as stream:
         binary = Binary(module, stream)
         safety = Safety(binary, symbols)
         for function in chosen:
             try:
-                entry = trampolines.add(function.start, function.size, safety.displaced(function))
+                entry = safety.entry_of(function)
+                trampoline = trampolines.add(function.start, function.size, entry.displaced)
             except Unsafe as reason:
                 report.left_alone[function.name] = str(reason)
-            else:
-                probes.append(_PROBE.pack(function.start, entry, binary.read(function.start, 8)))
+                continue
+            patches[function.start] = (trampoline, JUMP)
+            for jump in entry.jumps_to_them:
+                last_bytes = jump.stop - JUMP_BYTES
+                patches[last_bytes] = (trampolines.copies[jump.target], binary.read(last_bytes, 1))
+        packed = [_PATCH.pack(place, *patches[place], binary.read(place, JUMP_BYTES)) for place in sorted(patches)]
     fixups = struct.pack(f"<{len(trampolines.fixups)}I", *trampolines.fixups)
-    header = _HEADER.pack(len(probes), len(trampolines.fixups), len(trampolines.code))
-    return b"".join([header, *probes, fixups, trampolines.code])
+    header = _HEADER.pack(len(packed), len(trampolines.fixups), len(trampolines.code))
+    return b"".join([header, *packed, fixups, trampolines.code])
 
 
 def _write_whole(file: Path, content: bytes) -> None:

@@ -24,9 +24,22 @@ _NEEDS_ITS_RETURN_ADDRESS = re.compile(
 )
 
 
+class Jump(NamedTuple):
+    stop: int  # where its instruction ends
+    target: int
+    is_long: bool  # Only a long one can reach a trampoline.
+
+
 class _Branches(NamedTuple):
-    targets: set[int]  # of the direct jumps
+    jumps: list[Jump]  # the direct ones
     has_indirect: bool
+
+
+class Entry(NamedTuple):
+    """What a function's probe has to change."""
+
+    displaced: list[Any]  # the instructions that its jump overwrites
+    jumps_to_them: list[Jump]  # the function's own, which must lead to the trampoline's copies
 
 
 class Safety:
@@ -37,8 +50,8 @@ class Safety:
         self._decoder.skipdata = True
         self._branches: dict[tuple[int, int], _Branches] = {}
 
-    def displaced(self, function: Symbol) -> list[Any]:
-        """Returns the instructions that the probe's jump overwrites, or raises Unsafe."""
+    def entry_of(self, function: Symbol) -> Entry:
+        """Raises Unsafe if the function must be left alone."""
         start = function.start
         if function.is_chooser:
             raise Unsafe("only chooses among versions, which have other names")
@@ -54,21 +67,24 @@ class Safety:
         code = self._binary.read(start, JUMP_BYTES + LONGEST_INSTRUCTION)
         displaced = displaced_instructions(code, start, function.size)
         own = self._branches_in(start, start + function.size)
-        if start in own.targets:
-            raise Unsafe("has a loop that begins at its first instruction")
         # Only the start of an instruction can be a target.
         overwritten = {instruction.address for instruction in displaced[1:]}
-        if overwritten and self._is_any_a_target(overwritten, function, own):
+        jumps = [jump for jump in own.jumps if jump.target == start or jump.target in overwritten]
+        displaced_stop = displaced[-1].address + displaced[-1].size
+        if any(not jump.is_long or jump.stop <= displaced_stop for jump in jumps):
             raise Unsafe("has a branch to its first bytes")
-        return displaced
+        if overwritten and self._has_other_way_to(overwritten, function, own):
+            raise Unsafe("has a branch to its first bytes")
+        return Entry(displaced, jumps)
 
-    def _is_any_a_target(self, addresses: set[int], function: Symbol, own: _Branches) -> bool:
+    def _has_other_way_to(self, addresses: set[int], function: Symbol, own: _Branches) -> bool:
         start = function.start
-        if addresses & own.targets or self._has_long_jump_to(addresses):
+        if self._count_long_jumps_to(addresses) > sum(jump.target in addresses for jump in own.jumps):
             return True
         # Functions that were written in assembly may jump into each other.
         for other in self._binary.unwind_extents_between(start - _REACH_OF_SHORT_JUMP, start + _REACH_OF_SHORT_JUMP):
-            if addresses & self._branches_in(other.start, other.stop).targets:
+            jumps = [] if other.start == start else self._branches_in(other.start, other.stop).jumps
+            if any(jump.target in addresses for jump in jumps):
                 return True
         if not own.has_indirect:
             return False
@@ -77,22 +93,23 @@ class Safety:
 
     def _branches_in(self, start: int, stop: int) -> _Branches:
         if (start, stop) not in self._branches:
-            targets = set()
+            jumps = []
             has_indirect = False
-            for _, _, mnemonic, operand in self._decoder.disasm_lite(self._binary.read(start, stop - start), start):
+            code = self._binary.read(start, stop - start)
+            for address, size, mnemonic, operand in self._decoder.disasm_lite(code, start):
                 if not mnemonic.rpartition(" ")[2].startswith(("j", "loop")):
                     continue
                 if operand.startswith("0x"):
-                    targets.add(int(operand, 16))
+                    jumps.append(Jump(address + size, int(operand, 16), is_long=size >= JUMP_BYTES))
                 else:
                     has_indirect = True
-            self._branches[start, stop] = _Branches(targets, has_indirect)
+            self._branches[start, stop] = _Branches(jumps, has_indirect)
         return self._branches[start, stop]
 
-    def _has_long_jump_to(self, addresses: set[int]) -> bool:
+    def _count_long_jumps_to(self, addresses: set[int]) -> int:
         targets = self._long_jump_targets
         first, stop = np.searchsorted(targets, [min(addresses), max(addresses) + 1])
-        return not addresses.isdisjoint(targets[first:stop].tolist())
+        return sum(target in addresses for target in targets[first:stop].tolist())
 
     @cached_property
     def _long_jump_targets(self) -> Array:

@@ -14,7 +14,7 @@ _HOOK_POINTER_BYTES = 8
 _ALIGNMENT = 16
 _INT3 = b"\xcc"
 _CALL_THROUGH_POINTER = b"\xff\x15"
-_JUMP = b"\xe9"
+JUMP = b"\xe9"
 _FIRST_SHORT_CONDITIONAL = 0x70
 _FIRST_LONG_CONDITIONAL = 0x80
 _CALL_TO_JUMP = 0x30  # Flips the field of an indirect call's ModRM byte from /2 to /4.
@@ -60,6 +60,7 @@ class Trampolines:
 
     code: bytearray = field(default_factory=lambda: bytearray(_HOOK_POINTER_BYTES))
     fixups: list[int] = field(default_factory=list)
+    copies: dict[int, int] = field(default_factory=dict)  # Where each displaced instruction now is, by its old address.
 
     def add(self, start: int, size: int, displaced: list[Any]) -> int:
         """Returns where the function's jump must lead. The first three fields are `struct trampoline` of hooks.c."""
@@ -71,8 +72,9 @@ class Trampolines:
         entry = len(self.code)
         self.code += _CALL_THROUGH_POINTER + struct.pack("<i", -(entry + len(_CALL_THROUGH_POINTER) + 4))
         for instruction in displaced:
+            self.copies[instruction.address] = len(self.code)
             self._move(instruction)
-        self.code += _JUMP
+        self.code += JUMP
         self._add_distance(displaced[-1].address + displaced[-1].size)
         return entry
 
@@ -89,7 +91,7 @@ class Trampolines:
             self._add_distance(instruction.address + instruction.size)
             self.code += _AFTER_PUSHED_ADDRESS
         if _is_direct_branch(instruction):
-            self.code += _JUMP if mnemonic in ("jmp", "call") else _long_conditional(instruction)
+            self.code += JUMP if mnemonic in ("jmp", "call") else _long_conditional(instruction)
             self._add_distance(instruction.operands[0].imm)
             return
 

@@ -122,7 +122,7 @@ static uint32_t callers_below(const struct thread *thread, uint32_t depth) {
     if (count == depth) return count;
     const struct frame *base = &thread->frames[depth - 1 - count];
     if (base->layer != MARKED && base->layer != CONSTRUCT) return count;
-    int repeats_caller = count && base[1].id == HIDDEN_ID;
+    int repeats_caller = count && base->callers_below;
     return base->callers_below + count - (uint32_t)repeats_caller;
 }
 

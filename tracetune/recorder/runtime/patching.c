@@ -19,20 +19,22 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_MODULES = 2048, JUMP_BYTES = 5, JUMP_OPCODE = 0xe9, MOST_PLANNER_WORDS = 16 };
+enum { MOST_MODULES = 2048, JUMP_BYTES = 5, MOST_PLANNER_WORDS = 16 };
 enum { SEARCH_STEP = 1 << 16, FARTHEST = 1 << 30, SPAWNER_STACK = 1 << 18 };
 
-/* A plan's file is this header, the probes, the offsets of the fixups, and the code. See recorder/probes/plans.py. */
+/* A plan's file is this header, the patches, the offsets of the fixups, and the code. See recorder/probes/plans.py. */
 struct plan {
-    uint32_t probe_count;
+    uint32_t patch_count;
     uint32_t fixup_count;
     uint64_t code_bytes; /* The code begins with room for the address of the hook. */
 };
 
-struct probe {
-    uint64_t function;
+/* A jump to a trampoline: at the start of a function, or in place of one that led to the instructions there. */
+struct patch {
+    uint64_t place;
     uint64_t trampoline;
-    uint8_t original[8];
+    uint8_t opcode;
+    uint8_t original[7];
 };
 
 struct module {
@@ -145,7 +147,7 @@ static uint8_t *pages_below(uintptr_t start, size_t size) {
 
 /* The plan's code is written as if it lay at the module's address 0. Each fixup is a distance to the module. */
 static uint8_t *load_trampolines(const struct module *module, const struct plan *plan) {
-    const uint32_t *fixups = (const void *)((const struct probe *)(plan + 1) + plan->probe_count);
+    const uint32_t *fixups = (const void *)((const struct patch *)(plan + 1) + plan->patch_count);
     uint8_t *code = pages_below(module->start, plan->code_bytes);
     if (!code) return NULL;
     memcpy(code, fixups + plan->fixup_count, plan->code_bytes);
@@ -162,30 +164,30 @@ static uint8_t *load_trampolines(const struct module *module, const struct plan 
     return code;
 }
 
-static int is_as_planned(const struct module *module, const struct probe *probe) {
-    return memcmp((const void *)(module->bias + probe->function), probe->original, JUMP_BYTES) == 0;
+static int is_as_planned(const struct module *module, const struct patch *patch) {
+    return memcmp((const void *)(module->bias + patch->place), patch->original, JUMP_BYTES) == 0;
 }
 
-/* Returns whether it could. The probes are in the order of their addresses. */
+/* Returns whether it could. The patches are in the order of their addresses. */
 static int apply_plan(const struct module *module, const struct plan *plan) {
-    const struct probe *probes = (const void *)(plan + 1);
-    if (!plan->probe_count || !is_as_planned(module, probes)) return 1; /* It has its probes already. */
+    const struct patch *patches = (const void *)(plan + 1);
+    if (!plan->patch_count || !is_as_planned(module, patches)) return 1; /* It has its probes already. */
     uint8_t *code = load_trampolines(module, plan);
-    uintptr_t first_page = (module->bias + probes->function) & -(uintptr_t)getpagesize();
-    size_t size = module->bias + probes[plan->probe_count - 1].function + sizeof(uint64_t) - first_page;
+    uintptr_t first_page = (module->bias + patches->place) & -(uintptr_t)getpagesize();
+    size_t size = module->bias + patches[plan->patch_count - 1].place + sizeof(uint64_t) - first_page;
     if (!code || mprotect((void *)first_page, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) return 0;
-    for (const struct probe *probe = probes; probe < probes + plan->probe_count; probe++) {
-        if (!is_as_planned(module, probe)) continue;
+    for (const struct patch *patch = patches; patch < patches + plan->patch_count; patch++) {
+        if (!is_as_planned(module, patch)) continue;
         /* One store, so that no thread finds half a jump. */
-        volatile uint64_t *entry = (uint64_t *)(module->bias + probe->function);
-        uint32_t distance = (uint32_t)((uintptr_t)code + probe->trampoline - ((uintptr_t)entry + JUMP_BYTES));
-        *entry = (*entry >> (8 * JUMP_BYTES) << (8 * JUMP_BYTES)) | ((uint64_t)distance << 8) | JUMP_OPCODE;
+        volatile uint64_t *entry = (uint64_t *)(module->bias + patch->place);
+        uint32_t distance = (uint32_t)((uintptr_t)code + patch->trampoline - ((uintptr_t)entry + JUMP_BYTES));
+        *entry = (*entry >> (8 * JUMP_BYTES) << (8 * JUMP_BYTES)) | ((uint64_t)distance << 8) | patch->opcode;
     }
     mprotect((void *)first_page, size, PROT_READ | PROT_EXEC);
     return 1;
 }
 
-static int patch(const struct module *module) {
+static int patch_module(const struct module *module) {
     int file = open(module->plan, O_RDONLY | O_CLOEXEC);
     if (file < 0) return 0;
     struct stat status;
@@ -214,7 +216,7 @@ static void place_probes(const struct modules *modules) {
     for (const struct module *module = modules->of; module < modules->of + modules->count; module++) {
         char warning[256];
         snprintf(warning, sizeof warning, "No probes could be placed in %.100s", basename(module->path));
-        if (!patch(module)) tt_note(warning);
+        if (!patch_module(module)) tt_note(warning);
     }
 }
 

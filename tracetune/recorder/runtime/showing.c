@@ -26,13 +26,14 @@ void tt_show(struct thread *thread, const struct place *places, uint32_t count) 
 
     const struct frame *base = kept ? &thread->frames[kept - 1] : NULL;
     uint32_t shown = base && (base->layer == MARKED || base->layer == CONSTRUCT) ? base->callers_below : 0;
-    /* The function that holds a construct is shown again inside it, for what was inlined there. */
-    uint32_t repeated = UINT32_MAX;
-    if (shown && shown <= count && base->layer == CONSTRUCT && places[shown - 1].id != NO_ID) repeated = --shown;
+    /* The function that holds such a region goes on inside it, so it comes again, without a region of its own. */
+    uint32_t repeated = shown && shown <= count ? --shown : UINT32_MAX;
+    int shows_inlined = repeated < count && base->layer == CONSTRUCT && places[repeated].id != NO_ID;
+    uint32_t repeated_id = shows_inlined ? HIDDEN_ID : NO_ID;
 
     int has_moved = 0;
     for (; !has_moved && shown < count && kept < thread->depth; kept++, shown++) {
-        if (thread->frames[kept].id != (shown == repeated ? HIDDEN_ID : places[shown].id)) break;
+        if (thread->frames[kept].id != (shown == repeated ? repeated_id : places[shown].id)) break;
         has_moved = thread->frames[kept].address != places[shown].address;
     }
     tt_pop_to(thread, kept, AS_BEFORE);
@@ -42,7 +43,7 @@ void tt_show(struct thread *thread, const struct place *places, uint32_t count) 
     }
     if (has_moved) tt_move_top(thread, places[shown - 1].address);
     for (; shown < count; shown++) {
-        uint32_t id = shown == repeated ? HIDDEN_ID : places[shown].id;
+        uint32_t id = shown == repeated ? repeated_id : places[shown].id;
         tt_push_sampled(thread, id, places[shown].address, shown ? places[shown - 1].address : 0);
     }
 }

@@ -128,6 +128,11 @@ def _finding(study: Study, wait: Wait, cost: Cost, gain: _Gain) -> Finding:
     advice = _advice(name, wait, gain, takes_turns=_takes_turns(study, cost))
     if not _is_call(study, wait) and wait.activity is Activity.BLOCKED and not gain.unshared_work:
         advice = f"If it sleeps there, leave that out. Otherwise {advice[0].lower()}{advice[1:]}"
+    work = _hottest_line_of_others(study, cost) if gain.unshared_work > gain.standstill and not file else None
+    if work:  # The wait is in a library's own threads, such as those of BLAS, which the user cannot change.
+        explanation += f" The largest part of the others' work, {work.share:.0%}, is at {work.short}."
+        advice = "These threads work only when their library is called. Speed up the rest, or run it in parallel."
+        file, line = work.file, work.line
     is_uncertain = clocks.blocked_may_be_descheduled(trace) and (name == OFF_PROCESSOR or not _is_call(study, wait))
     if is_uncertain:
         explanation += " The trace cannot tell whether it was blocked, or could have run but had no core."
@@ -156,6 +161,11 @@ def _finding(study: Study, wait: Wait, cost: Cost, gain: _Gain) -> Finding:
         selection=study.selection("spin_time" if wait.activity is Activity.SPIN else "blocked_time", wait.path),
         change=gain.change,
     )
+
+
+def _hottest_line_of_others(study: Study, cost: Cost) -> Site | None:
+    sites = hottest_sites(study, ~np.isin(study.sampled.samples.location, cost.stretches.location))
+    return sites[0] if sites else None
 
 
 def _gain_range(name: str, gain: _Gain) -> tuple[float, float] | None:
