@@ -120,6 +120,12 @@ def test_a_launcher_that_is_told_which_variables_to_pass(tmp_path, mpi):
     assert_has_both_ranks(tmp_path / "trace.h5")
 
 
+def test_the_programs_own_arguments_stay_as_they_are(tmp_path, mpi):
+    words = ["-envlist", "x", "-x", "LD_PRELOAD=y", "--export=z"]
+    result = run([*RECORD, "--", *mpi.launcher(1), "printf", "%s ", *words], tmp_path, mpi.environment)
+    assert result.stdout.split() == words
+
+
 def test_a_recorder_for_each_rank(tmp_path, mpi):
     result = run([*mpi.launcher(2), *RECORD, "-o", "run", "--", mpi.build(tmp_path, LATE)], tmp_path, mpi.environment)
     assert result.stderr.count("recorded run.h5") == 1

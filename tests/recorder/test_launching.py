@@ -49,3 +49,19 @@ def test_what_is_missing_is_named(tmp_path):
     static = run("record", "--", build(tmp_path, "gcc", "int main(void) {}", "-static", exact=False), cwd=tmp_path)
     assert static.returncode == 1
     assert "statically linked" in static.stderr
+
+
+REPORTS_DLERROR = r"""
+#include <dlfcn.h>
+#include <stdio.h>
+int main(void) {
+    dlopen("libnone.so", RTLD_NOW);
+    puts("failed");
+    printf("%s %d\n", dlerror(), (int)fwrite("", 1, 0, stdout));
+}
+"""
+
+
+def test_the_loaders_error_text_survives(tmp_path):
+    program = build(tmp_path, "gcc", REPORTS_DLERROR, "-ldl", exact=False)
+    assert run("record", "--", program, cwd=tmp_path).stdout == subprocess.check_output([program], text=True)

@@ -109,7 +109,12 @@ def test_samples_and_probes_make_one_call_tree(tmp_path):
     trace = record(build(tmp_path, "gcc", STEPS, "-g", exact=False), trace=["st?p"], rate=1000)
     assert visits(trace) == {"main/solve/step": 5000}
     times = times_by_path(trace)
-    assert 2 < times["main/solve/step/heavy"] / times["main/solve/step/light"] < 8
+    # Few calls hold a sample, yet the time of all is shared as the samples are.
+    sampled_names = [trace.path_name(path) for path in trace.rows.path[trace.samples.row]]
+    for name in ("heavy", "light"):
+        share = times[f"main/solve/step/{name}"] / sum(times.values())
+        assert share == pytest.approx(sampled_names.count(name) / len(sampled_names), abs=0.1)
+    assert times["main/solve/step/heavy"] > times["main/solve/step/light"] > 0
     assert times["main/solve/step"] < 0.1 * sum(times.values())
     assert tracetune.loops(trace).function[0] == "heavy"
 
@@ -158,3 +163,57 @@ def test_a_stripped_program_with_its_symbols_in_another_file(tmp_path):
     trace = record(program, trace=["step"])
     assert visits(trace) == {"main/solve/step": 5000}
     assert times_by_path(trace)["main/solve/step/heavy"] > 0
+
+
+TIMES_OUT = """
+#include <setjmp.h>
+#include <signal.h>
+#include <unistd.h>
+static sigjmp_buf way_out;
+static volatile long sink;
+__attribute__((noinline)) void tiny(void) { sink++; }
+__attribute__((noinline)) void after(void) { sink--; }
+static void time_out(int number) { siglongjmp(way_out, number); }
+int main(void) {
+    signal(SIGALRM, time_out);
+    for (volatile int round = 0; round < 20; round++)
+        if (!sigsetjmp(way_out, 1))
+            for (ualarm(500, 0);;) tiny();
+    for (int i = 0; i < 1000; i++) after();
+    return 0;
+}
+"""
+WRAPS_DLOPEN = """
+#include <dlfcn.h>
+__attribute__((noinline)) void *load(const char *name) { return dlopen(name, RTLD_NOW); }
+__attribute__((noinline)) void *load_work(void) { return load("libwork.so"); }
+int main(void) { void (*set_up)(void) = dlsym(load_work(), "set_up"); set_up(); return 0; }
+"""
+TAIL_CALLS_OPENMP = "#include <omp.h>\nstatic omp_lock_t lock;\nvoid set_up(void) { omp_init_lock(&lock); }"
+TWO_CODE_SEGMENTS = """
+static volatile int data = 5;
+__attribute__((noinline, section(".far"))) void far_away(void) { data++; }
+int main(void) { far_away(); return data - 6; }
+"""
+
+
+def test_a_signal_handler_may_jump_out_of_a_probe(tmp_path):
+    trace = record(build(tmp_path, "gcc", TIMES_OUT, exact=False), trace=["tiny", "after"])
+    assert visits_by_function(trace)["after"] == 1000
+    assert not trace.locations.damaged.any()
+
+
+@pytest.mark.parametrize("flags", [(), ("-fno-plt",)])
+def test_tail_calls_of_functions_that_look_at_their_caller(tmp_path, flags):
+    build(tmp_path, "gcc", TAIL_CALLS_OPENMP, "-fopenmp", "-shared", "-fPIC", exact=False).rename(
+        tmp_path / "libwork.so"
+    )
+    program = build(tmp_path, "gcc", WRAPS_DLOPEN, "-ldl", "-Wl,-rpath,$ORIGIN", *flags, exact=False)
+    trace = record(program, trace=["*"])
+    assert visits(trace)["main/set_up/omp_init_lock"] == 1
+    assert any("dlsym cannot have a probe: load" in warning for warning in trace.header.warnings)
+
+
+def test_data_between_two_segments_of_code_stay_writable(tmp_path):
+    program = build(tmp_path, "gcc", TWO_CODE_SEGMENTS, "-no-pie", "-Wl,--section-start=.far=0x500000", exact=False)
+    assert visits(record(program, trace=["*"])) == {"main": 1, "main/far_away": 1}

@@ -70,7 +70,7 @@ def test_the_remedy_of_a_finding_is_the_first_trial_and_the_result_says_why_it_w
 def test_after_a_large_win_it_looks_again(program):
     program.write_text(TWO_CAUSES)
     summary = tracetune.tune(program, budget=200, trials=12, pgo=False, lto=False, compiler="gcc")
-    assert summary["findings"][0]["kind"] == "page_faults"
+    assert next(each["kind"] for each in summary["findings"] if each["kind"] != "descheduled") == "page_faults"
     assert "-fno-math-errno" in summary["flags"]
     assert summary["environment"]
     assert summary["speedup"] > 3

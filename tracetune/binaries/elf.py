@@ -179,6 +179,9 @@ class Binary:
         starts = (section["sh_addr"] + np.frombuffer(data, "<i4", offset=12)[::2].astype(np.int64)).tolist()
         text = self._elf.get_section_by_name(".text")
         end = text["sh_addr"] + text["sh_size"] if text else 0
+        if starts and starts[-1] >= end:  # Some code has a section of its own, after the rest.
+            ends = (segment.p_vaddr + segment.p_filesz for segment in self._segments)
+            end = min((stop for stop in ends if stop > starts[-1]), default=starts[-1])
         return [Extent(start, stop, "") for start, stop in zip(starts, [*starts[1:], end], strict=False)]
 
 

@@ -53,7 +53,8 @@ def test_the_verdict_names_the_loop_or_says_why_it_cannot(tmp_path):
 
 def test_uneven_work_offers_no_pinning(jacobi):
     best = findings_of(jacobi[8])[0]
-    assert (best.kind, best.experiment) == ("imbalance", "")
+    assert best.kind == "imbalance"
+    assert not any(remedy.can_be_tried for remedy in best.remedies)
     row = tracetune.findings(jacobi[8]).iloc[0]
     assert row.remedies == ["Divide its work more evenly."]
     assert row.file.endswith("jacobi.c") and row.line > 0

@@ -102,7 +102,7 @@ def _is_paused(trace: Trace) -> Array:
 
 
 def _recorded_ticks(totals: SlotSums) -> Array:
-    """By location. A process pauses as a whole, although a thread that sleeps meanwhile does not notice."""
+    """By location. A process pauses as a whole, although a thread that lives for only a part of that shows less."""
     trace = totals.trace
     paused = sums(trace.slots.location, totals.ticks * _is_paused(trace), len(trace.locations))
     paused_by_process = np.zeros(len(trace.processes))

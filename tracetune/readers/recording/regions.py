@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from tracetune.basics.arrays import Array
+from tracetune.binaries.system_code import is_runtime_library
 from tracetune.readers.common.classify import activity_of, waiting_activity
 from tracetune.readers.recording.imports import ImportNames
 from tracetune.readers.recording.inlining import ImpliedFrames
@@ -97,7 +99,9 @@ class ProcessRegions:
         for number, definition in thread.definitions.items():
             place = self.places.get(definition.address, Place(definition.text))
             is_function = definition.subject in (Subject.FUNCTION, Subject.SAMPLED_FUNCTION)
-            if is_function and place.is_nameless and number in thread.callers:
+            # With the C library's debug file, strlen is called __strlen_evex or the like.
+            is_version = place.function.startswith("__") and is_runtime_library(Path(place.module))
+            if is_function and (place.is_nameless or is_version) and number in thread.callers:
                 imported = self._imports.name_of(place.module, thread.callers[number], self._scan.memory_map)
                 place = replace(place, function=imported or place.function)
             if definition.subject == Subject.FILE_NAME:

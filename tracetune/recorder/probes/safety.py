@@ -16,6 +16,8 @@ from tracetune.binaries.symbols import Symbol
 from tracetune.recorder.probes.trampolines import JUMP_BYTES, LONGEST_INSTRUCTION, Unsafe, displaced_instructions
 
 _REACH_OF_SHORT_JUMP = 130
+_POINTER_AT_FIXED_PLACE = re.compile(r"qword ptr \[rip \+ (0x[0-9a-f]+)]")
+_LOOKS_AT_ITS_CALLER = re.compile(r"dl(m?open|v?sym)")
 # A probe replaces the return address for the length of the call.
 _NEEDS_ITS_RETURN_ADDRESS = re.compile(
     r"_*(libc_)?(dl(m?open|v?sym)|(sig)?setjmp|vfork|clone3?|(get|set|swap|start_)context|restore_rt|libc_start_\w+)"
@@ -33,6 +35,7 @@ class Jump(NamedTuple):
 class _Branches(NamedTuple):
     jumps: list[Jump]  # the direct ones
     has_indirect: bool
+    ways_out: set[int]  # the functions that it jumps on to, or their entries in the table of imports
 
 
 class Entry(NamedTuple):
@@ -67,6 +70,8 @@ class Safety:
         code = self._binary.read(start, JUMP_BYTES + LONGEST_INSTRUCTION)
         displaced = displaced_instructions(code, start, function.size)
         own = self._branches_in(start, start + function.size)
+        if self._jumps_on_to_loader(own):
+            raise Unsafe("hands its return address on to dlopen or dlsym")
         # Only the start of an instruction can be a target.
         overwritten = {instruction.address for instruction in displaced[1:]}
         jumps = [jump for jump in own.jumps if jump.target == start or jump.target in overwritten]
@@ -76,6 +81,20 @@ class Safety:
         if overwritten and self._has_other_way_to(overwritten, function, own):
             raise Unsafe("has a branch to its first bytes")
         return Entry(displaced, jumps)
+
+    def _jumps_on_to_loader(self, own: _Branches) -> bool:
+        """Those search from the module that they return to. After a chain of tail calls, that would be the recorder."""
+        seen: set[int] = set()
+        pending = set(own.ways_out)
+        while pending:
+            target = pending.pop()
+            seen.add(target)
+            if _LOOKS_AT_ITS_CALLER.fullmatch(self._binary.callee_at(target)):
+                return True
+            function = self._binary.function_at(target)
+            if function and not self._binary.is_in_stubs(target):
+                pending |= self._branches_in(function.start, function.stop).ways_out - seen
+        return False
 
     def _has_other_way_to(self, addresses: set[int], function: Symbol, own: _Branches) -> bool:
         start = function.start
@@ -95,15 +114,19 @@ class Safety:
         if (start, stop) not in self._branches:
             jumps = []
             has_indirect = False
+            imports = set()
             code = self._binary.read(start, stop - start)
             for address, size, mnemonic, operand in self._decoder.disasm_lite(code, start):
                 if not mnemonic.rpartition(" ")[2].startswith(("j", "loop")):
                     continue
                 if operand.startswith("0x"):
                     jumps.append(Jump(address + size, int(operand, 16), is_long=size >= JUMP_BYTES))
+                elif pointer := _POINTER_AT_FIXED_PLACE.fullmatch(operand):
+                    imports.add(address + size + int(pointer[1], 16))
                 else:
                     has_indirect = True
-            self._branches[start, stop] = _Branches(jumps, has_indirect)
+            outside = {jump.target for jump in jumps if not start <= jump.target < stop}
+            self._branches[start, stop] = _Branches(jumps, has_indirect, outside | imports)
         return self._branches[start, stop]
 
     def _count_long_jumps_to(self, addresses: set[int]) -> int:

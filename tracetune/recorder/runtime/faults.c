@@ -21,7 +21,6 @@ static void set_mask(int how, const sigset_t *set) {
     syscall(SYS_rt_sigprocmask, how, set, NULL, _NSIG / 8);
 }
 
-/* Each use of REAL looks its function up once. With only this one, that happens at the start, and not in a handler. */
 static void real_sigaction(int number, const struct sigaction *action, struct sigaction *before) {
     REAL(sigaction)(number, action, before);
 }

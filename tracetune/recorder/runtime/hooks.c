@@ -212,6 +212,11 @@ int tt_is_return_stub(uintptr_t address) {
     return address - (uintptr_t)tt_return_stubs < STUBS * STUB_BYTES;
 }
 
+/* Returns any address but a stub's as it is. */
+uintptr_t tt_true_return(uintptr_t address) {
+    return tt_is_return_stub(address) ? tt_true_returns[(address - (uintptr_t)tt_return_stubs) / STUB_BYTES] : address;
+}
+
 static void *note_lack_of_stubs(struct thread *thread, uintptr_t unused) {
     (void)unused;
     tt_note("Probed functions are called from more than 16,384 places, so some calls are missing");
@@ -276,6 +281,10 @@ int tt_is_return_stub(uintptr_t address) {
     (void)address;
     return 0;
 }
+
+uintptr_t tt_true_return(uintptr_t address) {
+    return address;
+}
 #endif
 
 /* An exception skips the hooks of the functions that it passes. */
@@ -300,9 +309,12 @@ static uintptr_t sp_after_jump(const uintptr_t *jump_buffer) {
 }
 
 static void before_jump(const void *jump_buffer) {
+    uintptr_t sp = sp_after_jump(jump_buffer);
+    /* A signal handler may jump out of a function of ours, which will then never release the thread. */
+    if (tt_self && tt_self->is_held && tt_self->is_held < sp) tt_release(tt_self);
     struct thread *thread = tt_hold();
     if (!thread) return;
-    pop_ended_frames(thread, sp_after_jump(jump_buffer) - 1);
+    pop_ended_frames(thread, sp - 1);
     tt_release(thread);
 }
 

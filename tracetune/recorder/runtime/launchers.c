@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MOST_VARIABLES = 32 };
@@ -57,10 +58,40 @@ static char *with_names(char *list, const char *separator, const struct variable
     return list;
 }
 
-static int index_of_word_with(char **arguments, const char *text) {
-    for (int i = 1; arguments[i]; i++)
-        if (strstr(arguments[i], text)) return i;
+static int is_runnable(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+static int is_command(const char *word) {
+    if (is_runnable(word)) return 1;
+    const char *folders = strchr(word, '/') ? NULL : getenv("PATH");
+    for (; folders && *folders; folders += strspn(folders, ":")) {
+        int length = (int)strcspn(folders, ":");
+        char path[4096];
+        snprintf(path, sizeof path, "%.*s/%s", length, folders, word);
+        if (is_runnable(path)) return 1;
+        folders += length;
+    }
     return 0;
+}
+
+/* Whether this word is for the launcher, and not for a program. Each launcher has its own options, so a program is
+ * told by being one. An option that takes a program has "exec", "agent" or "launcher" in its name. */
+static int is_launchers_own(char **arguments, int index) {
+    int first = index;
+    while (first > 1 && strcmp(arguments[first - 1], ":") != 0) first--;
+    for (int i = first; i <= index; i++) {
+        const char *before = arguments[i - 1];
+        int is_value = i > first && (strstr(before, "exec") || strstr(before, "agent") || strstr(before, "launcher"));
+        if (*arguments[i] != '-' && !is_value && is_command(arguments[i])) return 0;
+    }
+    return 1;
+}
+
+static int is_option(char **arguments, int index, const char *name) {
+    return index > 0 && strcmp(arguments[index] + strspn(arguments[index], "-"), name) == 0 &&
+           is_launchers_own(arguments, index);
 }
 
 static char **add_exports(char **next, const struct variables *variables) {
@@ -74,33 +105,31 @@ static char **add_exports(char **next, const struct variables *variables) {
 /* Open MPI passes on what -x names, for each of the programs between colons. Its own list must not be mixed with -x. */
 static void prepare_open_mpi(char **arguments, char **result, const struct variables *variables) {
     char *list = getenv("OMPI_MCA_mca_base_env_list");
-    int list_option = index_of_word_with(arguments, "mca_base_env_list");
     if (list) setenv("OMPI_MCA_mca_base_env_list", with_names(list, ";", variables), 1);
+    int has_list = list != NULL;
+    for (int i = 0; arguments[i]; i++) has_list |= is_option(arguments, i, "mca_base_env_list");
     for (int i = 0; arguments[i]; i++) {
         char *word = arguments[i];
         const char *preload = getenv("LD_PRELOAD");
-        int is_own_preload = i && strcmp(arguments[i - 1], "-x") == 0 && strncmp(word, "LD_PRELOAD=", 11) == 0;
-        if (is_own_preload && preload) word = joined(word, ":", preload);
-        if (list_option && i == list_option + 1) word = with_names(word, ";", variables);
+        if (preload && strncmp(word, "LD_PRELOAD=", 11) == 0 && is_option(arguments, i - 1, "x"))
+            word = joined(word, ":", preload);
+        if (is_option(arguments, i - 1, "mca_base_env_list")) word = with_names(word, ";", variables);
         *result++ = word;
         int begins_program = i == 0 || strcmp(word, ":") == 0;
-        if (begins_program && !list && !list_option) result = add_exports(result, variables);
+        if (begins_program && !has_list) result = add_exports(result, variables);
     }
 }
 
 /* MPICH's launcher passes on the whole environment, unless it is given a list of names, or told to pass none. */
 static void prepare_hydra(char **arguments, char **result, const struct variables *variables) {
-    for (; *arguments; arguments++) {
-        const char *option = *arguments + strspn(*arguments, "-");
-        int is_global = *option == 'g';
-        if (option != *arguments && strcmp(option + is_global, "envnone") == 0) {
-            *result++ = is_global ? "-genvlist" : "-envlist";
+    for (int i = 0; arguments[i]; i++) {
+        if (is_option(arguments, i, "genvnone") || is_option(arguments, i, "envnone")) {
+            *result++ = strchr(arguments[i], 'g') ? "-genvlist" : "-envlist";
             *result++ = with_names("", ",", variables);
-        } else if (option != *arguments && strcmp(option + is_global, "envlist") == 0 && arguments[1]) {
-            *result++ = *arguments++;
-            *result++ = with_names(*arguments, ",", variables);
+        } else if (is_option(arguments, i - 1, "genvlist") || is_option(arguments, i - 1, "envlist")) {
+            *result++ = with_names(arguments[i], ",", variables);
         } else {
-            *result++ = *arguments;
+            *result++ = arguments[i];
         }
     }
 }
@@ -114,9 +143,12 @@ static char *slurm_exports(char *list, const struct variables *variables) {
 static void prepare_slurm(char **arguments, char **result, const struct variables *variables) {
     char *list = getenv("SLURM_EXPORT_ENV");
     if (list) setenv("SLURM_EXPORT_ENV", slurm_exports(list, variables), 1);
-    for (; *arguments; arguments++) {
-        int is_export = strncmp(*arguments, "--export=", 9) == 0;
-        *result++ = is_export ? joined("--export", "=", slurm_exports(*arguments + 9, variables)) : *arguments;
+    for (int i = 0; arguments[i]; i++) {
+        char *word = arguments[i];
+        if (is_option(arguments, i - 1, "export")) word = slurm_exports(word, variables);
+        else if (strncmp(word, "--export=", 9) == 0 && is_launchers_own(arguments, i))
+            word = joined("--export", "=", slurm_exports(word + 9, variables));
+        *result++ = word;
     }
 }
 

@@ -47,6 +47,10 @@ int tt_is_llvm_openmp(uintptr_t address) {
     return within_any(&llvm_openmp_code, address);
 }
 
+uintptr_t tt_some_openmp_address(void) {
+    return openmp_code.of[0].start;
+}
+
 int tt_is_c_library(uintptr_t address) {
     return within(c_library_code, address);
 }

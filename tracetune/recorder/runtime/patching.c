@@ -168,22 +168,33 @@ static int is_as_planned(const struct module *module, const struct patch *patch)
     return memcmp((const void *)(module->bias + patch->place), patch->original, JUMP_BYTES) == 0;
 }
 
-/* Returns whether it could. The patches are in the order of their addresses. */
+static void write_jump(uint8_t *place, uint8_t opcode, const uint8_t *target, uintptr_t page_mask) {
+    uint64_t jump = ((uint64_t)(uint32_t)(target - (place + JUMP_BYTES)) << 8) | opcode;
+    if ((((uintptr_t)place + sizeof jump - 1) & page_mask) != ((uintptr_t)place & page_mask)) {
+        memcpy(place, &jump, JUMP_BYTES);
+        return;
+    }
+    /* One store, so that no thread finds half a jump. */
+    volatile uint64_t *word = (uint64_t *)place;
+    *word = (*word >> (8 * JUMP_BYTES) << (8 * JUMP_BYTES)) | jump;
+}
+
+/* Returns whether it could. Only the pages with patches are opened, because data may lie between them. */
 static int apply_plan(const struct module *module, const struct plan *plan) {
     const struct patch *patches = (const void *)(plan + 1);
     if (!plan->patch_count || !is_as_planned(module, patches)) return 1; /* It has its probes already. */
     uint8_t *code = load_trampolines(module, plan);
-    uintptr_t first_page = (module->bias + patches->place) & -(uintptr_t)getpagesize();
-    size_t size = module->bias + patches[plan->patch_count - 1].place + sizeof(uint64_t) - first_page;
-    if (!code || mprotect((void *)first_page, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) return 0;
+    if (!code) return 0;
+    uintptr_t page_mask = -(uintptr_t)getpagesize();
     for (const struct patch *patch = patches; patch < patches + plan->patch_count; patch++) {
         if (!is_as_planned(module, patch)) continue;
-        /* One store, so that no thread finds half a jump. */
-        volatile uint64_t *entry = (uint64_t *)(module->bias + patch->place);
-        uint32_t distance = (uint32_t)((uintptr_t)code + patch->trampoline - ((uintptr_t)entry + JUMP_BYTES));
-        *entry = (*entry >> (8 * JUMP_BYTES) << (8 * JUMP_BYTES)) | ((uint64_t)distance << 8) | patch->opcode;
+        uint8_t *place = (uint8_t *)(module->bias + patch->place);
+        uint8_t *page = (uint8_t *)((uintptr_t)place & page_mask);
+        size_t size = (size_t)(place + JUMP_BYTES - page);
+        if (mprotect(page, size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) return 0;
+        write_jump(place, patch->opcode, code + patch->trampoline, page_mask);
+        mprotect(page, size, PROT_READ | PROT_EXEC);
     }
-    mprotect((void *)first_page, size, PROT_READ | PROT_EXEC);
     return 1;
 }
 

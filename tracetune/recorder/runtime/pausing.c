@@ -14,7 +14,8 @@ enum { LATE_NS = 20000000 };
 volatile uint32_t tt_switches;
 
 static char lock;
-static uint64_t switch_ticks;
+static uint64_t pause_ticks; /* Of the latest pause, and of the latest resumption. */
+static uint64_t resume_ticks;
 static int has_stopped;
 static int64_t start_ns; /* These two are times of day, which all processes of the command share. 0 is never. */
 static int64_t stop_ns;
@@ -46,7 +47,7 @@ int tt_has_stopped(void) {
 static void switch_to(uint32_t is_paused, uint64_t ticks) {
     LOCK(lock);
     if (tt_switches % 2 != is_paused && (is_paused || !has_stopped)) {
-        switch_ticks = ticks;
+        *(is_paused ? &pause_ticks : &resume_ticks) = ticks;
         __atomic_add_fetch(&tt_switches, 1, __ATOMIC_RELEASE);
     }
     UNLOCK(lock);
@@ -99,7 +100,7 @@ static void write_numbered(struct thread *thread, enum record record, uint64_t n
 }
 
 static void pause_thread(struct thread *thread) {
-    tt_advance(thread, switch_ticks);
+    tt_advance(thread, pause_ticks);
     for (uint32_t depth = thread->depth; depth; depth--) {
         const struct frame *frame = &thread->frames[depth - 1];
         tt_write_leave(thread, frame, AS_BEFORE);
@@ -121,7 +122,7 @@ static void enter_again(struct thread *thread, const struct frame *frame) {
 
 static void resume_thread(struct thread *thread) {
     static const char name[] = "[not recorded]";
-    uint64_t ticks = switch_ticks > thread->last_ticks ? switch_ticks : thread->last_ticks;
+    uint64_t ticks = resume_ticks > thread->last_ticks ? resume_ticks : thread->last_ticks;
     /* The latest sample is of the pause. */
     while (thread->depth && tt_top(thread)->layer == SAMPLED) tt_pop_to(thread, thread->depth - 1, AS_BEFORE);
     exchange_logs(thread);
@@ -140,10 +141,12 @@ static void resume_thread(struct thread *thread) {
 static void *follow(struct thread *thread, uintptr_t unused) {
     (void)unused;
     int saved_errno = errno;
-    thread->switches = __atomic_load_n(&tt_switches, __ATOMIC_ACQUIRE);
-    int is_to_pause = thread->switches % 2;
-    if (is_to_pause && !thread->is_paused) pause_thread(thread);
-    else if (!is_to_pause && thread->is_paused) resume_thread(thread);
+    uint32_t switches = __atomic_load_n(&tt_switches, __ATOMIC_ACQUIRE);
+    int has_missed_any = switches != thread->switches;
+    thread->switches = switches;
+    /* A thread that has slept through a whole pause does both. */
+    if (has_missed_any && !thread->is_paused) pause_thread(thread);
+    if (switches % 2 == 0 && thread->is_paused) resume_thread(thread);
     errno = saved_errno;
     return NULL;
 }

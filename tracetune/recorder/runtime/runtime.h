@@ -24,12 +24,17 @@
 /* Placed after a call, this keeps the running function's frame on the stack during it. */
 #define PREVENT_TAIL_CALL() __asm__ volatile("" ::: "memory")
 
-/* The library's own definition of a function that we stand in for. */
-#define REAL(name) \
+/* The library's own definition of a function that we stand in for. A look-up would wipe out the text that the program
+ * has from dlerror, so startup.c makes them all beforehand. Only a call that comes even earlier makes its own. */
+struct real_function {
+    const char *name;
+    void *address;
+};
+#define REAL(function) \
     ({ \
-        static __typeof__(name) *next; \
-        if (!next) next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name); \
-        next; \
+        static struct real_function found __attribute__((section("tt_reals"), used, aligned(8))) = {#function, NULL}; \
+        if (!found.address) found.address = dlsym(RTLD_NEXT, #function); \
+        (__typeof__(function) *)found.address; \
     })
 
 /* For short stretches that are rarely contended. A mutex would come back to our own wrapper. */
@@ -85,6 +90,7 @@ char **tt_prepare_launch(int *count, char **arguments);
 void tt_examine_modules(uintptr_t newest);
 int tt_is_openmp(uintptr_t address);
 int tt_is_llvm_openmp(uintptr_t address);
+uintptr_t tt_some_openmp_address(void);
 int tt_is_c_library(uintptr_t address);
 int tt_is_ours(uintptr_t address);
 void tt_claim_code(uintptr_t start, size_t size);
@@ -98,6 +104,7 @@ void tt_place_probes(int has_unloaded);
 /* hooks.c */
 void tt_probe_entry(void);
 int tt_is_return_stub(uintptr_t address);
+uintptr_t tt_true_return(uintptr_t address);
 
 /* preserving.c */
 void *tt_preserving(void *(*function)(struct thread *, uintptr_t), struct thread *, uintptr_t argument);
@@ -209,7 +216,7 @@ static inline uint64_t tt_now(void) {
 static inline struct thread *tt_hold(void) {
     struct thread *thread = tt_self;
     if (!thread || thread->is_held) return NULL;
-    thread->is_held = 1;
+    thread->is_held = HERE;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     if (__builtin_expect(thread->switches != tt_switches, 0)) tt_follow_switch(thread);
     return thread;

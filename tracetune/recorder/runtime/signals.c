@@ -6,6 +6,7 @@ static int is_taken;
 
 void tt_take_signal(void (*handler)(int, siginfo_t *, void *)) {
     struct sigaction ours = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigfillset(&ours.sa_mask); /* A handler of the program's might jump out of ours. */
     is_taken = REAL(sigaction)(SIGURG, &ours, &programs_action) == 0;
 }
 

@@ -69,8 +69,16 @@ static void read_settings_in_ticks(void) {
     if (number_setting("TRACETUNE_THROTTLE", 1)) tt_settings.throttle_ticks = (uint64_t)(ticks_per_ns * THROTTLE_NS);
 }
 
+static void find_real_functions(void) {
+    extern struct real_function __start_tt_reals[], __stop_tt_reals[];
+    for (struct real_function *function = __start_tt_reals; function < __stop_tt_reals; function++)
+        function->address = dlsym(RTLD_NEXT, function->name);
+    dlerror();
+}
+
 __attribute__((constructor)) static void start(void) {
     int saved_errno = errno;
+    find_real_functions();
     tt_settings.folder = text_setting("TRACETUNE_RECORDING");
     if (!tt_settings.folder || tt_is_launcher()) return;
     read_settings();

@@ -43,6 +43,7 @@ static int descriptor_of(FILE *stream) {
 #define WRAP_STREAM(type, name, region, direction, stream, bytes, moved, parameters, arguments) \
     EXPORT type name parameters { \
         size_t wanted = bytes; \
+        if (!wanted) return REAL(name) arguments; \
         int is_buffered = buffer_serves(stream, direction, wanted); \
         if (is_buffered && count_buffered(CALLER, stream, wanted)) return REAL(name) arguments; \
         struct io_call io = IO_CALL_TO(region, direction, descriptor_of(stream)); \

@@ -26,14 +26,16 @@ static int is_in_another_module(void *function) {
 
 static void *find_in_module_at(const char *name, uintptr_t caller) {
     static __thread void *latest_handle;
-    void *handle = handle_of_module_at(caller);
+    void *handle = handle_of_module_at(tt_true_return(caller));
     void *function = handle ? dlsym(handle, name) : NULL;
     if (function && is_in_another_module(function)) {
         latest_handle = handle;
         return function;
     }
     /* A tail call hides the real caller, which is most likely in the same module as last time. */
-    return latest_handle ? dlsym(latest_handle, name) : NULL;
+    function = latest_handle ? dlsym(latest_handle, name) : NULL;
+    handle = function ? NULL : handle_of_module_at(tt_some_openmp_address());
+    return handle ? dlsym(handle, name) : function;
 }
 
 /* Like REAL, but also finds a function of a library that was loaded privately, as Python loads its modules. Such a

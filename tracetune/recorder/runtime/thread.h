@@ -113,7 +113,7 @@ struct thread {
     uint64_t *limit;       /* Beyond this, the longest record might not fit. */
     uint64_t last_ticks;   /* Of the latest record. */
     uint64_t next_reading; /* The ticks at which the counters are due. */
-    volatile int is_held;
+    volatile uintptr_t is_held; /* 0, or the place on the stack of the function that holds it. */
     uint32_t switches; /* The value of tt_switches that it has followed. */
     uint32_t depth;
     uint32_t next_id;
