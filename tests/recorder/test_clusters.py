@@ -9,7 +9,7 @@ import pytest
 
 import tracetune
 from tests.support.mpi import MPIS, Mpi
-from tests.support.needs import lacking, need
+from tests.support.needs import need
 from tests.support.recording import PROGRAMS, build, visits
 from tests.support.sketch import table
 
@@ -73,7 +73,7 @@ def on_two_hosts(folder, mpi, ranks):
     for program in ("ip", "nsenter", "hostname", "mount"):
         need(program)
     if subprocess.run([need("unshare"), "-Urn", "--time", need("true")], capture_output=True).returncode:
-        lacking("user namespaces are not permitted")
+        pytest.skip("user namespaces are not permitted")
     if mpi.is_open_mpi:
         agent = "plm_rsh_agent" if mpi.name == "openmpi" else "plm_ssh_agent"
         hosts = f"--mca {agent} $PWD/agent --mca btl self,tcp --map-by node -H 10.9.0.1:1,10.9.0.2:1"

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Where the fields lie, in bytes. That stays the same within a minor version. The figures are `offsetof` in the
- * headers of each version. To try a new one, name it in TRACETUNE_TEST_PYTHONS and run tests/recorder/test_python.py. */
+ * headers of each version. tests/recorder/test_python.py says how to try a new one. */
 struct layout {
     int minor;
     int type; /* Of any object. It lies further on in the builds without the global lock. */

@@ -41,6 +41,7 @@ _ASSUMED_NOISE_IN_TURNS = 0.04
 _NOISE_WINDOW = 30  # runs of the baseline
 _SIGMAS_TO_DROP = 1.5
 _DISTURBED_RUN = 2.0  # the factor by which other work on the machine may slow one run
+_DEAR_BUILD = 8  # runs
 _HANDICAP_OF_SETTING = 0.005
 _SMALLEST_VALUE = 1e-9  # keeps the logarithm of a value of 0 finite
 
@@ -256,6 +257,10 @@ class Racer:
             allowance = math.log(WORTH_A_CLAIM) if self.takes_turns and number != leader.number else 0.0
             is_clearly_behind = lag + allowance > margin
             is_exact = margin == 0
+            # One disturbed run must not throw away what took far longer to build.
+            is_dear = (trial.compile_time or 0) > _DEAR_BUILD * self.run_s(number)
+            if is_dear and rounds_done == 1 and lag < math.log(_DISTURBED_RUN) and not (is_exact or is_late):
+                continue
             if is_clearly_behind and rounds_done < self._rounds_due.if_behind:
                 self.put([replace(trial, status=TrialStatus.DROPPED)])
             elif is_clearly_behind or is_exact or rounds_done >= rounds_due or is_late:
