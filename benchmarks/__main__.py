@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import subprocess
 import sys
 import tarfile
 import tempfile
@@ -34,8 +35,8 @@ def _anchor(given: Path | None, scratch: Path) -> Path:
 
         return generate(scratch / "generated")
     if given.is_file() and tarfile.is_tarfile(given):
-        with tarfile.open(given) as packed:
-            packed.extractall(scratch / "unpacked", filter="data")
+        (scratch / "unpacked").mkdir()
+        subprocess.run(["tar", "-xf", given.absolute()], cwd=scratch / "unpacked", check=True)
         given = next((scratch / "unpacked").rglob("*.otf2"), given)
     source = locate_archive(given.resolve())
     if not source:

@@ -64,7 +64,8 @@ def test_time_and_visits_match_scalasca(archive):
 
 def test_the_big_trace(corpus, tmp_path):
     with tarfile.open(corpus / "scorep/big.tar.xz") as packed:
-        packed.extractall(tmp_path, filter="data")
+        packed.extraction_filter = getattr(tarfile, "data_filter", None)  # Debian 12's Python has none.
+        packed.extractall(tmp_path)
     trace = converted(tmp_path / "big")
     check_figures(trace, json.loads((tmp_path / "big" / "figures.json").read_text()))
     answers = json.loads((tmp_path / "big" / "scalasca.json").read_text())

@@ -57,6 +57,12 @@ def test_the_runtime(tmp_path, compiler):
     building.compile_runtime(compiler, partial(compile_strictly, tmp_path), tmp_path / "runtime.so")
 
 
+def test_the_runtime_for_aarch64(tmp_path):
+    building.compile_runtime(
+        need("aarch64-linux-gnu-gcc"), partial(compile_strictly, tmp_path), tmp_path / "runtime.so"
+    )
+
+
 def test_the_mpi_wrappers(tmp_path, compiler, mpi_include_flags):
     building.compile_mpi_wrappers([compiler, *mpi_include_flags], partial(compile_strictly, tmp_path), tmp_path)
 

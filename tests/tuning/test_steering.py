@@ -48,6 +48,11 @@ int main(void) {
 """
 
 
+def first_cause(summary):
+    """Other tests run beside this one, and may take its core."""
+    return next(finding["kind"] for finding in summary["findings"] if finding["kind"] != "descheduled")
+
+
 def tune_copy(name, **changes):
     return tracetune.tune(Path(shutil.copy(PROGRAMS / name, ".")), **changes)
 
@@ -57,7 +62,7 @@ def test_the_remedy_of_a_finding_is_the_first_trial_and_the_result_says_why_it_w
     first = Results.find(summary["id"]).trials[1]
     assert first.strategy == "finding"
     assert "-fno-math-errno" in first.flags
-    assert summary["findings"][0]["kind"] == "not_vectorised"
+    assert first_cause(summary) == "not_vectorised"
     assert summary["speedup"] > 1.5
     assert "-fno-math-errno" in summary["flags"]
 
@@ -70,7 +75,7 @@ def test_the_remedy_of_a_finding_is_the_first_trial_and_the_result_says_why_it_w
 def test_after_a_large_win_it_looks_again(program):
     program.write_text(TWO_CAUSES)
     summary = tracetune.tune(program, budget=200, trials=12, pgo=False, lto=False, compiler="gcc")
-    assert next(each["kind"] for each in summary["findings"] if each["kind"] != "descheduled") == "page_faults"
+    assert first_cause(summary) == "page_faults"
     assert "-fno-math-errno" in summary["flags"]
     assert summary["environment"]
     assert summary["speedup"] > 3

@@ -49,6 +49,11 @@ class Rank:
         return False
 
 
+def missing_recorders(rank: Rank, folder: Path) -> int:
+    """With MPI, the trace itself says which ranks it lacks."""
+    return 0 if any(folder.glob("job-*")) else rank.count - len(list(folder.glob("recorders/*.done")))
+
+
 def _is_first_to_claim(marker: Path) -> bool:
     try:
         marker.mkdir()

@@ -22,7 +22,7 @@ from tracetune.recorder import building, launching
 from tracetune.recorder.cores import cpu_quota
 from tracetune.recorder.options import Options
 from tracetune.recorder.probes.command import planner_command
-from tracetune.recorder.ranks import Rank, sync_files_of
+from tracetune.recorder.ranks import Rank, missing_recorders, sync_files_of
 
 
 class Recording:
@@ -110,7 +110,7 @@ class Recording:
         The compiler's remarks take as long as compiling the hot files.
         """
         ended_ns = time.monotonic_ns()
-        if self._rank and not self._rank.leave_as_last(self.folder):
+        if self._rank and not self._is_to_convert(self._rank):
             return []
         source = locate_recording(self.folder)
         if source is None or not source.files:
@@ -126,6 +126,15 @@ class Recording:
             raise FileError(self.target, f"{error}; the raw recording is kept in {self.folder}") from None
         shutil.rmtree(self.folder, ignore_errors=True)
         return stores
+
+    def _is_to_convert(self, rank: Rank) -> bool:
+        try:
+            is_last = rank.leave_as_last(self.folder)
+        except FileNotFoundError:
+            raise FileError(self.target, f"was written before rank {rank.number} began, and so lacks it") from None
+        if is_last and (missing := missing_recorders(rank, self.folder)) > 0:
+            self.problems.append(f"{self.target}: {missing} of the job's {rank.count} tasks had no recorder in time")
+        return is_last
 
     def _convert(self, source: Source, reader: str, progress: Progress) -> list[Path]:
         jobs = files_of_each_job(source.files)

@@ -52,11 +52,14 @@ def run(args: Namespace) -> None:
         recording = Recording(args.command, args.output, options, progress=progress, rank=own_rank(os.environ))
     for problem in recording.problems:
         terminal.warn(problem)
+    recording.problems.clear()
 
     status = recording.run_in_place_of_us()
     try:
         stores = recording.finish(progress)
         progress.clear()
+        for problem in recording.problems:
+            terminal.warn(problem)
         for store in stores:
             # Opening the new trace prints its warnings.
             terminal.load(store, Namespace(columns=None, align_clocks=False), analyse=False)
