@@ -122,7 +122,7 @@ class Recording:
         try:
             self._save(replace(self._manifest, ended_ns={socket.gethostname(): ended_ns}))
             stores = self._convert(source, "own_run" if with_remarks else "reader", progress)
-        except (Unreadable, OSError) as error:
+        except (Unreadable, FileError, OSError) as error:
             raise FileError(self.target, f"{error}; the raw recording is kept in {self.folder}") from None
         shutil.rmtree(self.folder, ignore_errors=True)
         return stores

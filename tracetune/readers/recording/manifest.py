@@ -1,11 +1,11 @@
 """The manifest: what the launcher knows of a run, and the run-time does not."""
 
 import json
-import tempfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tracetune.basics.folders import replacing
 from tracetune.readers.common.source import Unreadable
 from tracetune.readers.recording.upgrades import current_version, upgrades_from
 from tracetune.traces.code_tables import Processors
@@ -26,9 +26,8 @@ class Manifest:
 
 def write_manifest(manifest: Manifest, file: Path) -> None:
     """The recorders of other ranks may be writing or reading it too, so it appears whole."""
-    with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as unfinished:
-        json.dump({"version": current_version(), **asdict(manifest)}, unfinished)
-    Path(unfinished.name).replace(file)
+    with replacing(file) as unfinished:
+        unfinished.write_text(json.dumps({"version": current_version(), **asdict(manifest)}))
 
 
 def read_manifest(file: Path) -> Manifest:

@@ -4,9 +4,9 @@ The plan is for runtime/patching.c, which describes its layout. The report says 
 """
 
 import struct
-import tempfile
 from pathlib import Path
 
+from tracetune.basics.folders import replacing
 from tracetune.binaries.debug_info import debug_file_of, open_elf
 from tracetune.binaries.symbols import Symbol, functions_of
 from tracetune.readers.recording.files import MANIFEST
@@ -29,8 +29,11 @@ def main(folder: str, program: str, *modules_and_plans: str) -> None:
             content = _plan_of(Path(module), manifest, report, is_program=module == program)
         except Exception:  # Parsers raise anything on an odd file. The run-time says that it has got no plan.
             continue
-        _write_whole(Path(plan).with_suffix(".probes"), report.to_json().encode())
-        _write_whole(Path(plan), content)
+        # Other ranks may be planning or reading the same module.
+        with replacing(Path(plan).with_suffix(".probes")) as unfinished:
+            unfinished.write_text(report.to_json())
+        with replacing(Path(plan)) as unfinished:
+            unfinished.write_bytes(content)
 
 
 def _plan_of(module: Path, manifest: Manifest, report: ProbeReport, *, is_program: bool) -> bytes:
@@ -77,10 +80,3 @@ def _with_trampolines(module: Path, symbols: list[Symbol], chosen: list[Symbol],
     fixups = struct.pack(f"<{len(trampolines.fixups)}I", *trampolines.fixups)
     header = _HEADER.pack(len(packed), len(trampolines.fixups), len(trampolines.code))
     return b"".join([header, *packed, fixups, trampolines.code])
-
-
-def _write_whole(file: Path, content: bytes) -> None:
-    """Other ranks may be planning or reading the same module."""
-    with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as unfinished:
-        unfinished.write(content)
-    Path(unfinished.name).replace(file)

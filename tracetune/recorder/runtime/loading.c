@@ -108,6 +108,7 @@ static void look_for_run_times(void *library) {
         if (within(openmp_code.of[i], fork_call)) add_range(&llvm_openmp_code, openmp_code.of[i]);
     tt_find_python(library);
     tt_wrap_mpi(library);
+    dl_iterate_phdr(note_code, NULL); /* The MPI wrappers may have come. */
 }
 
 /* `newest` is an address in the library that is being initialised, or 0 at the program's start. */
@@ -131,7 +132,6 @@ void tt_examine_modules(uintptr_t newest) {
         void *library = may_be_run_time ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
         if (library) look_for_run_times(library);
     }
-    dl_iterate_phdr(note_code, NULL); /* The MPI wrappers may have come. */
     if (has_loaded) tt_place_probes(has_unloaded);
     dlerror(); /* The program must not find our failed look-ups there. */
     has_started = 1;

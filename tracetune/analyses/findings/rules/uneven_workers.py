@@ -43,7 +43,7 @@ def _find(study: Study) -> Iterator[Finding]:
     peers = workers & (time > 0) & (lifetime >= _LIVES_THROUGHOUT_FROM * time[busiest])
     if peers.sum() < 2 or time[peers].mean() >= _EVEN_FROM * time[busiest]:
         return
-    finding = _finding(study, path, time, peers, busiest)
+    finding = _finding(study, path, paths, time, peers, busiest)
     if (finding.gain_s or 0) >= study.least_gain:
         study.explained |= _waits_for_work(study, peers & (time < time[busiest]))
         yield finding
@@ -69,13 +69,13 @@ def _waits_for_work(study: Study, idle_workers: Array) -> Array:
     return np.isin(np.arange(len(trace.paths)), trace.slots.path[slots])
 
 
-def _finding(study: Study, path: int, time: Array, peers: Array, busiest: int) -> Finding:
+def _finding(study: Study, path: int, paths: Array, time: Array, peers: Array, busiest: int) -> Finding:
     trace = study.trace
     most = float(time[busiest])
     mean = float(time[peers].mean())
     least = float(time[peers].min())
     name = trace.location_name(busiest)
-    sites = hottest_sites(study, with_callees(trace, np.array([path]))[study.sampled.samples.path])
+    sites = hottest_sites(study, paths[study.sampled.samples.path])
     return Finding(
         trace=trace,
         kind="imbalance",
