@@ -9,7 +9,19 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks import adaptive, analysis, formats, frames, load, real_tuning, recorder, remedies, scale, tuning
+from benchmarks import (
+    adaptive,
+    analysis,
+    formats,
+    frames,
+    load,
+    predictions,
+    real_tuning,
+    recorder,
+    remedies,
+    scale,
+    tuning,
+)
 from benchmarks.real_programs import REAL_PROGRAMS
 from tracetune.readers.otf2.archive import locate_archive
 
@@ -23,6 +35,7 @@ WITHOUT_A_TRACE = {
     "recorder": recorder.run,
     "tuning": tuning.run,
     "remedies": remedies.run,
+    "predictions": predictions.run,
     "real": real_tuning.run,
     "adaptive": adaptive.run,
     "scale": scale.run,

@@ -25,16 +25,10 @@ _REMEDIES = {
 
 def run() -> Iterator[Figure]:
     found = 0
-    signs = {"right": 0, "compared": 0}
     for name, remedies in _REMEDIES.items():
         summary = tracetune.tune(_PROGRAMS / name, budget=_BUDGET_S)
         winner = " ".join([*summary["flags"], *map("=".join, summary["environment"].items())])
         used = [remedy for remedy in remedies if remedy in winner]
         found += summary["improved"] and bool(used)
-        for key in signs:
-            signs[key] += summary["predictions"][key]
         yield Figure(name, summary["speedup"], "×", detail=f"{' '.join(used)}; {summary['seconds']:.0f} s")
     yield Figure(f"remedies found, of {len(_REMEDIES)}", found, "", len(_REMEDIES), at_least=True)
-    if signs["compared"]:
-        share = 100 * signs["right"] / signs["compared"]
-        yield Figure("predictions with the right sign", share, "%", detail=f"of {signs['compared']}")

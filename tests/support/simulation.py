@@ -12,6 +12,7 @@ from tracetune.tuning.experiments.space import Space
 from tracetune.tuning.measure.executors import BuildSummary, Executor, time_round
 from tracetune.tuning.results.trial_log import TrialLog
 from tracetune.tuning.results.trials import Reading, Verdict
+from tracetune.tuning.search.leads import Screening
 from tracetune.tuning.search.racing import Racer
 from tracetune.tuning.search.schedule import Schedule
 from tracetune.tuning.search.searching import search_and_prove
@@ -120,7 +121,26 @@ class Simulated(NamedTuple):
         return self.log.trials[self.verdict.winner].settings
 
 
-def simulate(program, machine, *, seed=1, versions=8, budget=20, **search):
+class Model:
+    """An advisor that knows no remedy, and predicts these speed-ups of the versions, such as {"3": 1.05}."""
+
+    def __init__(self, speedups):
+        self._speedups = speedups
+
+    def leads(self, trial):
+        return []
+
+    def files_to_vary(self, trial):
+        return []
+
+    def screen(self, parent, candidates):
+        return [Screening(speedup=self._speedups.get(trial.settings["V"])) for trial in candidates]
+
+    def diagnosis_s(self, trial):
+        return 0.0
+
+
+def simulate(program, machine, *, seed=1, versions=8, budget=20, advisor=None, **search):
     """Tunes a program whose define V runs from 0, which is the baseline, to `versions` - 1."""
     choices = Choices(flags="none", defines={"V": tuple(str(version) for version in range(versions))})
     space = Space(Experiment(space=choices, search=Search(seed=seed, budget=budget, **search)))
@@ -128,7 +148,7 @@ def simulate(program, machine, *, seed=1, versions=8, budget=20, **search):
     racer = Racer(space, SimulatedExecutor(program, machine, seed), log, on_change=lambda: None)
     racer.enter([Proposal({}, "baseline")])
     racer.expect_runs_of(RUN_S)
-    verdict, _ = search_and_prove(racer, Schedule(racer, budget), announce=lambda step: None)
+    verdict, _ = search_and_prove(racer, Schedule(racer, budget), lambda step: None, advisor)
     return Simulated(verdict, log)
 
 

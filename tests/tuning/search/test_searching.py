@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.simulation import BUSY, EXACT, QUIET, RUN_S, program_with, simulate
+from tests.support.simulation import BUSY, EXACT, QUIET, RUN_S, Model, program_with, simulate
 from tracetune.tuning.experiments.status import Failure, TrialStatus
 
 
@@ -69,3 +69,17 @@ def test_a_finalist_that_fails_in_a_late_run_gives_way_to_the_next():
     assert "confirmation" in {run.phase for run in experiment.log.runs if run.trial == 1}
     assert experiment.winner == {"V": "2"}
     assert experiment.verdict.gain.ratio == pytest.approx(1.5)
+
+
+def test_candidates_that_are_predicted_slower_run_last_and_can_still_win():
+    order = []
+
+    def program(settings):
+        order.append(settings.get("V", "0"))
+        return 1.0 if settings.get("V") == "2" else 1.5
+
+    predicted = {"1": 0.9, "2": 0.95} | {str(version): 1.1 for version in range(3, 9)}
+    experiment = simulate(program, EXACT, versions=9, budget=600, advisor=Model(predicted), strategy="exhaustive")
+    first_runs = list(dict.fromkeys(order))
+    assert set(first_runs[-2:]) == {"1", "2"}
+    assert experiment.winner == {"V": "2"}

@@ -11,7 +11,6 @@ from tracetune.tuning.results.trials import BASELINE, Verdict
 from tracetune.tuning.toolchain.compilers import NATIVE
 
 _SMALLEST_REAL_CHANGE = 1.03
-_SMALLEST_PREDICTED_CHANGE = 1.01  # anything less has no sign
 _MOST_NAMES = 4
 
 
@@ -70,13 +69,13 @@ def rejected(results: Results) -> list[dict[str, Any]]:
 
 
 def predictions(results: Results) -> dict[str, int]:
-    """Counts the predictions of changes that then measured over 3%, and those of them that had the right sign."""
+    """Counts the changes over 3% that were both predicted and measured, and those of them that had the right sign."""
     signs_agree = []
     for trial in results.trials:
         if not trial.predicted or trial.parent is None or math.inf in (trial.cost, results.trials[trial.parent].cost):
             continue
         measured = results.trials[trial.parent].cost / trial.cost
-        if _is_change(trial.predicted, _SMALLEST_PREDICTED_CHANGE) and _is_change(measured, _SMALLEST_REAL_CHANGE):
+        if _is_change(trial.predicted) and _is_change(measured):
             signs_agree.append((trial.predicted > 1) == (measured > 1))
     return {"compared": len(signs_agree), "right": sum(signs_agree)}
 
@@ -102,8 +101,8 @@ def details(results: Results, most: int = 5) -> list[tuple[str, str]]:
     return lines
 
 
-def _is_change(ratio: float, least: float) -> bool:
-    return max(ratio, 1 / ratio) > least
+def _is_change(ratio: float) -> bool:
+    return max(ratio, 1 / ratio) > _SMALLEST_REAL_CHANGE
 
 
 def _comparison(results: Results) -> str:

@@ -23,6 +23,7 @@ _SMALLEST_PLANNED_GAIN = 1.05
 _RUNS_BESIDE_THE_PAIRS = 60  # of the play-off and the pruning
 _BUILDS_OF_THE_PROOF = 4
 _LARGEST_SHARE_FOR_PROOF = 0.55
+_SHARE_FOR_FIRST_BUILDS = 0.62
 _SHARE_FOR_PAIRS = 0.75  # of the proof's time, if they want more than there is
 _SHARE_FOR_PRUNING = 0.2
 _PRUNING_S = 5.0  # a program whose builds are slow has better uses for more
@@ -111,6 +112,14 @@ class Schedule:
         if is_first or is_urgent:
             grace_s = TOLERATED_OVERRUN * self.budget_s if is_first else 0.0
             return needed_s <= self.left_s + grace_s - FEWEST_PAIRS * self.pair_s(like)
+        # A long proof is of no use if there was no time to build anything worth proving.
+        has_built = any(racer.space.changes_compilation(trial.settings) for trial in racer.trials)
+        if (
+            not has_built
+            and any(map(racer.space.changes_compilation, batch))
+            and needed_s <= _SHARE_FOR_FIRST_BUILDS * self.left_s
+        ):
+            return True
         return needed_s <= self.search_left_s - kept_s
 
     @property
