@@ -16,7 +16,7 @@ from tracetune.analyses.findings import search
 from tracetune.analyses.replay.clocks import aligned
 from tracetune.analyses.selection.scopes import LocationChoice, part_of, scope_of
 from tracetune.analyses.selection.selection import Scope
-from tracetune.analyses.sheets import code_sheets, diagnoses, reports
+from tracetune.analyses.sheets import code_sheets, device_sheets, diagnoses, file_sheet, reports
 from tracetune.analyses.sheets.comparison import Comparison, side_of
 from tracetune.analyses.waits.as_trace import waits_as_trace
 from tracetune.basics.errors import UsageError
@@ -112,7 +112,7 @@ def profile(
     inclusive: bool = False,
     outside: bool = False,
 ) -> pd.DataFrame:
-    """Metrics by `region`, `callpath`, `line`, `location` or `process`, or by several of these.
+    """Metrics by `region`, `callpath`, `line`, `location`, `process` or `arg:NAME`, or by several of these.
 
     `inclusive` adds to each region what it calls; `outside` adds a row for the time outside any region.
     """
@@ -131,6 +131,27 @@ def loops(
     """The loops in which samples fell, by the time in their own instructions, hottest first."""
     trace = open_trace(trace)
     return _frame(code_sheets.loops(trace, scope_of(trace, window, locations)))
+
+
+def devices(
+    trace: TraceLike,
+    by: str = "device",
+    *,
+    step: str | None = None,
+    window: WindowChoice | None = None,
+    locations: LocationChoice | None = None,
+) -> pd.DataFrame:
+    """What the accelerators do, by `device`, `step` or `kernel`. `step` names the call path of a training step."""
+    trace = open_trace(trace)
+    return _frame(device_sheets.devices(trace, scope_of(trace, window, locations), by, step))
+
+
+def files(
+    trace: TraceLike, *, window: WindowChoice | None = None, locations: LocationChoice | None = None
+) -> pd.DataFrame:
+    """The bytes, bandwidth and sizes of reads and writes, by file."""
+    trace = open_trace(trace)
+    return _frame(file_sheet.files(trace, scope_of(trace, window, locations)))
 
 
 def instances(
@@ -242,7 +263,7 @@ def convert(
     compress: bool = False,
     waits: bool = False,
 ) -> None:
-    """Write the trace, or a part of it, as the target's ending says: .h5, .otf2, .prv[.gz] or .json[.gz].
+    """Write the trace, or a part of it, in the format that the target's ending names.
 
     With `waits`, write only its wait states, each as a region.
     """

@@ -21,8 +21,12 @@ def check_figures(trace, figures):
     if regions:
         visits = {name: region.get("visits", 0) for name, region in regions.items()}
         times = {name: region["time"] for name, region in regions.items()}
-        assert table(trace, "visits", "region") == visits
-        assert table(trace, "time", "region") == pytest.approx(times, abs=MICROSECOND)
+        # The plain reading makes no calls of a stream's copies, which have no region in the archive.
+        assert {
+            name: count for name, count in table(trace, "visits", "region").items() if "[copy" not in name
+        } == visits
+        own_times = {name: time for name, time in table(trace, "time", "region").items() if "[copy" not in name}
+        assert own_times == pytest.approx(times, abs=MICROSECOND)
     factors = tracetune.metrics(trace, window="whole").iloc[0]
     for key, value in figures.get("efficiency", {}).items():
         assert factors[key] == pytest.approx(value, abs=1e-6), key

@@ -30,7 +30,10 @@ WAYS_TO_SAVE = {
 def assert_is_the_sample_run(trace):
     times = {"main": 40e-6, "main/größe berechnen": 125e-6, "main/MPI_Barrier": 35e-6}
     assert table(trace) == pytest.approx(times)
-    assert table(trace, "visits") == dict.fromkeys(times, 2)
+    if not trace.header.sampled:
+        assert table(trace, "visits") == dict.fromkeys(times, 2)
+    if trace.header.format == "Folded stacks":  # they have no ranks, and no unit
+        return
     assert table(trace, "mpi_time", "location") == pytest.approx({(0, 0): 30e-6, (1, 0): 5e-6})
     assert tracetune.metrics(trace).load_balance[0] == pytest.approx(82.5 / 95)
     assert trace.header.warnings == ()
@@ -68,7 +71,7 @@ def test_it_is_recognised_by_content_and_read_right(sample, folder):
     assert_is_the_sample_run(tracetune.open_trace(renamed))
 
 
-@pytest.mark.parametrize("sample", ALL_SAMPLES, ids=str)
+@pytest.mark.parametrize("sample", [sample for sample in ALL_SAMPLES if sample.has_calls], ids=str)
 @pytest.mark.parametrize("ending", [".otf2", ".prv", ".json"])
 @pytest.mark.one_in(2)
 def test_a_round_trip_changes_nothing(sample, ending, folder, tmp_path):
@@ -80,6 +83,8 @@ def test_a_round_trip_changes_nothing(sample, ending, folder, tmp_path):
 @pytest.mark.parametrize("sample", TEXT_SAMPLES, ids=str)
 @pytest.mark.parametrize("way", WAYS_TO_SAVE)
 def test_text_as_people_save_it(sample, way, folder):
+    if way == "spaces" and not sample.has_calls:
+        way = "blank lines"  # a colon is no separator there
     path = sample.write(folder)
     for file in folder.iterdir():
         file.write_bytes(WAYS_TO_SAVE[way](file.read_text()))
@@ -94,7 +99,7 @@ def test_gzip_in_several_members(sample, folder):
     assert_is_the_sample_run(converted(path))
 
 
-@pytest.mark.parametrize("sample", TEXT_SAMPLES, ids=str)
+@pytest.mark.parametrize("sample", [sample for sample in TEXT_SAMPLES if sample.has_calls], ids=str)
 @pytest.mark.parametrize("is_gzipped", [False, True])
 def test_a_cut_file_opens_as_far_as_it_goes_and_names_the_line(sample, is_gzipped, folder):
     path = sample.write(folder)

@@ -33,6 +33,8 @@ def test_the_reader_has_the_run_times_version_and_structs():
         f"FORMAT_VERSION == {current_version()}",
         f"THREAD_HEADER_BYTES == {layout.THREAD_HEADER_BYTES}",
         *(f"{kind.name}_REQUEST == {kind.value}" for kind in layout.RequestKind),
+        *(f"{kind.name}_LOCK == {kind.value}" for kind in layout.LockKind),
+        *(f"{step.name}_THREAD == {step.value}" for step in layout.ThreadStep),
         *(f"{role.name} == {role.value}" for role in PartnerRole),
         *(f"{name} == {getattr(layout, name)}" for name in ("HIDDEN_ID", "PYTHON_ADDRESS_BIT", "PYTHON_LINE_BITS")),
         *facts_of_struct("process", layout.PROCESS_FIELDS),

@@ -30,6 +30,15 @@ SCALASCA_WAITS = {
     "omp_implicit_barrier_wait": ["omp_ibarrier_wait"],
     "omp_explicit_barrier_wait": ["omp_ebarrier_wait"],
     "omp_lock_wait": ["omp_lock_contention_critical", "omp_lock_contention_api"],
+    "wait_at_create": ["mpi_rma_wait_at_create"],
+    "wait_at_free": ["mpi_rma_wait_at_free"],
+    "wait_at_fence": ["mpi_rma_wait_at_fence"],
+    "early_fence": ["mpi_rma_early_fence"],
+    "late_post": ["mpi_rma_sync_late_post", "mpi_rma_comm_late_post"],
+    "early_wait": ["mpi_rma_early_wait"],
+    "late_complete": ["mpi_rma_late_complete"],
+    "mutex_contention": ["pthread_lock_contention_mutex_lock"],
+    "condition_wait": ["pthread_lock_contention_conditional"],
 }
 
 
@@ -57,7 +66,9 @@ def _check_by_path(trace, key, answers, scalasca_names, tolerance):
     for (path, _, _), value in _by_path_and_location(answers, scalasca_names).items():
         expected[path] += value
     actual = table(trace, key)
-    _assert_near(actual, expected, {*actual, *expected}, tolerance, key)
+    # Scalasca has no pattern for Alltoallv, and so no cost for the delay before it.
+    paths = [path for path in {*actual, *expected} if not (key == "delay_cost" and "do_alltoallv" in path)]
+    _assert_near(actual, expected, paths, tolerance, key)
 
 
 def _by_path_and_location(answers, scalasca_names):
@@ -65,7 +76,7 @@ def _by_path_and_location(answers, scalasca_names):
     for name in scalasca_names:
         for path, row in answers["by_callpath"].get(name, {}).items():
             for location, value in zip(answers["locations"], row, strict=True):
-                values[path, location["rank"], location["thread"]] += value
+                values[path.removeprefix("THREADS/"), location["rank"], location["thread"]] += value
     return values
 
 

@@ -27,3 +27,9 @@ class Corpus:
             for pattern in patterns:
                 names |= {str(file.parent.relative_to(folder)) for file in folder.rglob(pattern)}
         return sorted(names)
+
+
+def of_other_tools(name):
+    """A file in another tool's format, from the folder `formats` beside the corpus."""
+    path = _OUTSIDE.with_name("formats") / name
+    return path if path.exists() else lacking(f"{name} is missing from the folder `formats` beside TRACETUNE_CORPUS")

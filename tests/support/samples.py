@@ -3,15 +3,21 @@
 Each function writes the run into a folder and returns its main file. A new format adds one, and a row to SAMPLES.
 """
 
+import itertools
 import json
+import sqlite3
 from collections.abc import Callable
+from contextlib import closing
 from typing import NamedTuple
 
 import h5py
 import numpy as np
 import pandas as pd
+from perfetto.protos.perfetto.trace import perfetto_trace_pb2
 
-from tests.support.archives import writing
+import tracetune
+from tests.support.archives import converted, writing
+from tests.support.sketch import scratch_folder
 
 
 class Call(NamedTuple):
@@ -143,10 +149,70 @@ def pandas_categories(folder):
     return folder / "run.h5"
 
 
+def perfetto(folder):
+    """As Perfetto's SDK writes it: names by number, a default track, and times as differences in microseconds."""
+    trace = perfetto_trace_pb2.Trace()
+    names = sorted({call.name for call in CALLS})
+    for rank in range(2):
+        first = trace.packet.add(trusted_packet_sequence_id=rank + 1, sequence_flags=1)
+        first.trace_packet_defaults.timestamp_clock_id = 64
+        first.trace_packet_defaults.track_event_defaults.track_uuid = rank + 10
+        first.clock_snapshot.clocks.add(clock_id=6, timestamp=5000)
+        first.clock_snapshot.clocks.add(clock_id=64, timestamp=rank * 77, is_incremental=True, unit_multiplier_ns=1000)
+        for number, name in enumerate(names, start=1):
+            first.interned_data.event_names.add(iid=number, name=name)
+        thread = trace.packet.add(trusted_packet_sequence_id=rank + 1, track_descriptor={"uuid": rank + 10})
+        thread.track_descriptor.thread.pid = thread.track_descriptor.thread.tid = rank + 1
+        time = 0
+        for edge in (edge for edge in EDGES if edge.rank == rank):
+            event = {"type": 1, "name_iid": names.index(edge.name) + 1} if edge.is_enter else {"type": 2}
+            trace.packet.add(trusted_packet_sequence_id=rank + 1, timestamp=edge.time - time, track_event=event)
+            time = edge.time
+    (folder / "run.pftrace").write_bytes(trace.SerializeToString())
+    return folder / "run.pftrace"
+
+
+def nsight(folder):
+    with closing(sqlite3.connect(folder / "run.sqlite")) as database:
+        database.execute("CREATE TABLE StringIds (id, value)")
+        database.execute("CREATE TABLE NVTX_EVENTS (start, end, eventType, text, globalTid)")
+        ranges = [(1000 * start, 1000 * end, name, (rank + 1) * (2**24 + 1)) for rank, name, start, end in CALLS]
+        database.executemany("INSERT INTO NVTX_EVENTS VALUES (?, ?, 59, ?, ?)", ranges)
+        database.commit()
+    return folder / "run.sqlite"
+
+
+def _stacks_of_samples():
+    """One every 5 µs, each with its rank, its time and its frames, outermost first."""
+    for rank, time in itertools.product(range(2), range(5, 101, 5)):
+        yield rank, time, [call.name for call in CALLS if call.rank == rank and call.start < time <= call.end]
+
+
+def perf_script(folder):
+    samples = [
+        f"my app {rank + 1}/{rank + 1} [000] 7.{time:06}: 5000 cpu-clock:\n"
+        + "".join(f"\t 4005d0 {name}+0x1c (/bin/app)\n" for name in reversed(frames))
+        for rank, time, frames in _stacks_of_samples()
+    ]
+    (folder / "run.perf").write_text("\n".join(samples) + "\n")
+    return folder / "run.perf"
+
+
+def folded(folder):
+    (folder / "run.folded").write_text("".join(f"{';'.join(frames)} 5\n" for _, _, frames in _stacks_of_samples()))
+    return folder / "run.folded"
+
+
+def cube(folder):
+    tracetune.convert(converted(otf2(scratch_folder())), folder / "run.cubex")
+    return folder / "run.cubex"
+
+
 class Sample(NamedTuple):
     write: Callable
     is_text: bool = False
     lines_per_event: int = 1
+    has_calls: bool = True  # with their starts and ends
 
     def __str__(self):
         return self.write.__name__
@@ -164,4 +230,9 @@ SAMPLES = {
         Sample(pandas_table),
         Sample(pandas_categories),
     ],
+    "Perfetto": [Sample(perfetto)],
+    "Nsight's SQLite": [Sample(nsight)],
+    "perf": [Sample(perf_script, is_text=True, has_calls=False)],
+    "Cube": [Sample(cube, has_calls=False)],
+    "folded stacks": [Sample(folded, is_text=True, has_calls=False)],
 }

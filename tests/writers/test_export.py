@@ -35,9 +35,9 @@ def test_a_new_format_needs_only_a_module_and_a_row(tmp_path, jacobi, monkeypatc
 
     tracetune.convert(jacobi[2], tmp_path / "part.names", locations="1")
     assert "MPI_Init" in (tmp_path / "part.names").read_text().split()
-    assert formats.names_in_words() == "an HDF5 store, OTF2, Paraver, Chrome JSON or a list of names"
-    assert formats.endings_in_words() == ".h5, .otf2, .prv, .prv.gz, .json, .json.gz or .names"
-    assert formats.file_dialog_filter().endswith(";;Chrome JSON, for Perfetto (*.json);;Names (*.names)")
+    assert formats.names_in_words().endswith(", a Cube profile, folded stacks or a list of names")
+    assert formats.endings_in_words() == ".h5, .otf2, .prv, .prv.gz, .json, .json.gz, .cubex, .folded or .names"
+    assert formats.file_dialog_filter().endswith("(*.folded);;Names (*.names)")
     with pytest.raises(UsageError, match=r"must end in one of \.h5, \.hdf5, .*, \.names"):
         tracetune.convert(jacobi[2], tmp_path / "run.txt")
     with pytest.raises(UsageError, match=r"--compress is for \.h5"):

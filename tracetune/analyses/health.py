@@ -55,6 +55,8 @@ class Check:
 @per_trace
 def health_of(trace: Trace) -> list[Check]:
     """The result of every check, including those that found nothing."""
+    if not trace.header.has_time_axis:
+        return _recording_checks(trace)
     totals = SlotSums(trace, Scope())
     return [
         _unmatched_messages(trace),
@@ -116,7 +118,7 @@ def _clock_violations(trace: Trace) -> Check:
     meetings = collective_meetings(trace)
     roles = collective_roles(trace)
     last_arrival = meetings.largest(np.where(roles.is_awaited, meetings.records.time, 0))
-    needs_last_arrival = roles.may_wait & roles.has_rule & ~roles.has_own_partner
+    needs_last_arrival = roles.may_wait & roles.has_rule & ~roles.has_own_partner & meetings.has_completion
     collective_too_early = (last_arrival - meetings.records.end_time)[needs_last_arrival]
 
     too_early = np.concatenate([message_too_early, collective_too_early])

@@ -106,6 +106,18 @@ def latest_before(keys: list[Array], position: Array, is_source: Array) -> Array
     return result
 
 
+def earliest_after(keys: list[Array], position: Array, is_source: Array) -> Array:
+    """Returns for each element the index of the first source with the same keys, at or after its position, or -1."""
+    return latest_before(keys, -position, is_source)
+
+
+def find_equal(keys: Sequence[Array], wanted: Sequence[Array]) -> Array:
+    """Returns for each wanted combination of keys the index of an element that has it, or -1."""
+    both = [np.concatenate(pair) for pair in zip(keys, wanted, strict=True)]
+    count = len(keys[0])
+    return latest_before(both, np.zeros(len(both[0])), np.arange(len(both[0])) < count)[count:]
+
+
 def _first_of_own_run(keys: Sequence[Array], order: Array) -> Array:
     """For each place in the sorted order, the place where its run of equal keys begins."""
     is_start = run_starts(*(key[order] for key in keys))

@@ -29,6 +29,7 @@ class Format:
     is_listed: bool = True  # whether messages and help texts name it
     is_tried_last: bool = False  # for a locator that is so lenient that it could claim another format's file
     may_be_store: bool = False  # whether such a file may be one of tracetune's own stores
+    is_profile: bool = False  # in a folder, it gives way to a trace, which Score-P puts beside its profile
     takes_columns: bool = False  # whether the reader uses the user's `--columns`
 
     def locate(self, path: Path) -> Source | None:
@@ -73,6 +74,39 @@ FORMATS = (
         may_be_store=True,
         takes_columns=True,
     ),
+    Format(
+        name="Perfetto",
+        endings=(".pftrace", ".perfetto-trace"),
+        locator="tracetune.readers.perfetto.files:locate_perfetto",
+        module="tracetune.readers.perfetto.reader",
+    ),
+    Format(
+        name="Nsight's SQLite",
+        endings=(".sqlite",),
+        locator="tracetune.readers.nsight.files:locate_nsight",
+        module="tracetune.readers.nsight.reader",
+    ),
+    Format(
+        name="perf",
+        endings=(".data", ".perf", ".txt"),
+        locator="tracetune.readers.perf.files:locate_perf",
+        module="tracetune.readers.perf.reader",
+    ),
+    Format(
+        name="Cube",
+        endings=(".cubex",),
+        locator="tracetune.readers.cube.files:locate_cube",
+        module="tracetune.readers.cube.reader",
+        is_profile=True,
+    ),
+    Format(
+        name="folded stacks",
+        endings=(".folded",),
+        locator="tracetune.readers.folded.files:locate_folded",
+        module="tracetune.readers.folded.reader",
+        is_tried_last=True,
+        is_profile=True,
+    ),
 )
 
 
@@ -113,6 +147,7 @@ def _only_trace_in(folder: Path) -> tuple[Format, Source]:
             traces[source.path.name] = (trace_format, source)
     if not traces:
         raise Unreadable("this folder holds no trace")
+    traces = {name: trace for name, trace in traces.items() if not trace[0].is_profile} or traces
     if len(traces) > 1:
         raise Unreadable(f"this folder holds several traces; name one of {', '.join(traces)}")
     (trace,) = traces.values()

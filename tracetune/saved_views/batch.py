@@ -149,9 +149,9 @@ def _analyse(bound: BoundView, histogram_ranges: Sequence[ValueRange]) -> _Trace
     scope = bound.selection.scope
     efficiency = replayed_efficiency(trace, scope)
 
-    tables = {table.name: table.make(bound) for table in panes.tables_of(view)}
+    tables = {table.name: table.make(bound) for table in panes.tables_of(view, trace)}
     tables["findings"] = findings_sheet(run_findings(Study(trace, scope, efficiency)))
-    if "histogram" in view.panes:
+    if "histogram" in view.panes and trace.header.has_time_axis:
         tables["histogram"] = panes.burst_histogram(bound, histogram_ranges).sheet()
     if "scaling" in view.panes and view.options(ScalingOptions).whole_runs and scope.window is None:
         efficiency = replayed_efficiency(trace, replace(scope, window=whole(trace)))

@@ -36,6 +36,7 @@ class PaneKind:
     area: Area = Area.MIDDLE
     width: float = 2  # relative to the other panes of its row
     is_tall: bool = False  # it gets more of the height that its row shares with the timeline
+    needs_time_axis: bool = False  # a profile leaves it empty
     options: type[PaneOptions] | None = None
     tables: tuple[Table, ...] = ()
 

@@ -16,7 +16,7 @@ from tracetune.analyses.catalogue.metrics import find_metric, metrics_of
 from tracetune.analyses.charts import bursts, call_series, histogram, messages, over_time, source
 from tracetune.analyses.code.annotation import Annotation, annotation
 from tracetune.analyses.selection.selection import whole
-from tracetune.analyses.sheets import code_sheets
+from tracetune.analyses.sheets import code_sheets, device_sheets, file_sheet
 from tracetune.analyses.sheets.comparison import Side, side_of
 from tracetune.basics.sheet import Sheet
 from tracetune.saved_views import tree_sheets
@@ -167,6 +167,22 @@ def annotated_code(bound: BoundView) -> Annotation:
     return annotation(bound.trace, bound.selection)
 
 
+# Devices and files
+
+
+@dataclass(frozen=True)
+class DeviceOptions(PaneOptions):
+    by: Literal["device", "step", "kernel"] = "device"
+
+
+def devices_sheet(bound: BoundView) -> Sheet:
+    return device_sheets.devices(bound.trace, bound.selection.scope, bound.view.options(DeviceOptions).by)
+
+
+def files_sheet(bound: BoundView) -> Sheet:
+    return file_sheet.files(bound.trace, bound.selection.scope)
+
+
 # Comparison
 
 
@@ -228,16 +244,23 @@ _ROWS = (
         tables=(Table("system", tree_sheets.system_sheet),),
     ),
     PaneKind("Scaling", "tracetune.views.panes.scaling_pane.ScalingPane", width=4, options=ScalingOptions),
-    PaneKind("Histogram", "tracetune.views.panes.histogram_pane.HistogramPane", options=HistogramOptions),
+    PaneKind(
+        "Histogram",
+        "tracetune.views.panes.histogram_pane.HistogramPane",
+        needs_time_axis=True,
+        options=HistogramOptions,
+    ),
     PaneKind(
         "Scatter",
         "tracetune.views.panes.scatter_pane.ScatterPane",
+        needs_time_axis=True,
         options=ScatterOptions,
         tables=(Table("scatter", lambda bound: burst_scatter(bound).sheet(), in_report=False),),
     ),
     PaneKind(
         "Messages",
         "tracetune.views.panes.messages_pane.MessagesPane",
+        needs_time_axis=True,
         width=3,
         options=MessageOptions,
         tables=(
@@ -248,12 +271,14 @@ _ROWS = (
     PaneKind(
         "Activity",
         "tracetune.views.panes.activity_pane.ActivityPane",
+        needs_time_axis=True,
         options=ActivityOptions,
         tables=(Table("activity", lambda bound: activity(bound).sheet(), in_report=False),),
     ),
     PaneKind(
         "Series",
         "tracetune.views.panes.series_pane.SeriesPane",
+        needs_time_axis=True,
         options=SeriesOptions,
         tables=(Table("series", _series_sheet),),
     ),
@@ -274,17 +299,25 @@ _ROWS = (
             ),
         ),
     ),
+    PaneKind(
+        "Devices",
+        "tracetune.views.panes.table_panes.DevicesPane",
+        width=3,
+        options=DeviceOptions,
+        tables=(Table("devices", devices_sheet),),
+    ),
+    PaneKind("Files", "tracetune.views.panes.table_panes.FilesPane", width=3, tables=(Table("files", files_sheet),)),
     PaneKind("Comparison", "tracetune.views.panes.comparison_pane.ComparisonPane", options=ComparisonOptions),
     PaneKind("Timeline", "tracetune.views.timeline.pane.TimelinePane", area=Area.BOTTOM, options=TimelineOptions),
-    PaneKind("Timelines", "tracetune.views.panes.timelines_pane.TimelinesPane", area=Area.BOTTOM),
+    PaneKind("Timelines", "tracetune.views.panes.timelines_pane.TimelinesPane", needs_time_axis=True, area=Area.BOTTOM),
 )
 PANES = {kind.key: kind for kind in _ROWS}
 
 
-def tables_of(view: View) -> list[Table]:
-    """Return the tables of the panes that a view shows."""
+def tables_of(view: View, trace: Trace) -> list[Table]:
+    """Return the tables of the panes that a view shows, and that the trace can fill."""
     tables: list[Table] = []
     for kind in PANES.values():
-        if kind.key in view.panes:
+        if kind.key in view.panes and (trace.header.has_time_axis or not kind.needs_time_axis):
             tables += kind.tables
     return tables

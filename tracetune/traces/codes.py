@@ -59,6 +59,9 @@ class CounterMode(IntEnum):
     LEVEL_AT_POINT = 1  # a level, such as a temperature: their mean holds
     LEVEL_SINCE_LAST = 2  # a level: the later reading holds
     LEVEL_UNTIL_NEXT = 3  # a level: the earlier reading holds
+    # Only a profile has these two, whose measurements do not add up.
+    SMALLEST = 4
+    LARGEST = 5
 
 
 class Op(IntEnum):
@@ -87,6 +90,16 @@ NO_STATE = -1  # as the subject of STATE: the regions' activities hold again
 MARKER = "Marker"  # the kind of the marks whose label is a remark for the reader of the timeline
 SAMPLED_LINE = "Sampled line"  # the kind of the marks whose label is the file:line of a sample
 CALL_SITE = "Call site"  # the kind of the marks whose label is the file:line from which a waiting call was made
+# The kinds of the marks in a thread's life. Their value is a number that the thread has within its process.
+THREAD_CREATE = "ThreadCreate"
+THREAD_BEGIN = "ThreadBegin"
+THREAD_END = "ThreadEnd"
+THREAD_JOIN = "ThreadWait"
+COPY_ROLE = "data_transfer"  # of a region that copies or sets an accelerator's memory
+CORRELATION = "correlation"  # the argument that a launch shares with the work that it asks a device for
+VISITS = "visits"  # the counters in which a profile has what rows would tell otherwise
+LONGEST_VISIT = "max_time"
+SAMPLES = "samples"
 BLOCKED_REGION = "[blocked]"
 SPINNING_REGION = "[spinning]"
 NOT_RECORDED = "[not recorded]"  # the region of a pause in the recording

@@ -59,7 +59,7 @@ def match_collectives(
     """Returns for each call a number that the calls of one operation share, its rank, and its communicator's size.
 
     A process's k-th call on a communicator belongs with the other members' k-th. The number is -1 where a member's
-    call is missing or is of another kind, and on inter-communicators.
+    call is missing or is of another kind. The members of an inter-communicator are those of both its groups.
     """
     if len(calls) == 0 or len(communicators) == 0:
         return np.full(len(calls), -1), np.zeros(len(calls), np.int64), np.zeros(len(calls), np.int64)
@@ -74,7 +74,6 @@ def match_collectives(
     by_key = np.argsort(member_keys, kind="stable")
     member = pick(np.append(by_key, -1), np.searchsorted(member_keys[by_key], call_keys))
     is_member = pick(member_keys, member) == call_keys
-    is_intra_communicator = pick(communicators.first_group_size, calls.communicator) == 0
     rank = member - communicators.first_member[calls.communicator]
     member_counts = np.diff(communicators.first_member, append=len(members))
     size = pick(np.maximum(member_counts, 1), calls.communicator, 0)  # MPI_COMM_SELF lists nobody
@@ -82,7 +81,7 @@ def match_collectives(
     in_order = _program_order(calls.location, calls.row, calls.time, process_of_location)
     earlier_calls = np.empty(len(calls), np.int64)
     earlier_calls[in_order] = occurrence(call_keys[in_order])
-    number = np.where(is_member & is_intra_communicator, earlier_calls * len(communicators) + calls.communicator, -1)
+    number = np.where(is_member, earlier_calls * len(communicators) + calls.communicator, -1)
 
     number_and_kind = number * _OPERATION_CODES + calls.operation
     _, group_of_call, group_sizes = np.unique(number_and_kind, return_inverse=True, return_counts=True)

@@ -215,6 +215,23 @@ class Marks(Events):
 
 
 @dataclass(frozen=True, eq=False)
+class Arguments(Events):
+    """Named values that belong to the call around their row."""
+
+    name: Label
+    value: F64  # NaN for a text
+    text: Annotated[I32, Into("labels", optional=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements(Events):
+    """What a counter amounts to in one row, where there are no readings: in a profile, or for a sample."""
+
+    counter: Annotated[I32, Into("counters")]
+    value: F64
+
+
+@dataclass(frozen=True, eq=False)
 class Series(Table):
     """The readings of one counter on one location. Counters that are read together share their moments."""
 

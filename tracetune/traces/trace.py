@@ -29,6 +29,7 @@ class Header:
     repairs: int  # enters and leaves that had no partner
     warnings: tuple[str, ...]
     about: dict[str, str] = field(default_factory=dict)  # how the run was made, by label
+    has_time_axis: bool = True  # a profile has none: its call paths are merely laid end to end
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,6 +61,8 @@ class Trace:
     locks: tables.Locks
     file_transfers: tables.FileTransfers
     marks: tables.Marks
+    arguments: tables.Arguments
+    measurements: tables.Measurements
     series: tables.Series
     reading_moments: tables.ReadingMoments
     readings: tables.Readings

@@ -1,6 +1,7 @@
 """Chrome JSON, for Perfetto. An event's category is its activity, so that reading it back keeps the efficiencies."""
 
 import json
+import math
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,7 @@ from tracetune.basics.progress import Progress
 from tracetune.readers.chrome.categories import PROFILER_CATEGORY, category_of
 from tracetune.traces.codes import ACTIVITY_MASK, Activity, CounterMode, LocationKind
 from tracetune.traces.trace import Trace
-from tracetune.writers.common.lookup import events_on, readings_of, series_read_together, span_on
+from tracetune.writers.common.lookup import arguments_of_calls, events_on, readings_of, series_read_together, span_on
 from tracetune.writers.common.text_files import nanoseconds, write_text
 from tracetune.writers.common.walk import walk
 
@@ -70,6 +71,7 @@ class _LocationEvents:
     def _calls(self) -> Iterator[str]:
         trace = self._trace
         name_and_category = cache(self._name_and_category)
+        arguments = arguments_of_calls(trace, self._location)
         first_row, stop_row = trace.row_offsets[self._location : self._location + 2].tolist()
         for row, time, activity, left, entered in walk(trace, self._location):
             for _ in left:
@@ -77,7 +79,10 @@ class _LocationEvents:
             for path in entered:
                 # The row's activity is that of the innermost call. Its callers have their regions' activities.
                 call_activity = activity if path == entered[-1] else trace.regions.activity[trace.paths.region[path]]
-                yield self._event(_BEGIN, time, name_and_category(path, call_activity))
+                fields = name_and_category(path, call_activity)
+                if path == entered[-1] and row in arguments:
+                    fields += f',"args":{self._as_json(arguments[row])}'
+                yield self._event(_BEGIN, time, fields)
             if left or entered:
                 continue
             # A master thread is useful from its first event to its last, so these are marked if they are no calls.
@@ -85,6 +90,14 @@ class _LocationEvents:
                 yield self._event(_INSTANT, time, '"s":"t","name":"last event"')
             elif row == first_row and activity != Activity.IDLE:
                 yield self._event(_INSTANT, time, '"s":"t","name":"first event"')
+
+    def _as_json(self, arguments: dict[int, tuple[float, int]]) -> str:
+        labels = self._trace.labels.text
+        texts = {labels[name]: labels[text] for name, (_, text) in arguments.items() if text >= 0}
+        numbers = {labels[name]: value for name, (value, _) in arguments.items() if math.isfinite(value)}
+        return json.dumps(
+            texts | {name: int(value) if value.is_integer() else value for name, value in numbers.items()}
+        )
 
     def _name_and_category(self, path: int, activity: int) -> str:
         is_lane = self._trace.locations.kind[self._location] == LocationKind.LANE

@@ -44,13 +44,18 @@ def cut(trace: Trace, start: int, end: int, locations: Array, scratch: Path, pro
 def _copied_definitions(trace: Trace, new_location: Array) -> Definitions:
     """Only processes and locations change their numbers. `new_location` is -1 for those that are left out."""
     definitions = Definitions(trace.header.format, trace.header.producer, trace.header.ticks_per_second)
+    definitions.has_time_axis = trace.header.has_time_axis
     _copy_system(trace, new_location >= 0, definitions)
     _copy_call_paths(trace, definitions)
     communicators = trace.communicators
     for index, old_members in enumerate(members_of_communicators(trace)):
         members = pick(new_location, old_members)
         definitions.communicator(
-            communicators.name[index], communicators.paradigm[index], members[members >= 0], communicators.parent[index]
+            communicators.name[index],
+            communicators.paradigm[index],
+            members[members >= 0],
+            communicators.parent[index],
+            first_group_size=int(np.count_nonzero(members[: communicators.first_group_size[index]] >= 0)),
         )
     counters = trace.counters
     for index, name in enumerate(counters.name):
@@ -145,11 +150,20 @@ class _Cutter:
             (trace.locks, self._is_inside(trace.locks)),
             (trace.file_transfers, self._is_inside(trace.file_transfers)),
             (trace.marks, self._is_inside(trace.marks)),
+            (trace.arguments, self._arguments_to_keep()),
+            (trace.measurements, self._is_inside(trace.measurements)),
             (trace.samples, self._is_inside(trace.samples)),
         ]
 
     def _is_inside(self, events: Events) -> Array:
         return (events.time >= self._start) & (events.time < self._stop) & (self._new_location[events.location] >= 0)
+
+    def _arguments_to_keep(self) -> Array:
+        """A call that the window cuts keeps its arguments, if it has called nothing before the window begins."""
+        arguments = self._trace.arguments
+        row_end = self._trace.rows.time.take(arguments.row + 1, mode="clip")
+        is_kept: Array = self._is_inside(arguments) | ((arguments.time < self._start) & (row_end > self._start))
+        return is_kept
 
     def _collectives_to_keep(self) -> Array:
         """An operation is kept on all the kept ranks or on none, or all later ones would be matched wrongly."""
@@ -189,7 +203,9 @@ class _Cutter:
         """The same events, pointing at the part's rows and locations."""
         columns = dict(vars(events))
         for column in events.columns():
-            if column.points_at_rows:
+            if column.is_moment:
+                columns[column.name] = np.maximum(columns[column.name], kept.rows.time[0])
+            elif column.points_at_rows:
                 columns[column.name] = kept.renumbered(columns[column.name])
             elif column.into and column.into.table == "locations":
                 columns[column.name] = pick(self._new_location, columns[column.name])

@@ -32,7 +32,10 @@ def export(
     `part` is a window's start and end in ticks, and a mask of locations. `derive` makes the trace that is written in
     place of this one, and keeps its files in the scratch folder that it is given.
     """
-    writer = import_module(format_for(target, compress).module)
+    export_format = format_for(target, compress)
+    if not trace.header.has_time_axis and (derive or not export_format.takes_profiles):
+        raise FileError(trace.source, "a profile has no time axis; it can be written as .cubex, .folded or .h5")
+    writer = import_module(export_format.module)
     write = writer.write_compressed if compress else writer.write
     try:
         _check_target(trace, target)

@@ -22,6 +22,7 @@ class ExportFormat:
     module: str
     unlisted_endings: tuple[str, ...] = ()  # accepted, but left out of the help
     can_compress: bool = False  # the module also has `write_compressed`, for --compress
+    takes_profiles: bool = False  # it needs no time axis
 
     @property
     def accepted_endings(self) -> tuple[str, ...]:
@@ -36,10 +37,19 @@ EXPORT_FORMATS = (
         "tracetune.writers.store",
         unlisted_endings=(".hdf5",),
         can_compress=True,
+        takes_profiles=True,
     ),
     ExportFormat("OTF2", "OTF2", (".otf2",), "tracetune.writers.otf2.archive"),
     ExportFormat("Paraver", "Paraver", (".prv", ".prv.gz"), "tracetune.writers.paraver.files"),
     ExportFormat("Chrome JSON", "Chrome JSON, for Perfetto", (".json", ".json.gz"), "tracetune.writers.chrome"),
+    ExportFormat("a Cube profile", "Cube profile", (".cubex",), "tracetune.writers.cube", takes_profiles=True),
+    ExportFormat(
+        "folded stacks",
+        "Folded stacks, for flame graphs",
+        (".folded",),
+        "tracetune.writers.folded",
+        takes_profiles=True,
+    ),
 )
 
 

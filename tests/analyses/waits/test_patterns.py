@@ -16,7 +16,7 @@ from tracetune.analyses.waits.patterns import Pattern
 def test_each_pattern_has_a_metric_and_a_colour_of_its_own(jacobi):
     metrics = metrics_of(jacobi[4])
     for pattern in Pattern:
-        assert metrics[pattern.key].about == pattern.about
+        assert metrics[pattern.key].about.startswith(pattern.about)
     assert len({pattern.colour for pattern in Pattern}) == len(Pattern)
     assert len({pattern.label for pattern in Pattern}) == len(Pattern)
 

@@ -22,6 +22,8 @@ class Kind(enum.Enum):
     RATIO = enum.auto()
     MEAN_DURATION = enum.auto()
     LONGEST_DURATION = enum.auto()
+    SMALLEST = enum.auto()  # these two are of a counter's measurements
+    LARGEST = enum.auto()
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tracetune.analyses.aggregate.groups import Groups, everything
 from tracetune.analyses.aggregate.metric import Kind, Metric, ratio, term_value
-from tracetune.analyses.aggregate.quantities import Quantity, Seconds, Visits
+from tracetune.analyses.aggregate.quantities import CounterSum, Quantity, Seconds, Visits
 from tracetune.analyses.aggregate.sums import SlotSums
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.selection.rows import subtree_ends
@@ -36,6 +36,8 @@ class Profile:
             return self._mean_duration(groups)
         if metric.kind is Kind.LONGEST_DURATION:
             return self._longest_duration(groups)
+        if metric.kind in (Kind.SMALLEST, Kind.LARGEST):
+            return self._extreme(metric, groups)
 
         inclusive = inclusive or metric.kind is Kind.INCLUSIVE_SUM
         measured = self._measured_slots(metric.quantities, inclusive)
@@ -101,6 +103,15 @@ class Profile:
         np.maximum.at(longest, groups.group, longest_by_slot[groups.slots])
         was_called = (longest > 0) | (_sum_slots(self.sums.calls, groups) > 0)
         return np.where(was_called, longest / self.trace.header.ticks_per_second, np.nan)
+
+    def _extreme(self, metric: Metric, groups: Groups) -> Array:
+        assert isinstance(metric.amount, CounterSum)
+        choose = np.fmin if metric.kind is Kind.SMALLEST else np.fmax
+        by_slot = np.full(len(self.trace.slots), np.nan)
+        choose.at(by_slot, *self.sums.measurements(metric.amount.counter))
+        by_group = np.full(groups.count, np.nan)
+        choose.at(by_group, groups.group, by_slot[groups.slots])
+        return by_group
 
     def _balance(self, metric: Metric, groups: Groups, inclusive: bool) -> Array:
         """The mean over the maximum across the threads. For code that no thread runs, across accelerator streams."""

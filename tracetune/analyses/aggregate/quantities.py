@@ -8,6 +8,7 @@ import numpy as np
 
 from tracetune.analyses.aggregate.events import event_index
 from tracetune.analyses.aggregate.sums import SlotSums, counter_data
+from tracetune.analyses.contents.counters import measured_counters
 from tracetune.analyses.selection.selection import Window
 from tracetune.basics.arrays import Array, run_starts, sums
 from tracetune.traces.blocks import RowRanges, sum_counter
@@ -231,6 +232,8 @@ class CounterSum(Quantity):
 
     def by_row(self, rows: Stretch) -> Array:
         trace = rows.trace
+        if self.counter in measured_counters(trace):
+            return self._measurements_by_row(rows)
         series = np.flatnonzero((trace.series.counter == self.counter) & (trace.series.location == rows.location))
         one_range = RowRanges(
             location=np.array([rows.location], np.int64),
@@ -245,12 +248,20 @@ class CounterSum(Quantity):
         )
         return covered_ticks if self.coverage else amounts
 
+    def _measurements_by_row(self, rows: Stretch) -> Array:
+        if self.coverage:
+            return np.diff(np.clip(rows.edges, rows.window.start, rows.window.end))
+        entries = rows.trace.measurements
+        entries = entries.take(slice(*np.searchsorted(entries.row, [rows.first, rows.stop])))
+        counted = (entries.counter == self.counter) & rows.in_window(entries.time)
+        return sums(entries.row - rows.first, entries.value * counted, rows.count)
+
     @property
     def measured_time(self) -> Quantity:
         return CounterSum(self.counter, coverage=True)
 
     def measured_on(self, trace: Trace) -> Array:
-        mask = np.zeros(len(trace.locations), bool)
+        mask = np.full(len(trace.locations), self.counter in measured_counters(trace))
         mask[trace.series.location[trace.series.counter == self.counter]] = True
         return mask
 
@@ -274,6 +285,17 @@ class Scaled(Quantity):
 
     def measured_on(self, trace: Trace) -> Array | None:
         return self.quantity.measured_on(trace)
+
+
+@dataclass(frozen=True)
+class Added(Quantity):
+    parts: tuple[Quantity, ...]
+
+    def by_slot(self, totals: SlotSums) -> Array:
+        return sum((totals.of(part) for part in self.parts), np.zeros(len(totals.trace.slots)))
+
+    def by_row(self, rows: Stretch) -> Array:
+        return sum((part.by_row(rows) for part in self.parts), np.zeros(rows.count))
 
 
 @dataclass(frozen=True)

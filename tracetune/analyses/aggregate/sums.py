@@ -10,12 +10,13 @@ from typing import Protocol
 import numpy as np
 
 from tracetune.analyses.aggregate.events import event_index
+from tracetune.analyses.contents.counters import find_counter, measured_counters
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.selection.rows import block_index, long_call_index, slots_of
+from tracetune.analyses.selection.rows import block_index, long_call_index, slots_of, slots_of_rows
 from tracetune.analyses.selection.selection import Scope
 from tracetune.basics.arrays import Array, offsets_of, ranges, sums
 from tracetune.traces.blocks import CounterData, sum_counter, sum_rows
-from tracetune.traces.codes import ENTER_FLAG
+from tracetune.traces.codes import ENTER_FLAG, VISITS
 from tracetune.traces.trace import Trace
 
 
@@ -62,6 +63,9 @@ class SlotSums:
 
     @cached_property
     def visits(self) -> Array:
+        if not self.trace.header.has_time_axis:
+            counter = find_counter(self.trace, VISITS)
+            return np.zeros(len(self.trace.slots)) if counter is None else self.counter(counter)[0]
         visits = self._in_scope(self.trace.cells.visits, self._cut_cells.visits)
         return sums(self._slot_of_cell, visits, len(self.trace.slots))
 
@@ -99,8 +103,18 @@ class SlotSums:
             self._counters[counter] = self._sum_counter(counter)
         return self._counters[counter]
 
+    def measurements(self, counter: int) -> tuple[Array, Array]:
+        """The slot and the value of each of the counter's measurements in the scope."""
+        entries = self.trace.measurements.take(self.trace.measurements.counter == counter)
+        entries = entries.take(
+            (entries.time >= self.start) & (entries.time < self.end) & self.locations[entries.location]
+        )
+        return slots_of_rows(self.trace, entries.row), entries.value
+
     def _sum_counter(self, counter: int) -> tuple[Array, Array]:
         trace = self.trace
+        if counter in measured_counters(trace):
+            return sums(*self.measurements(counter), len(trace.slots)), self.ticks
         series = np.flatnonzero(trace.series.counter == counter)
         location = trace.series.location[series]
 

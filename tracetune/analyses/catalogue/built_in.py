@@ -10,6 +10,7 @@ from dataclasses import replace
 from tracetune.analyses.aggregate.metric import Kind, Metric, balance_of
 from tracetune.analyses.aggregate.quantities import CounterSum, EventSum, Quantity, Scaled, Seconds, Visits
 from tracetune.analyses.aggregate.scheduling import BlockedSeconds
+from tracetune.analyses.catalogue.device_metrics import device_metrics
 from tracetune.analyses.contents import clocks, counters, records
 from tracetune.analyses.waits.metrics import wait_metrics
 from tracetune.basics.units import Unit
@@ -28,7 +29,7 @@ _TIME_PARTS = [
     ("spin_time", "Spinning", "busy waiting in the program's own code", (Activity.SPIN,)),
     ("one_sided_time", "SHMEM and PGAS", "SHMEM, GASPI and UPC calls", (Activity.ONE_SIDED,)),
     ("accelerator_api_time", "Accelerator API", "the host's calls to an accelerator", (Activity.ACCELERATOR_API,)),
-    ("device_time", "On accelerators", "kernels on accelerator streams", (Activity.DEVICE,)),
+    ("device_time", "On accelerators", "kernels and copies on accelerator streams", (Activity.DEVICE,)),
     ("lane_time", "On extra lanes", "spans that belong to no thread's stack", (Activity.LANE,)),
     ("system_io_time", "File I/O outside MPI", "POSIX and C file calls", (Activity.IO,)),
     ("overhead_time", "Measurement overhead", "the tracing tool, such as its buffer flushes", (Activity.OVERHEAD,)),
@@ -47,6 +48,7 @@ _FILE_VOLUMES = [
 ]
 _COUNTER_UNITS = {"bytes": Unit.BYTES, "b": Unit.BYTES, "s": Unit.SECONDS}
 _SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "msec": 1e-3, "us": 1e-6, "usec": 1e-6}
+_EXTREMES = {CounterMode.SMALLEST: Kind.SMALLEST, CounterMode.LARGEST: Kind.LARGEST}
 _CLOCKS_WITH_METRICS = (ThreadClock.BLOCKED, ThreadClock.DESCHEDULED, ThreadClock.SYSTEM)
 
 
@@ -222,6 +224,7 @@ def _miss_ratio(trace: Trace, key: str, label: str, pairs: list[tuple[str, str]]
 FAMILIES: list[Callable[[Trace], Iterable[Metric]]] = [
     _time_by_activity,
     wait_metrics,
+    device_metrics,
     _on_and_off_the_processor,
     _inclusive_time_and_balance,
     _calls,
@@ -241,12 +244,19 @@ def _counter_metric(trace: Trace, counter: int) -> Metric:
     name = trace.counters.name[counter]
     unit_name = trace.counters.unit[counter].strip("# ")
     unit = _COUNTER_UNITS.get(unit_name.lower(), Unit.COUNT)
-    is_level = trace.counters.mode[counter] != CounterMode.CUMULATIVE
+    mode = trace.counters.mode[counter]
+    if mode in _EXTREMES:
+        return Metric(name, name, unit, trace.counters.description[counter], CounterSum(counter), kind=_EXTREMES[mode])
+    is_relevant = True
+    is_level = mode != CounterMode.CUMULATIVE
     about = "A level, averaged over time." if is_level else "The counter's change."
+    if counter in counters.measured_counters(trace):
+        about = "A sum."
+        is_relevant = counter in trace.measurements.counter  # Scalasca's reports have dozens that are zero
     description = trace.counters.description[counter].rstrip(". ")
     if description:
         about = f"{description}. {about}"
     metric = Metric(name, name, unit, about, CounterSum(counter), unit_name=unit_name if unit is Unit.COUNT else "")
     if is_level:
         return replace(metric, per=CounterSum(counter, coverage=True), kind=Kind.RATIO)
-    return metric
+    return replace(metric, relevant=is_relevant)

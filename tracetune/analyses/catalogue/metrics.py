@@ -5,6 +5,7 @@ from functools import partial
 
 from tracetune.analyses.aggregate.metric import BALANCE_SUFFIX, Metric, balance_of
 from tracetune.analyses.catalogue.built_in import FAMILIES, counter_metrics
+from tracetune.analyses.catalogue.of_profiles import as_a_profile_has_them
 from tracetune.analyses.formulas.compiler import compile_formula
 from tracetune.analyses.memo import per_trace
 from tracetune.basics.errors import FormulaError, UsageError
@@ -15,7 +16,12 @@ from tracetune.traces.trace import Trace
 def metrics_of(trace: Trace) -> dict[str, Metric]:
     """By key, parents before their children. One that this trace cannot give is there too, with the reason."""
     metrics = {metric.key: metric for family in FAMILIES for metric in family(trace)}
+    is_profile = not trace.header.has_time_axis
+    if is_profile:
+        metrics = as_a_profile_has_them(trace, metrics)
     for metric in counter_metrics(trace):
+        if is_profile and metric.key in metrics and not metrics[metric.key].unavailable:
+            continue  # the built-in metric is this counter
         # A counter may have any name, such as `time`.
         key = f"counter:{metric.key}" if metric.key in metrics else metric.key
         metrics[key] = replace(metric, key=key)

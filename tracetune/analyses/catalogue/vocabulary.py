@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tracetune.analyses.aggregate.arguments import argument_names
 from tracetune.analyses.catalogue.metrics import offered_keys
 from tracetune.analyses.formulas.compiler import CONDITIONS, EVENT_FUNCTIONS, FUNCTIONS, LEVELS, REGION_FUNCTIONS
 from tracetune.analyses.formulas.levels import event_types
@@ -15,6 +16,7 @@ def vocabulary(trace: Trace, formula_names: Iterable[str] = ()) -> list[str]:
     words += [f"{function}(" for function in FUNCTIONS]
     for function in EVENT_FUNCTIONS:
         words += _calls(function, event_types(trace))
+    words += _calls("arg", argument_names(trace))
     for function in REGION_FUNCTIONS:
         words += _calls(function, trace.names)
     return words

@@ -11,20 +11,29 @@ from tracetune.traces.codes import Activity
 from tracetune.traces.trace import Trace
 
 MPI_ACTIVITIES = (Activity.MPI, Activity.MPI_IO)
+COMMUNICATION_ACTIVITIES = (*MPI_ACTIVITIES, Activity.ONE_SIDED)  # SHMEM's calls take the rules of MPI's
 
 # Patterns for `mpi_calls`.
 INIT = "init(_thread)?"
 FINALIZE = "finalize"
 TESTS = "test(all|any|some)?"
 PROBES = "m?probe"
+POLLS = f"{TESTS}|im?probe"
+CLOCKS = "wtime|wtick"
 WAITS_FOR_RECEIVER = "s?send|wait(all|any|some)?"
 SYNCHRONOUS_SENDS = "i?ssend"
+NON_BLOCKING_COLLECTIVES = r"i(barrier|bcast|all\w+|gatherv?|scatterv?|reduce\w*|(ex)?scan|neighbor\w+)"
 # These return without another process's help, so there is no wait to look for.
 LOCAL = (
-    r"i[bsr]?send|bsend|im?recv|i(barrier|bcast|all\w+|gatherv?|scatterv?|reduce\w*|(ex)?scan|neighbor\w+)|\w+_init|"
+    rf"i[bsr]?send|bsend|im?recv|{NON_BLOCKING_COLLECTIVES}|\w+_init|"
     r"start(all)?|request_free|cancel|wtime|wtick|initialized|finalized|(un)?pack\w*|dims_create|query_thread|"
-    r"comm_(rank|size|group|free|compare|[gs]et_\w+)|cart_(rank|coords|shift|get)|(type|group|op|info|get|error)_\w+"
+    r"comm_(rank|size|group|free|compare|[gs]et_\w+)|cart_(rank|coords|shift|get)|(type|group|op|info|get|error)_\w+|"
+    r"(alloc|free)_mem|win_(post|attach|detach|sync|shared_query|[gs]et_\w+)|file_(seek|get_\w+|i(read|write)\w*)|"
+    r"file_(read|write)(_at)?"
 )
+
+# What programs call one step of their training.
+STEP_NAME = re.compile(r"ProfilerStep#[0-9]+|(train(ing)?[ _]?)?(step|iter(ation)?|batch)[ _#:]*[0-9]*", re.IGNORECASE)
 
 # MPI_Send may be called MPI_Send, PMPI_Send, mpi_send_, mpi_send_f08_ or MPI_Send().
 _MPI_FUNCTION = re.compile(r"p?mpi_(\w+?)(_f08)?_*(\(\))?", re.IGNORECASE)
@@ -42,6 +51,17 @@ def mpi_calls(trace: Trace, names: str = r"\w+") -> Array:
     name_matches = np.array([bool(pattern.fullmatch(name)) for name in _mpi_names(trace)])
     path_matches: Array = name_matches[trace.name_of_path]
     return path_matches
+
+
+def paths_in(trace: Trace, activities: tuple[Activity, ...]) -> Array:
+    """A mask of the paths that end in a region of one of these activities."""
+    return np.isin(trace.regions.activity[trace.paths.region], activities)
+
+
+def paths_named(trace: Trace, pattern: re.Pattern[str]) -> Array:
+    """A mask of the paths whose last name matches as a whole."""
+    is_named: Array = np.array([pattern.fullmatch(name) is not None for name in trace.names])
+    return is_named.take(trace.name_of_path)
 
 
 @per_trace

@@ -67,7 +67,15 @@ _DECORATION = re.compile(r"^(\w+::)?(perf_count_hw_)?|(:(u|k|uk|any|any_p|thread
 
 def recorded_counters(trace: Trace) -> list[int]:
     """The counters that have readings. Archives define many that they never record."""
-    return [int(counter) for counter in np.unique(trace.series.counter)]
+    return sorted({*np.unique(trace.series.counter).tolist(), *measured_counters(trace)})
+
+
+@per_trace
+def measured_counters(trace: Trace) -> set[int]:
+    """Those that have measurements in place of readings. In a profile, a counter without any is zero everywhere."""
+    if not trace.header.has_time_axis:
+        return set(range(len(trace.counters)))
+    return set(np.unique(trace.measurements.counter).tolist())
 
 
 def find_counter(trace: Trace, *names: str) -> int | None:

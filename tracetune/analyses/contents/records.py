@@ -3,11 +3,18 @@
 import numpy as np
 
 from tracetune.analyses.memo import per_trace
+from tracetune.basics.errors import FileError
 from tracetune.traces.codes import Activity, Op
 from tracetune.traces.tables import Marks
 from tracetune.traces.trace import Trace
 
 FILE_ACTIVITIES = (Activity.IO, Activity.MPI_IO)
+NO_TIME_AXIS = "a profile has no time axis"
+
+
+def require_time_axis(trace: Trace, what: str) -> None:
+    if not trace.header.has_time_axis:
+        raise FileError(trace.source, f"{NO_TIME_AXIS}, and so no {what}; a trace of the same program has")
 
 
 def has_time_in(trace: Trace, activities: tuple[Activity, ...]) -> bool:

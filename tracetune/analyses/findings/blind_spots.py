@@ -7,6 +7,7 @@ import numpy as np
 
 from tracetune.analyses.contents.call_kinds import has_mpi
 from tracetune.analyses.contents.clocks import why_no_blocked_time
+from tracetune.analyses.devices.streams import has_devices
 from tracetune.analyses.findings.study import Study
 from tracetune.basics.arrays import Array, pick, sums
 from tracetune.basics.units import counted
@@ -23,7 +24,7 @@ class BlindSpot(NamedTuple):
 
 
 def blind_spots(study: Study) -> list[BlindSpot]:
-    return [*_of_computation(study), *_of_blocking(study)]
+    return [*_of_computation(study), *_of_blocking(study), *_of_accelerators(study)]
 
 
 def _of_computation(study: Study) -> list[BlindSpot]:
@@ -90,3 +91,13 @@ def _of_blocking(study: Study) -> list[BlindSpot]:
     sentence = "It does not say when a thread was off its core, so sleeping may count as useful time."
     advice = "`tracetune record` tells the two apart."
     return [BlindSpot("blocking", sentence, advice, hides_computation=False)]
+
+
+def _of_accelerators(study: Study) -> list[BlindSpot]:
+    share = 1 - study.factors.get("device_offload_efficiency", 1.0)
+    if has_devices(study.trace) or share < _NOTABLE_FROM:
+        return []
+    sentence = (
+        f"{share:.0%} of the time is in calls to an accelerator, but the trace does not show whether that is busy."
+    )
+    return [BlindSpot("device", sentence, "Record the device's kernels and copies too.", hides_computation=True)]

@@ -1,12 +1,14 @@
 """Applies the rules to a run, or to a series of runs, and ranks what they find."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from tracetune.analyses.aggregate.scheduling import NOTICEABLY_DESCHEDULED
+from tracetune.analyses.devices.streams import has_devices
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.remedy import Remedy
-from tracetune.analyses.findings.rules import RULES
+from tracetune.analyses.findings.rules import RULES, devices, from_profile
 from tracetune.analyses.findings.scaling import scaling_findings
 from tracetune.analyses.findings.sites import place_of_region
 from tracetune.analyses.findings.study import Study, show_seconds
@@ -38,7 +40,9 @@ def findings(runs: Sequence[tuple[Trace, Scope]], scaling: str = "auto") -> list
 
 
 def ranked(findings: list[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: (not _distorts_the_run(finding), -(finding.gain_s or 0)))
+    return sorted(
+        findings, key=lambda each: (not _distorts_the_run(each), each.kind != devices.DEVICE_BOUND, -(each.gain_s or 0))
+    )
 
 
 def _distorts_the_run(finding: Finding) -> bool:
@@ -52,7 +56,7 @@ def _distorts_the_run(finding: Finding) -> bool:
 def run_findings(study: Study) -> list[Finding]:
     """The findings of one run, best first. There is always at least one, if only the verdict."""
     candidates: list[Finding] = []
-    for rule in RULES:
+    for rule in RULES if study.trace.header.has_time_axis else from_profile.RULES:
         if rule.applies_to(study):
             candidates += rule.find(study)
     worthwhile = _worthwhile(study, candidates)
@@ -99,13 +103,21 @@ def _worthwhile(study: Study, candidates: list[Finding]) -> list[Finding]:
     """Keeps the findings that gain enough. Causes are judged first, from the largest down, and then the symptoms."""
     kept = []
     fixes: list[Change] = []
+    most_to_gain = devices.most_to_gain(study) if has_devices(study.trace) else math.inf
     for candidate in sorted(ranked(candidates), key=lambda finding: finding.is_symptom):
-        finding = _after_fixes(study, candidate, fixes)
-        if (finding.gain_s or 0) >= study.least_gain or finding.kind == _DESCHEDULED:
+        finding = _capped(_after_fixes(study, candidate, fixes), most_to_gain)
+        if (finding.gain_s or 0) >= study.least_gain or finding.kind in (_DESCHEDULED, devices.DEVICE_BOUND):
             kept.append(finding)
             if finding.change and not finding.is_symptom:
                 fixes.append(finding.change)
     return ranked(kept)
+
+
+def _capped(finding: Finding, most: float) -> Finding:
+    if finding.gain_range_s:
+        least_gain, most_gain = finding.gain_range_s
+        finding = replace(finding, gain_range_s=(min(least_gain, most), min(most_gain, most)))
+    return replace(finding, gain_s=min(finding.gain_s, most)) if finding.gain_s else finding
 
 
 def _after_fixes(study: Study, finding: Finding, fixes: list[Change]) -> Finding:

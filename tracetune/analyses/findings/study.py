@@ -9,13 +9,13 @@ from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.catalogue.metrics import metrics_of
 from tracetune.analyses.code.describing import short_name
 from tracetune.analyses.code.samples import SampledTime, sampled_time
-from tracetune.analyses.contents.call_kinds import has_mpi, omp_barriers
+from tracetune.analyses.contents.call_kinds import COMMUNICATION_ACTIVITIES, has_mpi, omp_barriers
+from tracetune.analyses.contents.records import has_time_in
 from tracetune.analyses.findings.concurrency import ticks_gained
 from tracetune.analyses.pop.efficiency import Efficiency
 from tracetune.analyses.replay.schedule import Schedule
 from tracetune.analyses.replay.what_if import WhatIf
 from tracetune.analyses.selection.selection import Calls, Scope, Selection
-from tracetune.analyses.waits.patterns import WAITING_ACTIVITIES
 from tracetune.basics.arrays import Array, sums
 from tracetune.basics.units import Unit, show
 from tracetune.traces.codes import ROOT, Activity
@@ -109,17 +109,19 @@ class Study:
 
     @property
     def waits_are_known(self) -> bool:
-        """Whether the run uses a programming model that has wait patterns, or has one thread and so needs none."""
-        has_patterns = any(activity in self.trace.activities for activity in WAITING_ACTIVITIES)
+        """Whether the run uses a programming model whose waits all have patterns, or has one thread and needs none."""
+        has_patterns = has_time_in(self.trace, (*COMMUNICATION_ACTIVITIES, Activity.OPENMP))
         return has_patterns or bool(self.threads.sum() == 1)
 
     @cached_property
     def can_replay_ranks(self) -> bool:
         """Whether the trace says who waits for whom in at least half of its MPI time."""
         metrics = metrics_of(self.trace)
+        if not has_mpi(self.trace):  # SHMEM's ranks are tied by its barriers
+            return Activity.ONE_SIDED in self.trace.activities and len(self.trace.collectives) > 0
         unexamined_time = self.profile.total(metrics["mpi_unexamined"])
         mpi_time = self.profile.total(metrics["mpi_time"])
-        return has_mpi(self.trace) and unexamined_time <= mpi_time / 2
+        return unexamined_time <= mpi_time / 2
 
     @cached_property
     def can_replay_workers(self) -> bool:

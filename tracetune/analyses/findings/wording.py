@@ -32,6 +32,8 @@ def gain_text(finding: Finding) -> str:
     text = show_seconds(finding.gain_s)
     if finding.gain_share:
         text += f" ({finding.gain_share:.0%} of the runtime)"
+    if finding.gain_range_s == (0, finding.gain_s):
+        return f"at most {text}, and perhaps nothing"
     return f"{text}; {range_text(finding)}" if finding.gain_range_s else text
 
 

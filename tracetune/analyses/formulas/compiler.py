@@ -3,13 +3,15 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from tracetune.analyses.aggregate.arguments import find_argument
 from tracetune.analyses.aggregate.metric import Constant, Kind, Metric, Operation, Term, leaves_of
 from tracetune.analyses.aggregate.quantities import Quantity, Seconds
 from tracetune.analyses.formulas import levels
+from tracetune.analyses.formulas.arguments import ArgumentIs, ArgumentSum, ArgumentValue, TimeWithArgument
 from tracetune.analyses.formulas.conditions import Comparison, Condition, Filtered, InActivity, InRegion, Logic
 from tracetune.analyses.formulas.inference import adds_up, unit_of
 from tracetune.analyses.formulas.parser import COMPARISONS, Node, parse
-from tracetune.basics.errors import FormulaError, unknown_name
+from tracetune.basics.errors import FormulaError, UsageError, unknown_name
 from tracetune.basics.units import Unit
 from tracetune.traces.codes import Activity
 from tracetune.traces.trace import Trace
@@ -32,7 +34,8 @@ LEVELS: dict[str, tuple[Quantity, Unit, str]] = {
 ARITHMETIC = {"min": 2, "max": 2, "abs": 1, "sqrt": 1, "log": 1, "log10": 1}  # with the number of arguments
 REGION_FUNCTIONS = ("region", "inside")
 EVENT_FUNCTIONS = ("event", "events")
-FUNCTIONS = (*ARITHMETIC, *REGION_FUNCTIONS, *EVENT_FUNCTIONS)
+ARGUMENT_FUNCTIONS = ("arg", "arg_sum")
+FUNCTIONS = (*ARITHMETIC, *REGION_FUNCTIONS, *EVENT_FUNCTIONS, *ARGUMENT_FUNCTIONS)
 
 _RESERVED_COLUMNS = ("trace", "region", "callpath", "location", "process", "thread", "file", "line")
 # Definitions that use each other can make a short text expand without bound.
@@ -135,6 +138,9 @@ class _Compiler:
             return Logic(node.kind, tuple(map(self._condition, node.parts)))
         if node.kind in COMPARISONS:
             left, right = node.parts
+            if right.kind == "text" and (left.kind, left.word) == ("call", "arg") and node.kind in ("==", "!="):
+                is_equal = ArgumentIs(self._argument_name(left), right.word)
+                return is_equal if node.kind == "==" else Logic("not", (is_equal,))
             return Comparison(node.kind, (self._number_in_time(left), self._number_in_time(right)))
         return Operation(node.kind, tuple(map(self.number, node.parts)))
 
@@ -166,6 +172,8 @@ class _Compiler:
             return self._region(call)
         if call.word in EVENT_FUNCTIONS:
             return self._event(call)
+        if call.word in ARGUMENT_FUNCTIONS:
+            return self._argument(call)
         raise self._error(call, str(unknown_name("function", call.word, FUNCTIONS)))
 
     def _arithmetic(self, call: Node) -> Operation:
@@ -192,6 +200,20 @@ class _Compiler:
         if call.word == "events":
             return Metric(name.word, name.word, Unit.COUNT, "", levels.EventCount(kind))
         return _mean_over_time(name.word, name.word, Unit.COUNT, "", levels.EventValue(kind))
+
+    def _argument(self, call: Node) -> Metric:
+        name = self._argument_name(call)
+        text = self._trace.labels.text[name]
+        if call.word == "arg_sum":
+            return Metric(text, text, Unit.COUNT, "", ArgumentSum(name))
+        return Metric(text, text, Unit.COUNT, "", ArgumentValue(name), per=TimeWithArgument(name), kind=Kind.RATIO)
+
+    def _argument_name(self, call: Node) -> int:
+        name = self._quoted_argument(call)
+        try:
+            return find_argument(self._trace, name.word)
+        except UsageError as error:
+            raise self._error(name, str(error)) from None
 
     def _quoted_argument(self, call: Node) -> Node:
         argument = call.parts[0]

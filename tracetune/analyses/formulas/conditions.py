@@ -12,7 +12,7 @@ from tracetune.analyses.aggregate.metric import OPERATORS, Metric, Term, leaves_
 from tracetune.analyses.aggregate.quantities import Instances, Quantity, Seconds, Stretch, activity_mask
 from tracetune.analyses.aggregate.spans import ANY_PATH, Spans
 from tracetune.analyses.aggregate.sums import SlotSums
-from tracetune.analyses.formulas.levels import EventValue, Level
+from tracetune.analyses.formulas.levels import Level, RowLevel
 from tracetune.analyses.memo import recent
 from tracetune.analyses.selection.rows import with_callees
 from tracetune.basics.arrays import Array
@@ -46,20 +46,21 @@ class InRegion(Condition):
 
     def paths(self, trace: Trace) -> Array:
         """A mask of the paths on which it holds."""
-        paths: Array = np.array(self._matches(trace))[trace.name_of_path]
+        paths: Array = np.array(matching(self.pattern, trace.names))[trace.name_of_path]
         if self.with_callees:
             return with_callees(trace, np.flatnonzero(paths))
         return paths
 
-    def _matches(self, trace: Trace) -> list[bool]:
-        # A name that really has a star in it, such as `operator*`, means only itself.
-        if "*" not in self.pattern or self.pattern in trace.name_ids:
-            return [name == self.pattern for name in trace.names]
-        first, *middle, last = map(re.escape, self.pattern.split("*"))
-        # Atomic groups keep a pattern with many stars from backtracking.
-        between = "".join(f"(?>.*?{part})" for part in middle)
-        regex = re.compile(f"{first}{between}.*{last}", re.DOTALL)
-        return [bool(regex.fullmatch(name)) for name in trace.names]
+
+def matching(pattern: str, texts: list[str]) -> list[bool]:
+    # A text that really has a star in it, such as `operator*`, means only itself.
+    if "*" not in pattern or pattern in texts:
+        return [text == pattern for text in texts]
+    first, *middle, last = map(re.escape, pattern.split("*"))
+    # Atomic groups keep a pattern with many stars from backtracking.
+    between = "".join(f"(?>.*?{part})" for part in middle)
+    regex = re.compile(f"{first}{between}.*{last}", re.DOTALL)
+    return [bool(regex.fullmatch(text)) for text in texts]
 
 
 @dataclass(frozen=True)
@@ -82,11 +83,11 @@ class Comparison(Condition):
 
     def holds(self, trace: Trace, location: int) -> Array:
         row_count = intervals_on(trace, location).row_count
-        # Only an event's value can change within an interval. Without one, each interval is compared just once.
-        by_row = any(isinstance(leaf.amount, EventValue) for side in self.sides for leaf in leaves_of(side))
+        # Without a level that can change within an interval, each interval is compared just once.
+        by_row = any(isinstance(leaf.amount, RowLevel) for side in self.sides for leaf in leaves_of(side))
 
         def value_of(leaf: Metric) -> Array:
-            if isinstance(leaf.amount, EventValue):
+            if isinstance(leaf.amount, RowLevel):
                 return leaf.amount.of_rows(whole_location(trace, location))
             values = interval_values(trace, location, leaf)
             return np.repeat(values, row_count) if by_row else values

@@ -58,8 +58,12 @@ class LocationNumber(Level):
         return float(getattr(trace.locations, self.column)[location])
 
 
+class RowLevel(Level):
+    """A level that can change within a burst or a library call."""
+
+
 @dataclass(frozen=True)
-class EventValue(Level):
+class EventValue(RowLevel):
     """The value of the location's latest event of one type, or 0 before the first. A row has that at its middle."""
 
     kind: int

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracetune.analyses.aggregate.quantities import CounterSum
+from tracetune.analyses.aggregate.quantities import CounterSum, Seconds
 from tracetune.analyses.aggregate.sums import SlotSums
 from tracetune.analyses.contents import counters
 from tracetune.analyses.contents.call_kinds import has_mpi
-from tracetune.analyses.pop.factors import FACTORS
+from tracetune.analyses.contents.records import NO_TIME_AXIS
+from tracetune.analyses.devices.streams import NO_DEVICES, devices_of, has_devices
+from tracetune.analyses.devices.usage import usage
+from tracetune.analyses.pop.factors import DEVICE_KEYS, FACTORS
 from tracetune.analyses.selection.selection import Scope, Window
 from tracetune.analyses.selection.windows import efficiency_window, mpi_window
 from tracetune.basics.arrays import Array, sums
@@ -65,6 +68,41 @@ def efficiency(trace: Trace, scope: Scope) -> Efficiency:
 
 
 def efficiency_from(totals: SlotSums) -> Efficiency:
+    result = _efficiency_of_threads(totals)
+    _add_device_factors(result, totals)
+    for key in result.values:
+        result.unavailable.pop(key, None)
+    return result
+
+
+def _add_device_factors(result: Efficiency, totals: SlotSums) -> None:
+    trace = totals.trace
+    by_thread = totals.of(Seconds()) * trace.is_thread[trace.slots.location]
+    if Activity.ACCELERATOR_API in trace.activities:
+        host = result.inputs["host"] = float(by_thread.sum())
+        offloading = result.inputs["offloading"] = float(
+            by_thread[trace.slots.activity == Activity.ACCELERATOR_API].sum()
+        )
+        result.divide("device_offload_efficiency", host - offloading, host, "no CPU thread is selected")
+    else:
+        result.give_up("no calls to an accelerator in this trace", "device_offload_efficiency")
+
+    usages = [usage(trace, device, totals.window) for device in devices_of(trace).among(totals.locations)]
+    if not usages or not trace.header.has_time_axis:
+        reason = NO_TIME_AXIS if usages else "no stream is selected"
+        result.give_up(reason if has_devices(trace) else NO_DEVICES, *DEVICE_KEYS[:-1])
+        return
+    runtime = result.inputs.setdefault("runtime", usages[0].length)
+    mean = result.inputs["mean_kernels"] = float(np.mean([each.computing for each in usages]))
+    most = result.inputs["most_kernels"] = max(each.computing for each in usages)
+    most_busy = result.inputs["most_busy"] = max(each.busy for each in usages)
+    result.divide("device_parallel_efficiency", mean, runtime, "the run has no length")
+    result.divide("device_load_balance", mean, most, "no kernel runs in this window")
+    result.divide("device_communication_efficiency", most, most_busy, "no device works in this window")
+    result.divide("device_orchestration_efficiency", most_busy, runtime, "the run has no length")
+
+
+def _efficiency_of_threads(totals: SlotSums) -> Efficiency:
     trace = totals.trace
     threads = np.flatnonzero(trace.is_thread & totals.locations)
     processes, threads_per_process = np.unique(trace.locations.process[threads], return_counts=True)

@@ -39,6 +39,11 @@ INPUTS = {
     "cycles": Input("Useful cycles", Unit.COUNT),
     "mean_ipc": Input("Mean IPC of the threads", Unit.RATIO),
     "most_ipc": Input("Highest IPC of a thread", Unit.RATIO),
+    "mean_kernels": Input("Mean time in kernels", Unit.SECONDS),
+    "most_kernels": Input("Maximum time in kernels", Unit.SECONDS),
+    "most_busy": Input("Maximum time in any work", Unit.SECONDS),
+    "host": Input("Time of the host's threads", Unit.SECONDS),
+    "offloading": Input("Time in the accelerator's API", Unit.SECONDS),
     "growth": Input("Growth of the problem (k)", Unit.RATIO),
 }
 
@@ -224,10 +229,51 @@ _FACTORS = [
         label="Shutdown",
         about="The share of the whole run after the last rank enters MPI_Finalize.",
     ),
+    Factor(
+        key="device_parallel_efficiency",
+        label="Device parallel efficiency",
+        about="The share of the time in which the devices run kernels that compute.",
+        formula="mean time in kernels / runtime",
+        inputs=("mean_kernels", "runtime"),
+        metric="kernel_time",
+    ),
+    Factor(
+        key="device_load_balance",
+        label="Device load balance",
+        about="How evenly the devices share the kernels' time.",
+        formula="mean time in kernels / maximum time in kernels",
+        inputs=("mean_kernels", "most_kernels"),
+        metric="kernel_time",
+    ),
+    Factor(
+        key="device_communication_efficiency",
+        label="Device communication efficiency",
+        about="What is left after the copies and collectives that no kernel hides.",
+        formula="maximum time in kernels / maximum time in any work",
+        inputs=("most_kernels", "most_busy"),
+        metric="device_time",
+    ),
+    Factor(
+        key="device_orchestration_efficiency",
+        label="Device orchestration efficiency",
+        about="The share of the time in which the busiest device has work.",
+        formula="maximum time in any work / runtime",
+        inputs=("most_busy", "runtime"),
+        metric="device_idle_time",
+    ),
+    Factor(
+        key="device_offload_efficiency",
+        label="Offload efficiency",
+        about="The host's share of time outside the accelerator's API. Waiting for a busy device lowers it.",
+        formula="1 − time in the accelerator's API / time of the host's threads",
+        inputs=("offloading", "host"),
+        metric="accelerator_api_time",
+    ),
 ]
 FACTORS = {factor.key: factor for factor in _FACTORS}
 
 REPLAY_KEYS = ("ideal_runtime_s", "serialisation_efficiency", "transfer_efficiency")
+DEVICE_KEYS = tuple(key for key in FACTORS if key.startswith("device_"))
 SCALING_KEYS = (*(key for key in FACTORS if key.endswith("_scalability")), "global_efficiency", "speedup")
 
 # The key and the depth of each row of the efficiency table. The children of a factor multiply to it.
@@ -248,6 +294,11 @@ FACTOR_TREE = [
     ("omp_parallel_efficiency", 0),
     ("omp_load_balance", 1),
     ("omp_communication_efficiency", 1),
+    ("device_parallel_efficiency", 0),
+    ("device_load_balance", 1),
+    ("device_communication_efficiency", 1),
+    ("device_orchestration_efficiency", 1),
+    ("device_offload_efficiency", 0),
     ("speedup", 0),
     ("ideal_runtime_s", 0),
     ("ipc", 0),

@@ -7,8 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from tracetune.analyses.contents.call_kinds import has_mpi
+from tracetune.analyses.contents.records import NO_TIME_AXIS
 from tracetune.analyses.pop.efficiency import NO_USEFUL_TIME, Efficiency, efficiency
-from tracetune.analyses.pop.factors import FACTOR_TREE, FACTORS, INPUTS, OF_SMALLEST_RUN, REPLAY_KEYS, SCALING_KEYS
+from tracetune.analyses.pop.factors import (
+    DEVICE_KEYS,
+    FACTOR_TREE,
+    FACTORS,
+    INPUTS,
+    OF_SMALLEST_RUN,
+    REPLAY_KEYS,
+    SCALING_KEYS,
+)
 from tracetune.analyses.replay.schedule import ideal_length
 from tracetune.analyses.selection.selection import Scope
 from tracetune.analyses.waits.matching.missing import missing_communication
@@ -42,7 +51,7 @@ class Model:
             if key.startswith(("mpi_", "omp_")):
                 if is_hybrid:
                     rows.append((key, depth))
-            elif has_root:
+            elif has_root or key in DEVICE_KEYS:
                 rows.append((key, depth))
             else:
                 rows.append((key, max(depth - 1, 0)))
@@ -105,7 +114,7 @@ def replayed_efficiency(trace: Trace, scope: Scope) -> Efficiency:
     result = efficiency(trace, scope)
     if "communication_efficiency" not in result.values:
         return result
-    reason = missing_communication(trace)
+    reason = missing_communication(trace) if trace.header.has_time_axis else NO_TIME_AXIS
     if reason:
         result.give_up(reason, *REPLAY_KEYS)
         return result

@@ -7,7 +7,7 @@ import numpy as np
 
 from tracetune.analyses.waits.matching.dependencies import Dependencies, Side, all_to_all
 from tracetune.analyses.waits.matching.meetings import init_meeting
-from tracetune.analyses.waits.matching.openmp import woken_workers
+from tracetune.analyses.waits.matching.threads import wakings
 from tracetune.analyses.waits.search import DETECTORS
 from tracetune.basics.arrays import I32, I64, U8, Array, Bools
 from tracetune.traces.schema import Table
@@ -97,10 +97,10 @@ def _wait_points(trace: Trace, side: Side) -> SyncPoints:
 
 
 def _fork_points(trace: Trace) -> tuple[SyncPoints, SyncPoints]:
-    """A fork is a signal, and each worker has a wait point where it joins the forked team."""
-    workers = woken_workers(trace)
-    fork_events, fork_of_worker = np.unique(workers.fork, return_inverse=True)
-    forks = trace.thread_events.take(fork_events)
+    """A fork or the creation of a thread is a signal, and each thread that it sets going has a wait point."""
+    forks, workers = wakings(trace)
+    _, first_of_fork, fork_of_worker = np.unique(forks.row, return_index=True, return_inverse=True)
+    forks = forks.take(first_of_fork)
     signals = SyncPoints.of(
         location=forks.location,
         row=forks.row,

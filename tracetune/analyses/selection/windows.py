@@ -1,6 +1,7 @@
 """The named windows of a run, and windows as users write them."""
 
 from tracetune.analyses.contents.call_kinds import FINALIZE, INIT, mpi_calls
+from tracetune.analyses.contents.records import require_time_axis
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.selection.rows import calls_of
 from tracetune.analyses.selection.selection import Window, whole
@@ -13,6 +14,8 @@ from tracetune.traces.trace import Trace
 @per_trace
 def mpi_window(trace: Trace) -> Window | None:
     """From the last exit of MPI_Init to the last entry of MPI_Finalize."""
+    if not trace.header.has_time_axis:
+        return None
     time = trace.rows.time
     init_exits = [time[stop].max() for _, stop in calls_of(trace, mpi_calls(trace, INIT))]
     finalize_entries = [time[first].max() for first, _ in calls_of(trace, mpi_calls(trace, FINALIZE))]
@@ -35,6 +38,8 @@ def window_of(trace: Trace, given: str | tuple[float, float]) -> Window:
     if not isinstance(given, str):
         given = ":".join("" if seconds is None else str(float(seconds)) for seconds in given)
     parsed = parse_window(given)
+    if parsed != "whole":
+        require_time_axis(trace, "windows")
     if isinstance(parsed, str):
         return _named_window(trace, parsed)
 

@@ -7,6 +7,7 @@ from tracetune.analyses.aggregate.instances import worst_instances
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.catalogue.metrics import find_metric
+from tracetune.analyses.contents.records import require_time_axis
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.health import health_of
 from tracetune.analyses.selection.selection import Calls, Scope, Window
@@ -57,6 +58,7 @@ def health(trace: Trace) -> Sheet:
 
 def causes(trace: Trace, scope: Scope, key: str | None, callpath: str | None, instance: int) -> Sheet:
     """The hops from the `instance`-th worst wait of a metric to the work behind it. Empty if there is no such wait."""
+    require_time_axis(trace, "waits to follow")
     key = key or _default_wait_key(trace)
     metric = find_metric(trace, key)
     if not _has_causes(metric):

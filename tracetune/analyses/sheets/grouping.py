@@ -79,6 +79,7 @@ LOCATION_KEYS = {
 }
 GROUP_KEYS = CODE_KEYS | LOCATION_KEYS
 LINE_KEY = "line"  # it divides call paths instead of grouping them, so code_sheets.py makes its rows
+ARGUMENT_PREFIX = "arg:"  # so does an argument, in by_argument.py
 
 
 @dataclass(frozen=True)
@@ -93,8 +94,8 @@ class Grouping:
 
     def __init__(self, by: Sequence[str]) -> None:
         for name in by:
-            if name not in GROUP_KEYS and name != LINE_KEY:
-                raise unknown_name("key to group by", name, [*GROUP_KEYS, LINE_KEY])
+            if name not in GROUP_KEYS and name != LINE_KEY and not name.startswith(ARGUMENT_PREFIX):
+                raise unknown_name("key to group by", name, [*GROUP_KEYS, LINE_KEY, f"{ARGUMENT_PREFIX}NAME"])
         self._by = by
         self._code_key = _finest(by, CODE_KEYS)
         self._location_key = _finest(by, LOCATION_KEYS)

@@ -7,17 +7,28 @@ from typing import Any
 
 import numpy as np
 
+from tracetune.analyses.aggregate.arguments import argument_names
 from tracetune.analyses.aggregate.instances import worst_instances
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.catalogue.metrics import find_metric, metrics_of, offered_keys
 from tracetune.analyses.contents.markers import markers_of
+from tracetune.analyses.contents.records import require_time_axis
+from tracetune.analyses.devices.streams import devices_of
 from tracetune.analyses.formulas.rewriting import split_list
 from tracetune.analyses.health import caveats
 from tracetune.analyses.pop.factors import FACTORS
 from tracetune.analyses.pop.pop_model import Model, pop_model
 from tracetune.analyses.selection.selection import Calls, Scope
-from tracetune.analyses.sheets.grouping import LINE_KEY, Grouping, inlined_column, location_columns, plain_values
+from tracetune.analyses.sheets.by_argument import profile_by_argument
+from tracetune.analyses.sheets.grouping import (
+    ARGUMENT_PREFIX,
+    LINE_KEY,
+    Grouping,
+    inlined_column,
+    location_columns,
+    plain_values,
+)
 from tracetune.basics.arrays import Array
 from tracetune.basics.errors import UsageError
 from tracetune.basics.sheet import Sheet
@@ -44,6 +55,7 @@ def info(trace: Trace) -> Sheet:
         "threads": int(np.count_nonzero((kinds == LocationKind.THREAD) & ~trace.locations.service)),
         "service_threads": int(np.count_nonzero(trace.locations.service)),
         "accelerator_streams": int(np.count_nonzero(kinds == LocationKind.ACCELERATOR)),
+        "devices": len(devices_of(trace)),
         "regions": len(trace.names) - 1,
         "callpaths": len(trace.paths) - 1,
         "messages_sent": len(trace.sends),
@@ -51,6 +63,7 @@ def info(trace: Trace) -> Sheet:
         "collective_calls": len(trace.collectives),
         "repairs": trace.header.repairs,
         "metrics": offered_keys(trace),
+        "arguments": list(argument_names(trace)) or None,
         "warnings": list(trace.header.warnings),
     }
     sheet = Sheet({key: [value] for key, value in facts.items()})
@@ -120,7 +133,9 @@ def profile(
         raise UsageError("name at least one metric")
     columns = [find_metric(trace, key) for key in keys]
     summed = Profile(trace, scope)
-    if LINE_KEY not in by:
+    if any(key.startswith(ARGUMENT_PREFIX) for key in by):
+        sheet = profile_by_argument(summed, columns, by)
+    elif LINE_KEY not in by:
         sheet = _profile_by_group(summed, columns, grouping, inclusive, outside)
     elif inclusive:
         raise UsageError("a line has no inclusive value, since a sample keeps only the line that it interrupted")
@@ -159,6 +174,7 @@ def _profile_by_group(
 
 
 def instances(trace: Trace, scope: Scope, key: str, callpath: str | None, top: int, inclusive: bool) -> Sheet:
+    require_time_axis(trace, "single calls")
     metric = find_metric(trace, key)
     if metric.balance:
         raise UsageError(f"'{key}' compares locations, so a single call has none")

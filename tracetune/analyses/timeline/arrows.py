@@ -1,9 +1,11 @@
-"""The messages that the timeline draws as arrows."""
+"""The messages and launches that the timeline draws as arrows."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from tracetune.analyses.devices.launches import launches_of
+from tracetune.analyses.devices.work import operations_of
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.selection.selection import Window
 from tracetune.basics.arrays import Array
@@ -12,7 +14,7 @@ from tracetune.traces.trace import Trace
 
 @dataclass(frozen=True)
 class Arrows:
-    send: Array  # indices into the trace's sends
+    send: Array  # indices into the trace's sends; for a launch, `~index` into its launches
     sender: Array
     receiver: Array
     sent: Array
@@ -44,15 +46,19 @@ def arrows(trace: Trace, view: Window, visible: Array, most: int) -> Arrows:
 
 @per_trace
 def _slowest_first(trace: Trace) -> Arrows:
-    """An arrow for every matched message."""
-    matched = np.flatnonzero(trace.sends.receive >= 0)
-    duration = trace.receives.time[trace.sends.receive[matched]] - trace.sends.time[matched]
-    send = matched[np.argsort(-duration, kind="stable")]
+    """An arrow for every matched message, and for every launch that the trace does not give as one."""
+    send = np.flatnonzero(trace.sends.receive >= 0)
     receive = trace.sends.receive[send]
+    launches = launches_of(trace)
+    launch = np.flatnonzero(~launches.hold(trace.sends.row[send])) if len(launches) else np.zeros(0, np.int64)
+    work = operations_of(trace).take(launches.operation[launch])
+    sent = np.concatenate([trace.sends.time[send], launches.start[launch]])
+    received = np.concatenate([trace.receives.time[receive], work.start])
+    order = np.argsort(sent - received, kind="stable")
     return Arrows(
-        send=send,
-        sender=trace.sends.location[send],
-        receiver=trace.receives.location[receive],
-        sent=trace.sends.time[send],
-        received=trace.receives.time[receive],
+        send=np.concatenate([send, ~launch])[order],
+        sender=np.concatenate([trace.sends.location[send], launches.location[launch]])[order],
+        receiver=np.concatenate([trace.receives.location[receive], work.location])[order],
+        sent=sent[order],
+        received=received[order],
     )

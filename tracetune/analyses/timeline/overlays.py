@@ -15,7 +15,7 @@ from tracetune.analyses.memo import recent
 from tracetune.analyses.selection.selection import Window
 from tracetune.analyses.timeline.frames import INNERMOST, NOTHING, Frame, Highlight, Lane
 from tracetune.analyses.waits.blame.critical_path import critical_path
-from tracetune.analyses.waits.patterns import Pattern
+from tracetune.analyses.waits.patterns import RUNS_OF_CALLS, Pattern
 from tracetune.analyses.waits.quantities import Waiting
 from tracetune.basics.arrays import I64, U8, Array, OutF64, OutI64
 from tracetune.basics.kernels import kernel
@@ -52,7 +52,9 @@ def with_waits(
         pixels = _span_pixels(waits, keys, zoom, width=name.shape[1])
         # A pixel that another region fills keeps its colour. That is a task which runs during a barrier's wait.
         shows_waiting_call = name[index] == trace.name_of_path[waits.path[pixels.span]]
-        is_wait = (pixels.span >= 0) & (frame.mixed[index] | shows_waiting_call)
+        is_wait = (pixels.span >= 0) & (
+            frame.mixed[index] | shows_waiting_call | waits.of_patterns(RUNS_OF_CALLS)[pixels.span]
+        )
         name[index, is_wait] = len(trace.names) + waits.pattern[pixels.span[is_wait]].astype(np.int32)
         share[index, is_wait] = pixels.share[is_wait]
         lit[index] = is_wait

@@ -1,6 +1,6 @@
 """Follows one wait to what the late side was doing, and on through the waits that made that side late."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -129,6 +129,7 @@ def _time_spent(trace: Trace, location: int, interval: Window) -> _TimeSpent:
     waits = waits_of(trace)
     waits = waits.take(waits.on(location))
     waits = waits.take(~waits.of_patterns(COMPLETIONS))
+    waits = replace(waits, path=waits.counted_paths())
     whole_interval = spans_between(
         trace, np.array([location]), np.array([int(interval.start)]), np.array([int(interval.end)])
     )

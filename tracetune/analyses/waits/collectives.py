@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from tracetune.analyses.aggregate.sites import Sites
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.waits.matching.collectives import CollectiveMeetings, collective_meetings
 from tracetune.analyses.waits.matching.dependencies import Dependencies, Side, one_to_one
 from tracetune.analyses.waits.matching.meetings import Meetings
-from tracetune.analyses.waits.matching.sites import Sites
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.analyses.waits.patterns.definition import Blame
 from tracetune.analyses.waits.patterns.detection import (
@@ -20,7 +21,7 @@ from tracetune.analyses.waits.patterns.detection import (
     Waits,
     waiting_for,
 )
-from tracetune.basics.arrays import Array
+from tracetune.basics.arrays import Array, largest_of_each
 from tracetune.traces.trace import Trace
 
 
@@ -28,14 +29,15 @@ from tracetune.traces.trace import Trace
 class CollectiveRoles:
     """What the rules say about each call of a trace's collective meetings.
 
-    In an operation without a rule, such as Alltoallv, all calls depend on each other, but no wait is charged.
+    In an operation without a rule, such as MPI_Comm_split, all calls depend on each other, but no wait is charged.
     """
 
     has_rule: Array
     is_awaited: Array  # others cannot return until this call has begun
     may_wait: Array  # it cannot return until the calls that it needs have begun
-    has_own_partner: Array  # it needs one particular call, as in a scan, and not all awaited calls of its meeting
+    has_own_partner: Array  # it needs particular calls, as in a scan, and not all awaited calls of its meeting
     late_call: Array  # the index of the last call to begin of those that it needs, or -1
+    needed_pairs: tuple[Array, Array]  # indices of a call that has its own partners, and of one of those
     synchronises_all: Array  # it is a blocking call of an operation that holds all of its ranks, such as a barrier
 
 
@@ -49,11 +51,17 @@ def collective_roles(trace: Trace) -> CollectiveRoles:
     may_wait = np.ones(len(records), bool)
     partner = np.full(len(records), -1)
     synchronises_all = np.zeros(len(records), bool)
+    needing = needed = np.zeros(0, np.int64)
 
     for pattern, rule, applies in _rules_that_apply(trace):
         if not pattern.group.is_waiting:
             continue
         roles = rule.roles(meetings)
+        if rule.needed_calls:
+            needing, needed = rule.needed_calls(trace)
+            applies &= np.isin(np.arange(len(records)), needing)
+            last = largest_of_each(needing, records.time[needed])
+            partner[needing[last]] = needed[last]
         has_rule |= applies
         is_awaited = np.where(applies, roles.is_awaited, is_awaited)
         may_wait = np.where(applies, roles.may_wait, may_wait)
@@ -64,15 +72,19 @@ def collective_roles(trace: Trace) -> CollectiveRoles:
         if rule.late_call:
             partner = np.where(applies, rule.late_call(meetings), partner)
         if pattern.definition.blame is Blame.LAST_TO_ARRIVE:
-            synchronises_all |= applies & records.blocking
+            synchronises_all |= (
+                applies & records.blocking & (meetings.held_all_ranks() if rule.may_return_early else True)
+            )
 
     has_own_partner = partner >= 0
+    has_one = np.setdiff1d(np.flatnonzero(has_own_partner & may_wait), needing)
     return CollectiveRoles(
         has_rule=has_rule,
         is_awaited=is_awaited,
         may_wait=may_wait,
         has_own_partner=has_own_partner,
         late_call=np.where(has_own_partner, partner, meetings.latest(records.time, among=is_awaited)),
+        needed_pairs=(np.concatenate([needing, has_one]), np.concatenate([needed, partner[has_one]])),
         synchronises_all=synchronises_all,
     )
 
@@ -84,6 +96,22 @@ def _rules_that_apply(trace: Trace) -> Iterator[tuple[Pattern, CollectiveRule, A
         rule = pattern.definition.found_by
         if isinstance(rule, CollectiveRule) and rule.occurs_in(trace):
             yield pattern, rule, np.isin(operation, rule.operation_codes)
+
+
+class Completions(NamedTuple):
+    """The calls that complete non-blocking collectives."""
+
+    calls: Sites
+    late_calls: Sites  # the last start that each needs, which may be its own
+
+
+@per_trace
+def non_blocking_completions(trace: Trace) -> Completions:
+    meetings = collective_meetings(trace)
+    roles = collective_roles(trace)
+    known = np.flatnonzero(roles.has_rule & ~meetings.records.blocking & meetings.has_completion)
+    late_call = np.where(roles.may_wait & (roles.late_call >= 0), roles.late_call, np.arange(len(roles.late_call)))
+    return Completions(meetings.completions.take(known), meetings.calls.take(late_call[known]))
 
 
 def _find(trace: Trace) -> Detection:
@@ -138,11 +166,10 @@ def _dependencies(trace: Trace) -> Iterator[Dependencies]:
 
     yield Dependencies(
         awaited=side(meetings.calls, meetings.records.time, roles.is_awaited),
-        waiting=side(meetings.completions, meetings.records.end_time, roles.may_wait),
+        waiting=side(meetings.completions, meetings.records.end_time, roles.may_wait & meetings.has_completion),
     )
-    partnered = np.flatnonzero(roles.has_own_partner & roles.may_wait)
-    partners = meetings.calls.take(roles.late_call[partnered])
-    yield one_to_one(awaited=partners, waiting=meetings.completions.take(partnered))
+    needing, needed = roles.needed_pairs
+    yield one_to_one(awaited=meetings.calls.take(needed), waiting=meetings.completions.take(needing))
 
 
 def _synchronising_meetings(trace: Trace) -> Meetings:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,15 +11,17 @@ from tracetune.analyses.aggregate.quantities import Instances, Quantity, Seconds
 from tracetune.analyses.aggregate.spans import Spans, sole_slots, ticks_by_row, ticks_by_slot, ticks_by_span
 from tracetune.analyses.aggregate.sums import SlotSums
 from tracetune.analyses.contents import call_kinds
-from tracetune.analyses.contents.call_kinds import MPI_ACTIVITIES, mpi_calls
+from tracetune.analyses.contents.call_kinds import MPI_ACTIVITIES, mpi_calls, paths_in
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.selection.rows import slots_of
+from tracetune.analyses.selection.rows import slots_of, slots_of_rows
+from tracetune.analyses.selection.selection import Window
 from tracetune.analyses.waits.blame.critical_path import critical_path
 from tracetune.analyses.waits.blame.delay_costs import delay_charges
 from tracetune.analyses.waits.blame.intervals import synchronised_at
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.analyses.waits.search import ClassifiedWaits, examined_calls, waits_of
-from tracetune.basics.arrays import Array, ranges, sums
+from tracetune.basics.arrays import Array, ranges, run_starts, sums
+from tracetune.traces.codes import Activity
 from tracetune.traces.trace import Trace
 
 
@@ -77,9 +79,64 @@ class Waiting(TimeInSpans):
         trace = totals.trace
         waits = self.spans(trace)
         waits = waits.take(paths[waits.path] & totals.locations[waits.location])
-        seconds = ticks_by_span(trace, waits, totals.window) / trace.header.ticks_per_second
+        seconds = self._ticks(trace, waits, totals.window) / trace.header.ticks_per_second
         start, end = waits.clipped(totals.window)
-        return Instances(waits.location, waits.path, start, end, seconds).take(seconds > 0)
+        # A wait that a part of it has split is still one.
+        is_first = run_starts(waits.row)
+        is_first[1:] |= waits.start[1:] != waits.end[:-1]
+        is_last = np.roll(is_first, -1)
+        seconds = sums(np.cumsum(is_first) - 1, seconds, 0)
+        instances = Instances(waits.location[is_first], waits.path[is_first], start[is_first], end[is_last], seconds)
+        return instances.take(seconds > 0)
+
+    def _ticks(self, trace: Trace, waits: ClassifiedWaits, window: Window) -> Array:
+        return ticks_by_span(trace, waits, window)
+
+
+@dataclass(frozen=True)
+class WaitingBetweenCalls(Waiting):
+    """For waits that are runs of calls: their whole length, which is charged to the path of the first call."""
+
+    def by_slot(self, totals: SlotSums) -> Array:
+        trace = totals.trace
+        waits = self.spans(trace)
+        ticks = self._ticks(trace, waits, totals.window) * totals.locations[waits.location]
+        return sums(slots_of_rows(trace, waits.row), ticks, len(trace.slots)) / trace.header.ticks_per_second
+
+    def by_row(self, rows: Stretch) -> Array:
+        """A call also gets the time until the next one."""
+        trace = rows.trace
+        waits = self.spans(trace)
+        waits = waits.take(waits.on(rows.location))
+        whole_runs = replace(waits, path=waits.counted_paths())
+        ticks = ticks_by_row(trace, whole_runs, rows.location, rows.first, rows.stop, rows.window)
+        is_call = np.isin(trace.rows.path[rows.first : rows.stop], waits.path)
+        latest_call = np.maximum.accumulate(np.where(is_call, np.arange(len(ticks)), 0))
+        return sums(latest_call, ticks, len(ticks)) / trace.header.ticks_per_second
+
+    def _ticks(self, trace: Trace, waits: ClassifiedWaits, window: Window) -> Array:
+        start, end = waits.clipped(window)
+        ticks: Array = end - start
+        return ticks
+
+
+@dataclass(frozen=True)
+class InActivities(Quantity):
+    """The part of a quantity that lies in some activities."""
+
+    whole: Quantity
+    activities: tuple[Activity, ...]
+
+    def by_slot(self, totals: SlotSums) -> Array:
+        part: Array = totals.of(self.whole) * np.isin(totals.trace.slots.activity, self.activities)
+        return part
+
+    def by_row(self, rows: Stretch) -> Array:
+        part: Array = self.whole.by_row(rows) * np.isin(rows.activities, self.activities)
+        return part
+
+    def instances(self, totals: SlotSums, paths: Array) -> Instances | None:
+        return self.whole.instances(totals, paths & paths_in(totals.trace, self.activities))
 
 
 @per_trace
@@ -124,7 +181,8 @@ def init_and_finalize_calls(trace: Trace) -> Array:
 @per_trace
 def blocking_calls(trace: Trace) -> Array:
     """A mask of the paths on which MPI time may be waiting, apart from MPI_Init and MPI_Finalize."""
-    return ~(mpi_calls(trace, call_kinds.LOCAL) | init_and_finalize_calls(trace))
+    never_waits = mpi_calls(trace, call_kinds.LOCAL) | init_and_finalize_calls(trace)
+    return ~(never_waits | paths_in(trace, (Activity.ONE_SIDED,)))
 
 
 @dataclass(frozen=True)

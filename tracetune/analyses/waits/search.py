@@ -3,17 +3,18 @@
 The search covers the whole trace and runs once. A window only clips its result.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from tracetune.analyses.aggregate.spans import Spans
+from tracetune.analyses.aggregate.sites import Sites, mpi_sites
+from tracetune.analyses.aggregate.spans import ANY_PATH, Spans
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.waits.collectives import COLLECTIVE_DETECTOR
-from tracetune.analyses.waits.matching.sites import Sites, mpi_sites
-from tracetune.analyses.waits.patterns import Pattern
-from tracetune.analyses.waits.patterns.detection import Detector, Waits
+from tracetune.analyses.waits.collectives import COLLECTIVE_DETECTOR, collective_roles
+from tracetune.analyses.waits.matching.collectives import collective_meetings
+from tracetune.analyses.waits.patterns import RUNS_OF_CALLS, Pattern
+from tracetune.analyses.waits.patterns.detection import Detector, Part, Waits
 from tracetune.basics.arrays import U8, Array, pick, run_starts
 from tracetune.traces.codes import LocationKind
 from tracetune.traces.trace import Trace
@@ -24,7 +25,9 @@ def _detector_of(pattern: Pattern) -> Detector:
     return found_by if isinstance(found_by, Detector) else COLLECTIVE_DETECTOR
 
 
-DETECTORS = tuple(dict.fromkeys(map(_detector_of, Pattern)))  # each once, in the order of the patterns
+_PARTS = [pattern for pattern in Pattern if isinstance(pattern.definition.found_by, Part)]
+# Each once, in the order of the patterns.
+DETECTORS = tuple(dict.fromkeys(_detector_of(pattern) for pattern in Pattern if pattern not in _PARTS))
 _PATTERN_BY_KEY = {pattern.key: pattern for pattern in Pattern}
 
 
@@ -36,6 +39,10 @@ class ClassifiedWaits(Waits):
         """A mask of the waits that have one of these patterns."""
         is_chosen: Array = np.isin(np.arange(len(Pattern)), patterns)[self.pattern]
         return is_chosen
+
+    def counted_paths(self) -> Array:
+        """The path whose rows are waiting, which for a run of calls is any."""
+        return np.where(self.of_patterns(RUNS_OF_CALLS), np.int32(ANY_PATH), self.path)
 
 
 class _SearchResult(NamedTuple):
@@ -60,13 +67,24 @@ def _search(trace: Trace) -> _SearchResult:
     for detector in DETECTORS:
         detection = detector.find(trace)
         for key, pattern_waits in detection.waits.items():
-            pieces.append(ClassifiedWaits.of(**vars(pattern_waits), pattern=_PATTERN_BY_KEY[key]))
+            pieces += _with_parts(trace, ClassifiedWaits.of(**vars(pattern_waits), pattern=_PATTERN_BY_KEY[key]), key)
         examined += detection.examined
 
     waits = ClassifiedWaits.joined(pieces)
     is_on_host = trace.locations.kind[waits.location] != LocationKind.ACCELERATOR
     waits = _sorted_without_overlaps(waits.take(is_on_host & (waits.end > waits.start)))
     return _SearchResult(waits, _examined_spans(trace, examined, waits))
+
+
+def _with_parts(trace: Trace, waits: ClassifiedWaits, key: str) -> list[ClassifiedWaits]:
+    """Splits the waits of the pattern with this key where a pattern that is a part of it begins and ends."""
+    for part in _PARTS:
+        found_by = part.definition.found_by
+        if part.definition.parent.key == key and isinstance(found_by, Part) and len(waits):
+            start, end = (np.clip(time, waits.start, waits.end) for time in found_by.within(trace, waits))
+            inside = replace(waits, start=start, end=end, pattern=np.full(len(waits), part, np.uint8))
+            return [replace(waits, end=start), inside, replace(waits, start=end)]
+    return [waits]
 
 
 def _sorted_without_overlaps(waits: ClassifiedWaits) -> ClassifiedWaits:
@@ -100,8 +118,11 @@ def _examined_spans(trace: Trace, examined: list[Sites], waits: Waits) -> Spans:
 
 
 def _calls_with_unexamined_operations(trace: Trace) -> Sites:
-    """The calls that complete a non-blocking collective, or a receive whose send is not in the trace."""
-    non_blocking_rows = trace.collectives.end_row[~trace.collectives.blocking]
+    """The calls that complete a collective or a receive whose other side is not in the trace."""
+    meetings = collective_meetings(trace)
+    examined_starts = meetings.records.row[collective_roles(trace).has_rule & ~meetings.records.blocking]
+    non_blocking = trace.collectives.take(~trace.collectives.blocking)
+    non_blocking_rows = non_blocking.end_row[~np.isin(non_blocking.row, examined_starts)]
     unmatched_rows = trace.receives.row[trace.receives.send < 0]
     rows = np.concatenate([non_blocking_rows, unmatched_rows])
     return mpi_sites(trace, trace.location_of_row(rows), rows)

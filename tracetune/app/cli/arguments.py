@@ -9,7 +9,7 @@ from tracetune.app.cli.printing import Format
 from tracetune.basics.errors import UsageError
 from tracetune.basics.ranges import parse_window
 
-_TRACE_HELP = "OTF2, Paraver, Chrome JSON or HDF5: a file or its folder"
+_TRACE_HELP = "a trace or a profile: a file or its folder"
 
 
 def add_trace(parser: Parser, name: str = "trace") -> None:

@@ -17,14 +17,15 @@ from tracetune.app.gui.loading import Loader
 from tracetune.app.gui.opener import Opener
 from tracetune.basics.errors import TracetuneError
 from tracetune.basics.progress import Progress
+from tracetune.readers.formats import file_patterns
 from tracetune.views.state.history import History
 from tracetune.views.state.run import Run
 from tracetune.views.style.text import button_text
 from tracetune.views.widgets.pane import PICTURE_FILTER, ask_where_to_save, make_action, save_picture
 from tracetune.writers.export import export
+from tracetune.writers.formats import file_dialog_filter
 
-_OPEN_FILTER = "Traces (*.otf2 *.prv *.json *.gz *.h5 *.hdf5);;All files (*)"
-_EXPORT_FILTER = "tracetune store (*.h5);;OTF2 (*.otf2);;Paraver (*.prv);;Chrome JSON, for Perfetto (*.json)"
+_OPEN_FILTER = f"Traces and profiles ({file_patterns()});;All files (*)"
 
 
 class FileMenu(QMenu):
@@ -128,7 +129,7 @@ class FileMenu(QMenu):
             return
         trace = state.run.trace
         name = f"{trace.name}-waits.h5" if waits else f"{trace.name}.h5"
-        target = ask_where_to_save(self._parent, name, _EXPORT_FILTER)
+        target = ask_where_to_save(self._parent, name, file_dialog_filter())
         if target is None:
             return
         part = part_of(trace, state.selection.scope) if filtered else None

@@ -167,7 +167,7 @@ def _add_profile(page: Page, run: BoundView) -> None:
 
 
 def _add_pane_tables(page: Page, run: BoundView) -> None:
-    for table in panes.tables_of(run.view):
+    for table in panes.tables_of(run.view, run.trace):
         if not table.in_report:
             continue
         sheet = table.make(run)

@@ -6,15 +6,23 @@ from collections.abc import Callable, Hashable
 from decimal import Decimal
 from typing import Any
 
-from tracetune.readers.chrome.categories import ACTIVITIES, COUNTER_MODES, DEVICE_CATEGORIES, PROFILER_CATEGORY
+from tracetune.readers.chrome import devices
+from tracetune.readers.chrome.categories import (
+    BESIDE_STREAMS,
+    COUNTER_MODES,
+    DEVICE_CATEGORIES,
+    GPU_CATEGORIES,
+    PROFILER_CATEGORY,
+    define_region,
+)
 from tracetune.readers.chrome.flows import FINISH, FLOW_PHASES, MIDDLE, START, FlowStep, messages_of
 from tracetune.readers.chrome.scheduler import SchedulerEvents
 from tracetune.readers.chrome.thread_times import ThreadTimes
-from tracetune.readers.common.classify import activity_of
+from tracetune.readers.common.arguments import NO_ARGUMENTS, ArgumentSets, with_arguments
 from tracetune.readers.common.spans import ANY_REGION
-from tracetune.readers.common.tracks import Flow, Process, Track, display_name, natural_key
+from tracetune.readers.common.tracks import Flow, Process, Track, add_instant, display_name, natural_key
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.codes import CounterMode, LocationKind
+from tracetune.traces.codes import Activity, CounterMode, LocationKind
 
 Event = dict[str, Any]
 _AsyncEdge = tuple[int, bool, int, Track]  # (time, is begin, region, track)
@@ -33,12 +41,17 @@ _NEVER_ENDED = "that begin an asynchronous span which never ends; it was closed"
 class FileEvents:
     """Takes a file's events through `add`. After `finish`, the results are in `processes`, `flows` and `faults`."""
 
-    def __init__(self, definitions: Definitions, file_properties: dict[str, Any]) -> None:
+    def __init__(self, definitions: Definitions, arguments: ArgumentSets, file_properties: dict[str, Any]) -> None:
         self.processes: dict[str, Process] = {}  # by pid
         self.flows: list[Flow] = []
         self.faults: Counter[str] = Counter()
         self._definitions = definitions
+        self._arguments = arguments
         self._file_properties = file_properties
+        self._host_pids: dict[str, str] = {}  # for the pids that are only a part of a process
+        self._launchers: set[str] = set()  # the pids that call an accelerator
+        self._device_of_track: dict[Track, str] = {}
+        self._has_profiler_span = False
         self._metadata: dict[tuple[str, str, str], Any] = {}  # by name, pid and tid; a process's has an empty tid
         self._regions: dict[tuple[str, str], int] = {}  # by name and category
         self._async_edges: dict[Hashable, list[_AsyncEdge]] = defaultdict(list)
@@ -75,12 +88,14 @@ class FileEvents:
         rank = distributed_info.get("rank") if isinstance(distributed_info, dict) else None
         for pid, process in self.processes.items():
             process.name = self._process_name(pid, default=process.name)
-            if prefix_with_rank:
-                process.name = f"Rank {rank}: {process.name}"
             process.sort_key = (natural_key(rank), self._sort_index("process_sort_index", pid), natural_key(pid))
             for tid, track in process.tracks.items():
-                self._finish_track(track, pid, str(tid))
+                self._finish_track(track, pid, tid)
+            devices.mark_streams_of_rocprof(process)
+            if prefix_with_rank:
+                process.name = f"Rank {rank}: {process.name}"
         self._add_time_off_processor()
+        devices.move_to_host(self.processes, self._launchers, self._has_profiler_span)
 
     # The handlers of the phases.
 
@@ -88,7 +103,7 @@ class FileEvents:
         start = self._time(event)
         end = self._time(event, event.get("dur", 0))
         track = self._thread_track(event)
-        track.spans.extend((start, end, self._region(event, track)))
+        track.spans.extend((start, end, self._call(event, track)))
         if "tdur" in event:
             self._add_thread_duration(event, track, start, end)
         if "bind_id" in event:
@@ -108,8 +123,9 @@ class FileEvents:
         time = self._time(event)
         track = self._thread_track(event)
         is_begin = event["ph"] == "B"
-        region = self._region(event, track) if is_begin else ANY_REGION
-        track.edges.extend((time, is_begin, region))
+        track.edges.extend((time, is_begin, self._call(event, track) if is_begin else ANY_REGION))
+        if not is_begin and (argument_set := self._argument_set(event)):
+            track.late_arguments.extend((time, argument_set))
         if (cpu_time := _thread_nanoseconds(event.get("tts"))) is not None:
             self._thread_times[track].readings.extend((time, cpu_time))
         if "bind_id" in event:
@@ -118,8 +134,9 @@ class FileEvents:
     def _add_instant(self, event: Event) -> None:
         time = self._time(event)
         track = self._thread_track(event)
-        label = self._definitions.label(str(event.get("name", "")))
-        track.marks.extend((time, label))
+        name = str(event.get("name", ""))
+        arguments = dict(event["args"]) if isinstance(event.get("args"), dict) else {}
+        add_instant(track, self._definitions, time, name, arguments)
 
     def _add_counters(self, event: Event) -> None:
         """Adds a reading for each of the event's arguments."""
@@ -155,6 +172,9 @@ class FileEvents:
             return
         pid = str(event.get("pid", 0))
         tid = str(event.get("tid", 0)) if name.startswith("thread") else ""
+        if name == "process_name" and devices.ROCPROF_HOST.fullmatch(str(values[0])):
+            self._host_pids[pid] = next(iter(self._host_pids), pid)
+            values[0] = "Host"
         self._metadata[name, pid, tid] = values[0]
 
     def _add_async_edge(self, event: Event) -> None:
@@ -163,7 +183,7 @@ class FileEvents:
         track = self._process_track(event, f"{category} (async)".strip(), LocationKind.LANE)
         is_begin = event["ph"] in ("b", "S")
         key = (category, str(event.get("scope")), _id_of(event), str(event.get("name")))
-        self._async_edges[key].append((time, is_begin, self._region(event, track), track))
+        self._async_edges[key].append((time, is_begin, self._call(event, track), track))
 
     def _add_flow_step(self, event: Event) -> None:
         time = self._time(event)
@@ -205,11 +225,18 @@ class FileEvents:
     def _thread_track(self, event: Event) -> Track:
         """Returns the track of the event's thread, and counts the event there."""
         pid = str(event.get("pid", 0))
+        pid = self._host_pids.get(pid, pid)
         tid = str(event.get("tid", 0))
         process = self.processes.get(pid) or self._new_process(pid)
-        track = process.tracks.get(tid)
+        lane = BESIDE_STREAMS.get(str(event.get("cat")))
+        key = (tid, lane) if lane else tid
+        track = process.tracks.get(key)
         if track is None:
-            track = process.tracks[tid] = Track(display_name("Thread", tid))
+            track = process.tracks[key] = Track(display_name("Thread", tid))
+            if lane:
+                track.name += f" {lane}"
+                track.kind = LocationKind.LANE
+                self._device_of_track[track] = pid
         track.records += 1
         return track
 
@@ -227,19 +254,31 @@ class FileEvents:
         self.processes[pid] = Process(display_name("Process", pid))
         return self.processes[pid]
 
+    def _call(self, event: Event, track: Track) -> int:
+        return with_arguments(self._region(event, track), self._argument_set(event))
+
+    def _argument_set(self, event: Event) -> int:
+        arguments = event.get("args")
+        return self._arguments.add(arguments) if isinstance(arguments, dict) else NO_ARGUMENTS
+
     def _region(self, event: Event, track: Track) -> int:
         """Returns the event's region. If the event shows that its track is no thread, the track's kind is changed."""
         name = str(event.get("name") or "").strip() or "(unnamed)"
         category = str(event.get("cat", ""))
         if category in DEVICE_CATEGORIES:
             track.kind = LocationKind.ACCELERATOR
+            if category in GPU_CATEGORIES:
+                self._device_of_track[track] = str(event.get("pid", 0))
         elif category == PROFILER_CATEGORY or (name.startswith("Total ") and _has_clang_total(event)):
             track.kind = LocationKind.LANE
+            self._has_profiler_span |= name.startswith("PyTorch Profiler")
         key = (name, category)
         if key not in self._regions:
-            activity = ACTIVITIES.get(category, activity_of(name))
-            self._regions[key] = self._definitions.region(name, activity)
-        return self._regions[key]
+            self._regions[key] = define_region(self._definitions, name, category)
+        region = self._regions[key]
+        if self._definitions.regions[region]["activity"] is Activity.ACCELERATOR_API:
+            self._launchers.add(str(event.get("pid", 0)))
+        return region
 
     # The steps of `finish`.
 
@@ -283,10 +322,13 @@ class FileEvents:
             return f"{name} ({label})"
         return name
 
-    def _finish_track(self, track: Track, pid: str, tid: str) -> None:
+    def _finish_track(self, track: Track, pid: str, key: Hashable) -> None:
+        tid = str(key)
         track.name = self._metadata_text("thread_name", pid, tid) or track.name
         is_master = tid == pid
         track.sort_key = (not is_master, self._sort_index("thread_sort_index", pid, tid), natural_key(tid))
+        if track in self._device_of_track:
+            devices.name_after_device(track, self._device_of_track[track])
         has_calls = bool(track.spans or track.edges)
         if not has_calls:
             track.kind = LocationKind.METRIC if track.readings else LocationKind.LANE

@@ -6,6 +6,7 @@ from tracetune.basics.progress import Progress
 from tracetune.basics.units import counted
 from tracetune.readers.chrome.events import FileEvents
 from tracetune.readers.chrome.stream import EventStream
+from tracetune.readers.common.arguments import ArgumentSets
 from tracetune.readers.common.source import Source, Unreadable
 from tracetune.readers.common.tracks import Flow, Process, build_tracks
 from tracetune.traces.building.builder import BuiltGroup
@@ -22,9 +23,10 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
     has_file_per_rank = len(paths) > 1
     processes: list[Process] = []
     flows: list[Flow] = []
+    arguments = ArgumentSets(definitions)
     for file_number, path in enumerate(paths):
         stream = EventStream(path)
-        events = FileEvents(definitions, stream.properties)
+        events = FileEvents(definitions, arguments, stream.properties)
         for count, event in enumerate(stream):
             events.add(event)
             if count % _EVENTS_BETWEEN_REPORTS == 0:
@@ -37,7 +39,9 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
         definitions.warnings += _warnings(file_name, stream, events)
         processes += events.processes.values()
         flows += events.flows
-    return definitions, build_tracks(definitions, processes, scratch, progress, flows=flows, tolerance=_ROUNDING_NS)
+    return definitions, build_tracks(
+        definitions, processes, scratch, progress, flows=flows, tolerance=_ROUNDING_NS, arguments=arguments
+    )
 
 
 def _warnings(file_name: str, stream: EventStream, events: FileEvents) -> list[str]:

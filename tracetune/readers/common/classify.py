@@ -27,6 +27,7 @@ _MPI_FORTRAN_CALLS = (
 _MPI_C_NAME = r"P?MPIX?_[A-Z][a-z]\w*(\(\))?"
 _MPI_FORTRAN_NAME = rf"(?i:p?mpi_({_MPI_FORTRAN_CALLS})(_f08)?_{{0,2}})"
 _MPI_NAME = re.compile(f"{_MPI_C_NAME}|{_MPI_FORTRAN_NAME}")
+_ACCELERATOR_API_NAME = re.compile(r"(cuda|hip)[A-Z]\w+|hsa_\w+")
 _OPENMP_NAME = re.compile(r"!\$omp |OpenMP |GOMP_|__kmpc?_|omp_\w+_lock$")
 _OPENMP_WAITING = re.compile(r"barrier|wait|lock|mutex|create|flush|GOMP_|__kmp", re.IGNORECASE)
 _PTHREAD_NAME = re.compile(r"pthread_(create|join|exit|detach|cancel|(mutex|cond|barrier|rwlock|spin)_\w+)")
@@ -82,6 +83,8 @@ def activity_of(name: str, paradigm: str = "", role: str = "") -> Activity:
         return Activity.IO
     if paradigm in _ACCELERATOR_PARADIGMS:
         return Activity.IDLE if "IDLE" in name else Activity.ACCELERATOR_API
+    if not paradigm and _ACCELERATOR_API_NAME.fullmatch(name):
+        return Activity.ACCELERATOR_API
     if paradigm in _ONE_SIDED_PARADIGMS:
         return Activity.ONE_SIDED
     if paradigm in _OPENMP_PARADIGMS and role != "unknown":

@@ -8,9 +8,10 @@ from typing import BinaryIO
 from isal import isal_zlib
 
 from tracetune.readers.common.limits import check_expansion
-from tracetune.readers.common.source import GZIP_SIGNATURE, GZIP_WBITS, encoding_of, head_of
+from tracetune.readers.common.source import GZIP_SIGNATURE, GZIP_WBITS, decoded, encoding_of, head_of
 
 _PACKED_READ_BYTES = 1 << 16
+_ENDING_BYTES = 8
 
 
 class TextStream:
@@ -20,6 +21,7 @@ class TextStream:
         self._path = path
         self._block_bytes = block_bytes
         self.fraction = 0.0  # how much of the file has been read
+        self.ending = b""  # the last few bytes, once `lines` has yielded them
         self.problem = ""  # "is cut off" or "is damaged", once the stream has ended early
 
     def __iter__(self) -> Iterator[bytes]:
@@ -38,6 +40,16 @@ class TextStream:
                     yield block.removeprefix(codecs.BOM_UTF8)
                 else:
                     yield block
+
+    def lines(self) -> Iterator[str]:
+        """Those that are not empty."""
+        rest = b""
+        for block in self:
+            self.ending = (self.ending + block[-_ENDING_BYTES:])[-_ENDING_BYTES:]
+            *whole_lines, rest = (rest + block).replace(b"\r", b"\n").split(b"\n")
+            yield from map(decoded, filter(None, whole_lines))
+        if rest:
+            yield decoded(rest)
 
     def _plain_blocks(self, file: BinaryIO) -> Iterator[bytes]:
         while block := file.read(self._block_bytes):

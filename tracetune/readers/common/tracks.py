@@ -10,12 +10,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tracetune.basics.arrays import Array
 from tracetune.basics.progress import Progress
+from tracetune.readers.common.arguments import REGION_BITS, REGION_MASK, ArgumentSets, number_or_text
 from tracetune.readers.common.limits import MOST_LOCATIONS, require_at_most
 from tracetune.readers.common.messages import RECEIVE_COLUMNS, SEND_COLUMNS, MessageEnds
 from tracetune.readers.common.rows import RowFinder
@@ -45,7 +46,7 @@ class Track:
     """The events of one thread or stream, in any order.
 
     To save memory, the events are kept in flat arrays of integers. A reader adds a call with
-    `track.spans.extend((start, end, region))`, for example.
+    `track.spans.extend((start, end, region))`, for example. A region may come `with_arguments`.
     """
 
     name: str
@@ -54,10 +55,14 @@ class Track:
     records: int = 0  # how many records of the input belong to it
     spans: "array[int]" = field(default_factory=_integers)  # (start, end, region)
     edges: "array[int]" = field(default_factory=_integers)  # (time, is begin, region)
-    marks: "array[int]" = field(default_factory=_integers)  # (time, label)
+    marks: "array[int]" = field(default_factory=_integers)  # (time, kind, value, value's label), as in Marks
+    late_arguments: "array[int]" = field(default_factory=_integers)  # (time, set), of the call that ends then
     readings: dict[int, Readings] = field(default_factory=lambda: defaultdict(Readings))  # by counter
     blocked: "array[int]" = field(default_factory=_integers)  # (start, end), in order and without overlaps
     location: int = -1  # set by build_tracks
+
+    def add_mark(self, time: int, kind: int, value: int = 0, value_label: int = -1) -> None:
+        self.marks.extend((time, kind, value, value_label))
 
     def add_blocked(self, start: Array, end: Array) -> None:
         """Where the thread is in its own code during these intervals, it is blocked there instead of useful."""
@@ -102,9 +107,20 @@ class _PlannedLocation(NamedTuple):
     calls: Calls
 
 
+def add_instant(track: Track, definitions: Definitions, time: int, name: str, arguments: dict[str, Any]) -> None:
+    """Adds a mark, whose value is its argument `value`. Each other argument becomes a mark `name.argument`."""
+    for argument, given in ({"value": 0} | arguments).items():
+        kind = definitions.label(name if argument == "value" else f"{name}.{argument}")
+        value = number_or_text(given)
+        if isinstance(value, str):
+            track.add_mark(time, kind, value_label=definitions.label(value))
+        else:
+            track.add_mark(time, kind, round(value), -1 if value.is_integer() else definitions.label(str(value)))
+
+
 def display_name(noun: str, identifier: str) -> str:
     """Returns a name such as "Thread 7" for a numeric id. Any other id is its own name."""
-    return f"{noun} {identifier}" if identifier.isdigit() else identifier
+    return f"{noun} {identifier}" if identifier.isdigit() else identifier or noun
 
 
 def natural_key(name: object) -> tuple[tuple[int, int, str], ...]:
@@ -126,6 +142,7 @@ def build_tracks(
     *,
     flows: Sequence[Flow] = (),
     tolerance: int = 0,
+    arguments: ArgumentSets | None = None,
 ) -> list[BuiltGroup]:
     """Defines a location for each track, and builds its rows. Returns the groups that a reader's `read` returns.
 
@@ -142,7 +159,7 @@ def build_tracks(
             sends=np.array(sends[location], np.int64).reshape(-1, SEND_COLUMNS),
             receives=np.array(receives[location], np.int64).reshape(-1, RECEIVE_COLUMNS),
         )
-        _build_location(group.location(location), track, calls, messages)
+        _build_location(group.location(location), track, calls, messages, arguments)
     return [group.finish()]
 
 
@@ -164,9 +181,11 @@ def _define_locations(
             track.location = definitions.location(track.name, process_index, track.kind)
             planned.append(_PlannedLocation(track, main_stack))
             for lane_number, calls in enumerate(overlapping, start=2):
-                lanes.append(_PlannedLocation(Track(f"{track.name}, lane {lane_number}"), calls))
+                # Kernels that overlap on a stream are all work of its device.
+                kind = track.kind if track.kind is LocationKind.ACCELERATOR else LocationKind.LANE
+                lanes.append(_PlannedLocation(Track(f"{track.name}, lane {lane_number}", kind=kind), calls))
         for lane in lanes:
-            definitions.location(lane.track.name, process_index, LocationKind.LANE)
+            definitions.location(lane.track.name, process_index, lane.track.kind)
             planned.append(lane)
     return planned
 
@@ -189,27 +208,39 @@ def _as_rows(flat: "array[int]", width: int) -> Array:
     return np.frombuffer(flat, np.int64).reshape(-1, width)
 
 
-def _build_location(builder: LocationBuilder, track: Track, calls: Calls, messages: MessageEnds) -> None:
+def _build_location(
+    builder: LocationBuilder, track: Track, calls: Calls, messages: MessageEnds, arguments: ArgumentSets | None
+) -> None:
     if track.blocked:
         calls = _with_blocked_states(calls, _as_rows(track.blocked, 2))
-    mark_times, mark_labels = _as_rows(track.marks, 2).T
+    marks = _as_rows(track.marks, 4)
     reading_times = [np.frombuffer(readings.times, np.int64) for readings in track.readings.values()]
-    all_times = np.concatenate([calls.time, mark_times, messages.sent.time, messages.received.time, *reading_times])
+    all_times = np.concatenate([calls.time, marks[:, 0], messages.sent.time, messages.received.time, *reading_times])
     if len(all_times) == 0:
         return
 
     # The location lasts from its first event of any kind to its last, so an empty event is added at either end.
     time = np.concatenate([[all_times.min()], calls.time, [all_times.max()]])
     op = np.pad(calls.op, 1, constant_values=Op.NONE)
-    region = np.pad(calls.region, 1)
-    rows = builder.feed(time, op, region, track.records)
+    subject = np.pad(calls.region, 1)
+    rows = builder.feed(time, op, np.where(op == Op.STATE, subject, subject & REGION_MASK), track.records)
     builder.report_unclosed(calls.unclosed)
 
     finder = messages.row_finder()
     finder.note_batch(time, rows)
     finder.resolve()
     messages.add_to(builder)
-    _add_marks(builder, finder, mark_times, mark_labels)
+    _add_marks(builder, finder, marks)
+    if arguments:
+        enters = np.flatnonzero((op == Op.ENTER) & (subject > REGION_MASK))
+        late_time, late_set = _as_rows(track.late_arguments, 2).T
+        table = arguments.table(
+            builder.index,
+            row=np.concatenate([rows[enters], finder.rows_until(late_time)]),
+            time=np.concatenate([time[enters], late_time]),
+            argument_set=np.concatenate([subject[enters] >> REGION_BITS, late_set]),
+        )
+        builder.add(table)
     for counter, readings in track.readings.items():
         _add_readings(builder, finder, counter, readings)
 
@@ -228,13 +259,10 @@ def _with_blocked_states(calls: Calls, blocked: Array) -> Calls:
     )
 
 
-def _add_marks(builder: LocationBuilder, finder: RowFinder, times: Array, labels: Array) -> None:
-    order = np.argsort(times, kind="stable")
-    time = times[order]
-    marks = Marks.of(
-        location=builder.index, row=finder.rows_from(time), time=time, kind=labels[order], value=0, value_label=-1
-    )
-    builder.add(marks)
+def _add_marks(builder: LocationBuilder, finder: RowFinder, marks: Array) -> None:
+    time, kind, value, value_label = marks[np.argsort(marks[:, 0], kind="stable")].T
+    row = finder.rows_from(time)
+    builder.add(Marks.of(location=builder.index, row=row, time=time, kind=kind, value=value, value_label=value_label))
 
 
 def _add_readings(builder: LocationBuilder, finder: RowFinder, counter: int, readings: Readings) -> None:

@@ -136,7 +136,7 @@ class _TableEvents:
             is_instant = meaning[track_rows] == _INSTANT
             instants = track_rows[is_instant]
             for mark_time, code in zip(time[instants].tolist(), names.codes[instants].tolist(), strict=True):
-                track.marks.extend((mark_time, self.definitions.label(names.texts[code])))
+                track.add_mark(mark_time, self.definitions.label(names.texts[code]))
             track.edges.frombytes(edges[track_rows[~is_instant]].tobytes())
 
     def _regions(self, names: _Categorical) -> Array:

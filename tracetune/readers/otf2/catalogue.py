@@ -4,6 +4,7 @@ import _otf2
 
 from tracetune.readers.common.classify import activity_of
 from tracetune.readers.common.source import Unreadable
+from tracetune.readers.otf2.attributes import Attributes
 from tracetune.readers.otf2.communicators import Communicators
 from tracetune.readers.otf2.definition_records import (
     CallingContext,
@@ -11,10 +12,8 @@ from tracetune.readers.otf2.definition_records import (
     IoHandle,
     IoRegularFile,
     Paradigm,
-    Parameter,
     Region,
     SourceCodeLocation,
-    String,
 )
 from tracetune.readers.otf2.event_records import KIND
 from tracetune.readers.otf2.global_definitions import GlobalDefinitions
@@ -22,13 +21,13 @@ from tracetune.readers.otf2.ids import IdMap
 from tracetune.readers.otf2.metrics import define_metrics
 from tracetune.readers.otf2.switches import Switches, has_switches, is_idle_thread
 from tracetune.readers.otf2.system import define_system
+from tracetune.readers.otf2.topologies import Topologies
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.codes import SAMPLED_LINE, Activity, BuiltIn
+from tracetune.traces.codes import COPY_ROLE, SAMPLED_LINE, Activity, BuiltIn, LocationKind
 
 PARADIGMS: dict[int, str] = {code: name.lower() for code, name in _otf2.Paradigm._names.items()}
 ROLES: dict[int, str] = {code: name.lower() for code, name in _otf2.RegionRole._names.items()}
 
-_LONGEST_LABEL = 200
 _EMPTY_STACK = 0  # our context for it
 _EZTRACE_WARNING = (
     "EZTrace does not align the clocks of processes or record MPI_Init: message arrows and "
@@ -62,14 +61,15 @@ class Catalogue:
         regions = self._define_regions(is_eztrace=is_eztrace, is_lo2s=is_lo2s)
         self.regions = IdMap(regions, unknown=BuiltIn.UNDEFINED)
         self.contexts = self._define_contexts(regions)
+        self.topologies = Topologies(records, self.communicators, self.definitions)
+        self.copy_regions = self._define_copy_regions()
         self.switches = Switches(self.definitions) if is_lo2s else None
 
         # Every label that an event could need is defined now, since reading events must not change the definitions.
         no_name = self.definitions.label("")
         self.record_labels = [self.definitions.label(name) for name in KIND]
         self.paradigm_labels = self._define_labels({code: self._paradigm_name(code) for code in PARADIGMS}, no_name)
-        self.parameter_labels = self._define_labels(_parameter_names(records), no_name)
-        self.string_labels = self._define_labels(_parameter_values(records), unknown=-1)
+        self.attributes = Attributes(records, self.definitions)
         self.file_labels = self._define_labels(_file_names(records), no_name)
         places = _places_of_contexts(records)
         self.sampled_line_label = self.definitions.label(SAMPLED_LINE) if places else None
@@ -111,6 +111,13 @@ class Catalogue:
             )
         return regions
 
+    def _define_copy_regions(self) -> dict[str, int]:
+        """By record. On a stream, Score-P writes a copy as a put or a get, with no region around it."""
+        if not any(location["kind"] == LocationKind.ACCELERATOR for location in self.definitions.locations):
+            return {}
+        names = {"RmaPut": "[copy from the device]", "RmaGet": "[copy to the device]"}
+        return {record: self.definitions.region(name, role=COPY_ROLE) for record, name in names.items()}
+
     def _define_contexts(self, regions: dict[int, int]) -> IdMap:
         contexts: dict[int, int] = {}
         for record in self._records.parents_first(CallingContext):
@@ -136,17 +143,6 @@ def _places_of_contexts(records: GlobalDefinitions) -> dict[int, tuple[str, int]
     known = {id_: (file, line) for id_, (file, line) in places.items() if file and line}
     contexts = records.all(CallingContext)
     return {context.id: known[context.source_location] for context in contexts if context.source_location in known}
-
-
-def _parameter_names(records: GlobalDefinitions) -> dict[int, str]:
-    return {parameter.id: records.text(parameter.name) for parameter in records.all(Parameter)}
-
-
-def _parameter_values(records: GlobalDefinitions) -> dict[int, str]:
-    """Any string may be the value of a parameter. If there are no parameters, none is needed."""
-    if not records.all(Parameter):
-        return {}
-    return {string.id: records.text(string.id)[:_LONGEST_LABEL] for string in records.all(String)}
 
 
 def _file_names(records: GlobalDefinitions) -> dict[int, str]:

@@ -15,6 +15,8 @@ from tracetune.readers.otf2.definition_records import (
     Comm,
     Group,
     InterComm,
+    IoHandle,
+    RmaWin,
 )
 from tracetune.readers.otf2.global_definitions import GlobalDefinitions
 from tracetune.readers.otf2.ids import IdMap
@@ -79,6 +81,32 @@ class Communicators:
                 self._groups.append((first, second))
         self.of_message = IdMap(other_indices | mpi_indices)
         self.of_team = IdMap(mpi_indices | other_indices)
+        self._groups_with_id = groups_with_id
+
+        # The calls on a window or a file have an order of their own, so each gets a communicator of its own.
+        indices = other_indices | mpi_indices
+        windows = [window for window in records.all(RmaWin) if window.communicator in indices]
+        files = [handle for handle in records.all(IoHandle) if handle.communicator in indices]
+        self.of_window = IdMap(
+            {each.id: self.copy(indices[each.communicator], f"Window {each.id}", definitions) for each in windows}
+        )
+        self.of_file = IdMap(
+            {each.id: self.copy(indices[each.communicator], f"File {each.id}", definitions) for each in files}
+        )
+        self.has_windows = bool(windows)
+
+    def members_of_group(self, group_id: int) -> Array:
+        groups = self._groups_with_id.get(group_id)
+        return self._resolve(groups[-1]).members if groups else _NO_LOCATIONS
+
+    def members(self, communicator: int) -> Array:
+        return self._groups[communicator][0].members
+
+    def copy(self, parent: int, name: str, definitions: Definitions) -> int:
+        self._groups.append(self._groups[parent])
+        return definitions.communicator(
+            name, definitions.communicators[parent]["paradigm"], self.members(parent), parent
+        )
 
     def peers(self, location: int, communicator: Array, rank: Array) -> Array:
         """Returns the location behind the rank of each of a location's events, or -1 where there is none."""

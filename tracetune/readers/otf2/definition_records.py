@@ -135,6 +135,13 @@ class Parameter(NamedTuple):
     name: UInt32
 
 
+class Attribute(NamedTuple):
+    id: UInt32
+    name: UInt32
+    description: UInt32
+    type: UInt8
+
+
 class SourceCodeLocation(NamedTuple):
     id: UInt32
     file: UInt32
@@ -163,7 +170,29 @@ class IoHandle(NamedTuple):
     parent: UInt32
 
 
+class RmaWin(NamedTuple):
+    id: UInt32
+    name: UInt32
+    communicator: UInt32
+
+
+class CartDimension(NamedTuple):
+    id: UInt32
+    name: UInt32
+    size: UInt32
+    is_periodic: UInt8
+
+
+class CartTopology(NamedTuple):
+    id: UInt32
+    name: UInt32
+    communicator: UInt32
+    size: UInt8
+    members: List32  # its dimensions
+
+
 RECORD_TYPES = (
     ClockProperties, String, Paradigm, SystemTreeNode, LocationGroup, Location, Region, Group, Comm, InterComm,
     MetricMember, MetricClass, MetricInstance, Parameter, SourceCodeLocation, CallingContext, IoRegularFile, IoHandle,
+    RmaWin, CartDimension, CartTopology, Attribute,
 )  # fmt: skip

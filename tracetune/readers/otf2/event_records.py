@@ -72,10 +72,10 @@ ARGUMENT_BITS: dict[str, dict[str, int]] = {
     "RmaWinCreate": {"window": 32},
     "RmaWinDestroy": {"window": 32},
     "RmaCollectiveBegin": {},
-    "RmaCollectiveEnd": {"operation": 8},
-    "RmaGroupSync": {"sync_level": 32},
-    "RmaRequestLock": {"window": 32, "remote": 32},
-    "RmaAcquireLock": {"window": 32, "remote": 32},
+    "RmaCollectiveEnd": {"operation": 8, "sync_level": 32, "window": 32, "root": 32, "sent": 64, "received": 64},
+    "RmaGroupSync": {"sync_level": 32, "window": 32, "group": 32},
+    "RmaRequestLock": {"window": 32, "remote": 32, "lock": 64, "type": 8},
+    "RmaAcquireLock": {"window": 32, "remote": 32, "lock": 64, "type": 8},
     "RmaTryLock": {"window": 32, "remote": 32},
     "RmaReleaseLock": {"window": 32, "remote": 32},
     "RmaSync": {"window": 32, "remote": 32},
@@ -115,6 +115,7 @@ class Records:
     time: Array
     row: Array
     arguments: Array  # [argument, event]
+    call: Array  # the region that was entered last; it is filled in only for archives with windows or topologies
 
     @staticmethod
     def concatenate(parts: "list[Records]") -> "Records":

@@ -3,13 +3,15 @@
 import numpy as np
 
 from tracetune.basics.arrays import Array
+from tracetune.readers.otf2.attributes import PARAMETER_RECORDS
 from tracetune.readers.otf2.callbacks import Batch
 from tracetune.readers.otf2.catalogue import Catalogue
 from tracetune.readers.otf2.event_records import KIND, Records
 from tracetune.readers.otf2.metrics import LocationMetrics
 from tracetune.readers.otf2.side_tables import side_tables
 from tracetune.traces.building.builder import LocationBuilder
-from tracetune.traces.codes import IMPLICIT_TASK, Op
+from tracetune.traces.codes import IMPLICIT_TASK, LocationKind, Op
+from tracetune.traces.tables import Arguments
 
 # The records that act on the call stack.
 _OPS = {
@@ -33,23 +35,31 @@ _OPS = {
     "CallingContextSample": Op.SAMPLE,
 }
 _OP_OF_KIND = np.array([_OPS.get(name, Op.NONE) for name in KIND], np.uint8)
+_COPY_ENDS = (KIND["RmaOpCompleteBlocking"], KIND["RmaOpCompleteNonBlocking"])
 
 
 class LocationEvents:
     def __init__(self, catalogue: Catalogue, builder: LocationBuilder) -> None:
         self.count = 0
         self._last_time = 0
+        self._last_call = 0
         self._catalogue = catalogue
         self._builder = builder
         self._metrics = LocationMetrics(catalogue.metrics, builder)
         self._side_records: list[Records] = []
+        self._is_stream = catalogue.definitions.locations[builder.index]["kind"] == LocationKind.ACCELERATOR
+        self._open_copy: int | None = None  # its region
 
     def add(self, batch: Batch) -> None:
         # Nearly all events are enters, leaves and metrics. So every event first gets a region as its subject, and
         # only the rare ones are then looked at by kind.
         op = _OP_OF_KIND.take(batch.kind)
         subject = self._catalogue.regions(batch.arguments[0])
-        rare = np.flatnonzero(batch.kind > KIND["Metric"])
+        is_rare = batch.kind > KIND["Metric"]
+        topologies = self._catalogue.topologies
+        if topologies.has_grids:
+            is_rare |= (batch.kind == KIND["Enter"]) & topologies.is_of_interest[subject]
+        rare = np.flatnonzero(is_rare)
         rare_op = op[rare]
         rare_records = Records(
             kind=batch.kind[rare],
@@ -57,15 +67,22 @@ class LocationEvents:
             time=batch.time[rare],
             row=np.empty(len(rare), np.int64),  # filled in below
             arguments=batch.arguments[:, rare],
+            call=self._calls_around(batch, subject, rare),
         )
         if np.any(rare_op):
-            subject[rare] = self._subjects(rare_records)
+            subject[rare] = np.where(rare_op == Op.ENTER, subject[rare], self._subjects(rare_records))
             if self._catalogue.switches:
                 self._catalogue.switches.rewrite(self._builder.index, op, subject)
 
+        if len(batch.attributes):
+            op[self._catalogue.attributes.sampled_enters(batch)] = Op.PUSH
+        if self._is_stream:
+            self._make_calls_of_copies(batch, op, subject)
+
         row_of_event = self._builder.feed(batch.time, op, subject)
         rare_records.row[:] = row_of_event[rare]
-        is_side_record = (rare_op == Op.NONE) | (rare_op == Op.FLUSH)  # a flush is both a region and a mark
+        self._add_arguments(batch, row_of_event, rare_records)
+        is_side_record = (rare_op == Op.NONE) | (rare_op == Op.FLUSH) | (rare_op == Op.ENTER)  # some are regions too
         if self._catalogue.sampled_line_label is not None:
             is_side_record |= rare_op == Op.SAMPLE
         self._side_records.append(rare_records.take(is_side_record))
@@ -86,6 +103,37 @@ class LocationEvents:
         records = Records.concatenate(self._side_records)
         for table in side_tables(records, self._builder.index, self._catalogue):
             self._builder.add(table)
+
+    def _add_arguments(self, batch: Batch, row_of_event: Array, rare_records: Records) -> None:
+        attributes = self._catalogue.attributes
+        parameters = rare_records.named(*PARAMETER_RECORDS)
+        pieces = [attributes.of_parameters(parameters, self._builder.index)] if len(parameters) else []
+        if len(batch.attributes):
+            pieces.append(attributes.of_batch(batch, row_of_event, self._builder.index))
+        if pieces:
+            arguments = Arguments.joined(pieces)
+            self._builder.add(arguments.take(np.lexsort((arguments.time, arguments.row))))
+
+    def _make_calls_of_copies(self, batch: Batch, op: Array, subject: Array) -> None:
+        regions = {KIND[record]: region for record, region in self._catalogue.copy_regions.items()}
+        for event in np.flatnonzero(np.isin(batch.kind, [*regions, *_COPY_ENDS])).tolist():
+            region = regions.get(int(batch.kind[event]))
+            if region is not None and self._open_copy is None:
+                op[event] = Op.ENTER
+                subject[event] = self._open_copy = region
+            elif region is None and self._open_copy is not None:
+                op[event] = Op.LEAVE
+                subject[event] = self._open_copy
+                self._open_copy = None
+
+    def _calls_around(self, batch: Batch, region: Array, events: Array) -> Array:
+        """Some records mean nothing without the name of their call, which is the last that was entered."""
+        if not (self._catalogue.communicators.has_windows or self._catalogue.topologies.has_grids):
+            return np.zeros(len(events), np.int32)
+        enters = np.flatnonzero(batch.kind == KIND["Enter"])
+        regions = np.append(self._last_call, region[enters]).astype(np.int32)
+        self._last_call = int(regions[-1])
+        return regions[np.searchsorted(enters, events, "right")]
 
     def _subjects(self, records: Records) -> Array:
         """Returns what each event's op acts on. Unless a case below says otherwise, that is its first argument."""

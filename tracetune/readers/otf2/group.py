@@ -54,7 +54,7 @@ class _LocationReader:
         self._callbacks = callbacks
         self._catalogue = catalogue
         self._count_events = count_events
-        self._buffer = EventBuffer()
+        self._buffer = EventBuffer(catalogue.attributes.are_defined)
 
     def read(self, location: StagedLocation, builder: LocationBuilder) -> None:
         file = location.event_file

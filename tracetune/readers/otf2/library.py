@@ -43,6 +43,11 @@ def handle(name: str, *arguments: Any) -> int:
     return int(_function(name, ctypes.c_void_p)(*_c_arguments(arguments)) or 0)
 
 
+def address_of(name: str) -> int:
+    """For native code that calls the function itself."""
+    return ctypes.cast(conf.lib[f"OTF2_{name}"], ctypes.c_void_p).value or 0
+
+
 def failure(status: int) -> OSError:
     description = handle("Error_GetDescription", status)
     return OSError(ctypes.string_at(description).decode())

@@ -1,14 +1,18 @@
 """Turns one location's messages, collectives, locks, I/O and other rare events into the trace's tables."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
-from tracetune.basics.arrays import Array, latest_before, pick
+from tracetune.basics.arrays import Array, pick
+from tracetune.readers.otf2 import windows
+from tracetune.readers.otf2.attributes import PARAMETER_RECORDS
 from tracetune.readers.otf2.catalogue import Catalogue
 from tracetune.readers.otf2.definition_records import OPENMP_PARADIGM
 from tracetune.readers.otf2.event_records import ARGUMENT_BITS, KIND, Records, argument_index
 from tracetune.readers.otf2.library import UNDEFINED_32
+from tracetune.readers.otf2.pairing import event_columns, find_begins
 from tracetune.traces import tables
 
 _SENDS = {"MpiSend", "MpiIsend"}
@@ -16,18 +20,18 @@ _RECEIVES = {"MpiRecv", "MpiIrecv", "MpiMrecv", "MpiImrecv"}
 _COLLECTIVE_ENDS = {"MpiCollectiveEnd", "NonBlockingCollectiveComplete"}
 _LOCKS = {"ThreadAcquireLock", "ThreadReleaseLock", "OmpAcquireLock", "OmpReleaseLock"}
 _TRANSFER_ENDS = {"IoOperationComplete"}
-_PARAMETERS = ("ParameterString", "ParameterInt", "ParameterUnsignedInt")
 _RMA_AND_IO = {name for name in KIND if name.startswith(("Rma", "Io"))}
 _MARKS = {
     "MeasurementOnOff", "ProgramEnd", "MpiRequestTest", "MpiRequestCancelled", "MpiProbe", "CommCreate",
-    "CommDestroy", "ThreadCreate", "ThreadBegin", "ThreadWait", "ThreadEnd", "BufferFlush", *_PARAMETERS,
+    "CommDestroy", "ThreadCreate", "ThreadBegin", "ThreadWait", "ThreadEnd", "BufferFlush", *PARAMETER_RECORDS,
     *(_RMA_AND_IO - {"IoOperationBegin", "IoOperationComplete", "RmaCollectiveBegin"}),
 }  # fmt: skip
 
 _SAMPLES = {"CallingContextSample"}  # they are among the records only if the archive has their lines
 
-_LAST_ARGUMENT_OF_KIND = np.array([len(arguments) - 1 for arguments in ARGUMENT_BITS.values()])
-_NON_BLOCKING_IO = 1  # a flag of IoOperationBegin
+# A mark's value is the last argument of its record, unless this names another.
+_MARKED_ARGUMENTS = {"RmaCollectiveEnd": 0, "RmaGroupSync": 0, "RmaRequestLock": 1, "RmaAcquireLock": 1}
+_VALUE_OF_KIND = np.array([_MARKED_ARGUMENTS.get(name, len(bits) - 1) for name, bits in ARGUMENT_BITS.items()])
 _AFTER_ALL_EVENTS = np.iinfo(np.int64).max
 
 
@@ -35,31 +39,32 @@ def side_tables(records: Records, location: int, catalogue: Catalogue) -> Iterat
     """Each function below is given the events that become its rows, and all the records to find their partners in."""
     counts = np.bincount(records.kind)
     present = {name for name, count in zip(KIND, counts, strict=False) if count}
+    pieces: dict[type[tables.Events], list[tables.Events]] = defaultdict(list)
     for names, make_table in [
         (_SENDS, _sends),
         (_RECEIVES, _receives),
         (_COLLECTIVE_ENDS, _collectives),
+        ({"RmaCollectiveEnd"}, windows.window_collectives),
+        (windows.FILE_RECORDS, windows.file_collectives),
+        (windows.PARTNER_RECORDS, windows.partners),
+        ({"RmaGroupSync"}, windows.partners_of_epochs),
         (_LOCKS, _locks),
         (_TRANSFER_ENDS, _file_transfers),
         (_MARKS | _SAMPLES, _marks),
     ]:
         if names & present:
-            yield make_table(records.named(*names), records, location, catalogue)
+            table = make_table(records.named(*names), records, location, catalogue)
+            pieces[type(table)].append(table)
+    if "Enter" in present:
+        for table in catalogue.topologies.tables(records.named("Enter"), records, location):
+            pieces[type(table)].append(table)
 
-
-def _find_begins(begins: Records, begin_ids: list[Array], ends: Records, end_ids: list[Array]) -> Array:
-    """Returns for each end the index of the latest begin before it that has the same ids, or -1.
-
-    It has to be the latest, because programs use the id of a finished request again.
-    """
-    keys = [np.concatenate(pair) for pair in zip(begin_ids, end_ids, strict=True)]
-    position = np.concatenate([begins.position, ends.position])
-    is_begin = np.arange(len(position)) < len(begins)
-    return latest_before(keys, position, is_begin)[len(begins) :]
-
-
-def _event_columns(events: Records, location: int) -> dict[str, Array | int]:
-    return {"location": location, "row": events.row, "time": events.time}
+    for kind, parts in pieces.items():
+        if len(parts) == 1 and kind is not tables.Collectives:
+            yield parts[0]
+        else:
+            joined = kind.joined(parts)
+            yield joined.take(np.argsort(joined.row, kind="stable"))
 
 
 def _message_columns(messages: Records, location: int, catalogue: Catalogue) -> dict[str, Array]:
@@ -87,7 +92,7 @@ def _sends(sends: Records, records: Records, location: int, catalogue: Catalogue
     send_of_request[is_send_request] = np.flatnonzero(~is_blocking)
 
     ends = records.named("MpiIsendComplete", "MpiRequestCancelled")
-    request_of_end = _find_begins(requests, [request_id], ends, [ends.argument("MpiIsendComplete", "request")])
+    request_of_end = find_begins(requests, [request_id], ends, [ends.argument("MpiIsendComplete", "request")])
     send_of_end = pick(send_of_request, request_of_end)
     ends_a_send = send_of_end >= 0
 
@@ -96,7 +101,7 @@ def _sends(sends: Records, records: Records, location: int, catalogue: Catalogue
     was_sent = np.ones(len(sends), bool)
     was_sent[send_of_end[ends_a_send & ends.are("MpiRequestCancelled")]] = False
     table = tables.Sends.of(
-        **_event_columns(sends, location),
+        **event_columns(sends, location),
         **_message_columns(sends, location, catalogue),
         completion_row=completion_row,
         receive=-1,
@@ -110,7 +115,7 @@ def _receives(receives: Records, records: Records, location: int, catalogue: Cat
     non_blocking = np.flatnonzero(receives.are("MpiIrecv"))
     completions = receives.take(non_blocking)
     posts = records.named("MpiIrecvRequest")
-    post = _find_begins(
+    post = find_begins(
         posts,
         [posts.argument("MpiIrecvRequest", "request")],
         completions,
@@ -122,7 +127,7 @@ def _receives(receives: Records, records: Records, location: int, catalogue: Cat
     if receives.are("MpiMrecv", "MpiImrecv").any():
         _fill_in_from_probes(receives, post_row, records)
     return tables.Receives.of(
-        **_event_columns(receives, location),
+        **event_columns(receives, location),
         **_message_columns(receives, location, catalogue),
         post_row=post_row,
         send=-1,
@@ -140,7 +145,7 @@ def _fill_in_from_probes(receives: Records, post_row: Array, records: Records) -
 
     # A non-blocking one names only a request, which in turn names the message.
     requests = records.named("MpiImrecvRequest")
-    request = _find_begins(
+    request = find_begins(
         requests,
         [requests.argument("MpiImrecvRequest", "request")],
         matched,
@@ -150,7 +155,7 @@ def _fill_in_from_probes(receives: Records, post_row: Array, records: Records) -
     message = np.where(matched.are("MpiMrecv"), matched.argument("MpiMrecv", "message"), message_of_request)
 
     probes = records.named("MpiProbe")
-    probe = _find_begins(probes, [probes.argument("MpiProbe", "message")], matched, [message])
+    probe = find_begins(probes, [probes.argument("MpiProbe", "message")], matched, [message])
     for name in ("rank", "communicator", "tag"):
         of_probe = pick(probes.argument("MpiProbe", name), probe, missing=UNDEFINED_32)
         receives.arguments[argument_index("MpiRecv", name), index] = of_probe
@@ -166,11 +171,11 @@ def _collectives(ends: Records, records: Records, location: int, catalogue: Cata
     begin_request = np.where(begin_is_blocking, 0, begins.argument("NonBlockingCollectiveRequest", "request"))
     is_blocking = ends.are("MpiCollectiveEnd")
     end_request = np.where(is_blocking, 0, ends.argument("NonBlockingCollectiveComplete", "request"))
-    begin = _find_begins(begins, [begin_is_blocking, begin_request], ends, [is_blocking, end_request])
+    begin = find_begins(begins, [begin_is_blocking, begin_request], ends, [is_blocking, end_request])
     has_begin = begin >= 0
 
     communicator = catalogue.communicators.of_message(ends.argument("MpiCollectiveEnd", "communicator"))
-    table = tables.Collectives.of(
+    return tables.Collectives.of(
         location=location,
         row=np.where(has_begin, pick(begins.row, begin), ends.row),
         time=np.where(has_begin, pick(begins.time, begin), ends.time),
@@ -183,7 +188,6 @@ def _collectives(ends: Records, records: Records, location: int, catalogue: Cata
         bytes_sent=ends.argument("MpiCollectiveEnd", "sent"),
         bytes_received=ends.argument("MpiCollectiveEnd", "received"),
     )
-    return table.take(np.argsort(table.row, kind="stable"))
 
 
 def _locks(locks: Records, _records: Records, location: int, catalogue: Catalogue) -> tables.Locks:
@@ -191,7 +195,7 @@ def _locks(locks: Records, _records: Records, location: int, catalogue: Catalogu
     is_old = locks.are("OmpAcquireLock", "OmpReleaseLock")
     paradigm = np.where(is_old, OPENMP_PARADIGM, locks.argument("ThreadAcquireLock", "paradigm"))
     return tables.Locks.of(
-        **_event_columns(locks, location),
+        **event_columns(locks, location),
         acquired=locks.are("ThreadAcquireLock", "OmpAcquireLock"),
         paradigm=catalogue.paradigm_labels(paradigm),
         lock=np.where(is_old, locks.argument("OmpAcquireLock", "lock"), locks.argument("ThreadAcquireLock", "lock")),
@@ -203,13 +207,13 @@ def _file_transfers(ends: Records, records: Records, location: int, catalogue: C
     begins = records.named("IoOperationBegin")
     begin_ids = [begins.argument("IoOperationBegin", name) for name in ("handle", "request")]
     end_ids = [ends.argument("IoOperationComplete", name) for name in ("handle", "request")]
-    begin = _find_begins(begins, begin_ids, ends, end_ids)
+    begin = find_begins(begins, begin_ids, ends, end_ids)
     has_begin = begin >= 0
     ends = ends.take(has_begin)
     begins = begins.take(begin[has_begin])
 
     table = tables.FileTransfers.of(
-        **_event_columns(ends, location),
+        **event_columns(ends, location),
         direction=begins.argument("IoOperationBegin", "mode"),
         file=catalogue.file_labels(ends.argument("IoOperationComplete", "handle")),
         bytes=np.maximum(ends.argument("IoOperationComplete", "size"), 0),  # a failed operation has an undefined size
@@ -222,7 +226,7 @@ def _are_outermost(begins: Records) -> Array:
 
     MPI-IO and stdio record an operation of their own around each one of the layer below. Only the outer one counts.
     """
-    is_blocking = (begins.argument("IoOperationBegin", "flags") & _NON_BLOCKING_IO) == 0
+    is_blocking = (begins.argument("IoOperationBegin", "flags") & windows.NON_BLOCKING_IO) == 0
     blocking_position = np.where(is_blocking, begins.position, _AFTER_ALL_EVENTS)
     earliest_of_those_ending_later = np.minimum.accumulate(blocking_position[::-1])[::-1]
     is_outermost: Array = earliest_of_those_ending_later >= begins.position
@@ -230,14 +234,14 @@ def _are_outermost(begins: Records) -> Array:
 
 
 def _marks(marks: Records, _records: Records, location: int, catalogue: Catalogue) -> tables.Marks:
-    """A mark's value is the last argument that ARGUMENT_BITS lists for its record. For a flush it is the duration."""
-    value = marks.arguments[_LAST_ARGUMENT_OF_KIND[marks.kind], np.arange(len(marks))]
+    """The value of a flush is its duration."""
+    value = marks.arguments[_VALUE_OF_KIND[marks.kind], np.arange(len(marks))]
     value = np.where(marks.are("BufferFlush"), value - marks.time, value)
-    value_label = np.where(marks.are("ParameterString"), catalogue.string_labels(value), -1)
+    value_label = np.where(marks.are("ParameterString"), catalogue.attributes.strings(value), -1)
 
     kind = np.array(catalogue.record_labels)[marks.kind]
-    is_parameter = marks.are(*_PARAMETERS)
-    kind[is_parameter] = catalogue.parameter_labels(marks.argument("ParameterString", "parameter")[is_parameter])
+    is_parameter = marks.are(*PARAMETER_RECORDS)
+    kind[is_parameter] = catalogue.attributes.parameter_names(marks.argument("ParameterInt", "parameter")[is_parameter])
 
     is_sample = marks.are(*_SAMPLES)
     if is_sample.any():
@@ -245,4 +249,4 @@ def _marks(marks: Records, _records: Records, location: int, catalogue: Catalogu
         kind[is_sample] = catalogue.sampled_line_label
         value_label[is_sample] = catalogue.context_labels(contexts)
         value[is_sample] = catalogue.context_lines(contexts)
-    return tables.Marks.of(**_event_columns(marks, location), kind=kind, value=value, value_label=value_label)
+    return tables.Marks.of(**event_columns(marks, location), kind=kind, value=value, value_label=value_label)

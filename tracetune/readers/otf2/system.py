@@ -18,8 +18,14 @@ from tracetune.readers.otf2.global_definitions import GlobalDefinitions
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import LocationKind
 
+_UNKNOWN_KIND = 0
 _KIND_OF_CODE = {2: LocationKind.ACCELERATOR, 3: LocationKind.METRIC}  # any other code is a thread
-_DEFAULT_NAMES = {LocationKind.THREAD: "Thread", LocationKind.ACCELERATOR: "Stream", LocationKind.METRIC: "Metrics"}
+_DEFAULT_NAMES = {
+    LocationKind.THREAD: "Thread",
+    LocationKind.ACCELERATOR: "Stream",
+    LocationKind.METRIC: "Metrics",
+    LocationKind.LANE: "Lane",
+}
 
 
 def define_system(records: GlobalDefinitions, definitions: Definitions) -> list[Location]:
@@ -29,15 +35,19 @@ def define_system(records: GlobalDefinitions, definitions: Definitions) -> list[
     locations_of_group = _locations_by_process(records, groups)
     rank_of_location = _mpi_ranks(records)
 
+    def kind_of(location: Location) -> LocationKind:
+        is_our_lane = location.kind == _UNKNOWN_KIND and definitions.producer == "tracetune"
+        return LocationKind.LANE if is_our_lane else _KIND_OF_CODE.get(location.kind, LocationKind.THREAD)
+
     def process_order(group_id: int) -> tuple[bool, float, int]:
         locations = locations_of_group[group_id]
-        has_threads = any(_kind_of(location) == LocationKind.THREAD for location in locations)
+        has_threads = any(kind_of(location) == LocationKind.THREAD for location in locations)
         rank = min(rank_of_location.get(location.id, math.inf) for location in locations)
         return not has_threads, rank, group_id
 
     def thread_order(location: Location) -> tuple[LocationKind, bool, int]:
         is_master = location.id in rank_of_location
-        return _kind_of(location), not is_master, location.id
+        return kind_of(location), not is_master, location.id
 
     ordered = []
     for group_id in sorted(locations_of_group, key=process_order):
@@ -47,15 +57,11 @@ def define_system(records: GlobalDefinitions, definitions: Definitions) -> list[
         else:
             process = definitions.process(default_name)
         for thread, location in enumerate(sorted(locations_of_group[group_id], key=thread_order)):
-            kind = _kind_of(location)
+            kind = kind_of(location)
             name = records.text(location.name, f"{_DEFAULT_NAMES[kind]} {thread}")
             definitions.location(name, process, kind)
             ordered.append(location)
     return ordered
-
-
-def _kind_of(location: Location) -> LocationKind:
-    return _KIND_OF_CODE.get(location.kind, LocationKind.THREAD)
 
 
 def _define_machines(records: GlobalDefinitions, definitions: Definitions) -> dict[int, int]:

@@ -1,10 +1,12 @@
 """What the numbers in Extrae's traces mean. A trace's own .pcf file overrides the names given here."""
 
+import re
 from dataclasses import dataclass
 
 from tracetune.traces.codes import Activity, LocationKind
 
 RUNNING = 1
+MEMORY_TRANSFER = 17
 STATE_NAMES = {
     0: "Idle",
     RUNNING: "Running",
@@ -23,7 +25,8 @@ STATE_NAMES = {
     14: "Tracing Disabled",
     15: "Others",
     16: "Send Receive",
-    17: "Memory transfer",
+    MEMORY_TRANSFER: "Memory transfer",
+    32: "Configuring accelerator",
 }
 # The activity of each state, which is used where no call says more. Any other state counts as overhead.
 STATE_ACTIVITIES = {
@@ -33,7 +36,7 @@ STATE_ACTIVITIES = {
     **dict.fromkeys((5, 7), Activity.OPENMP),
     9: Activity.BLOCKED,
     12: Activity.IO,
-    17: Activity.ACCELERATOR_API,
+    **dict.fromkeys((MEMORY_TRANSFER, 32), Activity.ACCELERATOR_API),
     **dict.fromkeys((20, 21, 22, 23, 25), Activity.ONE_SIDED),
 }
 
@@ -55,6 +58,10 @@ COLLECTIVE_FACTS = {
     IS_ROOT: "Root in MPI Global OP",
     COMMUNICATOR: "Communicator in MPI Global OP",
 }
+
+CUDA_CALL = 63000000
+OLD_CUDA_CALL = 63000001
+ACCELERATORS = (63, 64, 66)  # the millions of the types of CUDA and HIP, of OpenCL, and of OpenACC
 
 USER_FUNCTION = 60000019
 LINE_OF_FUNCTION = 100  # a function's source line comes as an event whose type is the function's type plus this
@@ -97,6 +104,9 @@ class CallType:
     closing: tuple[int, ...] = (0,)
 
 
+KERNEL = CallType("Kernel", Activity.USEFUL)  # the number of its type differs between versions, so its label tells
+KERNEL_LABEL = re.compile(r"(CUDA|HIP|OpenCL) kernel( name| execution)?", re.IGNORECASE)
+
 _LOCKED = 6  # the call that takes a lock ends with this value
 _OWN_CALL_TYPES = {
     OWN_CALLS + activity: CallType(f"{activity.name.replace('_', ' ').capitalize()} call", activity)
@@ -124,7 +134,12 @@ CALL_TYPES = {
     60000021: CallType("OpenMP task creation", Activity.OPENMP, named_by_value=False),
     60000022: CallType("OpenMP taskwait", Activity.OPENMP, named_by_value=False),
     61000000: CallType("pthread call", Activity.THREADS),
-    63000001: CallType("CUDA call", Activity.ACCELERATOR_API),
+    52000000: CallType("OpenSHMEM call", Activity.ONE_SIDED),
+    CUDA_CALL: CallType("CUDA call", Activity.ACCELERATOR_API),
+    OLD_CUDA_CALL: CallType("CUDA call", Activity.ACCELERATOR_API),
+    63500000: CallType("HIP call", Activity.ACCELERATOR_API),
+    64000000: CallType("OpenCL call", Activity.ACCELERATOR_API),
+    66000000: CallType("OpenACC call", Activity.ACCELERATOR_API),
     40000002: CallType("Trace initialization", Activity.OVERHEAD, named_by_value=False),
     40000003: CallType("Flushing traces", Activity.OVERHEAD, named_by_value=False),
     40000004: CallType("I/O call", Activity.IO),

@@ -71,6 +71,18 @@ class Labels:
     def type_name(self, event_type: int) -> str:
         return self.type_names.get(event_type) or f"event type {event_type}"
 
+    def call_types(self, *, on_stream: bool) -> dict[int, extrae.CallType]:
+        """On a stream, the types of an accelerator's API only repeat the host's calls. Its kernels are its calls."""
+        types = extrae.CALL_TYPES
+        if on_stream:
+            kernels = [type_ for type_, name in self.type_names.items() if extrae.KERNEL_LABEL.fullmatch(name)]
+            others = {type_: call for type_, call in types.items() if type_ // 1_000_000 not in extrae.ACCELERATORS}
+            return others | dict.fromkeys(kernels, extrae.KERNEL)
+        # Extrae 4 has given the number of the older type of CUDA's calls another meaning.
+        if extrae.CUDA_CALL in self.type_names:
+            return {type_: call for type_, call in types.items() if type_ != extrae.OLD_CUDA_CALL}
+        return types
+
     def value_name(self, event_type: int, value: int) -> str:
         """Returns a value's name, or an empty string. Of a name that Extrae has shortened, this is the full form."""
         name = self._value_names.get(event_type, {}).get(value, "")

@@ -12,9 +12,10 @@ from typing import NamedTuple
 from tracetune.readers.paraver import extrae
 from tracetune.readers.paraver.labels import Labels
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.codes import Activity, CounterMode, ThreadClock
+from tracetune.traces.codes import COPY_ROLE, Activity, CounterMode, ThreadClock
 
 NO_REGION = -1
+UNNAMED_KERNEL = "[kernel]"
 _MPI_BINDING = re.compile(r"p?mpi_", re.IGNORECASE)
 _NUMBER = re.compile(rb"-?[0-9]+")
 _FIELDS_BEFORE_EVENTS = 6  # 2:cpu:application:task:thread:time
@@ -49,11 +50,10 @@ class Naming:
         self._caller_records = caller_records
         self._frames = cache(self._parse_frames)
 
-    def call_region(self, event_type: int, value: int, line_value: int) -> int:
+    def call_region(self, event_type: int, call_type: extrae.CallType, value: int, line_value: int) -> int:
         """Returns the region of a call. `line_value` is the value of the event that gives its source line."""
-        call_type = extrae.CALL_TYPES[event_type]
         file, line = self.labels.source_line(event_type + extrae.LINE_OF_FUNCTION, line_value)
-        name = self._call_name(event_type, value)
+        name = self._call_name(event_type, call_type, value)
         return self.definitions.region(name, call_type.activity, file=file, lines=(line, 0))
 
     def call_site_region(self, callers: int) -> int:
@@ -85,6 +85,14 @@ class Naming:
         name = self.labels.state_names.get(state, f"state {state}")
         return StateRegions(activity, self.definitions.region(name, activity), self.burst_region(name))
 
+    def stream_state_regions(self, state: int) -> StateRegions:
+        """A stream works while it is running or copying. In any other state it only waits."""
+        kernel = self.definitions.region(UNNAMED_KERNEL)
+        if state == extrae.MEMORY_TRANSFER:
+            copy = self.definitions.region(extrae.STATE_NAMES[state], Activity.DEVICE, role=COPY_ROLE)
+            return StateRegions(Activity.DEVICE, copy, kernel)
+        return StateRegions(Activity.USEFUL if state == extrae.RUNNING else Activity.IDLE, NO_REGION, kernel)
+
     def callers_label(self, callers: int) -> int:
         """Returns a label that lists the whole call stack, innermost first."""
         return self.definitions.label(" ← ".join(map(str, self._frames(callers))))
@@ -95,8 +103,7 @@ class Naming:
         unit = "#" if name in tuple(ThreadClock) else ""
         return self.definitions.counter(name, CounterMode.CUMULATIVE, unit, description)
 
-    def _call_name(self, event_type: int, value: int) -> str:
-        call_type = extrae.CALL_TYPES[event_type]
+    def _call_name(self, event_type: int, call_type: extrae.CallType, value: int) -> str:
         if not call_type.named_by_value:
             return call_type.label
         if name := self.labels.function_name(event_type, value):

@@ -10,26 +10,25 @@ from tracetune.basics.arrays import Array, pick, run_starts
 from tracetune.readers.common.rows import END_OF_TIME, RowFinder
 from tracetune.readers.paraver import extrae
 from tracetune.readers.paraver.collectives import COLLECTIVE_EVENT_COLUMNS
-from tracetune.readers.paraver.naming import NO_REGION, Naming
+from tracetune.readers.paraver.naming import NO_REGION, UNNAMED_KERNEL, Naming
 from tracetune.readers.paraver.resource_usage import ResourceUsage
 from tracetune.readers.paraver.scan import Piece, Scan
 from tracetune.readers.paraver.stack import CLOSES, STATE_STEP, Stack, StepMeaning, make_steps
 from tracetune.readers.paraver.time_order import TimeOrderedRows
 from tracetune.readers.paraver.tokens import CALLERS, FIRST_STATE
 from tracetune.traces.building.builder import LocationBuilder
-from tracetune.traces.codes import SAMPLED_LINE, Activity, Op
+from tracetune.traces.codes import SAMPLED_LINE, Activity, LocationKind, Op
 from tracetune.traces.tables import Marks
 
 BATCH_ITEMS = 1 << 16
 _RUNNING_KEY = FIRST_STATE - extrae.RUNNING
-_CALL_TYPES = np.array(sorted(extrae.CALL_TYPES))
 _FUNCTION_LINE_TYPES = [
     event_type + extrae.LINE_OF_FUNCTION
     for event_type, call_type in extrae.CALL_TYPES.items()
     if call_type.activity is Activity.USEFUL
 ]
-# Events of any other type become marks.
-_TYPES_OF_CALLS_AND_THEIR_DETAILS = [*_CALL_TYPES, *extrae.COLLECTIVE_FACTS, *_FUNCTION_LINE_TYPES]
+# Events that are neither calls nor among these become marks.
+_DETAILS_OF_CALLS = [*extrae.COLLECTIVE_FACTS, *_FUNCTION_LINE_TYPES]
 
 
 class _Items(NamedTuple):
@@ -70,8 +69,14 @@ class ThreadReader:
         self._readings = TimeOrderedRows(
             scan.readings[thread], partial(_load_readings, counter_types), width=1 + len(counter_types)
         )
+        self._is_stream = naming.definitions.locations[thread]["kind"] == LocationKind.ACCELERATOR
+        self._call_types = naming.labels.call_types(on_stream=self._is_stream)
+        self._call_keys = np.array(sorted(self._call_types))
         with naming.lock:
-            self._stack = Stack(has_states=bool(scan.has_states[thread]), default_burst=naming.burst_region("the end"))
+            last_burst = (
+                naming.definitions.region(UNNAMED_KERNEL) if self._is_stream else naming.burst_region("the end")
+            )
+            self._stack = Stack(has_states=bool(scan.has_states[thread]), default_burst=last_burst)
             self._counters = tuple(map(naming.counter, counter_types))
 
         self._start_time = min(self._items.complete_before, self._readings.complete_before, finder.earliest)
@@ -142,7 +147,7 @@ class ThreadReader:
 
     def _add_calls(self, items: _Items, thread_end: int | None) -> None:
         """Feeds the batch's states and calls to the builder, and notes its collective events."""
-        is_call = _CALL_TYPES.take(np.searchsorted(_CALL_TYPES, items.key), mode="clip") == items.key
+        is_call = self._call_keys.take(np.searchsorted(self._call_keys, items.key), mode="clip") == items.key
         is_state_with_length = (items.key <= FIRST_STATE) & (items.value > items.time)
         step_items = items.take(np.flatnonzero(is_call | is_state_with_length))
         events = self._stack.run(self._steps(step_items, items), thread_end)
@@ -175,25 +180,26 @@ class ThreadReader:
         return make_steps(time, meanings, combination_of_step, state_end=value)
 
     def _meaning_of_state(self, state: int) -> StepMeaning:
-        activity, region, burst = self._naming.state_regions(state)
+        naming = self._naming
+        activity, region, burst = naming.stream_state_regions(state) if self._is_stream else naming.state_regions(state)
         return StepMeaning(STATE_STEP, region, call_site=NO_REGION, burst=burst, activity=activity)
 
     def _meaning_of_call(self, items: _Items, time: int, event_type: int, value: int, callers: int) -> StepMeaning:
         naming = self._naming
-        call_type = extrae.CALL_TYPES[event_type]
+        call_type = self._call_types[event_type]
         if value in call_type.closing:
             return StepMeaning(event_type, CLOSES, call_site=NO_REGION, burst=NO_REGION, activity=call_type.activity)
         if call_type.activity is Activity.USEFUL:
             callers = 0  # the program's own functions are not split by the line that calls them
         line_value = items.largest_value_at(event_type + extrae.LINE_OF_FUNCTION, time)
-        region = naming.call_region(event_type, value, line_value)
+        region = naming.call_region(event_type, call_type, value, line_value)
         burst = naming.burst_region(naming.definitions.regions[region]["name"], callers)
         call_site = naming.call_site_region(callers)
         return StepMeaning(event_type, region, call_site=call_site, burst=burst, activity=call_type.activity)
 
     def _add_marks(self, items: _Items) -> None:
         is_event = items.key > FIRST_STATE
-        belongs_to_call = np.isin(items.key, _TYPES_OF_CALLS_AND_THEIR_DETAILS, kind="sort")
+        belongs_to_call = np.isin(items.key, [*self._call_types, *_DETAILS_OF_CALLS], kind="sort")
         time, key, value = items.take(np.flatnonzero(is_event & ~belongs_to_call))
 
         examples, combination_of_mark = _distinct_combinations(key, value)

@@ -14,6 +14,7 @@ from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.tables import Collectives, Events, Receives, Sends
 
 _MOST_RANKS = 1 << 24  # Bounds the memory that a damaged count can claim.
+_HAS_POSIX_LOCKS_FROM = 4  # the version of the raw files
 _PAIRED_TABLES = (Sends, Receives, Collectives)
 
 
@@ -33,7 +34,9 @@ class Communication:
         self._builders.update(builders)
         peers = self._communicators.add_process(scan.communicators)
         self._skipped.add_process(records, peers)
-        for table in side_tables(records, peers, self._definitions.label("openmp")):
+        paradigms = ("openmp", "pthread" if scan.process.version >= _HAS_POSIX_LOCKS_FROM else "openmp")
+        lock_labels = np.array([self._definitions.label(paradigm) for paradigm in paradigms])
+        for table in side_tables(records, peers, lock_labels):
             if self._has_pauses and isinstance(table, _PAIRED_TABLES):
                 self._held_back.append(table)
             else:

@@ -38,7 +38,7 @@ class Record(IntEnum):
     TEAM_BEGIN = 13
     TEAM_END = 14
     TASK = 15  # The task that runs from now on, or 0 for the implicit one.
-    ACQUIRE = 16
+    ACQUIRE = 16  # This and the next: a LockKind.
     RELEASE = 17
     COMMUNICATOR = 18  # From here to PREPARE: the process's id for a communicator.
     MEMBERS = 19
@@ -55,6 +55,7 @@ class Record(IntEnum):
     RESUME = 30  # None: a pause has ended.
     SKIPPED = 31  # A communicator's id: so many of its messages or collectives fell into a pause.
     PARTNER = 32  # The id of a window, or of a neighbourhood's communicator.
+    THREAD = 33  # A ThreadStep.
 
 
 class Subject(IntEnum):
@@ -85,6 +86,17 @@ class Subject(IntEnum):
     MASTER = 22
     ORDERED = 23
     ORDERED_BODY = 24
+
+
+class LockKind(IntEnum):
+    OPENMP = 0
+    POSIX = 1  # A mutex or a condition. Only those are recorded that somebody waits for.
+
+
+class ThreadStep(IntEnum):
+    CREATE = 0
+    BEGIN = 1
+    JOIN = 2
 
 
 class RequestKind(IntEnum):
@@ -163,6 +175,7 @@ RECORD_FIELDS: dict[Record, list[Field]] = {
     Record.RESUME: [],
     Record.SKIPPED: [Field("request_kind"), Field("peer"), Field("tag"), Field("count")],
     Record.PARTNER: [Field("role"), Field("peer"), Field("bytes")],
+    Record.THREAD: [Field("number")],  # Of the thread, within its process.
 }
 
 # The start of a *.thread file.

@@ -1,18 +1,20 @@
-"""A thread's marks: the lines of its samples and of its calls, and the markers of an adaptation."""
+"""A thread's marks: the lines of its samples and of its calls, its creation and join, and an adaptation's markers."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.readers.recording.layout import Record
+from tracetune.readers.recording.layout import Record, ThreadStep
 from tracetune.readers.recording.records import Records
 from tracetune.readers.recording.scanning import sample_indices
 from tracetune.readers.recording.symbols import Place
 from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.codes import CALL_SITE, MARKER, SAMPLED_LINE
+from tracetune.traces.codes import CALL_SITE, MARKER, SAMPLED_LINE, THREAD_BEGIN, THREAD_CREATE, THREAD_JOIN
 from tracetune.traces.tables import Marks
+
+_MARKS_OF_STEPS = {ThreadStep.CREATE: THREAD_CREATE, ThreadStep.BEGIN: THREAD_BEGIN, ThreadStep.JOIN: THREAD_JOIN}
 
 
 class MarkWriter:
@@ -32,6 +34,7 @@ class MarkWriter:
         pieces = [
             *self._sampled_lines(batch, time, rows),
             *self._call_sites(batch, time, rows),
+            *self._thread_steps(batch, time, rows),
             *self._due_markers(time, rows, is_last),
         ]
         if pieces:
@@ -83,6 +86,22 @@ class MarkWriter:
             value_label=label,
         )
         return [marks.take(is_marked)]
+
+    def _thread_steps(self, batch: Records, time: Array, rows: Array) -> list[Marks]:
+        index = batch.indices_of(Record.THREAD)
+        if len(index) == 0:
+            return []
+        steps = batch.take(index)
+        kinds = np.array([self._label(_MARKS_OF_STEPS[step]) for step in ThreadStep])
+        marks = Marks.of(
+            location=self._builder.index,
+            row=rows[index],
+            time=time[index],
+            kind=kinds.take(steps.value, mode="clip"),
+            value=steps.fields(Record.THREAD)["number"],
+            value_label=-1,
+        )
+        return [marks]
 
     def _own_lines(self, addresses: Array) -> tuple[Array, Array]:
         """Returns the line in the program's own source of each address, or 0, and the label of that place."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from tracetune.basics.arrays import I32, I64, U8, Array, latest_before, pick
 from tracetune.readers.recording.communicators import Peers
-from tracetune.readers.recording.layout import FLUSH_ID, NULL_RANK, Record, RequestKind
+from tracetune.readers.recording.layout import FLUSH_ID, NULL_RANK, LockKind, Record, RequestKind
 from tracetune.readers.recording.records import Records
 from tracetune.traces.schema import Table
 from tracetune.traces.tables import Collectives, Events, Locks, Partners, Receives, Sends
@@ -116,14 +116,14 @@ class _Requests:
         return same
 
 
-def side_tables(records: SideRecords, peers: Peers, openmp_label: int) -> Iterator[Events]:
+def side_tables(records: SideRecords, peers: Peers, lock_labels: Array) -> Iterator[Events]:
     """Yields the sends, receives, collectives, locks and partners, each in the order of its locations and rows."""
     records = records.take(np.argsort(records.time, kind="stable"))
     requests = _pair_requests(records)
     yield _in_order(_blocking_sends(records, peers), _posted_sends(requests, peers))
     yield _in_order(_blocking_receives(records, peers), _posted_receives(requests, peers))
     yield _in_order(_blocking_collectives(records, peers), _posted_collectives(requests, peers))
-    yield _in_order(_locks(records, openmp_label))
+    yield _in_order(_locks(records, lock_labels))
     yield _in_order(_partners(records, peers))
 
 
@@ -231,13 +231,17 @@ def _posted_collectives(requests: _Requests, peers: Peers) -> Collectives:
     return collectives.take(requests.arguments.request_kind == RequestKind.COLLECTIVE)
 
 
-def _locks(records: SideRecords, paradigm: int) -> Locks:
-    """A release gets the number of its own thread's acquisition, because it may be recorded after the next one."""
+def _locks(records: SideRecords, labels: Array) -> Locks:
+    """`labels` has the paradigm of each LockKind.
+
+    OpenMP's release gets the number of its own thread's acquisition, because it may be recorded after the next one.
+    """
     locks = records.of_kind(*_LOCK_RECORDS)
     is_acquire = locks.kind == Record.ACQUIRE
     position = np.arange(len(locks))
     acquisition = latest_before([locks.handle, locks.location], position, is_acquire)
-    order = pick(position, acquisition, 0)
+    order = np.where(locks.value == LockKind.OPENMP, pick(position, acquisition, 0), position)
+    paradigm = labels.take(locks.value, mode="clip")
     return Locks.of(**locks.place(), acquired=is_acquire, paradigm=paradigm, lock=locks.handle, order=order)
 
 

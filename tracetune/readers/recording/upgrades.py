@@ -29,7 +29,7 @@ class Upgrade:
 
 
 # The first row leads from version 1 to version 2. A new row also raises FORMAT_VERSION in recorder/runtime/format.h.
-UPGRADES: list[Upgrade] = [Upgrade(), Upgrade()]
+UPGRADES: list[Upgrade] = [Upgrade(), Upgrade(), Upgrade()]
 
 
 def current_version() -> int:

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-enum { FORMAT_VERSION = 3 };
+enum { FORMAT_VERSION = 4 };
 
 /* A thread's records are 64-bit words. A record's first word holds its kind (6 bits), a value (26 bits) and the ticks
  * since the record before (32 bits). DATA and SKIP words hold one number of 58 bits instead of the last two. */
@@ -17,6 +17,7 @@ enum record {
     COMMUNICATOR, MEMBERS, SEND, RECEIVE, COLLECTIVE, POST, PREPARE, START, COMPLETE,
     MOVE, POP, CALLERS,
     RESUME, SKIPPED, PARTNER,
+    THREAD,
 };
 
 /* What a DEFINE record gives an id to. */
@@ -35,6 +36,9 @@ enum role {
     PUT, GET, ACCUMULATE, EXPOSE, START_ACCESS, COMPLETE_ACCESS, AWAIT_ACCESS, LOCK_SHARED, LOCK_EXCLUSIVE,
     UNLOCK_WINDOW, FLUSH_WINDOW, NEIGHBOUR,
 };
+
+enum lock_kind { OPENMP_LOCK, POSIX_LOCK };
+enum thread_step { CREATE_THREAD, BEGIN_THREAD, JOIN_THREAD };
 
 enum request_kind { SEND_REQUEST, RECEIVE_REQUEST, COLLECTIVE_REQUEST };
 

@@ -129,7 +129,7 @@ static uint32_t callers_below(const struct thread *thread, uint32_t depth) {
 void tt_begin_critical(enum subject body, uintptr_t lock, uintptr_t address) {
     struct thread *thread = tt_hold();
     if (!thread) return;
-    tt_record(thread, ACQUIRE, 0, tt_now());
+    tt_record(thread, ACQUIRE, OPENMP_LOCK, tt_now());
     tt_data(thread, (int64_t)lock);
     if (body == ORDERED_BODY) thread->ordered_address = address;
 
@@ -146,7 +146,7 @@ void tt_end_critical(uintptr_t lock) {
     struct thread *thread = tt_self;
     if (!thread || tt_in_library(thread) || !tt_hold()) return;
     tt_pop_layer(thread, MARKED, tt_now());
-    tt_record(thread, RELEASE, 0, AS_BEFORE);
+    tt_record(thread, RELEASE, OPENMP_LOCK, AS_BEFORE);
     tt_data(thread, (int64_t)lock);
     tt_release(thread);
     tt_return(thread);
@@ -158,11 +158,11 @@ enum lock_action { KEEPS, ACQUIRES, TRIES, RELEASES };
     EXPORT int symbol(void *lock) { \
         static void *real; \
         struct thread *thread = CALL(LOCK_CALL, region); \
-        if (thread && action == RELEASES) RECORD(RELEASE, 0, AS_BEFORE, (int64_t)lock); \
+        if (thread && action == RELEASES) RECORD(RELEASE, OPENMP_LOCK, AS_BEFORE, (int64_t)lock); \
         int (*function)(void *) = tt_next(#symbol, CALLER, &real); \
         int result = function(lock); \
         int has_acquired = action == ACQUIRES || (action == TRIES && result); \
-        if (thread && has_acquired) RECORD(ACQUIRE, 0, tt_now(), (int64_t)lock); \
+        if (thread && has_acquired) RECORD(ACQUIRE, OPENMP_LOCK, tt_now(), (int64_t)lock); \
         tt_return(thread); \
         return result; \
     }

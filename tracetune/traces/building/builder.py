@@ -120,9 +120,9 @@ class LocationBuilder:
         self._spill_rows(rows)
         return row_of_event
 
-    def add_rows(self, rows: Rows, sampled: bool) -> None:
+    def add_rows(self, rows: Rows, sampled: bool, records: int | None = None) -> None:
         """Takes all of the location's rows in place of its events. Their paths are nodes of the group's tree."""
-        self._built.events = len(rows)
+        self._built.events = len(rows) if records is None else records
         self._built.sampled = sampled
         self._spill_rows(rows)
 

@@ -44,6 +44,7 @@ class Definitions:
         self.ticks_per_second = ticks_per_second
         self.warnings: list[str] = []
         self.about: dict[str, str] = {}
+        self.has_time_axis = True
         self.machines: list[Record] = []
         self.processes: list[Record] = []
         self.locations: list[Record] = []

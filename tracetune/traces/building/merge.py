@@ -102,6 +102,7 @@ class _Merger:
             repairs=sum(location.repairs.unclosed + location.repairs.stray for location in self._locations),
             warnings=tuple(self._warnings),
             about=self._definitions.about,
+            has_time_axis=self._definitions.has_time_axis,
         )
 
     def _location_table(self) -> tables.Locations:

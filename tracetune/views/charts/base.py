@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSizePolicy, QStackedLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QSizePolicy, QStackedLayout, QVBoxLayout, QWidget
 
+from tracetune.analyses.contents.records import NO_TIME_AXIS
 from tracetune.saved_views.bound_view import BoundView
 from tracetune.saved_views.pane_kind import PaneKind
 from tracetune.views.state.chart_inputs import ChartInputs
@@ -90,6 +91,16 @@ class ChartPane(Pane):
         self.add_control(label, box, stretch=20)
         return box
 
+    def add_choice(self, label: str, option: str, choices: dict[str, str]) -> QComboBox:
+        """Add a list that sets one of the pane's options. `choices` has the text for each value."""
+        box = QComboBox()
+        for value, text in choices.items():
+            box.addItem(text, value)
+        box.activated.connect(lambda: self._set_option(option, box.currentData()))
+        self._control_updates.append(lambda: box.setCurrentIndex(box.findData(self._option(option))))
+        self.add_control(label, box)
+        return box
+
     def add_check_box(self, label: str, option: str, about: str) -> QCheckBox:
         """Add a check box that switches one of the pane's options."""
         box = QCheckBox(label)
@@ -119,11 +130,12 @@ class ChartPane(Pane):
 
     def _follow_inputs(self) -> None:
         bound = self.inputs.shown_run()
-        if bound is None or self.isHidden():
+        lacks_time = bound is not None and self.kind.needs_time_axis and not bound.trace.header.has_time_axis
+        if bound is None or self.isHidden() or lacks_time:
             self._job.cancel()
             self._last_dependencies = None
             self.forget()
-            self._show_note("Computing…")
+            self._show_note(f"{NO_TIME_AXIS.capitalize()}, which this pane needs." if lacks_time else "Computing…")
             return
         for update_control in self._control_updates:
             update_control()

@@ -4,6 +4,7 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QTextBrowser
 
 from tracetune.analyses.catalogue.metrics import find_metric
+from tracetune.analyses.sheets.call_details import call_sections
 from tracetune.analyses.sheets.details import Section, call_facts, run_sections, wait_section
 from tracetune.basics.sheet import Sheet
 from tracetune.saved_views.pane_kind import PaneKind
@@ -75,6 +76,7 @@ class DetailsPane(Pane):
             sections += results.details
         if state.mark:
             sections.append(_mark_section(state, state.mark))
+            sections += call_sections(trace, state.mark.location, state.mark.path, state.mark.call)
         sections += run_sections(trace)
         if results:
             sections += results.health

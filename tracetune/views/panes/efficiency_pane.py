@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, QModelIndex, QObject, Qt
 from PySide6.QtWidgets import QTableView
 
 from tracetune.analyses.pop.efficiency import Efficiency
-from tracetune.analyses.pop.factors import FACTORS, REPLAY_KEYS, SCALING_KEYS
+from tracetune.analyses.pop.factors import DEVICE_KEYS, FACTORS, REPLAY_KEYS, SCALING_KEYS
 from tracetune.analyses.pop.pop_model import Model
 from tracetune.analyses.sheets.reports import efficiency_sheet, run_names
 from tracetune.basics.sheet import Sheet
@@ -30,6 +30,11 @@ _FACTOR_COLUMNS = {
     "omp_parallel_efficiency": "OpenMP\nparallel",
     "omp_load_balance": "OpenMP\nbalance",
     "omp_communication_efficiency": "OpenMP\ncomm.",
+    "device_parallel_efficiency": "Device\nparallel",
+    "device_load_balance": "Device\nbalance",
+    "device_communication_efficiency": "Device\ncomm.",
+    "device_orchestration_efficiency": "Device\norchestr.",
+    "device_offload_efficiency": "Offload\nefficiency",
     "computation_load_balance": "Comput.\nbalance",
     "ipc": "IPC",
     "ipc_balance": "IPC\nbalance",
@@ -175,6 +180,7 @@ def _column_keys(efficiencies: list[Efficiency]) -> list[str]:
     # Unless a run uses both MPI and OpenMP, their factors would only repeat the overall ones.
     if not any_run_has("mpi_load_balance", "omp_load_balance"):
         hidden_prefixes += ("mpi_", "omp_")
+    hidden_prefixes += tuple(key for key in DEVICE_KEYS if not any_run_has(key))
     if not any_run_has("startup_share"):
         hidden_prefixes += ("startup", "shutdown")
     factor_keys = [key for key in _FACTOR_COLUMNS if not key.startswith(hidden_prefixes)]

@@ -79,6 +79,8 @@ class TimelinesPane(ChartPane):
 def _make_strips(runs: list[BoundView], align_at: str, highlighted: Calls | None) -> list[Strip]:
     strips = []
     for name, run in zip(run_names([run.trace for run in runs]), runs, strict=True):
+        if not run.trace.header.has_time_axis:
+            continue
         selection = replace(run.selection, metric="time", calls=highlighted, focus=None)
         highlight = highlight_of(Profile(run.trace, selection.scope), selection)
         strips.append(Strip(run.trace, name, anchor_of(run.trace, align_at), highlight))

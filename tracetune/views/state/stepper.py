@@ -15,6 +15,7 @@ from tracetune.analyses.waits.search import waits_of
 from tracetune.views.state.current_results import CurrentResults
 from tracetune.views.state.history import History
 from tracetune.views.state.jobs import LatestJob
+from tracetune.views.state.open_runs import OpenRuns
 from tracetune.views.state.run import Run
 from tracetune.views.state.state import Mark, State, fitted_zoom, with_context
 
@@ -43,10 +44,11 @@ class Stepper(QObject):
 
     notice = Signal(str)  # says why the mark did not move
 
-    def __init__(self, history: History, results: CurrentResults, parent: QObject) -> None:
+    def __init__(self, history: History, results: CurrentResults, runs: OpenRuns, parent: QObject) -> None:
         super().__init__(parent)
         self._history = history
         self._results = results
+        self._runs = runs
         self._ranking: _Ranking | None = None
         self._job = LatestJob(self)
         history.moved.connect(self.cancel_search)
@@ -69,7 +71,9 @@ class Stepper(QObject):
         state = self._history.state
         if state is None or not state.selection.points_at_something:
             return
-        if state.mark is None or state.mark.rank is None:
+        if not state.run.trace.header.has_time_axis:
+            self._go_to_trace()
+        elif state.mark is None or state.mark.rank is None:
             self.go_to(0)
         else:
             self.go_to(state.mark.rank + by)
@@ -77,7 +81,7 @@ class Stepper(QObject):
     def go_to(self, rank: int, *, as_new_step: bool = True) -> None:
         """Mark the instance of this rank, 0 being the worst, and zoom to it."""
         state = self._history.state
-        if state is None or rank < 0:
+        if state is None or rank < 0 or not state.run.trace.header.has_time_axis:
             return
         mark_instance = partial(self._mark_instance, rank=rank, as_new_step=as_new_step)
         if self._ranking and self._ranking.answers(state, rank):
@@ -85,6 +89,28 @@ class Stepper(QObject):
         else:
             batch_size = max(_FIRST_BATCH, _BATCH_GROWTH * rank)
             self._job.submit(partial(_rank_instances, state.run, state.selection, batch_size), mark_instance)
+
+    def state_in_a_trace(self) -> State | None:
+        """For a profile: the selection in the open trace that shares most of its call path, if one has it at all."""
+        state = self._history.state
+        calls = state.selection.calls if state else None
+        if calls is None:
+            return None
+        for first in range(len(calls.names)):
+            for run in self._runs:
+                for is_rooted in (first == 0 and calls.rooted, False):
+                    there = replace(calls, names=calls.names[first:], rooted=is_rooted)
+                    if run.trace.header.has_time_axis and len(there.paths(run.trace)):
+                        carried = self._runs.state_in(run)
+                        return replace(carried, selection=replace(carried.selection, calls=there))
+        return None
+
+    def _go_to_trace(self) -> None:
+        if state := self.state_in_a_trace():
+            self._history.push(state)
+            self.go_to(0, as_new_step=False)
+        else:
+            self.notice.emit("A profile has no instances. Open a trace of the same program beside it.")
 
     def _mark_instance(self, ranking: _Ranking, *, rank: int, as_new_step: bool) -> None:
         self._ranking = ranking

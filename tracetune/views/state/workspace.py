@@ -35,7 +35,7 @@ class Workspace:
         self.diagnosis = Diagnosis(self.history, self.runs, self.current_view, self._is_computing, parent)
 
         # The ways to change it.
-        self.stepper = Stepper(self.history, self.results, parent)
+        self.stepper = Stepper(self.history, self.results, self.runs, parent)
         self.selector = Selector(self.history, self.stepper)
         self.zoomer = Zoomer(self.history, self.stepper)
         self.view_editor = ViewEditor(self.current_view, self.history, self.selector)

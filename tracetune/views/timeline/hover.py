@@ -1,5 +1,6 @@
 """Finds and describes what lies under the pointer."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from PySide6.QtCore import QPointF
 from tracetune.analyses.charts.over_time import show_over_time
 from tracetune.analyses.contents.markers import markers_of
 from tracetune.analyses.selection.selection import Window
+from tracetune.analyses.sheets.call_details import call_sections, launch_section
 from tracetune.analyses.sheets.details import Section, call_facts, message_section, path_text, wait_section
 from tracetune.analyses.timeline.boxes import Box, box_at
 from tracetune.analyses.timeline.frames import NOTHING
@@ -25,6 +27,7 @@ from tracetune.views.timeline.scene import Scene
 
 _NEAR = 3  # pixels within which a thin box or an arrow counts as hit
 _MOST_MARKERS = 8
+_MOST_FACTS = 5
 
 
 class _Pixel(NamedTuple):
@@ -79,12 +82,19 @@ def sections_under(canvas: Canvas, position: QPointF) -> list[Section]:
         sections.append(Section("A shared row", [_shared_row_note(geometry.lanes)]))
     if box := box_under(canvas, position):
         sections.append(_box_section(trace, box))
+        if box.call and canvas.results.latest:
+            sections += [_shortened(section) for section in call_sections(trace, box.location, box.path, box.call)]
         if canvas.results.latest:  # before that, the waits would have to be found on the GUI thread
             sections.append(_wait_section(trace, box, geometry, position.x()))
     send = _send_near(pixel.scene, position.x() - geometry.area.left(), geometry.lane_y_at(position.y()))
     if send is not None:
-        sections.append(message_section(trace, send))
+        sections.append(message_section(trace, send) if send >= 0 else launch_section(trace, ~send))
     return [section for section in sections if section is not None]
+
+
+def _shortened(section: Section) -> Section:
+    """Details has the rest."""
+    return replace(section, facts=section.facts[:_MOST_FACTS])
 
 
 def _pixel_at(canvas: Canvas, position: QPointF) -> _Pixel | None:

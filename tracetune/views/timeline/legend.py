@@ -43,9 +43,10 @@ class Legend(QWidget):
         arrows = self._canvas.scene.arrows if self._canvas.scene else None
         if arrows is None or arrows.in_view == 0:
             return ""
+        noun = "arrow" if (arrows.send < 0).any() else "message"  # some are launches
         if hidden := arrows.in_view - len(arrows.send):
-            return f"The {len(arrows.send)} slowest messages; {hidden:,} hidden"
-        return counted(arrows.in_view, "message")
+            return f"The {len(arrows.send)} slowest {noun}s; {hidden:,} hidden"
+        return counted(arrows.in_view, noun)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         scene = self._canvas.scene

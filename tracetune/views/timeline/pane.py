@@ -17,6 +17,7 @@ from tracetune.views.timeline.canvas import Canvas
 from tracetune.views.timeline.legend import Legend
 from tracetune.views.timeline.overview import Overview
 from tracetune.views.timeline.pointer import Pointer
+from tracetune.views.timeline.profile_note import ProfileNote
 from tracetune.views.widgets.pane import Pane, make_action, tool_button
 
 _ZOOM_STEP = 1.5
@@ -44,6 +45,7 @@ class TimelinePane(Pane):
         self.canvas = Canvas(history, current_view, results)
         self.overview = Overview(self.canvas, history, zoomer)
         self.legend = Legend(self.canvas, selector)
+        self.profile_note = ProfileNote(stepper)
         self._lay_out_content()
 
         # The right button pans, so the menu waits for a release without a drag.
@@ -68,7 +70,7 @@ class TimelinePane(Pane):
         layout = QVBoxLayout(content)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        for part in (self.overview, self.canvas, self.legend):
+        for part in (self.overview, self.canvas, self.legend, self.profile_note):
             layout.addWidget(part)
         self.set_content(content)
 
@@ -143,7 +145,17 @@ class TimelinePane(Pane):
         else:
             self.canvas.set_expanded(set())
 
+    def _show_lanes_or_note(self) -> None:
+        trace = self._history.trace
+        is_profile = trace is not None and not trace.header.has_time_axis
+        for part in (self.overview, self.canvas, self.legend):
+            part.setVisible(not is_profile)
+        self.profile_note.setVisible(is_profile)
+        if is_profile:
+            self.profile_note.refresh()
+
     def _refresh(self) -> None:
+        self._show_lanes_or_note()
         options = self._current_view.options(TimelineOptions)
         self.sort.setChecked(options.sort)
         self.arrows.setChecked(options.messages)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracetune.basics.arrays import Array
+from tracetune.basics.arrays import Array, latest_before, sums
+from tracetune.traces.codes import ENTER_FLAG, ROOT, Activity
 from tracetune.traces.tables import Events
 from tracetune.traces.trace import Trace
 
@@ -50,3 +51,28 @@ def members_of_communicators(trace: Trace) -> list[Array]:
     if len(trace.communicators) == 0:
         return []
     return np.split(trace.members.location, trace.communicators.first_member[1:])
+
+
+def ticks_of_slots(trace: Trace) -> Array:
+    """A worker's idle time outside all regions does not count."""
+    slots = trace.slots
+    ticks: Array = sums(trace.cells.slot, trace.cells.ticks, len(slots))
+    ticks[(slots.path == ROOT) & (slots.activity == Activity.IDLE)] = 0
+    return ticks
+
+
+def arguments_of_calls(trace: Trace, location: int) -> dict[int, dict[int, tuple[float, int]]]:
+    """By the row that enters a call, and then by the label of the name: the number, and the label of the text or -1."""
+    arguments = trace.arguments.take(span_on(trace.arguments, location))
+    if len(arguments) == 0:
+        return {}
+    first, stop = trace.row_offsets[location : location + 2]
+    rows = trace.rows.take(slice(first, stop))
+    enter = latest_before([rows.path], np.arange(len(rows)), rows.flags & ENTER_FLAG != 0)[arguments.row - first]
+    by_row: dict[int, dict[int, tuple[float, int]]] = defaultdict(dict)
+    for row, name, value, text in zip(
+        enter.tolist(), arguments.name.tolist(), arguments.value.tolist(), arguments.text.tolist(), strict=True
+    ):
+        if row >= 0:
+            by_row[first + row][name] = (value, text)
+    return by_row

@@ -12,13 +12,12 @@ from tracetune.basics.progress import Progress
 from tracetune.readers.otf2.library import SUCCESS, call, failure, handle, require
 from tracetune.traces.trace import Trace
 from tracetune.writers.otf2.definitions import write_definitions
-from tracetune.writers.otf2.events import LocationEvents
+from tracetune.writers.otf2.events import ATTRIBUTE, LocationEvents
 from tracetune.writers.otf2.ids import ArchiveIds
 
 _WRITE_MODE = 0
 _POSIX_SUBSTRATE = 1
 _NO_COMPRESSION = 1
-_NO_ATTRIBUTES = 0
 _EVENT_CHUNK_BYTES = 1 << 20
 _DEFINITION_CHUNK_BYTES = 1 << 22
 _ALWAYS_FLUSH = ctypes.CFUNCTYPE(ctypes.c_uint8)(lambda: 1)
@@ -69,15 +68,15 @@ def _configure(archive: int, trace: Trace) -> None:
     require("Archive_SetBoolProperty", archive, b"OTF2::THREAD_FORK_JOIN_EVENT_COMPLETE", 1, 0)
 
 
-def _write_locations(archive: int, trace: Trace, ids: ArchiveIds, progress: Progress) -> list[int]:
+def _write_locations(archive: int, trace: Trace, ids: ArchiveIds, progress: Progress) -> dict[int, int]:
     """Returns the number of events of each location."""
     require("Archive_OpenEvtFiles", archive)
     require("Archive_OpenDefFiles", archive)
-    event_counts = []
-    for location in range(len(trace.locations)):
+    event_counts = {}
+    for location in ids.locations.tolist():
         progress("Writing", trace.row_offsets[location] / len(trace.rows))
         writer = handle("Archive_GetEvtWriter", archive, location)
-        event_counts.append(_write_events(writer, LocationEvents(trace, ids, location)))
+        event_counts[location] = _write_events(writer, LocationEvents(trace, ids, location))
         require("Archive_CloseEvtWriter", archive, writer)
         # Each location gets a file of local definitions, although it has none.
         require("Archive_CloseDefWriter", archive, handle("Archive_GetDefWriter", archive, location))
@@ -88,11 +87,16 @@ def _write_locations(archive: int, trace: Trace, ids: ArchiveIds, progress: Prog
 
 def _write_events(writer: int, events: LocationEvents) -> int:
     count = 0
+    attributes = handle("AttributeList_New")  # writing an event empties it
     for record, *fields in events:
-        status = _function_that_writes(record, len(fields))(writer, _NO_ATTRIBUTES, *fields)
+        if record == ATTRIBUTE:
+            require("AttributeList_AddAttribute", attributes, *fields[1:])
+            continue
+        status = _function_that_writes(record, len(fields))(writer, attributes, *fields)
         if status != SUCCESS:
             raise failure(status)
         count += 1
+    call("AttributeList_Delete", attributes)
     return count
 
 

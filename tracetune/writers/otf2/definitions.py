@@ -1,7 +1,7 @@
 """The global definitions of an exported archive."""
 
 import ctypes
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from tracetune.readers.otf2.library import UNDEFINED_32, require
 from tracetune.traces.codes import CounterMode, LocationKind
 from tracetune.traces.trace import Trace
+from tracetune.writers.common.regions import PARADIGM_CODES, ROLE_CODES, paradigm_and_role, source_file
+from tracetune.writers.otf2.file_events import IO_READ_WRITE
 from tracetune.writers.otf2.ids import ArchiveIds
-from tracetune.writers.otf2.regions import PARADIGM_CODES, ROLE_CODES, paradigm_and_role
 
 # The NAME of a function OTF2_GlobalDefWriter_WriteNAME, and then its arguments after the writer.
 Definition = tuple[Any, ...]
@@ -19,11 +20,7 @@ Definition = tuple[Any, ...]
 _NO_FLAGS = 0
 _UNDEFINED_TIMESTAMP = 2**64 - 1
 _LOCATION_GROUP_PROCESS = 1
-_LOCATION_TYPES = {LocationKind.THREAD: 1, LocationKind.METRIC: 3}
-_LOCATION_ACCELERATOR_STREAM = 2
-_GROUP_COMM_LOCATIONS = 4
-_GROUP_COMM_GROUP = 5
-_GROUP_COMM_SELF = 6
+_LOCATION_TYPES = {LocationKind.LANE: 0, LocationKind.THREAD: 1, LocationKind.ACCELERATOR: 2, LocationKind.METRIC: 3}
 _INTERRUPT_BY_TIME = 0
 _BASE_DECIMAL = 1
 _METRIC_TYPE_OTHER = 0
@@ -38,14 +35,24 @@ _METRIC_ASYNCHRONOUS = 2
 _RECORDER_CPU = 1
 _PARAMETER_STRING = 0
 _PARAMETER_INT64 = 1
-_IO_PARADIGM_SERIAL = 0
+_IO_SERIAL, _IO_PARALLEL = range(2)
 _IO_HANDLE_PRE_CREATED = 1
-_IO_READ_WRITE = 2
+_OF_PROCESSES, _FORK_JOIN, _CREATE_WAIT, _ACCELERATOR = range(4)
+_PARADIGMS = {
+    "mpi": ("MPI", _OF_PROCESSES),
+    "shmem": ("SHMEM", _OF_PROCESSES),
+    "openmp": ("OpenMP", _FORK_JOIN),
+    "pthread": ("Pthread", _CREATE_WAIT),
+    "cuda": ("CUDA", _ACCELERATOR),
+    "opencl": ("OpenCL", _ACCELERATOR),
+    "openacc": ("OpenACC", _ACCELERATOR),
+}
 
 
-def write_definitions(writer: int, trace: Trace, ids: ArchiveIds, event_counts: Sequence[int]) -> None:
+def write_definitions(writer: int, trace: Trace, ids: ArchiveIds, event_counts: Mapping[int, int]) -> None:
     # A string must be written before what uses it, and is known only once that has been made.
     definitions = [
+        *_paradigms(trace, ids),
         *_machines_and_processes(trace, ids),
         *_locations(trace, ids, event_counts),
         *_regions(trace, ids),
@@ -53,6 +60,7 @@ def write_definitions(writer: int, trace: Trace, ids: ArchiveIds, event_counts: 
         *_communicators(trace, ids),
         *_metrics(trace, ids),
         *_parameters(ids),
+        *_attributes(ids),
         *_files(ids),
     ]
     clock = ("ClockProperties", trace.header.ticks_per_second, 0, trace.duration, _UNDEFINED_TIMESTAMP)
@@ -83,27 +91,28 @@ def _machines_and_processes(trace: Trace, ids: ArchiveIds) -> Iterator[Definitio
         yield "LocationGroup", rank, process_name, _LOCATION_GROUP_PROCESS, machine_of_rank[rank] + shift, UNDEFINED_32
 
 
-def _locations(trace: Trace, ids: ArchiveIds, event_counts: Sequence[int]) -> Iterator[Definition]:
-    for location, name in enumerate(trace.locations.name):
-        location_type = _LOCATION_TYPES.get(trace.locations.kind[location], _LOCATION_ACCELERATOR_STREAM)
+def _locations(trace: Trace, ids: ArchiveIds, event_counts: Mapping[int, int]) -> Iterator[Definition]:
+    for location in ids.locations.tolist():
+        name = trace.locations.name[location]
+        location_type = _LOCATION_TYPES[trace.locations.kind[location]]
         yield "Location", location, ids.string(name), location_type, event_counts[location], ids.world_rank[location]
 
 
 def _regions(trace: Trace, ids: ArchiveIds) -> Iterator[Definition]:
     regions = trace.regions
     for region in range(len(regions)):
-        file = ids.string(regions.file[region]) if regions.file[region] else UNDEFINED_32
         name = canonical_name = ids.string(regions.name[region])
         description = ids.string("")
         paradigm, role = paradigm_and_role(regions, region)
         kind = (ROLE_CODES[role], PARADIGM_CODES[paradigm], _NO_FLAGS)
-        source = (file, regions.first_line[region], regions.last_line[region])
+        file = source_file(regions, region, paradigm)
+        source = (ids.string(file) if file else UNDEFINED_32, regions.first_line[region], regions.last_line[region])
         yield "Region", region, name, canonical_name, description, *kind, *source
 
 
 def _calling_contexts(trace: Trace, ids: ArchiveIds) -> Iterator[Definition]:
     """A sampled trace has a context for each call path but the root, so path n is context n - 1."""
-    if not trace.header.sampled:
+    if not ids.has_contexts:
         return
     period = (_BASE_DECIMAL, 0, 1)  # as base, exponent and factor
     yield "InterruptGenerator", 0, ids.string("samples"), _INTERRUPT_BY_TIME, *period
@@ -112,43 +121,24 @@ def _calling_contexts(trace: Trace, ids: ArchiveIds) -> Iterator[Definition]:
         yield "CallingContext", path - 1, trace.paths.region[path], UNDEFINED_32, parent
 
 
+def _paradigms(trace: Trace, ids: ArchiveIds) -> Iterator[Definition]:
+    used = {paradigm_and_role(trace.regions, region)[0] for region in np.unique(trace.paths.region).tolist()}
+    for paradigm, (name, paradigm_class) in _PARADIGMS.items():
+        if paradigm in used or any(group.paradigm == paradigm for group in ids.communicators.groups):
+            yield "Paradigm", PARADIGM_CODES[paradigm], ids.string(name), paradigm_class
+
+
 def _communicators(trace: Trace, ids: ArchiveIds) -> Iterator[Definition]:
-    """The trace's communicators, and the one of all processes that `ArchiveIds` adds."""
-    groups, group_of_communicator = _groups(trace, ids)
-    no_name = ids.string("")
-    for group, (group_type, paradigm, members) in enumerate(groups):
+    defined = ids.communicators
+    for (kind, paradigm, members), group in defined.groups.items():
         member_array = (ctypes.c_uint64 * len(members))(*members)
-        yield "Group", group, no_name, group_type, paradigm, _NO_FLAGS, len(members), member_array
-
-    world_name = "All processes" if "MPI_COMM_WORLD" in trace.communicators.name else "MPI_COMM_WORLD"
-    names = [*trace.communicators.name, world_name]
-    parents = [*trace.communicators.parent, -1]
-    for index, name in enumerate(names):
-        parent = parents[index] if 0 <= parents[index] < index else UNDEFINED_32  # it must have been defined
-        yield "Comm", index, ids.string(name), group_of_communicator[index], parent, _NO_FLAGS
-
-
-def _groups(trace: Trace, ids: ArchiveIds) -> tuple[list[tuple[int, int, tuple[int, ...]]], list[int]]:
-    """Each group's type, paradigm and members, and the index of each communicator's group.
-
-    Each paradigm has one group that lists its locations; the members of its other groups are positions in that list.
-    Communicators with the same members share their group.
-    """
-    mpi = PARADIGM_CODES["mpi"]
-    paradigms = [PARADIGM_CODES.get(name, PARADIGM_CODES["openmp"]) for name in trace.communicators.paradigm]
-    paradigms.append(mpi)
-
-    groups: dict[tuple[int, int, tuple[int, ...]], int] = {}
-    for paradigm in dict.fromkeys([mpi, *paradigms]):
-        locations = ids.masters.tolist() if paradigm == mpi else range(len(trace.locations))
-        groups[_GROUP_COMM_LOCATIONS, paradigm, tuple(locations)] = len(groups)
-    group_of_communicator = []
-    for paradigm, members in zip(paradigms, ids.members, strict=True):
-        positions = ids.world_rank[members] if paradigm == mpi else members
-        group_type = _GROUP_COMM_GROUP if len(positions) else _GROUP_COMM_SELF
-        group = groups.setdefault((group_type, paradigm, tuple(positions.tolist())), len(groups))
-        group_of_communicator.append(group)
-    return list(groups), group_of_communicator
+        code = PARADIGM_CODES.get(paradigm, PARADIGM_CODES["openmp"])
+        yield "Group", group, ids.string(""), kind, code, _NO_FLAGS, len(members), member_array
+    for index, (name, groups, parent) in enumerate(defined.communicators):
+        yield "Comm" if len(groups) == 1 else "InterComm", index, ids.string(name), *groups, parent, _NO_FLAGS
+    for communicator, window in defined.windows.items():
+        name = trace.communicators.name[communicator]
+        yield "RmaWin", window, ids.string(name), defined.id_of(communicator), _NO_FLAGS
 
 
 def _metrics(trace: Trace, ids: ArchiveIds) -> Iterator[Definition]:
@@ -169,16 +159,26 @@ def _parameters(ids: ArchiveIds) -> Iterator[Definition]:
         yield "Parameter", parameter, name, _PARAMETER_STRING if is_text else _PARAMETER_INT64
 
 
+def _attributes(ids: ArchiveIds) -> Iterator[Definition]:
+    for (name, value_type), attribute in ids.attributes.items():
+        yield "Attribute", attribute, name, ids.string(""), value_type
+
+
 def _files(ids: ArchiveIds) -> Iterator[Definition]:
-    """The trace does not say when files were opened, so each has one handle that is open from the start."""
-    if not ids.files:
-        return
-    posix = 0
+    """The trace does not say when a process opened a file of its own, so that handle is open from the start."""
+    posix, mpi_io = range(2)
     no_properties = (0, 0, 0, 0)  # their number, and three null pointers
-    names = (ids.string("POSIX"), ids.string("POSIX I/O"))
-    yield "IoParadigm", posix, *names, _IO_PARADIGM_SERIAL, _NO_FLAGS, *no_properties
-    for name, file in ids.files.items():
-        handle = file
+    if ids.handles:
+        yield "IoParadigm", posix, ids.string("POSIX"), ids.string("POSIX I/O"), _IO_SERIAL, _NO_FLAGS, *no_properties
+    if any(communicator >= 0 for _, communicator in ids.handles):
+        yield "IoParadigm", mpi_io, ids.string("MPI-IO"), ids.string("MPI-IO"), _IO_PARALLEL, _NO_FLAGS, *no_properties
+    files = {name: file for file, name in enumerate(dict.fromkeys(name for name, _ in ids.handles))}
+    for name, file in files.items():
         yield "IoRegularFile", file, name, 0
-        yield "IoHandle", handle, name, file, posix, _IO_HANDLE_PRE_CREATED, UNDEFINED_32, UNDEFINED_32
-        yield "IoPreCreatedHandleState", handle, _IO_READ_WRITE, _NO_FLAGS
+    for (name, communicator), handle in ids.handles.items():
+        if communicator >= 0:
+            shared_by = ids.communicators.id_of(communicator)
+            yield "IoHandle", handle, name, files[name], mpi_io, _NO_FLAGS, shared_by, UNDEFINED_32
+        else:
+            yield "IoHandle", handle, name, files[name], posix, _IO_HANDLE_PRE_CREATED, UNDEFINED_32, UNDEFINED_32
+            yield "IoPreCreatedHandleState", handle, IO_READ_WRITE, _NO_FLAGS

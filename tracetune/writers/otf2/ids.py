@@ -1,10 +1,18 @@
 """The ids by which an archive's events refer to its definitions. They are the trace's own indices wherever possible."""
 
+from typing import Any
+
 import numpy as np
 
-from tracetune.readers.otf2.library import UNDEFINED_32
+from tracetune.basics.arrays import find_equal
+from tracetune.traces.codes import Activity, OtherCollective
 from tracetune.traces.trace import Trace
-from tracetune.writers.common.lookup import members_of_communicators, readings_of, series_read_together
+from tracetune.writers.common.lookup import readings_of, series_read_together
+from tracetune.writers.otf2.communicators import ArchiveCommunicators
+
+# The NAME of a function OTF2_EvtWriter_NAME, the time, and then the function's other arguments.
+Event = tuple[Any, ...]
+EventInRow = tuple[int, Event]
 
 _TYPE_UINT64 = 4
 _TYPE_DOUBLE = 10
@@ -21,17 +29,20 @@ class ArchiveIds:
         self.processes, self.masters, self.world_rank = np.unique(
             trace.locations.process, return_index=True, return_inverse=True
         )
-        # One communicator of all processes follows the trace's own, for the messages that have none.
-        self._world = len(trace.communicators)
-        self.members = [members[members >= 0] for members in members_of_communicators(trace)]
-        self.members.append(self.masters)
-        self._ranks: dict[int, dict[int, int]] = {}  # by communicator, and then by world rank
+        # OTF2 cannot mark a service thread, and its readers would count it as one of the program's.
+        self.locations = np.flatnonzero(~trace.locations.service)
+        self.communicators = ArchiveCommunicators(trace, self.locations, self.masters, self.world_rank)
+        # Scalasca reads no calling contexts, so a parallel program's samples become enters and leaves.
+        is_parallel = Activity.MPI in trace.activities or len(trace.teams) > 0 or len(trace.locks) > 0
+        self.has_contexts = trace.header.sampled and not is_parallel
 
         self.metric_classes = _metric_classes(trace)
         self.is_integer = _integer_counters(trace)
-        self.parameters = _parameters(trace)
-        file_labels = np.unique(trace.file_transfers.file).tolist()
-        self.files = {label: index for index, label in enumerate(file_labels)}
+        self.attributes: dict[tuple[int, int], int] = {}
+        self.parameters: dict[tuple[int, bool], int] = {}
+        self.handles: dict[tuple[int, int], int] = {}
+        self.locks = {lock: number for number, lock in enumerate(np.unique(trace.locks.lock).tolist())}
+        self.shared_files = _names_of_shared_files(trace)
 
     def string(self, text: str) -> int:
         if text not in self._string_ids:
@@ -42,16 +53,15 @@ class ArchiveIds:
     def value_type(self, counter: int) -> int:
         return _TYPE_UINT64 if self.is_integer[counter] else _TYPE_DOUBLE
 
-    def address(self, communicator: int, peer: int) -> tuple[int, int]:
-        """The rank of the location `peer`, and the communicator in which it has that rank."""
-        if communicator < 0:
-            communicator = self._world
-        if peer < 0:
-            return UNDEFINED_32, communicator
-        if communicator not in self._ranks:
-            world_ranks = self.world_rank[self.members[communicator]].tolist()
-            self._ranks[communicator] = {world_rank: rank for rank, world_rank in enumerate(world_ranks)}
-        return self._ranks[communicator].get(self.world_rank[peer], 0), communicator
+    def attribute(self, name: int, value_type: int) -> int:
+        return self.attributes.setdefault((name, value_type), len(self.attributes))
+
+    def parameter(self, name: int, is_text: bool) -> int:
+        return self.parameters.setdefault((name, is_text), len(self.parameters))
+
+    def handle(self, file: int, communicator: int = -1) -> int:
+        """`file` is the label of its name. A file that ranks share has a handle for each time it is opened."""
+        return self.handles.setdefault((file, communicator), len(self.handles))
 
 
 def _metric_classes(trace: Trace) -> dict[tuple[int, ...], int]:
@@ -74,8 +84,9 @@ def _integer_counters(trace: Trace) -> list[bool]:
     return is_integer
 
 
-def _parameters(trace: Trace) -> dict[tuple[int, bool], int]:
-    """Marks become parameters. Each kind of mark gets one id for its values that are text, and one for its numbers."""
-    is_text = trace.marks.value_label >= 0
-    kinds = set(zip(trace.marks.kind.tolist(), is_text.tolist(), strict=True))
-    return {kind: index for index, kind in enumerate(sorted(kinds))}
+def _names_of_shared_files(trace: Trace) -> dict[int, int]:
+    """By the file's communicator, the label of its name, as far as a collective transfer tells it."""
+    calls = trace.collectives.take(trace.collectives.operation == OtherCollective.FILE)
+    transfer = find_equal([trace.file_transfers.row], [calls.row])
+    names = trace.file_transfers.file[transfer[transfer >= 0]]
+    return dict(zip(calls.communicator[transfer >= 0].tolist(), names.tolist(), strict=True))

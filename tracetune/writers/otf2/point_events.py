@@ -1,28 +1,32 @@
-"""The events that leave the call stack alone: messages, collectives, locks, file transfers, marks and counters."""
+"""The events that leave the call stack alone: messages, collectives, locks, marks and counters."""
 
 import ctypes
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
 from tracetune.basics.arrays import Array
-from tracetune.traces.codes import UNKNOWN_OPERATION, OtherCollective
+from tracetune.readers.otf2.event_records import KIND
+from tracetune.traces.codes import (
+    THREAD_BEGIN,
+    THREAD_CREATE,
+    THREAD_END,
+    THREAD_JOIN,
+    UNKNOWN_OPERATION,
+    OtherCollective,
+)
 from tracetune.traces.tables import Events
 from tracetune.traces.trace import Trace
 from tracetune.writers.common.lookup import events_on, readings_of, series_read_together
-from tracetune.writers.otf2.ids import ArchiveIds
-from tracetune.writers.otf2.regions import PARADIGM_CODES
-
-# The NAME of a function OTF2_EvtWriter_NAME, the time, and then the function's other arguments.
-Event = tuple[Any, ...]
-EventInRow = tuple[int, Event]
+from tracetune.writers.common.regions import PARADIGM_CODES
+from tracetune.writers.otf2.ids import ArchiveIds, EventInRow
 
 _COLLECTIVE_CREATE_HANDLE = 17  # stands in for an unknown operation
-_NO_FLAGS = 0
 # These marks were made from records that the export writes anyway, where it needs them.
 _IMPLIED_MARKS = ("BufferFlush", "ProgramEnd", "MeasurementOnOff")
+_THREAD_MARKS = (THREAD_CREATE, THREAD_BEGIN, THREAD_END, THREAD_JOIN)
 _ENVELOPE = ("peer", "communicator", "tag", "bytes")
 
 
@@ -40,7 +44,6 @@ class PointEvents:
         yield from self._receives()
         yield from self._collectives()
         yield from self._locks()
-        yield from self._file_transfers()
         yield from self._marks()
         for group in series_read_together(self._trace, self._location):
             yield from self._readings(group)
@@ -52,7 +55,7 @@ class PointEvents:
     def _sends(self) -> Iterator[EventInRow]:
         sends = self._entries(self._trace.sends, *_ENVELOPE, "completion_row")
         for row, time, peer, communicator, tag, size, completion_row in sends:
-            envelope = (*self._ids.address(communicator, peer), tag % 2**32, size)
+            envelope = (*self._address(communicator, peer), tag % 2**32, size)
             request = next(self._requests)
             if completion_row == row:
                 yield row, ("MpiSend", time, *envelope)
@@ -64,7 +67,7 @@ class PointEvents:
     def _receives(self) -> Iterator[EventInRow]:
         receives = self._entries(self._trace.receives, *_ENVELOPE, "post_row")
         for row, time, peer, communicator, tag, size, post_row in receives:
-            envelope = (*self._ids.address(communicator, peer), tag % 2**32, size)
+            envelope = (*self._address(communicator, peer), tag % 2**32, size)
             request = next(self._requests)
             if post_row == row:
                 yield row, ("MpiRecv", time, *envelope)
@@ -76,9 +79,10 @@ class PointEvents:
         columns = ("end_row", "end_time", "operation", "blocking", "communicator", "root")
         calls = self._entries(self._trace.collectives, *columns, "bytes_sent", "bytes_received")
         for row, time, end_row, end_time, operation, is_blocking, communicator, root, sent, received in calls:
-            if OtherCollective.NEIGHBOURHOOD <= operation <= OtherCollective.WINDOW_RELEASE:
+            is_other = OtherCollective.NEIGHBOURHOOD <= operation <= OtherCollective.WINDOW_RELEASE
+            if is_other or communicator in self._ids.communicators.windows:
                 continue
-            root_rank, communicator_id = self._ids.address(communicator, root)
+            root_rank, communicator_id = self._address(communicator, root)
             operation_code = _COLLECTIVE_CREATE_HANDLE if operation == UNKNOWN_OPERATION else operation
             facts = (operation_code, communicator_id, root_rank, sent, received)
             request = next(self._requests)
@@ -94,25 +98,38 @@ class PointEvents:
         for row, time, is_acquired, paradigm_label, lock, order in locks:
             record = "ThreadAcquireLock" if is_acquired else "ThreadReleaseLock"
             paradigm = PARADIGM_CODES.get(self._trace.labels.text[paradigm_label], PARADIGM_CODES["openmp"])
-            yield row, (record, time, paradigm, lock, order)
-
-    def _file_transfers(self) -> Iterator[EventInRow]:
-        transfers = self._entries(self._trace.file_transfers, "direction", "file", "bytes")
-        for matching_id, (row, time, direction, file, size) in enumerate(transfers):
-            handle = self._ids.files[file]
-            yield row, ("IoOperationBegin", time, handle, direction, _NO_FLAGS, size, matching_id)
-            yield row, ("IoOperationComplete", time, handle, size, matching_id)
+            yield row, (record, time, paradigm, self._ids.locks[lock], order)
 
     def _marks(self) -> Iterator[EventInRow]:
-        for row, time, kind, value, label in self._entries(self._trace.marks, "kind", "value", "value_label"):
-            if self._trace.labels.text[kind] in _IMPLIED_MARKS:
+        """A mark that was made from a record becomes that again, and any other a parameter."""
+        labels = self._trace.labels.text
+        marks = list(self._entries(self._trace.marks, "kind", "value", "value_label"))
+        for row, time, kind, value, label in marks:
+            name = labels[kind]
+            if name in _THREAD_MARKS:
+                yield row, (name, time, self._contingent, value % 2**64)
+            elif name in _IMPLIED_MARKS or (name in KIND and name.startswith(("Rma", "Io", "Comm"))):
                 continue
-            is_text = label >= 0
-            parameter = self._ids.parameters[kind, is_text]
-            if is_text:
-                yield row, ("ParameterString", time, parameter, label)
+            elif label >= 0:
+                yield row, ("ParameterString", time, self._ids.parameter(kind, is_text=True), label)
             else:
-                yield row, ("ParameterInt", time, parameter, value % 2**64)
+                yield row, ("ParameterInt", time, self._ids.parameter(kind, is_text=False), value % 2**64)
+
+        # A recording has no mark for a thread's end.
+        numbers = {labels[kind]: value for _, _, kind, value, _ in marks}
+        if THREAD_BEGIN in numbers and THREAD_END not in numbers:
+            last_row = int(self._trace.row_offsets[self._location + 1]) - 1
+            end = int(self._trace.rows.time[last_row])
+            yield last_row, (THREAD_END, end, self._contingent, numbers[THREAD_BEGIN] % 2**64)
+
+    @cached_property
+    def _contingent(self) -> int:
+        return self._ids.communicators.contingent_of(self._location)
+
+    def _address(self, communicator: int, peer: int) -> tuple[int, int]:
+        """The rank of the location `peer`, and the communicator in which it has that rank."""
+        communicators = self._ids.communicators
+        return communicators.rank_of(peer, communicator, self._location), communicators.id_of(communicator)
 
     def _readings(self, group: list[int]) -> Iterator[EventInRow]:
         counters = tuple(self._trace.series.counter[group].tolist())

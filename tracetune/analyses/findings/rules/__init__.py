@@ -8,6 +8,8 @@ from tracetune.analyses.findings.rules import (
     allocation,
     blocked,
     descheduled,
+    devices,
+    holding,
     imbalance,
     library_call,
     library_time,
@@ -24,9 +26,11 @@ from tracetune.analyses.findings.rules import (
 # The rules run in this order, and each passes over the call paths that an earlier one has marked as explained.
 RULES = (
     descheduled.RULE,
+    devices.RULE,
     uneven_workers.RULE,
     blocked.RULE,
     small_regions.RULE,
+    holding.RULE,
     imbalance.RULE,
     serial_code.RULE,
     waiting.RULE,

@@ -8,7 +8,9 @@ import numpy as np
 
 from tracetune.analyses.aggregate.scheduling import clock_by_slot
 from tracetune.analyses.contents import clocks
+from tracetune.analyses.contents.call_kinds import paths_named
 from tracetune.analyses.findings.finding import Finding
+from tracetune.analyses.findings.late_code import late_code
 from tracetune.analyses.findings.remedy import Remedy
 from tracetune.analyses.findings.rules.rule import Rule
 from tracetune.analyses.findings.sites import Site, hottest_sites, other_sites_text, place_of_region, sites_of_rows
@@ -44,7 +46,7 @@ def _applies_to(study: Study) -> bool:
 def _find(study: Study) -> Iterator[Finding]:
     trace = study.trace
     # Waiting for a thread or a child to end is never a cause: whatever that one does is.
-    is_join = _paths_named(study, _JOIN)
+    is_join = paths_named(trace, _JOIN)
     study.explained |= is_join & (trace.regions.activity[trace.paths.region] != Activity.USEFUL)
     waits = _longest_waits(study, ~is_join & ~study.explained)
     if not waits:
@@ -57,11 +59,6 @@ def _find(study: Study) -> Iterator[Finding]:
         least_gain = study.least_gain if is_named else _NOTABLE_FROM * study.runtime
         if gain.standstill + gain.unshared_work >= least_gain:
             yield _finding(study, wait, cost, gain)
-
-
-def _paths_named(study: Study, pattern: re.Pattern[str]) -> Array:
-    is_named: Array = np.array([pattern.fullmatch(name) is not None for name in study.trace.names])
-    return is_named.take(study.trace.name_of_path)
 
 
 def _is_call(study: Study, wait: Wait) -> bool:
@@ -83,7 +80,7 @@ def _longest_waits(study: Study, paths: Array) -> list[Wait]:
         # A lock that is taken very often but seldom held is overhead, which is another rule's.
         in_calls = _seconds_by_path(study, time, Activity.THREADS)
         on_processor = _seconds_by_path(study, clock_by_slot(study.profile.sums, ThreadClock.CPU), Activity.THREADS)
-        is_waiting = _paths_named(study, _THREAD_WAIT) & (on_processor < in_calls / 2)
+        is_waiting = paths_named(study.trace, _THREAD_WAIT) & (on_processor < in_calls / 2)
         seconds[Activity.THREADS] = np.where(is_waiting, in_calls, 0.0)
 
     trace = study.trace
@@ -125,6 +122,8 @@ def _finding(study: Study, wait: Wait, cost: Cost, gain: _Gain) -> Finding:
     file, line = (sites[0].file, sites[0].line) if sites else _place_of_caller(study, wait)
 
     explanation = _explanation(study, wait, seconds, thread_count, gain) + other_sites_text(sites[1:], None)
+    if wait.activity is Activity.THREADS and (late := late_code(study, wait.paths)):
+        explanation += f" {late.sentence(study)}"
     advice = _advice(name, wait, gain, takes_turns=_takes_turns(study, cost))
     if not _is_call(study, wait) and wait.activity is Activity.BLOCKED and not gain.unshared_work:
         advice = f"If it sleeps there, leave that out. Otherwise {advice[0].lower()}{advice[1:]}"

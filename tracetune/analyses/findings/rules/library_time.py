@@ -22,7 +22,7 @@ _BUFFER_BYTES = 4000  # a stream writes about this much at once, or more
 _LARGE_TRANSFER_BYTES = 16384
 
 
-class _Library(NamedTuple):
+class Library(NamedTuple):
     kind: str  # of its finding
     metric: str  # the one that shows its time
     name: str  # completes "… loses time to"
@@ -30,58 +30,52 @@ class _Library(NamedTuple):
     settings: tuple[Remedy, ...] = ()  # that could help without a change of the program
 
 
-_LIBRARIES = {
-    Activity.MPI: _Library(
+LIBRARIES = {
+    Activity.MPI: Library(
         kind="transfer",
         metric="mpi_time",
         name="communication",
         advice="Send less, or overlap the transfer with computation.",
     ),
-    Activity.MPI_IO: _Library(
+    Activity.MPI_IO: Library(
         kind="file_io",
         metric="io_time",
         name="file I/O",
         advice="Write less often, in larger and collective operations.",
     ),
-    Activity.IO: _Library(
+    Activity.IO: Library(
         kind="file_io",
         metric="io_time",
         name="file I/O",
         advice="Read and write less often, and in larger pieces.",
     ),
-    Activity.OPENMP: _Library(
+    Activity.OPENMP: Library(
         kind="openmp_overhead",
         metric="omp_time",
         name="OpenMP's run-time",
         advice="Use larger chunks or tasks, and fewer locks.",
         settings=(ACTIVE_WAITING,),
     ),
-    Activity.THREADS: _Library(
+    Activity.THREADS: Library(
         kind="thread_sync",
         metric="thread_sync_time",
         name="waiting for threads",
         advice="Hold locks for less time.",
     ),
-    Activity.ONE_SIDED: _Library(
+    Activity.ONE_SIDED: Library(
         kind="transfer",
         metric="one_sided_time",
         name="one-sided calls",
         advice="Combine small transfers.",
     ),
-    Activity.ACCELERATOR_API: _Library(
-        kind="accelerator",
-        metric="accelerator_api_time",
-        name="the accelerator",
-        advice="Synchronise and copy less often, or give the host work to do meanwhile.",
-    ),
-    Activity.OVERHEAD: _Library(
+    Activity.OVERHEAD: Library(
         kind="measurement",
         metric="overhead_time",
         name="the tracing tool",
         advice="Record with a larger buffer, or filter.",
     ),
 }
-_MPI_STARTUP = _Library(
+MPI_STARTUP = Library(
     kind="startup",
     metric="mpi_time",
     name="starting and ending MPI",
@@ -94,7 +88,7 @@ def _find(study: Study) -> Iterator[Finding]:
     busy_time = study.by_slot("time")
     for total in WAITING_TOTALS:
         busy_time = busy_time - study.by_slot(total.key)
-    is_library_slot = np.isin(slots.activity, list(_LIBRARIES)) & study.threads[slots.location]
+    is_library_slot = np.isin(slots.activity, list(LIBRARIES)) & study.threads[slots.location]
     busy_time = np.where(is_library_slot, busy_time, 0.0)
     if clocks.has_clock(study.trace, ThreadClock.DESCHEDULED):
         # A thread that had no core was not held up by the library that it happened to be in.
@@ -121,7 +115,7 @@ def _is_minor_and_in_large_pieces(study: Study, path: int, seconds: float) -> bo
 
 
 def _finding(study: Study, path: int, activity: Activity, busy_time: float) -> Finding:
-    library = _LIBRARIES[activity]
+    library = LIBRARIES[activity]
     call_count = int(study.by_path("visits")[path])
     explanation = _explanation(study, path, activity, busy_time, call_count)
     evidence = {
@@ -142,7 +136,7 @@ def _finding(study: Study, path: int, activity: Activity, busy_time: float) -> F
         if transfer_size >= _LARGE_TRANSFER_BYTES:
             library = library._replace(advice="The pieces are large already. Move less data, or overlap it with work.")
     if init_and_finalize_calls(study.trace)[path]:
-        library = _MPI_STARTUP
+        library = MPI_STARTUP
 
     change = study.what_if.shortened(study.mask_of(path), (activity,), by=_share_with_a_core(study, path))
     return Finding(

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracetune.analyses.findings.finding import Finding
+from tracetune.analyses.findings.late_code import late_code
+from tracetune.analyses.findings.rules import holding
 from tracetune.analyses.findings.rules.rule import Rule, is_inefficient_with_known_waits
 from tracetune.analyses.findings.study import Study, show_seconds
 from tracetune.analyses.waits.patterns import WAITING_ACTIVITIES, Pattern
 from tracetune.analyses.waits.patterns.late_sender import WRONG_ORDER
 
-_PATTERNS = [pattern for pattern in Pattern if pattern.definition.advice]
+_PATTERNS = [pattern for pattern in Pattern if pattern.definition.advice and pattern not in holding.PATTERNS]
 _WRONG_ORDER_ADVICE = "Receive the messages as they come: post them all with MPI_Irecv, and use MPI_Waitany."
 
 
@@ -30,6 +32,8 @@ def _finding(study: Study, path: int, pattern: Pattern, waiting_time: float) -> 
         if wrong_order_time > waiting_time / 2:
             explanation += f" For {show_seconds(wrong_order_time)} of that, an earlier message lay ready."
             advice = _WRONG_ORDER_ADVICE
+    if late := late_code(study, study.mask_of(path)):
+        explanation += f" {late.sentence(study)}"
 
     change = study.what_if.unblocked(study.mask_of(path), WAITING_ACTIVITIES)
     return Finding(

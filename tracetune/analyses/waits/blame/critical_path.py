@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetune.analyses.aggregate.spans import Spans, spans_between
+from tracetune.analyses.devices.gaps import releases
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.waits.matching.meetings import finalize_meeting, init_meeting
-from tracetune.analyses.waits.matching.openmp import woken_workers
+from tracetune.analyses.waits.matching.threads import wakings
 from tracetune.analyses.waits.patterns import patterns_with
 from tracetune.analyses.waits.patterns.definition import Blame
 from tracetune.analyses.waits.search import waits_of
@@ -71,20 +72,21 @@ def _start_times(trace: Trace) -> Array:
 
 
 def _stalls(trace: Trace) -> _Stalls:
-    """The waits, and the moments at which a fork wakes a worker, sorted by location and time."""
+    """The waits, and the moments at which a worker or a stream is set going, sorted by location and time."""
     waits = waits_of(trace)
     waits = waits.take(~waits.of_patterns(patterns_with(Blame.NONE)))
 
-    workers = woken_workers(trace)
-    forks = trace.thread_events.take(workers.fork)
+    forks, workers = wakings(trace)
     # A new thread has no rows before its first event, so the path stays on the forking thread until then.
     first_event = trace.rows.time[trace.row_offsets[workers.location]]
     woken_at = np.maximum(forks.time, first_event)
 
+    streams = releases(trace)
     stalls = _Stalls.joined(
         [
             _Stalls(location=waits.location, start=waits.start, end=waits.end, cause=waits.cause),
             _Stalls(location=workers.location, start=woken_at - 1, end=woken_at, cause=forks.location),
+            _Stalls.of(location=streams.stream, start=streams.time - 1, end=streams.time, cause=streams.cause),
         ]
     )
     return stalls.take(np.lexsort((stalls.start, stalls.location)))

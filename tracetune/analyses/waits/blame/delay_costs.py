@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tracetune.analyses.aggregate.spans import ANY_PATH
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.selection.rows import block_index, slots_of
 from tracetune.analyses.waits.blame.intervals import PATTERNS_WITH_DELAY_COST, synchronised_at
@@ -44,8 +45,9 @@ def delay_charges(trace: Trace) -> Charges:
     with_cost = np.flatnonzero(all_waits.of_patterns(PATTERNS_WITH_DELAY_COST))
     waits = all_waits.take(with_cost)
     since = synchronised_at(trace)[with_cost]
+    paths = waits.counted_paths()
     wait_grid = np.array(
-        [waits.location, waits.row, waits.start, waits.end, waits.path, waits.cause, waits.cause_row, since], np.int64
+        [waits.location, waits.row, waits.start, waits.end, paths, waits.cause, waits.cause_row, since], np.int64
     )
     wait_offsets = np.searchsorted(waits.location, np.arange(len(trace.locations) + 1))
     # A wait must have received all that later waits pass on to it before its own cost is divided.
@@ -128,6 +130,14 @@ def _ticks_since(waits: Array, wait: int, since: int) -> int:
     return length
 
 
+@helper
+def _subtract_rows(time: Array, path: Array, row: int, stop_row: int, start: int, end: int, ticks: Array) -> None:
+    while row < stop_row and time[row] < end:
+        length = max(min(time[row + 1], end) - max(time[row], start), 0)
+        ticks[path[row]] = max(ticks[path[row]] - length, 0.0)
+        row += 1
+
+
 @kernel
 def _charge(
     time: I64,
@@ -181,7 +191,11 @@ def _charge(
             for earlier in range(first_earlier, stop_earlier):
                 length = _ticks_since(waits, earlier, since)
                 waiting_path = waits[_PATH, earlier]
-                ticks[side, waiting_path] = max(ticks[side, waiting_path] - length, 0.0)
+                if waiting_path == ANY_PATH:
+                    end = waits[_END, earlier]
+                    _subtract_rows(time, path, waits[_ROW, earlier], stop_row, end - length, end, ticks[side])
+                else:
+                    ticks[side, waiting_path] = max(ticks[side, waiting_path] - length, 0.0)
                 waited += length
 
         # Keep only the late side's excess over the waiter on each path.

@@ -20,7 +20,7 @@ from tracetune.traces.blocks import first_after
 from tracetune.traces.schema import Table
 from tracetune.traces.trace import Trace
 
-PATTERNS_WITH_DELAY_COST = patterns_with(Blame.PARTNER, Blame.LAST_TO_ARRIVE)
+PATTERNS_WITH_DELAY_COST = patterns_with(Blame.PARTNER, Blame.LAST_TO_ARRIVE, Blame.MEANWHILE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +35,9 @@ class _SynchronisingCalls(Table):
 def synchronised_at(trace: Trace) -> Array:
     """`last_synchronised` of all the trace's waits. It is left at 0 for those that have no delay cost."""
     waits = waits_of(trace)
-    cause = np.where(waits.of_patterns(PATTERNS_WITH_DELAY_COST), waits.cause, np.int32(NO_CAUSE))
-    return last_synchronised(trace, replace(waits, cause=cause))
+    counts_from_start = waits.of_patterns(patterns_with(Blame.MEANWHILE))
+    cause = np.where(waits.of_patterns(PATTERNS_WITH_DELAY_COST) & ~counts_from_start, waits.cause, np.int32(NO_CAUSE))
+    return np.where(counts_from_start, waits.start, last_synchronised(trace, replace(waits, cause=cause)))
 
 
 def last_synchronised(trace: Trace, waits: Waits) -> Array:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tracetune.analyses.aggregate.sites import Sites
 from tracetune.analyses.waits.matching.meetings import Meetings
-from tracetune.analyses.waits.matching.sites import Sites
 from tracetune.basics.arrays import Array
 
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from tracetune.analyses.aggregate.sites import Sites, sites_of_paths
 from tracetune.analyses.contents import call_kinds
 from tracetune.analyses.contents.call_kinds import mpi_calls
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.waits.matching.sites import Sites, sites_of_paths
 from tracetune.basics.arrays import Array, run_starts
 from tracetune.traces.trace import Trace
 

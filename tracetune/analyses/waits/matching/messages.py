@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tracetune.analyses.aggregate.sites import Sites, mpi_sites
 from tracetune.analyses.memo import per_trace
-from tracetune.analyses.waits.matching.sites import Sites, mpi_sites
 from tracetune.basics.arrays import Array
 from tracetune.traces.trace import Trace
 

@@ -1,46 +1,17 @@
-"""Groups the calls of OpenMP's barriers into meetings, and finds who passed a lock to whom."""
-
-from dataclasses import replace
-from typing import NamedTuple
+"""Groups the calls of OpenMP's barriers into meetings."""
 
 import numpy as np
 
 from tracetune.analyses.aggregate.forks import nesting
+from tracetune.analyses.aggregate.sites import Sites, sites_of_paths
 from tracetune.analyses.contents.call_kinds import omp_barriers
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.waits.matching.meetings import Meetings
-from tracetune.analyses.waits.matching.sites import Sites, sites_around, sites_of_paths
 from tracetune.basics.arrays import I32, I64, Array, Bools, OutI64, latest_before, occurrence, pick, run_starts
 from tracetune.basics.kernels import kernel
-from tracetune.traces.codes import ACTIVITY_MASK, Activity, Op
+from tracetune.traces.codes import Op
 from tracetune.traces.tables import Teams
 from tracetune.traces.trace import Trace
-
-
-class LockHandovers(NamedTuple):
-    """One entry for each time that a thread took a lock after another thread had held it."""
-
-    acquiring: Sites
-    releasing: Sites  # each starts at the moment of the release
-
-
-@per_trace
-def lock_handovers(trace: Trace) -> LockHandovers:
-    is_openmp = trace.rows.flags[trace.locks.row] & ACTIVITY_MASK == Activity.OPENMP
-    events = trace.locks.take(is_openmp)
-    is_release = ~events.acquired
-    same_lock = [trace.locations.process[events.location], events.paradigm, events.lock]
-    # A release has the same `order` as its acquisition, and must sort just after that.
-    position = 2 * events.order + is_release
-    previous_release = latest_before(same_lock, position, is_release)
-    follows_another = (previous_release >= 0) & (events.location[previous_release] != events.location)
-    acquisitions = np.flatnonzero(events.acquired & follows_another)
-    releases = previous_release[acquisitions]
-
-    no_paths = np.zeros(len(trace.paths), bool)
-    acquiring = sites_around(trace, events.location[acquisitions], events.row[acquisitions], no_paths)
-    releasing = sites_around(trace, events.location[releases], events.row[releases], no_paths)
-    return LockHandovers(acquiring, replace(releasing, start=events.time[releases]))
 
 
 def woken_workers(trace: Trace) -> Teams:

@@ -4,7 +4,7 @@ import enum
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tracetune.analyses.waits.patterns.detection import CollectiveRule, Detector
+from tracetune.analyses.waits.patterns.detection import CollectiveRule, Detector, Part
 from tracetune.analyses.waits.patterns.groups import Group, Total
 from tracetune.traces.trace import Trace
 
@@ -16,6 +16,8 @@ class Blame(enum.Enum):
     NONE = enum.auto()
     # The critical path moves to the thread that held the lock, but the wait has no delay cost.
     LOCK_HOLDER = enum.auto()
+    # Both follow the wait to the other location. Only what that does during the wait has a cost.
+    MEANWHILE = enum.auto()
     # Both follow the wait to the late location, and the wait synchronises those two locations.
     PARTNER = enum.auto()
     # Both follow the wait to the last location to arrive. The meeting synchronises all of its members, including
@@ -31,14 +33,15 @@ class Definition:
     colour: int  # on the timeline, as 0xRRGGBB
     group: Group
     blame: Blame
-    found_by: Detector | CollectiveRule  # several patterns may share one
+    found_by: Detector | CollectiveRule | Part  # several patterns may share one
     occurs_in: Callable[[Trace], bool]  # whether it is worth a row in this trace's metric tree
     missing_data: Callable[[Trace], str]  # why this trace cannot show it, or an empty text
     advice: str = ""  # what its finding recommends; a pattern without advice is never a finding
-    subtotal: Total | None = None  # its parent in the metric tree, if that is not the total of its group
+    subtotal: "Total | Definition | None" = None  # its parent in the metric tree, if that is not the total of its group
     tree_label: str = ""  # a shorter label, if its parent in the metric tree says the rest
     waiter_is_sender: bool = False  # for messages: whether the waiting location is the one that sends
+    spans_calls: bool = False  # a wait is a run of calls, and includes the time between them
 
     @property
-    def parent(self) -> Total:
+    def parent(self) -> "Total | Definition":
         return self.subtotal or self.group.total

@@ -1,4 +1,4 @@
-"""The two ways in which a pattern says how its waits are found: a detector, or a rule for a collective operation."""
+"""The ways in which a pattern's waits are found: by a detector, by a rule for a collective, or as part of others."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tracetune.analyses.aggregate.sites import Sites
 from tracetune.analyses.aggregate.spans import Spans
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.waits.matching.collectives import CollectiveMeetings
 from tracetune.analyses.waits.matching.dependencies import Dependencies
 from tracetune.analyses.waits.matching.meetings import Meetings
-from tracetune.analyses.waits.matching.sites import Sites
-from tracetune.basics.arrays import I32, I64, Array
-from tracetune.traces.codes import COLLECTIVE_OPERATIONS
+from tracetune.analyses.waits.matching.unrecorded import unrecorded_collectives
+from tracetune.basics.arrays import I32, I64, Array, largest_of_each
+from tracetune.traces.codes import COLLECTIVE_OPERATIONS, OtherCollective
 from tracetune.traces.trace import Trace
 
 NO_CAUSE = -1
@@ -50,6 +51,11 @@ def waiting_for(calls: Sites, late_calls: Sites, until: Array | None = None) -> 
     )
 
 
+def longest_of_each_call(waits: Waits) -> Waits:
+    """A call that needs several others waits once: for the last of them."""
+    return waits.take(largest_of_each(waits.row, waits.end))
+
+
 def waiting_for_the_last(meetings: Meetings) -> Waits:
     """Lets each call wait until the last call of its meeting starts."""
     calls = meetings.calls
@@ -67,9 +73,16 @@ class Detector:
 
     find: Callable[[Trace], Detection]
     # What a replay must respect, so that these waits can arise anew in it.
-    dependencies: Callable[[Trace], Iterable[Dependencies]]
+    dependencies: Callable[[Trace], Iterable[Dependencies]] = lambda trace: ()
     # For patterns with Blame.LAST_TO_ARRIVE: the meetings that synchronise their members.
     meetings: Callable[[Trace], Meetings] | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Part:
+    """Finds a pattern within the waits of its `subtotal`, which are split there."""
+
+    within: Callable[[Trace, Waits], tuple[Array, Array]]  # gives a start and an end for each wait
 
 
 class Roles(NamedTuple):
@@ -91,15 +104,18 @@ class CollectiveRule:
     Its functions are given the calls of all operations, and their answers count only for the rule's own.
     """
 
-    operations: tuple[str, ...]  # from COLLECTIVE_OPERATIONS
+    operations: tuple[str | OtherCollective, ...]  # names are from COLLECTIVE_OPERATIONS
     roles: Callable[[CollectiveMeetings], Roles]
+    may_return_early: bool = False  # whether a library may let a rank go before all have arrived
     needs_bytes: bool = True  # whether nobody waits in an operation that carries no bytes
     # The index of the call that each call waits for, if that is not the last awaited call of its meeting.
     late_call: Callable[[CollectiveMeetings], Array] | None = None
+    # Or, if each call needs several others: pairs of indices, of a call and of one that it needs.
+    needed_calls: Callable[[Trace], tuple[Array, Array]] | None = None
 
     @property
     def operation_codes(self) -> list[int]:
-        return [COLLECTIVE_OPERATIONS.index(name) for name in self.operations]
+        return [COLLECTIVE_OPERATIONS.index(name) if isinstance(name, str) else name for name in self.operations]
 
     def occurs_in(self, trace: Trace) -> bool:
         return not _operation_codes_in(trace).isdisjoint(self.operation_codes)
@@ -107,4 +123,5 @@ class CollectiveRule:
 
 @per_trace
 def _operation_codes_in(trace: Trace) -> set[int]:
-    return set(np.unique(trace.collectives.operation).tolist())
+    tables = (trace.collectives, unrecorded_collectives(trace).records)
+    return {code for table in tables for code in np.unique(table.operation).tolist()}

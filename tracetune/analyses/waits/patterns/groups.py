@@ -1,14 +1,20 @@
 """The groups that wait patterns belong to, and the metrics that sum them.
 
-A pattern of a new family, such as pthread locks, defines a `Group` and a `Total` like these in its own file.
+A pattern of a new family, such as the reads of pipes, defines a `Group` and a `Total` like these in its own file.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tracetune.analyses.contents.call_kinds import MPI_ACTIVITIES, has_mpi
-from tracetune.analyses.waits.matching.missing import missing_collectives, missing_communication, missing_omp_barriers
+from tracetune.analyses.contents.call_kinds import COMMUNICATION_ACTIVITIES, MPI_ACTIVITIES, has_mpi
+from tracetune.analyses.contents.records import has_time_in
+from tracetune.analyses.waits.matching.missing import (
+    missing_collectives,
+    missing_communication,
+    missing_omp_barriers,
+    missing_thread_records,
+)
 from tracetune.traces.codes import Activity
 from tracetune.traces.trace import Trace
 
@@ -52,6 +58,18 @@ def _has_teams(trace: Trace) -> bool:
     return len(trace.teams) > 0
 
 
+def _has_thread_calls(trace: Trace) -> bool:
+    return Activity.THREADS in trace.activities
+
+
+def _has_thread_records(trace: Trace) -> bool:
+    return _has_thread_calls(trace) and not missing_thread_records(trace)
+
+
+def _communicates(trace: Trace) -> bool:
+    return has_time_in(trace, COMMUNICATION_ACTIVITIES)
+
+
 MPI_WAIT = Total(
     key="mpi_wait",
     label="Waiting",
@@ -81,6 +99,20 @@ OMP_WAIT = Total(
         activities=(Activity.OPENMP,),
     ),
 )
+THREAD_WAIT = Total(
+    key="thread_wait",
+    label="Waiting",
+    about="Time in which a thread waits for a known other one to release a lock, signal a condition or end.",
+    parent="thread_sync_time",
+    missing_data=missing_thread_records,
+    occurs_in=_has_thread_calls,
+    rest=Rest(
+        key="thread_sync_rest",
+        label="Not examined",
+        about="The calls' own work, and waits whose other side the trace does not name, as in a barrier.",
+        activities=(Activity.THREADS,),
+    ),
+)
 
 POINT_TO_POINT = Group(
     total=MPI_WAIT,
@@ -94,6 +126,12 @@ COLLECTIVE = Group(
     links_locations=has_mpi,
     weakened_by="unmatched_collectives",
 )
+ONE_SIDED = Group(
+    total=MPI_WAIT,
+    activities=COMMUNICATION_ACTIVITIES,
+    links_locations=_communicates,
+    weakened_by="unmatched_collectives",
+)
 COMPLETION = Group(
     total=MPI_COMPLETION,
     activities=MPI_ACTIVITIES,
@@ -105,4 +143,9 @@ OPENMP = Group(
     total=OMP_WAIT,
     activities=(Activity.OPENMP,),
     links_locations=_has_teams,
+)
+THREADS = Group(
+    total=THREAD_WAIT,
+    activities=(Activity.THREADS,),
+    links_locations=_has_thread_records,
 )

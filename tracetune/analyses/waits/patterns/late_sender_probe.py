@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tracetune.analyses.aggregate.sites import Sites, sites_of_paths
 from tracetune.analyses.contents import call_kinds
 from tracetune.analyses.contents.call_kinds import mpi_calls
 from tracetune.analyses.waits.matching.dependencies import Dependencies, one_to_one
 from tracetune.analyses.waits.matching.messages import matched_messages
 from tracetune.analyses.waits.matching.missing import missing_messages
-from tracetune.analyses.waits.matching.sites import Sites, sites_of_paths
 from tracetune.analyses.waits.patterns.definition import Blame, Definition
 from tracetune.analyses.waits.patterns.detection import Detection, Detector, waiting_for
 from tracetune.analyses.waits.patterns.groups import POINT_TO_POINT

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tracetune.analyses.waits.matching.dependencies import Dependencies, one_to_one
 from tracetune.analyses.waits.matching.missing import missing_omp_barriers
-from tracetune.analyses.waits.matching.openmp import lock_handovers
+from tracetune.analyses.waits.matching.threads import omp_lock_handovers
 from tracetune.analyses.waits.patterns.definition import Blame, Definition
 from tracetune.analyses.waits.patterns.detection import Detection, Detector, waiting_for
 from tracetune.analyses.waits.patterns.groups import OPENMP, has_openmp
@@ -12,13 +12,13 @@ from tracetune.traces.trace import Trace
 
 
 def _find(trace: Trace) -> Detection:
-    handovers = lock_handovers(trace)
+    handovers = omp_lock_handovers(trace)
     return Detection(waits={OMP_LOCK_WAIT.key: waiting_for(handovers.acquiring, handovers.releasing)})
 
 
 def _dependencies(trace: Trace) -> Iterator[Dependencies]:
     """The threads take a lock in the same order as in the recorded run."""
-    handovers = lock_handovers(trace)
+    handovers = omp_lock_handovers(trace)
     yield one_to_one(awaited=handovers.releasing, waiting=handovers.acquiring)
 
 

@@ -13,7 +13,7 @@ def _roles(meetings: CollectiveMeetings) -> Roles:
     The operation then did not synchronise them all, so only ranks that receive bytes wait, for ranks that send some.
     """
     records = meetings.records
-    held_all_ranks = meetings.smallest(records.end_time) >= meetings.largest(records.time)
+    held_all_ranks = meetings.held_all_ranks()
     return Roles(
         is_awaited=held_all_ranks | (records.bytes_sent > 0),
         may_wait=held_all_ranks | (records.bytes_received > 0),

@@ -6,11 +6,12 @@ from pathlib import Path
 from tracetune.app import terminal
 from tracetune.app.cli import arguments
 from tracetune.app.cli.parser import Parser
+from tracetune.writers.formats import endings_in_words, format_for
 
 
 def add_arguments(parser: Parser) -> None:
     arguments.add_trace(parser)
-    parser.add_argument("target", metavar="OUT", type=Path, help="ends in .h5, .otf2, .prv, .prv.gz, .json or .json.gz")
+    parser.add_argument("target", metavar="OUT", type=Path, help=f"ends in {endings_in_words()}")
     arguments.add_scope(parser)
     parser.add_argument("--compress", action="store_true", help="compress an HDF5 store")
     parser.add_argument("--waits", action="store_true", help="write only the wait states, each as a region")
@@ -20,7 +21,6 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: Namespace) -> None:
     from tracetune.writers.export import export
-    from tracetune.writers.formats import format_for
 
     format_for(args.target, args.compress)  # Refuses a wrong target now, and not after the trace has been read.
     trace = terminal.load(args.trace, args, analyse=False)

@@ -18,7 +18,11 @@ def add_arguments(parser: Parser) -> None:
         help="formulas, or keys that `info` lists (default: time,visits)",
     )
     parser.add_argument(
-        "-b", "--by", metavar="K[,K...]", default="region", help="region (default), callpath, line, location, process"
+        "-b",
+        "--by",
+        metavar="K[,K...]",
+        default="region",
+        help="region (default), callpath, line, location, process, arg:NAME",
     )
     arguments.add_scope(parser)
     arguments.add_inclusive(parser)
@@ -31,7 +35,7 @@ def run(args: Namespace) -> None:
     trace, scope = load_run(args)
     from tracetune.analyses.sheets import reports
 
-    group_keys = args.by.replace(" ", "").split(",")
+    group_keys = [key.strip() for key in args.by.split(",")]
     usual_metrics = ["time"] if "line" in group_keys else ["time", "visits"]
     metrics = reports.split_metrics(trace, args.metric or usual_metrics)
     sheet = reports.profile(trace, scope, metrics, group_keys, inclusive=args.inclusive, outside=args.outside)

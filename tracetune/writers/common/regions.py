@@ -1,8 +1,10 @@
 """OTF2 has no activities. A region gets the paradigm and the role from which a reader will derive its activity."""
 
+import re
+
 from tracetune.readers.common.classify import activity_of
 from tracetune.readers.otf2.catalogue import PARADIGMS, ROLES
-from tracetune.traces.codes import Activity
+from tracetune.traces.codes import COPY_ROLE, Activity
 from tracetune.traces.tables import Regions
 
 PARADIGM_CODES = {name: code for code, name in PARADIGMS.items()}
@@ -29,7 +31,10 @@ _WORDS_OF_MPI_ROLES = {
     "coll_other": ("scan",),
     "point2point": ("send", "recv"),
 }
-_NOT_COLLECTIVE = ("waitall", "testall", "startall")  # although their names hold "all"
+# Although their names hold one of those words.
+_NOT_COLLECTIVE = re.compile(r".*(waitall|testall|startall|mpi_win_.*|mpi_alloc_mem|mpi_reduce_local|errhandler)")
+# Scalasca tells a library's calls by their source file, which Score-P gives these names.
+_FILES_OF_PARADIGMS = {"mpi": "MPI", "pthread": "PTHREAD", "shmem": "SHMEM"}
 
 
 def paradigm_and_role(regions: Regions, region: int) -> tuple[str, str]:
@@ -38,15 +43,28 @@ def paradigm_and_role(regions: Regions, region: int) -> tuple[str, str]:
     paradigm = regions.paradigm[region]
     role = regions.role[region]
     activity = Activity(regions.activity[region])
+    if activity is Activity.MPI and paradigm == "mpi" and role == "function":
+        role = _role_of_mpi_call(name.lower()) or role
     if paradigm in PARADIGM_CODES and role in ROLE_CODES and _implies(name, paradigm, role, activity):
         return paradigm, role
 
     usual_paradigm, usual_role = _USUAL_PARADIGM_AND_ROLE.get(activity, ("compiler", "function"))
     if activity is Activity.MPI:
         return usual_paradigm, _role_of_mpi_call(name.lower()) or usual_role
+    if role == COPY_ROLE and activity in (Activity.USEFUL, Activity.DEVICE):
+        return usual_paradigm, role
     if activity is Activity.OPENMP and role.endswith("barrier") and role in ROLE_CODES:
         return usual_paradigm, role  # an implicit barrier stays one
     return usual_paradigm, usual_role
+
+
+def source_file(regions: Regions, region: int, paradigm: str) -> str:
+    if paradigm == "openmp" and regions.name[region].startswith("omp_"):
+        return "OMP"
+    is_library_call = regions.activity[region] != Activity.USEFUL and regions.role[region] != "artificial"
+    if is_library_call and paradigm in _FILES_OF_PARADIGMS:
+        return _FILES_OF_PARADIGMS[paradigm]
+    return regions.file[region]
 
 
 def _implies(name: str, paradigm: str, role: str, activity: Activity) -> bool:
@@ -56,7 +74,7 @@ def _implies(name: str, paradigm: str, role: str, activity: Activity) -> bool:
 
 
 def _role_of_mpi_call(name: str) -> str | None:
-    if name.endswith(_NOT_COLLECTIVE):
+    if _NOT_COLLECTIVE.fullmatch(name):
         return None
     for role, words in _WORDS_OF_MPI_ROLES.items():
         if any(word in name for word in words):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetune.analyses.aggregate.spans import Spans
-from tracetune.analyses.contents.call_kinds import MPI_ACTIVITIES
+from tracetune.analyses.contents.call_kinds import COMMUNICATION_ACTIVITIES, paths_in
 from tracetune.analyses.selection.rows import calls_of
 from tracetune.basics.arrays import I32, I64, U8, Array, Bools, OutI64
 from tracetune.basics.kernels import kernel
@@ -19,14 +19,24 @@ class Sites(Spans):
 
     last_row: I64  # the last row on the call's own path; it differs from `row` if a flush or a task interrupts
 
+    def sites(self) -> "Sites":
+        """Without the further columns of a subclass."""
+        return Sites(self.location, self.row, self.start, self.end, self.path, self.last_row)
+
+    def hold(self, rows: Array) -> Array:
+        """A mask of the calls in which any of these rows lies."""
+        rows = np.sort(rows)
+        holds_one: Array = np.searchsorted(rows, self.last_row, "right") > np.searchsorted(rows, self.row)
+        return holds_one
+
 
 def mpi_sites(trace: Trace, location: Array, rows: Array, time: Array | None = None) -> Sites:
-    """The MPI call around each of these rows.
+    """The MPI or SHMEM call around each of these rows.
 
     A record that lies outside any MPI call has no call to wait in. It gets a site of no length: at its `time` if
     that is given, and otherwise at the start of its row.
     """
-    is_mpi_path = np.isin(trace.regions.activity[trace.paths.region], MPI_ACTIVITIES)
+    is_mpi_path = paths_in(trace, COMMUNICATION_ACTIVITIES)
     sites = sites_around(trace, location, rows, is_mpi_path)
     outside = np.flatnonzero(~is_mpi_path[sites.path])
     if time is not None:

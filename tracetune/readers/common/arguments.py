@@ -1,0 +1,75 @@
+"""The arguments of calls, for formats that give a call and its arguments together."""
+
+import json
+from array import array
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from tracetune.basics.arrays import Array, ranges
+from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.tables import Arguments
+
+NO_ARGUMENTS = 0
+LONGEST_TEXT = 1000
+LARGEST_EXACT_NUMBER = 2**53
+# While calls are nested, a call's region and its set of arguments travel together in one integer.
+REGION_BITS = 32
+REGION_MASK = (1 << REGION_BITS) - 1
+
+
+def with_arguments(region: int, argument_set: int) -> int:
+    return region | argument_set << REGION_BITS
+
+
+def number_or_text(value: Any) -> float | str:
+    """A list, an object, and an integer that a float would round, such as an address, become text."""
+    if isinstance(value, int | float | Decimal) and -LARGEST_EXACT_NUMBER <= value <= LARGEST_EXACT_NUMBER:
+        return float(value)
+    text = value if isinstance(value, str) else json.dumps(value, default=float, ensure_ascii=False)
+    return text[:LONGEST_TEXT]
+
+
+class ArgumentSets:
+    """Numbers the sets of arguments that a reader meets."""
+
+    def __init__(self, definitions: Definitions) -> None:
+        self._definitions = definitions
+        self._offsets = array("q", [0, 0])
+        self._names = array("i")
+        self._values = array("d")
+        self._texts = array("i")
+
+    def add(self, arguments: Mapping[str, Any]) -> int:
+        """Returns the number of the set."""
+        label = self._definitions.label
+        for name, given in arguments.items():
+            if given is None:
+                continue
+            value = number_or_text(given)
+            self._names.append(label(name))
+            self._values.append(np.nan if isinstance(value, str) else value)
+            self._texts.append(label(value) if isinstance(value, str) else -1)
+        if len(self._names) == self._offsets[-1]:
+            return NO_ARGUMENTS
+        self._offsets.append(len(self._names))
+        return len(self._offsets) - 2
+
+    def table(self, location: int, row: Array, time: Array, argument_set: Array) -> Arguments:
+        """The arguments of some calls, each with its row, its time and the number of its set."""
+        offsets = np.frombuffer(self._offsets, np.int64)
+        order = np.lexsort((time, row))
+        first = offsets[argument_set[order]]
+        stop = offsets[argument_set[order] + 1]
+        call = np.repeat(order, stop - first)
+        entry = ranges(first, stop)
+        return Arguments.of(
+            location=np.full(len(call), location),
+            row=row[call],
+            time=time[call],
+            name=np.frombuffer(self._names, np.int32)[entry],
+            value=np.frombuffer(self._values)[entry],
+            text=np.frombuffer(self._texts, np.int32)[entry],
+        )

@@ -1,0 +1,1 @@
+"""Folded stacks, the input of flame graphs: lines such as `main;solve;dot 31`."""
