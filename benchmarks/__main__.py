@@ -20,6 +20,7 @@ from benchmarks import (
     recorder,
     remedies,
     scale,
+    shapes,
     tuning,
 )
 from benchmarks.real_programs import REAL_PROGRAMS
@@ -39,6 +40,7 @@ WITHOUT_A_TRACE = {
     "real": real_tuning.run,
     "adaptive": adaptive.run,
     "scale": scale.run,
+    "shapes": shapes.run,
 }
 
 

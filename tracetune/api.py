@@ -4,11 +4,14 @@ An absent value is NaN, and the frame's `attrs["unavailable"]` says why.
 """
 
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tracetune.analyses.catalogue.metrics import find_metric
@@ -19,10 +22,11 @@ from tracetune.analyses.selection.selection import Scope
 from tracetune.analyses.sheets import code_sheets, device_sheets, diagnoses, file_sheet, reports
 from tracetune.analyses.sheets.comparison import Comparison, side_of
 from tracetune.analyses.waits.as_trace import waits_as_trace
-from tracetune.basics.errors import UsageError
+from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.progress import Progress, silent
 from tracetune.basics.sheet import Sheet
 from tracetune.readers import opening
+from tracetune.readers.formats import runs_in
 from tracetune.recorder.options import Options
 from tracetune.recorder.recording import Recording
 from tracetune.saved_views import batch
@@ -30,7 +34,7 @@ from tracetune.saved_views.files import ViewLike, load_view
 from tracetune.traces.trace import Trace
 from tracetune.writers.export import export
 
-TraceLike = Trace | str | PathLike[str]
+TraceLike = Trace | pd.DataFrame | str | PathLike[str]
 WindowChoice = str | tuple[float, float]
 
 
@@ -42,14 +46,16 @@ def open_trace(
     align_clocks: bool = False,
     scheduler: str = "",
 ) -> Trace:
-    """Open a trace of any format. Every function here takes the result, or a path, as its trace.
+    """Open a trace of any format, or a DataFrame of events. Every function here takes these too, as its trace.
 
-    `columns` maps roles to the columns of an HDF5 table whose layout is not recognised.
+    `columns` maps roles to the columns of a table whose layout is not recognised.
     `align_clocks` shifts the processes' times so that no message arrives before it is sent.
     `scheduler` is the address of a dask cluster that shares the reading.
     """
     if isinstance(path, Trace):
         trace = path
+    elif isinstance(path, pd.DataFrame):
+        trace = _open_frame(path, progress, columns)
     else:
         trace = opening.open_trace(path, progress, columns=columns, scheduler=scheduler)
     return aligned(trace, progress) if align_clocks else trace
@@ -180,9 +186,9 @@ def compare(
     per_thread: bool = False,
 ) -> pd.DataFrame:
     """Each call path's value in the baseline (`a`) and in another run (`b`), the largest change first."""
-    if not others:
-        raise UsageError("name a run to compare with the baseline")
     runs = _runs([baseline, *others], window, locations)
+    if len(runs) < 2:
+        raise UsageError("name a run to compare with the baseline")
     sides = [side_of(trace, scope, find_metric(trace, metric), per_thread) for trace, scope in runs]
     return _frame(Comparison(sides).sheet(inclusive, outside))
 
@@ -201,7 +207,7 @@ def extract(
             paths.append(given)
         else:
             paths.extend(given)
-    runs = [Path(path) for path in paths or loaded.runs]
+    runs = runs_in(Path(path) for path in paths or loaded.runs)
     result = batch.extract(runs, loaded, opening.open_trace, scheduler=scheduler)
     if not result.tables:
         if result.failures:
@@ -231,6 +237,7 @@ def record(
     duration_s: float | None = None,
     paused: bool = False,
     max_size_mb: float = Options.max_size_mb,
+    force: bool = False,
 ) -> int:
     """Run a command in `folder`, write its trace, and return its exit status, which is negative for a signal."""
     options = Options(
@@ -248,7 +255,7 @@ def record(
     )
     words = [str(word) for word in command]
     working_folder = Path(folder or "")
-    recording = Recording(words, Path(target).expanduser(), options, environment, folder=working_folder)
+    recording = Recording(words, Path(target).expanduser(), options, environment, folder=working_folder, force=force)
     status = subprocess.run(recording.command, cwd=working_folder, env=recording.environment, check=False).returncode
     recording.finish()
     return status
@@ -262,14 +269,32 @@ def convert(
     locations: LocationChoice | None = None,
     compress: bool = False,
     waits: bool = False,
+    force: bool = False,
 ) -> None:
     """Write the trace, or a part of it, in the format that the target's ending names.
 
-    With `waits`, write only its wait states, each as a region.
+    With `waits`, write only its wait states, each as a region. `force` replaces an input, or another's file.
     """
     trace = open_trace(trace)
     part = part_of(trace, scope_of(trace, window, locations))
-    export(trace, Path(target).expanduser(), silent, compress, part, waits_as_trace if waits else None)
+    export(trace, Path(target).expanduser(), silent, compress, part, waits_as_trace if waits else None, force)
+
+
+def _open_frame(frame: pd.DataFrame, progress: Progress, columns: str | Mapping[str, str] | None) -> Trace:
+    """The converting process gets the frame as a Parquet file, in which a column has one type."""
+    frame = frame.rename(columns=str)
+    for name in frame.columns[frame.dtypes == np.dtype(object)]:
+        values = frame[name].infer_objects()
+        frame[name] = values.map(str, na_action="ignore") if values.dtype == object else values
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "DataFrame")
+        frame.to_parquet(file)
+        try:
+            trace = opening.open_trace(file, progress, columns=columns)
+        except FileError as error:
+            error.path = file.name
+            raise
+    return replace(trace, source=Path(file.name))
 
 
 def _runs(
@@ -280,6 +305,8 @@ def _runs(
     for given in traces:
         if isinstance(given, list | tuple):
             flat.extend(given)
+        elif isinstance(given, str | PathLike):
+            flat.extend(runs_in([Path(given).expanduser()]))
         else:
             flat.append(given)
     opened = [open_trace(trace) for trace in flat]

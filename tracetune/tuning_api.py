@@ -52,10 +52,12 @@ def trials(experiment_id: str | None = None) -> pd.DataFrame:
     return pd.DataFrame(sheet.columns)
 
 
-def trial(trial_id: str, *, record: bool = False, program: str | PathLike[str] | None = None) -> dict[str, Any]:
+def trial(
+    trial_id: str, *, record: bool = False, program: str | PathLike[str] | None = None, force: bool = False
+) -> dict[str, Any]:
     """Build, run and check a stored trial again."""
     results, stored_trial = find_trial(trial_id)
-    return reproduce(results, stored_trial, record=record, program=_optional_path(program))
+    return reproduce(results, stored_trial, record=record, program=_optional_path(program), force=force)
 
 
 def learn(experiment: ExperimentLike, *, loss: float = 0.02, **changes: Any) -> dict[str, Any]:
@@ -76,6 +78,7 @@ def multiversion(
     program: str | PathLike[str] | None = None,
     runs: bool = True,
     trace: str | PathLike[str] | None = None,
+    force: bool = False,
     **changes: Any,
 ) -> dict[str, Any]:
     """Build several versions of a function into one program, and let one run choose."""
@@ -87,6 +90,7 @@ def multiversion(
         Control(),
         run=runs,
         trace=_optional_path(trace),
+        force=force,
     )
 
 
@@ -97,11 +101,12 @@ def adapt(
     *,
     reversals: int = MOST_REVERSALS,
     trace: str | PathLike[str] | None = None,
+    force: bool = False,
     **changes: Any,
 ) -> dict[str, Any]:
     """Run a program, and rebuild its kernel meanwhile where that pays."""
     adaptation = Adaptation(_changed(experiment, changes), str(kernel), remedies, reversals)
-    return adaptation.run(Control(), _optional_path(trace))
+    return adaptation.run(Control(), _optional_path(trace), force=force)
 
 
 def suggest(experiment: ExperimentLike, **changes: Any) -> pd.DataFrame:

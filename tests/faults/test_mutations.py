@@ -102,7 +102,7 @@ READ_BY_A_LIBRARY = [
     store,
 ]
 WITH_CHECKSUMS = (gzipped, store)
-ENDINGS_THAT_CAN_HIDE_A_CUT = (".pcf", ".prv", ".maps")
+ENDINGS_THAT_CAN_HIDE_A_CUT = (".pcf", ".prv", ".maps", ".perf", ".folded", ".csv")
 
 
 @pytest.mark.parametrize("write", READ_BY_OUR_CODE + READ_BY_A_LIBRARY)

@@ -1,7 +1,10 @@
 """What every reader promises. The tests walk the table of formats, so a new row is held to all of them."""
 
+import bz2
 import gzip
+import lzma
 import re
+import shutil
 
 import pytest
 
@@ -9,6 +12,7 @@ import tracetune
 from tests.support.archives import converted
 from tests.support.samples import SAMPLES
 from tests.support.sketch import table
+from tests.support.strays import STRAYS
 from tracetune.readers.formats import FORMATS, file_patterns, format_names, recognise
 
 # A recording cannot be made with chosen times, so tests/recorder checks that reader with real programs.
@@ -60,6 +64,44 @@ def test_a_format_is_named_in_the_help_and_when_a_file_is_no_trace(trace_format,
     (folder / "notes.txt").write_text("hello")
     with pytest.raises(tracetune.FileError, match=f"not a trace: tracetune reads .*{re.escape(trace_format.name)}"):
         tracetune.open_trace(folder / "notes.txt")
+
+
+@pytest.mark.parametrize("trace_format", LISTED_FORMATS, ids=lambda trace_format: trace_format.name)
+def test_every_record_is_counted_as_used_or_as_left(trace_format, folder):
+    assert trace_format.name in STRAYS, "say how to add unused records, in tests/support/strays.py"
+    path = SAMPLES[trace_format.name][0].write(folder)
+    assert converted(path).header.records_left == {}
+    record_count, stray_count = STRAYS[trace_format.name](path)
+    header = converted(path).header
+    assert sum(header.records_left.values()) == stray_count
+    assert sum(header.records_used.values()) == record_count - stray_count
+
+
+@pytest.mark.parametrize("trace_format", LISTED_FORMATS, ids=lambda trace_format: trace_format.name)
+@pytest.mark.parametrize("bundle", ["zip", "gztar"])
+@pytest.mark.one_in(2)
+def test_it_opens_from_an_archive_made_on_a_mac(trace_format, bundle, folder, tmp_path):
+    SAMPLES[trace_format.name][0].write(folder)
+    for file in list(folder.iterdir()):
+        file.with_name(f"._{file.name}").write_bytes(b"\0\5\26\7\0\2\0\0Mac OS X")
+    assert_is_the_sample_run(converted(folder))
+    assert_is_the_sample_run(tracetune.open_trace(shutil.make_archive(tmp_path / "run", bundle, tmp_path, folder.name)))
+
+
+@pytest.mark.parametrize("name", ["OTF2", "Paraver", "HDF5"])
+def test_each_file_may_be_a_link_to_a_store_of_blobs(name, folder, tmp_path):
+    path = SAMPLES[name][0].write(folder)
+    for number, file in enumerate([file for file in folder.rglob("*") if file.is_file()]):
+        file.symlink_to(file.rename(tmp_path / f"blob{number}"))
+    assert_is_the_sample_run(tracetune.open_trace(path))
+
+
+@pytest.mark.parametrize("sample", TEXT_SAMPLES, ids=str)
+@pytest.mark.parametrize("compress", [bz2.compress, lzma.compress], ids=["bz2", "xz"])
+def test_other_compressions(sample, compress, folder):
+    path = sample.write(folder)
+    path.write_bytes(compress(path.read_bytes()))
+    assert_is_the_sample_run(converted(path))
 
 
 @pytest.mark.parametrize("sample", ALL_SAMPLES, ids=str)

@@ -149,6 +149,58 @@ def pandas_categories(folder):
     return folder / "run.h5"
 
 
+def table_for_each_rank(folder):
+    """Each rank numbers the names in its own way."""
+    with h5py.File(folder / "run.h5", "w") as file:
+        for rank in range(2):
+            calls = [call for call in CALLS if call.rank == rank]
+            names = sorted({call.name for call in calls}, reverse=bool(rank))
+            file[f"ranks/{rank}/names"] = names
+            rows = [(names.index(call.name), call.start, call.end) for call in calls]
+            file[f"ranks/{rank}/events"] = np.array(rows, [("region_id", "i4"), ("start", "i8"), ("end", "i8")])
+            file[f"ranks/{rank}/events"].attrs["unit"] = "us"
+    return folder / "run.h5"
+
+
+def group_for_each_region(folder):
+    """As scope-profiler 0.1 writes it, in nanoseconds."""
+    with h5py.File(folder / "run.h5", "w") as file:
+        for rank, name, start, end in CALLS:
+            file[f"rank{rank}/regions/{name}/start_times"] = [1000 * start]
+            file[f"rank{rank}/regions/{name}/end_times"] = [1000 * end]
+    return folder / "run.h5"
+
+
+def offsets_and_differences(folder):
+    with h5py.File(folder / "run.h5", "w") as file:
+        file.attrs["time_unit"] = "us"
+        file["index/rank_offsets"] = [0, 3, 6]
+        file["calls/name"] = [call.name for call in CALLS]
+        file["calls/start_delta"] = np.diff(np.reshape([call.start for call in CALLS], (2, 3)), prepend=0).ravel()
+        file["calls/duration"] = [call.end - call.start for call in CALLS]
+    return folder / "run.h5"
+
+
+def csv(folder):
+    pd.DataFrame(CALLS, columns=["rank", "name", "start_us", "end_us"]).to_csv(folder / "run.csv", index=False)
+    return folder / "run.csv"
+
+
+def csv_from_a_spreadsheet(folder):
+    rows = [(rank, name, start / 1e3, (end - start) / 1e3) for rank, name, start, end in CALLS]
+    frame = pd.DataFrame(rows, columns=["Rank", "Function", "Start (ms)", "Duration (ms)"])
+    frame.to_csv(folder / "run.csv", sep=";", decimal=",", index=False)
+    (folder / "run.csv").write_text("Timings of Monday;;;\n" + (folder / "run.csv").read_text())
+    return folder / "run.csv"
+
+
+def parquet(folder):
+    frame = pd.DataFrame(CALLS).astype({"name": "category"})
+    frame = frame.assign(start=pd.to_datetime(frame.start, unit="us"), end=pd.to_datetime(frame.end, unit="us"))
+    frame.set_index("rank").to_parquet(folder / "run.parquet")
+    return folder / "run.parquet"
+
+
 def perfetto(folder):
     """As Perfetto's SDK writes it: names by number, a default track, and times as differences in microseconds."""
     trace = perfetto_trace_pb2.Trace()
@@ -182,7 +234,7 @@ def nsight(folder):
     return folder / "run.sqlite"
 
 
-def _stacks_of_samples():
+def stacks_of_samples():
     """One every 5 µs, each with its rank, its time and its frames, outermost first."""
     for rank, time in itertools.product(range(2), range(5, 101, 5)):
         yield rank, time, [call.name for call in CALLS if call.rank == rank and call.start < time <= call.end]
@@ -192,14 +244,14 @@ def perf_script(folder):
     samples = [
         f"my app {rank + 1}/{rank + 1} [000] 7.{time:06}: 5000 cpu-clock:\n"
         + "".join(f"\t 4005d0 {name}+0x1c (/bin/app)\n" for name in reversed(frames))
-        for rank, time, frames in _stacks_of_samples()
+        for rank, time, frames in stacks_of_samples()
     ]
     (folder / "run.perf").write_text("\n".join(samples) + "\n")
     return folder / "run.perf"
 
 
 def folded(folder):
-    (folder / "run.folded").write_text("".join(f"{';'.join(frames)} 5\n" for _, _, frames in _stacks_of_samples()))
+    (folder / "run.folded").write_text("".join(f"{';'.join(frames)} 5\n" for _, _, frames in stacks_of_samples()))
     return folder / "run.folded"
 
 
@@ -212,7 +264,7 @@ class Sample(NamedTuple):
     write: Callable
     is_text: bool = False
     lines_per_event: int = 1
-    has_calls: bool = True  # with their starts and ends
+    has_calls: bool = True  # with their starts and ends, and in a text whose cut shows
 
     def __str__(self):
         return self.write.__name__
@@ -229,7 +281,12 @@ SAMPLES = {
         Sample(pandas_fixed),
         Sample(pandas_table),
         Sample(pandas_categories),
+        Sample(table_for_each_rank),
+        Sample(group_for_each_region),
+        Sample(offsets_and_differences),
     ],
+    "CSV": [Sample(csv, is_text=True, has_calls=False), Sample(csv_from_a_spreadsheet, is_text=True, has_calls=False)],
+    "Parquet": [Sample(parquet)],
     "Perfetto": [Sample(perfetto)],
     "Nsight's SQLite": [Sample(nsight)],
     "perf": [Sample(perf_script, is_text=True, has_calls=False)],

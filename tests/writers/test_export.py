@@ -22,7 +22,7 @@ def test_nothing_of_the_users_is_overwritten_by_mistake(tmp_path, jacobi):
     again = tmp_path / "again.otf2"
     tracetune.convert(jacobi[4], again)
     assert len(round_trip(jacobi[2], again).locations) == 2
-    with pytest.raises(FileError, match="this is the trace that is being read"):
+    with pytest.raises(FileError, match="is one of the inputs"):
         tracetune.convert(again, again, window="0:0.1")
     assert sorted(file.name for file in tmp_path.iterdir()) == ["again", "again.def", "again.otf2", "run"]
 

@@ -1,4 +1,4 @@
-"""The `--columns` option, with which a user says how to read an event table of unknown layout."""
+"""The `--columns` option, with which a user says how to read an event table of unknown layout, or Paraver's types."""
 
 from collections.abc import Mapping
 from fractions import Fraction
@@ -8,6 +8,7 @@ from tracetune.basics.errors import UsageError, unknown_name
 ROLES = {
     "name": "What was called",
     "start": "Start, or the time of an enter or leave",
+    "delta": "Or the start's difference from the row before",
     "end": "End",
     "duration": "Duration, if there is no end",
     "event": "Enter or leave, if there is neither",
@@ -21,7 +22,8 @@ TIME_UNITS = {
     "ns": Fraction(1, 10**9),
     "ps": Fraction(1, 10**12),
 }
-_KEYS = ("table", *ROLES, "unit", "names")
+RESTARTS = {"group": "In each group of the index", "location": "For each process and thread", "never": "Never"}
+_KEYS = ("table", *ROLES, "unit", "names", "index", "restart", "calls")
 
 
 def parse_columns(given: str | Mapping[str, str] | None) -> dict[str, str]:
@@ -37,4 +39,6 @@ def parse_columns(given: str | Mapping[str, str] | None) -> dict[str, str]:
             raise unknown_name("role", key, _KEYS)
     if columns.get("unit", "s") not in TIME_UNITS:
         raise unknown_name("unit", columns["unit"], TIME_UNITS)
+    if columns.get("restart", "never") not in RESTARTS:
+        raise unknown_name("restart", columns["restart"], RESTARTS)
     return columns

@@ -27,10 +27,10 @@ class FileError(TracetuneError):
 
 
 class ColumnsNeeded(FileError):
-    """An HDF5 file has tables, but which columns make a trace is unclear.
+    """A file has tables, but which columns make a trace is unclear.
 
-    `choices["doubt"]` says in words what is unclear. `choices["tables"]` has, for each table's path, its `columns`
-    and the guessed `roles`.
+    `choices["doubt"]` says in words what is unclear. `choices["tables"]` has, for each table's path, its `columns`,
+    the guessed `roles` and its `first_rows`.
     """
 
     def __init__(self, path: str | PathLike[str], cause: str, choices: dict[str, Any]) -> None:

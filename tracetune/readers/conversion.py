@@ -51,7 +51,7 @@ def _start_child(module: str, source: Source, scratch: Path, new_store: Path) ->
     request.write_text(source.to_json())
     command = [sys.executable, "-P", "-m", "tracetune.readers.child", module, str(request), str(new_store)]
     environment = os.environ | {
-        "PYTHONPATH": _import_path(),
+        "PYTHONPATH": import_path(),
         "OPENBLAS_NUM_THREADS": "1",  # our algebra is too small for BLAS threads, which only take time to start
     }
     with (scratch / SCRATCH_LOG).open("wb") as log:
@@ -70,7 +70,7 @@ def _start_child(module: str, source: Source, scratch: Path, new_store: Path) ->
         )
 
 
-def _import_path() -> str:
+def import_path() -> str:
     """Returns the child's PYTHONPATH, under which it imports the same tracetune as this process."""
     package_parent = str(Path(__file__).parents[2])
     inherited = [folder for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]

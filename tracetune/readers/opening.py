@@ -5,7 +5,8 @@ process loads numpy and HDF5.
 """
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -15,7 +16,7 @@ from tracetune.basics.columns import parse_columns
 from tracetune.basics.errors import ColumnsNeeded, FileError
 from tracetune.basics.progress import Progress, silent
 from tracetune.readers import cache
-from tracetune.readers.common.source import Source, Unreadable
+from tracetune.readers.common.source import Source, Unreadable, stem_of
 from tracetune.readers.conversion import convert
 from tracetune.readers.formats import recognise
 
@@ -44,7 +45,7 @@ def open_trace(
     column_mapping = parse_columns(columns)
     try:
         trace_path.stat()  # a missing file gets the system's own message
-        trace_format, source = recognise(trace_path.resolve())
+        trace_format, source = recognise(_real_place(trace_path))
         module = trace_format.module
         if trace_format.may_be_store:
             from tracetune.traces.store.reading import StoreKind, kind_of_store
@@ -75,6 +76,24 @@ def open_trace(
     return trace
 
 
+def files_of(*traces: "Trace | Path") -> Iterator[Path]:
+    """The files that these traces are read from."""
+    for trace in traces:
+        path = trace if isinstance(trace, Path) else trace.source
+        yield path
+        with suppress(Unreadable, OSError):  # it has gone since, or was never a trace
+            _, source = recognise(_real_place(path))
+            yield from (source.path, *source.files)
+
+
+def _real_place(path: Path) -> Path:
+    """A link leads to its trace, unless the trace's other files lie beside the link, as git-annex and DVC keep them."""
+    beside = (path.with_name(stem_of(path) + ending) for ending in (".def", ".pcf", ".row", ".prv"))
+    if path.is_symlink() and path.is_file() and any(file != path and file.exists() for file in beside):
+        return path.parent.resolve() / path.name
+    return path.resolve()
+
+
 def _open_store(store: Path, trace_path: Path, name: str) -> "Trace":
     from tracetune.traces.store.reading import open_store
 
@@ -96,7 +115,7 @@ def _open_cached(store: Path, trace_path: Path, name: str) -> "Trace | None":
 
 def _require_unchanged(trace_path: Path, source: Source, store: Path) -> None:
     """Discards the new store if the trace's files changed during the conversion, as those of a running job do."""
-    _, source_now = recognise(trace_path.resolve())
+    _, source_now = recognise(_real_place(trace_path))
     if cache.store_path(replace(source_now, columns=source.columns)) != store:
         store.unlink(missing_ok=True)
         raise Unreadable("it changed while it was read; open it again once it is complete")
@@ -107,3 +126,11 @@ def _file_error(trace_path: Path, error: OSError) -> FileError:
     if error.filename and Path(error.filename).resolve() != trace_path.resolve():
         return FileError(trace_path, f"{error.strerror} ({error.filename})")
     return FileError(trace_path, error)
+
+
+def event_types_of(trace: "Trace") -> dict[int, str]:
+    """The event types that `columns` can name as `calls`, with their labels. Only Paraver has any."""
+    from tracetune.readers.paraver.labels import Labels
+
+    label_files = [file for file in files_of(trace) if file.suffix.lower() == ".pcf"]
+    return Labels(label_files[0]).own_types() if label_files else {}

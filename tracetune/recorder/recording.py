@@ -13,6 +13,7 @@ from tracetune.basics.environment import users_environment
 from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.progress import Progress, silent
 from tracetune.binaries.processor import describe_processor
+from tracetune.overwriting import require_replaceable
 from tracetune.readers.common.source import Source, Unreadable
 from tracetune.readers.conversion import convert
 from tracetune.readers.recording.files import MANIFEST, locate_recording
@@ -40,6 +41,7 @@ class Recording:
         progress: Progress = silent,
         folder: Path | None = None,
         rank: Rank | None = None,
+        force: bool = False,
     ) -> None:
         """The argument `folder` is where the command will run, if not here. `rank` shares the trace with others."""
         if not command:
@@ -48,6 +50,7 @@ class Recording:
             target = target.with_suffix(".h5")
         if target.suffix.lower() not in (".h5", ".hdf5") or target.is_dir():
             raise UsageError(f"{target}: a recording must be a file whose name ends in .h5")
+        require_replaceable([target], [Path(folder or "", word) for word in command], force)
         if environment is None:
             environment = users_environment()
         program = launching.find_program(command[0], folder, environment)
@@ -56,6 +59,7 @@ class Recording:
         about = _description(command, environment) | {"Folder": str(folder or Path.cwd())}
 
         self.target = target
+        self._force = force
         self._rank = rank
         manifest = Manifest(about, list(options.counters), processor=describe_processor(), cpu_quota=cpu_quota())
         try:
@@ -137,6 +141,12 @@ class Recording:
         return is_last
 
     def _convert(self, source: Source, reader: str, progress: Progress) -> list[Path]:
+        try:
+            require_replaceable([self.target], force=self._force)
+        except FileError:  # the program itself has written a file of that name
+            taken = self.target
+            self.target = _name_for_job(taken, 1)
+            self.problems.append(f"{taken} was written during the run, so the trace is {self.target}")
         jobs = files_of_each_job(source.files)
         whole = self._manifest
         stores = []

@@ -12,6 +12,7 @@ from tracetune.analyses.selection.scopes import check_locations
 from tracetune.basics.errors import FileError, UsageError, unknown_name
 from tracetune.basics.ranges import parse_window
 from tracetune.basics.toml_files import from_plain, write_toml
+from tracetune.overwriting import note_as_ours
 from tracetune.saved_views.file_schema import ViewFile, from_file_content, to_file_content
 from tracetune.saved_views.upgrades import present_version, read_upgraded
 from tracetune.saved_views.view import View
@@ -65,6 +66,7 @@ def save_view(view: View, path: Path) -> None:
         runs.append(str(run_path))
     content = to_file_content(replace(view, runs=tuple(runs)))
     write_toml(path, content, present_version(), "A tracetune view: tracetune TRACE --view THIS_FILE")
+    note_as_ours(path)
 
 
 def _find_file(source: str | PathLike[str]) -> Path:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracetune.analyses.aggregate.profile import Profile
+from tracetune.analyses.selection.selection import joined_names
 from tracetune.analyses.sheets.grouping import plain_values
 from tracetune.analyses.trees.base import TOP, Numbers, Tree
 from tracetune.analyses.trees.call_trees import Flat, TopDown
@@ -17,7 +18,7 @@ from tracetune.saved_views.bound_view import BoundView, formula_metrics
 
 class _Row(NamedTuple):
     node: int
-    name: str  # the labels from the top of the tree down to this node, joined by slashes
+    parent_row: int  # counted from 1; 0 stands for the top
     values: Array  # the exclusive value of each column, followed by the inclusive value of each
 
 
@@ -52,7 +53,8 @@ def _tree_sheet(bound: BoundView, tree: Tree, *, name_column: str, with_inclusiv
     columns = np.array([row.values for row in rows]).reshape(-1, 2 * metric_count).T
     exclusive, inclusive = columns[:metric_count], columns[metric_count:]
 
-    sheet = Sheet({name_column: [row.name for row in rows]})
+    names = joined_names(["", *(tree.label(row.node) for row in rows)], [0, *(row.parent_row for row in rows)])
+    sheet = Sheet({name_column: names[1:]})
     for index, metric in enumerate(numbers.columns):
         sheet.add(metric.column, plain_values(metric, exclusive[index]), metric.show)
         if with_inclusive and index == 0:
@@ -63,15 +65,15 @@ def _tree_sheet(bound: BoundView, tree: Tree, *, name_column: str, with_inclusiv
 def _rows_depth_first(tree: Tree, numbers: Numbers) -> list[_Row]:
     # An explicit stack, because a call tree may be deeper than Python's limit on recursion.
     rows = []
-    stack = _child_rows(tree, numbers, TOP, prefix="")[::-1]
+    stack = _child_rows(tree, numbers, TOP, parent_row=0)[::-1]
     while stack:
         row = stack.pop()
         rows.append(row)
-        stack += reversed(_child_rows(tree, numbers, row.node, prefix=f"{row.name}/"))
+        stack += reversed(_child_rows(tree, numbers, row.node, parent_row=len(rows)))
     return rows
 
 
-def _child_rows(tree: Tree, numbers: Numbers, parent: int, prefix: str) -> list[_Row]:
+def _child_rows(tree: Tree, numbers: Numbers, parent: int, parent_row: int) -> list[_Row]:
     """Return the rows of those children that have anything within the filter."""
     if not tree.has_children(parent):
         return []
@@ -80,5 +82,5 @@ def _child_rows(tree: Tree, numbers: Numbers, parent: int, prefix: str) -> list[
     rows = []
     for child, values, is_present in zip(tree.children(parent), values_by_child, siblings.present, strict=True):
         if is_present:
-            rows.append(_Row(child, prefix + tree.label(child), values))
+            rows.append(_Row(child, parent_row, values))
     return rows

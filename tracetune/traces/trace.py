@@ -30,6 +30,8 @@ class Header:
     warnings: tuple[str, ...]
     about: dict[str, str] = field(default_factory=dict)  # how the run was made, by label
     has_time_axis: bool = True  # a profile has none: its call paths are merely laid end to end
+    records_used: dict[str, int] = field(default_factory=dict)  # of the source, by kind
+    records_left: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,6 +3,7 @@
 Everything is written in a scratch folder beside the target and then renamed, so a failed export leaves no half file.
 """
 
+import os
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -12,6 +13,8 @@ from typing import TYPE_CHECKING
 
 from tracetune.basics.errors import FileError
 from tracetune.basics.progress import Progress, silent
+from tracetune.overwriting import note_as_ours, require_replaceable
+from tracetune.readers.opening import files_of
 from tracetune.writers.formats import format_for
 
 if TYPE_CHECKING:
@@ -26,6 +29,7 @@ def export(
     compress: bool = False,
     part: "tuple[float, float, Array] | None" = None,
     derive: "Callable[[Trace, Path, Progress], Trace] | None" = None,
+    force: bool = False,
 ) -> None:
     """Writes the trace, or a part of it, or a trace that is derived from it.
 
@@ -38,10 +42,13 @@ def export(
     writer = import_module(export_format.module)
     write = writer.write_compressed if compress else writer.write
     try:
-        _check_target(trace, target)
+        require_replaceable(export_format.files_of(target), files_of(trace), force)
         if hasattr(writer, "prepare"):
             writer.prepare(target)
-        with tempfile.TemporaryDirectory(prefix=".tracetune-", dir=target.parent) as scratch_name:
+        # An OTF2 archive usually gets a folder of its own, which is made only once all is written.
+        makes_folder = export_format.makes_folder and not target.parent.exists()
+        beside = target.parent.parent if makes_folder else target.parent
+        with tempfile.TemporaryDirectory(prefix=".tracetune-", dir=beside) as scratch_name:
             scratch = Path(scratch_name)
             if derive:
                 trace = derive(trace, _new_folder(scratch / "derived"), progress)
@@ -49,28 +56,18 @@ def export(
                 trace = _part_of(trace, part, scratch, progress)
             written = _new_folder(scratch / "written")
             write(trace, written / target.name, progress)
+            _flush_to_disk(written)
+            target.parent.mkdir(exist_ok=True)
             _move_into_place(written, target, trash=scratch / "replaced")
     except OSError as error:
         raise FileError(target, f"cannot be written: {error.strerror or error}") from error
 
 
-def _check_target(trace: "Trace", target: Path) -> None:
-    if target.is_dir():
-        raise FileError(target, "cannot be written: it is a folder")
-    if target.exists() and _is_file_of(trace.source.resolve(), target.resolve()):
-        raise FileError(target, "this is the trace that is being read; give another name")
-
-
-def _is_file_of(source: Path, file: Path) -> bool:
-    """Whether the file belongs to the trace that was opened as `source`, which may be a file or a folder."""
-    from tracetune.readers.formats import recognise
-
-    if file == source:
-        return True
-    if file.parent != source:
-        return False
-    _, trace_files = recognise(source)
-    return file == trace_files.path or file in trace_files.files
+def _flush_to_disk(folder: Path) -> None:
+    """A network file system may say only now that it is full."""
+    for file in filter(Path.is_file, folder.iterdir()):
+        with file.open("rb") as written:
+            os.fsync(written.fileno())
 
 
 def _new_folder(folder: Path) -> Path:
@@ -97,3 +94,5 @@ def _move_into_place(written: Path, target: Path, trash: Path) -> None:
         if file.is_dir() and destination.exists():
             shutil.move(destination, trash)  # a rename cannot replace a folder that holds files
         file.replace(destination)
+        if destination.is_file():
+            note_as_ours(destination)

@@ -2,7 +2,7 @@
 
 To add a format, write a module with `write(trace, target, progress)`, and add a row to `EXPORT_FORMATS`. The target
 lies in an empty scratch folder, and all that `write` puts there is moved to the user's folder afterwards. A module
-that has to check or prepare the user's own folder first also has `prepare(target)`.
+that has to check the user's own folder first also has `prepare(target)`.
 
 This module imports no writer, so that the command line can print its help without loading numpy.
 """
@@ -23,10 +23,16 @@ class ExportFormat:
     unlisted_endings: tuple[str, ...] = ()  # accepted, but left out of the help
     can_compress: bool = False  # the module also has `write_compressed`, for --compress
     takes_profiles: bool = False  # it needs no time axis
+    companions: tuple[str, ...] = ()  # the endings of the files that are written beside the named one
+    makes_folder: bool = False  # the target's folder need not exist
 
     @property
     def accepted_endings(self) -> tuple[str, ...]:
         return self.endings + self.unlisted_endings
+
+    def files_of(self, target: Path) -> list[Path]:
+        stem = Path(target.name.removesuffix(".gz")).stem
+        return [target, *(target.with_name(stem + ending) for ending in self.companions)]
 
 
 EXPORT_FORMATS = (
@@ -39,8 +45,10 @@ EXPORT_FORMATS = (
         can_compress=True,
         takes_profiles=True,
     ),
-    ExportFormat("OTF2", "OTF2", (".otf2",), "tracetune.writers.otf2.archive"),
-    ExportFormat("Paraver", "Paraver", (".prv", ".prv.gz"), "tracetune.writers.paraver.files"),
+    ExportFormat("OTF2", "OTF2", (".otf2",), "tracetune.writers.otf2.archive", companions=(".def",), makes_folder=True),
+    ExportFormat(
+        "Paraver", "Paraver", (".prv", ".prv.gz"), "tracetune.writers.paraver.files", companions=(".pcf", ".row")
+    ),
     ExportFormat("Chrome JSON", "Chrome JSON, for Perfetto", (".json", ".json.gz"), "tracetune.writers.chrome"),
     ExportFormat("a Cube profile", "Cube profile", (".cubex",), "tracetune.writers.cube", takes_profiles=True),
     ExportFormat(

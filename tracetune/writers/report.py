@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
-from tracetune.basics.folders import replacing
 from tracetune.basics.sheet import Sheet
+from tracetune.overwriting import writing_output
 from tracetune.writers.sheets import printable, shown
 
 _STYLE = """
@@ -75,7 +75,7 @@ class Page:
         )
         body = "\n".join(self._parts)
         page = f'<!doctype html>\n<html lang="en"><head>{head}</head>\n<body>\n{body}\n</body></html>\n'
-        with replacing(target) as partial:
+        with writing_output(target) as partial:
             partial.write_text(page, encoding="utf-8", errors="replace")
 
 

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from tracetune.basics.errors import FileError
-from tracetune.basics.folders import replacing
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import ABSENT
+from tracetune.overwriting import writing_output
 
 # Control characters, and those that change the direction of text.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -45,9 +45,20 @@ def as_csv(sheet: Sheet, delimiter: str = ",") -> str:
 
 def save(sheet: Sheet, target: Path) -> None:
     """Writes JSON if the name says so, and otherwise CSV."""
-    text = as_json(sheet.records()) if target.suffix.lower() == ".json" else as_csv(sheet)
-    with replacing(target) as partial:
+    text = as_json(sheet.records()) if _is_json(target) else as_csv(sheet)
+    with writing_output(target) as partial:
         partial.write_text(text, encoding="utf-8", errors="replace")
+
+
+def heading(sheet: Sheet, target: Path) -> str:
+    """What the saved table begins with, whatever its rows are."""
+    if _is_json(target):
+        return as_json([dict.fromkeys(sheet.columns)]).partition("null")[0]
+    return as_csv(Sheet({key: [] for key in sheet.columns}))
+
+
+def _is_json(target: Path) -> bool:
+    return target.suffix.lower() == ".json"
 
 
 def make_folder(folder: Path) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
-from PySide6.QtWidgets import QDialog, QLabel
+from PySide6.QtWidgets import QDialog, QFileDialog, QLabel, QMessageBox
 
 from tests.support import driving
 from tests.support.archives import converted, copy_of_demo
@@ -16,6 +16,7 @@ from tests.support.driving import LEFT, PLAIN, click_row, lines, press, rows, sh
 from tracetune.analyses.selection.selection import Scope, Window
 from tracetune.app.gui.settings import Settings
 from tracetune.app.gui.window import MainWindow
+from tracetune.views.dialogs.calls_dialog import CallsDialog
 from tracetune.views.dialogs.columns_dialog import ColumnsDialog
 from tracetune.views.style.theme import DARK
 
@@ -53,9 +54,34 @@ def test_a_dialog_asks_for_the_columns_of_an_unknown_table(window, tmp_path):
     assert not accept.isEnabled()
     for box, text in [(dialog.roles["start"], "von"), (dialog.roles["end"], "bis"), (dialog.unit, "ms")]:
         box.setCurrentText(text)
+    assert dialog.preview.horizontalHeaderItem(1).text() == "von\n→ start"
+    assert dialog.preview.item(0, 2).text() == "4"
     accept.click()
     window.settle()
     assert lines(window.calls) == ["solve 3.00 ms"]
+
+
+def test_paravers_own_event_types_are_chosen_as_calls(window, tmp_path):
+    (tmp_path / "t.pcf").write_text("EVENT_TYPE\n0 11 Task\nVALUES\n1 gemm\n\nEVENT_TYPE\n0 12 Mode\nVALUES\n1 on\n")
+    (tmp_path / "t.prv").write_text("#Paraver (x):9_ms:0:1:1(1:1)\n2:0:1:1:1:0:11:1:12:1\n2:0:1:1:1:9:11:0\n")
+    show(window, converted(tmp_path / "t.prv")).menus.file.choose_calls.trigger()
+    dialog = window.findChild(CallsDialog)
+    dialog.types.item(0).setCheckState(Qt.CheckState.Checked)
+    dialog.accept()
+    window.settle()
+    assert lines(window.calls) == ["gemm 9.00 ms"]
+
+
+def test_an_export_asks_before_it_replaces_a_file_that_the_dialog_did_not_name(window, jacobi, tmp_path, monkeypatch):
+    (tmp_path / "run.pcf").write_text("mine")
+    questions = []
+    monkeypatch.setattr(QFileDialog, "exec", lambda _dialog: True)
+    monkeypatch.setattr(QFileDialog, "selectedFiles", lambda _dialog: [str(tmp_path / "run.prv")])
+    monkeypatch.setattr(QMessageBox, "exec", lambda box: questions.append(box.text()))
+    show(window, jacobi[1]).menus.file.save.trigger()
+    window.settle()
+    assert "run.pcf was not written by tracetune" in questions[0]
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
 
 
 def test_the_filtered_part_is_exported(window, tmp_path, jacobi, monkeypatch):

@@ -117,7 +117,7 @@ def test_async_counters_flows_and_names(tmp_path):
 
 def test_unsound_events_are_counted(tmp_path):
     trace = chrome(
-        tmp_path, span("a", 0, 1), span("b", None, 1), span("c", 0, -1), span("d", "NaN", 1), {"ph": "P", "ts": 0}
+        tmp_path, span("a", 0, 1), span("b", None, 1), span("c", 0, -1), span("d", "NaN", 1), {"ph": "O", "ts": 0}
     )
     assert list(table(trace)) == ["a"]
     assert [warning.split(" event")[0] for warning in trace.header.warnings] == ["The file has 3", "The file has 1"]

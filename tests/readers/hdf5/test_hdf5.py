@@ -10,8 +10,8 @@ from tests.support.archives import converted
 from tests.support.sketch import table
 from tracetune import ColumnsNeeded, FileError
 from tracetune.readers.common.source import Unreadable
-from tracetune.readers.hdf5 import reader
 from tracetune.readers.hdf5.pickles import pickled_list
+from tracetune.readers.tables import events
 
 
 def hdf5(folder, **datasets):
@@ -39,7 +39,7 @@ def test_unknown_columns_are_listed_and_a_mapping_settles_them(tmp_path):
             {f"{run}__{key}": [value] for run in "ab" for key, value in [("name", "f"), ("start_s", 0), ("end_s", 1)]},
             "several tables",
         ),
-        ({"mesh": np.zeros((3, 3)), "step": 4}, "no event table was recognised in this HDF5 file. Found: /mesh; /step"),
+        ({"mesh": np.zeros((3, 3)), "step": 4}, "no event table was recognised in this file. Found: /mesh; /step"),
     ],
 )
 def test_what_is_ambiguous_is_not_guessed(tmp_path, datasets, doubt):
@@ -48,7 +48,7 @@ def test_what_is_ambiguous_is_not_guessed(tmp_path, datasets, doubt):
 
 
 def test_ids_with_a_table_of_names_and_enumerated_events(tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "SLICE_ROWS", 3)
+    monkeypatch.setattr(events, "SLICE_ROWS", 3)
     kind = h5py.enum_dtype({"ENTER": 5, "LEAVE": 6, "MARK": 7}, "u1")
     rows = [(9, 6, 40), (0, 5, 40), (2, 5, 17), (3, 7, 17), (4, 6, 17)]
     path = hdf5(

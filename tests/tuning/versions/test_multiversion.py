@@ -169,7 +169,7 @@ def test_versions_agree_on_addresses_and_statics_and_take_the_experiments_baseli
 def test_what_cannot_be_built_is_refused_with_its_reason(program):
     with pytest.raises(tracetune.FileError, match="no global function sift; it must not be static"):
         tracetune.multiversion(EXAMPLES / "branchy.c", "sift")
-    with pytest.raises(tracetune.FileError, match="is one of the sources"):
+    with pytest.raises(tracetune.FileError, match="is one of the inputs"):
         tracetune.multiversion(program, "work", program=program)
     with pytest.raises(tracetune.UsageError, match="No closing quotation"):
         tracetune.multiversion(program, "work", ["-O2 '"])

@@ -9,6 +9,8 @@ from tracetune.basics.errors import unknown_name
 from tracetune.traces.codes import ROOT
 from tracetune.traces.trace import Trace
 
+_DEEPEST_WHOLE_PATH = 500
+_KEPT_STEPS = 12
 _MOST_SUGGESTIONS = 5000  # call paths to search for one that resembles a mistyped one
 _MOST_READINGS = 16  # of a call path whose names contain slashes
 
@@ -145,10 +147,25 @@ def callpath_texts(trace: Trace) -> list[str]:
 
 
 def joined_names(names: list[str], parents: list[int]) -> list[str]:
-    """For each node of a call tree in which parents come first, the names that lead to it, joined by slashes."""
+    """For each node of a call tree in which parents come first, the names that lead to it, joined by slashes.
+
+    A very deep path loses its middle, since the texts of a recursion would grow with the square of its depth.
+    """
     texts = [names[ROOT]]
-    for name, parent in zip(names[1:], parents[1:], strict=True):
-        texts.append(name if parent == ROOT else f"{texts[parent]}/{name}")
+    depths = [0]
+    outermost = [ROOT]  # the node at which each path's kept beginning ends
+    for node in range(1, len(names)):
+        parent = parents[node]
+        depths.append(depths[parent] + 1)
+        outermost.append(node if depths[node] <= _KEPT_STEPS else outermost[parent])
+        if depths[node] <= _DEEPEST_WHOLE_PATH:
+            texts.append(names[node] if parent == ROOT else f"{texts[parent]}/{names[node]}")
+            continue
+        innermost = [node]
+        while len(innermost) < _KEPT_STEPS:
+            innermost.append(parents[innermost[-1]])
+        ending = "/".join(names[step] for step in reversed(innermost))
+        texts.append(f"{texts[outermost[node]]}/[{depths[node] - 2 * _KEPT_STEPS} more]/{ending}")
     return texts
 
 

@@ -161,6 +161,8 @@ def run_sections(trace: Trace) -> list[Section]:
             facts.append((label, info.shown_as[key](value)))
     sections.append(Section(trace.name, [origin, *about_lines(trace)], facts))
 
+    if trace.header.records_left:
+        sections.append(Section("Records that were not used", reports.counted_kinds(trace.header.records_left)))
     if trace.header.warnings:
         sections.append(Section("Warnings", list(trace.header.warnings), is_warning=True))
     return sections

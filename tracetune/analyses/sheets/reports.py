@@ -62,6 +62,8 @@ def info(trace: Trace) -> Sheet:
         "bytes_sent": int(trace.sends.bytes.sum()),
         "collective_calls": len(trace.collectives),
         "repairs": trace.header.repairs,
+        "records_used": trace.header.records_used or None,
+        "records_left": trace.header.records_left or None,
         "metrics": offered_keys(trace),
         "arguments": list(argument_names(trace)) or None,
         "warnings": list(trace.header.warnings),
@@ -69,7 +71,12 @@ def info(trace: Trace) -> Sheet:
     sheet = Sheet({key: [value] for key, value in facts.items()})
     sheet.shown_as = {key: "{:,}".format for key, value in facts.items() if isinstance(value, int)}
     sheet.shown_as |= {"duration_s": _show_seconds, "bytes_sent": partial(show, unit=Unit.BYTES)}
+    sheet.shown_as |= dict.fromkeys(("records_used", "records_left"), lambda counts: ", ".join(counted_kinds(counts)))
     return sheet
+
+
+def counted_kinds(counts: dict[str, int]) -> list[str]:
+    return [f"{kind}: {count:,}" for kind, count in counts.items()]
 
 
 def run_names(traces: Sequence[Trace]) -> list[str]:

@@ -22,7 +22,9 @@ def add_traces(parser: Parser, *, required: bool = True) -> None:
 
 def add_reading_options(parser: Parser) -> None:
     """Adds the options that `terminal.load` expects. Every command that opens traces ends with them."""
-    parser.add_argument("--columns", metavar="ROLE=COLUMN,...", help="for an HDF5 table whose layout is not recognised")
+    parser.add_argument(
+        "--columns", metavar="ROLE=COLUMN,...", help="for a table of unknown layout; calls=TYPE for Paraver"
+    )
     parser.add_argument(
         "--align-clocks", action="store_true", help="shift times so that nothing arrives before it is sent"
     )
@@ -74,6 +76,10 @@ def add_format(parser: Parser) -> None:
     parser.add_argument(
         "-f", "--format", type=Format, choices=list(Format), default=Format.TABLE, help="how to print the table"
     )
+
+
+def add_force(parser: Parser) -> None:
+    parser.add_argument("--force", action="store_true", help="replace an input, or a file that tracetune did not write")
 
 
 def add_socket(parser: Parser) -> None:

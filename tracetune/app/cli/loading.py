@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tracetune.app import terminal
+from tracetune.readers.formats import runs_in
 
 if TYPE_CHECKING:
     from tracetune.analyses.selection.selection import Scope
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 def load_runs(paths: list[Path], args: Namespace) -> "list[tuple[Trace, Scope]]":
     """Opens each trace, and pairs it with the scope that --window and --locations choose in it."""
-    traces = [terminal.load(path, args) for path in paths]
+    traces = [terminal.load(path, args) for path in runs_in(paths)]
     from tracetune.analyses.selection.scopes import scope_of
 
     return [(trace, scope_of(trace, args.window, args.locations)) for trace in traces]
@@ -22,7 +23,10 @@ def load_runs(paths: list[Path], args: Namespace) -> "list[tuple[Trace, Scope]]"
 
 def load_run(args: Namespace) -> "tuple[Trace, Scope]":
     """Opens the trace of a command that takes just one, with its scope."""
-    return load_runs([args.trace], args)[0]
+    trace = terminal.load(args.trace, args)
+    from tracetune.analyses.selection.scopes import scope_of
+
+    return trace, scope_of(trace, args.window, args.locations)
 
 
 def load_optional_view(name: str | None) -> "View | None":

@@ -18,12 +18,14 @@ from tracetune.app.gui.opener import Opener
 from tracetune.basics.errors import TracetuneError
 from tracetune.basics.progress import Progress
 from tracetune.readers.formats import file_patterns
+from tracetune.readers.opening import event_types_of, files_of
+from tracetune.views.dialogs.calls_dialog import CallsDialog
 from tracetune.views.state.history import History
 from tracetune.views.state.run import Run
 from tracetune.views.style.text import button_text
 from tracetune.views.widgets.pane import PICTURE_FILTER, ask_where_to_save, make_action, save_picture
 from tracetune.writers.export import export
-from tracetune.writers.formats import file_dialog_filter
+from tracetune.writers.formats import file_dialog_filter, format_for
 
 _OPEN_FILTER = f"Traces and profiles ({file_patterns()});;All files (*)"
 
@@ -56,7 +58,9 @@ class FileMenu(QMenu):
         self.addSeparator()
         self.align = make_action(self, "&Align the clocks", self._align)
         self.align.setCheckable(True)
-        self.addActions([self.align, close_run, make_action(self, "&Quit", parent.close, "Ctrl+Q")])
+        self.choose_calls = make_action(self, "Choose the e&vent types that are calls…", self._ask_for_calls)
+        self.aboutToShow.connect(self._offer_calls)
+        self.addActions([self.align, self.choose_calls, close_run, make_action(self, "&Quit", parent.close, "Ctrl+Q")])
 
         history.changed.connect(self._refresh)
         self._refresh()
@@ -96,6 +100,19 @@ class FileMenu(QMenu):
         if name := QFileDialog.getExistingDirectory(self._parent, "Open an archive's folder", self._last_folder()):
             self._opener.open_paths([Path(name)])
 
+    def _offer_calls(self) -> None:
+        trace = self._history.trace
+        self.choose_calls.setVisible(bool(trace and event_types_of(trace)))
+
+    def _ask_for_calls(self) -> None:
+        trace = self._history.trace
+        if trace is None:
+            return
+        dialog = CallsDialog(event_types_of(trace), trace.header.about.get("Calls", ""), self._parent)
+        dialog.accepted.connect(lambda: self._opener.open_paths([trace.source], dialog.columns()))
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
+
     def _last_folder(self) -> str:
         paths = self._recent_paths()
         return str(paths[0].parent) if paths else ""
@@ -129,12 +146,17 @@ class FileMenu(QMenu):
             return
         trace = state.run.trace
         name = f"{trace.name}-waits.h5" if waits else f"{trace.name}.h5"
-        target = ask_where_to_save(self._parent, name, file_dialog_filter())
+        try:
+            target = ask_where_to_save(self._parent, name, file_dialog_filter(), files_of(trace), _exported_files)
+        except TracetuneError as error:
+            self.failed.emit(str(error))
+            return
         if target is None:
             return
         part = part_of(trace, state.selection.scope) if filtered else None
         derive = waits_as_trace if waits else None
-        self._loader.run(target.name, partial(export, trace, target, part=part, derive=derive), f"Saved {target}")
+        write = partial(export, trace, target, part=part, derive=derive, force=True)
+        self._loader.run(target.name, write, f"Saved {target}")
 
     def _export_picture(self) -> None:
         picture = self._parent.grab()  # before the dialog covers it
@@ -144,3 +166,7 @@ class FileMenu(QMenu):
                 self.notice.emit(f"Saved {target}")
         except TracetuneError as error:
             self.failed.emit(str(error))
+
+
+def _exported_files(target: Path) -> list[Path]:
+    return format_for(target).files_of(target)

@@ -13,15 +13,19 @@ from tracetune.analyses.pop.factors import FACTORS
 from tracetune.analyses.pop.pop_model import Model, pop_model
 from tracetune.analyses.sheets import reports
 from tracetune.analyses.sheets.comparison import Comparison
+from tracetune.app.headless.isolation import where_qt_works
 from tracetune.app.headless.snapshot import TraceLike, offscreen_window, runs_and_view
 from tracetune.basics.errors import UsageError
 from tracetune.basics.units import Unit, show
 from tracetune.basics.version import __version__
+from tracetune.overwriting import require_replaceable
 from tracetune.saved_views import panes
 from tracetune.saved_views.binding import bind
 from tracetune.saved_views.bound_view import BoundView
 from tracetune.saved_views.files import ViewLike, load_view
 from tracetune.saved_views.panes import ScalingOptions
+from tracetune.saved_views.view import View
+from tracetune.traces.trace import Trace
 from tracetune.writers.report import Page
 
 if TYPE_CHECKING:
@@ -39,13 +43,22 @@ _INDENT = "    "
 
 
 def report(
-    traces: TraceLike | Sequence[TraceLike], target: str | PathLike[str], *, view: ViewLike | None = None
+    traces: TraceLike | Sequence[TraceLike],
+    target: str | PathLike[str],
+    *,
+    view: ViewLike | None = None,
+    force: bool = False,
 ) -> None:
     """Write an HTML page that needs no other file. A view adds its picture and tables, and sets the filter."""
     target = Path(target).expanduser()
     if target.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{target}: the name of a report must end in .html")
+    require_replaceable([target], force=force)
     opened_traces, loaded_view = runs_and_view(traces, view)
+    where_qt_works(_write_page, opened_traces, target, loaded_view, view is not None)
+
+
+def _write_page(opened_traces: list[Trace], target: Path, loaded_view: View, shows_view: bool) -> None:
     runs = [bind(loaded_view, trace) for trace in opened_traces]
     names = reports.run_names(opened_traces)
     scopes = [(run.trace, run.selection.scope) for run in runs]
@@ -71,7 +84,7 @@ def report(
         window.settle()
         page.picture(_png(window.panes[pane]), "The factors, or the waits over time")
 
-        if view is not None:
+        if shows_view:
             window.opener.apply_view(loaded_view)
             window.settle()
             page.heading(loaded_view.title or "View")
@@ -83,7 +96,7 @@ def report(
     for name, run in zip(names, runs, strict=True):
         page.heading(name)
         _add_profile(page, run)
-        if view is not None:
+        if shows_view:
             _add_pane_tables(page, run)
     page.save(target)
 

@@ -5,15 +5,18 @@ from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.formulas.rewriting import with_definitions
 from tracetune.analyses.replay.clocks import aligned
 from tracetune.analyses.selection.scopes import LocationChoice, scope_of
-from tracetune.analyses.selection.selection import Calls, Scope, Selection
+from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
+from tracetune.app.headless.isolation import where_qt_works
 from tracetune.app.launch.application import start_qt
 from tracetune.basics.errors import UsageError
+from tracetune.overwriting import require_replaceable
+from tracetune.readers.formats import runs_in
 from tracetune.readers.opening import open_trace
 from tracetune.saved_views.binding import bind
 from tracetune.saved_views.files import ViewLike, load_view
@@ -21,12 +24,26 @@ from tracetune.saved_views.view import View
 from tracetune.traces.trace import Trace
 
 if TYPE_CHECKING:
+    from PySide6.QtWidgets import QWidget
+
     from tracetune.app.gui.window import MainWindow
 
 TraceLike = Trace | str | PathLike[str]
 _LEAST_WIDTH = 1024
 _LEAST_HEIGHT = 600
 _LONGEST_SIDE = 8192
+
+
+class _Order(NamedTuple):
+    target: Path
+    view: View
+    selection: Selection
+    reveals: bool
+    zoom: Window | None
+    size: tuple[int, int]
+    dark: bool
+    panes: bool
+    force: bool
 
 
 def snapshot(
@@ -41,6 +58,7 @@ def snapshot(
     size: tuple[int, int] = (1600, 1000),
     dark: bool = False,
     panes: bool = False,
+    force: bool = False,
 ) -> list[str]:
     """Save the window as a PNG, showing the last of the runs, and return what that lacks of the view.
 
@@ -60,11 +78,16 @@ def snapshot(
     shown_trace = opened_traces[loaded_view.shown_run - 1]  # 0 stands for the last
     scope = scope_of(shown_trace, window, locations)
     selection = _selection(shown_trace, loaded_view, scope, metric, callpath)
-    with offscreen_window(opened_traces, size, dark) as main_window:
-        main_window.opener.apply_view(loaded_view)
-        main_window.workspace.selector.select(selection, reveal=bool(metric or callpath), zoom=scope.window)
+    order = _Order(target, loaded_view, selection, bool(metric or callpath), scope.window, size, dark, panes, force)
+    return where_qt_works(_draw, opened_traces, order)
+
+
+def _draw(traces: Sequence[Trace], order: _Order) -> list[str]:
+    with offscreen_window(traces, order.size, order.dark) as main_window:
+        main_window.opener.apply_view(order.view)
+        main_window.workspace.selector.select(order.selection, reveal=order.reveals, zoom=order.zoom)
         main_window.settle()
-        _save_pictures(main_window, target, with_panes=panes)
+        _save_pictures(main_window, order.target, with_panes=order.panes, force=order.force)
         return list(main_window.opener.notes)
 
 
@@ -78,7 +101,9 @@ def runs_and_view(traces: TraceLike | Sequence[TraceLike], view: ViewLike | None
         sources = loaded_view.runs
     if not sources:
         raise UsageError("name at least one trace")
-    opened_traces = [source if isinstance(source, Trace) else open_trace(source) for source in sources]
+    opened_traces: list[Trace] = []
+    for source in sources:
+        opened_traces += [source] if isinstance(source, Trace) else map(open_trace, runs_in([Path(source)]))
     if loaded_view.align_clocks:
         opened_traces = [aligned(trace) for trace in opened_traces]
     return opened_traces, loaded_view
@@ -122,11 +147,13 @@ def _selection(trace: Trace, view: View, scope: Scope, metric: str | None, callp
     return selection
 
 
-def _save_pictures(window: "MainWindow", target: Path, *, with_panes: bool) -> None:
+def _save_pictures(window: "MainWindow", target: Path, *, with_panes: bool, force: bool) -> None:
     from tracetune.views.widgets.pane import save_picture
 
-    save_picture(window.grab(), target)
+    widgets: dict[Path, QWidget] = {target: window}
     if with_panes:
-        for key, pane in window.panes.items():
-            if not pane.isHidden():
-                save_picture(pane.grab(), target.with_stem(f"{target.stem}-{key}"))
+        shown_panes = {key: pane for key, pane in window.panes.items() if not pane.isHidden()}
+        widgets |= {target.with_stem(f"{target.stem}-{key}"): pane for key, pane in shown_panes.items()}
+    require_replaceable(widgets, force=force)
+    for file, widget in widgets.items():
+        save_picture(widget.grab(), file)

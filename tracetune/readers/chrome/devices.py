@@ -2,7 +2,8 @@
 
 import re
 
-from tracetune.readers.common.tracks import Process, Track, natural_key
+from tracetune.readers.common.ranks import natural_key
+from tracetune.readers.common.tracks import Process, Track
 from tracetune.traces.codes import LocationKind
 
 # rocprof also makes a process of each API that the program's threads call.

@@ -16,13 +16,15 @@ from tracetune.readers.chrome.categories import (
     define_region,
 )
 from tracetune.readers.chrome.flows import FINISH, FLOW_PHASES, MIDDLE, START, FlowStep, messages_of
+from tracetune.readers.chrome.samples import Samples
 from tracetune.readers.chrome.scheduler import SchedulerEvents
 from tracetune.readers.chrome.thread_times import ThreadTimes
 from tracetune.readers.common.arguments import NO_ARGUMENTS, ArgumentSets, with_arguments
-from tracetune.readers.common.spans import ANY_REGION
-from tracetune.readers.common.tracks import Flow, Process, Track, add_instant, display_name, natural_key
+from tracetune.readers.common.ranks import natural_key
+from tracetune.readers.common.spans import ANY_REGION, or_any_region
+from tracetune.readers.common.tracks import Flow, Process, Track, add_instant, display_name
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.codes import Activity, CounterMode, LocationKind
+from tracetune.traces.codes import Activity, BuiltIn, CounterMode, LocationKind
 
 Event = dict[str, Any]
 _AsyncEdge = tuple[int, bool, int, Track]  # (time, is begin, region, track)
@@ -31,23 +33,49 @@ _LARGEST_NUMBER = 2**62  # leaves room to add two of them in 64 bits
 _NANOSECONDS_PER_MICROSECOND = 1000
 _CLANG_TOTAL_ARGUMENT = "avg ms"  # Clang writes its totals as spans on threads of their own, with this argument
 
+_KINDS_OF_PHASES = {
+    "complete events": "X",
+    "begins and ends": "BE",
+    "asynchronous begins and ends": "beSF",
+    "instants": "iInRTp",
+    "flow events": "stf",
+    "counter events": "C",
+    "metadata events": "M",
+    "samples": "P",
+    "object events": "NOD",
+    "memory dumps": "Vv",
+    "clock synchronisations": "c",
+    "context events": "()",
+}
+_KIND_OF_PHASE = {phase: kind for kind, phases in _KINDS_OF_PHASES.items() for phase in phases}
+
 # What may be wrong with an event. Each completes the sentence "The file has 3 events …".
-_UNREAD_PHASE = "of kinds that are not read, such as samples and object snapshots"
+_UNREAD_PHASE = "of kinds that are not read, such as object snapshots"
 _MALFORMED = "without a sound phase, time or duration, which were left out"
 _NEVER_BEGUN = "that end an asynchronous span which never began"
 _NEVER_ENDED = "that begin an asynchronous span which never ends; it was closed"
+_UNSOUND = (KeyError, IndexError, TypeError, ValueError, AttributeError, ArithmeticError)
 
 
 class FileEvents:
-    """Takes a file's events through `add`. After `finish`, the results are in `processes`, `flows` and `faults`."""
+    """Takes the events of one rank through `add`, between `begin_document` and `end_document` for each document.
 
-    def __init__(self, definitions: Definitions, arguments: ArgumentSets, file_properties: dict[str, Any]) -> None:
+    After `finish`, the results are in `processes`, `flows` and `faults`.
+    """
+
+    def __init__(self, definitions: Definitions, arguments: ArgumentSets) -> None:
         self.processes: dict[str, Process] = {}  # by pid
         self.flows: list[Flow] = []
         self.faults: Counter[str] = Counter()
         self._definitions = definitions
         self._arguments = arguments
-        self._file_properties = file_properties
+        self.rounding_ns = _NANOSECONDS_PER_MICROSECOND  # the largest unit of which all times are multiples
+        self._ledger = definitions.ledger
+        self._file_properties: dict[str, Any] = {}
+        self._scheduler_text = ""
+        self._samples = Samples(definitions)
+        self._profiles: dict[Hashable, tuple[str, int]] = {}  # the thread and the latest time of each of V8's
+        self._extents: list[list[int]] = []  # the first and the last time of each document
         self._host_pids: dict[str, str] = {}  # for the pids that are only a part of a process
         self._launchers: set[str] = set()  # the pids that call an accelerator
         self._device_of_track: dict[Track, str] = {}
@@ -61,40 +89,75 @@ class FileEvents:
             "X": self._add_span,
             "M": self._add_metadata,
             "C": self._add_counters,
+            "P": self._add_sample_event,
             **dict.fromkeys(("B", "E"), self._add_edge),
             **dict.fromkeys(("b", "e", "S", "F"), self._add_async_edge),
             **dict.fromkeys(("i", "I", "n", "R", "T", "p"), self._add_instant),
             **dict.fromkeys(FLOW_PHASES, self._add_flow_step),
         }
 
+    def begin_document(self, properties: dict[str, Any]) -> None:
+        self._file_properties = properties
+        self._extents.append([_LARGEST_NUMBER, -_LARGEST_NUMBER])
+
     def add(self, event: Any) -> None:
         """Adds one event. It may be any JSON value; whatever a handler fails on is counted as malformed."""
         try:
-            if handler := self._handlers.get(event["ph"]):
+            phase = event["ph"]
+            if handler := self._handlers.get(phase):
                 handler(event)
+                self._ledger.used[_KIND_OF_PHASE[phase]] += 1
             else:
+                self._ledger.left[_KIND_OF_PHASE.get(phase, "events of unknown phases")] += 1
                 self.faults[_UNREAD_PHASE] += 1
-        except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError):
-            # Some writers end their list with an empty object, which is no fault.
-            self.faults[_MALFORMED] += 0 if event == {} else 1
+        except _UNSOUND:
+            if event != {}:  # with which some writers end their list
+                self._count_malformed()
 
-    def finish(self, *, prefix_with_rank: bool) -> None:
+    def end_document(self) -> None:
+        """Reads what the document has beside its events."""
+        properties = self._file_properties
+        if isinstance(properties.get("systemTraceEvents"), str):
+            self._scheduler_text += properties["systemTraceEvents"] + "\n"
+        try:
+            if "timeDeltas" in properties:
+                self._profiles[None] = ("0", self._time({"ts": properties["startTime"]}))
+                self._add_profile_chunk(None, "0", properties, properties["timeDeltas"])
+                self._ledger.used["samples"] += len(properties["samples"])
+                return
+            self._samples.add_frames(len(self._extents), properties.get("stackFrames", {}))
+            for sample in properties.get("samples", ()):
+                self.add(sample | {"ph": "P"})
+        except _UNSOUND:
+            self._count_malformed()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._samples.of_thread and not any(process.tracks for process in self.processes.values())
+
+    def _count_malformed(self) -> None:
+        self._ledger.left["malformed events"] += 1
+        self.faults[_MALFORMED] += 1
+
+    def finish(self, *, rank: Any = None, has_pauses: bool = False) -> None:
         """Pairs the events that belong together, and gives the processes and tracks their names and order."""
         self._pair_async_edges()
+        self._add_sampled_calls()
         for steps in self._flow_steps.values():
             self.flows += messages_of(steps)
+            self._ledger.leave_after_all("flow events", "flow events without a partner", len(steps) == 1)
 
-        distributed_info = self._file_properties.get("distributedInfo")
-        rank = distributed_info.get("rank") if isinstance(distributed_info, dict) else None
         for pid, process in self.processes.items():
             process.name = self._process_name(pid, default=process.name)
             process.sort_key = (natural_key(rank), self._sort_index("process_sort_index", pid), natural_key(pid))
             for tid, track in process.tracks.items():
                 self._finish_track(track, pid, tid)
             devices.mark_streams_of_rocprof(process)
-            if prefix_with_rank:
+            if rank is not None:
                 process.name = f"Rank {rank}: {process.name}"
         self._add_time_off_processor()
+        if has_pauses:
+            self._add_pauses()
         devices.move_to_host(self.processes, self._launchers, self._has_profiler_span)
 
     # The handlers of the phases.
@@ -123,13 +186,48 @@ class FileEvents:
         time = self._time(event)
         track = self._thread_track(event)
         is_begin = event["ph"] == "B"
-        track.edges.extend((time, is_begin, self._call(event, track) if is_begin else ANY_REGION))
+        track.edges.extend((time, is_begin, self._call(event, track) if is_begin else self._ended_region(event)))
         if not is_begin and (argument_set := self._argument_set(event)):
             track.late_arguments.extend((time, argument_set))
         if (cpu_time := _thread_nanoseconds(event.get("tts"))) is not None:
             self._thread_times[track].readings.extend((time, cpu_time))
         if "bind_id" in event:
             self._add_bound_flow_step(event, track, time)
+
+    def _ended_region(self, event: Event) -> int:
+        """An end need not have a name, and some writers give it another than its begin."""
+        name = str(event.get("name") or "").strip()
+        if not name:
+            return ANY_REGION
+        return or_any_region(self._definitions.region_named(name) or BuiltIn.UNDEFINED)
+
+    def _add_sample_event(self, event: Event) -> None:
+        pid, tid = str(event.get("pid", "")), str(event.get("tid", 0))
+        profile = (pid, _id_of(event))
+        if "sf" in event or "stack" in event:
+            frame = (
+                (len(self._extents), str(event["sf"]))
+                if "sf" in event
+                else self._samples.frame_of_stack(event["stack"])
+            )
+            time = self._time(event)
+            self._samples.of_thread[pid, tid].append((time, frame))
+        elif event["name"] == "Profile":
+            self._profiles[profile] = (tid, self._time({"ts": event["args"]["data"]["startTime"]}))
+        else:
+            data = event["args"]["data"]
+            self._add_profile_chunk(profile, pid, data.get("cpuProfile", {}), data.get("timeDeltas", []))
+
+    def _add_profile_chunk(self, profile: Hashable, pid: str, chunk: Event, deltas: list[Any]) -> None:
+        """Another thread writes the chunks, so the sampled thread is the one that began the profile."""
+        tid, time = self._profiles[profile]
+        self._samples.add_nodes(profile, chunk.get("nodes", []))
+        for node, delta in zip(chunk.get("samples", ()), deltas, strict=True):
+            time += round(delta * _NANOSECONDS_PER_MICROSECOND)
+            if abs(time) > _LARGEST_NUMBER // 4:
+                raise ValueError
+            self._samples.of_thread[pid, tid].append((time, (profile, str(node))))
+        self._profiles[profile] = (tid, time)
 
     def _add_instant(self, event: Event) -> None:
         time = self._time(event)
@@ -217,9 +315,17 @@ class FileEvents:
             start = Decimal(start)
             duration = Decimal(duration)
         base_time = int(self._file_properties.get("baseTimeNanoseconds", 0))
-        nanoseconds: int = base_time + round((start + duration) * _NANOSECONDS_PER_MICROSECOND)
+        since_base = round((start + duration) * _NANOSECONDS_PER_MICROSECOND)
+        nanoseconds: int = base_time + since_base
         if duration < 0 or abs(nanoseconds) > _LARGEST_NUMBER:
             raise ValueError
+        if since_base % self.rounding_ns:
+            self.rounding_ns = next(unit for unit in (100, 10, 1) if since_base % unit == 0)
+        extent = self._extents[-1]
+        if nanoseconds < extent[0]:
+            extent[0] = nanoseconds
+        if nanoseconds > extent[1]:
+            extent[1] = nanoseconds
         return nanoseconds
 
     def _thread_track(self, event: Event) -> Track:
@@ -299,15 +405,40 @@ class FileEvents:
                     begin_track.spans.extend((start, time, begin_region))
                 else:
                     self.faults[_NEVER_BEGUN] += 1
+                    self._ledger.leave_after_all(_KIND_OF_PHASE["e"], "asynchronous ends without a begin", 1)
             for start, region, track in open_spans:
                 track.spans.extend((start, last_time, region))
             self.faults[_NEVER_ENDED] += len(open_spans)
 
+    def _add_sampled_calls(self) -> None:
+        """Samples would cut across the calls that a thread has of its own, so beside those they get a lane."""
+        for (pid, tid), samples in self._samples.of_thread.items():
+            owners = (owner for owner, process in self.processes.items() if tid in process.tracks)
+            thread = {"pid": pid or next(owners, "0"), "tid": tid}
+            track = self._thread_track(thread)
+            track.records -= 1
+            if track.edges or track.spans[0::3] != track.spans[1::3]:
+                name = self._metadata_text("thread_name", thread["pid"], tid) or track.name
+                track = self.processes[thread["pid"]].tracks[tid, "samples"] = Track(f"{name} samples")
+                track.kind = LocationKind.LANE
+            unknown_count = self._samples.add_calls(track, samples)
+            self._ledger.leave_after_all("samples", "samples without a known stack", unknown_count)
+
+    def _add_pauses(self) -> None:
+        """PyTorch writes a file for each stretch of steps that it profiles. Nothing is known of the time between."""
+        extents = sorted(extent for extent in self._extents if extent[0] <= extent[1])
+        tracks = [track for process in self.processes.values() for track in process.tracks.values()]
+        recorded_until = extents[0][1] if extents else 0
+        for first, last in extents[1:]:
+            for track in tracks:
+                if first > recorded_until and track.kind is LocationKind.THREAD and not track.edges:
+                    track.spans.extend((recorded_until, first, self._definitions.paused_region()))
+            recorded_until = max(recorded_until, last)
+
     def _add_time_off_processor(self) -> None:
         """The scheduler's events tell more than a thread's own clock, so they come first."""
-        text = self._file_properties.get("systemTraceEvents")
         base_time = _integer_or_zero(self._file_properties.get("baseTimeNanoseconds"))
-        scheduler = SchedulerEvents(text if isinstance(text, str) else "", base_time)
+        scheduler = SchedulerEvents(self._scheduler_text, base_time)
         for process in self.processes.values():
             for tid, track in process.tracks.items():
                 if track.kind is not LocationKind.THREAD or scheduler.add_to(track, str(tid), self._definitions):

@@ -13,38 +13,50 @@ from tracetune.readers.common.text_stream import TextStream
 BLOCK_BYTES = 1 << 20
 _MOST_VALUE_CHARACTERS = 1 << 28
 _NEAR_END_CHARACTERS = 32  # a token this close to the end of the buffer may go on in the next block
-_SPACES_AND_COMMAS = re.compile(r"[\s,]*")
+_MOST_MENDED_CHARACTERS = 1 << 24
+_SPACES_AND_COMMAS = re.compile(r"[\s,\0\x1a]*")  # a killed writer may leave zeros, and DOS its end of file
+_BEFORE_EVENTS = re.compile(r'(?="traceEvents"\s*:\s*\[)')
+_AFTER_EVENT = re.compile(
+    r"""\}(?= \s* ,? \s* \{ \s* "(ph|name|cat|pid|tid|ts|dur|args|id)" | \s* \] \s* (,\s*"\w+"\s*:|\}?\s*\Z))""",
+    re.VERBOSE,
+)
+_STRING_VALUE = re.compile(r'(?<=")(\s*:\s*)"(.*?)"(?=\s*(,\s*"[^"\\]*"\s*:|\}\s*(,\s*"|\}|\Z)))', re.DOTALL)
 
 
 class _BrokenJson(Exception):
     """Its message is "is cut off" or "is damaged"."""
 
 
+class NewDocument:
+    """Stands in a stream before the events of each document. Files that were joined with cat have several."""
+
+    def __init__(self) -> None:
+        self.properties: dict[str, Any] = {}  # the members beside `traceEvents`, as far as they have been read
+
+
 class EventStream:
     """Iterating over it yields the file's events, as far as the file is whole.
 
-    The file may hold a list of events, an object with `traceEvents`, or one event after another.
+    A document may be a list of events, an object with `traceEvents`, or one event after another.
     """
 
     def __init__(self, path: Path) -> None:
         self.text = TextStream(path, BLOCK_BYTES)
-        self.properties: dict[str, Any] = {}  # the members beside `traceEvents`, as far as they have been read
         self.problem = ""  # such as "is cut off at line 7", once the stream has ended early
+        self.mended_lines: list[int] = []  # of the events with a badly escaped string
+        self.skipped_lines: list[int] = []  # of the events that are damaged in another way
         self._blocks = iter(self.text)
         self._utf8_decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         # Fractions are parsed as Decimal, because a float of microseconds since 1970 would lose its nanoseconds.
         self._decode = json.JSONDecoder(parse_float=Decimal, strict=False).raw_decode
         self._buffer = ""
         self._position = 0  # in the buffer
-        self._first_line = 1  # the line of the file in which the buffer begins
+        self._counted_until = 0  # the position up to which lines have been counted
+        self._line = 1  # at that position
 
     def __iter__(self) -> Iterator[Any]:
         try:
-            if self._peek() == "[":
-                # The format lets a writer that could not finish leave out the closing bracket of a bare list.
-                yield from self._events_of_list(may_stay_open=True)
-            else:
-                yield from self._events_of_object()
+            yield from self._events_of_documents()
         except _BrokenJson as error:
             # A fault of the gzip file is what broke the JSON, so that is the one to report.
             self._note_problem(self.text.problem or str(error))
@@ -52,13 +64,27 @@ class EventStream:
             if self.text.problem:
                 self._note_problem(self.text.problem)
 
+    def _events_of_documents(self) -> Iterator[Any]:
+        while character := self._peek():
+            if character not in "[{":
+                raise _BrokenJson("is damaged")
+            document = NewDocument()
+            yield document
+            if character == "[":
+                # The format lets a writer that could not finish leave out the closing bracket of a bare list.
+                yield from self._events_of_list(may_stay_open=True)
+            else:
+                yield from self._events_of_object(document.properties)
+
     def _note_problem(self, problem: str) -> None:
         self.problem = f"{problem} at line {self._current_line():,}"
 
     def _current_line(self) -> int:
-        return self._first_line + self._buffer.count("\n", 0, self._position)
+        self._line += self._buffer.count("\n", self._counted_until, self._position)
+        self._counted_until = self._position
+        return self._line
 
-    def _events_of_object(self) -> Iterator[Any]:
+    def _events_of_object(self, properties: dict[str, Any]) -> Iterator[Any]:
         self._position += 1  # the opening brace
         while (character := self._peek()) != "}":
             key = self._parse_value() if character else None
@@ -67,25 +93,56 @@ class EventStream:
             self._position += 1  # the colon
             if key == "traceEvents" and self._peek() == "[":
                 yield from self._events_of_list(may_stay_open=False)
-            else:
-                self.properties[key] = self._parse_value()
+                continue
+            try:
+                properties[key] = self._parse_value()
+            except _BrokenJson as fault:  # such as a path on Windows among the properties
+                line = self._current_line()
+                self._skip_to(_BEFORE_EVENTS, fault)
+                self.skipped_lines.append(line)
         self._position += 1  # the closing brace
 
-        if "ph" in self.properties:
+        if "ph" in properties:
             # The object was itself an event, so the file holds one event after another.
-            yield self.properties
-            while self._peek():
-                yield self._parse_value()
+            yield dict(properties)
+            properties.clear()
+            yield from self._events_until("", may_stay_open=True)
 
     def _events_of_list(self, *, may_stay_open: bool) -> Iterator[Any]:
         self._position += 1  # the opening bracket
-        while (character := self._peek()) != "]":
+        yield from self._events_until("]", may_stay_open=may_stay_open)
+
+    def _events_until(self, closing: str, *, may_stay_open: bool) -> Iterator[Any]:
+        while (character := self._peek()) != closing:
+            if may_stay_open and character in ("", "["):  # the file ends, or the next document begins
+                return
             if not character:
-                if may_stay_open:
-                    return
                 raise _BrokenJson("is cut off")
-            yield self._parse_value()
-        self._position += 1  # the closing bracket
+            try:
+                yield self._parse_value()
+            except _BrokenJson as fault:
+                yield from self._mended_event(fault)
+        self._position += len(closing)
+
+    def _mended_event(self, fault: _BrokenJson) -> Iterator[Any]:
+        """Yields the event that could not be parsed, if escaping its strings is all that it needs."""
+        line = self._current_line()
+        text = self._skip_to(_AFTER_EVENT, fault)
+        try:
+            yield self._decode(_STRING_VALUE.sub(_escaped, text))[0]
+        except (RecursionError, ValueError, ArithmeticError):
+            self.skipped_lines.append(line)
+        else:
+            self.mended_lines.append(line)
+
+    def _skip_to(self, pattern: re.Pattern[str], fault: _BrokenJson) -> str:
+        """Returns the text up to the pattern's end. If there is none, the fault stands."""
+        while not (match := pattern.search(self._buffer, self._position)):
+            if len(self._buffer) > _MOST_MENDED_CHARACTERS or not self._read_more():
+                raise fault
+        text = self._buffer[self._position : match.end()]
+        self._position = match.end()
+        return text
 
     def _peek(self) -> str:
         """Skips spaces and commas, and returns the next character. At the end of the file that is an empty string."""
@@ -136,7 +193,17 @@ class EventStream:
                 break
         if not new_texts:
             return False
-        self._first_line = self._current_line()
+        self._current_line()
+        self._counted_until = 0
         self._buffer = unparsed + "".join(new_texts)
         self._position = 0
         return True
+
+
+def _escaped(match: re.Match[str]) -> str:
+    """A string that is no valid JSON is taken letter by letter."""
+    try:
+        json.loads(f'"{match[2]}"', strict=False)
+    except ValueError:
+        return match[1] + json.dumps(match[2])
+    return match[0]

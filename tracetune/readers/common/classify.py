@@ -2,7 +2,7 @@
 
 import re
 
-from tracetune.traces.codes import BLOCKED_REGION, OFF_PROCESSOR, SPINNING_REGION, Activity
+from tracetune.traces.codes import BLOCKED_REGION, NOT_RECORDED, OFF_PROCESSOR, SPINNING_REGION, Activity
 
 _ACCELERATOR_PARADIGMS = {"cuda", "hip", "opencl", "openacc", "hmpp", "openmp_target", "level_zero"}
 _THREAD_PARADIGMS = {"pthread", "winthread", "qtthread", "acethread", "tbbthread", "mtapi"}
@@ -38,7 +38,8 @@ _BLOCKING_CALLS = (
 )
 _BLOCKING_NAME = re.compile(rf"(__GI_)?_*(libc_|new_)?({_BLOCKING_CALLS})(64|_time64)?(@.*)?")
 _SPINNING_NAME = re.compile(r"(__GI_)?_*(sched_yield|pthread_yield|thrd_yield|pthread_spin_lock)(@.*)?")
-# The names among those that a program may well give to a function of its own.
+_BLOCKED_NAMES = (OFF_PROCESSOR, BLOCKED_REGION, "linux:schedule")  # the last is uftrace's
+# The names of blocking calls that a program may well give to a function of its own.
 _COMMON_WORDS = {"pause", "poll", "select", "accept"}
 # Python's blocking calls, as VizTracer and PyTorch name them.
 _PYTHON_BLOCKING_NAME = re.compile(
@@ -63,7 +64,7 @@ def _waiting_activity_of_region(name: str, paradigm: str, role: str) -> Activity
     if paradigm == "compiler" or (name in _COMMON_WORDS and role != "wrapper"):
         return None
     # The recorder's own names, such as `read (waiting)`, come back in traces that were exported.
-    if name in (OFF_PROCESSOR, BLOCKED_REGION) or name.endswith(" (waiting)") or _PYTHON_BLOCKING_NAME.fullmatch(name):
+    if name in _BLOCKED_NAMES or name.endswith(" (waiting)") or _PYTHON_BLOCKING_NAME.fullmatch(name):
         return Activity.BLOCKED
     if name == SPINNING_REGION or name.endswith(" (busy)"):
         return Activity.SPIN
@@ -72,7 +73,7 @@ def _waiting_activity_of_region(name: str, paradigm: str, role: str) -> Activity
 
 def activity_of(name: str, paradigm: str = "", role: str = "") -> Activity:
     """Returns the activity of a region. `paradigm` and `role` are OTF2's names in lower case, if they are known."""
-    if paradigm == "measurement_system" or name.startswith("EZTrace "):
+    if paradigm == "measurement_system" or name == NOT_RECORDED or name.startswith("EZTrace "):
         return Activity.OVERHEAD
     if paradigm == "mpi" and role == "artificial":
         return Activity.AS_CALLER  # old Score-P versions wrap all from MPI_Init to MPI_Finalize in PARALLEL

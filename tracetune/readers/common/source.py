@@ -3,14 +3,17 @@
 import codecs
 import contextlib
 import json
+import lzma
+import os
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 GZIP_SIGNATURE = b"\x1f\x8b"
 GZIP_WBITS = zlib.MAX_WBITS | 16  # makes zlib expect a gzip header
+_COMPRESSION_ENDINGS = (".gz", ".xz", ".bz2", ".zst")
 _HEAD_BYTES = 4096
 _TEXT_HEAD_BYTES = 1 << 16
 
@@ -24,6 +27,7 @@ class Source:
     files: tuple[Path, ...] = ()  # its other files; a change to any of them calls for a new conversion
     columns: Mapping[str, str] = field(default_factory=dict)  # the user's mapping, for a table of unknown layout
     scheduler: str = ""  # the address of a dask scheduler whose workers may share the reading
+    is_doubtful: bool = False  # it may well be no trace, so in a folder it gives way to the others
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=str)
@@ -51,6 +55,12 @@ class Unreadable(Exception):
         self.choices = choices
 
 
+class SeveralTraces(Unreadable):
+    def __init__(self, folder: Path, traces: list[Path]) -> None:
+        self.names = [str(trace.relative_to(folder)) for trace in traces]
+        super().__init__(f"this folder holds several traces; name one of {', '.join(self.names)}")
+
+
 def head_of(path: Path, size: int = _HEAD_BYTES) -> bytes:
     """Returns the first bytes of a regular file. Anything else gives no bytes, since opening a pipe could block."""
     if not path.is_file():
@@ -59,12 +69,35 @@ def head_of(path: Path, size: int = _HEAD_BYTES) -> bytes:
         return file.read(size)
 
 
-def text_head(path: Path) -> str:
-    """Returns the beginning of a text file, which may be gzipped, without a byte-order mark or leading blanks."""
-    head = head_of(path, _TEXT_HEAD_BYTES)
-    if head.startswith(GZIP_SIGNATURE):
+def entries_of(folder: Path) -> list[Path]:
+    """Without hidden files, among which are the `._` files that macOS puts beside each file that it copies."""
+    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
+
+
+def unpacked(file: BinaryIO) -> BinaryIO:
+    """The content of a file, whether that is plain or compressed with gzip, xz, bzip2 or Zstandard."""
+    import xopen
+
+    # Given a file without a name, xopen goes by the content. Browsers unpack a download and leave its ending.
+    return xopen.xopen(os.fdopen(file.fileno(), "rb", closefd=False), "rb", threads=0)
+
+
+def unpacking_errors() -> tuple[type[Exception], ...]:
+    from isal import isal_zlib
+    from xopen import zstd  # type: ignore[attr-defined]
+
+    return (EOFError, OSError, lzma.LZMAError, zlib.error, cast(Any, isal_zlib.error), zstd.ZstdError)
+
+
+def text_head(path: Path, size: int = _TEXT_HEAD_BYTES) -> str:
+    """Returns the beginning of a text file, which may be compressed, without a byte-order mark or leading blanks."""
+    head = head_of(path, size)
+    if head.startswith(GZIP_SIGNATURE):  # zlib gives what there is of a file that is cut off
         with contextlib.suppress(zlib.error):
-            head = zlib.decompressobj(GZIP_WBITS).decompress(head, _TEXT_HEAD_BYTES)
+            head = zlib.decompressobj(GZIP_WBITS).decompress(head, size)
+    elif not head[:_HEAD_BYTES].isascii():
+        with contextlib.suppress(*unpacking_errors()), path.open("rb") as file:
+            head = unpacked(file).read(size)
     return head.decode(encoding_of(head), errors="replace").lstrip()
 
 
@@ -87,5 +120,5 @@ def decoded(text: bytes) -> str:
 
 
 def stem_of(path: Path) -> str:
-    """Returns the file's name without its ending and without .gz, so `run.prv.gz` gives `run`."""
-    return Path(path.name.removesuffix(".gz")).stem
+    """Returns the file's name without its ending and that of a compression, so `run.prv.gz` gives `run`."""
+    return Path(path.stem if path.suffix in _COMPRESSION_ENDINGS else path.name).stem

@@ -1,14 +1,23 @@
-"""Reads a text file in blocks of UTF-8, whether or not it is gzipped, and as far as it can be read."""
+"""Reads a text file in blocks of UTF-8, whether or not it is compressed, and as far as it can be read."""
 
 import codecs
 from collections.abc import Iterator
+from io import BufferedIOBase
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from isal import isal_zlib
 
 from tracetune.readers.common.limits import check_expansion
-from tracetune.readers.common.source import GZIP_SIGNATURE, GZIP_WBITS, decoded, encoding_of, head_of
+from tracetune.readers.common.source import (
+    GZIP_SIGNATURE,
+    GZIP_WBITS,
+    decoded,
+    encoding_of,
+    head_of,
+    unpacked,
+    unpacking_errors,
+)
 
 _PACKED_READ_BYTES = 1 << 16
 _ENDING_BYTES = 8
@@ -29,7 +38,8 @@ class TextStream:
         is_gzipped = head_of(self._path).startswith(GZIP_SIGNATURE)
         utf16_decoder = None
         with self._path.open("rb") as file:
-            blocks = self._unpacked_blocks(file) if is_gzipped else self._plain_blocks(file)
+            # gzip is the usual compression, and has a way of its own that loses nothing of a file that is cut off.
+            blocks = self._in_blocks(self._gzipped_pieces(file) if is_gzipped else self._pieces(file))
             for number, block in enumerate(blocks):
                 self.fraction = file.tell() / file_size
                 if number == 0 and encoding_of(block) == "utf-16":
@@ -51,14 +61,21 @@ class TextStream:
         if rest:
             yield decoded(rest)
 
-    def _plain_blocks(self, file: BinaryIO) -> Iterator[bytes]:
-        while block := file.read(self._block_bytes):
-            yield block
+    def _pieces(self, file: BinaryIO) -> Iterator[bytes]:
+        content = cast(BufferedIOBase, unpacked(file))
+        unpacked_bytes = 0
+        try:
+            while piece := content.read1(self._block_bytes):
+                unpacked_bytes += len(piece)
+                check_expansion(unpacked_bytes, file.tell(), self._path.name)
+                yield piece
+        except unpacking_errors() as error:
+            self.problem = "is cut off" if isinstance(error, EOFError) else "is damaged"
 
-    def _unpacked_blocks(self, file: BinaryIO) -> Iterator[bytes]:
+    def _in_blocks(self, small_pieces: Iterator[bytes]) -> Iterator[bytes]:
         pieces: list[bytes] = []
         size = 0
-        for piece in self._unpacked_pieces(file):
+        for piece in small_pieces:
             pieces.append(piece)
             size += len(piece)
             if size >= self._block_bytes:
@@ -68,7 +85,7 @@ class TextStream:
         if size:
             yield b"".join(pieces)
 
-    def _unpacked_pieces(self, file: BinaryIO) -> Iterator[bytes]:
+    def _gzipped_pieces(self, file: BinaryIO) -> Iterator[bytes]:
         """Unpacks all the members of a gzip file. There are several if it was made by pigz or joined with cat."""
         inflater = isal_zlib.decompressobj(GZIP_WBITS)
         packed = b""

@@ -4,7 +4,6 @@ Such a reader sorts its events into a Track for each thread, and `build_tracks` 
 processes and threads, nests the calls and feeds the builder.
 """
 
-import re
 from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -59,6 +58,7 @@ class Track:
     late_arguments: "array[int]" = field(default_factory=_integers)  # (time, set), of the call that ends then
     readings: dict[int, Readings] = field(default_factory=lambda: defaultdict(Readings))  # by counter
     blocked: "array[int]" = field(default_factory=_integers)  # (start, end), in order and without overlaps
+    is_sampled: bool = False  # its calls are made from samples, and so their number means nothing
     location: int = -1  # set by build_tracks
 
     def add_mark(self, time: int, kind: int, value: int = 0, value_label: int = -1) -> None:
@@ -123,17 +123,6 @@ def display_name(noun: str, identifier: str) -> str:
     return f"{noun} {identifier}" if identifier.isdigit() else identifier or noun
 
 
-def natural_key(name: object) -> tuple[tuple[int, int, str], ...]:
-    """Returns a sort key under which 9 comes before 10, and numbers come before words."""
-    key = []
-    for part in re.findall(r"[0-9]{1,30}|[^0-9]+", str(name)):
-        if part.isascii() and part.isdigit():
-            key.append((0, int(part), ""))
-        else:
-            key.append((1, 0, part))
-    return tuple(key)
-
-
 def build_tracks(
     definitions: Definitions,
     processes: Sequence[Process],
@@ -151,6 +140,7 @@ def build_tracks(
     track_count = sum(len(process.tracks) for process in processes)
     require_at_most(track_count, MOST_LOCATIONS, "threads")
     planned = _define_locations(definitions, processes, tolerance, progress)
+    require_at_most(len(planned), MOST_LOCATIONS, "threads and lanes of overlapping calls")
     sends, receives = _messages_by_location(flows)
     group = GroupBuilder(definitions, scratch / "group")
     for location, (track, calls) in enumerate(planned):
@@ -168,13 +158,15 @@ def _define_locations(
 ) -> list[_PlannedLocation]:
     """Defines the processes and their locations, and returns what each location will hold."""
     planned: list[_PlannedLocation] = []
+    name_of_region = definitions.region_traits()[:, 0].copy()
     with_tracks = [process for process in processes if process.tracks]
     for process in sorted(with_tracks, key=lambda process: (not process.has_threads, process.sort_key)):
         process_index = definitions.process(process.name)
         lanes: list[_PlannedLocation] = []
         for track in sorted(process.tracks.values(), key=lambda track: (track.kind, track.sort_key)):
             progress("Nesting calls", process_index / len(processes))
-            main_stack, *overlapping = stacks_of(_as_rows(track.spans, 3), _as_rows(track.edges, 3), tolerance)
+            spans, edges = _as_rows(track.spans, 3), _as_rows(track.edges, 3)
+            main_stack, *overlapping = stacks_of(spans, edges, tolerance, name_of_region)
             # The stacks now hold the calls, so the track's copy is freed.
             track.spans = _integers()
             track.edges = _integers()
@@ -223,6 +215,8 @@ def _build_location(
     time = np.concatenate([[all_times.min()], calls.time, [all_times.max()]])
     op = np.pad(calls.op, 1, constant_values=Op.NONE)
     subject = np.pad(calls.region, 1)
+    if track.is_sampled:
+        op[op == Op.ENTER] = Op.PUSH
     rows = builder.feed(time, op, np.where(op == Op.STATE, subject, subject & REGION_MASK), track.records)
     builder.report_unclosed(calls.unclosed)
 

@@ -121,6 +121,8 @@ def _read_metrics(
         raise Unreadable(f"this Cube profile stores no metric `{_TIME}`")
     if seconds.clip(0).sum(axis=0).max(initial=0) * _TICKS_PER_SECOND >= 2**62:
         raise Unreadable("a location of this Cube profile has more than 50 days of time")
+    definitions.ledger.used["metrics"] += len(metrics) - len(unread)
+    definitions.ledger.left["derived or compound metrics"] += len(unread)
     if unread:
         definitions.warnings.append(
             f"These metrics are formulas or no plain numbers, and were left out: {listed(unread)}"

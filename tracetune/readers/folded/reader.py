@@ -31,9 +31,11 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
     for line in text.lines():
         if match := LINE.fullmatch(line):
             counts[tuple(match["stack"].strip().split(";"))] += float(match["count"])
+            definitions.ledger.used["stacks"] += 1
         elif line.strip() and not line.startswith("#"):
             bad_lines += 1
     if bad_lines:
+        definitions.ledger.left["lines without a stack and a count"] += bad_lines
         definitions.warnings.append(f"Left out {counted(bad_lines, 'line')} without a stack and a count")
     if text.problem:
         definitions.warnings.append(f"The file {text.problem}; what lies before was read")

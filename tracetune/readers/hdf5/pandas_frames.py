@@ -10,8 +10,9 @@ import h5py
 import numpy as np
 
 from tracetune.basics.arrays import Array
+from tracetune.readers.hdf5.datasets import attributes_of, column_of, members_of
 from tracetune.readers.hdf5.pickles import pickled_list, plain_data
-from tracetune.readers.hdf5.tables import Column, Table, attributes_of, column_of, members_of, text_of
+from tracetune.readers.tables.columns import Column, Table, text_of
 
 _PICKLED_NONE = "N."
 

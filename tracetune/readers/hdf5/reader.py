@@ -1,240 +1,27 @@
-"""Reads an event table from another program's HDF5 file, a slice of rows at a time."""
+"""Reads the event tables of another program's HDF5 file, or of such a file for each rank."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator
-from fractions import Fraction
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import h5py
 import hdf5plugin  # noqa: F401 (registers Blosc, Zstandard and other filters)
-import numpy as np
 
-from tracetune.basics.arrays import Array
 from tracetune.basics.progress import Progress
-from tracetune.basics.units import counted
-from tracetune.readers.common.classify import activity_of
 from tracetune.readers.common.source import Source, Unreadable
-from tracetune.readers.common.spans import ANY_REGION
-from tracetune.readers.common.tracks import Process, Track, build_tracks, display_name, natural_key
-from tracetune.readers.hdf5.layout import Layout, choose_layout
 from tracetune.readers.hdf5.survey import survey
-from tracetune.readers.hdf5.tables import text_of
-from tracetune.readers.hdf5.words import is_enter
+from tracetune.readers.tables.events import read_tables
 from tracetune.traces.building.builder import BuiltGroup
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.building.warnings import listed
-
-SLICE_ROWS = 1 << 19
-_ENTER, _LEAVE, _INSTANT = 1, 0, -1  # the first two are also the values of an edge's "is begin"
-_LATEST_TICK = 2.0**62
-_NANOSECOND = Fraction(1, 10**9)
 
 
 def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions, list[BuiltGroup]]:
     try:
-        with h5py.File(source.path, "r", locking=False) as file:
-            contents = survey(file)
-            layout = choose_layout(contents, source.columns)
-            events = _TableEvents(layout)
-            for first_row in range(0, layout.table.length, SLICE_ROWS):
-                progress("Reading events", first_row / layout.table.length)
-                events.add(slice(first_row, first_row + SLICE_ROWS))
+        with ExitStack() as files:
+            contents = {
+                path.name: survey(files.enter_context(h5py.File(path, "r", locking=False)))
+                for path in (source.path, *source.files)
+            }
+            events = read_tables("HDF5", contents, source.columns, progress)
     except (OSError, ValueError, KeyError, RuntimeError, TypeError) as error:
         raise Unreadable(f"the HDF5 file is damaged or incomplete: {error}") from error
-
-    definitions = events.definitions
-    definitions.warnings += events.warnings()
-    if contents.external:
-        definitions.warnings.append(f"Not followed, since they lead to other files: {listed(contents.external)}")
-    processes = list(events.processes.values())
-    return definitions, build_tracks(definitions, processes, scratch, progress, tolerance=events.tolerance)
-
-
-class _Categorical(NamedTuple):
-    """A slice of a column, in which row `i` has the value `texts[codes[i]]`."""
-
-    texts: list[str]
-    codes: Array
-
-
-class _TableEvents:
-    """Sorts the rows of an event table into tracks."""
-
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._columns = {role: layout.table.columns[name] for role, name in layout.roles.items()}
-        time_kinds = {self._columns[role].read(slice(1)).dtype.kind for role in layout.units}
-        if not time_kinds <= {"i", "u", "f"}:
-            raise Unreadable(f"the times in {layout.table.path} are not numbers")
-
-        # Integer times keep their own unit as the tick. Floats are rounded to nanoseconds, or to a finer unit.
-        self._seconds_per_tick = min(layout.units.values())
-        self.tolerance = 0  # by how many ticks rounding may make two calls overlap
-        if "f" in time_kinds:
-            self._seconds_per_tick = min(self._seconds_per_tick, _NANOSECOND)
-            self.tolerance = 1
-
-        self.definitions = Definitions("HDF5", producer="", ticks_per_second=round(1 / self._seconds_per_tick))
-        self.processes: dict[str, Process] = {}
-        self._left_out: Counter[str] = Counter()  # rows, by the reason
-        self._event_types: set[str] = set()
-        self._numbered_event_types: dict[str, int] = {}  # whether each is _ENTER or _LEAVE
-
-    def add(self, rows: slice) -> None:
-        if "event" in self._columns:
-            self._add_enters_and_leaves(rows)
-        else:
-            self._add_intervals(rows)
-
-    def warnings(self) -> list[str]:
-        roles = self._layout.roles
-        warnings = [f"Left out {counted(count, 'row')} {reason}" for reason, count in self._left_out.items() if count]
-        if not self._columns["name"].is_text and not self._layout.names:
-            warnings.append(f"No names were found for the ids in {roles['name']}; --columns names=DATASET gives them")
-        if self._event_types and not self._has_edges():
-            event_types = listed(sorted(self._event_types))
-            warnings.append(f"No value of {roles['event']} names an enter or a leave: {event_types}")
-        return warnings
-
-    def _has_edges(self) -> bool:
-        return any(track.edges for process in self.processes.values() for track in process.tracks.values())
-
-    def _add_intervals(self, rows: slice) -> None:
-        """Adds rows of which each is a whole call."""
-        start, has_start = self._read_ticks("start", rows)
-        names = self._read_categorical("name", rows)
-        if "end" in self._columns:
-            end, has_end = self._read_ticks("end", rows)
-        else:
-            duration, has_end = self._read_ticks("duration", rows)
-            end = start + duration
-        has_times = has_start & has_end
-        self._left_out["with an end before the start"] += int(np.count_nonzero(has_times & (end < start)))
-        self._left_out["without a time"] += int(np.count_nonzero(~has_times))
-
-        spans = np.column_stack([start, end, self._regions(names)])
-        for track, track_rows in self._rows_by_track(rows, is_kept=has_times & (end >= start)):
-            track.spans.frombytes(spans[track_rows].tobytes())
-
-    def _add_enters_and_leaves(self, rows: slice) -> None:
-        """Adds rows of which each is an enter, a leave, or an instant that becomes a mark."""
-        time, has_time = self._read_ticks("start", rows)
-        names = self._read_categorical("name", rows)
-        event_types = self._read_categorical("event", rows)
-        self._event_types.update(event_types.texts)
-        meanings = [self._meaning_of(event_type, event_types.texts) for event_type in event_types.texts]
-        meaning = np.array(meanings)[event_types.codes]
-        self._left_out["without a time"] += int(np.count_nonzero(~has_time))
-
-        region = self._regions(names)
-        is_nameless = (np.array(names.texts, object) == "")[names.codes]
-        region[(meaning == _LEAVE) & is_nameless] = ANY_REGION
-        edges = np.column_stack([time, meaning, region])
-        for track, track_rows in self._rows_by_track(rows, is_kept=has_time):
-            is_instant = meaning[track_rows] == _INSTANT
-            instants = track_rows[is_instant]
-            for mark_time, code in zip(time[instants].tolist(), names.codes[instants].tolist(), strict=True):
-                track.add_mark(mark_time, self.definitions.label(names.texts[code]))
-            track.edges.frombytes(edges[track_rows[~is_instant]].tobytes())
-
-    def _regions(self, names: _Categorical) -> Array:
-        """Returns the region of each row."""
-        regions = [self.definitions.region(name or "(unnamed)", activity_of(name)) for name in names.texts]
-        region_of_row: Array = np.array(regions)[names.codes]
-        return region_of_row
-
-    def _rows_by_track(self, rows: slice, is_kept: Array) -> Iterator[tuple[Track, Array]]:
-        """Yields each track with the indices of its rows in the slice, and counts those as the track's records."""
-        pids = self._read_categorical("process", rows)
-        tids = self._read_categorical("thread", rows)
-        kept = np.flatnonzero(is_kept)
-        if len(kept) == 0:
-            return
-        kept = kept[np.lexsort((tids.codes[kept], pids.codes[kept]))]
-        track_changes = np.diff(pids.codes[kept]) | np.diff(tids.codes[kept])
-        for track_rows in np.split(kept, np.flatnonzero(track_changes) + 1):
-            first = track_rows[0]
-            track = self._track(pid=pids.texts[pids.codes[first]], tid=tids.texts[tids.codes[first]])
-            track.records += len(track_rows)
-            yield track, track_rows
-
-    def _track(self, pid: str, tid: str) -> Track:
-        if pid not in self.processes:
-            self.processes[pid] = Process(display_name("Process", pid), sort_key=natural_key(pid))
-        tracks = self.processes[pid].tracks
-        if tid not in tracks:
-            is_master = tid == pid
-            tracks[tid] = Track(display_name("Thread", tid), sort_key=(not is_master, natural_key(tid)))
-        return tracks[tid]
-
-    def _read_ticks(self, role: str, rows: slice) -> tuple[Array, Array]:
-        """Returns the times in ticks, and a mask of those that are numbers within range. The others become 0."""
-        values = self._columns[role].read(rows)
-        ticks_per_unit = self._layout.units[role] / self._seconds_per_tick
-        is_valid = np.abs(values.astype(np.float64)) < _LATEST_TICK / float(ticks_per_unit)
-        values = np.where(is_valid, values, 0)
-        if values.dtype.kind != "f" and ticks_per_unit.denominator == 1:
-            return values.astype(np.int64) * ticks_per_unit.numerator, is_valid
-
-        # Floats far from zero are coarse, so a start plus a duration may miss the next start by two of their steps.
-        float_step = float(np.spacing(np.abs(values).max(initial=0)))
-        self.tolerance = max(self.tolerance, int(2 * float_step * float(ticks_per_unit)) + 1)
-        ticks = values.astype(np.longdouble) * ticks_per_unit.numerator / ticks_per_unit.denominator
-        return np.rint(ticks).astype(np.int64), is_valid
-
-    def _read_categorical(self, role: str, rows: slice) -> _Categorical:
-        """Reads a column as text. If the role has no column, every row has the value "0"."""
-        if role not in self._columns:
-            row_count = len(range(self._layout.table.length)[rows])
-            return _Categorical(["0"], np.zeros(row_count, np.int64))
-        column = self._columns[role]
-        values, codes = _factorise(column.read(rows))
-        if role == "name" and not column.is_text:
-            texts = [self._layout.names.get(value, f"region {value}") for value in values]
-        else:
-            texts = [column.names.get(value) or text_of(value) for value in values]
-        return _Categorical(texts, codes)
-
-    def _meaning_of(self, event_type: str, types_in_slice: list[str]) -> int:
-        """Returns _ENTER, _LEAVE or _INSTANT."""
-        enters = is_enter(event_type, self._event_types)
-        if enters is not None:
-            return _ENTER if enters else _LEAVE
-        words = set(re.findall("[a-z]+", event_type.lower()))
-        if words - {"true", "false"}:
-            return _INSTANT
-
-        # The types are numbers or booleans. Nothing can be left before it is entered, so the earliest is the enter.
-        if not self._numbered_event_types:
-            self._numbered_event_types[self._earliest_event_type()] = _ENTER
-        if len({*self._numbered_event_types, *types_in_slice}) > 2:
-            column = self._layout.roles["event"]
-            raise Unreadable(
-                f"the column {column} has the values {listed(types_in_slice)}, so enters and leaves cannot be told"
-            )
-        return self._numbered_event_types.setdefault(event_type, _LEAVE)
-
-    def _earliest_event_type(self) -> str:
-        first_slice = slice(SLICE_ROWS)
-        event_types = self._read_categorical("event", first_slice)
-        time, _ = self._read_ticks("start", first_slice)
-        return event_types.texts[int(event_types.codes[time.argmin()])]
-
-
-def _factorise(values: Array) -> tuple[list[Any], Array]:
-    """Returns the distinct values, and for each row the index of its value among them."""
-    if values.dtype.kind == "O":
-        code_of_value: dict[Any, int] = {}
-        codes = np.array([code_of_value.setdefault(value, len(code_of_value)) for value in values.tolist()])
-        return list(code_of_value), codes
-    distinct, codes = np.unique(values, return_inverse=True)
-    return [_whole_as_int(value) for value in distinct.tolist()], codes
-
-
-def _whole_as_int(value: Any) -> Any:
-    """Ids may be stored as floats, and rank 3.0 is then rank 3."""
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    return value
+    return events.build(scratch, progress)

@@ -1,19 +1,21 @@
 """Finds whatever in an HDF5 file could be a table: compound datasets, groups of columns and pandas frames."""
 
 import contextlib
+import re
 from collections import defaultdict, deque
 from typing import Any
 
 import h5py
 
+from tracetune.readers.hdf5.datasets import attributes_of, column_of, members_of
 from tracetune.readers.hdf5.pandas_frames import fixed_frame, table_frame
-from tracetune.readers.hdf5.tables import Column, Contents, Table, attributes_of, column_of, members_of
+from tracetune.readers.tables.columns import Column, Contents, Table
 
 
 def survey(file: h5py.File) -> Contents:
     """Walks through all the groups of a file, and returns what they hold."""
     contents = Contents()
-    to_visit: deque[tuple[h5py.Group, dict[str, str]]] = deque([(file["/"], {})])
+    to_visit: deque[tuple[h5py.Group, dict[str, str]]] = deque([(file["/"], _implied_attributes(file))])
     visited = set()
     while to_visit:
         group, inherited_attributes = to_visit.popleft()
@@ -31,6 +33,22 @@ def survey(file: h5py.File) -> Contents:
         with contextlib.suppress(KeyError, ValueError, TypeError, IndexError):
             contents.tables += _tables_in(group, datasets, attributes)
     return contents
+
+
+def _implied_attributes(file: h5py.File) -> dict[str, str]:
+    """scope-profiler always counts nanoseconds, and does not say so."""
+    names = list(file)
+    has_index = "rank_region_index" in names and "region_table" in names
+    ranks = [member for name, member in members_of(file["/"])[0].items() if re.fullmatch("rank[0-9]+", name)]
+    has_groups = any(isinstance(rank, h5py.Group) and "regions" in list(rank) for rank in ranks[:1])
+    return {"implied_unit": "ns"} if has_index or (has_groups and _has_only_times(ranks[0])) else {}
+
+
+def _has_only_times(rank: h5py.Group) -> bool:
+    regions = members_of(rank)[0].get("regions")
+    first = next(iter(members_of(regions)[0].values()), None) if isinstance(regions, h5py.Group) else None
+    times = members_of(first)[0] if isinstance(first, h5py.Group) else {}
+    return all(getattr(times.get(name), "dtype", None) == "int64" for name in ("start_times", "end_times"))
 
 
 def _tables_in(group: h5py.Group, datasets: dict[str, Any], attributes: dict[str, str]) -> list[Table]:

@@ -11,8 +11,9 @@ from typing import Any
 from tracetune.basics.progress import Progress
 from tracetune.readers.common.arguments import ArgumentSets, with_arguments
 from tracetune.readers.common.classify import activity_of
+from tracetune.readers.common.ranks import natural_key
 from tracetune.readers.common.source import Source, Unreadable
-from tracetune.readers.common.tracks import Process, Track, build_tracks, natural_key
+from tracetune.readers.common.tracks import Process, Track, build_tracks
 from tracetune.traces.building.builder import BuiltGroup
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.building.warnings import listed
@@ -108,12 +109,15 @@ class _Export:
         name = row["text"] or self._strings.get(row.get("textId"), "(unnamed)")
         if row["eventType"] == _NVTX_MARK:
             self._thread(row["globalTid"]).add_mark(row["start"], self._definitions.label(name))
+            self._definitions.ledger.used["marks"] += 1
         elif row["eventType"] in _NVTX_RANGES and row["end"] is not None:
             numbered = _NUMBERED_RANGE.fullmatch(name)
             arguments = dict(re.findall(r", (\w+) = (.*?)(?=, \w+ = |$)", numbered["numbers"])) if numbered else {}
             arguments = {key: int(text) if text.isdigit() else text for key, text in arguments.items()}
             region = self._region(numbered["name"] if numbered else name, None)
             self._add(self._thread(row["globalTid"]), row, region, arguments)
+        else:
+            self._definitions.ledger.left["NVTX events that are no mark or whole range"] += 1
 
     def _add(self, track: Track, row: Row, region: int, more_arguments: Row | None = None) -> None:
         arguments = {name: row.get(column) for column, name in _ARGUMENTS.items() if column in row} | (
@@ -123,6 +127,7 @@ class _Export:
             (row["start"], max(row["end"], row["start"]), with_arguments(region, self.arguments.add(arguments)))
         )
         track.records += 1
+        self._definitions.ledger.used["calls, kernels and copies"] += 1
 
     def _define_region(self, name: str, activity: Activity | None) -> int:
         return self._definitions.region(name, activity_of(name) if activity is None else activity)
@@ -152,11 +157,14 @@ class _Export:
         return process.tracks[name]
 
     def _warn_of_unread_tables(self) -> None:
-        known = {_KERNELS, _COPIES, _MEMSETS, _GRAPHS, _RANGES, *_HOST_CALLS, *_REDUNDANT}
+        known = {_KERNELS, _COPIES, _MEMSETS, _GRAPHS, _RANGES, *_HOST_CALLS}
         unread = []
         for table in sorted(filter(str.isidentifier, set(self._tables) - known)):
             first_row = next(self._rows(table), {})
-            if "start" in first_row:
+            if "start" in first_row or "timestamp" in first_row:
+                (count,) = self._database.execute(f'SELECT COUNT(*) FROM "{table}"').fetchone()
+                self._definitions.ledger.left[f"rows of {table}"] += count
+            if "start" in first_row and table not in _REDUNDANT:
                 unread.append(table)
         if unread:
             self._definitions.warnings.append(f"These tables of events are not read: {listed(unread)}")

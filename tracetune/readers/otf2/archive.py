@@ -8,7 +8,7 @@ NAME/       for each location, its events (ID.evt) and its local definitions (ID
 import contextlib
 from pathlib import Path
 
-from tracetune.readers.common.source import Source, Unreadable, head_of
+from tracetune.readers.common.source import SeveralTraces, Source, Unreadable, entries_of, head_of
 
 _CHUNK_SIGNATURES = (b"\x03\x42", b"\x03\x23")  # every file of an archive begins with one: little or big endian
 _ANCHOR_SIGNATURES = tuple(signature + b"OTF2\0" for signature in _CHUNK_SIGNATURES)
@@ -46,7 +46,7 @@ def _definitions_of_renamed(anchor: Path) -> Path:
     """An anchor that was renamed takes the only definitions beside it that belong to no other archive."""
     candidates = [
         file
-        for file in sorted(anchor.parent.glob("*.def"))
+        for file in sorted(anchor.parent.glob("[!.]*.def"))
         if file != anchor and file.with_suffix("").is_dir() and _may_belong_to(file, anchor)
     ]
     if not candidates:
@@ -71,8 +71,7 @@ def _is_anchor(file: Path) -> bool:
 def _anchor_of_folder(folder: Path) -> Path | None:
     anchors = _anchors_in(folder)
     if len(anchors) > 1:
-        names = ", ".join(anchor.name for anchor in anchors)
-        raise Unreadable(f"this folder holds several traces; name one of {names}")
+        raise SeveralTraces(folder, anchors)
     if anchors:
         if not _is_anchor(anchors[0]):
             raise Unreadable(f"the OTF2 anchor file {anchors[0].name} is damaged")
@@ -91,7 +90,7 @@ def _anchor_of_folder(folder: Path) -> Path | None:
 
 def _anchors_in(folder: Path) -> list[Path]:
     """Returns the files named *.otf2, even if they are damaged. If nothing has that ending, the content decides."""
-    entries = sorted(folder.iterdir())
+    entries = entries_of(folder)
     named_as_anchors = [entry for entry in entries if entry.suffix == ".otf2"]
     if named_as_anchors:
         return [entry for entry in named_as_anchors if entry.is_file()]

@@ -56,13 +56,14 @@ class Catalogue:
             raise Unreadable("the OTF2 archive's definitions name no locations")
         location_ids = IdMap({record.id: index for index, record in enumerate(self.locations)})
         self.communicators = Communicators(records, self.definitions, location_ids, self._paradigm_name)
-        self.metrics = define_metrics(records, self.definitions)
+        self.metrics = define_metrics(records, self.definitions, self.locations)
         is_lo2s = has_switches(records, producer)
         regions = self._define_regions(is_eztrace=is_eztrace, is_lo2s=is_lo2s)
         self.regions = IdMap(regions, unknown=BuiltIn.UNDEFINED)
         self.contexts = self._define_contexts(regions)
         self.topologies = Topologies(records, self.communicators, self.definitions)
         self.copy_regions = self._define_copy_regions()
+        self.paused_region = self.definitions.paused_region()
         self.switches = Switches(self.definitions) if is_lo2s else None
 
         # Every label that an event could need is defined now, since reading events must not change the definitions.

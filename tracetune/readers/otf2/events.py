@@ -35,6 +35,9 @@ _OPS = {
     "CallingContextSample": Op.SAMPLE,
 }
 _OP_OF_KIND = np.array([_OPS.get(name, Op.NONE) for name in KIND], np.uint8)
+_NAME_OF_KIND = list(KIND)
+_UNUSED_RECORDS = ("Unknown", "ProgramBegin")
+_MEASUREMENT_OFF = 2
 _COPY_ENDS = (KIND["RmaOpCompleteBlocking"], KIND["RmaOpCompleteNonBlocking"])
 
 
@@ -49,6 +52,7 @@ class LocationEvents:
         self._side_records: list[Records] = []
         self._is_stream = catalogue.definitions.locations[builder.index]["kind"] == LocationKind.ACCELERATOR
         self._open_copy: int | None = None  # its region
+        self._is_paused = False
 
     def add(self, batch: Batch) -> None:
         # Nearly all events are enters, leaves and metrics. So every event first gets a region as its subject, and
@@ -74,6 +78,8 @@ class LocationEvents:
             if self._catalogue.switches:
                 self._catalogue.switches.rewrite(self._builder.index, op, subject)
 
+        self._count_kinds(batch, rare_records)
+        self._make_calls_of_pauses(rare_records, rare, op, subject)
         if len(batch.attributes):
             op[self._catalogue.attributes.sampled_enters(batch)] = Op.PUSH
         if self._is_stream:
@@ -103,6 +109,24 @@ class LocationEvents:
         records = Records.concatenate(self._side_records)
         for table in side_tables(records, self._builder.index, self._catalogue):
             self._builder.add(table)
+
+    def _count_kinds(self, batch: Batch, rare_records: Records) -> None:
+        counts = np.bincount(rare_records.kind, minlength=len(KIND))
+        for name in ("Enter", "Leave", "Metric"):  # counting these few is faster than a bincount of all
+            counts[KIND[name]] = np.count_nonzero(batch.kind == KIND[name])
+        ledger = self._builder.ledger
+        for kind in np.flatnonzero(counts).tolist():
+            name = _NAME_OF_KIND[kind]
+            (ledger.left if name in _UNUSED_RECORDS else ledger.used)[f"{name} records"] += int(counts[kind])
+
+    def _make_calls_of_pauses(self, rare_records: Records, rare: Array, op: Array, subject: Array) -> None:
+        is_switch = rare_records.are("MeasurementOnOff")
+        modes = rare_records.argument("MeasurementOnOff", "mode")[is_switch]
+        for event, mode in zip(rare[is_switch].tolist(), modes.tolist(), strict=True):
+            if (mode == _MEASUREMENT_OFF) != self._is_paused:
+                self._is_paused = not self._is_paused
+                op[event] = Op.ENTER if self._is_paused else Op.LEAVE
+                subject[event] = self._catalogue.paused_region
 
     def _add_arguments(self, batch: Batch, row_of_event: Array, rare_records: Records) -> None:
         attributes = self._catalogue.attributes

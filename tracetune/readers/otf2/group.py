@@ -72,6 +72,7 @@ class _LocationReader:
 
         expected_count = self._expected_count(location)
         if file.is_truncated or status != library.SUCCESS or events.count != expected_count:
+            builder.ledger.left["records that cannot be read"] += max(expected_count - events.count, 0)
             builder.report_damage(_describe_damage(file, events.count, expected_count))
 
     def _read_local_definitions(self, location: StagedLocation, builder: LocationBuilder) -> None:

@@ -24,7 +24,7 @@ from tracetune.readers.otf2.definition_records import (
 from tracetune.readers.otf2.global_definitions import GlobalDefinitions
 from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.codes import CounterMode
+from tracetune.traces.codes import CounterMode, LocationKind
 
 # A member's mode has two halves of four bits. The low one says what a value is, and the high one when it holds.
 _ACCUMULATED, _ABSOLUTE, _RELATIVE = range(3)
@@ -32,6 +32,7 @@ _SINCE_START, _AT_POINT, _SINCE_LAST, _UNTIL_NEXT = range(4)
 _LEVEL_MODES = {_SINCE_LAST: CounterMode.LEVEL_SINCE_LAST, _UNTIL_NEXT: CounterMode.LEVEL_UNTIL_NEXT}
 _VALUE_TYPES = {4: np.uint64, 8: np.int64, 10: np.float64}
 _BINARY_BASE = 0
+_LOCATION_SCOPE = 0
 _LARGEST_EXPONENT = 100  # a larger one comes from damage, and is ignored
 
 _Scope = Location | LocationGroup | SystemTreeNode | Group
@@ -47,30 +48,52 @@ class _Member:
     looks_ahead: bool  # that interval begins at the reading, and does not end there
 
 
-Metrics = dict[int, list[_Member]]  # by the id of a metric class or instance
+@dataclass(frozen=True)
+class _Metric:
+    members: list[_Member]
+    subject: int | None = None  # the location that it measures, if another one records it
 
 
-def define_metrics(records: GlobalDefinitions, definitions: Definitions) -> Metrics:
+Metrics = dict[int, _Metric]  # by the id of a metric class or instance
+
+
+def define_metrics(records: GlobalDefinitions, definitions: Definitions, locations: list[Location]) -> Metrics:
     """Defines a counter for each member. A metric that has an undefined member is left out."""
     members = records.by_id(MetricMember)
     metrics: Metrics = {}
-    for metric_id, (metric_class, suffix) in _classes_and_suffixes(records).items():
+    subjects = _subjects(records, definitions, locations)
+    for metric_id, (metric_class, suffix) in _classes_and_suffixes(records, subjects).items():
         member_ids = metric_class.members.tolist()
         if member_ids and all(member_id in members for member_id in member_ids):
-            metrics[metric_id] = [
-                _define_member(records, definitions, members[member_id], suffix) for member_id in member_ids
-            ]
+            defined = [_define_member(records, definitions, members[member_id], suffix) for member_id in member_ids]
+            metrics[metric_id] = _Metric(defined, subjects.get(metric_id))
     return metrics
 
 
-def _classes_and_suffixes(records: GlobalDefinitions) -> dict[int, tuple[MetricClass, str]]:
+def _subjects(records: GlobalDefinitions, definitions: Definitions, locations: list[Location]) -> dict[int, int]:
+    """For each instance whose scope is a thread other than its recorder, our index of that thread."""
+    threads = {
+        location.id: index
+        for index, location in enumerate(locations)
+        if definitions.locations[index]["kind"] == LocationKind.THREAD
+    }
+    return {
+        instance.id: threads[instance.scope]
+        for instance in records.all(MetricInstance)
+        if instance.scope_kind == _LOCATION_SCOPE and instance.scope in threads and instance.scope != instance.recorder
+    }
+
+
+def _classes_and_suffixes(
+    records: GlobalDefinitions, subjects: Mapping[int, int]
+) -> dict[int, tuple[MetricClass, str]]:
     """Returns the class of each metric, and a suffix for the names of its counters.
 
     One location may record the same class for several *scopes*, such as devices. The suffix then names the scope.
     """
     classes = records.by_id(MetricClass)
     scopes_of_kind: dict[int, Mapping[int, _Scope]] = {
-        0: records.by_id(Location),
+        _LOCATION_SCOPE: records.by_id(Location),
         1: records.by_id(LocationGroup),
         2: records.by_id(SystemTreeNode),
         3: records.by_id(Group),
@@ -81,7 +104,7 @@ def _classes_and_suffixes(records: GlobalDefinitions) -> dict[int, tuple[MetricC
     metrics = {class_id: (metric_class, "") for class_id, metric_class in classes.items()}
     for instance in instances:
         suffix = ""
-        if scope_count[instance.metric_class, instance.recorder] > 1:
+        if scope_count[instance.metric_class, instance.recorder] > 1 and instance.id not in subjects:
             scope_name = str(instance.scope)
             if scope := scopes_of_kind.get(instance.scope_kind, {}).get(instance.scope):
                 scope_name = records.text(scope.name, scope_name)
@@ -116,25 +139,45 @@ class LocationMetrics:
         # What is carried from batch to batch, by metric and counter.
         self._sum_of_increments: dict[tuple[int, int], Any] = {}
         self._first_total: dict[tuple[int, int], Any] = {}
+        # By subject and counter: the metric that gives it, and the time of its latest reading.
+        self._source_of_counter: dict[tuple[int | None, int], tuple[int, int]] = {}
 
     def add(self, batch: Batch, events: Array, row_of_event: Array) -> None:
         """`events` are the indices of the Metric records in the batch."""
         metric_of_event = batch.arguments[METRIC_ID, events]
         for metric in _distinct(metric_of_event):
-            members = self._metrics.get(metric, [])
+            definition = self._metrics.get(metric, _Metric([]))
+            members = definition.members
             events_of_metric = events[metric_of_event == metric]
             valid = _valid_events(batch, events_of_metric, members)
             if len(valid) < len(events_of_metric):
                 self._builder.report_damage("counter readings that are no numbers or fit no definition were left out")
+                unsound_count = len(events_of_metric) - len(valid)
+                self._builder.ledger.leave_after_all("Metric records", "unsound Metric records", unsound_count)
             if len(valid) == 0:
                 continue
             first_value = batch.arguments[METRIC_FIRST_VALUE, valid]
-            values = []
+            time = batch.time[valid]
+            values = {}
             for index, member in enumerate(members):
+                if member.counter in values or self._is_given_by_another(metric, member, time):
+                    self._builder.ledger.left["values of a counter that is recorded twice"] += len(valid)
+                    continue
                 raw = batch.values[first_value + index].view(member.dtype)
-                values.append(self._unscaled_readings(metric, member, raw) * member.scale)
-            counters = tuple(member.counter for member in members)
-            self._builder.add_readings(counters, batch.time[valid], row_of_event[valid], values)
+                values[member.counter] = self._unscaled_readings(metric, member, raw) * member.scale
+            if values and definition.subject is None:
+                self._builder.add_readings(tuple(values), time, row_of_event[valid], list(values.values()))
+            elif values and definition.subject is not None:
+                self._builder.add_readings_of_other(definition.subject, tuple(values), time, list(values.values()))
+
+    def _is_given_by_another(self, metric: int, member: _Member, time: Array) -> bool:
+        """Two metrics that give one total at the same time must not add up. They may take turns, though."""
+        key = (self._metrics[metric].subject, member.counter)
+        source, latest = self._source_of_counter.get(key, (metric, 0))
+        if source != metric and not member.is_increment and time[0] < latest:
+            return True
+        self._source_of_counter[key] = (metric, int(time[-1]))
+        return False
 
     def _unscaled_readings(self, metric: int, member: _Member, raw: Array) -> Array:
         if member.is_level:

@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from tracetune.traces.codes import Activity, LocationKind
+from tracetune.traces.codes import NOT_RECORDED, Activity, LocationKind
 
 RUNNING = 1
+TRACING_DISABLED = 14
 MEMORY_TRANSFER = 17
 STATE_NAMES = {
     0: "Idle",
@@ -22,7 +23,7 @@ STATE_NAMES = {
     11: "Immediate Receive",
     12: "I/O",
     13: "Group Communication",
-    14: "Tracing Disabled",
+    TRACING_DISABLED: "Tracing Disabled",
     15: "Others",
     16: "Send Receive",
     MEMORY_TRANSFER: "Memory transfer",
@@ -31,7 +32,7 @@ STATE_NAMES = {
 # The activity of each state, which is used where no call says more. Any other state counts as overhead.
 STATE_ACTIVITIES = {
     RUNNING: Activity.USEFUL,
-    **dict.fromkeys((0, 2, 14), Activity.IDLE),
+    **dict.fromkeys((0, 2), Activity.IDLE),
     **dict.fromkeys((3, 4, 6, 8, 10, 11, 13, 16), Activity.MPI),
     **dict.fromkeys((5, 7), Activity.OPENMP),
     9: Activity.BLOCKED,
@@ -58,6 +59,8 @@ COLLECTIVE_FACTS = {
     IS_ROOT: "Root in MPI Global OP",
     COMMUNICATOR: "Communicator in MPI Global OP",
 }
+
+TYPES = range(30000000, 100000000)  # those that Extrae uses; a program's or another runtime's own lie outside
 
 CUDA_CALL = 63000000
 OLD_CUDA_CALL = 63000001
@@ -102,6 +105,7 @@ class CallType:
     activity: Activity
     named_by_value: bool = True  # whether the value says which function is called; if not, the label is its name
     closing: tuple[int, ...] = (0,)
+    is_switch: bool = False  # its value holds until the next one, so calls never nest, and an end needs no begin
 
 
 KERNEL = CallType("Kernel", Activity.USEFUL)  # the number of its type differs between versions, so its label tells
@@ -142,6 +146,7 @@ CALL_TYPES = {
     66000000: CallType("OpenACC call", Activity.ACCELERATOR_API),
     40000002: CallType("Trace initialization", Activity.OVERHEAD, named_by_value=False),
     40000003: CallType("Flushing traces", Activity.OVERHEAD, named_by_value=False),
+    40000012: CallType(NOT_RECORDED, Activity.OVERHEAD, named_by_value=False, closing=(1,), is_switch=True),
     40000004: CallType("I/O call", Activity.IO),
 }
 

@@ -5,14 +5,14 @@ from pathlib import Path
 from tracetune.readers.common.source import Source, stem_of, text_head
 
 _COMPANION_ENDINGS = (".pcf", ".row")
-_RECORD_ENDINGS = (".prv", ".prv.gz")
+_RECORD_ENDINGS = (".prv", ".prv.gz", ".prv.xz", ".prv.bz2", ".prv.zst")
 
 
 def locate_paraver(path: Path) -> Source | None:
     """The path may be that of any of the three files."""
     candidates = [path]
     if path.suffix.lower() in _COMPANION_ENDINGS:
-        candidates += [path.with_suffix(ending) for ending in _RECORD_ENDINGS]
+        candidates += [path.with_name(path.stem + ending) for ending in _RECORD_ENDINGS]
     for records in candidates:
         if text_head(records).startswith("#Paraver"):
             companions = [companion(records, ending) for ending in _COMPANION_ENDINGS]
@@ -32,11 +32,11 @@ def companion(records: Path, ending: str) -> Path | None:
                 return file
 
     was_renamed = ".prv" not in records.suffixes
-    neighbours = list(records.parent.glob(f"*{ending}"))
+    neighbours = list(records.parent.glob(f"[!.]*{ending}"))
     if was_renamed and len(neighbours) == 1 and not _has_records(neighbours[0]):
         return neighbours[0]
     return None
 
 
 def _has_records(companion_file: Path) -> bool:
-    return any(companion_file.with_suffix(ending).exists() for ending in _RECORD_ENDINGS)
+    return any(companion_file.with_name(companion_file.stem + ending).exists() for ending in _RECORD_ENDINGS)

@@ -15,7 +15,7 @@ from tracetune.readers.common.source import Unreadable
 
 _HEADER = re.compile(
     r"#Paraver(?:\(.*?\))?"
-    r":(?P<duration>[0-9]{1,19})(?:_(?P<unit>\w+))?"
+    r":0*(?P<duration>[0-9]{1,19})(?:_(?P<unit>\w+))?"  # ovni pads it, to rewrite it in place
     r":[0-9]+(?:\([0-9,]*\))?"  # the nodes and their processors
     r":[0-9]+:(?P<applications>.*)"
 )

@@ -12,9 +12,11 @@ It has sections such as this one, in which all the types share the values that f
 import re
 from pathlib import Path
 
+from tracetune.basics.errors import unknown_name
 from tracetune.readers.common.limits import MOST_LABEL_FILE_BYTES, require_at_most
-from tracetune.readers.common.source import decoded
+from tracetune.readers.common.source import Unreadable, decoded
 from tracetune.readers.paraver import extrae
+from tracetune.traces.codes import Activity
 
 _SECTION = re.compile(r"[A-Z_]+")
 _TYPE_LINE = re.compile(r"(?P<gradient>[0-9]{1,9})\s+(?P<type>[0-9]{1,18})(?:\s+(?P<name>.*))?")
@@ -46,7 +48,25 @@ class Labels:
         self.type_names: dict[int, str] = {}
         self._value_names: dict[int, dict[int, str]] = {}  # by event type
         self._declared_counters: set[int] = set()
+        self.chosen_types: list[int] = []  # the runtime's own types that stand for calls
         self._parse(lines_of(path))
+
+    def own_types(self) -> dict[int, str]:
+        """The types with named values that are none of Extrae's. The user can choose them as calls."""
+        return {
+            event_type: name
+            for event_type, name in self.type_names.items()
+            if self._value_names[event_type] and event_type not in extrae.TYPES
+        }
+
+    def choose_calls(self, choice: str) -> None:
+        """`choice` has numbers or labels of types, joined by plus signs."""
+        type_of_label = {name.lower(): event_type for event_type, name in self.type_names.items()}
+        for word in filter(None, map(str.strip, choice.split("+"))):
+            event_type = int(word) if re.fullmatch("[0-9]{1,18}", word) else type_of_label.get(word.lower())
+            if event_type is None:
+                raise Unreadable(str(unknown_name("event type", word, self.type_names.values())))
+            self.chosen_types.append(event_type)
 
     def _parse(self, lines: list[str]) -> None:
         section = ""
@@ -66,14 +86,19 @@ class Labels:
             elif section in ("VALUES", "STATES"):
                 names = value_names if section == "VALUES" else self.state_names
                 if match := _VALUE_LINE.fullmatch(line):
-                    names[int(match["value"])] = match["name"] or ""
+                    # Values are unsigned, and are kept in signed integers.
+                    names[(int(match["value"]) + 2**63) % 2**64 - 2**63] = match["name"] or ""
 
     def type_name(self, event_type: int) -> str:
         return self.type_names.get(event_type) or f"event type {event_type}"
 
     def call_types(self, *, on_stream: bool) -> dict[int, extrae.CallType]:
         """On a stream, the types of an accelerator's API only repeat the host's calls. Its kernels are its calls."""
-        types = extrae.CALL_TYPES
+        chosen = {
+            type_: extrae.CallType(self.type_name(type_), Activity.USEFUL, is_switch=True)
+            for type_ in self.chosen_types
+        }
+        types = chosen | extrae.CALL_TYPES
         if on_stream:
             kernels = [type_ for type_, name in self.type_names.items() if extrae.KERNEL_LABEL.fullmatch(name)]
             others = {type_: call for type_, call in types.items() if type_ // 1_000_000 not in extrae.ACCELERATORS}

@@ -9,10 +9,11 @@ import threading
 from functools import cache
 from typing import NamedTuple
 
+from tracetune.readers.common.classify import activity_of
 from tracetune.readers.paraver import extrae
 from tracetune.readers.paraver.labels import Labels
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.codes import COPY_ROLE, Activity, CounterMode, ThreadClock
+from tracetune.traces.codes import COPY_ROLE, NOT_RECORDED, Activity, CounterMode, ThreadClock
 
 NO_REGION = -1
 UNNAMED_KERNEL = "[kernel]"
@@ -54,7 +55,8 @@ class Naming:
         """Returns the region of a call. `line_value` is the value of the event that gives its source line."""
         file, line = self.labels.source_line(event_type + extrae.LINE_OF_FUNCTION, line_value)
         name = self._call_name(event_type, call_type, value)
-        return self.definitions.region(name, call_type.activity, file=file, lines=(line, 0))
+        activity = activity_of(name) if call_type.is_switch else call_type.activity
+        return self.definitions.region(name, activity, file=file, lines=(line, 0))
 
     def call_site_region(self, callers: int) -> int:
         """Returns the region that stands for the line from which a call was made, or NO_REGION.
@@ -83,6 +85,8 @@ class Naming:
         if activity in (Activity.USEFUL, Activity.IDLE):
             return StateRegions(activity, NO_REGION, self.burst_region("idling"))
         name = self.labels.state_names.get(state, f"state {state}")
+        if state == extrae.TRACING_DISABLED:
+            name = NOT_RECORDED
         return StateRegions(activity, self.definitions.region(name, activity), self.burst_region(name))
 
     def stream_state_regions(self, state: int) -> StateRegions:
@@ -110,7 +114,7 @@ class Naming:
             return name
         if call_type.activity is Activity.MPI and value in extrae.MPI_NAMES:
             return extrae.MPI_NAMES[value]
-        return f"{call_type.label} {value}"
+        return f"{call_type.label} {value % 2**64}"
 
     def _parse_frames(self, callers: int) -> list[Frame]:
         """Returns the callers that could be resolved, innermost first, without the frames of MPI's own bindings."""

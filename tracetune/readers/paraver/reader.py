@@ -15,6 +15,7 @@ from tracetune.basics.progress import Progress
 from tracetune.basics.workers import worker_count
 from tracetune.readers.common.source import Source
 from tracetune.readers.paraver.collectives import ThreadCollectives, add_with_roots, collectives_of
+from tracetune.readers.paraver.extrae import CALL_TYPES
 from tracetune.readers.paraver.files import companion
 from tracetune.readers.paraver.labels import Labels
 from tracetune.readers.paraver.naming import Naming
@@ -23,6 +24,7 @@ from tracetune.readers.paraver.system import define_communicators, define_system
 from tracetune.readers.paraver.thread import ThreadReader
 from tracetune.traces.building.builder import BuiltGroup, GroupBuilder
 from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.building.warnings import listed
 
 
 def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions, list[BuiltGroup]]:
@@ -32,11 +34,29 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
 
     definitions = Definitions("Paraver", producer="", ticks_per_second=scan.header.ticks_per_second)
     definitions.warnings += scan.warnings
+    definitions.ledger.add(scan.ledger)
+    if "calls" in source.columns:
+        labels.choose_calls(source.columns["calls"])
+    elif not scan.has_states.any() and labels.type_names.keys().isdisjoint(CALL_TYPES):
+        _choose_only_type(labels, definitions)
+    if labels.chosen_types:
+        definitions.about["Calls"] = ", ".join(map(labels.type_name, labels.chosen_types))
     if scan.has_events and not labels.type_names:
         reason = f"{label_file.name} names no event types" if label_file else "There is no .pcf file beside the trace"
         definitions.warnings.append(f"{reason}, so functions and callers have no names")
     define_system(scan.header, companion(source.path, ".row"), scan.has_states, definitions)
     return definitions, _read_threads(scan, labels, definitions, scratch, progress)
+
+
+def _choose_only_type(labels: Labels, definitions: Definitions) -> None:
+    """Without states or calls of Extrae's, the profile would be empty."""
+    own_types = labels.own_types()
+    if len(own_types) == 1:
+        labels.chosen_types += own_types
+        return
+    types = listed([f"{event_type} ({name})" for event_type, name in own_types.items()])
+    warning = "No event type was taken as calls; choose with --columns calls=TYPE, or in the File menu"
+    definitions.warnings.append(f"{warning}. It has {types}" if types else warning)
 
 
 def _read_threads(

@@ -30,6 +30,7 @@ from tracetune.readers.paraver.tokens import (
     Tokeniser,
     Tokens,
 )
+from tracetune.traces.building.ledger import Ledger
 from tracetune.traces.spill import Spill, Spilled
 
 BLOCK_BYTES = 1 << 21
@@ -52,6 +53,7 @@ class Scan:
 
     def __init__(self, path: Path, labels: Labels, scratch: Path, progress: Progress) -> None:
         self.warnings: list[str] = []
+        self.ledger = Ledger()
         self.has_events = False
         self.caller_records: dict[int, bytes] = {}  # an example record for each hash of callers
         self.communicator_lines: list[str] = []
@@ -64,6 +66,7 @@ class Scan:
         self._receives: dict[int, list[Piece]] = defaultdict(list)
 
         self._message_count = 0
+        self._state_count = 0
         self._line_count = 0
         self._latest_time = 0
         self._malformed_count = 0
@@ -154,6 +157,9 @@ class Scan:
         for index, text in other_lines:
             if _COMMUNICATOR_LINE.fullmatch(text):
                 self.communicator_lines.append(text.decode())
+                self.ledger.used["communicators"] += 1
+            elif text.lstrip().lower().startswith(b"i:"):
+                self.ledger.left["inter-communicators"] += 1
             elif not _is_ignored(text):
                 if self._malformed_count == 0:
                     self._first_malformed_line = self._line_count + index + 1
@@ -162,6 +168,7 @@ class Scan:
     def _keep_items(self, items: Array) -> None:
         is_state = items[:, KEY] <= FIRST_STATE
         self.has_states[items[is_state, THREAD]] = True
+        self._state_count += int(np.count_nonzero(is_state))
         if not is_state.all():
             self.has_events = True
         for thread, piece, _ in self._spill_by_thread(items):
@@ -210,6 +217,11 @@ class Scan:
                 problem = "is cut off"
             else:
                 self._keep(last_line)
+        self.ledger.left["lines that are cut off"] += bool(problem and self._unfinished_line.strip())
+        self.ledger.used["communications"] += self._message_count
+        self.ledger.used["states"] += self._state_count
+        self.ledger.used["event records"] += int(self.record_counts.sum()) - self._state_count - self._message_count
+        self.ledger.left["lines of an unknown type or a wrong form"] += self._malformed_count
         self._write_warnings(problem)
 
     def _looks_cut_off(self, last_line: list[Tokens]) -> bool:

@@ -26,10 +26,11 @@ class StepMeaning(NamedTuple):
     call_site: int  # the region of the calling line, which is entered around the call, or -1
     burst: int  # the region of a burst that this step ends
     activity: int
+    is_switch: int = False  # as in CallType
 
 
 # The columns of a step: its time, the fields of its StepMeaning, and for a state the time at which it ends.
-_STEP_TIME, _STEP_TYPE, _STEP_REGION, _STEP_SITE, _STEP_BURST, _STEP_ACTIVITY, _STEP_END = range(7)
+_STEP_TIME, _STEP_TYPE, _STEP_REGION, _STEP_SITE, _STEP_BURST, _STEP_ACTIVITY, _STEP_IS_SWITCH, _STEP_END = range(8)
 # The columns of the stack of open calls, and the rows of the events that are written.
 _CALL_TYPE, _CALL_REGION, _CALL_SITE, _CALL_ACTIVITY = range(4)
 _EVENT_TIME, _EVENT_OP, _EVENT_SUBJECT = range(3)
@@ -187,7 +188,7 @@ def _open_call(registers: Array, calls: Array, events: Array, steps: Array, step
 
 
 @helper
-def _close_call(registers: Array, calls: Array, events: Array, time: int, event_type: int) -> None:
+def _close_call(registers: Array, calls: Array, events: Array, time: int, event_type: int, is_switch: int) -> None:
     """Leaves the innermost open call of this type, and its call site.
 
     Repairs are left to the builder, which counts them: it closes any calls that were still open inside this one, and
@@ -197,7 +198,8 @@ def _close_call(registers: Array, calls: Array, events: Array, time: int, event_
     while level >= 0 and calls[level, _CALL_TYPE] != event_type:
         level -= 1
     if level < 0:
-        _emit(registers, events, time, Op.LEAVE.value, BuiltIn.UNDEFINED.value)
+        if not is_switch:
+            _emit(registers, events, time, Op.LEAVE.value, BuiltIn.UNDEFINED.value)
         return
     _emit(registers, events, time, Op.LEAVE.value, calls[level, _CALL_REGION])
     if calls[level, _CALL_SITE] != _NONE:
@@ -225,8 +227,9 @@ def _apply_call_step(
     burst = default_burst if is_end else steps[step, _STEP_BURST]
     _close_filler(registers, events, time, burst, default_burst)
     event_before = int(registers[_EVENT_COUNT]) - 1
-    if is_end or _replaces_open_call(registers, calls, steps, step):
-        _close_call(registers, calls, events, time, steps[step, _STEP_TYPE])
+    is_switch = steps[step, _STEP_IS_SWITCH]
+    if is_end or is_switch or _replaces_open_call(registers, calls, steps, step):
+        _close_call(registers, calls, events, time, steps[step, _STEP_TYPE], is_switch)
     if is_end or registers[_DEPTH] >= len(calls):
         return event_before
     if has_states:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracetune.basics.arrays import Array, pick, run_starts
+from tracetune.readers.common.arguments import LARGEST_EXACT_NUMBER
 from tracetune.readers.common.rows import END_OF_TIME, RowFinder
 from tracetune.readers.paraver import extrae
 from tracetune.readers.paraver.collectives import COLLECTIVE_EVENT_COLUMNS
@@ -188,14 +189,28 @@ class ThreadReader:
         naming = self._naming
         call_type = self._call_types[event_type]
         if value in call_type.closing:
-            return StepMeaning(event_type, CLOSES, call_site=NO_REGION, burst=NO_REGION, activity=call_type.activity)
+            return StepMeaning(
+                event_type,
+                CLOSES,
+                call_site=NO_REGION,
+                burst=NO_REGION,
+                activity=call_type.activity,
+                is_switch=call_type.is_switch,
+            )
         if call_type.activity is Activity.USEFUL:
             callers = 0  # the program's own functions are not split by the line that calls them
         line_value = items.largest_value_at(event_type + extrae.LINE_OF_FUNCTION, time)
         region = naming.call_region(event_type, call_type, value, line_value)
         burst = naming.burst_region(naming.definitions.regions[region]["name"], callers)
         call_site = naming.call_site_region(callers)
-        return StepMeaning(event_type, region, call_site=call_site, burst=burst, activity=call_type.activity)
+        return StepMeaning(
+            event_type,
+            region,
+            call_site=call_site,
+            burst=burst,
+            activity=call_type.activity,
+            is_switch=call_type.is_switch,
+        )
 
     def _add_marks(self, items: _Items) -> None:
         is_event = items.key > FIRST_STATE
@@ -228,6 +243,8 @@ class ThreadReader:
             return naming.definitions.label(SAMPLED_LINE), naming.definitions.label(f"{file}:{line}") if line else -1
         kind_label = naming.definitions.label(naming.labels.type_name(key))
         value_name = naming.labels.value_name(key, value)
+        if not value_name and value < -LARGEST_EXACT_NUMBER:  # a hash or an address beyond 2⁶³
+            value_name = str(value % 2**64)
         value_label = naming.definitions.label(value_name) if value_name else -1
         return kind_label, value_label
 

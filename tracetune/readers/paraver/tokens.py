@@ -125,10 +125,13 @@ class Tokeniser:
         )  # fmt: skip
 
         items = items[: status[_ITEMS]]
+        readings = readings[: status[_READINGS]]
+        if status[_NEW_TYPE]:  # there may be hundreds of such short parts, which must not each hold on to whole arrays
+            items, readings = items.copy(), readings.copy()
         other_lines = other_lines[: status[_OTHER_LINES]]
         return Tokens(
             items=items,
-            readings=readings[: status[_READINGS]],
+            readings=readings,
             counter_types=counter_types,
             messages=messages[: status[_MESSAGES]].copy(),
             record_counts=record_counts,

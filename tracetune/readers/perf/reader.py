@@ -37,11 +37,13 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
     if not samples.events:
         raise Unreadable("it holds no samples")
     if samples.unread_lines:
+        definitions.ledger.left["lines with no sample or frame"] += samples.unread_lines
         definitions.warnings.append(f"Left out {counted(samples.unread_lines, 'line')} with no sample or frame")
     if text.problem:
         definitions.warnings.append(f"The file {text.problem}; what lies before was read")
 
     threads = [_by_time(samples.of_thread[thread].tobytes()) for thread in _define_locations(samples, definitions)]
+    definitions.ledger.used["samples"] += sum(map(len, threads))
     names = list(samples.events)
     main_event = next((event for event, name in enumerate(names) if name.startswith(_CLOCKS)), 0)
     main_name = names[main_event]

@@ -38,4 +38,4 @@ def locate_perfetto(path: Path) -> Source | None:
     # Text may begin with a line break too, which is the tag.
     is_binary = any(byte < 9 for byte in head)
     is_framed = count >= _PACKETS_TO_BE_SURE or (count > 0 and (offset == len(head) or path.suffix in _ENDINGS))
-    return Source(path, stem_of(path)) if is_binary and is_framed else None
+    return Source(path, stem_of(path), is_doubtful=".xplane" in path.suffixes) if is_binary and is_framed else None

@@ -49,6 +49,7 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
         raise Unreadable(f"this Perfetto trace {cause}")
     if packets.problem:
         definitions.warnings.append(f"The file {packets.problem}; what lies before was read")
+    definitions.ledger.left.update(events.unread)
     if unread:
         definitions.warnings.append(f"These records are not read: {unread}")
     flows = [flow for steps in events.flow_steps.values() for flow in messages_of(steps)]
@@ -91,6 +92,7 @@ class _Events:
         if phase == "C" and event.type:
             value = event.double_counter_value if event.HasField("double_counter_value") else event.counter_value
             self._add_reading(self.tracks.of_uuid(uuid), uuid, sequence, time, value)
+            self._definitions.ledger.used["counter events"] += uuid in self.tracks.descriptors
             return
         if phase not in ("B", "E", "X", "i", "I", "R", "n"):
             self.unread[f"phase {phase!r}"] += 1
@@ -101,6 +103,7 @@ class _Events:
         else:
             track = self.tracks.of_uuid(uuid)
         track.records += 1
+        self._definitions.ledger.used["track events"] += 1
         name = sequence.name_of(event) or "(unnamed)"
         arguments = sequence.arguments_of(event.debug_annotations)
         if phase == "E":
@@ -167,6 +170,7 @@ class _Events:
             tid = event.pid
             track = self.tracks.of_thread(self._pid_of_thread.setdefault(tid, int(mark["pid"] or tid)), tid)
             track.records += 1
+            self._definitions.ledger.used["atrace events"] += 1
             if mark["phase"] == "C":
                 readings = track.readings[
                     self._definitions.counter(mark["name"] or "counter", CounterMode.LEVEL_UNTIL_NEXT)

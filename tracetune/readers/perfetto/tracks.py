@@ -3,7 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from tracetune.readers.common.tracks import Process, Track, natural_key
+from tracetune.readers.common.ranks import natural_key
+from tracetune.readers.common.tracks import Process, Track
 from tracetune.traces.codes import LocationKind
 
 _NO_PROCESS = -1

@@ -117,7 +117,9 @@ def read(
         definitions.warnings.append(f"{listed(cut_short)}: it did not exit normally; its parent may have ended it")
     if has_merged_calls:
         definitions.warnings.append("Bursts of small reads or writes were merged, so those calls have too few visits")
-    return definitions, [group.finish()]
+    built = group.finish()
+    definitions.ledger.used["records"] += sum(location.events for location in built.locations)
+    return definitions, [built]
 
 
 def _scan(chosen: Sequence[Programs], progress: Progress) -> list[list[ProcessScan]]:

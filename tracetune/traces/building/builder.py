@@ -14,6 +14,7 @@ import numpy as np
 from tracetune.basics.arrays import Array
 from tracetune.traces.building.call_tree import PARENT, Graft, GrowingTree
 from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.building.ledger import Ledger
 from tracetune.traces.building.stack_machine import Repairs, StackMachine
 from tracetune.traces.codes import ROOT, LocationKind, Op
 from tracetune.traces.spill import Spill, Spilled
@@ -45,11 +46,14 @@ class BuiltLocation:
     last_time: int = 0
     sampled: bool = False
     damage: str = ""
+    ledger: Ledger = field(default_factory=Ledger)
     repairs: Repairs = field(default_factory=Repairs)
     batches: list[RowBatch] = field(default_factory=list)
     tables: dict[type[Events], list[list[Spilled]]] = field(default_factory=lambda: defaultdict(list))
     forking_nodes: list[Array] = field(default_factory=list)  # the caller at each FORK
     readings: dict[tuple[int, ...], list[ReadingBatch]] = field(default_factory=lambda: defaultdict(list))
+    # By their location and counters, each as the times and then the values of each counter.
+    readings_of_others: dict[tuple[int, tuple[int, ...]], list[list[Spilled]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,7 @@ class LocationBuilder:
         self._group = group
         self._stack_machine = StackMachine(group.tree, record["kind"], is_master)
         self._built = BuiltLocation(index)
+        self.ledger = self._built.ledger  # for a reader whose locations are read apart from each other
         self._unclosed = 0
 
     def feed(self, time: Array, op: Array, subject: Array, records: int | None = None) -> Array:
@@ -137,6 +142,11 @@ class LocationBuilder:
         put = self._group.spill.put
         batch = ReadingBatch(put(time), put(row), [put(readings) for readings in values])
         self._built.readings[counters].append(batch)
+
+    def add_readings_of_other(self, location: int, counters: tuple[int, ...], time: Array, values: list[Array]) -> None:
+        """For counters that this location reads on behalf of another. The merge finds their rows there."""
+        columns = [self._group.spill.put(column) for column in (time, *values)]
+        self._built.readings_of_others.setdefault((location, counters), []).append(columns)
 
     def report_unclosed(self, count: int) -> None:
         """Counts regions that had no leave, and that the reader has closed itself."""

@@ -6,9 +6,11 @@ import numpy as np
 
 from tracetune.basics.arrays import Array, offsets_of
 from tracetune.traces import tables
+from tracetune.traces.building.ledger import Ledger
 from tracetune.traces.code_tables import CODE_TABLES
 from tracetune.traces.codes import (
     BLOCKED_REGION,
+    NOT_RECORDED,
     SPINNING_REGION,
     Activity,
     BuiltIn,
@@ -43,6 +45,7 @@ class Definitions:
         self.producer = producer
         self.ticks_per_second = ticks_per_second
         self.warnings: list[str] = []
+        self.ledger = Ledger()
         self.about: dict[str, str] = {}
         self.has_time_axis = True
         self.machines: list[Record] = []
@@ -153,6 +156,14 @@ class Definitions:
 
     def label(self, text: str) -> int:
         return self._labels.setdefault(text, len(self._labels))
+
+    def region_named(self, name: str) -> int | None:
+        """The first region of that name, if there is one yet."""
+        return self._name_ids.get(name)
+
+    def paused_region(self) -> int:
+        """The region of the time in which nothing was recorded."""
+        return self.region(NOT_RECORDED, Activity.OVERHEAD)
 
     def region_traits(self) -> Array:
         """Returns for each region the id of its name and its activity, which is all that the kernels need."""

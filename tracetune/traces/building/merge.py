@@ -13,6 +13,8 @@ from tracetune.traces.blocks import CounterData
 from tracetune.traces.building.builder import BuiltGroup, RowBatch
 from tracetune.traces.building.call_tree import Graft, GrowingTree
 from tracetune.traces.building.definitions import Definitions
+from tracetune.traces.building.handing_over import hand_over_readings
+from tracetune.traces.building.ledger import Ledger, largest_first
 from tracetune.traces.building.spilled_events import SpilledEvents
 from tracetune.traces.building.summaries import Grain, write_summaries
 from tracetune.traces.building.teams import Inheritance, find_teams
@@ -51,6 +53,7 @@ class _Merger:
         self._progress = progress
         self._locations = [location for group in groups for location in group.locations]
         self._locations.sort(key=lambda location: location.index)
+        hand_over_readings(self._locations, scratch / "handed-over")
         self._warnings = definitions.warnings + location_warnings(definitions, self._locations)
         self._row_offsets = offsets_of([location.rows for location in self._locations])
         self._row_count = int(self._row_offsets[-1])
@@ -90,6 +93,10 @@ class _Merger:
         return [by_index[location.index] for location in self._locations]
 
     def _header(self, grain: Grain) -> Header:
+        ledger = Ledger()
+        ledger.add(self._definitions.ledger)
+        for location in self._locations:
+            ledger.add(location.ledger)
         return Header(
             format=self._definitions.format,
             producer=self._definitions.producer,
@@ -103,6 +110,8 @@ class _Merger:
             warnings=tuple(self._warnings),
             about=self._definitions.about,
             has_time_axis=self._definitions.has_time_axis,
+            records_used=largest_first(ledger.used),
+            records_left=largest_first(ledger.left),
         )
 
     def _location_table(self) -> tables.Locations:

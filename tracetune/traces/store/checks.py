@@ -47,6 +47,9 @@ def _check_header(header: Header) -> None:
     _require(all(isinstance(warning, str) for warning in header.warnings), "a warning is not text")
     about_is_text = isinstance(header.about, dict) and all(isinstance(text, str) for text in header.about.values())
     _require(about_is_text, "the header's about is invalid")
+    for counts in (header.records_used, header.records_left):
+        are_counts = isinstance(counts, dict) and all(type(count) is int for count in counts.values())
+        _require(are_counts, "the header's counts of records are invalid")
     _require(header.ticks_per_second > 0 and 0 <= header.duration < 2**63, "the clock is invalid")
     sizes_fit = 0 < header.block_rows < 2**31 and 0 < header.tile_rows < 2**31
     _require(sizes_fit and header.tile_rows.bit_count() == 1, "the block sizes are invalid")

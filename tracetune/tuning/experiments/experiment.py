@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.toml_files import from_plain, read_toml, to_plain, write_toml
+from tracetune.overwriting import note_as_ours
 from tracetune.tuning.experiments.constraints import Constraint
 from tracetune.tuning.experiments.strategy_table import AUTO, STRATEGY_NAMES
 from tracetune.tuning.toolchain.compilers import is_source
@@ -161,13 +162,9 @@ class Experiment:
             sources.extend(alternative)
         return list(dict.fromkeys(sources))
 
-    def spare_sources(self, target: Path | None) -> None:
-        """Raises an error if writing to `target` would overwrite one of the sources."""
-        if target is None:
-            return
-        sources = {Path(self.folder, source).resolve() for source in self.all_sources}
-        if target.resolve() in sources:
-            raise FileError(target, "is one of the sources, and would be overwritten")
+    @property
+    def source_files(self) -> list[Path]:
+        return [Path(self.folder, source) for source in self.all_sources]
 
     def commands(self) -> list[str]:
         """Describes everything that the experiment would execute, a line for each, for a user to approve."""
@@ -290,8 +287,8 @@ def load_experiment(path: Path) -> Experiment:
 def save_experiment(experiment: Experiment, path: Path) -> None:
     """Writes an experiment's file, with `folder` relative to it so that the two can move together."""
     folder = os.path.relpath(experiment.folder, path.absolute().parent)
-    experiment.spare_sources(path)
     write_toml(path, replace(experiment, folder=folder), VERSION, "A tracetune experiment: tracetune tune THIS_FILE")
+    note_as_ours(path)
 
 
 def validate(experiment: Experiment) -> None:

@@ -51,7 +51,9 @@ class Adaptation:
         self.samples: list[Sample] = []
         self.decisions: Callable[[], list[tuple[float, str]]] = list  # returns each one's second, and its text
 
-    def run(self, control: Control, trace: Path | None = None, passes_through: bool = False) -> dict[str, Any]:
+    def run(
+        self, control: Control, trace: Path | None = None, passes_through: bool = False, force: bool = False
+    ) -> dict[str, Any]:
         """Runs the program to its end, and returns what `adapt` prints as JSON.
 
         With `trace`, the run is recorded there. With `passes_through`, the program writes to this process's output.
@@ -61,7 +63,7 @@ class Adaptation:
             link = Link.create(link_file)
             builder = KernelBuilder(tools, self._kernel, link)
             program = builder.build_program()
-            watch = Watch(tools, program, trace, {"TRACETUNE_LIVE": str(link_file)}, passes_through)
+            watch = Watch(tools, program, trace, {"TRACETUNE_LIVE": str(link_file)}, passes_through, force)
             steering = Steering(builder, link, watch.decide, self._remedies, self._most_reversals)
             self.decisions = watch.decisions
             try:

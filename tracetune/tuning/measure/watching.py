@@ -45,6 +45,7 @@ class Watch:
         trace: Path | None,
         variables: Mapping[str, str],
         passes_through: bool,
+        force: bool = False,
     ) -> None:
         """With `passes_through`, the program writes to this process's own output."""
         self._tools = tools
@@ -62,7 +63,9 @@ class Watch:
             from tracetune.recorder.recording import Recording
 
             options = Options(_SAMPLING_RATE)
-            self._recording = Recording(self._command, trace, options, self._environment, folder=tools.folder)
+            self._recording = Recording(
+                self._command, trace, options, self._environment, folder=tools.folder, force=force
+            )
             self._command = self._recording.command_within(self._environment)
         self._environment["TRACETUNE_DECISIONS"] = str(self._decisions_file)
 

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 
-from tracetune.basics.folders import replacing
 from tracetune.binaries.debug_info import open_elf
+from tracetune.overwriting import require_replaceable, writing_output
 from tracetune.tuning.build import source_copies
 from tracetune.tuning.build.building import Build
 
 _SHARED_LIBRARY = re.compile(r".*\.so(\.\d+)*")
 
 
-def copy_program(build: Build, target: Path) -> dict[str, str]:
+def copy_program(build: Build, target: Path, force: bool = False) -> dict[str, str]:
     """Libraries go into the folder TARGET.libs. Returns the variables that the copy needs to find them."""
     files = [build.tree / path for path in source_copies.files_in(build.tree, ())] if build.tree else []
     libraries = [file for file in files if _SHARED_LIBRARY.fullmatch(file.name) and file.is_file()]
@@ -23,6 +23,7 @@ def copy_program(build: Build, target: Path) -> dict[str, str]:
         return {}
 
     folder = target.with_name(f"{target.name}.libs")
+    require_replaceable([folder / library.name for library in libraries], force=force)
     finds_them = _copy(build.program, target, search_path=f"$ORIGIN/{folder.name}")
     folder.mkdir(exist_ok=True)
     for library in libraries:
@@ -40,7 +41,7 @@ def _copy(built: Path, target: Path, search_path: str) -> bool:
     fits = bool(folders) and len(new) <= len(old)
     if fits:
         content[offset : offset + len(old)] = new.ljust(len(old), b"\0")
-    with replacing(target) as partial:
+    with writing_output(target) as partial:
         partial.write_bytes(content)
         partial.chmod(built.stat().st_mode)
     return fits

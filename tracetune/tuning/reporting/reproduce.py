@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from tracetune.basics.errors import FileError
+from tracetune.overwriting import require_replaceable
 from tracetune.tuning.experiments.status import Failure, TrialStatus
 from tracetune.tuning.measure.runner import Runner
 from tracetune.tuning.measure.tracing import record_trial
@@ -15,9 +16,11 @@ from tracetune.tuning.running.commands import Control
 from tracetune.tuning.session import runner_for
 
 
-def reproduce(results: Results, trial: Trial, record: bool = False, program: Path | None = None) -> dict[str, Any]:
+def reproduce(
+    results: Results, trial: Trial, record: bool = False, program: Path | None = None, force: bool = False
+) -> dict[str, Any]:
     """Returns how the trial does now, as `tracetune trial` prints it. `program` gets a copy of what was built."""
-    results.experiment.spare_sources(program)
+    require_replaceable([program], results.experiment.source_files, force)
     report: dict[str, Any] = {"id": results.trial_id(trial.number), "settings": trial.labels, "flags": trial.flags}
     with runner_for(results, Control()) as runner:
         runner.learn_baseline(repeats=1)
@@ -32,7 +35,7 @@ def reproduce(results: Results, trial: Trial, record: bool = False, program: Pat
             build = runner.build(trial.settings)
             if not build.program.is_file():
                 raise FileError(results.id, "names no program to copy")
-            report["environment"] |= copy_program(build, program)
+            report["environment"] |= copy_program(build, program, force)
         trace = str(record_trial(runner, results, trial.number)) if record else None
     return report | {"status": TrialStatus.MEASURED.value, "log": None, "datasets": datasets, "trace": trace}
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tracetune.basics.errors import FileError, TracetuneError, UsageError
-from tracetune.basics.folders import replacing
+from tracetune.overwriting import writing_output
 from tracetune.recorder.building import IS_X86, c_compiler, c_string
 from tracetune.tuning.build.tools import Toolbox
 from tracetune.tuning.experiments.experiment import flag_words
@@ -51,7 +51,7 @@ def build_versions(
     program = tools.work / "program"
     tools.compile(source, baseline, chooser_object, *objects.values(), *clone_objects, "-o", program, *tools.libraries)
     _name_clones_by_flags(tools, source, function, clones, program)
-    with replacing(target) as partial:
+    with writing_output(target) as partial:
         partial.write_bytes(program.read_bytes())
         partial.chmod(program.stat().st_mode)
     return versions

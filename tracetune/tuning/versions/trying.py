@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from tracetune.overwriting import require_replaceable
 from tracetune.tuning.build.tools import Toolbox
 from tracetune.tuning.experiments.experiment import Experiment
 from tracetune.tuning.measure.watching import Watch
@@ -25,20 +26,21 @@ def multiversion(
     run: bool = True,
     trace: Path | None = None,
     passes_through: bool = False,
+    force: bool = False,
 ) -> dict[str, Any]:
     """Returns what the command prints as JSON.
 
     The build is kept only if `program` says where. With `trace`, the run is recorded there. With `passes_through`,
     the program writes to this process's output.
     """
-    experiment.spare_sources(program)
+    require_replaceable([program], experiment.source_files, force)
     with closing(Toolbox(experiment, control)) as tools:
         target = program.absolute() if program else tools.work / f"{function}-versions"
         versions = build_versions(tools, function, variants, target)
         summary = {"program": str(program) if program else None, "versions": versions}
         if not run:
             return summary
-        watch = Watch(tools, target, trace, {}, passes_through)
+        watch = Watch(tools, target, trace, {}, passes_through, force)
         watched = watch.finish(watch.run())
     return {**summary, "kept": _last_kept(versions, watched.decisions), **watched.summary()}
 

@@ -1,12 +1,21 @@
-"""Asks which columns of an HDF5 table make a trace."""
+"""Asks which columns of a table make a trace, and shows its first rows under the chosen roles."""
 
-from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QLineEdit,
+    QTableWidget,
+    QTableWidgetItem,
+    QWidget,
+)
 
-from tracetune.basics.columns import ROLES, TIME_UNITS
+from tracetune.basics.columns import RESTARTS, ROLES, TIME_UNITS
 from tracetune.basics.errors import ColumnsNeeded
 from tracetune.views.style.text import plain_label
 
-_REQUIRED_ROLES = {"name", "start"}
+_STARTING_ROLES = {"start", "delta"}
 _ENDING_ROLES = {"end", "duration", "event"}  # exactly one of these must say when a call ends
 
 
@@ -14,7 +23,7 @@ class ColumnsDialog(QDialog):
     def __init__(self, question: ColumnsNeeded, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Which columns make the trace?")
-        self.setMinimumWidth(600)
+        self.setMinimumWidth(720)
         self._tables = question.choices["tables"]
 
         self.table = QComboBox()
@@ -26,11 +35,22 @@ class ColumnsDialog(QDialog):
             self.unit.addItem(unit, unit)
         self.names = QLineEdit()
         self.names.setPlaceholderText("Only if names are ids: the dataset of their strings")
+        self.index = QLineEdit()
+        self.index.setPlaceholderText("Only if rows are grouped: the dataset of the groups' offsets")
+        self.restart = QComboBox()
+        self.restart.addItem("As the file suggests", "")
+        for restart, label in RESTARTS.items():
+            self.restart.addItem(label, restart)
+        self.preview = QTableWidget()
+        self.preview.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.preview.verticalHeader().hide()
+        self.preview.setMinimumHeight(200)
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Open | QDialogButtonBox.StandardButton.Cancel)
         self._lay_out(f"{question.path}: {question.choices['doubt']}.")
 
         for box in self.roles.values():
             box.currentIndexChanged.connect(self._enable_opening)
+            box.currentIndexChanged.connect(self._show_preview)
         self.buttons.accepted.connect(self.accept)
         self.buttons.rejected.connect(self.reject)
         self.table.currentTextChanged.connect(self._offer_columns)
@@ -45,6 +65,10 @@ class ColumnsDialog(QDialog):
             answer["unit"] = unit
         if names := self.names.text().strip():
             answer["names"] = names
+        if index := self.index.text().strip():
+            answer["index"] = index
+        if restart := self.restart.currentData():
+            answer["restart"] = restart
         return answer
 
     def _lay_out(self, explanation: str) -> None:
@@ -59,6 +83,9 @@ class ColumnsDialog(QDialog):
             form.addRow(label, self.roles[role])
         form.addRow("Unit of the times", self.unit)
         form.addRow("Names", self.names)
+        form.addRow("Index", self.index)
+        form.addRow("Differences begin anew", self.restart)
+        form.addRow(self.preview)
         form.addRow(self.buttons)
 
     def _offer_columns(self, table_path: str) -> None:
@@ -72,7 +99,26 @@ class ColumnsDialog(QDialog):
             guess = table["roles"].get(role, "")
             box.setCurrentIndex(box.findData(guess))
 
+    def _show_preview(self) -> None:
+        table = self._tables[self.table.currentText()]
+        role_of_column = {box.currentData(): role for role, box in self.roles.items()}
+        rows = table["first_rows"]
+        self.preview.setRowCount(len(rows))
+        self.preview.setColumnCount(len(table["columns"]))
+        self.preview.setHorizontalHeaderLabels(
+            [
+                f"{column}\n→ {role_of_column[column]}" if column in role_of_column else f"{column}\n"
+                for column in table["columns"]
+            ]
+        )
+        for row, cells in enumerate(rows):
+            for column, cell in enumerate(cells):
+                self.preview.setItem(row, column, QTableWidgetItem(cell))
+        self.preview.resizeColumnsToContents()
+
     def _enable_opening(self) -> None:
         filled_roles = {role for role, box in self.roles.items() if box.currentData()}
-        is_complete = filled_roles >= _REQUIRED_ROLES and len(filled_roles & _ENDING_ROLES) == 1
+        is_complete = (
+            "name" in filled_roles and len(filled_roles & _STARTING_ROLES) == len(filled_roles & _ENDING_ROLES) == 1
+        )
         self.buttons.button(QDialogButtonBox.StandardButton.Open).setEnabled(is_complete)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from PySide6.QtWidgets import QApplication, QDoubleSpinBox, QSplitter
 
-from tracetune.basics.folders import replacing
+from tracetune.overwriting import writing_output
 from tracetune.tuning.dispatch import survey, writing
 from tracetune.tuning.experiments.experiment import EXAMPLES, Experiment
 from tracetune.tuning.results.database import Results
@@ -102,7 +102,7 @@ class DispatchPage(Page):
 
     def _save_code(self) -> None:
         if target := ask_where_to_save(self, "dispatch.h", "C (*.h)"):
-            with replacing(target) as partial_file:
+            with writing_output(target) as partial_file:
                 partial_file.write_text(self.code.toPlainText())
 
 

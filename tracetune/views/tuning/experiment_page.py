@@ -7,8 +7,8 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication, QFileDialog, QMenu
 
-from tracetune.basics.folders import replacing
 from tracetune.basics.units import counted
+from tracetune.overwriting import writing_output
 from tracetune.tuning import session
 from tracetune.tuning.experiments.experiment import EXAMPLES, Experiment, save_experiment
 from tracetune.tuning.experiments.status import TrialStatus
@@ -240,7 +240,7 @@ class ExperimentPage(Page):
         if self.results is None or self.trial is None:
             return
         if target := ask_where_to_save(self, file_name, f"Text (*{Path(file_name).suffix})"):
-            with replacing(target) as partial_file:
+            with writing_output(target) as partial_file:
                 partial_file.write_text(text_of(self.results, self.trial))
             self.status.setText(f"Saved {target.name}")
 
@@ -266,7 +266,7 @@ class ExperimentPage(Page):
 
     def _save(self) -> None:
         experiment = self.draft.experiment()
-        if target := ask_where_to_save(self, f"{experiment.name}.toml", _FILE_TYPE):
+        if target := ask_where_to_save(self, f"{experiment.name}.toml", _FILE_TYPE, experiment.source_files):
             save_experiment(experiment, target)
             self.status.setText(f"Saved {target.name}")
 

@@ -64,6 +64,6 @@ class VersionsPage(RunPage):
         variants = self._variants()
 
         def build() -> None:
-            multiversion(experiment, function, variants, target, self.task.control, run=False)
+            multiversion(experiment, function, variants, target, self.task.control, run=False, force=True)
 
         self.task.start("Building", build)

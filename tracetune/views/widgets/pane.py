@@ -1,11 +1,11 @@
 """What all panes share: a title bar with room for tools, and a menu that copies and exports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QAction, QKeySequence, QPixmap
+from PySide6.QtCore import QBuffer, QSize, Qt, Signal
+from PySide6.QtGui import QAction, QImageWriter, QKeySequence, QPixmap
 from PySide6.QtWidgets import (
     QApplication,
     QDockWidget,
@@ -13,14 +13,15 @@ from PySide6.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QMenu,
+    QMessageBox,
     QPushButton,
     QToolButton,
     QWidget,
 )
 
 from tracetune.basics.errors import FileError, TracetuneError
-from tracetune.basics.folders import replacing
 from tracetune.basics.sheet import Sheet
+from tracetune.overwriting import WouldOverwrite, require_replaceable, writing_output
 from tracetune.saved_views.pane_kind import PaneKind
 from tracetune.views.style.icons import icon
 from tracetune.views.style.text import plain_label
@@ -129,8 +130,17 @@ class Pane(QDockWidget):
             self.failed.emit(str(error))
 
 
-def ask_where_to_save(parent: QWidget, name: str, name_filter: str) -> Path | None:
-    """Ask for a file, proposing `name`. A name that is typed without an ending gets that of the chosen filter."""
+def ask_where_to_save(
+    parent: QWidget,
+    name: str,
+    name_filter: str,
+    inputs: Iterable[Path] = (),
+    files_of: Callable[[Path], list[Path]] = lambda target: [target],
+) -> Path | None:
+    """Ask for a file, proposing `name`. A name that is typed without an ending gets that of the chosen filter.
+
+    `files_of` gives all that would be written under the chosen name. The user has agreed to replace each of them.
+    """
     dialog = QFileDialog(parent, "Export", name, name_filter)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(Path(name).suffix)
@@ -142,14 +152,31 @@ def ask_where_to_save(parent: QWidget, name: str, name_filter: str) -> Path | No
     dialog.filterSelected.connect(follow_filter)
     target = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
     dialog.deleteLater()
-    return target
+    return target if target and _may_replace(parent, files_of(target), inputs) else None
+
+
+def _may_replace(parent: QWidget, targets: list[Path], inputs: Iterable[Path]) -> bool:
+    try:
+        require_replaceable(targets, inputs)
+    except WouldOverwrite as refusal:
+        buttons = QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.Cancel
+        question = f"{refusal.path} {refusal.objection}.\n\nReplace it all the same? What it holds will be lost."
+        box = QMessageBox(QMessageBox.Icon.Warning, "Replace a file", question, buttons, parent)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setDefaultButton(QMessageBox.StandardButton.Cancel)
+        return box.exec() == QMessageBox.StandardButton.Yes
+    return True
 
 
 def save_picture(picture: QPixmap, target: Path) -> None:
     picture_format = "JPEG" if target.suffix.lower() in (".jpg", ".jpeg") else "PNG"
-    with replacing(target) as unfinished:
-        if not picture.save(str(unfinished), picture_format):
-            raise FileError(target, "the picture could not be written")
+    image = picture.toImage()
+    image.setText("Software", "tracetune")  # by which a later call knows it as ours
+    encoded = QBuffer()
+    if not QImageWriter(encoded, picture_format.encode()).write(image):
+        raise FileError(target, "the picture could not be written")
+    with writing_output(target) as unfinished:
+        unfinished.write_bytes(encoded.data().data())
 
 
 def tool_button(action: QAction) -> QToolButton:

@@ -1,6 +1,8 @@
 """Writes an archive: the anchor file NAME.otf2, the definitions NAME.def, and the folder NAME with the events."""
 
 import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,10 @@ _NO_COMPRESSION = 1
 _EVENT_CHUNK_BYTES = 1 << 20
 _DEFINITION_CHUNK_BYTES = 1 << 22
 _ALWAYS_FLUSH = ctypes.CFUNCTYPE(ctypes.c_uint8)(lambda: 1)
+_POINTER = ctypes.c_void_p
+_ERROR_CALLBACK = ctypes.CFUNCTYPE(
+    ctypes.c_int, _POINTER, _POINTER, ctypes.c_uint64, _POINTER, ctypes.c_int, _POINTER, _POINTER
+)
 # Without the second callback, libotf2 writes no flush records of its own.
 _FLUSH_CALLBACKS = (ctypes.c_void_p * 2)(ctypes.cast(_ALWAYS_FLUSH, ctypes.c_void_p), None)
 
@@ -30,10 +36,34 @@ def prepare(target: Path) -> None:
     event_folder = target.with_suffix("")
     if event_folder.exists() and not (target.exists() and _holds_only_events(event_folder)):
         raise FileError(event_folder, "is in the way: an OTF2 archive keeps its events in a folder of that name")
-    target.parent.mkdir(exist_ok=True)  # an archive usually gets a folder of its own
 
 
 def write(trace: Trace, target: Path, progress: Progress) -> None:
+    with _raising_reported_errors():
+        _write_archive(trace, target, progress)
+
+
+@contextmanager
+def _raising_reported_errors() -> Iterator[None]:
+    """When libotf2 cannot write a buffer, it tells its error callback, and may still return success."""
+    statuses = []
+
+    def keep(_data: int, _file: int, _line: int, _function: int, status: int, _text: int, _values: int) -> int:
+        if status > SUCCESS:  # warnings are negative
+            statuses.append(status)
+        return status
+
+    callback = _ERROR_CALLBACK(keep)
+    earlier_callback = handle("Error_RegisterCallback", callback, 0)
+    try:
+        yield
+    finally:
+        handle("Error_RegisterCallback", earlier_callback, 0)
+        if statuses:  # the first names the cause, and the later ones only its effects
+            raise failure(statuses[0])
+
+
+def _write_archive(trace: Trace, target: Path, progress: Progress) -> None:
     ids = ArchiveIds(trace)
     archive = handle(
         "Archive_Open",

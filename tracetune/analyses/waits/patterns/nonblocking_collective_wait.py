@@ -32,7 +32,7 @@ NONBLOCKING_COLLECTIVE_WAIT = Definition(
     tree_label="Non-blocking collective",
     about="A rank waits for the end of a non-blocking collective that another has not started.",
     advice="Start it earlier, or do more work before waiting for it.",
-    colour=0x00A2C7,
+    colour=0x3D8F9E,
     group=COLLECTIVE,
     blame=Blame.PARTNER,
     found_by=Detector(find=_find),  # the collectives' own dependencies include the non-blocking ones

@@ -25,6 +25,7 @@ def add_arguments(parser: Parser) -> None:
     )
     parser.add_argument("--reversals", metavar="N", type=int, default=2, help="stop after so many (default: 2)")
     experiments.add_trace_output(parser)
+    arguments.add_force(parser)
     arguments.add_format(parser)
 
 
@@ -37,7 +38,7 @@ def run(args: Namespace) -> None:
     experiment = experiments.experiment_from(args) if args.sources else _experiment_without_sources(args)
     adaptation = Adaptation(experiment, args.kernel, args.remedy, args.reversals)
     passes_through = args.format is Format.TABLE
-    result = adaptation.run(Control(), args.trace, passes_through)
+    result = adaptation.run(Control(), args.trace, passes_through, args.force)
     report_run_and_exit_like_it(result, args.format)
 
 

@@ -7,13 +7,14 @@ from tracetune.app.cli import arguments
 from tracetune.app.cli.loading import load_runs
 from tracetune.app.cli.parser import Parser
 from tracetune.app.cli.printing import Format, print_sheet
-from tracetune.basics.errors import TracetuneError
+from tracetune.basics.errors import TracetuneError, UsageError
+from tracetune.readers.formats import runs_in
 from tracetune.writers import sheets
 
 
 def add_arguments(parser: Parser) -> None:
     arguments.add_trace(parser, "baseline")
-    arguments.add_traces(parser)
+    arguments.add_traces(parser, required=False)
     arguments.add_metric(parser)
     arguments.add_scope(parser)
     arguments.add_inclusive(parser)
@@ -33,7 +34,10 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> None:
-    runs = load_runs([args.baseline, *args.traces], args)
+    paths = runs_in([args.baseline, *args.traces])
+    if len(paths) < 2:
+        raise UsageError("name a run to compare with the baseline, or a folder of runs")
+    runs = load_runs(paths, args)
     from tracetune.analyses.catalogue.metrics import find_metric
     from tracetune.analyses.sheets.comparison import Comparison, side_of
 

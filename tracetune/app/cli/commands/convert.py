@@ -15,6 +15,7 @@ def add_arguments(parser: Parser) -> None:
     arguments.add_scope(parser)
     parser.add_argument("--compress", action="store_true", help="compress an HDF5 store")
     parser.add_argument("--waits", action="store_true", help="write only the wait states, each as a region")
+    arguments.add_force(parser)
     arguments.add_cluster(parser)
     arguments.add_reading_options(parser)
 
@@ -30,4 +31,4 @@ def run(args: Namespace) -> None:
     with terminal.ProgressLine(args.target.name) as progress:
         part = part_of(trace, scope_of(trace, args.window, args.locations))
         transform = waits_as_trace if args.waits else None
-        export(trace, args.target, progress, args.compress, part, transform)
+        export(trace, args.target, progress, args.compress, part, transform, args.force)

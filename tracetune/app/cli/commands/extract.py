@@ -9,6 +9,8 @@ from tracetune.app import terminal
 from tracetune.app.cli import arguments
 from tracetune.app.cli.parser import Parser
 from tracetune.basics.errors import UsageError
+from tracetune.overwriting import require_replaceable
+from tracetune.readers.formats import runs_in
 from tracetune.writers import sheets
 
 
@@ -17,20 +19,21 @@ def add_arguments(parser: Parser) -> None:
     arguments.add_view(parser, required=True)
     parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True, help="the folder to write into")
     parser.add_argument("-f", "--format", choices=["csv", "json"], default="csv", help="of the files (default: csv)")
+    arguments.add_force(parser)
     arguments.add_cluster(parser)
     arguments.add_reading_options(parser)
 
 
 def run(args: Namespace) -> None:
     from tracetune.basics.cluster import scheduler_for
-    from tracetune.readers.opening import open_trace
+    from tracetune.readers.opening import files_of, open_trace
     from tracetune.saved_views import batch
     from tracetune.saved_views.files import load_view
 
     view = load_view(args.view)
     if args.align_clocks:
         view = replace(view, align_clocks=True)
-    paths = args.traces or [Path(path) for path in view.runs]
+    paths = runs_in(args.traces) or [Path(path) for path in view.runs]
     if not paths:
         raise UsageError("name at least one trace")
     sheets.make_folder(args.output)
@@ -39,8 +42,11 @@ def run(args: Namespace) -> None:
         result = batch.extract(paths, view, partial(open_trace, columns=args.columns), progress, scheduler)
     for note in result.notes:
         terminal.warn(note)
-    for name, sheet in result.tables.items():
-        sheets.save(sheet, args.output / f"{name}.{args.format}")
+    outputs = {args.output / f"{name}.{args.format}": sheet for name, sheet in result.tables.items()}
+    for target, sheet in outputs.items():
+        require_replaceable([target], files_of(*paths), args.force, sheets.heading(sheet, target))
+    for target, sheet in outputs.items():
+        sheets.save(sheet, target)
 
     # Every failure is printed as an error. The last one is raised, which also sets the exit status.
     if result.failures:

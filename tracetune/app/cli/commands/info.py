@@ -7,6 +7,7 @@ from tracetune.app.cli import arguments
 from tracetune.app.cli.parser import Parser
 from tracetune.app.cli.printing import Format, labelled_lines
 from tracetune.basics.sheet import Sheet
+from tracetune.readers.formats import runs_in
 from tracetune.writers import sheets
 
 
@@ -18,16 +19,20 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: Namespace) -> None:
     # The table ends with the trace's warnings, so they need not go to standard error as well.
-    trace = terminal.load(args.trace, args, analyse=False, warnings=args.format is not Format.TABLE)
+    warns = args.format is not Format.TABLE
+    traces = [terminal.load(path, args, analyse=False, warnings=warns) for path in runs_in([args.trace])]
     from tracetune.analyses.sheets import reports
 
-    sheet = reports.info(trace)
+    infos = [reports.info(trace) for trace in traces]
+    records = [info.records()[0] for info in infos]
     if args.format is Format.JSON:
-        terminal.write(sheets.as_json(sheet.records()[0]))
+        terminal.write(sheets.as_json(records if len(records) > 1 else records[0]))
     elif args.format is Format.CSV:
-        terminal.write(sheets.as_csv(sheet))
+        terminal.write(
+            sheets.as_csv(Sheet({key: [info.columns[key][0] for info in infos] for key in infos[0].columns}))
+        )
     else:
-        terminal.write(_for_people(sheet))
+        terminal.write("\n".join(map(_for_people, infos)))
 
 
 def _for_people(sheet: Sheet) -> str:

@@ -8,7 +8,7 @@ from tracetune.app import terminal
 from tracetune.app.cli import arguments, experiments
 from tracetune.app.cli.parser import Parser
 from tracetune.app.cli.printing import print_object
-from tracetune.basics.folders import replacing
+from tracetune.overwriting import require_replaceable, writing_output
 
 if TYPE_CHECKING:
     from tracetune.tuning.results.database import Results
@@ -29,6 +29,7 @@ def add_arguments(parser: Parser) -> None:
     )
     parser.add_argument("--measured", metavar="ID", help="learn from an earlier call's runs")
     parser.add_argument("-o", "--output", metavar="FILE.h", type=Path, help="write the dispatcher")
+    arguments.add_force(parser)
     arguments.add_format(parser)
 
 
@@ -39,7 +40,7 @@ def run(args: Namespace) -> None:
     dispatcher = decision_tree.learn(survey.survey_of(results), args.loss)
     summary = writing.summary(dispatcher, results)
     if args.output:
-        with replacing(args.output) as unfinished:
+        with writing_output(args.output) as unfinished:
             unfinished.write_text(summary["c"])
     for note in summary["notes"]:
         terminal.warn(note)
@@ -55,7 +56,7 @@ def run(args: Namespace) -> None:
 def _measurements(args: Namespace) -> "Results":
     """Returns the stored runs that --measured names, or else measures the experiment now.
 
-    Either way, it first checks that --output would not overwrite a source file.
+    Either way, it first checks that --output may be written.
     """
     from tracetune.tuning.dispatch import survey
     from tracetune.tuning.results.database import Results
@@ -63,11 +64,11 @@ def _measurements(args: Namespace) -> "Results":
 
     if args.measured:
         results = Results.find(args.measured)
-        results.experiment.spare_sources(args.output)
+        require_replaceable([args.output], results.experiment.source_files, args.force)
         return results
 
     experiment = experiments.experiment_from(args)
-    experiment.spare_sources(args.output)
+    require_replaceable([args.output], experiment.source_files, args.force)
     with terminal.ProgressLine() as progress:
         results = survey.begin_survey(experiment)
         survey.measure(results, Control(), progress)

@@ -21,6 +21,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("-o", "--output", metavar="PROGRAM", type=Path, help="keep the program")
     parser.add_argument("--no-run", action="store_true", help="only build it")
     experiments.add_trace_output(parser)
+    arguments.add_force(parser)
     arguments.add_format(parser)
 
 
@@ -39,6 +40,7 @@ def run(args: Namespace) -> None:
         run=not args.no_run,
         trace=args.trace,
         passes_through=args.format is Format.TABLE,
+        force=args.force,
     )
     if not args.no_run and not result["kept"]:
         terminal.warn(f"the run had too few steady calls of {args.function} to settle on a version")

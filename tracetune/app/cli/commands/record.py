@@ -40,6 +40,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--max-size", metavar="MB", type=float, default=4096, help="for each process; 0 for no limit (default: 4096)"
     )
+    arguments.add_force(parser)
     parser.add_users_command(metavar="-- COMMAND", help="the command and its arguments")
 
 
@@ -49,7 +50,8 @@ def run(args: Namespace) -> None:
 
     options = _options_from(args)
     with terminal.ProgressLine(args.output.name) as progress:
-        recording = Recording(args.command, args.output, options, progress=progress, rank=own_rank(os.environ))
+        rank = own_rank(os.environ)
+        recording = Recording(args.command, args.output, options, progress=progress, rank=rank, force=args.force)
     for problem in recording.problems:
         terminal.warn(problem)
     recording.problems.clear()

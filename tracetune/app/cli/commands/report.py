@@ -7,18 +7,20 @@ from tracetune.app import terminal
 from tracetune.app.cli import arguments
 from tracetune.app.cli.loading import load_optional_view
 from tracetune.app.cli.parser import Parser
+from tracetune.readers.formats import runs_in
 
 
 def add_arguments(parser: Parser) -> None:
     arguments.add_traces(parser, required=False)
     arguments.add_view(parser)
     parser.add_argument("-o", "--output", metavar="FILE.html", type=Path, required=True, help="the page")
+    arguments.add_force(parser)
     arguments.add_reading_options(parser)
 
 
 def run(args: Namespace) -> None:
     view = load_optional_view(args.view)
-    traces = [terminal.load(path, args) for path in args.traces]
+    traces = [terminal.load(path, args) for path in runs_in(args.traces)]
     from tracetune.app.headless.report import report
 
-    report(traces, args.output, view=view)
+    report(traces, args.output, view=view, force=args.force)

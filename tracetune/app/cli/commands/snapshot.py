@@ -8,6 +8,7 @@ from tracetune.app import terminal
 from tracetune.app.cli import arguments
 from tracetune.app.cli.loading import load_optional_view
 from tracetune.app.cli.parser import Parser
+from tracetune.readers.formats import runs_in
 
 
 def add_arguments(parser: Parser) -> None:
@@ -22,12 +23,13 @@ def add_arguments(parser: Parser) -> None:
         "--size", metavar="WxH", type=_size, default=(1600, 1000), help="in pixels (default: 1600x1000)"
     )
     parser.add_argument("--dark", action="store_true", help="use the dark theme")
+    arguments.add_force(parser)
     arguments.add_reading_options(parser)
 
 
 def run(args: Namespace) -> None:
     view = load_optional_view(args.view)
-    traces = [terminal.load(path, args) for path in args.traces]
+    traces = [terminal.load(path, args) for path in runs_in(args.traces)]
     from tracetune.app.headless.snapshot import snapshot
 
     notes = snapshot(
@@ -41,6 +43,7 @@ def run(args: Namespace) -> None:
         size=args.size,
         dark=args.dark,
         panes=args.panes,
+        force=args.force,
     )
     for note in notes:
         terminal.warn(note)

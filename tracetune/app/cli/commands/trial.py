@@ -14,6 +14,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("-o", "--output", metavar="PROGRAM", type=Path, help="keep the program")
     parser.add_argument("--record", action="store_true", help="also record it as a trace")
     parser.add_argument("--snippet", choices=["make", "cmake", "sh"], help="only print how to build and run it")
+    arguments.add_force(parser)
     arguments.add_format(parser)
 
 
@@ -27,4 +28,4 @@ def run(args: Namespace) -> None:
         writers = {"make": snippets.make_snippet, "cmake": snippets.cmake_snippet, "sh": snippets.shell_snippet}
         terminal.write(writers[args.snippet](results, trial))
     else:
-        print_object(reproduce(results, trial, record=args.record, program=args.output), args.format)
+        print_object(reproduce(results, trial, record=args.record, program=args.output, force=args.force), args.format)

@@ -11,6 +11,7 @@ from tracetune.app import terminal
 from tracetune.app.cli import arguments, experiments, standard_input
 from tracetune.app.cli.parser import Parser
 from tracetune.app.cli.printing import as_text, labelled_lines, print_object
+from tracetune.overwriting import require_replaceable
 from tracetune.tuning.experiments.strategy_table import STRATEGY_NAMES
 from tracetune.writers import sheets
 
@@ -53,6 +54,7 @@ def add_arguments(parser: Parser) -> None:
         "--no-traces", dest="record", action="store_false", help="do not record the baseline and the best"
     )
     parser.add_argument("--save", metavar="FILE.toml", type=Path, help="only write the experiment as a file")
+    arguments.add_force(parser)
     arguments.add_cluster(parser)
     arguments.add_format(parser)
 
@@ -67,7 +69,9 @@ def run(args: Namespace) -> None:
     from tracetune.tuning.reporting import reports
 
     if args.save:
-        save_experiment(experiments.experiment_from(args), args.save)
+        experiment = experiments.experiment_from(args)
+        require_replaceable([args.save], [*experiment.source_files, *map(Path, args.sources)], args.force)
+        save_experiment(experiment, args.save)
         return
 
     # A batch system ends a job with SIGTERM. Treat that like Ctrl-C, which leaves the experiment ready to resume.

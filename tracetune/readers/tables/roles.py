@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tracetune.readers.hdf5.tables import Column, Table, text_of
-from tracetune.readers.hdf5.words import USUAL_NAMES, all_usual_names, is_enter, plain_name
+from tracetune.readers.tables.columns import Column, Table, text_of
+from tracetune.readers.tables.words import USUAL_NAMES, all_usual_names, is_enter, plain_name
 
-TIME_ROLES = ("start", "end", "duration")
+TIME_ROLES = ("start", "delta", "end", "duration")
+_STARTING_ROLES = {"start", "delta"}
 _ENDING_ROLES = {"end", "duration", "event"}  # any one of these tells when a call ends
 _LOCATION_ROLES = {"process", "thread"}
 _PROCESSOR_NAMES = ("cpu", "cpuid", "core", "coreid")
@@ -22,7 +23,7 @@ class RoleGuess:
     @property
     def is_complete(self) -> bool:
         """Whether these roles are enough to read the table as events."""
-        return "name" in self.roles and "start" in self.roles and self.has_ending
+        return "name" in self.roles and not _STARTING_ROLES.isdisjoint(self.roles) and self.has_ending
 
     @property
     def has_ending(self) -> bool:
@@ -41,6 +42,8 @@ def guess_roles(table: Table, mapping: Mapping[str, str]) -> RoleGuess:
     guess = RoleGuess(table, mapped_roles)
     for role in USUAL_NAMES:
         if role in mapping or (role in _ENDING_ROLES and guess.has_ending):
+            continue
+        if role in _STARTING_ROLES and not _STARTING_ROLES.isdisjoint(guess.roles):
             continue
         candidates = _candidates_for(role, guess)
         if candidates:

@@ -1,51 +1,15 @@
-"""Tables and columns, as the rest of the reader sees them whichever way the HDF5 file stores them."""
+"""HDF5's groups, attributes and datasets, as the parts of tables."""
 
 import contextlib
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import h5py
-import numpy as np
 
 from tracetune.basics.arrays import Array
 from tracetune.readers.common.limits import check_expansion
-from tracetune.readers.common.source import decoded
+from tracetune.readers.tables.columns import Column, text_of
 
 _TEXT_KINDS = "SOU"  # numpy's bytes, objects and Unicode
-
-
-@dataclass(frozen=True)
-class Column:
-    read: Callable[[slice], Array]
-    is_text: bool
-    attributes: dict[str, str] = field(default_factory=dict)
-    names: dict[int, str] = field(default_factory=dict)  # of its values, if it is an enumeration or has categories
-
-
-@dataclass(frozen=True)
-class Table:
-    path: str
-    length: int
-    columns: dict[str, Column]
-    attributes: dict[str, str]  # its own, and those of the groups above it
-
-
-@dataclass
-class Contents:
-    """What a file holds."""
-
-    tables: list[Table] = field(default_factory=list)
-    datasets: list[str] = field(default_factory=list)  # the paths of all of them, whether or not they are in a table
-    external: list[str] = field(default_factory=list)  # the paths of links and datasets whose data is in other files
-
-
-def text_of(value: Any) -> str:
-    """Returns an attribute or a cell as text. h5py may give it as bytes, or as an array of one element."""
-    if isinstance(value, np.ndarray) and value.size == 1:
-        value = value.item()
-    text = decoded(value) if isinstance(value, bytes) else str(value)
-    return text.strip()
 
 
 def attributes_of(node: Any) -> dict[str, str]:

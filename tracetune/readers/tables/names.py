@@ -1,17 +1,19 @@
 """Finds the names behind a column of region ids: a list of strings, or a table of ids and names."""
 
+import os
 import re
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 import numpy as np
 
-from tracetune.readers.hdf5.tables import Table, text_of
-from tracetune.readers.hdf5.words import all_usual_names, plain_name, words_of
+from tracetune.readers.tables.columns import Table, text_of
+from tracetune.readers.tables.words import all_usual_names, plain_name, words_of
 
 # What a dataset of names is usually called, and failing that, how a word of its path may begin.
 _USUAL_DATASETS = {
-    "names", "name", "regions", "regionnames", "functions", "functionnames", "eventnames", "strings", "stringtable",
-    "labels", "symbols",
+    "name", "region", "regionname", "function", "functionname", "eventname", "strings", "stringtable", "label",
+    "symbol",
 }  # fmt: skip
 _HINTS = ("name", "region", "func", "str", "label", "symbol", "kernel", "routine", "lookup", "dict")
 _ID_SUFFIX = re.compile("(id|idx|index|ref)$")
@@ -27,16 +29,24 @@ def candidates_for_names(tables: list[Table], events: Table, id_column: str, dat
     """Returns the columns of text that may name the ids in `id_column`. `dataset` is the user's choice, if any."""
     columns = _text_columns(tables)
     if dataset is not None:
-        return [column for column in columns if _is_at(column, dataset)]
+        return _nearest([column for column in columns if _is_at(column, dataset)], events)
 
     with_usual_path = [column for column in columns if _has_usual_path(column)]
     if with_usual_path:
-        called_name = [column for column in with_usual_path if plain_name(column.name) in ("name", "names")]
-        return called_name or with_usual_path
+        called_name = [column for column in with_usual_path if plain_name(column.name) == "name"]
+        return _nearest(called_name or with_usual_path, events)
 
     id_words = words_of(id_column)
     hints = (*_HINTS, id_words[0] if id_words else id_column)
-    return [column for column in columns if column.table is not events and _has_hint(column, hints)]
+    return _nearest([column for column in columns if column.table is not events and _has_hint(column, hints)], events)
+
+
+def _nearest(columns: list[TextColumn], events: Table) -> list[TextColumn]:
+    """Each rank may have names of its own, in its own group."""
+    if not events.family:
+        return columns
+    nearness = [len(os.path.commonpath([column.path, events.path])) for column in columns]
+    return [column for column, near in zip(columns, nearness, strict=True) if near == max(nearness)]
 
 
 def names_by_id(names: TextColumn, events: Table, id_column: str) -> dict[int, str]:
@@ -60,7 +70,8 @@ def _text_columns(tables: list[Table]) -> list[TextColumn]:
 
 def _is_at(column: TextColumn, path: str) -> bool:
     """The path may be that of the column or that of its table."""
-    return path.strip("/") in (column.path.strip("/"), column.table.path.strip("/"))
+    candidates = (column.path.strip("/"), column.table.path.strip("/"))
+    return any(each == path.strip("/") or fnmatchcase(each, path.strip("/")) for each in candidates)
 
 
 def _has_usual_path(column: TextColumn) -> bool:

@@ -12,6 +12,7 @@ _USUAL_NAMES_AS_TEXT = {
         "start starttime begin begintime tstart tbegin timestart timebegin t0 enter entertime startts",
         "time timestamp ts t",
     ],
+    "delta": ["startdelta deltastart startdiff starttimedelta timedelta deltatime timestampdelta tsdelta timediff"],
     "end": ["end endtime stop stoptime finish finishtime tend tstop timeend t1 leave leavetime exit exittime endts"],
     "duration": ["duration dur elapsed elapsedtime dt"],
     "name": [
@@ -24,6 +25,8 @@ _USUAL_NAMES_AS_TEXT = {
     "thread": ["thread threadid threadnum ompthread", "tid", "location locationid worker workerid"],
 }
 USUAL_NAMES = {role: [group.split() for group in groups] for role, groups in _USUAL_NAMES_AS_TEXT.items()}
+
+_ALL_USUAL_NAMES = {name for groups in USUAL_NAMES.values() for group in groups for name in group}
 
 _UNIT_SPELLINGS = {
     "s": "s sec secs second seconds",
@@ -47,11 +50,12 @@ def words_of(name: str) -> list[str]:
 
 
 def plain_name(name: str) -> str:
-    """Returns a name without case, separators or unit, so `Start Time (ns)` and `start_time` both give `starttime`."""
+    """A name without case, separators, unit or plural: `Start Time (ns)` and `start_times` both give `starttime`."""
     words = words_of(name)
     if len(words) > 1 and words[-1] in SECONDS_PER_UNIT:
         words.pop()
-    return "".join(words)
+    name = "".join(words)
+    return name[:-1] if name[:-1] in _ALL_USUAL_NAMES and name.endswith("s") and name not in _ALL_USUAL_NAMES else name
 
 
 def all_usual_names(role: str) -> list[str]:

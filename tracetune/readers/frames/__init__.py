@@ -1,0 +1,1 @@
+"""Event tables in CSV and Parquet files, and in DataFrames."""

@@ -1,0 +1,1 @@
+"""Reads events from tables of any layout, whichever kind of file holds them."""
