@@ -15,6 +15,7 @@ from benchmarks.timing import Action, time_ratio
 from benchmarks.windows import open_window, show_trace
 from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
 from tracetune.app.launch.application import start_qt
+from tracetune.saved_views.panes import Track
 from tracetune.traces.trace import Trace
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ ROUNDS = 15
 _LIMIT = 3
 _ZOOM_LEVELS = 22  # each shows half as much as the one before
 _MOST_PATHS = 60
+_TRACKED = ("useful_time", "mpi_time", "ipc", "visits")
+_EIGHT_TRACKS = tuple(Track(value, under) for value in _TRACKED for under in ("", "0.0"))
 
 
 def run(anchor: Path) -> Iterator[Figure]:
@@ -62,6 +65,9 @@ class _User:
     def time_frames(self) -> Iterator[Figure]:
         self._fill_window_with_canvas()
         yield self._worst_zoom("frame")
+        self._canvas.set_options(tracks=_EIGHT_TRACKS)
+        yield self._worst_zoom("frame with eight tracks")
+        self._canvas.set_options(tracks=())
         self._canvas.set_expanded(set(range(len(self._trace.locations))))
         yield self._worst_zoom("frame with all stacks")
 

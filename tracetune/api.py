@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ import pandas as pd
 from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.findings import search
 from tracetune.analyses.replay.clocks import aligned
-from tracetune.analyses.selection.scopes import LocationChoice, part_of, scope_of
+from tracetune.analyses.selection.scopes import LocationChoice, part_of, scope_of, scopes_to_compare
 from tracetune.analyses.selection.selection import Scope
 from tracetune.analyses.sheets import code_sheets, device_sheets, diagnoses, file_sheet, reports
 from tracetune.analyses.sheets.comparison import Comparison, side_of
@@ -184,13 +185,25 @@ def compare(
     inclusive: bool = False,
     outside: bool = False,
     per_thread: bool = False,
+    same_seconds: bool = False,
 ) -> pd.DataFrame:
-    """Each call path's value in the baseline (`a`) and in another run (`b`), the largest change first."""
-    runs = _runs([baseline, *others], window, locations)
+    """Each call path's value in the baseline (`a`) and in another run (`b`), the largest change first.
+
+    A window in seconds is the baseline's. Another run is taken where it makes the same calls, unless `same_seconds`
+    is set; `attrs["notes"]` says where.
+    """
+    runs = _runs([baseline, *others], window if same_seconds else None, locations)
     if len(runs) < 2:
         raise UsageError("name a run to compare with the baseline")
+    notes: list[str] = []
+    if not same_seconds:
+        traces = [trace for trace, _ in runs]
+        scopes, notes = scopes_to_compare(traces, window, locations)
+        runs = list(zip(traces, scopes, strict=True))
     sides = [side_of(trace, scope, find_metric(trace, metric), per_thread) for trace, scope in runs]
-    return _frame(Comparison(sides).sheet(inclusive, outside))
+    frame = _frame(Comparison(sides).sheet(inclusive, outside))
+    frame.attrs["notes"] = notes
+    return frame
 
 
 def extract(
@@ -208,7 +221,7 @@ def extract(
         else:
             paths.extend(given)
     runs = runs_in(Path(path) for path in paths or loaded.runs)
-    result = batch.extract(runs, loaded, opening.open_trace, scheduler=scheduler)
+    result = batch.extract(runs, loaded, partial(opening.open_trace, columns=loaded.columns), scheduler=scheduler)
     if not result.tables:
         if result.failures:
             raise result.failures[0]

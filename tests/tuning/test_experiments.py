@@ -163,7 +163,7 @@ def test_ranks_as_a_parameter(program, monkeypatch):
         cflags="-DUSE_MPI",
         run=need("mpirun.mpich") + " -n {ranks} {program} 32 4",
         parameters={"ranks": [2, 1]},
-        budget=1,
+        budget=8,
         traces=True,
     )
     assert statuses(summary)["ranks=1"] in ("measured", "dropped", "winner")

@@ -1,5 +1,6 @@
-"""The `--columns` option, with which a user says how to read an event table of unknown layout, or Paraver's types."""
+"""The `--columns` option, with which a user says how to read an event table of unknown layout, or any other trace."""
 
+import re
 from collections.abc import Mapping
 from fractions import Fraction
 
@@ -23,7 +24,7 @@ TIME_UNITS = {
     "ps": Fraction(1, 10**12),
 }
 RESTARTS = {"group": "In each group of the index", "location": "For each process and thread", "never": "Never"}
-_KEYS = ("table", *ROLES, "unit", "names", "index", "restart", "calls")
+_KEYS = ("table", *ROLES, "unit", "names", "index", "restart", "calls", "name_by", "levels")
 
 
 def parse_columns(given: str | Mapping[str, str] | None) -> dict[str, str]:
@@ -42,3 +43,8 @@ def parse_columns(given: str | Mapping[str, str] | None) -> dict[str, str]:
     if columns.get("restart", "never") not in RESTARTS:
         raise unknown_name("restart", columns["restart"], RESTARTS)
     return columns
+
+
+def items_of(columns: Mapping[str, str], key: str) -> list[str]:
+    """The items of a choice that takes several, joined by plus signs. Two of them, as in C++, join nothing."""
+    return [item.strip() for item in re.split(r"(?<!\+)\+(?!\+)", columns.get(key, "")) if item.strip()]

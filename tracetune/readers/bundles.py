@@ -42,6 +42,7 @@ def write_store(source: Source, store: Path, progress: Progress) -> None:
     else:
         reader = import_module(trace_format.module)
         definitions, groups = reader.read(replace(inner, columns=source.columns), scratch, progress)
+        definitions.columns = dict(source.columns)
         merge(definitions, groups, store, progress)
 
 

@@ -48,6 +48,7 @@ def main(module: str, request: str, store: str) -> None:
             reader.write_store(source, store_path, progress)
         else:
             definitions, groups = reader.read(source, scratch, progress)
+            definitions.columns = dict(source.columns)
             merge(definitions, groups, store_path, progress)
     except Unreadable as error:
         report(error=str(error), choices=error.choices)

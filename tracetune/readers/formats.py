@@ -30,7 +30,6 @@ class Format:
     is_tried_last: bool = False  # for a locator that is so lenient that it could claim another format's file
     may_be_store: bool = False  # whether such a file may be one of tracetune's own stores
     is_profile: bool = False  # in a folder, it gives way to a trace, which Score-P puts beside its profile
-    takes_columns: bool = False  # whether the reader uses the user's `--columns`
     has_file_per_rank: bool = False  # whether the reader takes files that are named by rank as one run
 
     def locate(self, path: Path) -> Source | None:
@@ -63,14 +62,12 @@ FORMATS = (
         module="tracetune.readers.hdf5.reader",
         may_be_store=True,
         has_file_per_rank=True,
-        takes_columns=True,
     ),
     Format(
         name="Paraver",
         endings=(".prv", ".gz"),
         locator="tracetune.readers.paraver.files:locate_paraver",
         module="tracetune.readers.paraver.reader",
-        takes_columns=True,
     ),
     Format(
         name="Chrome JSON",
@@ -117,7 +114,6 @@ FORMATS = (
         endings=(".parquet",),
         locator="tracetune.readers.frames.files:locate_parquet",
         module="tracetune.readers.frames.reader",
-        takes_columns=True,
         has_file_per_rank=True,
     ),
     Format(
@@ -126,7 +122,6 @@ FORMATS = (
         locator="tracetune.readers.frames.files:locate_csv",
         module="tracetune.readers.frames.reader",
         is_tried_last=True,
-        takes_columns=True,
         has_file_per_rank=True,
     ),
     Format(
@@ -136,7 +131,6 @@ FORMATS = (
         module="tracetune.readers.bundles",
         is_listed=False,
         is_tried_last=True,
-        takes_columns=True,
     ),
 )
 
@@ -144,6 +138,11 @@ FORMATS = (
 def format_names() -> str:
     """Returns the formats as a phrase for a help text, such as "OTF2, Paraver or HDF5"."""
     return _as_phrase(FORMATS, conjunction="or")
+
+
+def can_name_by_arguments(format_in_header: str) -> bool:
+    """Whether the reader takes the choice `name_by`, as those do that get a call together with its arguments."""
+    return format_in_header in ("Chrome JSON", "Perfetto", "Nsight Systems")
 
 
 def file_patterns() -> str:

@@ -56,8 +56,7 @@ def open_trace(
                 return _open_store(store, trace_path, source.name)
             if kind is StoreKind.COMPRESSED:
                 module = _UNPACKING_MODULE
-        if trace_format.takes_columns:
-            source = replace(source, columns=column_mapping)
+        source = replace(source, columns=column_mapping)
 
         store = cache.store_path(source)
         cached_trace = _open_cached(store, trace_path, source.name)

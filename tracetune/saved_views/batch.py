@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from tracetune.analyses.pop.efficiency import Efficiency
 from tracetune.analyses.pop.factors import FACTORS, SCALING_KEYS
 from tracetune.analyses.pop.pop_model import Model, replayed_efficiency, scaled
 from tracetune.analyses.replay.clocks import aligned
+from tracetune.analyses.selection.carrying import carried
 from tracetune.analyses.selection.selection import whole
 from tracetune.analyses.sheets import reports
 from tracetune.analyses.sheets.comparison import Comparison, Side
@@ -62,7 +64,9 @@ def extract(
 
     `scheduler` is the address of a dask scheduler. Without one, the traces are read on this machine's cores.
     """
-    pool = _TracePool(view, open_trace, progress, scheduler)
+    # In a comparison, a range of seconds belongs to the shown run, and the others are taken where they do the same.
+    shown = paths[min(view.shown_run, len(paths)) - 1] if paths and "comparison" in view.panes else None
+    pool = _TracePool(view, open_trace, progress, scheduler, shown)
 
     # Histograms on a common scale need the range of every trace before the first of them can be counted.
     ranges: list[ValueRange] = []
@@ -97,11 +101,12 @@ class _TracePool:
     open_trace: Callable[[Path], Trace]
     progress: Progress
     scheduler: str
+    owner_of_range: Path | None
     failures: list[TracetuneError] = field(default_factory=list)
 
     def map(self, step: str, work: Callable[[BoundView], R], paths: Sequence[Path]) -> list[tuple[Path, R]]:
         """Return each path for which `work` succeeded, with its result. `step` labels the progress."""
-        task = partial(_open_and_run, self.view, self.open_trace, work)
+        task = partial(_open_and_run, self.view, self.open_trace, self.owner_of_range, work)
         if self.scheduler:
             task = partial(in_folder, str(Path.cwd()), task)
 
@@ -127,20 +132,39 @@ class _TracePool:
 
 
 def _open_and_run(
-    view: View, open_trace: Callable[[Path], Trace], work: Callable[[BoundView], R], path: Path
+    view: View,
+    open_trace: Callable[[Path], Trace],
+    owner_of_range: Path | None,
+    work: Callable[[BoundView], R],
+    path: Path,
 ) -> R | TracetuneError:
     """Return the result of `work` for one trace, or the error: one bad trace must not cost the others their results."""
     try:
-        trace = open_trace(path)
-        if view.align_clocks:
-            trace = aligned(trace)
-        return work(bind(view, trace))
+        bound = _bound(view, open_trace(path))
+        if owner_of_range and owner_of_range != path and view.selection.window:
+            with suppress(FileError):  # the owner's own task reports it
+                bound = _with_range_of(_bound(view, open_trace(owner_of_range)), bound)
+        return work(bound)
     except FileError as error:
         return error
     except TracetuneError as error:
         return FileError(path, str(error))
     except Exception as error:
         return FileError(path, f"its analysis failed ({type(error).__name__}: {error})")
+
+
+def _bound(view: View, trace: Trace) -> BoundView:
+    return bind(view, aligned(trace) if view.align_clocks else trace)
+
+
+def _with_range_of(owner: BoundView, bound: BoundView) -> BoundView:
+    window = owner.selection.scope.window
+    if window is None or window.name != "range":
+        return bound
+    there, note = carried(window, owner.trace, bound.trace)
+    bound = bind(replace(bound.view, selection=replace(bound.view.selection, window="")), bound.trace)
+    selection = replace(bound.selection, scope=replace(bound.selection.scope, window=there))
+    return replace(bound, selection=selection, notes=(*bound.notes, f"it {note}") if note else bound.notes)
 
 
 def _analyse(bound: BoundView, histogram_ranges: Sequence[ValueRange]) -> _TraceResult:

@@ -5,13 +5,14 @@ from typing import TypeVar
 
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.code.choice import code_text, parse_code
+from tracetune.analyses.contents.roles import working_locations
 from tracetune.analyses.formulas.rewriting import with_definitions
 from tracetune.analyses.selection.scopes import locations_of, locations_text
 from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
 from tracetune.analyses.selection.windows import window_of
 from tracetune.basics.errors import FileError, UsageError, unknown_name
 from tracetune.saved_views.bound_view import BoundView, formula_metrics, metric_in
-from tracetune.saved_views.panes import PANES, ComparisonOptions
+from tracetune.saved_views.panes import PANES, ComparisonOptions, TimelineOptions
 from tracetune.saved_views.view import SelectionOptions, View
 from tracetune.traces.trace import Trace
 
@@ -34,6 +35,7 @@ def bind(view: View, trace: Trace) -> BoundView:
 
     window = look_up(wanted.window, window_of, "the whole run is shown")
     locations = look_up(wanted.locations, locations_of, "all locations are shown")
+    locations = locations or usual_locations(trace, view)
 
     metric = metric_in(trace, view, wanted.metric)
     metric_key = metric.key
@@ -64,6 +66,11 @@ def bind(view: View, trace: Trace) -> BoundView:
     return BoundView(trace, view, selection, zoom, notes=tuple(dict.fromkeys(notes)))
 
 
+def usual_locations(trace: Trace, view: View) -> frozenset[int] | None:
+    """Return the filter that stands for "all": it leaves out the summary rows, unless the view shows them."""
+    return None if view.options(TimelineOptions).summary_rows else working_locations(trace)
+
+
 def baseline_notes(run_names: Sequence[str], view: View) -> tuple[str, ...]:
     """Return a note if the view compares these runs with a baseline that is not among them."""
     baseline = view.options(ComparisonOptions).baseline
@@ -78,22 +85,25 @@ def selection_as_text(trace: Trace, view: View, selection: Selection, zoom: Wind
     formula_names = {with_definitions(name, view.formulas): name for name in view.formulas}
     calls = selection.calls
     code = selection.code
+    locations = selection.scope.locations
+    is_search = calls is not None and calls.is_search
     is_zoomed_in = zoom is not None and zoom.length < trace.duration
     return SelectionOptions(
         metric=formula_names.get(selection.metric, selection.metric),
-        callpath=calls.names if calls else None,
-        rooted=calls.rooted if calls else True,
+        callpath=calls.names if calls and not is_search else None,
+        search=calls.names[0] if calls and is_search else "",
+        rooted=calls.rooted if calls and not is_search else True,
         inclusive=calls.inclusive if calls else False,
-        window=_window_text(trace, selection.scope.window),
-        locations=locations_text(trace, selection.scope.locations),
+        window=window_text(trace, selection.scope.window),
+        locations=locations_text(trace, locations if locations != usual_locations(trace, view) else None),
         focus=locations_text(trace, selection.focus),
-        zoom=_window_text(trace, zoom) if is_zoomed_in else "",
+        zoom=window_text(trace, zoom) if is_zoomed_in else "",
         line=code_text(code) if code and not code.is_loop else "",
         loop=code_text(code) if code and code.is_loop else "",
     )
 
 
-def _window_text(trace: Trace, window: Window | None) -> str:
+def window_text(trace: Trace, window: Window | None) -> str:
     """Return a window's name, such as "mpi", or else its ends in seconds, such as "0.3:0.4"."""
     if window is None:
         return ""
@@ -104,6 +114,8 @@ def _window_text(trace: Trace, window: Window | None) -> str:
 
 
 def _find_calls(trace: Trace, wanted: SelectionOptions) -> Calls | None:
+    if wanted.search:
+        return Calls((wanted.search,), rooted=False, inclusive=wanted.inclusive, is_search=True)
     if wanted.callpath is None:
         return None
     calls = Calls(wanted.callpath, wanted.rooted, wanted.inclusive)

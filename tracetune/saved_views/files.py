@@ -1,5 +1,6 @@
 """Loads and saves view files, and finds the ready views that ship with the package."""
 
+import math
 import os
 import re
 from collections.abc import Callable
@@ -9,11 +10,13 @@ from pathlib import Path
 
 from tracetune.analyses.formulas.parser import parse
 from tracetune.analyses.selection.scopes import check_locations
+from tracetune.basics.columns import parse_columns
 from tracetune.basics.errors import FileError, UsageError, unknown_name
 from tracetune.basics.ranges import parse_window
 from tracetune.basics.toml_files import from_plain, write_toml
 from tracetune.overwriting import note_as_ours
 from tracetune.saved_views.file_schema import ViewFile, from_file_content, to_file_content
+from tracetune.saved_views.panes import TimelineOptions
 from tracetune.saved_views.upgrades import present_version, read_upgraded
 from tracetune.saved_views.view import View
 
@@ -30,6 +33,7 @@ READY_VIEWS = (
     "messages",
     "openmp",
     "iterations",
+    "flame-graph",
     "scaling",
     "comparison",
 )
@@ -49,6 +53,7 @@ def load_view(source: ViewLike) -> View:
     except UsageError as error:
         raise FileError(path, str(error)) from None
     _check(view, path)
+    _check_arrangement(view, path)
     folder = path.absolute().parent
     runs = tuple(os.path.normpath(folder / Path(run).expanduser()) for run in view.runs)
     distinct_panes = tuple(dict.fromkeys(view.panes))
@@ -114,3 +119,17 @@ def _check(view: View, path: Path) -> None:
         raise FileError(path, "a formula needs a name, and one without backticks")
     if any("\0" in run for run in view.runs) or view.shown_run > len(view.runs):
         raise FileError(path, "runs must be paths, and shown_run the number of one of them")
+
+
+def _check_arrangement(view: View, path: Path) -> None:
+    try:
+        parse_columns(view.columns)
+        for bookmark in view.bookmarks:
+            parse_window(bookmark.window)
+    except UsageError as error:
+        raise FileError(path, str(error)) from None
+    ends = view.options(TimelineOptions).colour_range
+    if ends and not (len(ends) == 2 and -math.inf < ends[0] < ends[1] < math.inf):
+        raise FileError(path, "timeline.colour_range must be a low and a high number")
+    if not all(len(size) == 2 and 0 < min(size) <= max(size) <= 1 for size in view.sizes.values()):
+        raise FileError(path, "each of the sizes must be two shares of the window, such as [0.3, 0.5]")

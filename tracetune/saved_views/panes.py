@@ -8,7 +8,7 @@ same function, which is why the window and a batch always agree.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tracetune.analyses.aggregate.profile import Profile
@@ -16,8 +16,9 @@ from tracetune.analyses.catalogue.metrics import find_metric, metrics_of
 from tracetune.analyses.charts import bursts, call_series, histogram, messages, over_time, source
 from tracetune.analyses.code.annotation import Annotation, annotation
 from tracetune.analyses.selection.selection import whole
-from tracetune.analyses.sheets import code_sheets, device_sheets, file_sheet
-from tracetune.analyses.sheets.comparison import Side, side_of
+from tracetune.analyses.sheets import code_sheets, device_sheets, file_sheet, flame
+from tracetune.analyses.sheets.comparison import Comparison, Side, side_of
+from tracetune.analyses.trees.columns import USUAL_CHOICES
 from tracetune.basics.sheet import Sheet
 from tracetune.saved_views import tree_sheets
 from tracetune.saved_views.bound_view import BoundView, metric_in
@@ -34,6 +35,7 @@ ValueRange = tuple[float, float]  # the lowest and the highest value
 @dataclass(frozen=True)
 class CallOptions(PaneOptions):
     mode: Literal["top-down", "bottom-up", "flat"] = "top-down"
+    columns: tuple[str, ...] = USUAL_CHOICES
 
 
 def _calls_sheet(bound: BoundView) -> Sheet:
@@ -206,12 +208,50 @@ def baseline_first(run_names: Sequence[str], view: View) -> list[int]:
     return sorted(range(len(run_names)), key=lambda index: run_names[index] != baseline)
 
 
+# Flame graph
+
+
+@dataclass(frozen=True)
+class FlameOptions(PaneOptions):
+    mode: Literal["top-down", "bottom-up"] = "top-down"
+    differential: bool = False  # colour by the change from the comparison's baseline
+
+
+def flame_graph(bound: BoundView, baseline: BoundView | None = None) -> flame.Flame:
+    """A metric that does not add up cannot give widths, so time does."""
+    metric = bound.selection.metric
+    if not metric_in(bound.trace, bound.view, metric).adds_up:
+        metric = "time"
+    sides = [comparison_side(run, metric) for run in (baseline, bound) if run]
+    return flame.flame(Comparison(sides), is_bottom_up=bound.view.options(FlameOptions).mode == "bottom-up")
+
+
 # Timeline
 
 
 @dataclass(frozen=True)
+class Track:
+    value: str  # a metric or a formula
+    under: str = ""  # the locations under each of which it is drawn; without any, it is one track for all
+
+
+@dataclass(frozen=True)
 class TimelineOptions(PaneOptions):
-    colour: Literal["regions", "waits", "metric"] = "regions"
+    """Sets of rows are texts such as "0-3,7.1". Locations that a run lacks are passed over."""
+
+    colour: Literal["regions", "waits", "metric", "activity", "file", "library", "groups"] = "regions"
+    colour_range: tuple[float, ...] = ()  # the low and the high end; without them, those of all open runs
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the patterns of the names in each
+    tracks: tuple[Track, ...] = ()
+    summary_rows: bool = False
+    unfolded: str | None = None  # the rows whose call stacks are shown; if not set, those of a few threads
+    folded: str = ""  # a node, process or device that is wholly among these has a single row
+    pinned: str = ""
+    hidden: str = ""
+    order: str = ""
+    find: str = ""
+    label_width: int = number_option(0, least=0, most=2000)  # in pixels; 0 fits the labels
+    row_height: int = number_option(0, least=0, most=64)  # the least; 0 fits the pane
     messages: bool = True
     critical_path: bool = False
     stacks: bool = False
@@ -242,6 +282,13 @@ _ROWS = (
         "tracetune.views.trees.pane.SystemPane",
         width=0.95,
         tables=(Table("system", tree_sheets.system_sheet),),
+    ),
+    PaneKind(
+        "Flame graph",
+        "tracetune.views.panes.flame_pane.FlamePane",
+        width=3,
+        options=FlameOptions,
+        tables=(Table("flame_graph", lambda bound: flame_graph(bound).sheet(), in_report=False),),
     ),
     PaneKind("Scaling", "tracetune.views.panes.scaling_pane.ScalingPane", width=4, options=ScalingOptions),
     PaneKind(

@@ -44,6 +44,33 @@ Options = TypeVar("Options", bound=PaneOptions)
 
 
 @dataclass(frozen=True)
+class MarkOptions:
+    """The marked call."""
+
+    location: str
+    callpath: tuple[str, ...]
+    window: str
+    instance: int = number_option(0, least=0, most=2**62)  # counts from 1, if it was reached as an instance
+    instances: int = number_option(0, least=0, most=2**62)
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    window: str
+    note: str = ""
+    run: str = ""  # its name; without one, the bookmark is in every run
+
+
+@dataclass(frozen=True)
+class TreeOptions:
+    """What the user has done to one of the trees."""
+
+    unfolded: tuple[tuple[str, ...], ...] | None = None  # each row by the labels that lead to it
+    sorted_by: int = number_option(0, least=-1000, most=1000)  # a column, counted from 1; negative for descending
+    search: str = ""
+
+
+@dataclass(frozen=True)
 class SelectionOptions:
     """The selection and the zoom as text, in the notation of the command line. Empty text means "not set"."""
 
@@ -57,6 +84,8 @@ class SelectionOptions:
     zoom: str = ""
     line: str = ""
     loop: str = ""
+    search: str = ""  # in place of a call path: a text that the names contain
+    mark: MarkOptions | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +102,10 @@ class ViewHeader:
     colours: dict[str, str] = field(default_factory=dict)
     source_paths: dict[str, str] = field(default_factory=dict)
     selection: SelectionOptions = SelectionOptions()
+    columns: dict[str, str] = field(default_factory=dict)  # how to read the runs, as `--columns` says it
+    bookmarks: tuple[Bookmark, ...] = ()
+    trees: dict[str, TreeOptions] = field(default_factory=dict)  # by pane
+    sizes: dict[str, tuple[float, ...]] = field(default_factory=dict)  # each pane's share of the width and the height
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import get_type_hints
 import numpy as np
 
 from tracetune.basics.arrays import Array
+from tracetune.basics.names import short_names
 from tracetune.traces import code_tables, tables
 from tracetune.traces.codes import ACTIVITIES, ROOT, Activity, LocationKind
 from tracetune.traces.schema import Table
@@ -30,6 +31,7 @@ class Header:
     warnings: tuple[str, ...]
     about: dict[str, str] = field(default_factory=dict)  # how the run was made, by label
     has_time_axis: bool = True  # a profile has none: its call paths are merely laid end to end
+    columns: dict[str, str] = field(default_factory=dict)  # the user's choices for reading it
     records_used: dict[str, int] = field(default_factory=dict)  # of the source, by kind
     records_left: dict[str, int] = field(default_factory=dict)
 
@@ -141,6 +143,14 @@ class Trace:
     def names(self) -> list[str]:
         """The distinct names on call paths, sorted. Regions that share a name count as one."""
         return sorted({self.regions.name[region] for region in np.unique(self.paths.region).tolist()})
+
+    @cached_property
+    def short_names(self) -> dict[str, str]:
+        """The form of each of `names` that people read."""
+        return short_names(self.names)
+
+    def short_name(self, name: str) -> str:
+        return self.short_names.get(name, name)
 
     @cached_property
     def name_ids(self) -> dict[str, int]:

@@ -63,9 +63,9 @@ class Page:
         if len(sheet) > _MOST_ROWS:
             self.paragraph(f"The first {_MOST_ROWS} of {len(sheet):,} rows.", muted=True)
 
-    def picture(self, png: bytes, description: str) -> None:
-        encoded = base64.b64encode(png).decode()
-        self._parts.append(f'<img alt="{_text(description)}" src="data:image/png;base64,{encoded}">')
+    def picture(self, content: bytes, description: str, kind: str = "png") -> None:
+        encoded = base64.b64encode(content).decode()
+        self._parts.append(f'<img alt="{_text(description)}" src="data:image/{kind};base64,{encoded}">')
 
     def save(self, target: Path) -> None:
         head = (

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from tracetune.basics.errors import FileError
+from tracetune.basics.names import short_names, short_path_texts
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import ABSENT
 from tracetune.overwriting import writing_output
@@ -70,10 +71,19 @@ def make_folder(folder: Path) -> None:
 
 def as_table(sheet: Sheet) -> str:
     """Aligns numbers to the right, and text to the left. An inlined function is marked after its name."""
-    sheet = _with_inlined_marked(sheet)
+    sheet = _with_inlined_marked(_with_short_names(sheet))
     is_text = [any(isinstance(value, str) for value in values) for values in sheet.columns.values()]
     columns = [[key, *shown(sheet, key)] for key in sheet.columns]
     return aligned(columns, is_text)
+
+
+def _with_short_names(sheet: Sheet) -> Sheet:
+    columns = dict(sheet.columns)
+    for key in columns.keys() & {*_NAME_COLUMNS, "kernel"}:
+        names = list({name for name in columns[key] if isinstance(name, str)})
+        short = dict(zip(names, short_path_texts(names), strict=True)) if key == "callpath" else short_names(names)
+        columns[key] = [short.get(name, name) for name in columns[key]]
+    return replace(sheet, columns=columns)
 
 
 def _with_inlined_marked(sheet: Sheet) -> Sheet:

@@ -9,10 +9,10 @@ import tracetune
 from tests.support.sampled import sampled_trace
 from tests.support.sketch import two_ranks
 from tracetune.analyses.aggregate.profile import Profile
-from tracetune.analyses.code.describing import short_name
 from tracetune.analyses.code.loops import hot_loops
 from tracetune.analyses.code.samples import sampled_time
 from tracetune.analyses.selection.selection import Scope
+from tracetune.basics.names import shortened
 
 
 @pytest.fixture(scope="module")
@@ -117,4 +117,4 @@ def test_a_copy_and_a_part_keep_the_code(trace, tmp_path):
     ],
 )
 def test_names_are_shortened(name, short):
-    assert short_name(name) == short
+    assert shortened(name) == short

@@ -21,7 +21,7 @@ from tracetune.views.charts.base import ChartPane
 FROZEN = Path(__file__).parents[2] / "data" / "view-v1.toml"
 
 
-def test_compared_runs_share_the_filter_as_in_a_batch(window, jacobi):
+def test_compared_runs_take_the_filter_over_as_in_a_batch(window, jacobi):
     driving.show(window, jacobi[4], jacobi[8]).workspace.selector.filter(scope_of(jacobi[8], "405ms:456ms", "0-1"))
     driving.choose_view(window, "Comparison")
     batch = tracetune.extract(jacobi[4].source, jacobi[8].source, view=window.menus.view.view_to_save(with_runs=True))

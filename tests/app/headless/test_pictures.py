@@ -16,8 +16,7 @@ def test_names_stay_text_in_the_report_and_in_csv(tmp_path):
     assert "&lt;img src=x&gt;" in page
     assert "this trace cannot show how well" in page
     pictures = re.findall(r"<img[^>]*>", page)
-    assert len(pictures) == 3
-    assert all('src="data:image/png' in picture for picture in pictures)
+    assert [re.search(r'src="data:image/(\w+)', picture)[1] for picture in pictures] == ["png", "svg", "svg", "svg"]
     assert run("extract", tmp_path / "run", "--view", "overview", "-o", tmp_path).returncode == 0
     assert ",'=1+1," in (tmp_path / "calls.csv").read_text()
 

@@ -71,7 +71,7 @@ def test_a_truncated_store(store):
 def test_another_programs_hdf5(tmp_path):
     with h5py.File(tmp_path / "mesh.h5", "w") as file:
         file["x"] = [1.0]
-    with pytest.raises(FileError, match=r"no event table was recognised in this HDF5 file\. Found: /x"):
+    with pytest.raises(FileError, match=r"no event table was recognised in this file\. Found: /x"):
         tracetune.open_trace(tmp_path / "mesh.h5")
 
 

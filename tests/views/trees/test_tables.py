@@ -24,14 +24,20 @@ def choose_mode(window, name):
     window.settle()
 
 
-def test_the_hot_path_is_open_and_a_collapsed_node_is_inclusive(window):
-    assert lines(window.calls) == [
-        "main 1.00 s",
-        "  solve 1.00 s",
-        "    step 4.00 s",
-        "      copy 10.0 s",
-        "  setup 4.00 s",
+def test_the_hot_path_is_open_with_inclusive_time_own_time_and_share(window):
+    assert [
+        [name, *(index.siblingAtColumn(column).data() for column in (1, 2, 3))]
+        for name, _, index in driving.rows(window.calls)
+    ] == [
+        ["main", "20.0 s", "1.00 s", "100.0%"],
+        ["  solve", "15.0 s", "1.00 s", "75.0%"],
+        ["    step", "14.0 s", "4.00 s", "70.0%"],
+        ["      copy", "10.0 s", "10.0 s", "50.0%"],
+        ["  setup", "4.00 s", "2.00 s", "20.0%"],
     ]
+
+
+def test_a_collapsed_row_selects_its_callees_too(window):
     click_row(window, window.calls, "solve")
     assert lines(window.panes["system"]) == ["Rank 0 1.00 s"]
     window.calls.view.collapse(index_of(window.calls, "solve"))
@@ -85,25 +91,26 @@ def test_sorting_keeps_the_selection_and_follows_new_numbers(window):
 
 def test_search_shows_matches_with_the_way_to_them(window):
     QTest.keyClicks(window.calls.search, "SETU")
-    assert lines(window.calls) == ["main 1.00 s", "  setup 4.00 s"]
+    assert lines(window.calls) == ["main 20.0 s", "  setup 4.00 s"]
     assert driving.state(window).zoom == Window(0, 20), "typing must not set off the timeline's keys"
     window.calls.search.setText("copy")
     assert [line.strip() for line in lines(window.calls) if "copy" in line] == ["copy 10.0 s", "copy 2.00 s"]
     window.calls.search.setText("nothing")
     assert lines(window.calls) == []
     window.calls.search.clear()
-    assert lines(window.calls)[:2] == ["main 1.00 s", "  solve 1.00 s"]
+    assert lines(window.calls)[:2] == ["main 20.0 s", "  solve 15.0 s"]
 
 
 def test_an_absent_metric_says_why(window):
     assert value_of(window.panes["metrics"], "IPC") == "–"
     click_row(window, window.panes["metrics"], "IPC")
     assert "no instruction counter in this trace" in window.panes["details"].browser.toPlainText()
-    assert "no instruction counter in this trace" in [cell.text for cell in window.efficiency.model.cells[0]]
+    assert "ipc" not in window.efficiency.model.keys
 
 
 def test_the_efficiency_table_has_a_heated_row_for_each_run(window, jacobi):
     window.runs.close_action.trigger()
+    window.resize(1600, 1000)
     show(window, *jacobi.values())
     model = window.efficiency.model
     table = window.efficiency.table
@@ -150,7 +157,10 @@ def test_copy_and_export(window, tmp_path):
     show(window, sketch("0:+=1+1 3:-=1+1", name="formula"))
     window.calls.view.setFocus()
     QTest.keyClick(window.calls.view, "c", Qt.KeyboardModifier.ControlModifier)
-    assert QApplication.clipboard().text() == "depth\tname\ttime\ttime_balance\tvisits\n0\t'=1+1\t3.0\t1.0\t1\n"
+    assert (
+        QApplication.clipboard().text()
+        == "depth\tname\ttime_inclusive\ttime\tshare\tvisits\n0\t'=1+1\t3.0\t3.0\t1.0\t1\n"
+    )
     for pane in window.panes.values():
         if pane.isHidden():
             continue

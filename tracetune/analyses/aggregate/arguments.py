@@ -97,3 +97,9 @@ def _values_on_location(trace: Trace, location: int, name: int) -> RowValues:
 def _paint(order: I64, first: I64, stop: I64, entry_of_row: OutI64) -> None:
     for entry in order:
         entry_of_row[first[entry] : stop[entry]] = entry
+
+
+def arguments_of_region(trace: Trace, name: str) -> list[str]:
+    """The names of the arguments that the calls of this region have."""
+    is_of_region = trace.name_of_path[trace.rows.path[trace.arguments.row]] == trace.name_ids.get(name, -1)
+    return [trace.labels.text[label] for label in np.unique(trace.arguments.name[is_of_region]).tolist()]

@@ -8,6 +8,7 @@ import numpy as np
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.selection.rows import subtree_ends
 from tracetune.basics.arrays import Array
+from tracetune.traces.codes import LocationKind
 from tracetune.traces.trace import Trace
 
 
@@ -72,6 +73,13 @@ def one_group(trace: Trace, paths: Array) -> Groups:
 @per_trace
 def everything(trace: Trace) -> Groups:
     return one_group(trace, np.arange(len(trace.paths)))
+
+
+@per_trace
+def all_but_lanes(trace: Trace) -> Groups:
+    """What a share is of. A lane's calls overlap those of a thread, and would make the whole seem longer."""
+    is_lane = trace.locations.kind == LocationKind.LANE
+    return everything(trace).regrouped(np.where(is_lane & ~is_lane.all(), -1, 0), 1)
 
 
 @per_trace

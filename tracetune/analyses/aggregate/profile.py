@@ -8,6 +8,7 @@ from tracetune.analyses.aggregate.groups import Groups, everything
 from tracetune.analyses.aggregate.metric import Kind, Metric, ratio, term_value
 from tracetune.analyses.aggregate.quantities import CounterSum, Quantity, Seconds, Visits
 from tracetune.analyses.aggregate.sums import SlotSums
+from tracetune.analyses.contents.roles import roles_of
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.selection.rows import subtree_ends
 from tracetune.analyses.selection.selection import Scope
@@ -114,7 +115,7 @@ class Profile:
         return by_group
 
     def _balance(self, metric: Metric, groups: Groups, inclusive: bool) -> Array:
-        """The mean over the maximum across the threads. For code that no thread runs, across accelerator streams."""
+        """The mean over the maximum across the threads of a like role. For code that no thread runs, across streams."""
         trace = self.trace
         values = self.values(metric, groups.by_location.groups, inclusive)
         locations = self.sums.locations
@@ -122,8 +123,9 @@ class Profile:
         if measured is not None:
             locations = locations & measured
         is_stream = trace.locations.kind == LocationKind.ACCELERATOR
-        across_threads = _balance_across(locations & trace.is_thread, metric, groups, values)
-        across_streams = _balance_across(locations & is_stream, metric, groups, values)
+        roles = roles_of(trace)
+        across_threads = _balance_across(locations & trace.is_thread, roles, metric, groups, values)
+        across_streams = _balance_across(locations & is_stream, roles, metric, groups, values)
         return np.where(np.isnan(across_threads), across_streams, across_threads)
 
 
@@ -135,7 +137,7 @@ def running_sum(amounts: Array) -> Array:
     return np.concatenate([[0], np.cumsum(amounts, dtype=np.longdouble)])
 
 
-def _balance_across(peers: Array, metric: Metric, groups: Groups, values: Array) -> Array:
+def _balance_across(peers: Array, roles: Array, metric: Metric, groups: Groups, values: Array) -> Array:
     """`peers` is a mask of locations, and `values` has an entry for each part of `groups.by_location`."""
     split = groups.by_location
     counted = peers[split.location] & ~np.isnan(values)
@@ -150,7 +152,12 @@ def _balance_across(peers: Array, metric: Metric, groups: Groups, values: Array)
         peers_by_place = np.bincount(groups.places.of_location[peers], minlength=len(peers))
         peer_count = peers_by_place[groups.places.of_group]
     else:
-        peer_count = np.full(groups.count, np.count_nonzero(peers))
+        # Only the roles count that have a part in it: a thread of another kind was never meant to run this code.
+        has_some = values[counted] != 0
+        role_count = int(roles.max(initial=0)) + 1
+        pairs = np.unique(group[has_some].astype(np.int64) * role_count + roles[split.location[counted][has_some]])
+        group_of_pair, role = np.divmod(pairs, role_count)
+        peer_count = sums(group_of_pair, np.bincount(roles[peers], minlength=role_count)[role], groups.count)
     return ratio(sums(group, values[counted], groups.count), largest * peer_count)
 
 

@@ -15,7 +15,9 @@ from tracetune.basics.arrays import Array, sums
 from tracetune.basics.sheet import Sheet
 from tracetune.traces.trace import Trace
 
-_FEWEST_CALLS = 8  # on one location, for a region to be shown when none is selected
+_FEWEST_CALLS = 3  # on one location, for a region to be shown when none is selected
+_LEAST_SHARE = 0.5  # of the time of the heaviest such region, for an outer one to be preferred
+_MOST_CANDIDATES = 20
 
 _LONGEST_PERIOD = 256
 _CALLS_FOR_A_PERIOD = 1 << 14  # only the first so many are looked at
@@ -87,24 +89,30 @@ def call_series(trace: Trace, selection: Selection, metric: Metric) -> CallSerie
     return CallSeries(trace, calls, location, metric, instances.start, instances.end, instances.value, period, phases)
 
 
-def _calls_and_location(trace: Trace, selection: Selection) -> tuple[Calls, int] | None:
-    """The selected calls, or else the repeated call path with the most time; and where they have the most time."""
-    profile = Profile(trace, Scope(locations=selection.focused_scope.locations))
+def repeated_calls(trace: Trace, locations: frozenset[int] | None) -> list[Calls]:
+    """The call paths that could be a run's iterations: the outermost first, and of those the one with most time."""
+    profile = Profile(trace, Scope(locations=locations))
     metrics = metrics_of(trace)
     split = groups.by_path(trace).by_location
     time = np.nan_to_num(profile.values(metrics["inclusive_time"], split.groups))
+    visits = np.nan_to_num(profile.values(metrics["visits"], split.groups))
+    time_by_path = sums(split.whole, time * (visits >= _FEWEST_CALLS), len(trace.paths))
+    heaviest = np.argsort(-time_by_path, kind="stable")[:_MOST_CANDIDATES]
+    heaviest = heaviest[time_by_path[heaviest] > 0]
+    is_minor = time_by_path[heaviest] < _LEAST_SHARE * time_by_path.max(initial=0)
+    return [Calls.of_path(trace, int(path)) for path in heaviest[np.lexsort((trace.paths.depth[heaviest], is_minor))]]
 
-    calls = selection.calls
+
+def _calls_and_location(trace: Trace, selection: Selection) -> tuple[Calls, int] | None:
+    """The selected calls, or else the outermost that repeat; and where they have the most time."""
+    locations = selection.focused_scope.locations
+    calls = selection.calls or next(iter(repeated_calls(trace, locations)), None)
     if calls is None:
-        visits = np.nan_to_num(profile.values(metrics["visits"], split.groups))
-        repeated_time = time * (visits >= _FEWEST_CALLS)
-        if not repeated_time.any():
-            return None
-        time_by_path = sums(split.whole, repeated_time, len(trace.paths))
-        calls = Calls.of_path(trace, int(time_by_path.argmax()))
-
+        return None
+    split = groups.by_path(trace).by_location
+    time = Profile(trace, Scope(locations=locations)).values(metrics_of(trace)["inclusive_time"], split.groups)
     is_chosen = np.isin(split.whole, calls.paths(trace))
-    time_by_location = sums(split.location, time * is_chosen, len(trace.locations))
+    time_by_location = sums(split.location, np.nan_to_num(time) * is_chosen, len(trace.locations))
     return calls, int(time_by_location.argmax())
 
 

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from tracetune.analyses.code.loops import HotLoop
 from tracetune.analyses.code.machine_code import Access, CompiledFunction, Frame, Instruction, Remark, source_name
 from tracetune.analyses.code.samples import all_samples
+from tracetune.basics.names import shortened
 from tracetune.basics.units import Unit, show
 from tracetune.traces.codes import AccessPattern, InstructionKind
 from tracetune.traces.trace import Trace
@@ -30,28 +31,6 @@ def where(loop: HotLoop) -> str:
         return f"{module}+{loop.address:#x}"
     place = f"{PurePosixPath(loop.file).name}:{loop.first_line}"
     return f"{place}-{loop.last_line}" if loop.last_line > loop.first_line else place
-
-
-def short_name(function: str) -> str:
-    """Leaves out the parameters and the template arguments of a C++ function."""
-    function = function.replace("(anonymous namespace)::", "")
-    head, operator, _ = function.partition("operator")
-    kept = []
-    depth = 0
-    for character in head:
-        if character in "<(":
-            depth += 1
-        elif character in ">)":
-            depth -= 1
-        elif depth == 0:
-            kept.append(character)
-    name = "".join(kept).strip().removesuffix(" const")
-    if operator:
-        rest = function[len(head) :]
-        name += "operator()" if rest.startswith("operator()") else rest.partition("(")[0]
-    elif "<" in head:
-        name = name.rpartition(" ")[2]  # the name of a template begins with the type that it returns
-    return name or function
 
 
 def vectors_text(bits: int) -> str:
@@ -118,7 +97,7 @@ def verdict_text(remark: Remark) -> str:
 
 
 def frame_text(frame: Frame) -> str:
-    return f"{PurePosixPath(frame.file).name}:{frame.line} in {short_name(frame.function)}"
+    return f"{PurePosixPath(frame.file).name}:{frame.line} in {shortened(frame.function)}"
 
 
 def summary(loop: HotLoop) -> str:
@@ -189,7 +168,7 @@ def no_code_because(trace: Trace) -> str:
 
 def _no_remarks_text(loop: HotLoop) -> str:
     reason = loop.compiled_in.no_remarks_because
-    return f"none for {short_name(source_name(loop.compiled_in.name))}, because {reason}" if reason else ""
+    return f"none for {shortened(source_name(loop.compiled_in.name))}, because {reason}" if reason else ""
 
 
 def missing_from(trace: Trace, loops: Sequence[HotLoop]) -> dict[str, str]:

@@ -7,7 +7,6 @@ import numpy as np
 from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.catalogue.metrics import metrics_of
-from tracetune.analyses.code.describing import short_name
 from tracetune.analyses.code.samples import SampledTime, sampled_time
 from tracetune.analyses.contents.call_kinds import COMMUNICATION_ACTIVITIES, has_mpi, omp_barriers
 from tracetune.analyses.contents.records import has_time_in
@@ -28,17 +27,10 @@ _MOST_CANDIDATES = 5  # of one rule, since each costs a replay
 _FEWEST_SAMPLES = 25
 _MOST_NAMESAKES = 200
 _OPENMP_PREFIXES = ("!$omp", "OpenMP", "TASKS")
-_LONGEST_NAME = 40
 
 
 def show_seconds(value: float) -> str:
     return show(value, Unit.SECONDS)
-
-
-def _shortened(name: str) -> str:
-    """A long C++ name loses its parameters and its template arguments."""
-    is_long = len(name) > _LONGEST_NAME and name.endswith((")", ") const"))
-    return short_name(name) if is_long else name
 
 
 class Study:
@@ -192,7 +184,7 @@ class Study:
         if path == ROOT:
             return "the code outside any region"
         trace = self.trace
-        name = _shortened(trace.path_name(path))
+        name = trace.short_name(trace.path_name(path))
         callers = [caller for caller in trace.path_names(path)[:-1] if not caller.startswith(_OPENMP_PREFIXES)]
         is_library = trace.regions.activity[trace.paths.region[path]] != Activity.USEFUL or name.startswith("!$omp")
         namesakes = np.flatnonzero(trace.name_of_path == trace.name_of_path[path])[:_MOST_NAMESAKES].tolist()
@@ -204,11 +196,11 @@ class Study:
             return sum(caller in stack for stack in other_stacks)
 
         # Of the callers that tell it from its namesakes equally well, take the nearest.
-        return f"{name} in {_shortened(min(reversed(callers), key=namesakes_under))}"
+        return f"{name} in {trace.short_name(min(reversed(callers), key=namesakes_under))}"
 
     def function_name(self, path: int) -> str:
         """Its name without a caller, for a sentence that comes with a line of the source."""
-        return self.name(path) if path == ROOT else _shortened(self.trace.path_name(path))
+        return self.name(path) if path == ROOT else self.trace.short_name(self.trace.path_name(path))
 
     def selection(self, metric: str, path: int | None, inclusive: bool = False) -> Selection:
         calls = None if path is None else Calls.of_path(self.trace, path, inclusive)

@@ -1,10 +1,12 @@
 """Scopes to and from the text that users write, such as `--locations 0-3,7.1`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
+from tracetune.analyses.selection.carrying import carried
 from tracetune.analyses.selection.selection import Scope
 from tracetune.analyses.selection.windows import window_of
 from tracetune.basics.arrays import Array
@@ -100,3 +102,28 @@ def _ranges_text(numbers: Array) -> list[str]:
         return []
     runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
     return [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+
+
+def scopes_to_compare(
+    traces: Sequence[Trace], window: str | tuple[float, float] | None, locations: LocationChoice | None
+) -> tuple[list[Scope], list[str]]:
+    """A range of seconds is the first run's, and is carried over to the others. Returns notes on that too."""
+    first = scope_of(traces[0], window, locations)
+    if first.window is None or first.window.name != "range":
+        return [scope_of(trace, window, locations) for trace in traces], []
+    scopes = [first]
+    notes = []
+    for trace in traces[1:]:
+        there, note = carried(first.window, traces[0], trace)
+        scopes.append(Scope(there, scope_of(trace, None, locations).locations))
+        notes.append(f"{trace.name} {note}")
+    return scopes, notes
+
+
+def present_locations(trace: Trace, text: str) -> list[int]:
+    """Those of the locations in this text that the trace has, in the order of the text."""
+    locations: list[int] = []
+    for item in filter(None, text.split(",")):
+        with suppress(FileError, UsageError):
+            locations += sorted(locations_of(trace, item))
+    return list(dict.fromkeys(locations))

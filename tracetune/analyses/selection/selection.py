@@ -66,6 +66,7 @@ class Calls:
     names: tuple[str, ...]
     rooted: bool = True  # the names are the whole path
     inclusive: bool = False  # with everything that they call
+    is_search: bool = False  # the one name is a text that the regions' names contain, in any case
 
     @classmethod
     def of_path(cls, trace: Trace, path: int, inclusive: bool = False) -> "Calls":
@@ -74,7 +75,7 @@ class Calls:
     @classmethod
     def parse(cls, trace: Trace, text: str, inclusive: bool = False) -> "Calls":
         """Read `main/solve` as a whole call path, or failing that as the end of one. `*/solve` is always an end."""
-        ending = text.removeprefix("*/")
+        ending = text.removeprefix("*/").removeprefix("…/")
         for candidate, rooted in ((text, True), (ending, False)):
             for names in _readings(trace, candidate):
                 calls = cls(names, rooted, inclusive)
@@ -89,6 +90,10 @@ class Calls:
         """The ids of the matching paths. No names at all stand for the time outside any region."""
         if not self.names:
             return np.array([ROOT])
+        if self.is_search:
+            text = self.names[0].casefold()
+            matches = np.array([text in name.casefold() for name in trace.names])
+            return np.flatnonzero(matches[trace.name_of_path] & (trace.paths.depth > 0))
         if self.rooted:
             paths = np.flatnonzero(trace.paths.depth == len(self.names))
         else:
@@ -172,13 +177,14 @@ def joined_names(names: list[str], parents: list[int]) -> list[str]:
 def _readings(trace: Trace, text: str) -> list[tuple[str, ...]]:
     """The ways to cut the text at slashes into names that the trace has. A name may itself contain slashes."""
     parts = text.split("/")
+    whole_names = {short: name for name, short in trace.short_names.items()} | {name: name for name in trace.names}
     most_parts_in_a_name = max(name.count("/") for name in trace.names) + 1
     readings: list[list[tuple[str, ...]]] = [[()]]  # readings[n] are those of the first n parts
     for stop in range(1, len(parts) + 1):
         extended = []
         for first in range(max(stop - most_parts_in_a_name, 0), stop):
             name = "/".join(parts[first:stop])
-            if name in trace.name_ids:
-                extended += [(*reading, name) for reading in readings[first]]
+            if name in whole_names:
+                extended += [(*reading, whole_names[name]) for reading in readings[first]]
         readings.append(extended[:_MOST_READINGS])
     return readings[-1]

@@ -9,11 +9,13 @@ import numpy as np
 from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.aggregate.profile import Profile
+from tracetune.analyses.catalogue.metrics import metrics_of
 from tracetune.analyses.health import scheduling_checks
 from tracetune.analyses.selection.rows import calls_of, path_mask
 from tracetune.analyses.selection.selection import Calls, Scope, joined_names
 from tracetune.analyses.selection.windows import mpi_window
 from tracetune.basics.arrays import Array
+from tracetune.basics.names import shortened
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import ABSENT, Unit, show
 from tracetune.traces.codes import ROOT
@@ -22,6 +24,8 @@ from tracetune.traces.trace import Trace
 # The summary names call paths until they account for this share of the change, but no more than a few.
 _SHARE_TO_EXPLAIN = 0.8
 _MOST_NAMED = 3
+_DEVIATIONS_OF_NOISE = 2
+_ROWS_FOR_THE_PERIOD = 100_000
 
 _EXCLUSIVE = 0
 _INCLUSIVE = 1
@@ -41,6 +45,7 @@ class Side:
     occurs: Array
     how_added: str
     caveats: tuple[str, ...] = ()  # why the run may not be comparable with another
+    sample: float = 0.0  # how much of the metric one sample stands for; 0 if it is measured exactly
 
 
 def side_of(trace: Trace, scope: Scope, metric: Metric, per_thread: bool = False) -> Side:
@@ -60,10 +65,23 @@ def side_of(trace: Trace, scope: Scope, metric: Metric, per_thread: bool = False
         values=values / threads,
         occurs=profile.occurs(paths),
         how_added="per thread" if per_thread else "over all threads",
+        sample=_worth_of_a_sample(trace, metric) / threads,
         caveats=tuple(
             f"{check.text}, in {trace.name}" for check in scheduling_checks(trace) if "speedup" in check.weakens
         ),
     )
+
+
+def _worth_of_a_sample(trace: Trace, metric: Metric) -> float:
+    if not (trace.header.sampled and metric.adds_up and metric.unit is Unit.SECONDS):
+        return 0.0
+    lengths = np.diff(trace.rows.time[:_ROWS_FOR_THE_PERIOD])
+    rows = trace.rows.take(slice(len(lengths)))
+    is_entered = np.bincount(trace.slots.path, trace.slots.entered, len(trace.paths)) > 0
+    sampled_lengths = lengths[~is_entered[rows.path] & (rows.path != ROOT) & (lengths > 0)]
+    if len(trace.samples):  # several in a row may have made one row, but each has an entry here
+        return max(Profile(trace, Scope()).total(metrics_of(trace)["useful_time"]) / len(trace.samples), 0.0)
+    return trace.seconds(float(np.percentile(sampled_lengths, 25))) if len(sampled_lengths) else 0.0
 
 
 class Comparison:
@@ -93,6 +111,11 @@ class Comparison:
             names.append(self.names[node])
             node = self.parent[node]
         return tuple(reversed(names))
+
+    def is_noise(self, run: int, before: Array | float, after: Array | float) -> Array:
+        """Whether a change from the baseline is one that sampling alone would often give."""
+        variance = np.abs(before) * self.sides[0].sample + np.abs(after) * self.sides[run].sample
+        return np.asarray(np.abs(np.subtract(after, before)) <= _DEVIATIONS_OF_NOISE * np.sqrt(variance))
 
     def show_change(self, change: float | None) -> str:
         if change is None or not np.isfinite(change):
@@ -127,6 +150,9 @@ class Comparison:
         sheet.add("change", change.tolist(), self.show_change)
         sheet.add("relative", relative.tolist(), "{:+.1%}".format)
         sheet.add("share", share.tolist(), partial(show, unit=Unit.FRACTION))
+        if any(side.sample for side in self.sides):
+            changes = zip(run.tolist(), before.tolist(), after.tolist(), strict=True)
+            sheet.add("within_noise", [bool(self.is_noise(*each)) for each in changes], lambda is_so: "yes" * is_so)
         if len(self.sides) > 2:
             sheet.add("trace", [self.sides[index].source for index in run.tolist()])
         return sheet
@@ -196,7 +222,9 @@ class Comparison:
         for node in np.argsort(-shares, kind="stable")[:_MOST_NAMED]:
             if shares[node] <= 0 or explained >= _SHARE_TO_EXPLAIN:
                 break
-            texts.append(f"{self.names[node]} ({self.show_change(changes[node])})")
+            before, after = self.values[[0, run], _EXCLUSIVE, node]
+            if not self.is_noise(run, before, after):
+                texts.append(f"{shortened(self.names[node])} ({self.show_change(changes[node])})")
             explained += shares[node]
         return texts
 

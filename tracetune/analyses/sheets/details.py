@@ -15,6 +15,7 @@ from tracetune.analyses.trees.call_trees import source_of
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.analyses.waits.search import waits_of
 from tracetune.basics.arrays import Array
+from tracetune.basics.names import shortened
 from tracetune.basics.units import Unit, counted, show, show_moment
 from tracetune.traces.codes import ROOT
 from tracetune.traces.trace import Trace
@@ -63,7 +64,9 @@ class Section:
 
 def calls_name(trace: Trace, calls: Calls) -> str:
     """The name of the innermost region of the selected calls."""
-    return calls.names[-1] if calls.names else trace.path_name(ROOT)
+    if calls.is_search:
+        return f"Names with “{calls.names[0]}”"
+    return trace.short_name(calls.names[-1]) if calls.names else trace.path_name(ROOT)
 
 
 def path_text(names: tuple[str, ...]) -> str:
@@ -71,7 +74,7 @@ def path_text(names: tuple[str, ...]) -> str:
     hidden_count = len(names) - _OUTER_NAMES - _INNER_NAMES
     if hidden_count > 1:
         names = (*names[:_OUTER_NAMES], f"({hidden_count:,} more)", *names[-_INNER_NAMES:])
-    return " › ".join(names)
+    return " › ".join(map(shortened, names))
 
 
 def locations_text(trace: Trace, locations: frozenset[int]) -> str:
@@ -185,7 +188,7 @@ def _calls_section(profile: Profile, calls: Calls) -> Section:
     first_path = int(paths[0])
     callers = trace.path_names(first_path)[:-1]
     where = path_text(callers) if len(paths) == 1 else counted(len(paths), "call path")
-    notes = []
+    notes = [calls.names[-1]] if calls.names and not calls.is_search and calls.names[-1] != title else []
     if where:
         notes.append(f"in {where}")
     if source := source_of(trace, first_path):

@@ -22,7 +22,7 @@ class Arrows:
     in_view: int = 0  # the number of messages in view, including those that got no arrow
 
 
-def arrows(trace: Trace, view: Window, visible: Array, most: int) -> Arrows:
+def arrows(trace: Trace, view: Window, visible: Array, most: int, has_row: Array | None = None) -> Arrows:
     """Of the messages in view with an end on a visible location, the `most` that took longest."""
     messages = _slowest_first(trace)
     start = int(np.ceil(view.start))
@@ -33,6 +33,8 @@ def arrows(trace: Trace, view: Window, visible: Array, most: int) -> Arrows:
     in_view = np.flatnonzero(begins_by_end & ends_after_start)
     if not visible.all():
         in_view = in_view[visible[messages.sender[in_view]] | visible[messages.receiver[in_view]]]
+    if has_row is not None and not has_row.all():
+        in_view = in_view[has_row[messages.sender[in_view]] & has_row[messages.receiver[in_view]]]
     drawn = in_view[:most]
     return Arrows(
         send=messages.send[drawn],

@@ -1,19 +1,13 @@
 """The curve that the timeline draws for a location that holds only counters."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from tracetune.analyses.contents.roles import counter_label
 from tracetune.analyses.selection.selection import Window
-from tracetune.basics.arrays import Array
+from tracetune.analyses.timeline.tracks import Curve
+from tracetune.basics.units import Unit, show
 from tracetune.traces.codes import CounterMode
 from tracetune.traces.trace import Trace
-
-
-@dataclass(frozen=True)
-class Curve:
-    counter: int
-    values: Array  # for each pixel a level, or a change per second; NaN where there is no reading
 
 
 def counter_curve(trace: Trace, location: int, view: Window, width: int, preferred: str) -> Curve | None:
@@ -38,7 +32,13 @@ def counter_curve(trace: Trace, location: int, view: Window, width: int, preferr
     else:
         values = readings.take(np.searchsorted(times, middles, "right") - 1, mode="clip")
     is_measured = (edges[1:] >= times[0]) & (edges[:-1] <= times[-1])
-    return Curve(counter, np.where(is_measured, values, np.nan))
+    unit = trace.counters.unit[counter].strip("#") + ("/s" if mode == CounterMode.CUMULATIVE else "")
+
+    def with_unit(value: float) -> str:
+        return f"{show(value, Unit.COUNT)} {unit}".strip().replace(" /", "/")
+
+    label = counter_label(trace.counters.name[counter])
+    return Curve(label, np.where(is_measured, values, np.nan), with_unit, counters=(counter,))
 
 
 def _series_to_draw(trace: Trace, location: int, preferred: str) -> int | None:

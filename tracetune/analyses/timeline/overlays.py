@@ -1,6 +1,7 @@
 """What the timeline paints over the regions: waits, the critical path, and the values of formulas."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.aggregate.quantities import Seconds
 from tracetune.analyses.aggregate.spans import Spans
+from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.charts.over_time import over_time, usual_range
 from tracetune.analyses.formulas.conditions import Condition, rows_where, spans_where
 from tracetune.analyses.memo import recent
@@ -18,6 +20,7 @@ from tracetune.analyses.waits.blame.critical_path import critical_path
 from tracetune.analyses.waits.patterns import RUNS_OF_CALLS, Pattern
 from tracetune.analyses.waits.quantities import Waiting
 from tracetune.basics.arrays import I64, U8, Array, OutF64, OutI64
+from tracetune.basics.errors import UsageError
 from tracetune.basics.kernels import kernel
 from tracetune.traces.blocks import first_after
 from tracetune.traces.trace import Trace
@@ -103,14 +106,26 @@ def has_gradient(metric: Metric) -> bool:
     return metric.varies_in_time and not metric.unavailable and not is_plain_time
 
 
-def gradient_of(trace: Trace, metric: Metric, lanes: Sequence[Lane], zoom: Window, width: int) -> Gradient:
+def shared_range(traces: Sequence[Trace], key: str) -> tuple[float, float]:
+    """One scale for all runs that have the metric, so that a value has the same colour in each."""
+    ranges = []
+    for trace in traces:
+        with suppress(UsageError):
+            if has_gradient(metric := find_metric(trace, key)) and trace.header.has_time_axis:
+                ranges.append(usual_range(trace, metric).tolist())
+    return min(low for low, _ in ranges), max(high for _, high in ranges)
+
+
+def gradient_of(
+    trace: Trace, metric: Metric, lanes: Sequence[Lane], zoom: Window, width: int, ends: tuple[float, ...] = ()
+) -> Gradient:
     values = np.full((len(lanes), width), np.nan)
     for index, lane in enumerate(lanes):
         if lane.depth == INNERMOST:
             values[index] = over_time(trace, metric, [lane.location], zoom, width)
     if metric.adds_up:
         values[values == 0] = np.nan
-    low, high = usual_range(trace, metric).tolist()
+    low, high = ends or usual_range(trace, metric).tolist()
     return Gradient(metric, values, low, high)
 
 

@@ -74,6 +74,10 @@ class Tree(ABC):
     def route(self, selection: Selection) -> list[int]:
         """The nodes from the top down to the one that is selected."""
 
+    def short_label(self, node: int) -> str:
+        """The label as people read it."""
+        return self.label(node)
+
     def has_children(self, node: int) -> bool:
         return len(self.children(node)) > 0
 

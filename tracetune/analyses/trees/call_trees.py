@@ -10,9 +10,11 @@ from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.metric import Metric, balance_of
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.catalogue.metrics import find_metric, metrics_of
+from tracetune.analyses.contents.roles import working_paths
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.selection.selection import Calls, Selection
 from tracetune.analyses.trees.base import TOP, Numbers, Siblings, Tree, bars_for, numbers_by_node
+from tracetune.analyses.trees.columns import Presentation, columns_for
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import ROOT, Activity, LocationKind
 from tracetune.traces.trace import Trace
@@ -20,14 +22,54 @@ from tracetune.traces.trace import Trace
 _USUAL_COLUMNS = ("ipc", "visits")  # shown beside any metric, if the trace has them
 
 
-class TopDown(Tree):
+class CallTree(Tree):
+    """With a `presentation`, it is the window's: its columns are those of `columns_for`, and folding changes none."""
+
+    def __init__(
+        self, trace: Trace, formulas: tuple[Metric, ...] = (), presentation: Presentation | None = None
+    ) -> None:
+        super().__init__(trace, formulas)
+        self._presentation = presentation
+        hides_summaries = presentation is not None and not presentation.with_summaries
+        self._is_shown_path = working_paths(trace) if hides_summaries else np.ones(len(trace.paths), bool)
+
+    def short_label(self, node: int) -> str:
+        region = self.region(node)
+        assert region is not None
+        name = self.trace.names[region]
+        return self.label(node).replace(name, self.trace.short_name(name), 1)
+
+    def _numbers_of(
+        self, profile: Profile, selection: Selection, rows: groups.Groups, bar_peers: Array | None = None
+    ) -> tuple[list[Metric], Siblings]:
+        is_top_down = isinstance(self, TopDown)
+        if self._presentation is None:
+            metrics = _columns(self.trace, selection, self.formulas)
+            return metrics, _table(profile, metrics, rows, is_top_down, bar_peers)
+        selected = find_metric(self.trace, selection.metric)
+        columns = columns_for(self.trace, selected, self.formulas, self._presentation.columns, is_top_down=is_top_down)
+        values_of = cache(lambda metric, is_inclusive: profile.values(metric, rows, is_inclusive))
+        wholes = (groups.all_but_lanes(self.trace), groups.everything(self.trace))
+        total = next((total for whole in wholes if (total := profile.values(selected, whole)[0])), 0.0)
+        values = np.array([values_of(column.metric, column.is_inclusive) for column in columns])
+        values[[column.is_share for column in columns]] /= total or np.nan
+        # A bar's darker part is the own value.
+        first_column = np.array([values[0], values_of(selected, False) if selected.adds_up else values[0]])
+        bars = bars_for(selected, first_column, total, first_column if bar_peers is None else bar_peers)
+        present = profile.occurs(rows) | (np.nan_to_num(values[0]) != 0)
+        return [column.heading for column in columns], Siblings(values, values, bars, present)
+
+
+class TopDown(CallTree):
     """Nodes are call paths. The root, which stands for the time outside any region, is a leaf at the top level."""
 
     title = "Call path"
 
-    def __init__(self, trace: Trace, formulas: tuple[Metric, ...] = ()) -> None:
-        super().__init__(trace, formulas)
-        self._top = list(trace.children(ROOT))
+    def __init__(
+        self, trace: Trace, formulas: tuple[Metric, ...] = (), presentation: Presentation | None = None
+    ) -> None:
+        super().__init__(trace, formulas, presentation)
+        self._top = [path for path in trace.children(ROOT) if self._is_shown_path[path]]
         if _has_values_outside(trace):
             self._top.append(ROOT)
 
@@ -53,9 +95,7 @@ class TopDown(Tree):
         return int(self.trace.name_of_path[node])
 
     def numbers(self, profile: Profile, selection: Selection) -> Numbers:
-        columns = _columns(self.trace, selection, self.formulas)
-        table = _table(profile, columns, groups.by_path(self.trace), collapsed_is_inclusive=True)
-        return numbers_by_node(self, columns, table)
+        return numbers_by_node(self, *self._numbers_of(profile, selection, groups.by_path(self.trace)))
 
     def choose(self, selection: Selection, node: int, expanded: bool) -> Selection:
         inclusive = self.has_children(node) and not expanded
@@ -79,15 +119,17 @@ class TopDown(Tree):
         return not selection.calls.inclusive
 
 
-class Flat(Tree):
+class Flat(CallTree):
     """A row for each region. Nodes are the ids of the names."""
 
     title = "Region"
 
-    def __init__(self, trace: Trace, formulas: tuple[Metric, ...] = ()) -> None:
-        super().__init__(trace, formulas)
+    def __init__(
+        self, trace: Trace, formulas: tuple[Metric, ...] = (), presentation: Presentation | None = None
+    ) -> None:
+        super().__init__(trace, formulas, presentation)
         self._outside = int(trace.name_of_path[ROOT])
-        self._top = list(range(len(trace.names)))
+        self._top: list[int] = np.union1d(trace.name_of_path[self._is_shown_path], [self._outside]).tolist()
         if not _has_values_outside(trace):
             self._top.remove(self._outside)
 
@@ -102,15 +144,14 @@ class Flat(Tree):
         return node
 
     def numbers(self, profile: Profile, selection: Selection) -> Numbers:
-        columns = _columns(self.trace, selection, self.formulas)
-        return numbers_by_node(self, columns, _table(profile, columns, groups.by_name(self.trace)))
+        return numbers_by_node(self, *self._numbers_of(profile, selection, groups.by_name(self.trace)))
 
     def choose(self, selection: Selection, node: int, expanded: bool) -> Selection:
         names = () if node == self._outside else self._path_ending(node)
         return replace(selection, calls=Calls(names, rooted=False))
 
     def route(self, selection: Selection) -> list[int]:
-        if selection.calls is None:
+        if selection.calls is None or selection.calls.is_search:
             return []
         paths = selection.calls.paths(self.trace)
         if len(paths) == 0:
@@ -146,8 +187,10 @@ class BottomUp(Flat):
 
     title = "Region and its callers"
 
-    def __init__(self, trace: Trace, formulas: tuple[Metric, ...] = ()) -> None:
-        super().__init__(trace, formulas)
+    def __init__(
+        self, trace: Trace, formulas: tuple[Metric, ...] = (), presentation: Presentation | None = None
+    ) -> None:
+        super().__init__(trace, formulas, presentation)
         self._callers: dict[int, _Caller] = {}
         self._children: dict[int, list[int]] = {}
 
@@ -175,7 +218,7 @@ class BottomUp(Flat):
             top_level = flat.below(TOP)
             if node == TOP:
                 return top_level
-            return _table(profile, flat.columns, self._groups_below(node), bar_peers=top_level.collapsed[0])
+            return self._numbers_of(profile, selection, self._groups_below(node), bar_peers=top_level.collapsed[0])[1]
 
         return Numbers(flat.columns, below)
 
@@ -224,7 +267,7 @@ class BottomUp(Flat):
         return tuple(names)
 
 
-CALL_TREES: dict[str, type[Tree]] = {"Top-down": TopDown, "Bottom-up": BottomUp, "Flat": Flat}
+CALL_TREES: dict[str, type[CallTree]] = {"Top-down": TopDown, "Bottom-up": BottomUp, "Flat": Flat}
 
 
 def path_label(trace: Trace, path: int) -> str:

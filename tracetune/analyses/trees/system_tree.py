@@ -9,6 +9,7 @@ import numpy as np
 from tracetune.analyses.aggregate import groups
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.catalogue.metrics import find_metric
+from tracetune.analyses.contents.roles import is_summary, location_label
 from tracetune.analyses.selection.selection import Selection
 from tracetune.analyses.trees.base import TOP, Numbers, Siblings, Tree, bars_for, numbers_by_node
 from tracetune.basics.arrays import Array
@@ -23,9 +24,13 @@ class SystemTree(Tree):
 
     title = "Location"
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, with_summaries: bool = True) -> None:
         super().__init__(trace)
-        self._labels = [*trace.machines.name, *trace.processes.name, *trace.locations.name]
+        self._labels = [
+            *trace.machines.name,
+            *trace.processes.name,
+            *(location_label(trace, each) for each in range(len(trace.locations))),
+        ]
         self._kinds = list(trace.machines.kind)
         self._kinds += ["process"] * len(trace.processes)
         self._kinds += [""] * len(trace.locations)
@@ -37,7 +42,7 @@ class SystemTree(Tree):
         self._levels = _levels(parents, leaves=np.where(is_alone, process_node, location_node))
 
         self._children: dict[int, list[int]] = defaultdict(list)
-        by_location = self._levels.T
+        by_location = self._levels.T if with_summaries else self._levels.T[~is_summary(trace)]
         for node in dict.fromkeys(by_location[by_location != TOP].tolist()):
             self._children[int(parents[node])].append(node)
 

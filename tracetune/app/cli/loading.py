@@ -29,6 +29,12 @@ def load_run(args: Namespace) -> "tuple[Trace, Scope]":
     return trace, scope_of(trace, args.window, args.locations)
 
 
+def load_for_view(args: Namespace, view: "View | None") -> "list[Trace]":
+    """Opens the traces as the view says to read them, unless --columns says otherwise."""
+    reading = Namespace(**vars(args) | {"columns": args.columns or (view.columns if view else None)})
+    return [terminal.load(path, reading) for path in runs_in(args.traces)]
+
+
 def load_optional_view(name: str | None) -> "View | None":
     from tracetune.saved_views.files import load_view
 

@@ -33,6 +33,7 @@ _OPEN_FILTER = f"Traces and profiles ({file_patterns()});;All files (*)"
 class FileMenu(QMenu):
     record_wanted = Signal()
     tuning_wanted = Signal()
+    figure_wanted = Signal()
     failed = Signal(str)
     notice = Signal(str)
 
@@ -87,7 +88,8 @@ class FileMenu(QMenu):
             self, "Export the &waits as a trace…", partial(self._export, filtered=True, waits=True)
         )
         picture = make_action(self, "&Export a picture of the window…", self._export_picture)
-        self.addActions([self.save, self.save_part, self.save_waits, picture])
+        figure = make_action(self, "Export the timeline as a fi&gure…", self.figure_wanted.emit)
+        self.addActions([self.save, self.save_part, self.save_waits, figure, picture])
 
     def _refresh(self) -> None:
         state = self._history.state
@@ -109,7 +111,9 @@ class FileMenu(QMenu):
         if trace is None:
             return
         dialog = CallsDialog(event_types_of(trace), trace.header.about.get("Calls", ""), self._parent)
-        dialog.accepted.connect(lambda: self._opener.open_paths([trace.source], dialog.columns()))
+        dialog.accepted.connect(
+            lambda: self._opener.open_paths([trace.source], trace.header.columns | dialog.columns())
+        )
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
 

@@ -20,7 +20,9 @@ _MOUSE = [
     ("Measure", "Shift+drag"),
     ("Filter by rows", "Click or drag the labels"),
     ("Add rows", "Ctrl+click, Shift+click"),
-    ("Expand one call stack", "Click the row's arrow"),
+    ("Unfold a call stack or a group", "Click its arrow"),
+    ("Widen the labels", "Drag their edge"),
+    ("Pin, hide, move, add a track", "Right-click a label"),
 ]
 _TABLES = [("Go to the worst instance", "Click a row"), ("Explain a factor", "Double-click it"), ("Copy", "Ctrl+C")]
 

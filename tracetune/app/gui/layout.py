@@ -1,13 +1,15 @@
 """Where the panes go: a column at the left, and three rows beside it. A pane's row in `PANES` names its area."""
 
 import itertools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import QMainWindow
 
+from tracetune.analyses.contents.roles import is_serial
 from tracetune.saved_views.pane_kind import Area
 from tracetune.saved_views.view import PROFILE_PANES
+from tracetune.traces.trace import Trace
 from tracetune.views.widgets.pane import Pane
 
 _ACROSS = Qt.Orientation.Horizontal
@@ -16,6 +18,7 @@ _PIXELS_PER_WIDTH = 310  # of the window, that a pane needs for each unit of its
 _USUAL_WIDTH = 2
 _SIDE_SHARE = 0.165  # of the window's width
 _NARROWEST_SIDE = 250
+_OF_PARALLEL_RUNS = ("efficiency", "system")
 
 
 class Layout:
@@ -35,6 +38,9 @@ class Layout:
         self._middle = self._panes_in(Area.MIDDLE)
         self._rows = [self._panes_in(Area.TOP), self._middle, self._panes_in(Area.BOTTOM)]
         self._main_panes = list(itertools.chain(*self._rows))
+        self._before_maximising: QByteArray | None = None
+        self._fitted_panes: Collection[str] = PROFILE_PANES  # those that suit the open runs
+        self.tell: Callable[[str], None] = lambda _text: None
 
     def shown(self) -> list[str]:
         """Return the keys of the panes that are shown, apart from those of the side column."""
@@ -42,6 +48,9 @@ class Layout:
 
     def show_only(self, keys: Collection[str]) -> None:
         """Show these panes and hide the others. The side column stays as it is."""
+        self._end_maximising()
+        if set(keys) == set(PROFILE_PANES):
+            keys = self._fitted_panes
         if set(keys) != set(self.shown()):
             self._arrange(keys)
 
@@ -52,6 +61,7 @@ class Layout:
 
     def add_pane(self, key: str) -> None:
         """Show one more pane. If the middle row has no room for it, others are hidden."""
+        self._end_maximising()
         keys = {*self.shown(), key}
         added = self.panes[key]
         if added in self._middle:
@@ -59,7 +69,53 @@ class Layout:
             others.sort(key=_claim_to_stay)
             while others and not self._fit_in_a_row([*others, added]):
                 keys.remove(others.pop(0).key)
-        self.show_only(keys)
+        hidden = [self.panes[each].kind.title for each in self.shown() if each not in keys]
+        if set(keys) != set(self.shown()):
+            self._arrange(keys)
+        if hidden:
+            self.tell(f"{' and '.join(hidden)} made room for {added.kind.title}; the Panes menu brings it back.")
+
+    def maximise(self, pane: Pane) -> None:
+        """Give one pane the whole window, or if one has it, go back to how it was."""
+        if self._before_maximising is not None:
+            self._end_maximising()
+            return
+        self._before_maximising = self._window.saveState()
+        for other in self.panes.values():
+            other.setVisible(other is pane)
+
+    def fit_to(self, traces: Sequence[Trace]) -> None:
+        """One thread has no efficiency and no system to show, so those panes give up their room."""
+        was_usual = set(self.shown()) == set(self._fitted_panes)
+        are_serial = all(is_serial(trace) and len(trace.counters) == 0 for trace in traces)
+        self._fitted_panes = [key for key in PROFILE_PANES if not (are_serial and key in _OF_PARALLEL_RUNS)]
+        if was_usual or set(self.shown()) == set(PROFILE_PANES) - set(_OF_PARALLEL_RUNS):
+            self.show_only(PROFILE_PANES)
+
+    def sizes(self) -> dict[str, tuple[float, ...]]:
+        """Return each docked pane's share of the window's width and of its height."""
+        size = self._window.size()
+        docked = [pane for pane in self.panes.values() if not pane.isHidden() and not pane.isFloating()]
+        return {
+            pane.key: (round(pane.width() / size.width(), 3), round(pane.height() / size.height(), 3))
+            for pane in docked
+        }
+
+    def set_sizes(self, sizes: Mapping[str, tuple[float, ...]]) -> None:
+        panes = [pane for key, pane in self.panes.items() if key in sizes and not pane.isHidden()]
+        size = self._window.size()
+        if not panes:
+            return
+        # Nested rows and columns take their sizes from each other, and have settled after a second round.
+        for _ in range(2):
+            self._resize(panes, [round(sizes[pane.key][0] * size.width()) for pane in panes], _ACROSS)
+            self._resize(panes, [round(sizes[pane.key][1] * size.height()) for pane in panes], _DOWN)
+            self._apply_now()
+
+    def _end_maximising(self) -> None:
+        if self._before_maximising is not None:
+            self._window.restoreState(self._before_maximising)
+            self._before_maximising = None
 
     def toggle(self, key: str) -> None:
         pane = self.panes[key]
@@ -83,11 +139,15 @@ class Layout:
 
     def reset(self) -> None:
         """Go back to the panes and the sizes of a first start."""
+        self._before_maximising = None
         self.dock()
         for pane in self._side:
             pane.show()
         side_width = max(round(self._window.width() * _SIDE_SHARE), _NARROWEST_SIDE)
-        self._arrange(PROFILE_PANES, side_width)
+        self._arrange(self._fitted_panes, side_width)
+        self._share_side()
+
+    def _share_side(self) -> None:
         runs_height = self._runs_height()
         rest = sum(pane.height() for pane in self._side) - runs_height
         side = [self.panes[key] for key in ("runs", "findings", "details")]
@@ -95,6 +155,8 @@ class Layout:
 
     def make_room_for_runs(self) -> None:
         """Let the efficiency table grow to show a new run, at the cost of the two rows below it."""
+        if not any(pane.isHidden() or pane.isFloating() for pane in self._side):
+            self._share_side()
         efficiency, calls, timeline = (self.panes[key] for key in ("efficiency", "calls", "timeline"))
         if efficiency.isFloating() or efficiency.isHidden():
             return
@@ -155,9 +217,9 @@ class Layout:
         elif any(pane.kind.is_tall for pane in middle):
             middle_share = 0.72
         elif top:
-            middle_share = 0.5
+            middle_share = 0.46
         else:
-            middle_share = 0.58
+            middle_share = 0.52
         heights = [top_height, round(rest * middle_share), round(rest * (1 - middle_share))]
         self._resize(first_panes, [height for height, row in zip(heights, rows, strict=True) if row], _DOWN)
 

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QMainWindow, QMessageBox, QToolBar
 
 from tracetune.app.gui.file_menu import FileMenu
 from tracetune.app.gui.keys import keys_dialog
+from tracetune.app.gui.palette import Palette
 from tracetune.app.gui.selection_menu import SelectionMenu
 from tracetune.app.gui.view_menu import ViewMenu
 from tracetune.basics.version import __version__
@@ -31,6 +32,7 @@ class Menus:
         self.filters = filters
         self._pane_commands = {pane.kind.title: pane.commands for pane in panes if pane.commands}
         self._keys = make_action(parent, "&Keys and mouse", self._show_keys, "? F1", "keys")
+        self.palette = make_action(parent, "Find a &command…", lambda: Palette(parent).open(), "Ctrl+K Ctrl+Shift+P")
         self.tune_button = tool_button(file.tune)
         self._fill_menu_bar()
         parent.addToolBar(self._make_toolbar())
@@ -42,7 +44,9 @@ class Menus:
         for title, commands in self._pane_commands.items():
             bar.addMenu(f"&{title}").addActions(commands)
         bar.addMenu(self.view)
-        bar.addMenu("&Help").addActions([self._keys, make_action(self._parent, "&About", self._show_about)])
+        bar.addMenu("&Help").addActions(
+            [self.palette, self._keys, make_action(self._parent, "&About", self._show_about)]
+        )
 
     def _make_toolbar(self) -> QToolBar:
         toolbar = QToolBar("Toolbar")
@@ -61,7 +65,13 @@ class Menus:
         return toolbar
 
     def _show_keys(self) -> None:
-        window_actions = [*self.file.actions(), *self.selection.actions(), *self.view.actions(), self._keys]
+        window_actions = [
+            *self.file.actions(),
+            *self.selection.actions(),
+            *self.view.actions(),
+            self.palette,
+            self._keys,
+        ]
         dialog = keys_dialog(self._parent, {"Window": window_actions, **self._pane_commands})
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.open()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QColorDialog, QFileDialog, QMenu, QToolButton, QWidget
+from PySide6.QtWidgets import QApplication, QColorDialog, QFileDialog, QMenu, QWidget
 
 from tracetune.app.gui.layout import Layout
 from tracetune.app.gui.opener import Opener
@@ -14,13 +14,15 @@ from tracetune.basics.errors import TracetuneError
 from tracetune.saved_views.binding import selection_as_text
 from tracetune.saved_views.files import READY_VIEWS, load_view, save_view
 from tracetune.saved_views.pane_kind import Area
-from tracetune.saved_views.panes import PANES, ScalingOptions
+from tracetune.saved_views.panes import PANES, ScalingOptions, TimelineOptions
 from tracetune.saved_views.view import SelectionOptions, View
 from tracetune.views.state.current_view import CurrentView
 from tracetune.views.state.history import History
 from tracetune.views.state.open_runs import OpenRuns
+from tracetune.views.state.view_editor import mark_as_text
 from tracetune.views.style.theme import DARK, LIGHT, apply_theme, theme
-from tracetune.views.widgets.pane import ask_where_to_save, make_action
+from tracetune.views.trees.base import TreePane
+from tracetune.views.widgets.pane import ask_where_to_save, make_action, menu_button
 
 _VIEW_FILTER = "tracetune view (*.toml)"
 
@@ -63,12 +65,13 @@ class ViewMenu(QMenu):
         self.addSeparator()
         self.addAction(self.dark)
         self.addSeparator()
-        self.addAction(self.reset_layout)
+        self.maximise = make_action(self, "&Maximise the pane, or restore it", self._maximise_pane, "Ctrl+M")
+        self.addActions([self.maximise, self.reset_layout])
 
-        self._panes_button = _button("Panes ▾", self.panes)
-        self._formulas_button = _button("Formulas")
+        self._panes_button = menu_button("Panes ▾", self.panes)
+        self._formulas_button = menu_button("Formulas")
         self._formulas_button.clicked.connect(self.formulas.trigger)
-        self.toolbar_buttons = [_button("Views ▾", self.views), self._panes_button, self._formulas_button]
+        self.toolbar_buttons = [menu_button("Views ▾", self.views), self._panes_button, self._formulas_button]
 
         history.changed.connect(self._refresh)
         self._refresh()
@@ -77,17 +80,22 @@ class ViewMenu(QMenu):
         """Return what the window shows. Without `with_runs`, leave out all that would not apply to another trace."""
         panes = tuple(self._layout.shown())
         view = replace(self._current_view.view, title="", about="", runs=(), shown_run=0, panes=panes)
+        view = replace(view, sizes=self._layout.sizes(), trees={})
         state = self._history.state
         if state is None:
             return view
-        view = replace(view, align_clocks=state.run.has_aligned_clocks)
+        view = replace(view, align_clocks=state.run.has_aligned_clocks, columns=state.run.trace.header.columns)
         selection = selection_as_text(state.run.trace, view, state.selection, state.zoom)
         if with_runs:
             sources = tuple(str(trace.source.absolute()) for trace in self._runs.traces)
-            return replace(view, selection=selection, runs=sources, shown_run=list(self._runs).index(state.run) + 1)
+            selection = replace(selection, mark=mark_as_text(state.run.trace, state.mark))
+            trees = {key: pane.arrangement() for key, pane in self._layout.panes.items() if isinstance(pane, TreePane)}
+            shown_run = list(self._runs).index(state.run) + 1
+            return replace(view, selection=selection, runs=sources, shown_run=shown_run, trees=trees)
         is_range_of_seconds = ":" in selection.window
         window = "" if is_range_of_seconds else selection.window
-        return replace(view, selection=SelectionOptions(selection.metric, window=window, locations=selection.locations))
+        selection = SelectionOptions(selection.metric, window=window, locations=selection.locations)
+        return replace(view, selection=selection, bookmarks=())
 
     def save(self, target: Path, *, with_runs: bool) -> None:
         save_view(self.view_to_save(with_runs=with_runs), target)
@@ -121,7 +129,7 @@ class ViewMenu(QMenu):
         return menu
 
     def _use_ready_view(self, ready: View) -> None:
-        """Switch to a ready view, but keep the user's own formulas, colours, kind of scaling and filter."""
+        """Switch to a ready view, but keep the user's formulas, colours, rows, bookmarks, scaling, filter and zoom."""
         present = self._current_view.view
         formulas = {}
         for name, text in present.formulas.items():
@@ -132,7 +140,17 @@ class ViewMenu(QMenu):
         view = replace(
             ready, formulas=formulas | ready.formulas, colours=present.colours, source_paths=present.source_paths
         )
-        view = view.with_options(present.options(ScalingOptions))
+        # A ready view says how to colour the rows, and the user says which there are.
+        theirs = ready.options(TimelineOptions)
+        timeline = replace(
+            present.options(TimelineOptions),
+            colour=theirs.colour,
+            messages=theirs.messages,
+            critical_path=theirs.critical_path,
+            sort=theirs.sort,
+            stacks=theirs.stacks,
+        )
+        view = replace(view, bookmarks=present.bookmarks).with_options(present.options(ScalingOptions), timeline)
         if self._history.state:
             self._opener.apply_view(view, keep_filter=True)
         else:
@@ -163,6 +181,15 @@ class ViewMenu(QMenu):
         menu.aboutToShow.connect(self._check_shown_panes)
         return menu
 
+    def _maximise_pane(self) -> None:
+        """It is the one under the pointer, or else the one with the focus, or else the timeline."""
+        panes = [pane for pane in self._layout.panes.values() if pane.isVisible()]
+        focus = QApplication.focusWidget()
+        meant = [pane for pane in panes if pane.underMouse()] + [
+            pane for pane in panes if focus and pane.isAncestorOf(focus)
+        ]
+        self._layout.maximise(meant[0] if meant else self._layout.panes["timeline"])
+
     def _check_shown_panes(self) -> None:
         for key, action in self._pane_actions.items():
             action.setCheckable(True)
@@ -189,12 +216,3 @@ class ViewMenu(QMenu):
         is_dark = self.dark.isChecked()
         apply_theme(DARK if is_dark else LIGHT)
         self.theme_chosen.emit("dark" if is_dark else "light")
-
-
-def _button(text: str, menu: QMenu | None = None) -> QToolButton:
-    button = QToolButton()
-    button.setText(text)
-    if menu:
-        button.setMenu(menu)
-        button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-    return button

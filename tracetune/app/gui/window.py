@@ -1,6 +1,9 @@
 """The main window. It creates the models, the panes and the menus, and connects them."""
 
 import pkgutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,6 +13,7 @@ from PySide6.QtWidgets import QApplication, QMainWindow
 
 from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.app.gui.banner import Banner
+from tracetune.app.gui.figures import save_figure
 from tracetune.app.gui.file_menu import FileMenu
 from tracetune.app.gui.layout import Layout
 from tracetune.app.gui.loading import Loader
@@ -21,10 +25,12 @@ from tracetune.app.gui.status import Status
 from tracetune.app.gui.tuning_link import TuningLink
 from tracetune.app.gui.view_menu import ViewMenu
 from tracetune.app.gui.welcome import Welcome
-from tracetune.basics.errors import ColumnsNeeded
+from tracetune.basics.errors import ColumnsNeeded, TracetuneError
+from tracetune.saved_views.figure_style import FigureStyle
 from tracetune.saved_views.panes import PANES
 from tracetune.traces.trace import Trace
 from tracetune.views.dialogs.columns_dialog import ColumnsDialog
+from tracetune.views.dialogs.figure_dialog import FIGURE_FILTER, FigureDialog
 from tracetune.views.dialogs.formula_dialog import FormulaDialog
 from tracetune.views.dialogs.record_dialog import RecordDialog
 from tracetune.views.panes.efficiency_pane import EfficiencyPane
@@ -36,7 +42,7 @@ from tracetune.views.style.icons import logo
 from tracetune.views.timeline.pane import TimelinePane
 from tracetune.views.trees.pane import CallPane
 from tracetune.views.widgets.filter_bar import FilterBar
-from tracetune.views.widgets.pane import Pane
+from tracetune.views.widgets.pane import Pane, ask_where_to_save
 
 _LAYOUT_VERSION = 3  # Qt ignores a saved layout of another version
 _USUAL_SIZE = QSize(1680, 1000)
@@ -80,6 +86,8 @@ class MainWindow(QMainWindow):
             if self.timeline.canvas.isVisible():
                 self.timeline.canvas.refresh_scene(patience=None)
             QApplication.processEvents()
+            if findings and self.timeline.legend.isVisible():
+                self.timeline.legend.compute_shares()
             if not self.is_busy():
                 return
 
@@ -151,6 +159,7 @@ class MainWindow(QMainWindow):
             self, workspace.history, self.opener, self.loader, self.runs.close_action, self.recent_paths
         )
         file_menu.record_wanted.connect(self.record_dialog.show)
+        file_menu.figure_wanted.connect(self.timeline.figure_wanted)
         file_menu.tuning_wanted.connect(self.tuning.show)
         selection_menu = workspace.create(SelectionMenu, self, self.calls, self.timeline)
         view_menu = workspace.create(ViewMenu, self, self.opener, self.docks)
@@ -177,6 +186,7 @@ class MainWindow(QMainWindow):
         for source in (*self.panes.values(), self.loader, self.menus.file, self.menus.view):
             source.failed.connect(self.banner.show_error)
             source.notice.connect(self.status.show_notice)
+        self.docks.tell = self.status.show_notice
         self.tuning.failed.connect(self.banner.show_error)
         self.workspace.stepper.notice.connect(self.status.show_notice)
 
@@ -192,6 +202,10 @@ class MainWindow(QMainWindow):
         requests.pane_wanted.connect(self.docks.add_pane)
         requests.only_panes_wanted.connect(self.docks.show_only)
         requests.profile_wanted.connect(self.docks.show_profile)
+        requests.reading_wanted.connect(self.opener.read_again)
+        for pane in self.panes.values():
+            pane.figure_wanted.connect(partial(self._ask_for_figure, pane))
+            pane.maximising_wanted.connect(partial(self.docks.maximise, pane))
         requests.experiment_wanted.connect(self.tuning.set_up_experiment)
         requests.probes_wanted.connect(lambda names: self.record_dialog.repeat(self.workspace.history.trace, names))
 
@@ -223,6 +237,30 @@ class MainWindow(QMainWindow):
         dialog = self.workspace.create(FormulaDialog, self)
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
+
+    def _ask_for_figure(self, pane: Pane) -> None:
+        trace = self.workspace.history.trace
+        if trace is None:
+            return
+        dialog = FigureDialog(f"{trace.name}: {pane.kind.title}", self)
+        dialog.accepted.connect(lambda: self._export_figure(pane, dialog.chosen_style()))
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
+
+    def _export_figure(self, pane: Pane, style: FigureStyle) -> None:
+        """A second window, which nobody sees, shows the same and takes the figure's size."""
+        try:
+            target = ask_where_to_save(self, f"{pane.key}.svg", FIGURE_FILTER)
+            if target is None:
+                return
+            with unseen_window(list(self.workspace.runs), self.size()) as twin:
+                twin.opener.apply_view(self.menus.view.view_to_save(with_runs=True))
+                twin.settle()
+                twin.timeline.canvas.verticalScrollBar().setValue(self.timeline.canvas.verticalScrollBar().value())
+                save_figure(twin, pane.key, target, style)
+            self.status.show_notice(f"Saved {target}")
+        except TracetuneError as error:
+            self.banner.show_error(str(error))
 
     def _ask_for_columns(self, question: ColumnsNeeded) -> None:
         dialog = ColumnsDialog(question, self)
@@ -267,3 +305,21 @@ class MainWindow(QMainWindow):
             self.docks.reset()
         self.banner.setVisible(has_message)
         self.timeline.canvas.setFocus()
+
+
+@contextmanager
+def unseen_window(runs: Sequence[Run], size: QSize) -> Iterator[MainWindow]:
+    """Yield a window with these runs open that is on no screen."""
+    window = MainWindow()
+    try:
+        window.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+        window.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, on=False)
+        window.resize(size)
+        window.show()
+        for run in runs:
+            window.opener.add_run(run)
+        window.docks.reset()
+        yield window
+    finally:
+        window.close()
+        window.deleteLater()

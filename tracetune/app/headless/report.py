@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from tracetune.analyses.catalogue.metrics import metrics_of
 from tracetune.analyses.findings import search, wording
+from tracetune.analyses.findings.entries import Entry, entries_of
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.health import health_of
 from tracetune.analyses.pop.factors import FACTORS
@@ -22,8 +23,9 @@ from tracetune.overwriting import require_replaceable
 from tracetune.saved_views import panes
 from tracetune.saved_views.binding import bind
 from tracetune.saved_views.bound_view import BoundView
+from tracetune.saved_views.figure_style import FigureStyle
 from tracetune.saved_views.files import ViewLike, load_view
-from tracetune.saved_views.panes import ScalingOptions
+from tracetune.saved_views.panes import PANES, ScalingOptions
 from tracetune.saved_views.view import View
 from tracetune.traces.trace import Trace
 from tracetune.writers.report import Page
@@ -39,6 +41,7 @@ _MOST_NAMES_IN_TITLE = 6
 # An efficiency counts as fair, and as good, from these values.
 _FAIR = 0.65
 _GOOD = 0.8
+_FIGURE_SIZE = (1100, 420)
 _INDENT = "    "
 
 
@@ -69,9 +72,9 @@ def _write_page(opened_traces: list[Trace], target: Path, loaded_view: View, sho
     page.paragraph(f"Written by tracetune {__version__}.", muted=True)
     page.heading("Findings")
     findings = search.findings(scopes, scaling)
-    for finding in findings:
-        run_name = names[opened_traces.index(finding.trace)] if is_series else ""
-        _add_finding(page, finding, run_name)
+    for entry in entries_of(findings):
+        run_name = names[opened_traces.index(entry.summary.trace)] if is_series else ""
+        _add_finding(page, entry, run_name)
 
     with offscreen_window(opened_traces, _SIZE, dark=False) as window:
         _show_finding(window, findings[0])
@@ -82,13 +85,15 @@ def _write_page(opened_traces: list[Trace], target: Path, loaded_view: View, sho
         ready_view, pane = ("scaling", "scaling") if is_series else ("waits", "timeline")
         window.opener.apply_view(load_view(ready_view))
         window.settle()
-        page.picture(_png(window.panes[pane]), "The factors, or the waits over time")
+        page.picture(_svg(window, pane), "The factors, or the waits over time", "svg+xml")
 
         if shows_view:
             window.opener.apply_view(loaded_view)
             window.settle()
             page.heading(loaded_view.title or "View")
-            page.picture(_png(window), "The window, showing the view")
+            for key in window.docks.shown():
+                if not any(table.in_report for table in PANES[key].tables) or PANES[key].needs_time_axis:
+                    page.picture(_svg(window, key), PANES[key].title, "svg+xml")
 
     if is_series:
         page.heading(f"From {names[0]} to {names[-1]}")
@@ -115,6 +120,12 @@ def _show_finding(window: "MainWindow", finding: Finding) -> None:
     window.settle()
 
 
+def _svg(window: "MainWindow", key: str) -> bytes:
+    from tracetune.app.gui.figures import figure_of
+
+    return figure_of(window, key, ".svg", FigureStyle(_FIGURE_SIZE))
+
+
 def _png(widget: "QWidget") -> bytes:
     from PySide6.QtCore import QBuffer
 
@@ -123,11 +134,13 @@ def _png(widget: "QWidget") -> bytes:
     return bytes(buffer.data().data())
 
 
-def _add_finding(page: Page, finding: Finding, run_name: str) -> None:
+def _add_finding(page: Page, entry: Entry, run_name: str) -> None:
+    finding = entry.summary
     title = f"{run_name}: {finding.title}" if run_name else finding.title
     gain = wording.gain_text(finding)
     place = wording.place_text(finding)
     lines = [f"At {place}." if place else "", f"A fix would gain {gain}." if gain else "", finding.explanation]
+    lines += entry.lines()
     lines += [f"→ {step}" for step in wording.steps(finding)]
     lines.append(wording.further_advice(finding))
     lines += [f"The gain may be off: {caveat}." for caveat in finding.caveats]

@@ -14,12 +14,14 @@ from tracetune.analyses.selection.scopes import LocationChoice, scope_of
 from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
 from tracetune.app.headless.isolation import where_qt_works
 from tracetune.app.launch.application import start_qt
-from tracetune.basics.errors import UsageError
+from tracetune.basics.errors import UsageError, unknown_name
 from tracetune.overwriting import require_replaceable
 from tracetune.readers.formats import runs_in
 from tracetune.readers.opening import open_trace
 from tracetune.saved_views.binding import bind
+from tracetune.saved_views.figure_style import FIGURE_ENDINGS, LONGEST_SIDE, WINDOW_SIZE, FigureStyle, is_figure
 from tracetune.saved_views.files import ViewLike, load_view
+from tracetune.saved_views.panes import PANES
 from tracetune.saved_views.view import View
 from tracetune.traces.trace import Trace
 
@@ -31,7 +33,6 @@ if TYPE_CHECKING:
 TraceLike = Trace | str | PathLike[str]
 _LEAST_WIDTH = 1024
 _LEAST_HEIGHT = 600
-_LONGEST_SIDE = 8192
 
 
 class _Order(NamedTuple):
@@ -44,6 +45,8 @@ class _Order(NamedTuple):
     dark: bool
     panes: bool
     force: bool
+    figure: FigureStyle | None
+    pane: str | None
 
 
 def snapshot(
@@ -55,39 +58,58 @@ def snapshot(
     callpath: str | None = None,
     window: str | tuple[float, float] | None = None,
     locations: LocationChoice | None = None,
-    size: tuple[int, int] = (1600, 1000),
+    size: tuple[int, int] = WINDOW_SIZE,
     dark: bool = False,
     panes: bool = False,
     force: bool = False,
+    pane: str | None = None,
+    title: str = "",
+    font: str = "",
+    font_size: float | None = None,
 ) -> list[str]:
     """Save the window as a PNG, showing the last of the runs, and return what that lacks of the view.
 
     A metric or call path is selected as a click would, so the timeline shows its worst instance.
     With `panes`, each pane is also saved, with its name added to the target's.
+    With a `pane`, or a name that ends in .svg or .pdf, it is a figure: one pane, without its controls.
     """
     target = Path(target).expanduser()
-    if target.suffix.lower() not in (".png", ".jpg", ".jpeg"):
-        raise UsageError(f"{target}: the name of a picture must end in .png or .jpg")
+    ending = target.suffix.lower()
+    if ending not in (".png", ".jpg", ".jpeg", *FIGURE_ENDINGS):
+        raise UsageError(f"{target}: the name of a picture must end in .png, .jpg, .svg or .pdf")
+    if pane is not None and pane not in PANES:
+        raise unknown_name("pane", pane, PANES)
+    figure = None
+    if is_figure(target, pane):
+        figure = FigureStyle(size, title, font, font_size)
+    elif title or font or font_size:
+        raise UsageError("a title and a font are for a figure: name a pane, or end the name in .svg or .pdf")
+    if figure:
+        size = WINDOW_SIZE
     width, height = size
-    if not (_LEAST_WIDTH <= width <= _LONGEST_SIDE and _LEAST_HEIGHT <= height <= _LONGEST_SIDE):
-        raise UsageError(
-            f"the size must lie between {_LEAST_WIDTH}x{_LEAST_HEIGHT} and {_LONGEST_SIDE}x{_LONGEST_SIDE}"
-        )
+    if not (_LEAST_WIDTH <= width <= LONGEST_SIDE and _LEAST_HEIGHT <= height <= LONGEST_SIDE):
+        raise UsageError(f"the size must lie between {_LEAST_WIDTH}x{_LEAST_HEIGHT} and {LONGEST_SIDE}x{LONGEST_SIDE}")
 
     opened_traces, loaded_view = runs_and_view(traces, view)
     shown_trace = opened_traces[loaded_view.shown_run - 1]  # 0 stands for the last
     scope = scope_of(shown_trace, window, locations)
     selection = _selection(shown_trace, loaded_view, scope, metric, callpath)
-    order = _Order(target, loaded_view, selection, bool(metric or callpath), scope.window, size, dark, panes, force)
+    order = _Order(
+        target, loaded_view, selection, bool(metric or callpath), scope.window, size, dark, panes, force, figure, pane
+    )
     return where_qt_works(_draw, opened_traces, order)
 
 
 def _draw(traces: Sequence[Trace], order: _Order) -> list[str]:
     with offscreen_window(traces, order.size, order.dark) as main_window:
         main_window.opener.apply_view(order.view)
-        main_window.workspace.selector.select(order.selection, reveal=order.reveals, zoom=order.zoom)
+        if order.selection != main_window.workspace.selector.selection or order.reveals or order.zoom:
+            main_window.workspace.selector.select(order.selection, reveal=order.reveals, zoom=order.zoom)
         main_window.settle()
-        _save_pictures(main_window, order.target, with_panes=order.panes, force=order.force)
+        if order.figure:
+            _save_figures(main_window, order, order.figure)
+        else:
+            _save_pictures(main_window, order.target, with_panes=order.panes, force=order.force)
         return list(main_window.opener.notes)
 
 
@@ -103,7 +125,10 @@ def runs_and_view(traces: TraceLike | Sequence[TraceLike], view: ViewLike | None
         raise UsageError("name at least one trace")
     opened_traces: list[Trace] = []
     for source in sources:
-        opened_traces += [source] if isinstance(source, Trace) else map(open_trace, runs_in([Path(source)]))
+        if isinstance(source, Trace):
+            opened_traces.append(source)
+        else:
+            opened_traces += [open_trace(path, columns=loaded_view.columns) for path in runs_in([Path(source)])]
     if loaded_view.align_clocks:
         opened_traces = [aligned(trace) for trace in opened_traces]
     return opened_traces, loaded_view
@@ -113,25 +138,15 @@ def runs_and_view(traces: TraceLike | Sequence[TraceLike], view: ViewLike | None
 def offscreen_window(traces: Sequence[Trace], size: tuple[int, int], dark: bool) -> Iterator["MainWindow"]:
     """Yield the main window with these runs open. Qt is imported only now, after `start_qt` has checked for it."""
     start_qt(offscreen=True)
-    from PySide6.QtCore import Qt
+    from PySide6.QtCore import QSize
 
-    from tracetune.app.gui.window import MainWindow
+    from tracetune.app.gui.window import unseen_window
     from tracetune.views.state.run import Run
     from tracetune.views.style.theme import DARK, LIGHT, apply_theme
 
     apply_theme(DARK if dark else LIGHT)
-    window = MainWindow()
-    try:
-        window.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
-        window.resize(*size)
-        window.show()
-        for trace in traces:
-            window.opener.add_run(Run(trace))
-        window.docks.reset()
+    with unseen_window([Run(trace) for trace in traces], QSize(*size)) as window:
         yield window
-    finally:
-        window.close()
-        window.deleteLater()
 
 
 def _selection(trace: Trace, view: View, scope: Scope, metric: str | None, callpath: str | None) -> Selection:
@@ -157,3 +172,16 @@ def _save_pictures(window: "MainWindow", target: Path, *, with_panes: bool, forc
     require_replaceable(widgets, force=force)
     for file, widget in widgets.items():
         save_picture(widget.grab(), file)
+
+
+def _save_figures(window: "MainWindow", order: _Order, style: FigureStyle) -> None:
+    """Unless a pane is named, the figure is of the timeline, or in a view without one, of its last pane."""
+    from tracetune.app.gui.figures import save_figure
+
+    shown = window.docks.shown()
+    targets = {order.target: order.pane or ("timeline" if "timeline" in shown or not shown else shown[-1])}
+    if order.panes:
+        targets |= {order.target.with_stem(f"{order.target.stem}-{key}"): key for key in shown}
+    require_replaceable(targets, force=order.force)
+    for target, key in targets.items():
+        save_figure(window, key, target, style)

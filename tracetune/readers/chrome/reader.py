@@ -63,7 +63,14 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
         definitions.about["Files"] = f"{len(paths):,}, read as one run"
         _note_ranks(places, definitions)
     return definitions, build_tracks(
-        definitions, processes, scratch, progress, flows=flows, tolerance=max(roundings), arguments=arguments
+        definitions,
+        processes,
+        scratch,
+        progress,
+        flows=flows,
+        tolerance=max(roundings),
+        arguments=arguments,
+        columns=source.columns,
     )
 
 

@@ -2,7 +2,7 @@
 
 import json
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -56,6 +56,25 @@ class ArgumentSets:
             return NO_ARGUMENTS
         self._offsets.append(len(self._names))
         return len(self._offsets) - 2
+
+    def named_by_arguments(self, calls: Array, choices: Sequence[str]) -> Array:
+        """Gives calls a region for each value of an argument. A choice is REGION:ARGUMENT, as in Source:detail."""
+        definitions = self._definitions
+        arguments = {
+            name: definitions.label(argument) for name, _, argument in (each.rpartition(":") for each in choices)
+        }
+        regions = [index for index, region in enumerate(definitions.regions) if region["name"] in arguments]
+        texts = definitions.label_texts()
+        renamed = calls.copy()
+        for index in np.flatnonzero((calls >= 0) & np.isin(calls & REGION_MASK, regions)).tolist():
+            argument_set, region = divmod(int(calls[index]), 1 << REGION_BITS)
+            record = definitions.regions[region]
+            for entry in range(self._offsets[argument_set], self._offsets[argument_set + 1]):
+                if self._names[entry] == arguments[record["name"]]:
+                    value = texts[self._texts[entry]] if self._texts[entry] >= 0 else f"{self._values[entry]:.15g}"
+                    named = definitions.region(f"{record['name']}: {value}", record["activity"], role=record["role"])
+                    renamed[index] = with_arguments(named, argument_set)
+        return renamed
 
     def table(self, location: int, row: Array, time: Array, argument_set: Array) -> Arguments:
         """The arguments of some calls, each with its row, its time and the number of its set."""

@@ -6,7 +6,7 @@ processes and threads, nests the calls and feeds the builder.
 
 from array import array
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tracetune.basics.arrays import Array
+from tracetune.basics.columns import items_of
 from tracetune.basics.progress import Progress
 from tracetune.readers.common.arguments import REGION_BITS, REGION_MASK, ArgumentSets, number_or_text
 from tracetune.readers.common.limits import MOST_LOCATIONS, require_at_most
@@ -132,6 +133,7 @@ def build_tracks(
     flows: Sequence[Flow] = (),
     tolerance: int = 0,
     arguments: ArgumentSets | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> list[BuiltGroup]:
     """Defines a location for each track, and builds its rows. Returns the groups that a reader's `read` returns.
 
@@ -142,6 +144,9 @@ def build_tracks(
     planned = _define_locations(definitions, processes, tolerance, progress)
     require_at_most(len(planned), MOST_LOCATIONS, "threads and lanes of overlapping calls")
     sends, receives = _messages_by_location(flows)
+    if arguments and (choices := items_of(columns or {}, "name_by")):
+        for _, calls in planned:
+            calls.region[:] = arguments.named_by_arguments(calls.region, choices)
     group = GroupBuilder(definitions, scratch / "group")
     for location, (track, calls) in enumerate(planned):
         progress("Building call paths", location / len(planned))

@@ -58,7 +58,9 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
     except (sqlite3.Error, KeyError, TypeError, OverflowError) as error:
         raise Unreadable(f"the SQLite file is damaged, or from an unknown version of Nsight ({error})") from error
     processes = list(export.processes.values())
-    return definitions, build_tracks(definitions, processes, scratch, progress, arguments=export.arguments)
+    return definitions, build_tracks(
+        definitions, processes, scratch, progress, arguments=export.arguments, columns=source.columns
+    )
 
 
 class _Export:

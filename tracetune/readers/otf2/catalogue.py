@@ -38,7 +38,8 @@ _EZTRACE_WARNING = (
 class Catalogue:
     """Nothing in it changes once it is made, so the threads that read events can share it."""
 
-    def __init__(self, records: GlobalDefinitions, producer: str) -> None:
+    def __init__(self, records: GlobalDefinitions, producer: str, levels: tuple[str, ...] = ()) -> None:
+        """`levels` are patterns of the counters that the user knows to be levels, whatever they are declared as."""
         self._records = records
         self._declared_paradigms = {record.id: records.text(record.name).lower() for record in records.all(Paradigm)}
         self.clock = _clock_of(records)
@@ -56,7 +57,7 @@ class Catalogue:
             raise Unreadable("the OTF2 archive's definitions name no locations")
         location_ids = IdMap({record.id: index for index, record in enumerate(self.locations)})
         self.communicators = Communicators(records, self.definitions, location_ids, self._paradigm_name)
-        self.metrics = define_metrics(records, self.definitions, self.locations)
+        self.metrics = define_metrics(records, self.definitions, self.locations, levels)
         is_lo2s = has_switches(records, producer)
         regions = self._define_regions(is_eztrace=is_eztrace, is_lo2s=is_lo2s)
         self.regions = IdMap(regions, unknown=BuiltIn.UNDEFINED)

@@ -104,6 +104,9 @@ class LocationEvents:
         """Adds the side tables. They wait until now because a request may complete many batches after it was made."""
         if not self._side_records:
             return
+        if self._is_paused:
+            leave = np.array([Op.LEAVE], np.uint8)
+            self._builder.feed(np.array([self._last_time]), leave, np.array([self._catalogue.paused_region]), records=0)
         if self._catalogue.switches and self.count:
             self._catalogue.switches.end(self._builder, self._last_time)
         records = Records.concatenate(self._side_records)

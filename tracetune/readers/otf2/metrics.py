@@ -6,6 +6,7 @@ In OTF2 a *metric* is a list of *members*, and each record has a value for each 
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -57,9 +58,15 @@ class _Metric:
 Metrics = dict[int, _Metric]  # by the id of a metric class or instance
 
 
-def define_metrics(records: GlobalDefinitions, definitions: Definitions, locations: list[Location]) -> Metrics:
+def define_metrics(
+    records: GlobalDefinitions, definitions: Definitions, locations: list[Location], levels: tuple[str, ...]
+) -> Metrics:
     """Defines a counter for each member. A metric that has an undefined member is left out."""
-    members = records.by_id(MetricMember)
+    members = dict(records.by_id(MetricMember))
+    for member_id, member in members.items():
+        name = records.text(member.name)
+        if any(name == pattern or fnmatchcase(name, pattern) for pattern in levels):
+            members[member_id] = member._replace(mode=16 * _AT_POINT + _ABSOLUTE)
     metrics: Metrics = {}
     subjects = _subjects(records, definitions, locations)
     for metric_id, (metric_class, suffix) in _classes_and_suffixes(records, subjects).items():

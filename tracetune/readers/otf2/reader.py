@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from tracetune.basics.cluster import connected
+from tracetune.basics.columns import items_of
 from tracetune.basics.progress import Progress
 from tracetune.basics.units import counted
 from tracetune.basics.workers import worker_count
@@ -33,7 +34,8 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
     with library.opened(archive.anchor) as reader:
         event_chunk_bytes, definition_chunk_bytes = library.chunk_sizes(reader)
         definition_file = archive.stage_global_definitions(definition_chunk_bytes)
-        catalogue = _read_catalogue(reader, definition_file)
+        levels = tuple(items_of(source.columns, "levels"))
+        catalogue = _read_catalogue(reader, definition_file, levels)
     require_at_most(len(catalogue.locations), MOST_LOCATIONS, "locations")
 
     locations = [
@@ -50,17 +52,17 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
 
     count_events = _event_counter(_event_count(locations), progress)
     if source.scheduler:
-        groups = _read_on_cluster(source.scheduler, archive.anchor, definition_file, locations, count_events)
+        groups = _read_on_cluster(source.scheduler, archive.anchor, definition_file, levels, locations, count_events)
     else:
         groups = _read_on_threads(archive.anchor, catalogue, locations, count_events)
     return catalogue.definitions, groups
 
 
-def _read_catalogue(reader: int, file: StagedFile) -> Catalogue:
+def _read_catalogue(reader: int, file: StagedFile, levels: tuple[str, ...]) -> Catalogue:
     if file.problem:
         raise Unreadable(f"the OTF2 archive's file of definitions, {file.name}, {file.problem}")
     records = read_global_definitions(reader, file.is_truncated)
-    catalogue = Catalogue(records, library.creator(reader))
+    catalogue = Catalogue(records, library.creator(reader), levels)
     if file.is_truncated or records.missing_count:
         catalogue.definitions.warnings.append(
             f"{file.name} is cut off or damaged: {counted(records.missing_count, 'definition')} could not be read, "
@@ -127,13 +129,16 @@ def _read_on_cluster(
     scheduler: str,
     anchor: Path,
     definition_file: StagedFile,
+    levels: tuple[str, ...],
     locations: list[StagedLocation],
     count_events: CountEvents,
 ) -> list[BuiltGroup]:
     with connected(scheduler) as client:
         groups = _split_into_groups(locations, workers=sum(client.nthreads().values()))
         executor = client.get_executor(pure=False)
-        group_of_future = {executor.submit(_read_on_worker, anchor, definition_file, group): group for group in groups}
+        group_of_future = {
+            executor.submit(_read_on_worker, anchor, definition_file, levels, group): group for group in groups
+        }
         pending = set(group_of_future)
         while pending:
             # Progress is reported even if no group has finished, or the conversion would be taken to hang.
@@ -142,13 +147,15 @@ def _read_on_cluster(
         return [future.result() for future in group_of_future]
 
 
-def _read_on_worker(anchor: Path, definition_file: StagedFile, locations: Sequence[StagedLocation]) -> BuiltGroup:
-    catalogue = _catalogue_on_worker(anchor, definition_file)
+def _read_on_worker(
+    anchor: Path, definition_file: StagedFile, levels: tuple[str, ...], locations: Sequence[StagedLocation]
+) -> BuiltGroup:
+    catalogue = _catalogue_on_worker(anchor, definition_file, levels)
     return read_group(anchor, catalogue, lambda _count: None, locations)
 
 
 @lru_cache(maxsize=1)
-def _catalogue_on_worker(anchor: Path, definition_file: StagedFile) -> Catalogue:
+def _catalogue_on_worker(anchor: Path, definition_file: StagedFile, levels: tuple[str, ...]) -> Catalogue:
     """Each worker reads the definitions for itself. They give the same indices everywhere, so they need not travel."""
     with library.opened(anchor) as reader:
-        return _read_catalogue(reader, definition_file)
+        return _read_catalogue(reader, definition_file, levels)

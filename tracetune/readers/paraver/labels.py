@@ -59,10 +59,10 @@ class Labels:
             if self._value_names[event_type] and event_type not in extrae.TYPES
         }
 
-    def choose_calls(self, choice: str) -> None:
-        """`choice` has numbers or labels of types, joined by plus signs."""
+    def choose_calls(self, choices: list[str]) -> None:
+        """Each choice is a type's number or its label."""
         type_of_label = {name.lower(): event_type for event_type, name in self.type_names.items()}
-        for word in filter(None, map(str.strip, choice.split("+"))):
+        for word in choices:
             event_type = int(word) if re.fullmatch("[0-9]{1,18}", word) else type_of_label.get(word.lower())
             if event_type is None:
                 raise Unreadable(str(unknown_name("event type", word, self.type_names.values())))

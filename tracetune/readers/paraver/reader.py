@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from tracetune.basics.arrays import Array
+from tracetune.basics.columns import items_of
 from tracetune.basics.progress import Progress
 from tracetune.basics.workers import worker_count
 from tracetune.readers.common.source import Source
@@ -36,7 +37,7 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
     definitions.warnings += scan.warnings
     definitions.ledger.add(scan.ledger)
     if "calls" in source.columns:
-        labels.choose_calls(source.columns["calls"])
+        labels.choose_calls(items_of(source.columns, "calls"))
     elif not scan.has_states.any() and labels.type_names.keys().isdisjoint(CALL_TYPES):
         _choose_only_type(labels, definitions)
     if labels.chosen_types:

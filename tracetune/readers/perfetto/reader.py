@@ -53,7 +53,9 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
     if unread:
         definitions.warnings.append(f"These records are not read: {unread}")
     flows = [flow for steps in events.flow_steps.values() for flow in messages_of(steps)]
-    return definitions, build_tracks(definitions, processes, scratch, progress, flows=flows, arguments=events.arguments)
+    return definitions, build_tracks(
+        definitions, processes, scratch, progress, flows=flows, arguments=events.arguments, columns=source.columns
+    )
 
 
 class _Events:

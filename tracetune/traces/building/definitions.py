@@ -47,6 +47,7 @@ class Definitions:
         self.warnings: list[str] = []
         self.ledger = Ledger()
         self.about: dict[str, str] = {}
+        self.columns: dict[str, str] = {}  # the user's choices for reading
         self.has_time_axis = True
         self.machines: list[Record] = []
         self.processes: list[Record] = []
@@ -156,6 +157,9 @@ class Definitions:
 
     def label(self, text: str) -> int:
         return self._labels.setdefault(text, len(self._labels))
+
+    def label_texts(self) -> list[str]:
+        return list(self._labels)
 
     def region_named(self, name: str) -> int | None:
         """The first region of that name, if there is one yet."""

@@ -110,6 +110,7 @@ class _Merger:
             warnings=tuple(self._warnings),
             about=self._definitions.about,
             has_time_axis=self._definitions.has_time_axis,
+            columns=self._definitions.columns,
             records_used=largest_first(ledger.used),
             records_left=largest_first(ledger.left),
         )

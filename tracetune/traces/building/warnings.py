@@ -12,6 +12,7 @@ from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.codes import BuiltIn, CounterMode
 from tracetune.traces.tables import Paths
 
+_LEVELS_HINT = "If they are levels, say so in a track's menu, or with --columns levels=PATTERN"
 _MOST_NAMED = 4
 _MOST_DAMAGE_LINES = 12
 
@@ -94,4 +95,4 @@ def counter_warnings(definitions: Definitions, falling_counters: set[int]) -> li
     names = [counter["name"] for counter in counters if counter["mode"] == CounterMode.CUMULATIVE]
     if not names:
         return []
-    return [f"Declared as totals but falling at times, so changes can be negative: {listed(names)}"]
+    return [f"Declared as totals but falling at times, so changes can be negative: {listed(names)}. {_LEVELS_HINT}"]

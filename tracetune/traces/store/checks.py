@@ -45,8 +45,9 @@ def _check_header(header: Header) -> None:
         if kind in (str, int, float, bool):
             _require(type(getattr(header, name)) is kind, f"the header's {name} is invalid")
     _require(all(isinstance(warning, str) for warning in header.warnings), "a warning is not text")
-    about_is_text = isinstance(header.about, dict) and all(isinstance(text, str) for text in header.about.values())
-    _require(about_is_text, "the header's about is invalid")
+    for texts in (header.about, header.columns):
+        are_texts = isinstance(texts, dict) and all(isinstance(text, str) for text in texts.values())
+        _require(are_texts, "the header's about is invalid")
     for counts in (header.records_used, header.records_left):
         are_counts = isinstance(counts, dict) and all(type(count) is int for count in counts.values())
         _require(are_counts, "the header's counts of records are invalid")

@@ -72,6 +72,9 @@ class ChartPane(Pane):
     def follow_selection(self) -> None:
         """Update what needs no new result, such as an outline around the selected cells."""
 
+    def prepare_figure(self, ratio: float) -> None:
+        self._control_row.setVisible(not ratio)
+
     # What a subclass calls
 
     def set_chart(self, chart: QWidget) -> None:
@@ -124,7 +127,9 @@ class ChartPane(Pane):
         layout = QVBoxLayout(content)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        layout.addLayout(self.controls)
+        self._control_row = QWidget()
+        self._control_row.setLayout(self.controls)
+        layout.addWidget(self._control_row)
         layout.addLayout(self._pages, 1)
         self.set_content(content)
 

@@ -17,6 +17,7 @@ from tracetune.analyses.code.choice import code_of_loop
 from tracetune.analyses.code.loops import HotLoop
 from tracetune.analyses.code.machine_code import Frame, Instruction, Remark, own_frame
 from tracetune.analyses.selection.selection import Code
+from tracetune.basics.names import shortened
 from tracetune.basics.units import Unit, show
 from tracetune.traces.codes import InstructionKind
 from tracetune.views.charts.listing import Token, Tokens
@@ -120,7 +121,7 @@ def _lines_without_text(annotation: Annotation, extents: Sequence[_Extent]) -> d
     for instruction in annotation.instructions:
         functions |= {frame.line: frame.function for frame in instruction.frames if frame.file == annotation.file}
     return {
-        line: ((Comment, f"in {describing.short_name(function)}"),) if function else ()
+        line: ((Comment, f"in {shortened(function)}"),) if function else ()
         for line, function in sorted(functions.items())
     }
 
@@ -254,7 +255,7 @@ def _instruction_tokens(text: str, callee: str) -> tuple[Token, ...]:
     mnemonic, _, operands = text.partition(" ")
     tokens: list[Token] = [(Keyword, f"{mnemonic} ".ljust(_MNEMONIC_WIDTH))]
     if callee:
-        return (*tokens, (Name.Function, describing.short_name(callee)))
+        return (*tokens, (Name.Function, shortened(callee)))
     for part in _OPERAND_PARTS.finditer(operands):
         if part["size"]:
             tokens.append((Comment, part[0].removesuffix("ptr ")))

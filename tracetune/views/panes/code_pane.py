@@ -16,6 +16,7 @@ from tracetune.analyses.code.samples import all_samples
 from tracetune.analyses.selection.selection import Calls, Code
 from tracetune.analyses.sheets.code_sheets import code_sheet
 from tracetune.basics.errors import TracetuneError
+from tracetune.basics.names import shortened
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, show
 from tracetune.saved_views import panes
@@ -124,7 +125,7 @@ class CodePane(ChartPane):
         loops = [loop for index, loop in enumerate(annotation.loops) if index < _MOST_LOOPS or loop is shown]
         choices = [
             (
-                f"{show(loop.share, Unit.FRACTION)}  {describing.where(loop)}  {describing.short_name(loop.function)}",
+                f"{show(loop.share, Unit.FRACTION)}  {describing.where(loop)}  {shortened(loop.function)}",
                 code_of_loop(loop),
             )
             for loop in loops
@@ -156,7 +157,7 @@ class CodePane(ChartPane):
         annotation = page.annotation
         function = annotation.function
         name = function.name if function else ""
-        _offer(self.machine.chooser, annotation, annotation.functions, name, describing.short_name)
+        _offer(self.machine.chooser, annotation, annotation.functions, name, shortened)
         if function:
             about = "\n".join(filter(None, (function.name, function.module, function.producer)))
             origin = (f"in {PurePosixPath(function.module).name}", function.optimisation_flag)

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QPainter
+from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import (
     QComboBox,
+    QMenu,
     QStyledItemDelegate,
     QStyleOptionViewItem,
     QTreeWidget,
@@ -22,7 +24,9 @@ from tracetune.analyses.selection.selection import Calls
 from tracetune.analyses.sheets.comparison import Comparison
 from tracetune.analyses.sheets.reports import run_names
 from tracetune.basics.arrays import Array
+from tracetune.basics.names import short_names
 from tracetune.basics.sheet import Sheet
+from tracetune.basics.units import ABSENT
 from tracetune.saved_views import panes
 from tracetune.saved_views.binding import selection_as_text
 from tracetune.saved_views.bound_view import BoundView
@@ -32,10 +36,11 @@ from tracetune.traces.codes import ROOT
 from tracetune.views.charts.base import ChartPane
 from tracetune.views.state.chart_inputs import ChartInputs
 from tracetune.views.state.selector import Selector
-from tracetune.views.style.text import plain_label, tooltip
+from tracetune.views.style.text import button_text, plain_label, tooltip
 from tracetune.views.style.theme import theme, translucent
 from tracetune.views.widgets.formula_edit import FormulaBox
 from tracetune.views.widgets.heat_table import Index
+from tracetune.views.widgets.pane import make_action, menu_button
 
 _USUAL = ("time", "useful_time", "mpi_time", "mpi_wait", "omp_time", "visits", "bytes_sent", "ipc")
 _BAR_ROLE = Qt.ItemDataRole.UserRole
@@ -76,6 +81,7 @@ class ComparisonPane(ChartPane):
         self._compared_run = 1
         self._largest_change = 1.0
         self._children: dict[int, list[int]] = {}
+        self._short_names: dict[str, str] = {}
 
         self.value = FormulaBox(inputs.history, inputs.current_view, _USUAL)
         self.value.chosen.connect(self._choose_metric)
@@ -83,6 +89,9 @@ class ComparisonPane(ChartPane):
         self.baseline.textActivated.connect(self._choose_baseline)
         self.add_control("Metric", self.value, stretch=20)
         self.add_control("Baseline", self.baseline)
+        self.runs_menu = QMenu(self)
+        self.runs_menu.aboutToShow.connect(self._fill_runs_menu)
+        self.controls.addWidget(menu_button("Runs ▾", self.runs_menu))
         self.add_check_box("Per thread", "per_thread", "Divide each run's sums by its number of threads")
 
         self.summary = plain_label()
@@ -136,6 +145,7 @@ class ComparisonPane(ChartPane):
         comparison = result.comparison
         self.comparison = comparison
         self._compared_run = result.compared_run
+        self._short_names = short_names(comparison.names)
         change_sizes = np.abs(np.nan_to_num(comparison.values[result.compared_run] - comparison.values[0]))
         self._largest_change = float(change_sizes.max()) or 1.0
 
@@ -169,12 +179,12 @@ class ComparisonPane(ChartPane):
         return tree
 
     def _set_columns(self, names: list[str]) -> None:
-        self.tree.setColumnCount(len(names) + 2)
-        self.tree.setHeaderLabels(["Call path", *names, "Change"])
+        self.tree.setColumnCount(len(names) + 3)
+        self.tree.setHeaderLabels(["Call path", *names, "Relative", "Change"])
         header = self.tree.header()
         width_of = self.fontMetrics().horizontalAdvance
         longest_change = "0" * 14
-        for column, text in enumerate([*names, longest_change], start=1):
+        for column, text in enumerate([*names, "+000.0%", longest_change], start=1):
             text_width = max(width_of(text), width_of("000.0 ms"))
             header.resizeSection(column, min(text_width, 150) + 16)
             self.tree.headerItem().setTextAlignment(column, _RIGHT)
@@ -199,7 +209,7 @@ class ComparisonPane(ChartPane):
         assert self.comparison
         for node in self._children.get(parent, [])[:_MOST_CHILDREN]:
             name = self.comparison.names[node]
-            item = QTreeWidgetItem(parent_item, [name])
+            item = QTreeWidgetItem(parent_item, [self._short_names[name]])
             item.setData(0, _NODE_ROLE, node)
             item.setSizeHint(0, QSize(0, self.fontMetrics().height() + 5))
             item.setToolTip(0, tooltip(name))
@@ -213,19 +223,24 @@ class ComparisonPane(ChartPane):
         self._show_values(item)
 
     def _show_values(self, item: QTreeWidgetItem) -> None:
-        """A collapsed row shows its inclusive value, as in the Calls pane."""
+        """A collapsed row shows its inclusive value, and an expanded one its own."""
         comparison = self.comparison
         if comparison is None:
             return
         extent = _EXCLUSIVE if item.isExpanded() else _INCLUSIVE
         values = comparison.values[:, extent, _node_of(item)].tolist()
         change = values[self._compared_run] - values[0]
-        texts = [*map(comparison.metric.show, values), comparison.show_change(change)]
+        is_noise = bool(change and comparison.is_noise(self._compared_run, values[0], values[self._compared_run]))
+        relative = f"{change / abs(values[0]):+.1%}" if values[0] and np.isfinite(change) else ABSENT
+        texts = [*map(comparison.metric.show, values), relative, comparison.show_change(change)]
         for column, text in enumerate(texts, start=1):
             item.setText(column, text)
             item.setTextAlignment(column, _RIGHT)
+        for column in (len(texts) - 1, len(texts)):
+            item.setData(column, Qt.ItemDataRole.ForegroundRole, QColor(theme().muted) if is_noise else None)
+            item.setToolTip(column, "Within the noise of sampling" if is_noise else "")
         bar = None
-        if np.isfinite(change):
+        if np.isfinite(change) and not is_noise:
             is_worse = (change > 0) != comparison.metric.low_is_bad
             bar = [change / self._largest_change, is_worse]
         item.setData(len(texts), _BAR_ROLE, bar)
@@ -238,6 +253,19 @@ class ComparisonPane(ChartPane):
 
     def _choose_metric(self, text: str) -> None:
         self._selector.change(metric=with_definitions(text, self.inputs.current_view.view.formulas))
+
+    def _fill_runs_menu(self) -> None:
+        self.runs_menu.clear()
+        compared = [run.trace.name for run in self.inputs.compared_runs()]
+        shown = self.inputs.history.trace
+        for name in self.inputs.run_names():
+            toggled = tuple(each for each in compared if each != name) if name in compared else (*compared, name)
+            choose = partial(self.inputs.current_view.set_options, ComparisonOptions, only=toggled)
+            action = make_action(self.runs_menu, button_text(name), choose)
+            action.setCheckable(True)
+            action.setChecked(name in compared)
+            action.setEnabled(shown is not None and name != shown.name)
+            self.runs_menu.addAction(action)
 
     def _choose_baseline(self, name: str) -> None:
         self.inputs.current_view.set_options(ComparisonOptions, baseline=name)

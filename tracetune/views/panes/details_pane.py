@@ -1,5 +1,7 @@
 """The selection, the marked call and the run, in words."""
 
+import math
+
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QTextBrowser
 
@@ -91,8 +93,12 @@ def _mark_section(state: State, mark: Mark) -> Section:
 
     metric = find_metric(trace, state.selection.metric)
     _, duration_text = facts[-1]
-    if not metric.balance and metric.show(mark.value) != duration_text:
+    if not metric.balance and math.isfinite(mark.value) and metric.show(mark.value) != duration_text:
         facts.append((metric.label, metric.show(mark.value)))
     title = "Worst instance" if mark.rank == 0 else f"Instance {mark.rank + 1:,}"
-    notes = [] if state.selection.calls else [trace.path_name(mark.path)]
+    notes = (
+        []
+        if state.selection.calls and not state.selection.calls.is_search
+        else [trace.short_name(trace.path_name(mark.path))]
+    )
     return Section(title, notes, facts)

@@ -52,6 +52,8 @@ _FACT_COLUMNS = {
     "runtime": ("Runtime", "The length of the window."),
 }
 _MOST_ROWS_IN_SIGHT = 5
+_MOST_ROWS_IN_A_LOW_WINDOW = 2  # there, the timeline needs the room more
+_LOW_WINDOW = 900
 # In a run without counters, one cell spans these columns and says so.
 _COUNTER_KEYS = ("computation_load_balance", "ipc", "ipc_balance")
 
@@ -89,7 +91,8 @@ class EfficiencyPane(Pane):
         return sheet
 
     def preferred_height(self) -> int:
-        rows = min(len(self._runs), _MOST_ROWS_IN_SIGHT)
+        is_low = self.window().height() < _LOW_WINDOW
+        rows = min(len(self._runs), _MOST_ROWS_IN_A_LOW_WINDOW if is_low else _MOST_ROWS_IN_SIGHT)
         headers_height = self.titleBarWidget().sizeHint().height() + self.table.horizontalHeader().sizeHint().height()
         return headers_height + rows * self.table.verticalHeader().defaultSectionSize() + 4
 
@@ -122,7 +125,7 @@ class EfficiencyPane(Pane):
         self.model.show(keys, [_header(key) for key in keys], cells)
         self.table.clearSpans()
         for row, efficiency in enumerate(efficiencies):
-            if _lacks_counters(efficiency):
+            if _lacks_counters(efficiency) and _COUNTER_KEYS[0] in keys:
                 self.table.setSpan(row, keys.index(_COUNTER_KEYS[0]), 1, len(_COUNTER_KEYS))
         shown_row = self._runs.shown_index
         if shown_row is not None and self.table.currentIndex().row() != shown_row:
@@ -181,8 +184,12 @@ def _column_keys(efficiencies: list[Efficiency]) -> list[str]:
     if not any_run_has("mpi_load_balance", "omp_load_balance"):
         hidden_prefixes += ("mpi_", "omp_")
     hidden_prefixes += tuple(key for key in DEVICE_KEYS if not any_run_has(key))
+    if any(map(any_run_has, DEVICE_KEYS)):  # there is no room for all, and the Scaling pane has the rest
+        hidden_prefixes += ("mpi_load", "mpi_comm", "omp_load", "omp_comm", "startup", "shutdown")
     if not any_run_has("startup_share"):
         hidden_prefixes += ("startup", "shutdown")
+    if all(map(_lacks_counters, efficiencies)):
+        hidden_prefixes += _COUNTER_KEYS
     factor_keys = [key for key in _FACTOR_COLUMNS if not key.startswith(hidden_prefixes)]
     return [*_FACT_COLUMNS, *factor_keys]
 

@@ -1,10 +1,13 @@
 """What to fix first. A click on a finding sets up the views that show it."""
 
+from functools import partial
+
 from PySide6.QtCore import QSizeF, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QTextOption
 from PySide6.QtWidgets import QFrame, QLabel, QScrollArea, QSizePolicy, QTextEdit, QVBoxLayout, QWidget
 
 from tracetune.analyses.findings import wording
+from tracetune.analyses.findings.entries import Entry, entries_of
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.sheets.diagnoses import findings_sheet
 from tracetune.basics.sheet import Sheet
@@ -14,22 +17,24 @@ from tracetune.views.state.diagnosis import Diagnosis
 from tracetune.views.state.history import History
 from tracetune.views.state.requests import WindowRequests
 from tracetune.views.state.selector import Selector
-from tracetune.views.style.text import button_text, plain_label
+from tracetune.views.style.text import button_text, plain_label, tooltip
 from tracetune.views.widgets.pane import Pane, link_button
 
 _AFTER_LAYOUT_MS = 50
 
 
 class Card(QFrame):
-    """One finding. Its explanation and its advice are shown only while the card is open."""
+    """One finding, or several with one advice. Its explanation and its advice are shown only while the card is open."""
 
     chosen = Signal()
+    member_chosen = Signal(object)  # one of several findings that the card stands for
     code_wanted = Signal(str, int)
     experiment_wanted = Signal(object)
 
-    def __init__(self, finding: Finding) -> None:
+    def __init__(self, entry: Entry) -> None:
         super().__init__()
-        self.finding = finding
+        self.entry = entry
+        self.finding = finding = entry.summary
         self.setProperty("role", "finding")
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -42,13 +47,18 @@ class Card(QFrame):
                 gain = f"≈ {gain}"
             layout.addWidget(_paragraph(gain, "gain"))
         layout.addWidget(_paragraph(finding.title))
+        for member, line in zip(entry.members, entry.lines(), strict=False):
+            link = link_button(button_text(line, longest=34), partial(self.member_chosen.emit, member))
+            link.setStyleSheet("padding: 0")
+            link.setToolTip(tooltip(member.title))
+            layout.addWidget(link, alignment=Qt.AlignmentFlag.AlignLeft)
         if finding.file:
             place = button_text(wording.place_text(finding, whole_path=False), longest=30)
             self.place = link_button(place, lambda: self.code_wanted.emit(finding.file, finding.line or 0))
             self.place.setStyleSheet("padding-left: 0")
             self.place.setToolTip("Show it in the Code pane")
             layout.addWidget(self.place, alignment=Qt.AlignmentFlag.AlignLeft)
-        self.offer = link_button("Try it", lambda: self.experiment_wanted.emit(finding))
+        self.offer = link_button("Try it", lambda: self.experiment_wanted.emit(entry.members[0]))
         self.offer.setToolTip("Run the program with each of these remedies, and prove what it gains")
         self.more = _details(finding, self.offer)
         layout.addWidget(self.more)
@@ -141,7 +151,7 @@ class FindingsPane(Pane):
         diagnosis.changed.connect(self._refresh)
 
     def sheet(self) -> Sheet:
-        return findings_sheet([card.finding for card in self.cards])
+        return findings_sheet([finding for card in self.cards for finding in card.entry.members])
 
     def _refresh(self) -> None:
         findings = self._diagnosis.findings
@@ -150,7 +160,7 @@ class FindingsPane(Pane):
         # The old findings stay during a search under a new filter. Those of another run would mislead.
         if is_searching and self.cards and self.cards[0].finding.trace is self._history.trace:
             return
-        self.cards = [Card(finding) for finding in findings or []]
+        self.cards = [Card(entry) for entry in entries_of(findings or [])]
         page = QWidget()
         page.setProperty("role", "page")
         layout = QVBoxLayout(page)
@@ -159,6 +169,7 @@ class FindingsPane(Pane):
         for card in self.cards:
             layout.addWidget(card)
             card.chosen.connect(self._choose)
+            card.member_chosen.connect(self._show)
             card.code_wanted.connect(self._requests.code_wanted)
             card.experiment_wanted.connect(self._requests.experiment_wanted)
         layout.addStretch()
@@ -176,5 +187,8 @@ class FindingsPane(Pane):
             self._open_chosen_card()
             # The card has its new height only after the next layout.
             QTimer.singleShot(_AFTER_LAYOUT_MS, card, lambda: self._area.verticalScrollBar().setValue(card.y()))
-            self._requests.profile_wanted.emit()
-            self._selector.select(card.finding.selection, reveal=True)
+            self._show(card.finding)
+
+    def _show(self, finding: Finding) -> None:
+        self._requests.profile_wanted.emit()
+        self._selector.select(finding.selection, reveal=True)

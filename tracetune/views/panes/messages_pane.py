@@ -165,15 +165,14 @@ class MessagesPane(ChartPane):
 
     def _draw_sizes(self, traffic: Traffic) -> None:
         counts = traffic.messages_by_size
-        size_axis = Axis(-0.6, len(counts) - 0.4, "Size, from", str)
+        sizes = [show(size, Unit.BYTES).replace(".00", "").replace(".0", "") for size in traffic.sizes_from.tolist()]
+
+        def size_at(place: float) -> str:
+            return sizes[int(place)] if place.is_integer() and 0 <= place < len(sizes) else ""
+
+        size_axis = Axis(-0.6, len(counts) - 0.4, "Size, from", lambda place: size_at(float(place)))
         count_axis = Axis(0, max(counts.max(initial=0), 1) * 1.05, "Messages", partial(show, unit=Unit.COUNT))
         item = self.sizes.with_axes(size_axis, count_axis)
-        ticks = []
-        for position, size in enumerate(traffic.sizes_from.tolist()):
-            without_decimals = show(size, Unit.BYTES).replace(".00", "").replace(".0", "")
-            ticks.append((position, without_decimals))
-        tick_step = len(ticks) // 4 + 1
-        item.getAxis("bottom").setTicks([ticks[::tick_step]])
         bars = graphics().BarGraphItem(
             x=np.arange(len(counts)), height=counts, width=0.8, brush=theme().bar, pen=theme().surface
         )

@@ -14,7 +14,7 @@ from tracetune.views.style.icons import icon
 from tracetune.views.style.text import tooltip
 from tracetune.views.widgets.pane import Pane, make_action, tool_button
 
-_ROWS_IN_SIGHT = 4
+_MOST_ROWS_IN_SIGHT = 6
 
 
 class RunsPane(Pane):
@@ -23,6 +23,7 @@ class RunsPane(Pane):
         self._runs = runs
         self._history = history
         self.list = QTreeWidget()
+        self.list.setMinimumHeight(self._row_height())
         self.list.setColumnCount(2)
         self.list.setHeaderHidden(True)
         self.list.setRootIsDecorated(False)
@@ -52,10 +53,11 @@ class RunsPane(Pane):
         )
 
     def preferred_height(self) -> int:
-        return self.titleBarWidget().sizeHint().height() + _ROWS_IN_SIGHT * self._row_height() + 10
+        rows = min(max(len(self._runs), 1), _MOST_ROWS_IN_SIGHT)
+        return self.titleBarWidget().sizeHint().height() + rows * self._row_height() + 10
 
     def _row_height(self) -> int:
-        return self.fontMetrics().height() + 10
+        return self.fontMetrics().height() + 6
 
     def _fill(self) -> None:
         traces = self._runs.traces

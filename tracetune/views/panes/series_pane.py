@@ -8,11 +8,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from PySide6.QtWidgets import QSizePolicy
+from PySide6.QtWidgets import QMenu, QSizePolicy
 
-from tracetune.analyses.charts.call_series import CallSeries
+from tracetune.analyses.charts.call_series import CallSeries, repeated_calls
 from tracetune.analyses.selection.selection import Window
-from tracetune.analyses.sheets.details import Section, calls_name
+from tracetune.analyses.sheets.details import Section, calls_name, path_text
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import counted
 from tracetune.saved_views import panes
@@ -23,8 +23,9 @@ from tracetune.views.charts.base import ChartPane
 from tracetune.views.charts.plot import Axis, Plot, graphics
 from tracetune.views.state.chart_inputs import ChartInputs
 from tracetune.views.state.selector import Selector
-from tracetune.views.style.text import plain_label
+from tracetune.views.style.text import button_text, plain_label
 from tracetune.views.style.theme import theme, translucent
+from tracetune.views.widgets.pane import make_action, menu_button
 
 _USUAL = ("time", "useful_time", "mpi_wait", "ipc", "bytes_sent")
 # The band of phases and the gap below it, as shares of the range of the values.
@@ -50,6 +51,9 @@ class SeriesPane(ChartPane):
         self._band_bottom = 0.0
         self.value = self.add_formula_box("Each call's", "value", _USUAL)
         self.value.setMaximumWidth(130)
+        self.regions = QMenu(self)
+        self.regions.aboutToShow.connect(self._fill_regions)
+        self.controls.addWidget(menu_button("Of ▾", self.regions))
         self.subject = plain_label()
         self.subject.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.controls.addWidget(self.subject, 60)
@@ -58,6 +62,13 @@ class SeriesPane(ChartPane):
         self.plot.dragged.connect(self._choose_range)
         self.plot.theme_changed.connect(self._redraw)
         self.set_chart(self.plot)
+
+    def _fill_regions(self) -> None:
+        self.regions.clear()
+        if bound := self.inputs.shown_run():
+            for calls in repeated_calls(bound.trace, bound.selection.focused_scope.locations):
+                choose = partial(self._selector.change, calls=calls)
+                self.regions.addAction(make_action(self.regions, button_text(path_text(calls.names), 90), choose))
 
     def sheet(self) -> Sheet:
         return self.series.sheet() if self.series else Sheet()

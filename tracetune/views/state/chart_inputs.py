@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tracetune.saved_views.binding import bind, selection_as_text
 from tracetune.saved_views.bound_view import BoundView
-from tracetune.saved_views.panes import ComparisonOptions
+from tracetune.saved_views.panes import ComparisonOptions, TimelineOptions
 from tracetune.saved_views.view import SelectionOptions, View
 from tracetune.views.state.current_view import CurrentView
 from tracetune.views.state.history import History
@@ -26,6 +26,9 @@ class ChartInputs:
         self._runs.changed.connect(slot)
         self.current_view.changed.connect(slot)
 
+    def run_names(self) -> list[str]:
+        return [trace.name for trace in self._runs.traces]
+
     def shown_run(self) -> BoundView | None:
         """Return the run that is shown, with the present selection and zoom."""
         state = self.history.state
@@ -36,14 +39,16 @@ class ChartInputs:
     def compared_runs(self) -> list[BoundView]:
         """Return all open runs, or those to which the view limits a comparison, in the order of their opening.
 
-        Each gets the shown run's filter, by its seconds and process numbers, and as much of the rest of the selection
+        Each gets the shown run's filter, by its calls and process numbers, and as much of the rest of the selection
         as would carry over if the user switched to it.
         """
         shown = self.shown_run()
         if shown is None:
             return []
         selection_text = selection_as_text(shown.trace, shown.view, shown.selection)
-        filter_only = View(selection=SelectionOptions(window=selection_text.window, locations=selection_text.locations))
+        named_window = "" if ":" in selection_text.window else selection_text.window
+        wanted = SelectionOptions(window=named_window, locations=selection_text.locations)
+        filter_only = View(selection=wanted).with_options(shown.view.options(TimelineOptions))
 
         runs = list(self._runs)
         only = shown.view.options(ComparisonOptions).only
@@ -57,6 +62,10 @@ class ChartInputs:
                 continue
             state = self._runs.state_in(run)
             filtered = bind(filter_only, run.trace)
-            selection = replace(state.selection, scope=filtered.selection.scope)
-            bound_views.append(BoundView(run.trace, shown.view, selection, state.zoom, filtered.notes))
+            scope, notes = filtered.selection.scope, filtered.notes
+            if like := self._runs.like_window_in(run):
+                scope, notes = replace(scope, window=like.window), (*notes, like.note)
+            bound_views.append(
+                BoundView(run.trace, shown.view, replace(state.selection, scope=scope), state.zoom, notes)
+            )
         return bound_views

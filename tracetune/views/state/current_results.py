@@ -4,9 +4,12 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
+from tracetune.analyses.formulas.rewriting import with_definitions
 from tracetune.analyses.sheets.results import Results, results_for
+from tracetune.analyses.trees.columns import Presentation
 from tracetune.saved_views.bound_view import formula_metrics
-from tracetune.saved_views.panes import CallOptions
+from tracetune.saved_views.panes import CallOptions, TimelineOptions
+from tracetune.saved_views.view import View
 from tracetune.views.state.current_view import CurrentView
 from tracetune.views.state.history import History
 from tracetune.views.state.jobs import LatestJob
@@ -43,7 +46,8 @@ class CurrentResults(QObject):
     def _follow_view(self) -> None:
         previous, view = self._last_view, self._current_view.view
         self._last_view = view
-        if previous.options(CallOptions) != view.options(CallOptions) or previous.formulas != view.formulas:
+        before, now = ((each.options(CallOptions), each.formulas, _presentation(each)) for each in (previous, view))
+        if before != now:
             self._compute()
 
     def _compute(self) -> None:
@@ -53,9 +57,14 @@ class CurrentResults(QObject):
             return
         view = self._current_view.view
         call_tree = view.options(CallOptions).mode.capitalize()
-        trees = state.run.trees(call_tree, formula_metrics(state.run.trace, view))
+        trees = state.run.trees(call_tree, formula_metrics(state.run.trace, view), _presentation(view))
         self._job.submit(partial(results_for, trees, state.selection, self.latest), self._take)
 
     def _take(self, results: Results) -> None:
         self.latest = results
         self.changed.emit()
+
+
+def _presentation(view: View) -> Presentation:
+    columns = tuple(with_definitions(choice, view.formulas) for choice in view.options(CallOptions).columns)
+    return Presentation(columns, view.options(TimelineOptions).summary_rows)

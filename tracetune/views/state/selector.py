@@ -4,6 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from tracetune.analyses.selection.selection import Scope, Selection, Window
+from tracetune.saved_views.binding import usual_locations
+from tracetune.saved_views.panes import TimelineOptions
+from tracetune.views.state.current_view import CurrentView
 from tracetune.views.state.history import History
 from tracetune.views.state.state import Mark, State, fitted_zoom
 from tracetune.views.state.stepper import Stepper
@@ -12,7 +15,8 @@ from tracetune.views.state.stepper import Stepper
 class Selector:
     """Each change is a step of the history. While no run is open, nothing happens."""
 
-    def __init__(self, history: History, stepper: Stepper) -> None:
+    def __init__(self, history: History, stepper: Stepper, current_view: CurrentView) -> None:
+        self._current_view = current_view
         self._history = history
         self._stepper = stepper
 
@@ -31,6 +35,9 @@ class Selector:
         state = self._history.state
         if state is None:
             return
+        if selection.scope.locations is None:
+            locations = usual_locations(state.run.trace, self._current_view.view)
+            selection = replace(selection, scope=replace(selection.scope, locations=locations))
         before = state.selection
         if selection.code == before.code and (selection.calls, selection.metric) != (before.calls, before.metric):
             selection = replace(selection, code=None)  # or the timeline would go on lighting the line or loop
@@ -49,6 +56,12 @@ class Selector:
         selection = self.selection
         if selection and scope != selection.scope:
             self.select(replace(selection, scope=scope))
+
+    def show_summary_rows(self, are_shown: bool) -> None:
+        """They come into the timeline and the trees together, and into the filter too."""
+        self._current_view.set_options(TimelineOptions, summary_rows=are_shown)
+        if selection := self.selection:
+            self.select(replace(selection, scope=replace(selection.scope, locations=None)))
 
     def clear_highlight(self) -> None:
         """Drop the selected metric, calls and locations, and keep the filter."""

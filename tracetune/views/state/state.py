@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass, field
 
+from tracetune.analyses.contents.roles import working_span
 from tracetune.analyses.selection.selection import Selection, Window
+from tracetune.analyses.selection.windows import mpi_window
 from tracetune.analyses.waits.causes import Hop
 from tracetune.traces.trace import Trace
 from tracetune.views.state.run import Run
 
 _CONTEXT = 0.75  # the room on each side of a call that is zoomed to, as a share of the call's length
 _NARROWEST_ZOOM_TICKS = 8
+_MOSTLY_WORK = 0.9
+_MOSTLY_START_UP = 0.25
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,17 @@ def with_context(call: Window) -> Window:
     """Return a zoom that shows a call with some room before and after it."""
     margin = _CONTEXT * call.length
     return Window(call.start - margin, call.end + margin)
+
+
+def zoom_on_the_work(trace: Trace) -> Window:
+    """Return the run without the ends that only a summary row reaches, or without MPI's start if that dwarfs it."""
+    work = Window(*working_span(trace))
+    if (mpi := mpi_window(trace)) and mpi.length < _MOSTLY_START_UP * work.length:
+        work = mpi
+    if work.length >= _MOSTLY_WORK * trace.duration:
+        return fitted_zoom(Window(0, trace.duration), trace)
+    margin = work.length / 100
+    return fitted_zoom(Window(work.start - margin, work.end + margin), trace)
 
 
 def fitted_zoom(zoom: Window, trace: Trace) -> Window:

@@ -36,7 +36,7 @@ class Workspace:
 
         # The ways to change it.
         self.stepper = Stepper(self.history, self.results, self.runs, parent)
-        self.selector = Selector(self.history, self.stepper)
+        self.selector = Selector(self.history, self.stepper, self.current_view)
         self.zoomer = Zoomer(self.history, self.stepper)
         self.view_editor = ViewEditor(self.current_view, self.history, self.selector)
         self.requests = WindowRequests(parent)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tracetune.analyses.selection.selection import Window, whole
 from tracetune.views.state.history import History
-from tracetune.views.state.state import fitted_zoom, with_context
+from tracetune.views.state.state import fitted_zoom, with_context, zoom_on_the_work
 from tracetune.views.state.stepper import Stepper
 
 
@@ -43,9 +43,10 @@ class Zoomer:
             self.zoom_to(Window(state.zoom.start + shift, state.zoom.end + shift), gesture=True)
 
     def fit(self) -> None:
-        """Show the whole run."""
-        if trace := self._history.trace:
-            self.zoom_to(whole(trace))
+        """Show all the work, or if that is shown already, the whole run."""
+        if state := self._history.state:
+            work = zoom_on_the_work(state.run.trace)
+            self.zoom_to(whole(state.run.trace) if state.zoom == work else work)
 
     def zoom_to_selection(self) -> None:
         """Show the marked call, or else the filter's window."""

@@ -8,10 +8,11 @@ import colorsys
 import re
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from tracetune.analyses.timeline.categories import OTHER
 from tracetune.analyses.timeline.processor_states import BLOCKED, DESCHEDULED, IN_KERNEL, STATES
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.basics.arrays import Array
@@ -61,6 +62,7 @@ def activity_colour(activity: Activity) -> int:
 class RegionColours:
     def __init__(self) -> None:
         self._colours: dict[str, int] = {}
+        self._category_colours: dict[str, dict[str, int]] = {}  # by what the timeline is coloured by
         self.chosen: dict[str, int] = {}  # by the user; these come before the assigned ones
 
     def add(self, names: Sequence[tuple[str, Activity]]) -> None:
@@ -81,8 +83,24 @@ class RegionColours:
 
     def channels(self, names: list[str]) -> Array:
         """A row of red, green and blue for each of the names, then for each wait pattern and processor state."""
-        colours = [*map(self.of, names), *PATTERN_COLOURS, *(_STATE_COLOURS[state] for state in STATES)]
-        return np.array([red_green_blue(colour) for colour in colours])
+        return _channels(map(self.of, names))
+
+    def channels_of_categories(self, categories: Sequence[tuple[str, Activity]], by: str) -> Array:
+        """Like `channels`, for the category of each name. A category has the same colour in every run."""
+        colours = self._category_colours.setdefault(by, {OTHER: _FAMILIES[Activity.IDLE][0]})
+        for category, activity in categories:
+            if category not in colours and (by == "activity" or activity is not Activity.USEFUL):
+                colours[category] = activity_colour(activity)
+            elif category not in colours:
+                unused = [colour for colour in _PROGRAM_FAMILY if colour not in colours.values()]
+                reused = _PROGRAM_FAMILY[len(colours) % len(_PROGRAM_FAMILY)]
+                colours[category] = unused[0] if unused else _varied(reused, category)
+        return _channels(self.chosen.get(category, colours[category]) for category, _ in categories)
+
+
+def _channels(colours_of_names: Iterable[int]) -> Array:
+    colours = [*colours_of_names, *PATTERN_COLOURS, *(_STATE_COLOURS[state] for state in STATES)]
+    return np.array([red_green_blue(colour) for colour in colours])
 
 
 def _family(name: str, activity: Activity) -> tuple[int, ...]:

@@ -46,17 +46,17 @@ def plain_label(text: str = "", role: str = "") -> QLabel:
 
 
 def sections_html(sections: Iterable[Section]) -> str:
-    """Each section as a bold title, followed by its notes and a table of its facts."""
+    """Each section as a bold title, followed by a table of its facts, and then its notes, which may be long."""
     parts: list[str] = []
     for section in sections:
         colour = theme().warning if section.is_warning else theme().text
         gap_above = 12 if parts else 0
         parts.append(f'<p style="margin: {gap_above}px 0 2px 0; color: {colour}"><b>{escaped(section.title)}</b></p>')
-        for note in section.notes:
-            parts.append(f'<p style="margin: 0 0 3px 0; color: {theme().muted}">{escaped(note)}</p>')
         if section.facts:
             rows = "".join(_fact_html(label, value) for label, value in section.facts)
             parts.append(f'<table width="100%" cellspacing="0" cellpadding="1">{rows}</table>')
+        for note in section.notes:
+            parts.append(f'<p style="margin: 1px 0 2px 0; color: {theme().muted}">{escaped(note)}</p>')
     return "".join(parts)
 
 

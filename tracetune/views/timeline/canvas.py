@@ -3,29 +3,38 @@
 Their picture is prepared in the background. A repaint waits one frame for it, and then makes do with the old picture.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 from PySide6.QtCore import QEvent, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea
 
+from tracetune.analyses.contents.roles import working_locations
+from tracetune.analyses.selection.scopes import locations_text, present_locations
 from tracetune.analyses.selection.selection import Window
+from tracetune.analyses.selection.windows import window_of
+from tracetune.analyses.timeline.categories import categories_of
 from tracetune.analyses.timeline.frames import INNERMOST
-from tracetune.analyses.timeline.whole_run import stack_depths
-from tracetune.basics.arrays import Array
+from tracetune.basics.errors import TracetuneError
+from tracetune.saved_views.bound_view import metric_in
 from tracetune.saved_views.panes import TimelineOptions
-from tracetune.traces.codes import LocationKind
 from tracetune.traces.trace import Trace
 from tracetune.views.state.current_results import CurrentResults
 from tracetune.views.state.current_view import CurrentView
 from tracetune.views.state.history import History
 from tracetune.views.state.jobs import LatestJob
+from tracetune.views.state.open_runs import OpenRuns
 from tracetune.views.state.state import Mark
 from tracetune.views.style.theme import smaller, theme
 from tracetune.views.timeline import marks
 from tracetune.views.timeline.geometry import Geometry
 from tracetune.views.timeline.labels import labels_width, paint_labels
-from tracetune.views.timeline.lanes import THINNEST_ROW, Lanes
-from tracetune.views.timeline.picture import paint_scene
+from tracetune.views.timeline.lanes import NO_LANE, THINNEST_ROW, Lanes
+from tracetune.views.timeline.picture import paint_names, paint_scene
+from tracetune.views.timeline.rows import Room, arrange_rows, unfolded_locations
 from tracetune.views.timeline.ruler import paint_ruler
 from tracetune.views.timeline.scene import Request, Scene, Shades, build_scene
 
@@ -40,14 +49,16 @@ class Canvas(QAbstractScrollArea):
     scene_changed = Signal()
     layout_changed = Signal()
 
-    def __init__(self, history: History, current_view: CurrentView, results: CurrentResults) -> None:
+    def __init__(self, history: History, current_view: CurrentView, results: CurrentResults, runs: OpenRuns) -> None:
         super().__init__()
         self.history = history
         self.results = results
-        self._current_view = current_view
+        self.current_view = current_view
+        self._runs = runs
         self.expanded: set[int] = set()  # the locations whose call stacks are shown
         self.measurement: Window | None = None  # the span of time that the user has dragged over
         self.row_preview: frozenset[int] | None = None  # the rows that a drag under way would filter to
+        self.figure_ratio = 0.0  # while a figure is made, the pixels of its boxes for each of the widget's
         self.scene: Scene | None = None
         self.job = LatestJob(self)
         self._trace: Trace | None = None
@@ -55,10 +66,9 @@ class Canvas(QAbstractScrollArea):
 
         # The layout
         self._lanes: Lanes | None = None
+        self._scrolled_lanes: tuple[int, Lanes] | None = None  # with the pinned lanes before the lane of this number
         self._label_width = 0
-        self._thinnest_row = THINNEST_ROW
-        self._may_share_rows = True  # until the user asks for taller rows
-        self._is_sorted = False
+        self._arranged_for_options: TimelineOptions | None = None
         self._arranged_for_results: object = None
 
         # The picture
@@ -73,7 +83,7 @@ class Canvas(QAbstractScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.history.changed.connect(self._follow_state)
-        self._current_view.changed.connect(self._follow_view)
+        self.current_view.changed.connect(self._follow_view)
         self.results.changed.connect(self._follow_results)
 
     @property
@@ -90,14 +100,38 @@ class Canvas(QAbstractScrollArea):
         state = self.history.state
         if state is None or self._lanes is None:
             return None
-        return Geometry(self.area, state.zoom, self._lanes, self.verticalScrollBar().value())
+        lanes = self._lanes
+        scroll = self.verticalScrollBar().value()
+        pinned_height = int(lanes.tops[lanes.pinned_count])
+        first = lanes.at(scroll + pinned_height) if pinned_height else None
+        if first is None:
+            return Geometry(self.area, state.zoom, lanes, scroll)
+        if self._scrolled_lanes is None or self._scrolled_lanes[0] != first:
+            self._scrolled_lanes = (first, lanes.with_pinned_before(first))
+        return Geometry(self.area, state.zoom, self._scrolled_lanes[1], int(lanes.tops[first]) - pinned_height)
+
+    @property
+    def options(self) -> TimelineOptions:
+        return self.current_view.options(TimelineOptions)
+
+    def set_options(self, **changes: object) -> None:
+        self.current_view.set_options(TimelineOptions, **changes)
+
+    def set_rows(self, option: str, change: Callable[[set[int]], set[int]]) -> None:
+        """Changes one of the options that are a set of rows, such as `hidden`."""
+        if self._trace:
+            rows = change(set(present_locations(self._trace, getattr(self.options, option))))
+            self.set_options(**{option: locations_text(self._trace, frozenset(rows))})
 
     def set_expanded(self, locations: set[int]) -> None:
         """Shows the call stacks of these locations, and of no others."""
+        if self._trace is None:
+            return
         changed = self.expanded ^ locations
-        self.expanded = locations
-        self._arrange()
-        self._current_view.set_options(TimelineOptions, stacks=self._is_all_expanded())
+        are_all = len(locations) == len(self._trace.locations)
+        self.set_options(
+            stacks=are_all, unfolded=None if are_all else locations_text(self._trace, frozenset(locations))
+        )
         if self._mark and len(changed) > 1:
             self._scroll_to(self._mark.location)
 
@@ -107,15 +141,22 @@ class Canvas(QAbstractScrollArea):
         if lanes is None:
             return
         height = int(np.diff(lanes.tops)[lanes.depth == INNERMOST].min())
-        self._may_share_rows = not taller and height <= THINNEST_ROW
         if lanes.sharing > 1:
             # The first step only gives each location a row of its own.
-            self._thinnest_row = THINNEST_ROW
+            self.set_options(row_height=THINNEST_ROW if taller else 0)
         elif taller:
-            self._thinnest_row = min(height + 1 + height // 4, _TALLEST_CHOSEN_ROW)
+            self.set_options(row_height=min(height + 1 + height // 4, _TALLEST_CHOSEN_ROW))
         else:
-            self._thinnest_row = max(height * 3 // 4, THINNEST_ROW)
-        self._arrange()
+            self.set_options(row_height=max(height * 3 // 4, THINNEST_ROW) if height > THINNEST_ROW else 0)
+
+    def bookmarks(self) -> list[tuple[Window, str]]:
+        """Those of the shown run, each with its note."""
+        bookmarks = []
+        for bookmark in self.current_view.view.bookmarks:
+            if self._trace and bookmark.run in ("", self._trace.name):
+                with suppress(TracetuneError):
+                    bookmarks.append((window_of(self._trace, bookmark.window), bookmark.note))
+        return bookmarks
 
     def refresh_scene(self, patience: float | None = _FRAME_S) -> None:
         """Asks for a new scene if the present one is out of date, and waits `patience` seconds for it.
@@ -148,16 +189,21 @@ class Canvas(QAbstractScrollArea):
             scope = state.selection.scope
             area = geometry.area
             locations = scope.locations if self.row_preview is None else self.row_preview
+            if locations == working_locations(trace):
+                locations = None
             painter.setFont(smaller(self.font()))
             paint_ruler(painter, geometry, trace)
 
             painter.setClipRect(0, area.top(), area.left(), area.height())
-            paint_labels(painter, geometry, trace, self.expanded, selected=locations or ())
+            curves = self.scene.curves if self.scene and self.scene.request.lanes is geometry.lanes else {}
+            expanded = None if self.figure_ratio else self.expanded
+            paint_labels(painter, geometry, trace, expanded, locations or (), curves)
 
             painter.setClipRect(area)
             self._paint_picture(painter, geometry)
             marks.paint_filter(painter, geometry, scope.window, locations)
             marks.paint_markers(painter, geometry, trace)
+            marks.paint_bookmarks(painter, geometry, self.bookmarks())
             if state.mark:
                 marks.paint_mark(painter, geometry, trace, state.mark)
             if self.measurement:
@@ -183,7 +229,8 @@ class Canvas(QAbstractScrollArea):
         if state is None or geometry is None:
             return None
         results = self.results.latest
-        options = self._current_view.options(TimelineOptions)
+        options = self.options
+        view = self.current_view.view
         return Request(
             trace=state.run.trace,
             zoom=state.zoom,
@@ -191,27 +238,36 @@ class Canvas(QAbstractScrollArea):
             scroll=geometry.scroll,
             width=geometry.area.width(),
             height=geometry.area.height(),
-            pixel_ratio=self.devicePixelRatioF(),
+            pixel_ratio=self.figure_ratio or self.devicePixelRatioF(),
             highlight=results.highlight if results else None,
             with_arrows=options.messages,
             metric=state.selection.metric,
             shades=self._current_shades(state.run.trace),
             colour=options.colour,
+            colour_range=options.colour_range,
+            other_traces=tuple(self._runs.traces) if options.colour == "metric" else (),
+            tracks=tuple(metric_in(state.run.trace, view, track.value, over_time=True) for track in options.tracks),
             with_critical_path=options.critical_path,
             code=state.selection.code,
         )
 
     def _current_shades(self, trace: Trace) -> Shades:
         """Kept until the trace, the theme or the user's choice of colours changes."""
-        if self._shades is None or self._colours_of_shades != self._current_view.view.colours:
-            self._colours_of_shades = self._current_view.view.colours
+        options = self.options
+        by = options.colour if options.colour in ("activity", "file", "library", "groups") else ""
+        choices = (self.current_view.view.colours, by, options.groups)
+        if self._shades is None or self._colours_of_shades != choices:
+            self._colours_of_shades = choices
             surface = QColor(theme().surface)
             background = (surface.red(), surface.green(), surface.blue())
-            self._shades = Shades(self._current_view.colours.channels(trace.names), background)
+            colours = self.current_view.colours
+            categories = categories_of(trace, by, options.groups) if by else []
+            channels = colours.channels_of_categories(categories, by) if by else colours.channels(trace.names)
+            self._shades = Shades(channels, background, [category for category, _ in categories])
         return self._shades
 
     def _take_scene(self, scene: Scene) -> None:
-        self._picture = paint_scene(scene, smaller(self.font()), spare=self._picture)
+        self._picture = paint_scene(scene, None if self.figure_ratio else smaller(self.font()), spare=self._picture)
         self.scene = scene
         self.scene_changed.emit()
         if not self._is_painting:
@@ -222,6 +278,10 @@ class Canvas(QAbstractScrollArea):
             return
         if self.scene.request == self._request:
             painter.drawImage(geometry.area.topLeft(), self._picture)
+            if self.figure_ratio:  # in a figure, text stays text
+                painter.translate(geometry.area.topLeft())
+                paint_names(painter, self.scene)
+                painter.translate(-geometry.area.topLeft())
         else:
             self._paint_stale_picture(painter, geometry, self.scene.request)
 
@@ -241,16 +301,13 @@ class Canvas(QAbstractScrollArea):
     # Following the models
 
     def _follow_view(self) -> None:
-        wants_stacks = self._current_view.options(TimelineOptions).stacks
-        if self._trace and wants_stacks != self._is_all_expanded():
-            self.set_expanded(self._all_locations() if wants_stacks else set())
-        self._follow_results()
+        if _of_rows(self.options) != self._arranged_for_options:
+            self._arrange()
+        self.viewport().update()
 
     def _follow_results(self) -> None:
-        is_sorted = self._current_view.options(TimelineOptions).sort
-        depends_on_results = is_sorted or self._are_rows_shared()
-        has_new_results = self._arranged_for_results is not self.results.latest
-        if is_sorted != self._is_sorted or (depends_on_results and has_new_results):
+        depends_on_results = self.options.sort or self._are_rows_shared()
+        if depends_on_results and self._arranged_for_results is not self.results.latest:
             self._arrange()
         self.viewport().update()
 
@@ -262,7 +319,7 @@ class Canvas(QAbstractScrollArea):
         is_new_mark = mark is not self._mark
         self._mark = mark
         if mark and is_new_mark:
-            if self._are_rows_shared():
+            if self._are_rows_shared() or (self._lanes and self._lanes.own_lane[mark.location] == NO_LANE):
                 self._arrange()  # so that its row shows the marked location
             self._scroll_to(mark.location)
         self.viewport().update()
@@ -272,26 +329,13 @@ class Canvas(QAbstractScrollArea):
         self._trace = trace
         self._mark = None
         self.measurement = None
-        self.expanded = self._all_locations() if self._current_view.options(TimelineOptions).stacks else set()
         self.scene = None
         self._shades = None
         self._request = None
-        self._thinnest_row = THINNEST_ROW
-        self._may_share_rows = True
-        self._label_width = labels_width(trace, self.fontMetrics())
         self._arrange()
         self.scene_changed.emit()
 
     # The layout
-
-    def _location_count(self) -> int:
-        return len(self._trace.locations) if self._trace else 0
-
-    def _all_locations(self) -> set[int]:
-        return set(range(self._location_count()))
-
-    def _is_all_expanded(self) -> bool:
-        return self._trace is not None and len(self.expanded) == self._location_count()
 
     def _are_rows_shared(self) -> bool:
         return self._lanes is not None and self._lanes.sharing > 1
@@ -299,46 +343,28 @@ class Canvas(QAbstractScrollArea):
     def _arrange(self) -> None:
         """Lays the lanes out anew, and fits the scroll bar to them."""
         page_height = self.area.height()
-        room = page_height - _BOTTOM_MARGIN
-        rows_fit = self._location_count() * THINNEST_ROW <= room
-        must_share = not rows_fit and self._may_share_rows and not self.expanded
-        self._is_sorted = self._current_view.options(TimelineOptions).sort
-        results = self.results.latest if self._is_sorted or must_share else None
+        trace, options, results = self._trace, self.options, self.results.latest
+        self._arranged_for_options = _of_rows(options)
         self._arranged_for_results = results
-
-        self._lanes = None
-        if self._trace:
-            row_values = results.rows if results and results.profile.trace is self._trace else None
-            order = row_values.order() if row_values and self._is_sorted else np.arange(self._location_count())
-            if must_share:
-                self._lanes = self._shared_lanes(order, row_values.oddness if row_values else None, room)
-            else:
-                self._lanes = self._separate_lanes(self._trace, order, room)
+        self._lanes = self._scrolled_lanes = None
+        self.expanded = unfolded_locations(trace, options) if trace else set()
+        if trace:
+            room = Room(page_height - _BOTTOM_MARGIN, self.fontMetrics().height() + 2)
+            needs_values = options.sort or len(trace.locations) * THINNEST_ROW > room.height // 3
+            values = results.rows if needs_values and results and results.profile.trace is trace else None
+            self._lanes = arrange_rows(trace, options, room, values, self._mark.location if self._mark else None)
+            width = options.label_width or labels_width(trace, self._lanes, self.fontMetrics())
+            self._label_width = min(width, self.viewport().width() // 2)
 
         lanes_height = self._lanes.height if self._lanes else 0
         scroll_bar = self.verticalScrollBar()
-        scroll_bar.setRange(0, max(lanes_height - page_height, 0))
+        # Beside pinned lanes the others scroll by whole lanes, so the last needs some more to come into sight.
+        spare = 2 * self.fontMetrics().height() if self._lanes and self._lanes.pinned_count else 0
+        scroll_bar.setRange(0, lanes_height + spare - page_height if lanes_height > page_height else 0)
         scroll_bar.setPageStep(page_height)
         scroll_bar.setSingleStep(self.fontMetrics().height())
         self.layout_changed.emit()
         self.viewport().update()
-
-    def _shared_lanes(self, order: Array, oddness: Array | None, room: int) -> Lanes:
-        """Each row shows the oddest of its locations, except that the marked location is always shown."""
-        priority = np.zeros(len(order)) if oddness is None else oddness.copy()
-        if self._mark:
-            priority[self._mark.location] = np.inf
-        return Lanes.shared(order, priority, room)
-
-    def _separate_lanes(self, trace: Trace, order: Array, room: int) -> Lanes:
-        depths = np.zeros(len(order), np.int64)
-        expanded = sorted(self.expanded)
-        depths[expanded] = stack_depths(trace)[expanded]
-        is_metric = trace.locations.kind == LocationKind.METRIC
-        line_height = self.fontMetrics().height() + 2
-        return Lanes.arrange(
-            depths, is_metric, order, room=room, line_height=line_height, thinnest_row=self._thinnest_row
-        )
 
     def _scroll_to(self, location: int) -> None:
         """If the location's row is out of sight, brings it to a third of the way down."""
@@ -347,5 +373,12 @@ class Canvas(QAbstractScrollArea):
         scroll_bar = self.verticalScrollBar()
         top, page_height = scroll_bar.value(), scroll_bar.pageStep()
         middle = int(self._lanes.middles(np.array([location]))[0])
-        if not top + _SCROLL_MARGIN <= middle <= top + page_height - _SCROLL_MARGIN:
-            scroll_bar.setValue(middle - page_height // 3)
+        pinned_height = int(self._lanes.tops[self._lanes.pinned_count])
+        is_in_sight = top + pinned_height + _SCROLL_MARGIN <= middle <= top + page_height - _SCROLL_MARGIN
+        if not is_in_sight and middle > pinned_height:
+            scroll_bar.setValue(middle - pinned_height - (page_height - pinned_height) // 3)
+
+
+def _of_rows(options: TimelineOptions) -> TimelineOptions:
+    """Leaves only the options that the layout depends on."""
+    return replace(options, colour="regions", colour_range=(), groups={}, messages=True, critical_path=False)

@@ -17,7 +17,6 @@ from tracetune.analyses.timeline.processor_states import seconds_by_state
 from tracetune.analyses.trees.call_trees import path_label, source_of
 from tracetune.analyses.waits.causes import wait_within
 from tracetune.basics.units import Unit, show
-from tracetune.traces.codes import CounterMode
 from tracetune.traces.trace import Trace
 from tracetune.views.timeline.canvas import Canvas
 from tracetune.views.timeline.geometry import Geometry
@@ -68,6 +67,9 @@ def sections_under(canvas: Canvas, position: QPointF) -> list[Section]:
     if lane is None:
         return []
     if position.x() < geometry.area.left():
+        curve = canvas.scene.curves.get(lane) if canvas.scene else None
+        if curve:
+            return [Section(curve.label, [curve.note, "A right click offers more."] if curve.note else [])]
         return [_label_section(trace, geometry.lanes, lane)]
     pixel = _pixel_at(canvas, position)
     if pixel is None:
@@ -75,7 +77,7 @@ def sections_under(canvas: Canvas, position: QPointF) -> list[Section]:
 
     sections = [
         _marker_section(trace, geometry, position.x()),
-        _curve_section(trace, pixel),
+        _curve_section(pixel),
         _gradient_section(pixel),
     ]
     if geometry.lanes.sharing > 1:
@@ -119,6 +121,8 @@ def _shared_row_note(lanes: Lanes) -> str:
 
 def _label_section(trace: Trace, lanes: Lanes, lane: int) -> Section:
     location = int(lanes.location[lane])
+    if (caption := lanes.captions.get(lane)) and caption.group:
+        return Section(caption.text, ["Click to filter; the arrow folds its rows into the first, or unfolds them."])
     notes = []
     if trace.locations.damaged[location]:
         notes.append("Its events are incomplete; see the warnings in Details.")
@@ -126,7 +130,7 @@ def _label_section(trace: Trace, lanes: Lanes, lane: int) -> Section:
         notes.append("A service thread: it is shown, but the efficiencies do not count it.")
     if lanes.sharing > 1:
         notes.append(_shared_row_note(lanes))
-    notes.append("Click to filter; Ctrl or Shift adds rows.")
+    notes.append("Click to filter; Ctrl or Shift adds rows. A right click offers more.")
     return Section(trace.location_name(location), notes)
 
 
@@ -135,15 +139,15 @@ def _marker_section(trace: Trace, geometry: Geometry, x: float) -> Section | Non
     return Section("Marker", texts[:_MOST_MARKERS]) if texts else None
 
 
-def _curve_section(trace: Trace, pixel: _Pixel) -> Section | None:
+def _curve_section(pixel: _Pixel) -> Section | None:
     curve = pixel.scene.curves.get(pixel.lane)
-    if curve is None or not np.isfinite(curve.values[pixel.column]):
+    step = pixel.column * len(curve.values) // pixel.scene.request.columns if curve else 0
+    if curve is None or not np.isfinite(curve.values[step]):
         return None
-    counters = trace.counters
-    label = "Change per second" if counters.mode[curve.counter] == CounterMode.CUMULATIVE else "Level"
-    number = show(curve.values[pixel.column], Unit.COUNT)
-    unit = counters.unit[curve.counter].strip("#")
-    return Section(counters.name[curve.counter], facts=[(label, f"{number} {unit}".strip())])
+    facts = [("Value", curve.show(curve.values[step]))]
+    if curve.lows is not None and curve.highs is not None and curve.note:
+        facts += [("Lowest", curve.show(curve.lows[step])), ("Highest", curve.show(curve.highs[step]))]
+    return Section(curve.label, [f"It shows {curve.note}."] if curve.note else [], facts)
 
 
 def _gradient_section(pixel: _Pixel) -> Section | None:
@@ -157,18 +161,20 @@ def _gradient_section(pixel: _Pixel) -> Section | None:
 
 
 def _box_section(trace: Trace, box: Box) -> Section:
-    notes = []
+    name = path_label(trace, box.path)
+    title = name.replace(trace.path_name(box.path), trace.short_name(trace.path_name(box.path)))
+    notes = [] if title == name else [name]
     if callers := path_text(trace.path_names(box.path)[:-1]):
         notes.append(f"in {callers}")
     if source := source_of(trace, box.path):
         notes.append(source)
     if box.call is None:
         notes.append("Inherited from the forking thread.")
-        return Section(path_label(trace, box.path), notes)
+        return Section(title, notes)
     facts = call_facts(trace, box.location, box.call)
     for state, seconds in seconds_by_state(trace, box.location, box.call).items():
         facts.append((state.label, show(seconds, Unit.SECONDS)))
-    return Section(path_label(trace, box.path), notes, facts)
+    return Section(title, notes, facts)
 
 
 def _wait_section(trace: Trace, box: Box, geometry: Geometry, x: float) -> Section | None:

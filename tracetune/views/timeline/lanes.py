@@ -1,11 +1,12 @@
 """The vertical layout of the timeline.
 
 A lane is one horizontal strip. Each location has a lane that shows whatever it is running, which is called its row.
-An expanded location has a further lane below that for each level of its call stack.
+An expanded location has a further lane below that for each level of its call stack. Other lanes hold
+the heading of a group of rows, or a track.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,6 +15,26 @@ from tracetune.basics.arrays import Array, offsets_of, ranges
 
 THINNEST_ROW = 2
 _TALLEST_ROW = 56
+NO_LANE = -1
+# In place of a depth. No stack is this deep, so such a lane shows no calls.
+HEADING = 1 << 24
+TRACK = HEADING + 1
+
+
+@dataclass(frozen=True)
+class Caption:
+    """What stands left of a lane, where that is not simply its location's name."""
+
+    text: str = ""
+    level: int = 0  # of indentation
+    group: frozenset[int] = frozenset()  # the locations that its arrow folds or unfolds
+    track: int = -1  # an index into the view's tracks
+    is_for_all: bool = False  # the track is of all locations, and not of the lane's
+
+
+def track_height(line_height: int) -> int:
+    """It has room for a name and a scale."""
+    return 2 * line_height - 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +44,10 @@ class Lanes:
     location: Array  # by lane
     depth: Array  # by lane
     tops: Array  # by lane, followed by the bottom of the last lane
-    own_lane: Array  # by location: its row, or the row that it shares
+    own_lane: Array  # by location: its row, the row that it shares, or NO_LANE
     sharing: int = 1  # the most locations in one row
+    captions: dict[int, Caption] = field(default_factory=dict)  # by lane
+    pinned_count: int = 0  # so many of the first lanes stay in sight while the others scroll
 
     @classmethod
     def arrange(
@@ -36,11 +59,11 @@ class Lanes:
         curve. `order` lists the locations from top to bottom.
         """
         readable_height = line_height + 2
-        curve_height = line_height + 8
-        row_count = max(int(np.count_nonzero(~is_metric)), 1)
-        curve_count = int(np.count_nonzero(is_metric))
+        curve_height = track_height(line_height)
+        row_count = max(int(np.count_nonzero(~is_metric[order])), 1)
+        curve_count = int(np.count_nonzero(is_metric[order]))
 
-        room_for_rows = room - line_height * int(depths.sum()) - curve_height * curve_count
+        room_for_rows = room - line_height * int(depths[order].sum()) - curve_height * curve_count
         fitting_height = min(room_for_rows // row_count, _TALLEST_ROW)
         # Stacks and curves can scroll, so they need not squeeze the rows. A row stays readable, or if it would be
         # thinner than that even without them, as tall as it would be then.
@@ -55,7 +78,9 @@ class Lanes:
         location = np.repeat(order, lane_counts)
         depth = ranges(np.zeros_like(lane_counts), lane_counts)
         heights = np.where(depth == INNERMOST, row_heights[location], line_height)
-        return cls(location, depth, tops=offsets_of(heights), own_lane=offsets_of(lane_counts)[np.argsort(order)])
+        own_lane = np.full(len(depths), NO_LANE)
+        own_lane[order] = offsets_of(lane_counts)[:-1]
+        return cls(location, depth, offsets_of(heights), own_lane)
 
     @classmethod
     def shared(cls, order: Array, oddness: Array, room: int) -> "Lanes":
@@ -65,12 +90,46 @@ class Lanes:
         missing_in_last_row = -len(order) % sharing
         members = np.pad(order, (0, missing_in_last_row), "edge").reshape(-1, sharing)
         oddest = members[np.arange(len(members)), oddness[members].argmax(axis=1)]
+        own_lane = np.full(len(oddness), NO_LANE)
+        own_lane[order] = np.arange(len(order)) // sharing
         return cls(
             location=oddest,
             depth=np.zeros_like(oddest),
             tops=np.linspace(0, max(room, THINNEST_ROW), len(oddest) + 1).astype(np.int64),
-            own_lane=np.argsort(order) // sharing,
+            own_lane=own_lane,
             sharing=sharing,
+        )
+
+    def with_inserted(self, extras: list[tuple[int, int, int, Caption]]) -> "Lanes":
+        """Each extra lane comes as the lane before which it goes, its location, its height and its caption."""
+        if not extras:
+            return self
+        extras = sorted(extras, key=lambda extra: extra[0])
+        before, location, height = np.array([extra[:3] for extra in extras]).T
+        depth = [HEADING if caption.track < 0 else TRACK for *_, caption in extras]
+        new_index = np.arange(len(self.location)) + np.searchsorted(before, np.arange(len(self.location)), "right")
+        captions = {int(new_index[lane]): caption for lane, caption in self.captions.items()}
+        captions |= {lane + number: caption for number, (lane, _, _, caption) in enumerate(extras)}
+        return replace(
+            self,
+            location=np.insert(self.location, before, location),
+            depth=np.insert(self.depth, before, depth),
+            tops=offsets_of(np.insert(np.diff(self.tops), before, height)),
+            own_lane=np.where(self.own_lane == NO_LANE, NO_LANE, new_index[self.own_lane]),
+            captions=captions,
+        )
+
+    def with_pinned_before(self, first: int) -> "Lanes":
+        """Moves the pinned lanes down to stand above this one, which is how they stay in sight."""
+        order = np.r_[self.pinned_count : first, : self.pinned_count, first : len(self.location)]
+        new_index = np.argsort(order)
+        return replace(
+            self,
+            location=self.location[order],
+            depth=self.depth[order],
+            tops=offsets_of(np.diff(self.tops)[order]),
+            own_lane=np.where(self.own_lane == NO_LANE, NO_LANE, new_index[self.own_lane]),
+            captions={int(new_index[lane]): caption for lane, caption in self.captions.items()},
         )
 
     @property

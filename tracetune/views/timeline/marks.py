@@ -1,7 +1,7 @@
 """What is painted on top of the picture of the lanes: the filter, markers, the marked call and a measurement."""
 
 import itertools
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -12,8 +12,11 @@ from tracetune.analyses.selection.selection import Window
 from tracetune.basics.units import Unit, show
 from tracetune.traces.trace import Trace
 from tracetune.views.state.state import Mark
-from tracetune.views.style.theme import theme, translucent
+from tracetune.views.style.theme import DARK, theme, translucent
 from tracetune.views.timeline.geometry import Geometry
+from tracetune.views.timeline.lanes import HEADING
+
+_WIDEST_NOTE = 320
 
 
 def paint_filter(
@@ -22,7 +25,7 @@ def paint_filter(
     """Veils the times and the rows that the tables leave out."""
     area = geometry.area
     lanes = geometry.lanes
-    veil = translucent(theme().surface, 0.68)
+    veil = translucent(theme().surface, 0.5 if theme() is DARK else 0.68)
     if window:
         left, right = round(geometry.x_of(window.start)), round(geometry.x_of(window.end))
     else:
@@ -30,7 +33,7 @@ def paint_filter(
 
     if locations is not None:
         for lane in geometry.visible:
-            if lanes.location[lane] not in locations:
+            if lanes.location[lane] not in locations and lanes.depth[lane] < HEADING:
                 top = geometry.y_of(int(lanes.tops[lane]))
                 bottom = geometry.y_of(int(lanes.tops[lane + 1]))
                 painter.fillRect(left, top, right - left, bottom - top, veil)
@@ -51,13 +54,35 @@ def paint_markers(painter: QPainter, geometry: Geometry, trace: Trace) -> None:
         painter.fillRect(x, area.top(), 8, 7, QColor(theme().text))
 
 
+def paint_bookmarks(painter: QPainter, geometry: Geometry, bookmarks: Iterable[tuple[Window, str]]) -> None:
+    """Paints each as a bracket at the top of the lanes, with its note on a tag."""
+    area = geometry.area
+    metrics = painter.fontMetrics()
+    colour = QColor(theme().warning)
+    for window, note in bookmarks:
+        left, right = round(geometry.x_of(window.start)), round(geometry.x_of(window.end))
+        if right < area.left() or left > area.right():
+            continue
+        painter.fillRect(left, area.top(), max(right - left, 1), 2, colour)
+        for edge in (left, right):
+            painter.fillRect(edge, area.top(), 1, area.height(), colour)
+        text = metrics.elidedText(note, Qt.TextElideMode.ElideRight, _WIDEST_NOTE)
+        width = metrics.horizontalAdvance(text) + 10
+        tag = QRectF(min(max(left, area.left()), area.right() - width), area.top(), width, metrics.height() + 2)
+        if text:
+            painter.fillRect(tag, colour)
+            painter.setPen(QColor(theme().surface))
+            painter.drawText(tag, Qt.AlignmentFlag.AlignCenter, text)
+
+
 def paint_mark(painter: QPainter, geometry: Geometry, trace: Trace, mark: Mark) -> None:
     """Outlines the marked call in its location's row, and in the call stack too if that is expanded."""
     lanes = geometry.lanes
     row = int(lanes.first_of(mark.location))
     outlined_lanes = {row}
     stack_lane = row + int(trace.paths.depth[mark.path])
-    if lanes.sharing == 1 and stack_lane < len(lanes.location) and lanes.location[stack_lane] == mark.location:
+    is_in_stack = stack_lane < len(lanes.location) and lanes.depth[stack_lane] == stack_lane - row
+    if is_in_stack and lanes.location[stack_lane] == mark.location:
         outlined_lanes.add(stack_lane)
 
     left, right = geometry.x_of(mark.call.start), geometry.x_of(mark.call.end)

@@ -4,13 +4,13 @@ import re
 from functools import lru_cache
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QPen
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter
 
 from tracetune.analyses.timeline.frames import INNERMOST, NOTHING
 from tracetune.basics.arrays import Array
 from tracetune.views.style.theme import blend, theme
-from tracetune.views.timeline.lanes import Lanes
+from tracetune.views.timeline.lanes import HEADING, Lanes
 from tracetune.views.timeline.lines import draw_lines
 from tracetune.views.timeline.scene import Request, Scene
 
@@ -18,7 +18,6 @@ _NARROWEST_NAMED_BOX = 24
 _FEWEST_LETTERS = 5
 # The parts of a name that are dropped first when its box is too narrow, such as the "MPI_" of "MPI_Allreduce".
 _BOILERPLATE = re.compile(r"^(!\$omp |MPI_|compute (?=before )|void )| @.*")
-_TEXT_FLAGS = Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextSingleLine.value
 _ON_DARK_BOX, _ON_LIGHT_BOX, _ON_DIMMED_BOX = range(3)  # the pens for names
 
 _BARB_LENGTH = 5.0
@@ -30,8 +29,8 @@ _CRITICAL_PATH_WIDTH = 3
 _LEAST_CRITICAL_SHARE = 0.25  # of a pixel's time, for the pixel to be underlined
 
 
-def paint_scene(scene: Scene, font: QFont, spare: QImage) -> QImage:
-    """Returns the scene's image, which reuses `spare` if that has the right size.
+def paint_scene(scene: Scene, font: QFont | None, spare: QImage) -> QImage:
+    """Returns the scene's image, which reuses `spare` if that has the right size. Without a font, it has no names.
 
     Getting fresh memory for an image costs as much as painting it.
     """
@@ -45,12 +44,12 @@ def paint_scene(scene: Scene, font: QFont, spare: QImage) -> QImage:
         pixels[_image_rows(request, top, top + height)] = lane_pixels
 
     image.setDevicePixelRatio(request.pixel_ratio)
-    with QPainter(image) as painter:
-        painter.setFont(font)
-        painter.translate(0, -request.scroll)
-        _paint_names(painter, scene, QFontMetrics(font))
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        _paint_curves(painter, scene)
+    _paint_headings(pixels, scene)
+    _paint_curves(pixels, scene)
+    if font:
+        with QPainter(image) as painter:
+            painter.setFont(font)
+            paint_names(painter, scene)
     _paint_arrows(pixels, scene)
     _paint_critical_path(pixels, scene)
     return image
@@ -85,9 +84,10 @@ def _image_rows(request: Request, top: int, bottom: int) -> slice:
     return slice(max(first, 0), max(stop, 0))
 
 
-def _paint_names(painter: QPainter, scene: Scene, metrics: QFontMetrics) -> None:
+def paint_names(painter: QPainter, scene: Scene) -> None:
     """Writes its region's name into each box that is large enough."""
     request = scene.request
+    metrics = painter.fontMetrics()
     ratio = request.pixel_ratio
     columns = request.columns
     starts = np.flatnonzero(scene.box_starts)  # counted through all the lanes, one after the other
@@ -109,7 +109,6 @@ def _paint_names(painter: QPainter, scene: Scene, metrics: QFontMetrics) -> None
     line_height = metrics.height()
     ascent = metrics.ascent()
     font = painter.font().toString()
-    names = scene.names
     current_pen = None
     boxes = zip(starts.tolist(), widths.tolist(), name_ids.tolist(), box_pens.tolist(), strict=True)
     for start, width, name_id, pen in boxes:
@@ -117,13 +116,13 @@ def _paint_names(painter: QPainter, scene: Scene, metrics: QFontMetrics) -> None
         top, height = box_spans[row]
         if name_id == NOTHING or height < line_height - 1:
             continue
-        text = _fitted_name(names[name_id], int(width) - 7, font)
+        text = _fitted_name(scene.short_name(name_id), int(width) - 7, font)
         if not text:
             continue
         if pen != current_pen:
             painter.setPen(pens[pen])
             current_pen = pen
-        baseline = top + (height - line_height) // 2 + ascent
+        baseline = top - request.scroll + (height - line_height) // 2 + ascent
         painter.drawText(round(column / ratio) + 4, baseline, text)
 
 
@@ -141,24 +140,40 @@ def _fitted_name(name: str, room: int, font_description: str) -> str:
     return "" if is_stump else elided
 
 
-def _paint_curves(painter: QPainter, scene: Scene) -> None:
-    """Draws each counter's curve, scaled to fill its lane, and writes the counter's name on it."""
+def _paint_headings(pixels: Array, scene: Scene) -> None:
     request = scene.request
+    for lane, caption in request.lanes.captions.items():
+        if request.lanes.depth[lane] == HEADING and lane in request.visible and caption.group:
+            middle = int(request.lanes.tops[lane : lane + 2].sum() // 2)
+            pixels[_image_rows(request, middle, middle + 1)] = QColor(theme().border).rgb()
+
+
+def _paint_curves(pixels: Array, scene: Scene) -> None:
+    """Draws each curve scaled to fill its lane, over a band from the lowest to the highest location."""
+    request = scene.request
+    ratio = request.pixel_ratio
     for lane, curve in scene.curves.items():
         top, height = request.lanes.box_span(lane)
-        columns = np.flatnonzero(np.isfinite(curve.values))
-        if len(columns):
-            values = curve.values[columns]
-            spread = np.ptp(values)
-            levels = (values - values.min()) / spread if spread else np.full(len(values), 0.5)
-            xs = (columns + 0.5) / request.pixel_ratio
-            ys = top + height - 1 - levels * (height - 2)
-            painter.setPen(QPen(QColor(theme().bar), 0))
-            painter.drawPolyline([QPointF(x, y) for x, y in zip(xs.tolist(), ys.tolist(), strict=True)])
-        if height >= painter.fontMetrics().height() - 1:
-            name = request.trace.counters.name[curve.counter]
-            painter.setPen(QColor(theme().muted))
-            painter.drawText(QRectF(4, top, request.width, height), _TEXT_FLAGS, name)
+        rows = _image_rows(request, top + 1, top + height - 1)
+        pixels[rows] = blend(theme().surface, theme().window, 0.55).rgb()
+        scale = curve.scale()
+        if scale is None:
+            continue
+        low, high = scale
+        bottom = (top + height - 2 - request.scroll) * ratio
+        pixels_per_unit = (height - 4) * ratio / (high - low) if high > low else 0.0
+        lift = 0 if high > low else (height - 4) * ratio / 2
+        if curve.lows is not None and curve.highs is not None:
+            step = np.arange(request.columns) * len(curve.values) // request.columns
+            lowest, highest = (
+                bottom - lift - (ends[step] - low) * pixels_per_unit for ends in (curve.lows, curve.highs)
+            )
+            y = np.arange(len(pixels))[rows, None]
+            pixels[rows][(y <= lowest) & (y >= highest)] = blend(theme().surface, theme().bar, 0.3).rgb()
+        xs = (np.arange(len(curve.values)) + 0.5) * request.columns / len(curve.values)
+        ys = bottom - lift - (curve.values - low) * pixels_per_unit
+        lines = np.column_stack([xs[:-1], ys[:-1], xs[1:], ys[1:]])
+        draw_lines(pixels, lines[np.isfinite(lines).all(axis=1)], QColor(theme().accent).rgb(), 1.0, 1.1 * ratio)
 
 
 def _paint_arrows(pixels: Array, scene: Scene) -> None:

@@ -17,13 +17,16 @@ from tracetune.views.state.zoomer import Zoomer
 from tracetune.views.timeline import hover
 from tracetune.views.timeline.canvas import Canvas
 from tracetune.views.timeline.geometry import Geometry
-from tracetune.views.timeline.labels import EXPANDER_WIDTH
+from tracetune.views.timeline.labels import EXPANDER_WIDTH, INDENT
+from tracetune.views.timeline.lanes import HEADING, Caption
 from tracetune.views.widgets.hover_card import HoverCard
 
 WHEEL_NOTCH = 120  # Qt's unit for the wheel is an eighth of a degree
 ZOOM_PER_NOTCH = 1.3
 _PAN_PER_NOTCH = 0.1  # of the zoom's length
 _SHORTEST_DRAG = 4  # pixels; anything less is a click
+_NARROWEST_LABELS = 40
+_WIDEST_LABELS = 2000
 _SHIFT = Qt.KeyboardModifier.ShiftModifier
 _CONTROL = Qt.KeyboardModifier.ControlModifier
 
@@ -32,6 +35,7 @@ class _Gesture(enum.Enum):
     FILTER_TIME = enum.auto()  # the left button, in the lanes
     MEASURE = enum.auto()  # the same with Shift
     FILTER_ROWS = enum.auto()  # the left button, on the labels
+    WIDEN_LABELS = enum.auto()  # the left button, at their right edge
     PAN = enum.auto()  # the right or the middle button
 
 
@@ -48,7 +52,7 @@ class _Drag:
 
 
 class Pointer(QObject):
-    menu_wanted = Signal()
+    menu_wanted = Signal(QPointF)
 
     def __init__(self, canvas: Canvas, history: History, selector: Selector, zoomer: Zoomer) -> None:
         super().__init__(canvas)
@@ -119,6 +123,8 @@ class Pointer(QObject):
             self._history.forward()
         elif event.button() != Qt.MouseButton.LeftButton:
             self._drag = _Drag(_Gesture.PAN, position, geometry)
+        elif _is_at_edge_of_labels(position, geometry):
+            self._drag = _Drag(_Gesture.WIDEN_LABELS, position, geometry)
         elif position.x() >= geometry.area.left():
             self._canvas.measurement = None
             gesture = _Gesture.MEASURE if event.modifiers() & _SHIFT else _Gesture.FILTER_TIME
@@ -133,7 +139,18 @@ class Pointer(QObject):
         if lane is None:
             return
         location = int(geometry.lanes.location[lane])
-        if position.x() < EXPANDER_WIDTH and stack_depths(state.run.trace)[location]:
+        caption = geometry.lanes.captions.get(lane, Caption())
+        is_on_arrow = position.x() < EXPANDER_WIDTH + caption.level * INDENT
+        if caption.group and is_on_arrow:
+            is_open = geometry.lanes.depth[lane] == HEADING
+            self._canvas.set_rows("folded", lambda rows: rows | caption.group if is_open else rows - caption.group)
+            return
+        if caption.group:
+            self._filter_rows(caption.group, state, is_click=True)
+            return
+        if caption.is_for_all:
+            return
+        if is_on_arrow and stack_depths(state.run.trace)[location]:
             self._canvas.set_expanded(self._canvas.expanded ^ {location})
             return
         if not event.modifiers() & _SHIFT:
@@ -144,6 +161,8 @@ class Pointer(QObject):
         drag = self._drag
         position = event.position()
         if drag is None:
+            is_at_edge = _is_at_edge_of_labels(position, geometry)
+            self._canvas.viewport().setCursor(Qt.CursorShape.SplitHCursor if is_at_edge else Qt.CursorShape.ArrowCursor)
             self.card.show_at(event.globalPosition().toPoint(), hover.sections_under(self._canvas, position))
             return
         if (position - drag.origin).manhattanLength() >= _SHORTEST_DRAG:
@@ -153,6 +172,8 @@ class Pointer(QObject):
         # Rows and times are only previewed here: the tables wait for the release.
         if drag.gesture is _Gesture.PAN:
             self._pan(drag, position)
+        elif drag.gesture is _Gesture.WIDEN_LABELS:
+            self._canvas.set_options(label_width=min(max(round(position.x()), _NARROWEST_LABELS), _WIDEST_LABELS))
         elif drag.gesture is _Gesture.FILTER_ROWS:
             self._canvas.row_preview = self._dragged_rows(event, state, geometry)
         else:
@@ -180,14 +201,14 @@ class Pointer(QObject):
         elif drag.gesture is _Gesture.FILTER_TIME:
             self._select_box(event.position(), state, geometry)
         elif not drag.has_moved and event.button() == Qt.MouseButton.RightButton:
-            self.menu_wanted.emit()
+            self.menu_wanted.emit(event.position())
         self._canvas.viewport().update()
 
     def _dragged_rows(self, event: QMouseEvent, state: State, geometry: Geometry) -> frozenset[int]:
         """The locations from the anchor to the pointer. With Ctrl, they are toggled within the present filter."""
         lanes = geometry.lanes
         last_location = len(state.run.trace.locations) - 1
-        anchor_lane = int(lanes.first_of(min(self._anchor_location, last_location)))
+        anchor_lane = max(int(lanes.first_of(min(self._anchor_location, last_location))), 0)
         y = np.clip(geometry.lane_y_at(event.position().y()), 0, lanes.height - 1)
         locations = lanes.members(anchor_lane, lanes.at(y) or 0)
         if event.modifiers() & _CONTROL:
@@ -221,3 +242,7 @@ class Pointer(QObject):
         calls = Calls.of_path(trace, box.path, inclusive=bool(is_in_stack and has_callees))
         mark = Mark(box.location, box.path, box.call) if box.call else None
         self._selector.select(replace(state.selection, calls=calls, focus=None), mark=mark)
+
+
+def _is_at_edge_of_labels(position: QPointF, geometry: Geometry) -> bool:
+    return geometry.area.left() - _SHORTEST_DRAG <= position.x() < geometry.area.left()

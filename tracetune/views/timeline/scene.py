@@ -1,5 +1,6 @@
 """Gathers all that one picture of the lanes needs. This is the slow part of a frame, and runs off the GUI thread."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.formulas.conditions import condition_of
 from tracetune.analyses.selection.selection import Code, Window
 from tracetune.analyses.timeline.arrows import Arrows, arrows
-from tracetune.analyses.timeline.curves import Curve, counter_curve
+from tracetune.analyses.timeline.curves import counter_curve
 from tracetune.analyses.timeline.frames import NOTHING, Frame, Highlight, Lane, frame
 from tracetune.analyses.timeline.overlays import (
     PATTERN_NAMES,
@@ -21,19 +22,22 @@ from tracetune.analyses.timeline.overlays import (
     gradient_of,
     has_gradient,
     lit_within,
+    shared_range,
     with_waits,
 )
 from tracetune.analyses.timeline.processor_states import STATES, state_of_metric, with_blocked_code, with_state_lit
 from tracetune.analyses.timeline.sample_lights import with_samples_lit
+from tracetune.analyses.timeline.tracks import Curve, track_curve
 from tracetune.analyses.waits.patterns import Pattern
 from tracetune.analyses.waits.quantities import CriticalPath, Waiting
 from tracetune.basics.arrays import Array
 from tracetune.traces.codes import LocationKind
 from tracetune.traces.trace import Trace
 from tracetune.views.style.gradient import gradient as gradient_colours
-from tracetune.views.timeline.lanes import Lanes
+from tracetune.views.timeline.lanes import HEADING, NO_LANE, TRACK, Lanes
 
 MOST_ARROWS = 300
+_PIXELS_PER_STEP = 3  # of a track
 
 # A colour comes in several shades: first a dimmed one, and then from pale to full strength.
 _STRENGTHS = np.array([0.0, *np.linspace(0.45, 1, 8)])
@@ -50,8 +54,9 @@ _NARROWEST_SEPARATED = 3  # pixels; narrower calls get no separator between them
 class Shades:
     """The shades of each name's colour."""
 
-    def __init__(self, channels: Array, background: tuple[int, int, int]) -> None:
-        """`channels` holds the red, green and blue of each name."""
+    def __init__(self, channels: Array, background: tuple[int, int, int], categories: Sequence[str] = ()) -> None:
+        """`channels` holds the red, green and blue of each name. With `categories`, those of one have one colour."""
+        self.categories = categories
         paper = np.array(background, float)
         shades = paper + (channels[:, None, :] - paper) * _STRENGTHS[None, :, None]
         half_grey = (channels + channels.mean(axis=1, keepdims=True)) / 2
@@ -82,7 +87,10 @@ class Request:
     with_arrows: bool
     metric: str
     shades: Shades
-    colour: str = "regions"  # or "waits", or "metric"
+    colour: str = "regions"  # as in TimelineOptions
+    colour_range: tuple[float, ...] = ()
+    other_traces: tuple[Trace, ...] = ()  # the open runs, which share a range of colours
+    tracks: tuple[Metric, ...] = ()
     with_critical_path: bool = False
     code: Code | None = None
 
@@ -117,6 +125,9 @@ class Scene:
         """The text for each name id in the frame: the trace's regions, the wait patterns, the processor's states."""
         return [*self.request.trace.names, *PATTERN_NAMES, *(state.label for state in STATES)]
 
+    def short_name(self, name_id: int) -> str:
+        return self.request.trace.short_name(self.names[name_id])
+
     def names_in_view(self) -> list[int]:
         """The ids of the names in the picture, those with the most pixels first.
 
@@ -142,7 +153,8 @@ def build_scene(request: Request) -> Scene:
 
     gradient = None
     if request.colour == "metric" and has_gradient(metric):
-        gradient = gradient_of(trace, metric, lanes, request.zoom, request.columns)
+        ends = request.colour_range or shared_range([trace, *request.other_traces], metric.key)
+        gradient = gradient_of(trace, metric, lanes, request.zoom, request.columns, ends)
         in_gradient = np.isfinite(gradient.values)
         if request.highlight:
             in_gradient &= plain.lit
@@ -241,18 +253,23 @@ def _box_starts(painted: Frame, separators: Array) -> Array:
 def _visible_arrows(request: Request) -> Arrows:
     visible = request.visible
     is_visible = np.zeros(len(request.trace.locations), bool)
-    is_visible[request.lanes.location[visible.start : visible.stop]] = True
-    return arrows(request.trace, request.zoom, is_visible, MOST_ARROWS)
+    lanes = slice(visible.start, visible.stop)
+    is_visible[request.lanes.location[lanes][request.lanes.depth[lanes] < HEADING]] = True
+    return arrows(request.trace, request.zoom, is_visible, MOST_ARROWS, request.lanes.own_lane != NO_LANE)
 
 
 def _visible_curves(request: Request) -> dict[int, Curve]:
-    """The curves of the locations that hold counters in place of calls, by lane."""
+    """The tracks, and the curves of the locations that hold counters in place of calls, by lane."""
     trace = request.trace
     curves = {}
     for lane in request.visible:
         location = int(request.lanes.location[lane])
-        if trace.locations.kind[location] != LocationKind.METRIC:
-            continue
-        if curve := counter_curve(trace, location, request.zoom, request.columns, request.metric):
+        if request.lanes.depth[lane] == TRACK:
+            caption = request.lanes.captions[lane]
+            steps = max(request.width // _PIXELS_PER_STEP, 1)
+            owner = None if caption.is_for_all else location
+            curves[lane] = track_curve(trace, request.tracks[caption.track], owner, request.zoom, steps)
+        holds_counters = trace.locations.kind[location] == LocationKind.METRIC and request.lanes.depth[lane] < HEADING
+        if holds_counters and (curve := counter_curve(trace, location, request.zoom, request.columns, request.metric)):
             curves[lane] = curve
     return curves

@@ -3,13 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 
 from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import (
     QHeaderView,
-    QLineEdit,
-    QSizePolicy,
     QTreeView,
     QVBoxLayout,
     QWidget,
@@ -19,18 +18,21 @@ from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.sheets.results import Trees
 from tracetune.analyses.trees.base import TOP, Numbers, Tree
 from tracetune.basics.sheet import Sheet
+from tracetune.basics.units import Unit
 from tracetune.saved_views.pane_kind import PaneKind
+from tracetune.saved_views.view import TreeOptions
 from tracetune.views.state.current_results import CurrentResults
 from tracetune.views.state.current_view import CurrentView
 from tracetune.views.state.history import History
 from tracetune.views.state.selector import Selector
 from tracetune.views.trees.delegate import TreeDelegate
-from tracetune.views.trees.model import FIRST_NUMBER_COLUMN, NAME_COLUMN, NATURAL_ORDER, TreeModel
-from tracetune.views.widgets.pane import Pane, link_button, make_action, tool_button
+from tracetune.views.trees.model import FIRST_NUMBER_COLUMN, NAME_COLUMN, NATURAL_ORDER, Item, TreeModel
+from tracetune.views.widgets.pane import Pane, link_button, make_action, search_field, tool_button
 
 # How much a search or a newly opened tree expands by itself.
 _MOST_ROWS_UNASKED = 300
 DEEPEST_UNASKED = 40
+_LEAST_OPENED_SHARE = 0.01
 
 # A row that is more levels deep than this is shown with only its nearest callers.
 _MOST_LEVELS = 64
@@ -38,9 +40,10 @@ _LEVELS_OF_CONTEXT = 10
 
 _INDENTATION = 14
 _LEAST_INDENTATION = 2
-_FULLY_INDENTED_LEVELS = 6
+_CLEAR_INDENTATION = 9
+_CLEARLY_INDENTED_LEVELS = 6
 _ROOM_FOR_DEEPEST_NAME = 170
-_ROOM_FOR_NAME_COLUMN = 235
+_ROOM_FOR_NAME_COLUMN = 215
 _FIRST_OPTIONAL_COLUMN = 3
 
 
@@ -54,6 +57,7 @@ class TreePane(Pane):
         self._results = results
         self._selector = selector
         self._is_syncing = False
+        self._wanted_arrangement: TreeOptions | None = None  # until the tree that it is for has come
         self._number_widths: list[int] = []  # of the columns of numbers
         self._deepest_level = 1  # of any row that has been on show
         self._expanded_before_search: set[int] | None = None
@@ -63,7 +67,7 @@ class TreePane(Pane):
         self.to_top.hide()
         self._lay_out_content()
 
-        self.search = self._make_search_field()
+        self.search = search_field(self, "Search")
         self.hot_path_action = make_action(self, "Expand the hot path", self.expand_hot_path, icon_name="hot")
         self.tools.addStretch(1)
         self.tools.addWidget(self.search, 20)
@@ -105,9 +109,53 @@ class TreePane(Pane):
         if index.isValid():
             self.view.setCurrentIndex(index)
 
+    def arrangement(self) -> TreeOptions:
+        """Which rows are unfolded, and how they are sorted and searched."""
+        model = self.model
+        routes = []
+        pending: list[tuple[Item, tuple[str, ...]]] = [(model.item(QModelIndex()), ())]
+        while pending and model.tree:
+            item, labels = pending.pop()
+            unfolded = [child for child in model.children_of(item) if child.node in model.expanded]
+            pending += [(child, (*labels, model.tree.label(child.node))) for child in unfolded]
+            if labels and not unfolded:  # the others are on the way to these
+                routes.append(labels)
+        header = self.view.header()
+        sign = -1 if header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder else 1
+        return TreeOptions(tuple(sorted(routes)), sign * (header.sortIndicatorSection() + 1), self.search.text())
+
+    def arrange(self, arrangement: TreeOptions) -> None:
+        self._wanted_arrangement = arrangement
+        if not self._results.is_computing:
+            with self._syncing():
+                self._arrange_as_wanted()
+
+    def _arrange_as_wanted(self) -> None:
+        wanted, tree = self._wanted_arrangement, self.model.tree
+        if wanted is None or tree is None:
+            return
+        self._wanted_arrangement = None
+        self.search.setText(wanted.search)
+        order = Qt.SortOrder.AscendingOrder if wanted.sorted_by > 0 else Qt.SortOrder.DescendingOrder
+        self.view.sortByColumn(abs(wanted.sorted_by) - 1, order)
+        if wanted.unfolded is None:
+            return
+        self._collapse_all()
+        for labels in wanted.unfolded:
+            route = [TOP]
+            for label in labels[:_MOST_LEVELS]:
+                route += [child for child in tree.children(route[-1]) if tree.label(child) == label][:1]
+                self.view.expand(self.model.index_of(route[1:]))
+
     def open_initially(self, tree: Tree, numbers: Numbers) -> None:
         """Expands the rows that a new tree starts with."""
-        self._open(tree.hot_path(numbers)[:DEEPEST_UNASKED])
+        route = tree.hot_path(numbers)[:DEEPEST_UNASKED]
+        for level, (parent, node) in enumerate(pairwise([TOP, *route])):
+            is_slight = numbers.below(parent).bars[0, list(tree.children(parent)).index(node)] < _LEAST_OPENED_SHARE
+            if is_slight and level:
+                route = route[:level]
+                break
+        self._open(route)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -129,16 +177,6 @@ class TreePane(Pane):
         header.setTextElideMode(Qt.TextElideMode.ElideRight)
         view.setSortingEnabled(True)
         return view
-
-    def _make_search_field(self) -> QLineEdit:
-        field = QLineEdit()
-        field.setPlaceholderText("Search")
-        field.setClearButtonEnabled(True)
-        field.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        field.setMinimumWidth(60)
-        field.setMaximumWidth(170)
-        field.setFixedHeight(self.fontMetrics().height() + 7)
-        return field
 
     def _lay_out_content(self) -> None:
         content = QWidget()
@@ -174,15 +212,19 @@ class TreePane(Pane):
             tree = self.tree_of(results.trees)
             numbers = results.numbers[tree]
             if tree is not model.tree:
+                is_same_shape = type(tree) is type(model.tree) and model.tree and tree.trace is model.tree.trace
+                kept = self.arrangement() if is_same_shape else None
                 model.expanded = set()
                 self._expanded_before_search = None
                 self._rebuild(tree, numbers)
                 self.open_initially(tree, numbers)
+                self._wanted_arrangement = self._wanted_arrangement or kept
             elif FIRST_NUMBER_COLUMN + len(numbers.columns) != model.columnCount():
                 self._rebuild(tree, numbers)
             elif numbers is not model.numbers:
                 model.show_numbers(numbers)
             self._follow_selection()
+            self._arrange_as_wanted()
 
     def _search(self) -> None:
         if self.model.tree and self.model.numbers:
@@ -338,15 +380,17 @@ class TreePane(Pane):
 
     def _fit_indentation(self) -> None:
         """A deep tree is indented less, so that its deepest names stay readable."""
-        indentation = _INDENTATION
-        if self._deepest_level > _FULLY_INDENTED_LEVELS:
-            fitting = (self.view.columnWidth(NAME_COLUMN) - _ROOM_FOR_DEEPEST_NAME) // self._deepest_level
-            indentation = min(max(fitting, _LEAST_INDENTATION), _INDENTATION)
-        self.view.setIndentation(indentation)
+        fitting = (self.view.columnWidth(NAME_COLUMN) - _ROOM_FOR_DEEPEST_NAME) // self._deepest_level
+        least = _LEAST_INDENTATION if self._deepest_level > _CLEARLY_INDENTED_LEVELS else _CLEAR_INDENTATION
+        self.view.setIndentation(min(max(fitting, least), _INDENTATION))
 
 
 def _width_in_digits(metric: Metric, column: int) -> int:
-    digits = 6 if metric.key == "ipc" else min(max(len(metric.label), 10), 15)
+    digits = (
+        7
+        if metric.key == "ipc" or (metric.unit is Unit.FRACTION and len(metric.label) < 7)
+        else min(max(len(metric.label), 9), 15)
+    )
     if column == FIRST_NUMBER_COLUMN:
-        return max(digits, 13)  # it also holds a bar
+        return max(digits, 11)  # it also holds a bar
     return digits

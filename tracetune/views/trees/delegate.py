@@ -68,11 +68,10 @@ class TreeDelegate(QStyledItemDelegate):
             self._paint_share_bar(painter, cell, item)
 
     def _paint_share_bar(self, painter: QPainter, cell: QRect, item: Item) -> None:
-        """An expanded row keeps a pale bar for the part of its value that its children now show."""
+        """The bar's darker part is the row's own value, and its pale part that of its callees."""
         inclusive, exclusive = self._shares(item)
-        _fill_bar(painter, cell, inclusive, translucent(theme().bar, 0.13))
-        share = exclusive if item.node in self._model.expanded else inclusive
-        _fill_bar(painter, cell, share, translucent(theme().bar, 0.34))
+        _fill_bar(painter, cell, inclusive, translucent(theme().bar, 0.17))
+        _fill_bar(painter, cell, exclusive, translucent(theme().bar, 0.3))
 
     def _paint_balance_bar(self, painter: QPainter, cell: QRect, item: Item, column: int) -> None:
         """The bar is grey in a row with next to no time, where even a bad imbalance should not catch the eye."""
@@ -80,8 +79,7 @@ class TreeDelegate(QStyledItemDelegate):
         balance = model.value(item, column)
         if not math.isfinite(balance):
             return
-        inclusive, exclusive = self._shares(item)
-        share = exclusive if item.node in model.expanded else inclusive
+        share, _ = self._shares(item)
         matters = share >= _LEAST_SHARE_FOR_HEAT or not model.metric(FIRST_NUMBER_COLUMN).adds_up
         colour = heat_colour(balance) if matters else translucent(theme().faint, 0.18)
         _fill_bar(painter, cell, min(balance, 1), colour)

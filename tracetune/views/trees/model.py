@@ -46,7 +46,7 @@ class TreeModel(QAbstractItemModel):
         super().__init__(parent)
         self.tree: Tree | None = None
         self.numbers: Numbers | None = None
-        self.expanded: set[int] = set()  # an expanded node shows its exclusive values
+        self.expanded: set[int] = set()  # choosing an expanded node leaves out its children
         self._root = Item(TOP, None, 0)
         self._search_result: dict[int, bool] | None = None
         self._sort_column = NATURAL_ORDER
@@ -108,7 +108,7 @@ class TreeModel(QAbstractItemModel):
     def text(self, item: Item, column: int) -> str:
         assert self.tree
         if column == NAME_COLUMN:
-            return self.tree.label(item.node)
+            return self.tree.short_label(item.node)
         return self.tree.text(item.node, self.metric(column), self.value(item, column))
 
     def numbers_beside(self, item: Item) -> Siblings:
@@ -145,7 +145,7 @@ class TreeModel(QAbstractItemModel):
             if item.node in self.expanded:
                 pending += [(child, depth + 1) for child in reversed(self.children_of(item))]
 
-        sheet = Sheet({"depth": depths, "name": [self.text(item, NAME_COLUMN) for item in items]})
+        sheet = Sheet({"depth": depths, "name": [self.tree.label(item.node) for item in items if self.tree]})
         for column in range(FIRST_NUMBER_COLUMN, self.columnCount()):
             metric = self.metric(column)
             values = np.array([self.value(item, column) for item in items])

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication, QDoubleSpinBox, QSplitter
 
 from tracetune.overwriting import writing_output
 from tracetune.tuning.dispatch import survey, writing
-from tracetune.tuning.experiments.experiment import EXAMPLES, Experiment
+from tracetune.tuning.experiments.experiment import EXAMPLES, Experiment, load_experiment
 from tracetune.tuning.results.database import Results
 from tracetune.views.style.text import plain_label
 from tracetune.views.tuning.draft import ExperimentDraft
@@ -94,8 +94,7 @@ class DispatchPage(Page):
         self.code.setPlainText(texts.code)
 
     def _try_example(self) -> None:
-        self.draft.open_file(EXAMPLES / "dft.toml")
-        self.with_approval(self.begin)
+        self.begin(load_experiment(EXAMPLES / "dft.toml"))
 
     def _copy_code(self) -> None:
         QApplication.clipboard().setText(self.code.toPlainText())

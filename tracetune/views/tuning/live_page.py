@@ -32,9 +32,9 @@ class LivePage(RunPage):
         self.splitter.setSizes([330, 190, 70])
         self.refresh()
 
-    def load_example(self) -> None:
-        self.draft.replace(Experiment("power", str(EXAMPLES), ("power.c",), args="2000"))
+    def load_example(self) -> Experiment:
         self.kernel.setText("power_kernel.c")
+        return Experiment("power", str(EXAMPLES), ("power.c",), args="2000")
 
     def begin(self, experiment: Experiment) -> None:
         try:

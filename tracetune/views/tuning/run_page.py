@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QLineEdit, QSplitter
 
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, show
+from tracetune.tuning.experiments.experiment import Experiment
 from tracetune.views.style.text import plain_label
 from tracetune.views.tuning.draft import ExperimentDraft
 from tracetune.views.tuning.page import Page
@@ -39,8 +40,8 @@ class RunPage(Page):
         self.open_trace = self.offer(button("Open the trace", self._open_trace, "primary"))
         self.show_invitation()
 
-    def load_example(self) -> None:
-        """Puts the page's example into the draft and the fields."""
+    def load_example(self) -> Experiment:
+        """Puts the page's example into its own fields, and returns the experiment. The shared form stays as it is."""
         raise NotImplementedError
 
     def add_field(self, label: str, hint: str, digits: int) -> QLineEdit:
@@ -73,8 +74,7 @@ class RunPage(Page):
         self.show_headline(headline, f"The program ran for {duration}, and exited with {summary['status']}.")
 
     def _try_example(self) -> None:
-        self.load_example()
-        self.with_approval(self.begin)
+        self.begin(self.load_example())
 
     def _open_trace(self) -> None:
         self.traces_wanted.emit([Path(self.summary["trace"])])

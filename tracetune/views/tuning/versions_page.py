@@ -29,9 +29,9 @@ class VersionsPage(RunPage):
         self.save = self.offer(button("Save the program…", self.guarding(self._save_program)))
         self.refresh()
 
-    def load_example(self) -> None:
-        self.draft.replace(Experiment("stencil", str(EXAMPLES), ("stencil.c",), args="256 20000"))
+    def load_example(self) -> Experiment:
         self.function.setText("sweep")
+        return Experiment("stencil", str(EXAMPLES), ("stencil.c",), args="256 20000")
 
     def begin(self, experiment: Experiment) -> None:
         self.summary = {}

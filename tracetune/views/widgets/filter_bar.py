@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QWidget
 
 from tracetune.analyses.catalogue.metrics import find_metric
 from tracetune.analyses.code.choice import code_label
+from tracetune.analyses.contents.roles import working_locations
 from tracetune.analyses.selection.selection import Selection
 from tracetune.analyses.sheets.details import calls_name, locations_text, path_text
 from tracetune.basics.units import Unit, show, show_interval
@@ -110,7 +111,7 @@ def _chip_texts(trace: Trace, selection: Selection) -> dict[str, _ChipText]:
         interval = show_interval(trace.seconds(window.start), trace.seconds(window.end))
         length = show(trace.seconds(window.length), Unit.SECONDS)
         texts["window"] = _ChipText(f"{interval} ({length})", "The tables sum this range.")
-    if selection.scope.locations is not None:
+    if selection.scope.locations not in (None, working_locations(trace)):
         texts["locations"] = _ChipText(locations_text(trace, selection.scope.locations), "The tables sum these rows.")
     if selection.metric != "time":
         metric = find_metric(trace, selection.metric)

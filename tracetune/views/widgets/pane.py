@@ -5,21 +5,23 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QBuffer, QSize, Qt, Signal
-from PySide6.QtGui import QAction, QImageWriter, QKeySequence, QPixmap
+from PySide6.QtGui import QAction, QImage, QImageWriter, QKeySequence, QPixmap
 from PySide6.QtWidgets import (
     QApplication,
     QDockWidget,
     QFileDialog,
     QFrame,
     QHBoxLayout,
+    QLineEdit,
     QMenu,
     QMessageBox,
     QPushButton,
+    QSizePolicy,
     QToolButton,
     QWidget,
 )
 
-from tracetune.basics.errors import FileError, TracetuneError
+from tracetune.basics.errors import TracetuneError
 from tracetune.basics.sheet import Sheet
 from tracetune.overwriting import WouldOverwrite, require_replaceable, writing_output
 from tracetune.saved_views.pane_kind import PaneKind
@@ -37,6 +39,8 @@ class Pane(QDockWidget):
 
     failed = Signal(str)  # the window shows these in its banner
     notice = Signal(str)  # and these for a moment, in its menu bar
+    figure_wanted = Signal()
+    maximising_wanted = Signal()
     has_table = True
 
     def __init__(self, kind: PaneKind) -> None:
@@ -65,6 +69,9 @@ class Pane(QDockWidget):
         assert content is not None
         return content.grab()
 
+    def prepare_figure(self, ratio: float) -> None:
+        """Hide the controls, and make pixels `ratio` times as fine. With 0, be part of the window again."""
+
     def copy_table(self) -> None:
         QApplication.clipboard().setText(sheets.as_csv(self.sheet(), delimiter="\t"))
         self.notice.emit(f"Copied the {self.kind.title.lower()} table.")
@@ -85,9 +92,9 @@ class Pane(QDockWidget):
         sheets.save(self.sheet() if sheet is None else sheet, target)
 
     def _make_title_bar(self) -> QFrame:
-        menu_button = tool_button(QAction(icon("more"), "Copy, export, float or hide", self))
-        menu_button.setMenu(self.menu)
-        menu_button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        more = tool_button(QAction(icon("more"), "Copy, export, float or hide", self))
+        more.setMenu(self.menu)
+        more.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
 
         bar = QFrame()
         bar.setProperty("role", "titlebar")
@@ -97,7 +104,7 @@ class Pane(QDockWidget):
         layout.setSpacing(6)
         layout.addWidget(plain_label(self.kind.title, "title"))
         layout.addLayout(self.tools, 1)
-        layout.addWidget(menu_button)
+        layout.addWidget(more)
         return bar
 
     def _make_menu(self) -> QMenu:
@@ -106,8 +113,9 @@ class Pane(QDockWidget):
             menu.addAction("Copy table", self.copy_table)
             menu.addAction(self.table_action("Export table…", self.sheet))
         menu.addAction("Copy picture", self.copy_picture)
-        menu.addAction("Export picture…", self._export_picture)
+        menu.addAction("Export a figure (SVG, PDF, PNG)…", self.figure_wanted.emit)
         menu.addSeparator()
+        menu.addAction("Maximise or restore", self.maximising_wanted.emit)
         menu.addAction("Float or dock", lambda: self.setFloating(not self.isFloating()))
         menu.addAction("Hide", self.close)
 
@@ -117,9 +125,6 @@ class Pane(QDockWidget):
         copy.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
         self.addAction(copy)
         return menu
-
-    def _export_picture(self) -> None:
-        self._ask_and_save(f"{self.key}.png", PICTURE_FILTER, lambda target: save_picture(self.picture(), target))
 
     def _ask_and_save(self, name: str, name_filter: str, write: Callable[[Path], None]) -> None:
         try:
@@ -169,14 +174,17 @@ def _may_replace(parent: QWidget, targets: list[Path], inputs: Iterable[Path]) -
 
 
 def save_picture(picture: QPixmap, target: Path) -> None:
-    picture_format = "JPEG" if target.suffix.lower() in (".jpg", ".jpeg") else "PNG"
-    image = picture.toImage()
+    with writing_output(target) as unfinished:
+        unfinished.write_bytes(encoded_picture(picture.toImage(), target.suffix))
+
+
+def encoded_picture(image: QImage, ending: str) -> bytes:
+    picture_format = "JPEG" if ending.lower() in (".jpg", ".jpeg") else "PNG"
     image.setText("Software", "tracetune")  # by which a later call knows it as ours
     encoded = QBuffer()
     if not QImageWriter(encoded, picture_format.encode()).write(image):
-        raise FileError(target, "the picture could not be written")
-    with writing_output(target) as unfinished:
-        unfinished.write_bytes(encoded.data().data())
+        raise TracetuneError(f"the picture could not be encoded as {picture_format}")
+    return bytes(encoded.data().data())
 
 
 def tool_button(action: QAction) -> QToolButton:
@@ -185,6 +193,28 @@ def tool_button(action: QAction) -> QToolButton:
     button.setIconSize(QSize(16, 16))
     button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     return button
+
+
+def menu_button(text: str, menu: QMenu | None = None) -> QToolButton:
+    button = QToolButton()
+    button.setText(text)
+    button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    if menu:
+        button.setMenu(menu)
+        button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+    return button
+
+
+def search_field(parent: QWidget, hint: str) -> QLineEdit:
+    """Return a field for a title bar, which takes what room there is."""
+    field = QLineEdit()
+    field.setPlaceholderText(hint)
+    field.setClearButtonEnabled(True)
+    field.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    field.setMinimumWidth(60)
+    field.setMaximumWidth(170)
+    field.setFixedHeight(parent.fontMetrics().height() + 7)
+    return field
 
 
 def link_button(text: str, slot: Callable[[], object]) -> QPushButton:

@@ -69,7 +69,6 @@ def _finding(study: Study, forks: ForkTicks, path: int, instances: int, work: fl
     name = study.name(path).removeprefix("!$omp parallel ").replace("@", "at ", 1)
     work_per_instance = work / instances
     overhead_per_instance = overhead / instances
-    caller = int(study.trace.paths.parent[path])
     return Finding(
         trace=study.trace,
         kind="small_regions",
@@ -87,7 +86,7 @@ def _finding(study: Study, forks: ForkTicks, path: int, instances: int, work: fl
             "work_per_instance_s": work_per_instance,
             "overhead_per_instance_s": overhead_per_instance,
         },
-        selection=study.selection("omp_time", caller or path, inclusive=True),
+        selection=study.selection("omp_time", path, inclusive=True),
         change=change,
     )
 

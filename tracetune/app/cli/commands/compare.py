@@ -4,7 +4,6 @@ from argparse import Namespace
 
 from tracetune.app import terminal
 from tracetune.app.cli import arguments
-from tracetune.app.cli.loading import load_runs
 from tracetune.app.cli.parser import Parser
 from tracetune.app.cli.printing import Format, print_sheet
 from tracetune.basics.errors import TracetuneError, UsageError
@@ -20,6 +19,9 @@ def add_arguments(parser: Parser) -> None:
     arguments.add_inclusive(parser)
     arguments.add_outside(parser)
     arguments.add_format(parser)
+    parser.add_argument(
+        "--same-seconds", action="store_true", help="lay a window over all runs as it is, and not by their calls"
+    )
     parser.add_argument("--per-thread", action="store_true", help="divide each run's sums by its threads")
     parser.add_argument(
         "--fail-above",
@@ -37,10 +39,18 @@ def run(args: Namespace) -> None:
     paths = runs_in([args.baseline, *args.traces])
     if len(paths) < 2:
         raise UsageError("name a run to compare with the baseline, or a folder of runs")
-    runs = load_runs(paths, args)
+    traces = [terminal.load(path, args) for path in paths]
     from tracetune.analyses.catalogue.metrics import find_metric
+    from tracetune.analyses.selection.scopes import scope_of, scopes_to_compare
     from tracetune.analyses.sheets.comparison import Comparison, side_of
 
+    if args.same_seconds:
+        scopes, notes = [scope_of(trace, args.window, args.locations) for trace in traces], list[str]()
+    else:
+        scopes, notes = scopes_to_compare(traces, args.window, args.locations)
+    for note in notes:
+        terminal.warn(note, level="note")
+    runs = list(zip(traces, scopes, strict=True))
     sides = [side_of(trace, scope, find_metric(trace, args.metric), args.per_thread) for trace, scope in runs]
     comparison = Comparison(sides)
     if args.format is Format.TABLE:

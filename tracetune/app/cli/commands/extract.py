@@ -39,7 +39,9 @@ def run(args: Namespace) -> None:
     sheets.make_folder(args.output)
 
     with terminal.ProgressLine() as progress, scheduler_for(args.scheduler, args.workers) as scheduler:
-        result = batch.extract(paths, view, partial(open_trace, columns=args.columns), progress, scheduler)
+        result = batch.extract(
+            paths, view, partial(open_trace, columns=args.columns or view.columns), progress, scheduler
+        )
     for note in result.notes:
         terminal.warn(note)
     outputs = {args.output / f"{name}.{args.format}": sheet for name, sheet in result.tables.items()}

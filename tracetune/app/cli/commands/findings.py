@@ -10,6 +10,7 @@ from tracetune.app.cli import arguments
 from tracetune.app.cli.loading import load_runs
 from tracetune.app.cli.parser import Parser
 from tracetune.app.cli.printing import Format, print_sheet
+from tracetune.basics.names import short_path_texts
 from tracetune.writers import sheets
 
 if TYPE_CHECKING:
@@ -39,11 +40,16 @@ def run(args: Namespace) -> None:
 
 
 def _for_people(findings: "list[Finding]", *, name_the_run: bool) -> str:
-    """Writes a numbered paragraph for each finding."""
+    """Writes a numbered paragraph for each finding, or for several with one advice."""
+    from tracetune.analyses.findings.entries import entries_of
+
     paragraphs = []
-    for number, finding in enumerate(findings, start=1):
+    for number, entry in enumerate(entries_of(findings), start=1):
+        finding = entry.summary
         paragraph = _wrapped(f"{number}. ", finding.title)
-        for label, text in _details(finding, name_the_run=name_the_run):
+        gain, *details = _details(finding, name_the_run=name_the_run)
+        places = [("" if index else "Of it", line) for index, line in enumerate(entry.lines())]
+        for label, text in (gain, *places, *details):
             if text:
                 paragraph += _wrapped(f"   {label:<7}", text)
         paragraphs.append(paragraph)
@@ -58,7 +64,7 @@ def _details(finding: "Finding", *, name_the_run: bool) -> list[tuple[str, str |
     details: list[tuple[str, str | None]] = [("Gain", wording.gain_text(finding))]
     if name_the_run:
         details.append(("Run", str(finding.trace.source)))
-    details.append(("Where", callpath_of_finding(finding)))
+    details.append(("Where", short_path_texts([callpath_of_finding(finding) or ""])[0]))
     details.append(("Line", wording.place_text(finding)))
     details.append(("Why", finding.explanation))
     details += [("Try" if index == 0 else "Or", str(step)) for index, step in enumerate(wording.steps(finding))]

@@ -10,6 +10,7 @@ from tracetune.app.cli.loading import load_run
 from tracetune.app.cli.parser import Parser
 from tracetune.app.cli.printing import Format, print_sheet, warn_about
 from tracetune.basics.errors import UsageError
+from tracetune.basics.names import shortened
 from tracetune.basics.units import ABSENT, Unit, counted, show
 from tracetune.writers import sheets
 
@@ -65,7 +66,7 @@ def _table(loops: Sequence["HotLoop"]) -> str:
         numbers["in calls"] = [show(loop.time_in_calls, Unit.SECONDS) for loop in loops]
     texts = {
         "loop": [describing.where(loop) for loop in loops],
-        "function": [_function(loop, describing.short_name(loop.function)) for loop in loops],
+        "function": [_function(loop, shortened(loop.function)) for loop in loops],
         "depth": [str(loop.depth) for loop in loops],
         "vectors": [describing.vectors_text(loop.vector_bits) for loop in loops],
         "cycles": [ABSENT if loop.cycles_predicted is None else f"{loop.cycles_predicted:.3g}" for loop in loops],
@@ -84,6 +85,6 @@ def _function(loop: "HotLoop", name: str) -> str:
 def _description(loop: "HotLoop") -> str:
     from tracetune.analyses.code import describing
 
-    title = f"{describing.where(loop)} in {describing.short_name(loop.function)}"
+    title = f"{describing.where(loop)} in {shortened(loop.function)}"
     lines = [f"  {label:<13} {text}" for label, text in describing.facts(loop)]
     return "".join(f"{sheets.printable(line)}\n" for line in (title, *lines))

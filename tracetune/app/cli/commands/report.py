@@ -3,11 +3,9 @@
 from argparse import Namespace
 from pathlib import Path
 
-from tracetune.app import terminal
 from tracetune.app.cli import arguments
-from tracetune.app.cli.loading import load_optional_view
+from tracetune.app.cli.loading import load_for_view, load_optional_view
 from tracetune.app.cli.parser import Parser
-from tracetune.readers.formats import runs_in
 
 
 def add_arguments(parser: Parser) -> None:
@@ -20,7 +18,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: Namespace) -> None:
     view = load_optional_view(args.view)
-    traces = [terminal.load(path, args) for path in runs_in(args.traces)]
+    traces = load_for_view(args, view)
     from tracetune.app.headless.report import report
 
     report(traces, args.output, view=view, force=args.force)

@@ -5,7 +5,6 @@ from pathlib import PurePath
 
 import numpy as np
 
-from tracetune.analyses.code.describing import short_name
 from tracetune.analyses.code.machine_code import frames_of, own_frame
 from tracetune.analyses.code.samples import SampledTime
 from tracetune.analyses.findings.finding import Finding
@@ -16,6 +15,7 @@ from tracetune.analyses.findings.rules.loops.gains import finding_of
 from tracetune.analyses.findings.rules.loops.machine import machine_of
 from tracetune.analyses.findings.study import Study
 from tracetune.basics.arrays import Array
+from tracetune.basics.names import shortened
 from tracetune.basics.units import Unit, show
 from tracetune.traces.codes import InstructionKind as Kind
 from tracetune.traces.trace import Trace
@@ -92,7 +92,7 @@ def _finding(study: Study, waiting: SampledTime, instruction: int, diagnosis: Di
     return finding_of(
         study,
         diagnosis,
-        subject=f"{short_name(function)}{place}",
+        subject=f"{shortened(function)}{place}",
         frame=frame,
         seconds_by_path=waiting.summed(waiting.samples.path, len(trace.paths)),
         evidence={"samples": len(waiting.samples)},

@@ -6,7 +6,6 @@ from pathlib import PurePath
 
 import numpy as np
 
-from tracetune.analyses.code.describing import short_name
 from tracetune.analyses.code.loops import HotLoop, hot_loops
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.rules.loops import unoptimised
@@ -23,6 +22,7 @@ from tracetune.analyses.findings.rules.loops.vectorising import kept_scalar_by_e
 from tracetune.analyses.findings.rules.rule import Rule, has_samples
 from tracetune.analyses.findings.study import Study, show_seconds
 from tracetune.basics.arrays import Array, pick
+from tracetune.basics.names import shortened
 
 Cause = Callable[[Suspect], Diagnosis | None]
 
@@ -97,7 +97,7 @@ def _diagnosis(suspect: Suspect) -> Diagnosis | None:
 def _finding(study: Study, suspect: Suspect, diagnosis: Diagnosis) -> Finding:
     loop = suspect.loop
     frame = loop.own_frame
-    function = short_name(frame.function if frame else loop.function)
+    function = shortened(frame.function if frame else loop.function)
     place = f"at {PurePath(frame.file).name}:{frame.line} " if frame else ""
     if suspect.iteration_seconds is not None:
         pace = (

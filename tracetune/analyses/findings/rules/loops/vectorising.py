@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from tracetune.analyses.code.describing import short_name
 from tracetune.analyses.code.machine_code import Instruction, Remark
 from tracetune.analyses.findings.remedy import Remedy
 from tracetune.analyses.findings.rules.loops import flags
 from tracetune.analyses.findings.rules.loops.diagnosis import Diagnosis, Saving
 from tracetune.analyses.findings.rules.loops.suspect import Suspect
+from tracetune.basics.names import shortened
 from tracetune.traces.codes import AccessPattern, ChainKind, RemarkReason
 from tracetune.traces.codes import InstructionKind as Kind
 
@@ -155,7 +155,7 @@ def _kept_scalar_by_a_call(suspect: Suspect) -> Diagnosis | None:
     names = {call.callee for call in suspect.of_kind(Kind.CALL)}
     if not suspect.loop.callees or not all(_could_be_inlined(suspect, name) for name in names):
         return None
-    name = short_name(min(names))
+    name = shortened(min(names))
     return Diagnosis(
         kind="not_vectorised",
         claim=f"is not vectorised, because it calls {name}",
