@@ -1,11 +1,18 @@
 """Working the window as a user would, and reading what is on screen."""
 
+from xml.etree import ElementTree
+
 from PySide6.QtCore import QModelIndex, QPoint, QPointF, Qt
 from PySide6.QtGui import QColor, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLineEdit, QMenu
 
+from tracetune.analyses.timeline.frames import INNERMOST
+from tracetune.views.dialogs.figure_dialog import FigureDialog
 from tracetune.views.state.run import Run
+from tracetune.views.timeline.labels import label_of
+from tracetune.views.timeline.lanes import HEADING
+from tracetune.views.widgets.text_question import TextQuestion
 
 LEFT = Qt.MouseButton.LeftButton
 PLAIN = Qt.KeyboardModifier.NoModifier
@@ -122,3 +129,59 @@ def colour_at(window, ticks, location=0, depth=0):
 def zoom(window):
     shown = state(window).zoom
     return shown.start, shown.end
+
+
+def entry(menu, *texts):
+    """The action that these texts lead to, through submenus. A text may be just the start of an entry's."""
+    menu.aboutToShow.emit()
+    found = next(action for action in menu.actions() if action.text().replace("&", "").startswith(texts[0]))
+    if len(texts) == 1:
+        return found
+    submenus = [widget for widget in QApplication.allWidgets() if isinstance(widget, QMenu)]
+    return entry(next(each for each in submenus if each.menuAction() is found), *texts[1:])
+
+
+def choose(window, menu, *texts):
+    action = entry(menu, *texts)
+    assert action.isEnabled()
+    action.trigger()
+    window.settle()
+
+
+def choose_at(window, where, *texts):
+    """From the menu of what is at this point of the timeline."""
+    choose(window, window.timeline.menus.at(QPointF(where)), *texts)
+
+
+def answer(window, text):
+    """Types into the question that is open, and returns its objection, if it has one."""
+    question = next(each for each in window.findChildren(TextQuestion) if each.isVisible())
+    if isinstance(question.field, QLineEdit):
+        question.field.setText(text)
+    else:
+        question.field.setPlainText(text)
+    question.accept()
+    objection = question.problem.text() if question.isVisible() else ""
+    window.settle()
+    return objection
+
+
+def row_labels(window):
+    """Those of the timeline's headings and rows, from top to bottom."""
+    lanes = window.timeline.canvas.layout_now().lanes
+    trace = state(window).run.trace
+    return [label_of(trace, lanes, lane) for lane, depth in enumerate(lanes.depth) if depth in (INNERMOST, HEADING)]
+
+
+def slide(window, pane, target, monkeypatch, title=""):
+    """Exports the pane as an SVG figure through its menu, and returns the texts in that."""
+    monkeypatch.setattr("tracetune.app.gui.window.ask_where_to_save", lambda *_: target)
+    choose(window, pane.menu, "Export a figure")
+    dialog = next(each for each in window.findChildren(FigureDialog) if each.isVisible())
+    dialog.title.setText(title)
+    dialog.accept()
+    return texts_in_svg(target)
+
+
+def texts_in_svg(file):
+    return [element.text for element in ElementTree.parse(file).findall(".//{*}text")]

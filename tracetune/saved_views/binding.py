@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.code.choice import code_text, parse_code
-from tracetune.analyses.contents.roles import working_locations
+from tracetune.analyses.contents.roles import working_locations, working_span
 from tracetune.analyses.formulas.rewriting import with_definitions
 from tracetune.analyses.selection.scopes import locations_of, locations_text
 from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
@@ -17,6 +17,7 @@ from tracetune.saved_views.view import SelectionOptions, View
 from tracetune.traces.trace import Trace
 
 T = TypeVar("T")
+_MOSTLY_WORK = 0.9
 
 
 def bind(view: View, trace: Trace) -> BoundView:
@@ -33,7 +34,7 @@ def bind(view: View, trace: Trace) -> BoundView:
             notes.append(f"{error.cause}; {consequence}")
             return None
 
-    window = look_up(wanted.window, window_of, "the whole run is shown")
+    window = look_up(wanted.window, window_of, "the whole run is shown") or _usual_window(trace)
     locations = look_up(wanted.locations, locations_of, "all locations are shown")
     locations = locations or usual_locations(trace, view)
 
@@ -71,6 +72,14 @@ def usual_locations(trace: Trace, view: View) -> frozenset[int] | None:
     return None if view.options(TimelineOptions).summary_rows else working_locations(trace)
 
 
+def _usual_window(trace: Trace) -> Window | None:
+    """Return the span of the work, if a summary row makes the run so much longer that all shares would mislead."""
+    if not trace.header.has_time_axis or working_locations(trace) is None:
+        return None
+    work = Window(*working_span(trace))
+    return work if 0 < work.length < _MOSTLY_WORK * trace.duration else None
+
+
 def baseline_notes(run_names: Sequence[str], view: View) -> tuple[str, ...]:
     """Return a note if the view compares these runs with a baseline that is not among them."""
     baseline = view.options(ComparisonOptions).baseline
@@ -94,7 +103,7 @@ def selection_as_text(trace: Trace, view: View, selection: Selection, zoom: Wind
         search=calls.names[0] if calls and is_search else "",
         rooted=calls.rooted if calls and not is_search else True,
         inclusive=calls.inclusive if calls else False,
-        window=window_text(trace, selection.scope.window),
+        window=window_text(trace, selection.scope.window) or ("whole" if _usual_window(trace) else ""),
         locations=locations_text(trace, locations if locations != usual_locations(trace, view) else None),
         focus=locations_text(trace, selection.focus),
         zoom=window_text(trace, zoom) if is_zoomed_in else "",

@@ -26,7 +26,7 @@ def test_compared_runs_take_the_filter_over_as_in_a_batch(window, jacobi):
     driving.choose_view(window, "Comparison")
     batch = tracetune.extract(jacobi[4].source, jacobi[8].source, view=window.menus.view.view_to_save(with_runs=True))
     assert window.panes["comparison"].sheet().columns["change"] == pytest.approx(batch["comparison"].change.tolist())
-    assert driving.show(window, jacobi[2]).workspace.history.state.selection.scope == Scope()
+    assert driving.show(window, jacobi[2]).workspace.history.state.selection.scope.locations is None
 
 
 def test_a_view_whose_runs_are_gone_changes_nothing(window, jacobi, tmp_path):

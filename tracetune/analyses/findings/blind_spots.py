@@ -89,7 +89,7 @@ def _of_blocking(study: Study) -> list[BlindSpot]:
     if not why_no_blocked_time(trace) or has_mpi(trace) or len(trace.teams) > 0:
         return []
     sentence = "It does not say when a thread was off its core, so sleeping may count as useful time."
-    advice = "`tracetune record` tells the two apart."
+    advice = "Recordings by `tracetune record` tell sleep from work."
     return [BlindSpot("blocking", sentence, advice, hides_computation=False)]
 
 

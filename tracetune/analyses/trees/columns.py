@@ -11,8 +11,14 @@ from tracetune.basics.units import Unit
 from tracetune.traces.trace import Trace
 
 # These are of the selected metric. Any other choice is a metric or a formula of its own.
-OF_THE_SELECTED = {"own": "Own", "inclusive": "Inclusive", "share": "Share", "balance": "Balance"}
-USUAL_CHOICES = (*OF_THE_SELECTED, "visits", "ipc")
+OF_THE_SELECTED = {
+    "own": "Own",
+    "inclusive": "Inclusive",
+    "share": "Share",
+    "share_with_callees": "A region's share includes its callees",
+    "balance": "Balance",
+}
+USUAL_CHOICES = ("own", "inclusive", "share", "balance", "visits", "ipc")
 
 
 @dataclass(frozen=True)
@@ -49,9 +55,12 @@ def columns_for(
         columns[0] = columns[0]._replace(heading=replace(columns[0].heading, label=selected.label))
 
     if "share" in choices and selected.adds_up:
-        about = f"The share of the first column in all {selected.label} within the filter."
-        share = replace(selected, label="Share", name="share", unit=Unit.FRACTION, unit_name="", about=about)
-        columns.append(Column(selected, share, is_top_down, is_share=True))
+        is_inclusive = is_top_down or "share_with_callees" in choices
+        callees = "with the callees" if is_inclusive else "without the callees"
+        about = f"The share in all {selected.label} within the filter, {callees}."
+        label = "Share" if is_inclusive else "Own share"
+        share = replace(selected, label=label, name="share", unit=Unit.FRACTION, unit_name="", about=about)
+        columns.append(Column(selected, share, is_inclusive, is_share=True))
     others = [formula for formula in formulas if formula.key != selected.key]
     if "balance" in choices and not is_serial(trace):
         others.append(metrics_of(trace)["time"] if selected.balance else balance_of(selected))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -35,19 +35,27 @@ class _Figure:
     scale: float  # of all that is drawn, which gives the font its size
     title_height: int
 
+    @property
+    def area(self) -> QRect:
+        """The content begins at the origin, and the title stands above that."""
+        return self.content.rect().adjusted(0, -self.title_height, 0, 0)
+
     def paint_on(self, device: QPaintDevice) -> None:
         with QPainter(device) as painter:
             painter.scale(self.scale, self.scale)
-            whole = self.content.rect().adjusted(0, 0, 1, self.title_height + 1)
-            painter.fillRect(whole, QColor(theme().surface))
-            font = QFont(self.content.font())
-            font.setPointSizeF(font.pointSizeF() * _TITLE_SCALE)
-            font.setWeight(QFont.Weight.DemiBold)
-            painter.setFont(font)
-            painter.setPen(QColor(theme().text))
-            title_area = QRect(9, 0, self.content.width() - 18, self.title_height)
-            painter.drawText(title_area, Qt.AlignmentFlag.AlignVCenter, self.style.title)
-            self.content.render(painter, QPoint(0, self.title_height))
+            painter.translate(0, self.title_height)
+            self.paint(painter)
+
+    def paint(self, painter: QPainter) -> None:
+        painter.fillRect(self.area.adjusted(0, 0, 1, 1), QColor(theme().surface))
+        font = QFont(self.content.font())
+        font.setPointSizeF(font.pointSizeF() * _TITLE_SCALE)
+        font.setWeight(QFont.Weight.DemiBold)
+        painter.setFont(font)
+        painter.setPen(QColor(theme().text))
+        title_area = QRect(9, -self.title_height, self.content.width() - 18, self.title_height)
+        painter.drawText(title_area, Qt.AlignmentFlag.AlignVCenter, self.style.title)
+        self.content.render(painter, QPoint())
 
 
 def save_figure(window: Window, key: str, target: Path, style: FigureStyle) -> None:
@@ -80,11 +88,12 @@ def _as_svg(figure: _Figure) -> bytes:
     generator.setOutputDevice(buffer)
     generator.setResolution(figure.content.logicalDpiX())
     generator.setSize(QSize(*figure.style.size))
-    # The viewer scales it, since Qt's generator would misplace what is clipped under a scale.
-    generator.setViewBox(QRect(0, 0, figure.content.width(), figure.content.height() + figure.title_height))
+    # The viewer scales and shifts it, since Qt's generator leaves a painter's transform out of its clipping.
+    generator.setViewBox(figure.area)
     generator.setTitle(figure.style.title)
     generator.setDescription(f"Software: {_MAKER}")
-    replace(figure, scale=1.0).paint_on(generator)
+    with QPainter(generator) as painter:
+        figure.paint(painter)
     return bytes(buffer.data().data())
 
 

@@ -140,7 +140,8 @@ class Opener(QObject):
 
     def _show_named_calls(self, prefix: str) -> None:
         """The point of naming calls is to see which cost most, and the flat tree shows that."""
-        self._current_view.set_options(CallOptions, mode="flat")
+        columns = dict.fromkeys([*self._current_view.options(CallOptions).columns, "inclusive", "share_with_callees"])
+        self._current_view.set_options(CallOptions, mode="flat", columns=tuple(columns))
         if isinstance(pane := self._layout.panes["calls"], TreePane):
             pane.arrange(TreeOptions(sorted_by=_BY_INCLUSIVE_VALUE, search=prefix))
 

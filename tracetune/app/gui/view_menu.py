@@ -131,9 +131,10 @@ class ViewMenu(QMenu):
     def _use_ready_view(self, ready: View) -> None:
         """Switch to a ready view, but keep the user's formulas, colours, rows, bookmarks, scaling, filter and zoom."""
         present = self._current_view.view
+        tracked = {track.value for track in present.options(TimelineOptions).tracks} - ready.formulas.keys()
         formulas = {}
         for name, text in present.formulas.items():
-            if any(view.formulas.get(name) == text for view in self._ready_views):
+            if name not in tracked and any(view.formulas.get(name) == text for view in self._ready_views):
                 continue  # an earlier ready view brought it
             new_name = f"{name} (mine)" if name in ready.formulas else name
             formulas[new_name] = text

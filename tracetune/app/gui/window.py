@@ -38,6 +38,7 @@ from tracetune.views.panes.runs_pane import RunsPane
 from tracetune.views.state.jobs import LatestJob
 from tracetune.views.state.run import Run
 from tracetune.views.state.workspace import Workspace
+from tracetune.views.style.colours import RegionColours
 from tracetune.views.style.icons import logo
 from tracetune.views.timeline.pane import TimelinePane
 from tracetune.views.trees.pane import CallPane
@@ -253,7 +254,7 @@ class MainWindow(QMainWindow):
             target = ask_where_to_save(self, f"{pane.key}.svg", FIGURE_FILTER)
             if target is None:
                 return
-            with unseen_window(list(self.workspace.runs), self.size()) as twin:
+            with unseen_window(list(self.workspace.runs), self.size(), self.workspace.current_view.colours) as twin:
                 twin.opener.apply_view(self.menus.view.view_to_save(with_runs=True))
                 twin.settle()
                 twin.timeline.canvas.verticalScrollBar().setValue(self.timeline.canvas.verticalScrollBar().value())
@@ -308,7 +309,7 @@ class MainWindow(QMainWindow):
 
 
 @contextmanager
-def unseen_window(runs: Sequence[Run], size: QSize) -> Iterator[MainWindow]:
+def unseen_window(runs: Sequence[Run], size: QSize, colours: RegionColours | None = None) -> Iterator[MainWindow]:
     """Yield a window with these runs open that is on no screen."""
     window = MainWindow()
     try:
@@ -316,6 +317,8 @@ def unseen_window(runs: Sequence[Run], size: QSize) -> Iterator[MainWindow]:
         window.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, on=False)
         window.resize(size)
         window.show()
+        if colours:
+            window.workspace.current_view.colours.take_over(colours)
         for run in runs:
             window.opener.add_run(run)
         window.docks.reset()

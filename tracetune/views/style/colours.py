@@ -9,6 +9,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 
 import numpy as np
 
@@ -77,6 +78,11 @@ class RegionColours:
             least_used = min(_family(name, activity), key=lambda colour: uses[colour])
             self._colours[name] = _varied(least_used, name) if uses[least_used] else least_used
             uses[least_used] += 1
+
+    def take_over(self, other: "RegionColours") -> None:
+        """A colour depends on what was open before, so a second window must start from the first one's."""
+        self._colours = dict(other._colours)
+        self._category_colours = deepcopy(other._category_colours)
 
     def of(self, name: str) -> int:
         return self.chosen.get(name, self._colours[name])

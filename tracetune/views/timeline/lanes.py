@@ -14,7 +14,7 @@ from tracetune.analyses.timeline.frames import INNERMOST, Lane
 from tracetune.basics.arrays import Array, offsets_of, ranges
 
 THINNEST_ROW = 2
-_TALLEST_ROW = 56
+_TALLEST_ROW = 110
 NO_LANE = -1
 # In place of a depth. No stack is this deep, so such a lane shows no calls.
 HEADING = 1 << 24

@@ -63,13 +63,23 @@ class Shades:
         shades[:, _DIMMED] = paper + (half_grey - paper) * _DIMMED_STRENGTH
         # A last row of the background's colour serves NOTHING, which is the index -1.
         blank = np.broadcast_to(paper, (1, *shades.shape[1:]))
-        shades = np.concatenate([shades, blank]).round().astype(np.int64)
-        packed = shades @ np.array([1 << 16, 1 << 8, 1])
-        self.table = (0xFF000000 + packed).astype(np.uint32)  # [name, shade], as 0xFFRRGGBB
+        self.table = _packed(np.concatenate([shades, blank]))  # [name, shade]
+        self._paper = paper
+        self.grey = int(self.dimmed(np.array([0x808080]))[0])
         self.is_light = channels @ _LUMINANCE_WEIGHTS > _LIGHT_FROM  # by name: text on it must be dark
+
+    def dimmed(self, colours: Array) -> Array:
+        channels = colours[:, None] >> np.array([16, 8, 0]) & 0xFF
+        return _packed(self._paper + (channels - self._paper) * _DIMMED_STRENGTH)
 
     def full_colour(self, name_id: int) -> int:
         return int(self.table[name_id, _FULL])
+
+
+def _packed(channels: Array) -> Array:
+    """From red, green and blue along the last axis to 0xFFRRGGBB."""
+    packed: Array = 0xFF000000 + channels.round().astype(np.int64) @ np.array([1 << 16, 1 << 8, 1])
+    return packed.astype(np.uint32)
 
 
 @dataclass(frozen=True)
@@ -146,6 +156,9 @@ def build_scene(request: Request) -> Scene:
     lanes = [request.lanes.lane(index) for index in request.visible]
     metric = find_metric(trace, request.metric)
     plain = frame(trace, lanes, request.zoom, request.columns, request.highlight)
+    if metric.key == "device_idle_time":  # it is charged to the host, but its evidence is the gaps on the streams
+        is_stream = trace.locations.kind[request.lanes.location[request.visible]] == LocationKind.ACCELERATOR
+        plain = replace(plain, lit=plain.lit | is_stream[:, None])
 
     critical_path = None
     if request.with_critical_path or isinstance(metric.amount, CriticalPath):
@@ -156,8 +169,6 @@ def build_scene(request: Request) -> Scene:
         ends = request.colour_range or shared_range([trace, *request.other_traces], metric.key)
         gradient = gradient_of(trace, metric, lanes, request.zoom, request.columns, ends)
         in_gradient = np.isfinite(gradient.values)
-        if request.highlight:
-            in_gradient &= plain.lit
         # The gradient's pixels lose their names, and all others are dimmed.
         painted = replace(plain, name=np.where(in_gradient, NOTHING, plain.name), lit=np.zeros_like(plain.lit))
     else:
@@ -169,7 +180,12 @@ def build_scene(request: Request) -> Scene:
     separators = _separators(painted)
     pixels = _shaded_pixels(painted, separators, request.shades, dims_unlit=dims_unlit)
     if gradient:
+        # A region's own colour, however pale, would read as a value.
+        pixels[painted.name != NOTHING] = request.shades.grey
         pixels[in_gradient] = gradient_colours(gradient.values[in_gradient], gradient.low, gradient.high)
+        if request.highlight:
+            unlit = in_gradient & ~plain.lit
+            pixels[unlit] = request.shades.dimmed(pixels[unlit])
     return Scene(
         request=request,
         frame=painted,

@@ -150,6 +150,8 @@ def _advice_for_gaps(study: Study, path: int | None, kernel_count: int, usual_le
     are_launches_the_cost = usual_length < _SHORT_KERNEL_S and kernel_count * 4 * _SHORT_KERNEL_S > idle
     if are_launches_the_cost:
         return "Launch fewer and larger kernels: fuse them, use larger batches, or replay them as a graph."
+    if path is None:
+        return "Keep work queued on the device: synchronise less often, and prepare the next launches meanwhile."
     return "Give the device its next work before the host does this, or move this to the device."
 
 
