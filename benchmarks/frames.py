@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 
 import tracetune
 from benchmarks.figures import Figure
+from benchmarks.generate import generate
 from benchmarks.timing import Action, time_ratio
 from benchmarks.windows import open_window, show_trace
 from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
@@ -27,7 +29,7 @@ ROUNDS = 15
 _LIMIT = 3
 _ZOOM_LEVELS = 22  # each shows half as much as the one before
 _MOST_PATHS = 60
-_TRACKED = ("useful_time", "mpi_time", "ipc", "visits")
+_TRACKED = ("ipc", "PAPI_TOT_INS", "PAPI_TOT_CYC", "ipc where useful")
 _EIGHT_TRACKS = tuple(Track(value, under) for value in _TRACKED for under in ("", "0.0"))
 
 
@@ -38,6 +40,10 @@ def run(anchor: Path) -> Iterator[Figure]:
         user = _User(window, trace)
         yield from user.time_tables()
         yield from user.time_frames()
+    with tempfile.TemporaryDirectory() as scratch, open_window(WIDTH, HEIGHT) as window:
+        with_counters = tracetune.open_trace(generate(Path(scratch, "counters"), counters=True))
+        show_trace(window, with_counters)
+        yield _User(window, with_counters).time_tracks()
 
 
 class _User:
@@ -65,11 +71,14 @@ class _User:
     def time_frames(self) -> Iterator[Figure]:
         self._fill_window_with_canvas()
         yield self._worst_zoom("frame")
-        self._canvas.set_options(tracks=_EIGHT_TRACKS)
-        yield self._worst_zoom("frame with eight tracks")
-        self._canvas.set_options(tracks=())
         self._canvas.set_expanded(set(range(len(self._trace.locations))))
         yield self._worst_zoom("frame with all stacks")
+
+    def time_tracks(self) -> Figure:
+        """Four of all ranks, and four of one."""
+        self._fill_window_with_canvas()
+        self._canvas.set_options(tracks=_EIGHT_TRACKS)
+        return self._worst_zoom("frame with eight counter tracks")
 
     def _worst_zoom(self, label: str) -> Figure:
         figures = [

@@ -1,5 +1,7 @@
 """What is said of a run without findings, and which experiments are offered."""
 
+from dataclasses import replace
+
 import tracetune
 from tests.support.diagnosing import findings_of
 from tests.support.recording import build, record
@@ -8,6 +10,7 @@ from tracetune.analyses.findings.study import Study
 from tracetune.analyses.findings.verdict import verdict
 from tracetune.analyses.pop.efficiency import efficiency
 from tracetune.analyses.selection.selection import Scope
+from tracetune.traces.codes import Activity
 
 BUSY = """#include <stdio.h>
 #include <stdlib.h>
@@ -58,3 +61,26 @@ def test_uneven_work_offers_no_pinning(jacobi):
     row = tracetune.findings(jacobi[8]).iloc[0]
     assert row.remedies == ["Divide its work more evenly."]
     assert row.file.endswith("jacobi.c") and row.line > 0
+
+
+def test_a_call_that_moves_no_data_is_not_told_to_send_less():
+    rank = call(0, 50, "solve") + call(50, 100, "MPI_Comm_rank") + call(100, 101, "MPI_Barrier", "Barrier")
+    finding = findings_of(sketch(rank, rank))[0]
+    assert finding.title == "MPI_Comm_rank loses time to asking MPI."
+    assert "moves no data" in finding.advice
+
+
+def test_a_few_samples_show_no_imbalance(monkeypatch):
+    barrier = call(100, 101, "MPI_Barrier", "Barrier")
+    exact = sketch(call(0, 100, "solve") + barrier, call(0, 101, "MPI_Barrier", "Barrier"))
+    assert findings_of(exact)[0].kind == "serial_work"
+
+    is_entered = exact.slots.activity != Activity.USEFUL
+    sampled = replace(
+        exact,
+        header=replace(exact.header, sampled=True),
+        slots=replace(exact.slots, entered=is_entered),
+    )
+    assert findings_of(sampled)[0].kind == "serial_work"
+    monkeypatch.setattr(Study, "is_too_short", True)
+    assert "serial_work" not in {finding.kind for finding in findings_of(sampled)}

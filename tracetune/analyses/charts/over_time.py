@@ -22,6 +22,8 @@ _SAMPLED_STEPS = 600
 _SAMPLED_LOCATIONS = 64
 _OUTLIER_PERCENT = 2  # at each end
 
+_PRECISE_STEP = 1e-6  # of its time; over a longer step, the difference of two running sums keeps enough digits
+
 
 def over_time(trace: Trace, metric: Metric, locations: Sequence[int], view: Window, steps: int) -> Array:
     """The value of these locations together. A sum is given per second and location, so a time becomes a share."""
@@ -112,6 +114,8 @@ def _in_steps(trace: Trace, location: int, quantity: Quantity, edges: Array) -> 
         running = _running_sum(trace, location, quantity)
     if len(running) < 2:
         return np.zeros(len(edges) - 1)
+    if time.dtype == edges.dtype and edges[1] - edges[0] > _PRECISE_STEP * edges[-1]:
+        return np.diff(np.interp(edges, time, running))
 
     row = np.searchsorted(time, np.floor(edges).astype(time.dtype), "right") - 1
     row = np.clip(row, 0, len(running) - 2)

@@ -23,6 +23,8 @@ CLOCKS = "wtime|wtick"
 WAITS_FOR_RECEIVER = "s?send|wait(all|any|some)?"
 SYNCHRONOUS_SENDS = "i?ssend"
 NON_BLOCKING_COLLECTIVES = r"i(barrier|bcast|all\w+|gatherv?|scatterv?|reduce\w*|(ex)?scan|neighbor\w+)"
+# These only ask the library about itself, so they move no data.
+QUERIES = rf"{CLOCKS}|initialized|finalized|query_thread|comm_(rank|size)|type_size|cart_(rank|coords|shift|get)"
 # These return without another process's help, so there is no wait to look for.
 LOCAL = (
     rf"i[bsr]?send|bsend|im?recv|{NON_BLOCKING_COLLECTIVES}|\w+_init|"

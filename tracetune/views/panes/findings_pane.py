@@ -121,7 +121,7 @@ def _setting(text: str) -> QTextEdit:
 
 
 def _paragraph(text: str, role: str = "") -> QLabel:
-    label = plain_label(text, role)
+    label = plain_label(text.replace("::", "::\N{ZERO WIDTH SPACE}"), role)  # a line may break there
     label.setWordWrap(True)
     label.setMinimumWidth(1)  # a long name is cut, and does not widen the pane
     policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)

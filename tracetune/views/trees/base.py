@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
 )
 
 from tracetune.analyses.aggregate.metric import Metric
+from tracetune.analyses.health import caveats
 from tracetune.analyses.sheets.results import Trees
 from tracetune.analyses.trees.base import TOP, Numbers, Tree
 from tracetune.basics.sheet import Sheet
@@ -361,10 +362,14 @@ class TreePane(Pane):
         header = self.view.header()
         digit_width = self.fontMetrics().horizontalAdvance("0")
         header.setSectionResizeMode(NAME_COLUMN, QHeaderView.ResizeMode.Stretch)
+        trace = self._history.trace
         self._number_widths = []
         for column, metric in enumerate(numbers.columns, start=FIRST_NUMBER_COLUMN):
             header.showSection(column)
-            header.resizeSection(column, digit_width * _width_in_digits(metric, column) + 6)
+            heading_width = min(self.fontMetrics().horizontalAdvance(f"↓ {metric.label}") + 8, digit_width * 12)
+            is_approximate = trace is not None and bool(caveats(trace, metric.key)) and not metric.balance
+            digits = _width_in_digits(metric, column) + (is_approximate and column != FIRST_NUMBER_COLUMN)
+            header.resizeSection(column, max(digit_width * digits, heading_width) + 6)
             self._number_widths.append(header.sectionSize(column))
         self._fit_columns()
 

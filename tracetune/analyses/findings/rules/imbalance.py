@@ -139,12 +139,18 @@ def _comes_from_descheduling(study: Study, load: _Load) -> bool:
     return bool(is_disturbed and running.mean() >= _EVEN_FROM * running.max())
 
 
+def _rests_on_few_samples(study: Study, path: int) -> bool:
+    """A single sample makes any code look like serial work."""
+    slots = study.trace.slots
+    return study.is_too_short and study.trace.header.sampled and not slots.entered[slots.path == path].any()
+
+
 def _finding(study: Study, path: int, inclusive: bool) -> Finding | None:
     trace = study.trace
     load = _load_of(study, path, inclusive)
     if load.peers.sum() < 2 or not load.time.any():
         return None
-    if _comes_from_descheduling(study, load):
+    if _comes_from_descheduling(study, load) or _rests_on_few_samples(study, path):
         return None
     gain, change = _gain_if_balanced(study, load)
     delay_cost = float(study.by_path("delay_cost")[load.paths].sum())

@@ -7,6 +7,7 @@ import numpy as np
 
 from tracetune.analyses.aggregate.scheduling import clock_by_slot
 from tracetune.analyses.contents import clocks
+from tracetune.analyses.contents.call_kinds import QUERIES, mpi_calls
 from tracetune.analyses.findings.finding import Finding
 from tracetune.analyses.findings.remedy import ACTIVE_WAITING, Remedy
 from tracetune.analyses.findings.rules.rule import Rule, is_inefficient
@@ -81,6 +82,12 @@ MPI_STARTUP = Library(
     name="starting and ending MPI",
     advice="It matters less in a longer run.",
 )
+_MPI_QUERIES = Library(
+    kind="transfer",
+    metric="mpi_time",
+    name="asking MPI",
+    advice="This call moves no data. Make it less often, or keep its result.",
+)
 
 
 def _find(study: Study) -> Iterator[Finding]:
@@ -137,6 +144,8 @@ def _finding(study: Study, path: int, activity: Activity, busy_time: float) -> F
             library = library._replace(advice="The pieces are large already. Move less data, or overlap it with work.")
     if init_and_finalize_calls(study.trace)[path]:
         library = MPI_STARTUP
+    elif mpi_calls(study.trace, QUERIES)[path]:
+        library = _MPI_QUERIES
 
     change = study.what_if.shortened(study.mask_of(path), (activity,), by=_share_with_a_core(study, path))
     return Finding(
