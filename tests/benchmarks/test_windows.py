@@ -1,13 +1,16 @@
 """The benchmarks that work the window still run. Their figures are not judged here."""
 
+from functools import partial
+
 from benchmarks import frames, scale
 from tracetune.app.demo_runs import DEMO_RUNS
 
 
 def test_frames_and_tables_are_measured(qapp, monkeypatch):
     monkeypatch.setattr(frames, "ROUNDS", 1)
+    monkeypatch.setattr(frames, "generate", partial(frames.generate, steps=20))
     figures = list(frames.run(DEMO_RUNS[1]))
-    assert len(figures) == 6
+    assert len(figures) == 7
     assert all(figure.value > 0 for figure in figures)
 
 

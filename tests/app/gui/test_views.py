@@ -10,6 +10,7 @@ import tracetune
 from tests.support import driving
 from tests.support.answers import opened
 from tests.support.command import run
+from tracetune.analyses.contents.roles import is_serial
 from tracetune.analyses.selection.scopes import scope_of
 from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
 from tracetune.app.demo_runs import DEMO_RUNS
@@ -156,7 +157,8 @@ def test_every_ready_view_opens_on_every_trace(window, archive):
         view = load_view(name)
         window.opener.apply_view(view)
         window.settle()
-        assert set(window.docks.shown()) == set(view.panes)
+        with_nothing_to_say = {"efficiency", "system"} if is_serial(window.workspace.history.trace) else set()
+        assert set(view.panes) - with_nothing_to_say <= set(window.docks.shown()) <= set(view.panes)
         for key in view.panes:
             if isinstance(window.panes[key], ChartPane):
                 assert window.panes[key].note.text() != "Computing…"

@@ -14,6 +14,7 @@ CACHE_FACTOR = 2  # data of so many times the second cache's size mostly miss it
 _STALLED_FROM = 0.35  # of the loop's samples
 _NEARLY_ALL = 0.75
 ORDERED_FROM = 0.55
+_FEWEST_FOR_UNKNOWN_ORDER = 40  # samples of a loop
 _SLOW_FROM = 4  # times the predicted cycles
 _MISSING_GATHER_CYCLES = 10  # for each element
 _AS_PREDICTED_UP_TO = 1.7
@@ -38,6 +39,9 @@ _WAYS = {
 
 def random_access(suspect: Suspect) -> Diagnosis | None:
     irregular = [stream for stream in suspect.streams if stream.pattern in _WAYS and not stream.order >= ORDERED_FROM]
+    if suspect.loop.samples < _FEWEST_FOR_UNKNOWN_ORDER:
+        # So few addresses leave the order unknown, and sorted indices would look alike.
+        irregular = [stream for stream in irregular if not (stream.span and math.isnan(stream.order))]
     streams = [stream for stream in irregular if stream.span >= CACHE_FACTOR * suspect.machine.second_cache_bytes]
     # A load that overwrites its own index leaves no address in a sample.
     unseen = [stream for stream in irregular if not stream.span]
