@@ -1,5 +1,4 @@
 import os
-from dataclasses import replace
 
 import pytest
 
@@ -79,13 +78,3 @@ def test_an_oversubscribed_program_says_so_first_and_its_twin_does_not(tmp_path,
 
     finding = first_finding(record(built(tmp_path, program, family, flag, "-DMENDED"), launcher=one_core))
     assert finding.kind != "descheduled" or finding.title.startswith("The machine was busy")
-
-
-def test_a_setting_that_the_run_had_already_is_not_offered():
-    rank = f"{thread(25)} 100:+MPI_Barrier 101:-MPI_Barrier"
-    crowded = sketch(*[rank] * 8, cpus="2-3")
-    setting = "OMPI_MCA_mpi_yield_when_idle=1"
-    yielding = replace(crowded, header=replace(crowded.header, about={"Environment": f"OMP_NUM_THREADS=1 {setting}"}))
-    offered = [remedy.text for remedy in first_finding(crowded).remedies]
-    offered.remove(setting)
-    assert [remedy.text for remedy in first_finding(yielding).remedies] == offered

@@ -74,21 +74,9 @@ def run_findings(study: Study) -> list[Finding]:
 
 def _completed(finding: Finding) -> Finding:
     """Where a rule gives only advice, that is the finding's remedy."""
-    finding = _without_present_settings(finding)
     if finding.gain_s and finding.advice and not finding.remedies:
         finding = replace(finding, remedies=(Remedy(sentence=finding.advice),))
     return _located(finding)
-
-
-def _without_present_settings(finding: Finding) -> Finding:
-    """A variable that the run had already is no remedy."""
-    present = finding.trace.header.about.get("Environment", "").split()
-    for remedy in finding.remedies:
-        if remedy.environment and all(setting in present for setting in remedy.text.split()):
-            others = tuple(each for each in finding.remedies if each != remedy)
-            advice = finding.advice.replace(remedy.sentence, "").replace(remedy.advice, "").strip()
-            finding = replace(finding, remedies=others, advice=advice)
-    return finding
 
 
 def _located(finding: Finding) -> Finding:
