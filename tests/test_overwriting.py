@@ -95,7 +95,8 @@ def test_each_command_asks(command, taken, jacobi, tmp_path):
 
 
 def test_a_recording_spares_data_even_if_the_program_writes_them_meanwhile(tmp_path):
-    need("gcc")
+    for program in ("gcc", "sh", "cat", "touch"):
+        need(program)
     h5py.File(tmp_path / "mesh.h5", "w").close()
     refused = run("record", "-o", "mesh.h5", "--", "touch", "ran", cwd=tmp_path)
     assert refused.returncode == 1
