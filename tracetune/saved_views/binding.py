@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.code.choice import code_text, parse_code
-from tracetune.analyses.contents.roles import working_locations, working_span
+from tracetune.analyses.contents.roles import MOSTLY_WORK, working_locations, working_span
 from tracetune.analyses.formulas.rewriting import with_definitions
 from tracetune.analyses.selection.scopes import locations_of, locations_text
 from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
@@ -17,7 +17,6 @@ from tracetune.saved_views.view import SelectionOptions, View
 from tracetune.traces.trace import Trace
 
 T = TypeVar("T")
-_MOSTLY_WORK = 0.9
 
 
 def bind(view: View, trace: Trace) -> BoundView:
@@ -77,7 +76,7 @@ def _usual_window(trace: Trace) -> Window | None:
     if not trace.header.has_time_axis or working_locations(trace) is None:
         return None
     work = Window(*working_span(trace))
-    return work if 0 < work.length < _MOSTLY_WORK * trace.duration else None
+    return work if 0 < work.length < MOSTLY_WORK * trace.duration else None
 
 
 def baseline_notes(run_names: Sequence[str], view: View) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from tracetune.traces.trace import Trace
 
 _SUMMARY_REGION = re.compile(r"Total .*|PyTorch Profiler.*")
 _WRAPPING_LANE = re.compile(r".* (annotations|waits)(, lane [0-9]+)?")
+MOSTLY_WORK = 0.9  # work that spans this share of a run is shown with all of the run
 _NUMBERED_METRICS = re.compile(r"Metrics( [0-9]+)?")
 
 

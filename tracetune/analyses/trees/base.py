@@ -135,9 +135,13 @@ class Tree(ABC):
         return pairs
 
 
+def is_approximate(trace: Trace, metric: Metric) -> bool:
+    return not metric.balance and bool(caveats(trace, metric.key))
+
+
 def value_text(trace: Trace, metric: Metric, value: float) -> str:
     """The value, marked as approximate if a fault of the trace weakens it."""
-    if value > 0 and not metric.balance and caveats(trace, metric.key):
+    if value > 0 and is_approximate(trace, metric):
         return f"≈ {metric.show(value)}"
     return metric.show(value)
 

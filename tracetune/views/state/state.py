@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tracetune.analyses.contents.roles import working_span
+from tracetune.analyses.contents.roles import MOSTLY_WORK, working_span
 from tracetune.analyses.selection.selection import Selection, Window
 from tracetune.analyses.selection.windows import mpi_window
 from tracetune.analyses.waits.causes import Hop
@@ -11,7 +11,6 @@ from tracetune.views.state.run import Run
 
 _CONTEXT = 0.75  # the room on each side of a call that is zoomed to, as a share of the call's length
 _NARROWEST_ZOOM_TICKS = 8
-_MOSTLY_WORK = 0.9
 _MOSTLY_START_UP = 0.25
 
 
@@ -52,7 +51,7 @@ def zoom_on_the_work(trace: Trace) -> Window:
     work = Window(*working_span(trace))
     if (mpi := mpi_window(trace)) and mpi.length < _MOSTLY_START_UP * work.length:
         work = mpi
-    if work.length >= _MOSTLY_WORK * trace.duration:
+    if work.length >= MOSTLY_WORK * trace.duration:
         return fitted_zoom(Window(0, trace.duration), trace)
     margin = work.length / 100
     return fitted_zoom(Window(work.start - margin, work.end + margin), trace)

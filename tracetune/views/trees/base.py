@@ -15,9 +15,8 @@ from PySide6.QtWidgets import (
 )
 
 from tracetune.analyses.aggregate.metric import Metric
-from tracetune.analyses.health import caveats
 from tracetune.analyses.sheets.results import Trees
-from tracetune.analyses.trees.base import TOP, Numbers, Tree
+from tracetune.analyses.trees.base import TOP, Numbers, Tree, is_approximate
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit
 from tracetune.saved_views.pane_kind import PaneKind
@@ -367,8 +366,9 @@ class TreePane(Pane):
         for column, metric in enumerate(numbers.columns, start=FIRST_NUMBER_COLUMN):
             header.showSection(column)
             heading_width = min(self.fontMetrics().horizontalAdvance(f"↓ {metric.label}") + 8, digit_width * 12)
-            is_approximate = trace is not None and bool(caveats(trace, metric.key)) and not metric.balance
-            digits = _width_in_digits(metric, column) + (is_approximate and column != FIRST_NUMBER_COLUMN)
+            digits = _width_in_digits(metric, column)
+            if trace is not None and column != FIRST_NUMBER_COLUMN and is_approximate(trace, metric):
+                digits += 1  # for the sign ≈
             header.resizeSection(column, max(digit_width * digits, heading_width) + 6)
             self._number_widths.append(header.sectionSize(column))
         self._fit_columns()
