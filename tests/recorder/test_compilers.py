@@ -110,7 +110,9 @@ def test_openmp(tmp_path, compiler, exact):
 def test_tuning_records_its_traces(tmp_path, compiler, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "app.c").write_text(TUNABLE)
-    result = tracetune.tune("app.c", compiler=compiler, flags="none", budget=3, defines={"STEPS": [40000000, 10000000]})
+    versions = {"STEPS": [40000000, 10000000]}
+    # It ends when the two are told apart. A short budget would be refused on a slow machine.
+    result = tracetune.tune("app.c", compiler=compiler, flags="none", budget=120, defines=versions)
     assert set(result["traces"]) == {"baseline", "best"}
     for path in result["traces"].values():
         assert table(tracetune.open_trace(path))["main/spin"] > 0
