@@ -14,6 +14,7 @@ import threading
 from pathlib import Path
 
 _STDIN, _STDOUT, _STDERR = range(3)
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # nearly all that a reader makes stays in use
 
 
 def main(module: str, request: str, store: str) -> None:
@@ -42,6 +43,7 @@ def main(module: str, request: str, store: str) -> None:
         load_kernels(progress)
         _limit_memory(memory_limit())
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
         source = Source.from_json(Path(request).read_text())
         if hasattr(reader, "write_store"):  # as in unpacking.py, which has finished tables and nothing to merge

@@ -28,7 +28,19 @@ class Spilled:
     def part(self, first: int, stop: int) -> "Spilled":
         return replace(self, offset=self.offset + first * self.stored_as.itemsize, count=stop - first)
 
-    def load(self) -> Array:
+    def load(self, less: int = 0) -> Array:
+        """`less` is subtracted from each value."""
+        values = self._stored()
+        if self.stored_as == self.dtype and not less:
+            return values
+        return np.add(values, np.int64(self.base) - less, dtype=self.dtype, casting="unsafe")
+
+    def looked_up(self, table: Array) -> Array:
+        """The same as table[self.load()]."""
+        entries: Array = table[self.base :].take(self._stored())
+        return entries
+
+    def _stored(self) -> Array:
         if isinstance(self.place, bytes):
             return np.frombuffer(bytearray(self.place), self.dtype, self.count, self.offset)
         values = np.empty(self.count, self.stored_as)
@@ -36,9 +48,7 @@ class Spilled:
             file.seek(self.offset)
             if file.readinto(values.data) != values.nbytes:
                 raise OSError(errno.EIO, "a scratch file is cut off", str(self.place))
-        if self.stored_as == self.dtype:
-            return values
-        return np.add(values, self.base, dtype=self.dtype)
+        return values
 
 
 class Spill:

@@ -7,7 +7,7 @@ import lzma
 import os
 import zlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -30,7 +30,7 @@ class Source:
     is_doubtful: bool = False  # it may well be no trace, so in a folder it gives way to the others
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), default=str)
+        return json.dumps(vars(self), default=str)
 
     @classmethod
     def from_json(cls, text: str) -> "Source":

@@ -6,6 +6,7 @@ NAME/       for each location, its events (ID.evt) and its local definitions (ID
 """
 
 import contextlib
+import os
 from pathlib import Path
 
 from tracetune.readers.common.source import SeveralTraces, Source, Unreadable, entries_of, head_of
@@ -28,7 +29,9 @@ def locate_archive(path: Path) -> Source | None:
     definitions, event_folder = parts_of(anchor)
     files = [definitions]
     if event_folder.is_dir():
-        files += sorted(file for file in event_folder.iterdir() if file.exists())  # a link may lead nowhere
+        with os.scandir(event_folder) as entries:  # a link may lead nowhere
+            names = sorted(entry.name for entry in entries if entry.is_file() or entry.is_dir())
+        files += map(event_folder.joinpath, names)
     is_named_by_folder = path.is_dir() or event_folder.name in _DEFAULT_NAMES
     name = anchor.parent.name if is_named_by_folder else anchor.stem
     return Source(anchor, name, tuple(files))

@@ -64,7 +64,7 @@ class Attributes:
     def _says_sampled(self, batch: Batch) -> Array:
         return np.isin(batch.attributes[:, 1] & _LOW_32_BITS, self._sampled_ids)
 
-    def of_batch(self, batch: Batch, row_of_event: Array, location: int) -> Arguments:
+    def of_batch(self, batch: Batch, row_of_event: Array, location_of: Callable[[Array], Array]) -> Arguments:
         event, attribute, types, raw = batch.attributes[~self._says_sampled(batch)].T.copy()
         types &= 0xFF
         value = np.empty(len(event))
@@ -80,7 +80,7 @@ class Attributes:
         # A leave begins the caller's next row, but its attributes are those of the call that ends.
         row = np.maximum(row_of_event[event] - np.isin(batch.kind[event], _LEAVES), 0)
         return Arguments.of(
-            location=np.full(len(row), location),
+            location=location_of(event),
             row=row,
             time=batch.time[event],
             name=self._names(attribute & _LOW_32_BITS),
@@ -88,12 +88,12 @@ class Attributes:
             text=text,
         )
 
-    def of_parameters(self, parameters: Records, location: int) -> Arguments:
+    def of_parameters(self, parameters: Records) -> Arguments:
         raw = parameters.argument("ParameterInt", "value")
         text = np.where(parameters.are("ParameterString"), self.strings(raw), -1)
         value = np.where(parameters.are("ParameterUnsignedInt"), raw.view(np.uint64), raw)
         return Arguments.of(
-            location=np.full(len(raw), location),
+            location=parameters.location,
             row=parameters.row,
             time=parameters.time,
             name=self.parameter_names(parameters.argument("ParameterInt", "parameter")),

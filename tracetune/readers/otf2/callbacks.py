@@ -47,7 +47,7 @@ _STATUS = ir.IntType(32)  # what a callback returns: 0 to go on, and 1 to interr
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive events of one location."""
+    """Consecutive events of one location, or all those of a bundle of locations."""
 
     kind: Array
     time: Array
@@ -72,6 +72,13 @@ class EventBuffer:
             self._words[_COUNTING_FUNCTION] = library.address_of("AttributeList_GetNumberOfElements")
             self._words[_POPPING_FUNCTION] = library.address_of("AttributeList_PopAttribute")
         self.address = self._words.ctypes.data
+
+    def mark(self) -> Array:
+        """How full it is, to go `back_to`."""
+        return self._words[: _ATTRIBUTE_COUNT + 1].copy()
+
+    def back_to(self, mark: Array) -> None:
+        self._words[: _ATTRIBUTE_COUNT + 1] = mark
 
     def take(self) -> Batch:
         """Empties the buffer and returns what it held. The batch is overwritten as soon as the reading goes on."""

@@ -108,29 +108,29 @@ class Communicators:
             name, definitions.communicators[parent]["paradigm"], self.members(parent), parent
         )
 
-    def peers(self, location: int, communicator: Array, rank: Array) -> Array:
-        """Returns the location behind the rank of each of a location's events, or -1 where there is none."""
-        peers = np.where(rank == _ROOT_IS_SELF, location, -1)
+    def peers(self, location: Array, communicator: Array, rank: Array) -> Array:
+        """Returns the location behind the rank of each event, or -1 where there is none."""
+        peers = np.where(rank == _ROOT_IS_SELF, location, -1).astype(np.int64)
         order = np.argsort(communicator, kind="stable")
         boundaries = np.flatnonzero(np.diff(communicator[order])) + 1
         for events in np.split(order, boundaries):  # those of one communicator at a time
             if len(events) == 0 or communicator[events[0]] < 0:
                 continue
-            location_of_rank = self._ranks_seen_from(location, communicator[events[0]])
-            valid = events[rank[events] < len(location_of_rank)]
-            peers[valid] = location_of_rank[rank[valid]]
+            first, second = (group.location_of_rank for group in self._groups[communicator[events[0]]])
+            if first is None:
+                to_itself = events[rank[events] == 0]
+                peers[to_itself] = location[to_itself]
+                continue
+            callers = [(events, first)]
+            if second is not None:  # on an inter-communicator, ranks refer to the group that the caller is not in
+                is_in_first = np.isin(
+                    self._process_of_location[location[events]], pick(self._process_of_location, first)
+                )
+                callers = [(events[is_in_first], second), (events[~is_in_first], first)]
+            for chosen, location_of_rank in callers:
+                valid = chosen[rank[chosen] < len(location_of_rank)]
+                peers[valid] = location_of_rank[rank[valid]]
         return peers
-
-    def _ranks_seen_from(self, location: int, communicator: int) -> Array:
-        """On an inter-communicator, ranks refer to the group that the caller is not in."""
-        first, second = self._groups[communicator]
-        if first.location_of_rank is None:
-            return np.array([location])
-        if second.location_of_rank is not None:
-            processes_of_first = pick(self._process_of_location, first.location_of_rank)
-            if self._process_of_location[location] in processes_of_first:
-                return second.location_of_rank
-        return first.location_of_rank
 
     def _resolve(self, group: Group) -> _ResolvedGroup:
         if group.kind == COMM_SELF:

@@ -108,10 +108,11 @@ KIND = {name: kind for kind, name in enumerate(ARGUMENT_BITS)}  # the number by 
 
 @dataclass(frozen=True)
 class Records:
-    """Some events of one location, in their order, as parallel arrays."""
+    """Some events of one location or of a bundle, in their order, as parallel arrays."""
 
+    location: Array
     kind: Array
-    position: Array  # among all the events of the location
+    position: Array  # among all the events of the location or the bundle
     time: Array
     row: Array
     arguments: Array  # [argument, event]

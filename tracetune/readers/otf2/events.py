@@ -1,4 +1,4 @@
-"""Feeds one location's events to the builder, a batch at a time."""
+"""Feeds events to the builder: those of one location a batch at a time, or those of a bundle at once."""
 
 import numpy as np
 
@@ -6,8 +6,8 @@ from tracetune.basics.arrays import Array
 from tracetune.readers.otf2.attributes import PARAMETER_RECORDS
 from tracetune.readers.otf2.callbacks import Batch
 from tracetune.readers.otf2.catalogue import Catalogue
-from tracetune.readers.otf2.event_records import KIND, Records
-from tracetune.readers.otf2.metrics import LocationMetrics
+from tracetune.readers.otf2.event_records import KIND, Records, argument_index
+from tracetune.readers.otf2.metrics import LocationMetrics, are_plain_readings
 from tracetune.readers.otf2.side_tables import side_tables
 from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.codes import IMPLICIT_TASK, LocationKind, Op
@@ -41,6 +41,18 @@ _MEASUREMENT_OFF = 2
 _COPY_ENDS = (KIND["RmaOpCompleteBlocking"], KIND["RmaOpCompleteNonBlocking"])
 
 
+def can_be_bundled(catalogue: Catalogue, location: int) -> bool:
+    """Grids, context switches and a stream's copies are followed one location at a time."""
+    is_stream = catalogue.definitions.locations[location]["kind"] == LocationKind.ACCELERATOR
+    return not (is_stream or catalogue.switches or catalogue.topologies.has_grids)
+
+
+def is_plain(catalogue: Catalogue, batch: Batch) -> bool:
+    """Whether nothing in these events has to be followed, or reported, one location at a time."""
+    modes = batch.arguments[argument_index("MeasurementOnOff", "mode"), batch.kind == KIND["MeasurementOnOff"]]
+    return _MEASUREMENT_OFF not in modes and are_plain_readings(catalogue.metrics, batch)
+
+
 class LocationEvents:
     def __init__(self, catalogue: Catalogue, builder: LocationBuilder) -> None:
         self.count = 0
@@ -66,6 +78,7 @@ class LocationEvents:
         rare = np.flatnonzero(is_rare)
         rare_op = op[rare]
         rare_records = Records(
+            location=self._builder.location_of(rare),
             kind=batch.kind[rare],
             position=self.count + rare,
             time=batch.time[rare],
@@ -110,7 +123,7 @@ class LocationEvents:
         if self._catalogue.switches and self.count:
             self._catalogue.switches.end(self._builder, self._last_time)
         records = Records.concatenate(self._side_records)
-        for table in side_tables(records, self._builder.index, self._catalogue):
+        for table in side_tables(records, self._catalogue):
             self._builder.add(table)
 
     def _count_kinds(self, batch: Batch, rare_records: Records) -> None:
@@ -134,12 +147,12 @@ class LocationEvents:
     def _add_arguments(self, batch: Batch, row_of_event: Array, rare_records: Records) -> None:
         attributes = self._catalogue.attributes
         parameters = rare_records.named(*PARAMETER_RECORDS)
-        pieces = [attributes.of_parameters(parameters, self._builder.index)] if len(parameters) else []
+        pieces = [attributes.of_parameters(parameters)] if len(parameters) else []
         if len(batch.attributes):
-            pieces.append(attributes.of_batch(batch, row_of_event, self._builder.index))
+            pieces.append(attributes.of_batch(batch, row_of_event, self._builder.location_of))
         if pieces:
             arguments = Arguments.joined(pieces)
-            self._builder.add(arguments.take(np.lexsort((arguments.time, arguments.row))))
+            self._builder.add(arguments.take(np.lexsort((arguments.time, arguments.row, arguments.location))))
 
     def _make_calls_of_copies(self, batch: Batch, op: Array, subject: Array) -> None:
         regions = {KIND[record]: region for record, region in self._catalogue.copy_regions.items()}

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tracetune.basics.arrays import Array
+from tracetune.basics.arrays import Array, run_starts
 from tracetune.readers.otf2.callbacks import METRIC_FIRST_VALUE, METRIC_ID, METRIC_VALUE_COUNT, Batch
 from tracetune.readers.otf2.definition_records import (
     Group,
@@ -22,6 +22,7 @@ from tracetune.readers.otf2.definition_records import (
     MetricMember,
     SystemTreeNode,
 )
+from tracetune.readers.otf2.event_records import KIND
 from tracetune.readers.otf2.global_definitions import GlobalDefinitions
 from tracetune.traces.building.builder import LocationBuilder
 from tracetune.traces.building.definitions import Definitions
@@ -138,7 +139,7 @@ def _define_member(records: GlobalDefinitions, definitions: Definitions, record:
 
 
 class LocationMetrics:
-    """Takes one location's Metric records, a batch at a time."""
+    """Takes the Metric records of one location or of a bundle, a batch at a time."""
 
     def __init__(self, metrics: Metrics, builder: LocationBuilder) -> None:
         self._metrics = metrics
@@ -165,15 +166,17 @@ class LocationMetrics:
                 continue
             first_value = batch.arguments[METRIC_FIRST_VALUE, valid]
             time = batch.time[valid]
+            location = self._builder.location_of(valid)
+            starts = np.flatnonzero(run_starts(location))
             values = {}
             for index, member in enumerate(members):
                 if member.counter in values or self._is_given_by_another(metric, member, time):
                     self._builder.ledger.left["values of a counter that is recorded twice"] += len(valid)
                     continue
                 raw = batch.values[first_value + index].view(member.dtype)
-                values[member.counter] = self._unscaled_readings(metric, member, raw) * member.scale
+                values[member.counter] = self._unscaled_readings(metric, member, raw, starts) * member.scale
             if values and definition.subject is None:
-                self._builder.add_readings(tuple(values), time, row_of_event[valid], list(values.values()))
+                self._builder.add_readings(tuple(values), time, row_of_event[valid], list(values.values()), location)
             elif values and definition.subject is not None:
                 self._builder.add_readings_of_other(definition.subject, tuple(values), time, list(values.values()))
 
@@ -186,21 +189,40 @@ class LocationMetrics:
         self._source_of_counter[key] = (metric, int(time[-1]))
         return False
 
-    def _unscaled_readings(self, metric: int, member: _Member, raw: Array) -> Array:
+    def _unscaled_readings(self, metric: int, member: _Member, raw: Array, starts: Array) -> Array:
+        """Each location's values begin at one of `starts`."""
         if member.is_level:
             return raw.astype(np.float64)
         key = (metric, member.counter)
         if member.is_increment:
-            totals: Array = self._sum_of_increments.get(key, 0.0) + np.cumsum(raw, dtype=np.float64)
+            sums = [np.cumsum(increments, dtype=np.float64) for increments in np.split(raw, starts[1:])]
+            totals: Array = self._sum_of_increments.get(key, 0.0) + np.concatenate(sums)
             self._sum_of_increments[key] = totals[-1]
             if member.looks_ahead:
                 totals = totals - raw
             return totals
         # The first total is subtracted while they are integers, because a float cannot hold every bit of a large one.
-        since_first: Array = raw - self._first_total.setdefault(key, raw[0])
+        first_totals = self._first_total.setdefault(key, raw[starts])
+        since_first: Array = raw - np.repeat(first_totals, np.diff(starts, append=len(raw)))
         if member.dtype is not np.float64:
             since_first = since_first.view(np.int64).astype(np.float64)
         return since_first
+
+
+def are_plain_readings(metrics: Metrics, batch: Batch) -> bool:
+    """Whether all are sound and of the recording location itself, and no two metrics give the same counter."""
+    events = np.flatnonzero(batch.kind == KIND["Metric"])
+    metric_of_event = batch.arguments[METRIC_ID, events]
+    counters: list[int] = []
+    for metric in _distinct(metric_of_event) if len(events) else []:
+        definition = metrics.get(metric, _Metric([]))
+        own_events = events[metric_of_event == metric]
+        if definition.subject is not None or len(_valid_events(batch, own_events, definition.members)) < len(
+            own_events
+        ):
+            return False
+        counters += [member.counter for member in definition.members]
+    return len(set(counters)) == len(counters)
 
 
 def _distinct(metric_ids: Array) -> list[int]:

@@ -24,7 +24,6 @@ from tracetune.traces.building.warnings import listed
 
 _GROUPS_PER_WORKER = 4
 _MOST_LOCATIONS_IN_GROUP = 512  # libotf2 searches a reader's locations one by one
-_FEWEST_EVENTS_FOR_THREADS = 4000  # on an average location; with fewer, threads only queue for the GIL
 _CLUSTER_REPORT_INTERVAL_S = 1
 
 
@@ -38,13 +37,17 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
         catalogue = _read_catalogue(reader, definition_file, levels)
     require_at_most(len(catalogue.locations), MOST_LOCATIONS, "locations")
 
+    chunk_bytes = {"evt": event_chunk_bytes, "def": definition_chunk_bytes}
+    files = archive.stage_local_files(
+        {f"{record.id}.{ending}": size for record in catalogue.locations for ending, size in chunk_bytes.items()}
+    )
     locations = [
         StagedLocation(
             index=index,
             id=record.id,
             declared_events=record.event_count,
-            event_file=archive.stage_local_file(f"{record.id}.evt", event_chunk_bytes),
-            definition_file=archive.stage_local_file(f"{record.id}.def", definition_chunk_bytes),
+            event_file=files[f"{record.id}.evt"],
+            definition_file=files[f"{record.id}.def"],
         )
         for index, record in enumerate(catalogue.locations)
     ]
@@ -118,8 +121,7 @@ def _read_on_threads(
     anchor: Path, catalogue: Catalogue, locations: list[StagedLocation], count_events: CountEvents
 ) -> list[BuiltGroup]:
     native_callbacks()  # compiled here, so that the threads do not each compile them
-    are_threads_faster = _event_count(locations) > _FEWEST_EVENTS_FOR_THREADS * len(locations)
-    workers = worker_count() if are_threads_faster else 1
+    workers = worker_count()
     groups = _split_into_groups(locations, workers)
     with ThreadPoolExecutor(workers) as executor:
         return list(executor.map(partial(read_group, anchor, catalogue, count_events), groups))

@@ -1,4 +1,4 @@
-"""Turns one location's messages, collectives, locks, I/O and other rare events into the trace's tables."""
+"""Turns messages, collectives, locks, I/O and other rare events into the trace's tables."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ _VALUE_OF_KIND = np.array([_MARKED_ARGUMENTS.get(name, len(bits) - 1) for name, 
 _AFTER_ALL_EVENTS = np.iinfo(np.int64).max
 
 
-def side_tables(records: Records, location: int, catalogue: Catalogue) -> Iterator[tables.Events]:
+def side_tables(records: Records, catalogue: Catalogue) -> Iterator[tables.Events]:
     """Each function below is given the events that become its rows, and all the records to find their partners in."""
     counts = np.bincount(records.kind)
     present = {name for name, count in zip(KIND, counts, strict=False) if count}
@@ -53,10 +53,10 @@ def side_tables(records: Records, location: int, catalogue: Catalogue) -> Iterat
         (_MARKS | _SAMPLES, _marks),
     ]:
         if names & present:
-            table = make_table(records.named(*names), records, location, catalogue)
+            table = make_table(records.named(*names), records, catalogue)
             pieces[type(table)].append(table)
     if "Enter" in present:
-        for table in catalogue.topologies.tables(records.named("Enter"), records, location):
+        for table in catalogue.topologies.tables(records.named("Enter"), records, int(records.location[0])):
             pieces[type(table)].append(table)
 
     for kind, parts in pieces.items():
@@ -64,21 +64,21 @@ def side_tables(records: Records, location: int, catalogue: Catalogue) -> Iterat
             yield parts[0]
         else:
             joined = kind.joined(parts)
-            yield joined.take(np.argsort(joined.row, kind="stable"))
+            yield joined.take(np.lexsort((joined.row, joined.location)))
 
 
-def _message_columns(messages: Records, location: int, catalogue: Catalogue) -> dict[str, Array]:
+def _message_columns(messages: Records, catalogue: Catalogue) -> dict[str, Array]:
     """Sends and receives, whether blocking or not, begin with the same four arguments."""
     communicator = catalogue.communicators.of_message(messages.argument("MpiSend", "communicator"))
     return {
-        "peer": catalogue.communicators.peers(location, communicator, messages.argument("MpiSend", "rank")),
+        "peer": catalogue.communicators.peers(messages.location, communicator, messages.argument("MpiSend", "rank")),
         "communicator": communicator,
         "tag": messages.argument("MpiSend", "tag"),
         "bytes": messages.argument("MpiSend", "size"),
     }
 
 
-def _sends(sends: Records, records: Records, location: int, catalogue: Catalogue) -> tables.Sends:
+def _sends(sends: Records, records: Records, catalogue: Catalogue) -> tables.Sends:
     is_blocking = sends.are("MpiSend")
 
     # Receives are among the requests because one may take over the id of a freed send. If it is then cancelled,
@@ -101,15 +101,15 @@ def _sends(sends: Records, records: Records, location: int, catalogue: Catalogue
     was_sent = np.ones(len(sends), bool)
     was_sent[send_of_end[ends_a_send & ends.are("MpiRequestCancelled")]] = False
     table = tables.Sends.of(
-        **event_columns(sends, location),
-        **_message_columns(sends, location, catalogue),
+        **event_columns(sends),
+        **_message_columns(sends, catalogue),
         completion_row=completion_row,
         receive=-1,
     )
     return table.take(was_sent)
 
 
-def _receives(receives: Records, records: Records, location: int, catalogue: Catalogue) -> tables.Receives:
+def _receives(receives: Records, records: Records, catalogue: Catalogue) -> tables.Receives:
     post_row = receives.row.copy()
 
     non_blocking = np.flatnonzero(receives.are("MpiIrecv"))
@@ -127,8 +127,8 @@ def _receives(receives: Records, records: Records, location: int, catalogue: Cat
     if receives.are("MpiMrecv", "MpiImrecv").any():
         _fill_in_from_probes(receives, post_row, records)
     return tables.Receives.of(
-        **event_columns(receives, location),
-        **_message_columns(receives, location, catalogue),
+        **event_columns(receives),
+        **_message_columns(receives, catalogue),
         post_row=post_row,
         send=-1,
     )
@@ -164,7 +164,7 @@ def _fill_in_from_probes(receives: Records, post_row: Array, records: Records) -
     post_row[index[was_probed]] = probes.row[probe[was_probed]]
 
 
-def _collectives(ends: Records, records: Records, location: int, catalogue: Catalogue) -> tables.Collectives:
+def _collectives(ends: Records, records: Records, catalogue: Catalogue) -> tables.Collectives:
     # A blocking collective has no request, so all of those are matched under the id 0.
     begins = records.named("MpiCollectiveBegin", "NonBlockingCollectiveRequest")
     begin_is_blocking = begins.are("MpiCollectiveBegin")
@@ -176,7 +176,7 @@ def _collectives(ends: Records, records: Records, location: int, catalogue: Cata
 
     communicator = catalogue.communicators.of_message(ends.argument("MpiCollectiveEnd", "communicator"))
     return tables.Collectives.of(
-        location=location,
+        location=ends.location,
         row=np.where(has_begin, pick(begins.row, begin), ends.row),
         time=np.where(has_begin, pick(begins.time, begin), ends.time),
         end_row=ends.row,
@@ -184,18 +184,18 @@ def _collectives(ends: Records, records: Records, location: int, catalogue: Cata
         operation=ends.argument("MpiCollectiveEnd", "operation"),
         blocking=is_blocking,
         communicator=communicator,
-        root=catalogue.communicators.peers(location, communicator, ends.argument("MpiCollectiveEnd", "root")),
+        root=catalogue.communicators.peers(ends.location, communicator, ends.argument("MpiCollectiveEnd", "root")),
         bytes_sent=ends.argument("MpiCollectiveEnd", "sent"),
         bytes_received=ends.argument("MpiCollectiveEnd", "received"),
     )
 
 
-def _locks(locks: Records, _records: Records, location: int, catalogue: Catalogue) -> tables.Locks:
+def _locks(locks: Records, _records: Records, catalogue: Catalogue) -> tables.Locks:
     # The Omp records are the older form, which has no paradigm.
     is_old = locks.are("OmpAcquireLock", "OmpReleaseLock")
     paradigm = np.where(is_old, OPENMP_PARADIGM, locks.argument("ThreadAcquireLock", "paradigm"))
     return tables.Locks.of(
-        **event_columns(locks, location),
+        **event_columns(locks),
         acquired=locks.are("ThreadAcquireLock", "OmpAcquireLock"),
         paradigm=catalogue.paradigm_labels(paradigm),
         lock=np.where(is_old, locks.argument("OmpAcquireLock", "lock"), locks.argument("ThreadAcquireLock", "lock")),
@@ -203,7 +203,7 @@ def _locks(locks: Records, _records: Records, location: int, catalogue: Catalogu
     )
 
 
-def _file_transfers(ends: Records, records: Records, location: int, catalogue: Catalogue) -> tables.FileTransfers:
+def _file_transfers(ends: Records, records: Records, catalogue: Catalogue) -> tables.FileTransfers:
     begins = records.named("IoOperationBegin")
     begin_ids = [begins.argument("IoOperationBegin", name) for name in ("handle", "request")]
     end_ids = [ends.argument("IoOperationComplete", name) for name in ("handle", "request")]
@@ -213,7 +213,7 @@ def _file_transfers(ends: Records, records: Records, location: int, catalogue: C
     begins = begins.take(begin[has_begin])
 
     table = tables.FileTransfers.of(
-        **event_columns(ends, location),
+        **event_columns(ends),
         direction=begins.argument("IoOperationBegin", "mode"),
         file=catalogue.file_labels(ends.argument("IoOperationComplete", "handle")),
         bytes=np.maximum(ends.argument("IoOperationComplete", "size"), 0),  # a failed operation has an undefined size
@@ -233,7 +233,7 @@ def _are_outermost(begins: Records) -> Array:
     return is_outermost
 
 
-def _marks(marks: Records, _records: Records, location: int, catalogue: Catalogue) -> tables.Marks:
+def _marks(marks: Records, _records: Records, catalogue: Catalogue) -> tables.Marks:
     """The value of a flush is its duration."""
     value = marks.arguments[_VALUE_OF_KIND[marks.kind], np.arange(len(marks))]
     value = np.where(marks.are("BufferFlush"), value - marks.time, value)
@@ -249,4 +249,4 @@ def _marks(marks: Records, _records: Records, location: int, catalogue: Catalogu
         kind[is_sample] = catalogue.sampled_line_label
         value_label[is_sample] = catalogue.context_labels(contexts)
         value[is_sample] = catalogue.context_lines(contexts)
-    return tables.Marks.of(**event_columns(marks, location), kind=kind, value=value, value_label=value_label)
+    return tables.Marks.of(**event_columns(marks), kind=kind, value=value, value_label=value_label)

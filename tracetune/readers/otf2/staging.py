@@ -1,6 +1,6 @@
 """Lays out a stand-in for the archive in the scratch folder, which libotf2 reads in place of the original.
 
-A whole file is a link to the original, and a truncated file is a repaired copy. That is needed because libotf2 does
+What is whole is a link to the original, and a truncated file is a repaired copy. That is needed because libotf2 does
 not notice that a file ends early: it goes on reading whatever its buffer held before.
 """
 
@@ -8,8 +8,8 @@ import os
 import shutil
 import struct
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -46,43 +46,67 @@ class StagedFile:
     def is_whole(self) -> bool:
         return not self.problem and not self.is_truncated
 
+    @property
+    def has_records(self) -> bool:
+        return self.size > _CHUNK_HEADER_BYTES + _END_OF_FILE_BYTES
+
 
 class StagedArchive:
     def __init__(self, anchor: Path, scratch: Path) -> None:
         self._definitions, self._event_folder = parts_of(anchor)
         self._staged_folder = scratch / "archive"
-        self._staged_folder.mkdir()
         self.anchor = scratch / "archive.otf2"
         self.anchor.symlink_to(anchor)
 
     def stage_global_definitions(self, chunk_bytes: int) -> StagedFile:
-        return _stage(self._definitions, self._definitions.name, self.anchor.with_suffix(".def"), chunk_bytes)
+        file = _examine(str(self._definitions), self._definitions.name, chunk_bytes)
+        _stage(file, self._definitions, self.anchor.with_suffix(".def"), chunk_bytes)
+        return file
 
-    def stage_local_file(self, file_name: str, chunk_bytes: int) -> StagedFile:
-        shown_name = f"{self._event_folder.name}/{file_name}"
-        return _stage(self._event_folder / file_name, shown_name, self._staged_folder / file_name, chunk_bytes)
+    def stage_local_files(self, chunk_bytes_of_name: dict[str, int]) -> dict[str, StagedFile]:
+        folder = self._event_folder
+        place, shown_place = str(folder), folder.name
+        files = {
+            name: _examine(f"{place}/{name}", f"{shown_place}/{name}", chunk_bytes)
+            for name, chunk_bytes in chunk_bytes_of_name.items()
+        }
+        if folder.is_dir() and not any(file.is_truncated for file in files.values()):
+            self._staged_folder.symlink_to(folder)
+            return files
+        self._staged_folder.mkdir()
+        for name, file in files.items():
+            _stage(file, folder / name, self._staged_folder / name, chunk_bytes_of_name[name])
+        return files
 
 
-def _stage(original: Path, name: str, staged: Path, chunk_bytes: int) -> StagedFile:
-    if not original.is_file():
+def _examine(path: str, name: str, chunk_bytes: int) -> StagedFile:
+    """It does without pathlib, which would take most of the time for an archive of many thousand files."""
+    if not os.path.isfile(path):  # noqa: PTH113
         return StagedFile(name, problem=MISSING)
     try:
-        with original.open("rb") as file:
+        with FileIO(path) as file:
             size = file.seek(0, os.SEEK_END)
             if size < _CHUNK_HEADER_BYTES:
                 return StagedFile(name, problem="is empty" if size == 0 else "is cut off")
-            last_chunk = (size - _CHUNK_HEADER_BYTES) // chunk_bytes * chunk_bytes
-            file.seek(last_chunk)
-            header = file.read(_CHUNK_HEADER_BYTES)
-            is_truncated = _is_truncated(file, last_chunk, holds_events=original.suffix == ".evt")
+            start = _start_of_last_chunk(size, chunk_bytes)
+            chunk = os.pread(file.fileno(), size - start, start)
     except OSError as error:
         return StagedFile(name, problem=f"cannot be read ({error.strerror})")
+    is_truncated = _is_truncated(chunk, holds_events=path.endswith(".evt"))
+    return StagedFile(
+        name, size, is_truncated=is_truncated, event_count=_last_event_number(chunk[:_CHUNK_HEADER_BYTES])
+    )
 
-    if is_truncated:
-        _write_repaired_copy(original, staged, last_chunk + chunk_bytes, header)
-    else:
+
+def _stage(file: StagedFile, original: Path, staged: Path, chunk_bytes: int) -> None:
+    if file.is_truncated:
+        _write_repaired_copy(original, staged, _start_of_last_chunk(file.size, chunk_bytes), chunk_bytes)
+    elif not file.problem:
         staged.symlink_to(original)
-    return StagedFile(name, size, is_truncated=is_truncated, event_count=_last_event_number(header))
+
+
+def _start_of_last_chunk(size: int, chunk_bytes: int) -> int:
+    return (size - _CHUNK_HEADER_BYTES) // chunk_bytes * chunk_bytes
 
 
 def _last_event_number(header: bytes) -> int:
@@ -91,16 +115,11 @@ def _last_event_number(header: bytes) -> int:
     return int(last_event) if tag == _CHUNK_TAG else 0
 
 
-def _is_truncated(file: BinaryIO, last_chunk: int, holds_events: bool) -> bool:
-    file.seek(-_CHUNK_HEADER_BYTES, os.SEEK_END)
-    if not file.read().rstrip(_LINE_BREAKS).endswith(_END_OF_FILE):
+def _is_truncated(last_chunk: bytes, holds_events: bool) -> bool:
+    if not last_chunk[-_CHUNK_HEADER_BYTES:].rstrip(_LINE_BREAKS).endswith(_END_OF_FILE):
         return True
-    if not holds_events:
-        return False
     # The file may have been cut where a record's data happens to look like the end of a file.
-    file.seek(last_chunk)
-    chunk = file.read().rstrip(_LINE_BREAKS)
-    return bool(_ends_inside_a_record(np.frombuffer(chunk, np.uint8)))
+    return holds_events and bool(_ends_inside_a_record(np.frombuffer(last_chunk.rstrip(_LINE_BREAKS), np.uint8)))
 
 
 @kernel
@@ -120,10 +139,12 @@ def _ends_inside_a_record(chunk: U8) -> int:
     return int(position > end)
 
 
-def _write_repaired_copy(original: Path, staged: Path, end_of_chunk: int, header: bytes) -> None:
+def _write_repaired_copy(original: Path, staged: Path, last_chunk: int, chunk_bytes: int) -> None:
     """Fills the cut chunk with zeros, and ends the file with an empty chunk. The last record may be half zeros."""
     shutil.copyfile(original, staged)
     with staged.open("r+b") as file:
-        file.truncate(end_of_chunk)
-        file.seek(end_of_chunk)
+        file.seek(last_chunk)
+        header = file.read(_CHUNK_HEADER_BYTES)
+        file.truncate(last_chunk + chunk_bytes)
+        file.seek(last_chunk + chunk_bytes)
         file.write(header + _END_OF_FILE)

@@ -1,4 +1,4 @@
-"""Turns one location's records of windows and of shared files into collectives and partners."""
+"""Turns records of windows and of shared files into collectives and partners."""
 
 import numpy as np
 
@@ -42,12 +42,12 @@ _WINDOW_OPERATIONS = np.array(
 )
 
 
-def window_collectives(ends: Records, records: Records, location: int, catalogue: Catalogue) -> tables.Collectives:
+def window_collectives(ends: Records, records: Records, catalogue: Catalogue) -> tables.Collectives:
     begins = records.named("RmaCollectiveBegin")
     begin = find_begins(begins, [np.zeros(len(begins))], ends, [np.zeros(len(ends))])
     window = catalogue.communicators.of_window(ends.argument("RmaCollectiveEnd", "window"))
     return tables.Collectives.of(
-        location=location,
+        location=ends.location,
         row=np.where(begin >= 0, pick(begins.row, begin), ends.row),
         time=np.where(begin >= 0, pick(begins.time, begin), ends.time),
         end_row=ends.row,
@@ -55,13 +55,13 @@ def window_collectives(ends: Records, records: Records, location: int, catalogue
         operation=_WINDOW_OPERATIONS.take(ends.argument("RmaCollectiveEnd", "operation"), mode="clip"),
         blocking=True,
         communicator=window,
-        root=catalogue.communicators.peers(location, window, ends.argument("RmaCollectiveEnd", "root")),
+        root=catalogue.communicators.peers(ends.location, window, ends.argument("RmaCollectiveEnd", "root")),
         bytes_sent=ends.argument("RmaCollectiveEnd", "sent"),
         bytes_received=ends.argument("RmaCollectiveEnd", "received"),
     ).take(window >= 0)
 
 
-def file_collectives(calls: Records, records: Records, location: int, catalogue: Catalogue) -> tables.Collectives:
+def file_collectives(calls: Records, records: Records, catalogue: Catalogue) -> tables.Collectives:
     """Opening and closing a file that has a communicator are collective, and so is an operation with that flag."""
     file = catalogue.communicators.of_file(calls.argument("IoOperationBegin", "handle"))
     is_operation = calls.are("IoOperationBegin")
@@ -75,11 +75,12 @@ def file_collectives(calls: Records, records: Records, location: int, catalogue:
         np.concatenate([ends.argument("IoOperationComplete", name), calls.argument("IoOperationBegin", name)])
         for name in ("handle", "request")
     ]
+    keys.append(np.concatenate([ends.location, calls.location]))
     position = np.concatenate([ends.position, calls.position])
     end = earliest_after(keys, position, np.arange(len(position)) < len(ends))[len(ends) :]
     ends_later = ~is_blocking & (end >= 0)
     return tables.Collectives.of(
-        **event_columns(calls, location),
+        **event_columns(calls),
         end_row=np.where(ends_later, pick(ends.row, end), calls.row),
         end_time=np.where(ends_later, pick(ends.time, end), calls.time),
         operation=OtherCollective.FILE,
@@ -91,24 +92,24 @@ def file_collectives(calls: Records, records: Records, location: int, catalogue:
     )
 
 
-def partners(calls: Records, records: Records, location: int, catalogue: Catalogue) -> tables.Partners:
+def partners(calls: Records, records: Records, catalogue: Catalogue) -> tables.Partners:
     """These records all begin with a window and a rank."""
-    if calls.are("RmaRequestLock").any():
-        calls = calls.take(~calls.are("RmaAcquireLock"))  # which would count a lock twice
+    has_requests = np.isin(calls.location, calls.location[calls.are("RmaRequestLock")])
+    calls = calls.take(~(has_requests & calls.are("RmaAcquireLock")))  # which would count a lock twice
     role = np.select([calls.are(name) for name in _ROLES], list(_ROLES.values()))
     is_exclusive = (role == PartnerRole.LOCK_SHARED) & (calls.argument("RmaRequestLock", "type") == EXCLUSIVE_LOCK)
     window = catalogue.communicators.of_window(calls.argument("RmaPut", "window"))
     sizes = [calls.argument("RmaPut", "size"), calls.argument("RmaAtomic", "sent")]
     return tables.Partners.of(
-        **event_columns(calls, location),
+        **event_columns(calls),
         role=np.where(is_exclusive, PartnerRole.LOCK_EXCLUSIVE, role),
         communicator=window,
-        peer=catalogue.communicators.peers(location, window, calls.argument("RmaPut", "remote")),
+        peer=catalogue.communicators.peers(calls.location, window, calls.argument("RmaPut", "remote")),
         bytes=np.select([calls.are("RmaPut", "RmaGet"), calls.are("RmaAtomic")], sizes),
     )
 
 
-def partners_of_epochs(calls: Records, records: Records, location: int, catalogue: Catalogue) -> tables.Partners:
+def partners_of_epochs(calls: Records, records: Records, catalogue: Catalogue) -> tables.Partners:
     """A post or a start gets an entry for each rank of its group. A call that ends an epoch gets one for all."""
     window = catalogue.communicators.of_window(calls.argument("RmaGroupSync", "window"))
     group = calls.argument("RmaGroupSync", "group")
@@ -125,7 +126,7 @@ def partners_of_epochs(calls: Records, records: Records, location: int, catalogu
         call = np.repeat(chosen, len(peers))
         pieces.append(
             tables.Partners.of(
-                **event_columns(calls.take(call), location),
+                **event_columns(calls.take(call)),
                 role=role,
                 communicator=window[call],
                 peer=np.tile(peers, len(chosen)),
@@ -133,4 +134,4 @@ def partners_of_epochs(calls: Records, records: Records, location: int, catalogu
             )
         )
     table = tables.Partners.joined(pieces)
-    return table.take(np.argsort(table.row, kind="stable"))
+    return table.take(np.lexsort((table.row, table.location)))

@@ -6,12 +6,13 @@ recording's clock.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from tracetune.basics.arrays import Array
+from tracetune.basics.arrays import I32, Array, OutU8, offsets_of, run_starts
+from tracetune.basics.kernels import kernel
 from tracetune.traces.building.call_tree import PARENT, Graft, GrowingTree
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.building.ledger import Ledger
@@ -33,11 +34,15 @@ class ReadingBatch:
     time: Spilled
     row: Spilled
     values: list[Spilled]
+    owners: tuple[Array, Array] | None = None  # of a bundle's batch: its locations, and how many moments each has
 
 
 @dataclass
 class BuiltLocation:
-    """What the merge needs of one location. Its columns are in the group's scratch file."""
+    """What the merge needs of one location. Its columns are in the group's scratch file.
+
+    The first location of a bundle holds the rows, events and readings of them all.
+    """
 
     index: int
     events: int = 0
@@ -59,6 +64,7 @@ class BuiltLocation:
 @dataclass(frozen=True)
 class BuiltGroup:
     nodes: Array  # of the group's call tree
+    is_used: Array  # for each node, whether a row has it
     locations: list[BuiltLocation]
 
 
@@ -71,7 +77,8 @@ class GroupBuilder:
         contexts = np.array(definitions.contexts, np.int32)
         graft = Graft(contexts, self.tree, self.regions)
         self.contexts = graft(np.arange(len(contexts), dtype=np.int32))  # the node of each calling context
-        self._locations: list[LocationBuilder] = []
+        self._builders: list[LocationBuilder] = []
+        self._is_used = np.zeros(0, np.uint8)
 
     @property
     def regions(self) -> Array:
@@ -81,46 +88,54 @@ class GroupBuilder:
         return self._regions
 
     def location(self, index: int) -> "LocationBuilder":
-        self._locations.append(LocationBuilder(self, index))
-        return self._locations[-1]
+        self._builders.append(LocationBuilder(self, [index]))
+        return self._builders[-1]
+
+    def bundle(self, indices: list[int], event_counts: list[int]) -> "LocationBuilder":
+        """For neighbouring locations that are so short that all their events are fed at once."""
+        self._builders.append(BundleBuilder(self, indices, event_counts))
+        return self._builders[-1]
+
+    def note_use(self, nodes: Array) -> None:
+        if (missing := int(self.tree.size[0]) - len(self._is_used)) > 0:
+            self._is_used = np.pad(self._is_used, (0, missing + len(self._is_used)))
+        _mark(np.ascontiguousarray(nodes, np.int32), self._is_used)
 
     def finish(self) -> BuiltGroup:
-        locations = [location.finish() for location in self._locations]
+        locations = [location for builder in self._builders for location in builder.finish()]
         self.spill.close()
-        return BuiltGroup(self.tree.used_nodes(), locations)
+        nodes = self.tree.used_nodes()
+        self.note_use(np.zeros(0, np.int32))
+        return BuiltGroup(nodes, self._is_used[: len(nodes)] != 0, locations)
 
 
 class LocationBuilder:
-    def __init__(self, group: GroupBuilder, index: int) -> None:
-        record = group.definitions.locations[index]
-        is_master = record["thread"] == 0 and record["kind"] == LocationKind.THREAD
-        self.index = index
+    def __init__(self, group: GroupBuilder, indices: list[int]) -> None:
+        records = [group.definitions.locations[index] for index in indices]
+        roles = [(each["kind"], each["thread"] == 0 and each["kind"] == LocationKind.THREAD) for each in records]
+        self.index = indices[0]
         self._group = group
-        self._stack_machine = StackMachine(group.tree, record["kind"], is_master)
-        self._built = BuiltLocation(index)
+        self._stack_machine = StackMachine(group.tree, roles)
+        self._built = BuiltLocation(self.index)
         self.ledger = self._built.ledger  # for a reader whose locations are read apart from each other
         self._unclosed = 0
+
+    def location_of(self, events: Array) -> Array:
+        """The location of some events of a batch."""
+        return np.full(len(events), self.index, np.int32)
 
     def feed(self, time: Array, op: Array, subject: Array, records: int | None = None) -> Array:
         """Adds a batch of events, in the order in which they happened, and returns the row that each falls in.
 
         `records` is the number of the input's records that the events stand for, if that is not one each.
         """
-        rows, row_of_event = self._stack_machine.run(time, op, subject, self._group.regions, self._group.contexts)
+        rows, row_of_event = self._run(time, op, subject, np.array([0, len(time)]))
         rare = np.flatnonzero(op > Op.LEAVE.value)  # most batches hold nothing but enters and leaves
         if len(rare):
-            threading = rare[op[rare] <= Op.TASK_COMPLETE.value]
-            events = ThreadEvents.of(
-                location=self.index,
-                row=row_of_event[threading],
-                time=time[threading],
-                op=op[threading],
-                subject=subject[threading],
-            )
-            self.add(events)
-            self._note_forking_nodes(events, rows)
-            if np.any((op[rare] == Op.SAMPLE.value) | (op[rare] == Op.PUSH.value)):
-                self._built.sampled = True
+            events = self._thread_events(rare, time, op, subject, row_of_event)
+            fork_rows = events.row[events.op == Op.FORK.value] - self._built.rows
+            self._add_thread_events(events, rows.path[fork_rows])
+            self._built.sampled |= bool(_are_samples(op[rare]).any())
         self._built.events += len(time) if records is None else records
         self._spill_rows(rows)
         return row_of_event
@@ -137,10 +152,19 @@ class LocationBuilder:
             columns = [self._group.spill.put(column) for column in vars(table).values()]
             self._built.tables[type(table)].append(columns)
 
-    def add_readings(self, counters: tuple[int, ...], time: Array, row: Array, values: list[Array]) -> None:
-        """Adds counters that were read at the same moments. `values` has an array for each of `counters`."""
+    def add_readings(
+        self, counters: tuple[int, ...], time: Array, row: Array, values: list[Array], location: Array | None = None
+    ) -> None:
+        """Adds counters that were read at the same moments. `values` has an array for each of `counters`.
+
+        A bundle needs the `location` of each moment.
+        """
         put = self._group.spill.put
-        batch = ReadingBatch(put(time), put(row), [put(readings) for readings in values])
+        owners = None
+        if location is not None and location[-1] != self.index:
+            starts = np.flatnonzero(run_starts(location))
+            owners = (location[starts], np.diff(starts, append=len(location)))
+        batch = ReadingBatch(put(time), put(row), [put(readings) for readings in values], owners)
         self._built.readings[counters].append(batch)
 
     def add_readings_of_other(self, location: int, counters: tuple[int, ...], time: Array, values: list[Array]) -> None:
@@ -156,27 +180,104 @@ class LocationBuilder:
         """Notes the first damage. `what` completes a sentence that begins with the location's name."""
         self._built.damage = self._built.damage or what
 
-    def finish(self) -> BuiltLocation:
-        last_row, self._built.repairs = self._stack_machine.finish()
+    def finish(self) -> list[BuiltLocation]:
+        (self._built.repairs,) = self._stack_machine.repairs()
         if self._built.sampled:  # a sample's stack is never left
             self._built.repairs.unclosed = 0
         self._built.repairs.unclosed += self._unclosed
-        self._spill_rows(last_row)
-        return self._built
+        self._spill_rows(self._stack_machine.last_rows())
+        return [self._built]
 
-    def _note_forking_nodes(self, events: ThreadEvents, new_rows: Rows) -> None:
+    def _run(self, time: Array, op: Array, subject: Array, bounds: Array) -> tuple[Rows, Array]:
+        return self._stack_machine.run(time, op, subject, bounds, self._group.regions, self._group.contexts)
+
+    def _thread_events(self, rare: Array, time: Array, op: Array, subject: Array, row_of_event: Array) -> ThreadEvents:
+        chosen = rare[op[rare] <= Op.TASK_COMPLETE.value]
+        return ThreadEvents.of(
+            location=self.location_of(chosen),
+            row=row_of_event[chosen],
+            time=time[chosen],
+            op=op[chosen],
+            subject=subject[chosen],
+        )
+
+    def _add_thread_events(self, events: ThreadEvents, fork_nodes: Array) -> None:
         """A fork's row is charged to [fork/join]. The parent of that node is the caller, which workers inherit."""
-        fork_rows = events.row[events.op == Op.FORK.value] - self._built.rows
-        callers = self._group.tree.nodes[new_rows.path[fork_rows], PARENT]
-        self._built.forking_nodes.append(np.maximum(callers, ROOT))
+        self.add(events)
+        self._built.forking_nodes.append(np.maximum(self._group.tree.nodes[fork_nodes, PARENT], ROOT))
 
     def _spill_rows(self, rows: Rows) -> None:
         if len(rows) == 0:
             return
         built = self._built
-        put = self._group.spill.put
         if built.rows == 0:
             built.first_time = int(rows.time[0])
         built.last_time = int(rows.time[-1])
         built.rows += len(rows)
-        built.batches.append(RowBatch(put(rows.time), put(rows.path), put(rows.flags)))
+        self._put_rows(rows)
+
+    def _put_rows(self, rows: Rows) -> None:
+        put = self._group.spill.put
+        self._group.note_use(rows.path)
+        self._built.batches.append(RowBatch(put(rows.time), put(rows.path), put(rows.flags)))
+
+
+class BundleBuilder(LocationBuilder):
+    """Takes one batch, which holds all the events of its locations. Each has at least one.
+
+    A trace of many thousand ranks would otherwise spend its time on starting array operations, a few events each.
+    """
+
+    def __init__(self, group: GroupBuilder, indices: list[int], event_counts: list[int]) -> None:
+        super().__init__(group, indices)
+        self._indices = np.array(indices, np.int32)
+        self._bounds = offsets_of(event_counts)
+        self._members = [self._built, *map(BuiltLocation, indices[1:])]
+        for member, count in zip(self._members, event_counts, strict=True):
+            member.events = count
+
+    def location_of(self, events: Array) -> Array:
+        locations: Array = self._indices[self._member_of(events)]
+        return locations
+
+    def feed(self, time: Array, op: Array, subject: Array, records: int | None = None) -> Array:
+        rows, row_of_event = self._run(time, op, subject, self._bounds)
+        row_offsets = offsets_of(self._stack_machine.row_counts)
+        rare = np.flatnonzero(op > Op.LEAVE.value)
+        events = self._thread_events(rare, time, op, subject, row_of_event)
+        forks = np.flatnonzero(op == Op.FORK.value)
+        self._add_thread_events(events, rows.path[row_offsets[self._member_of(forks)] + row_of_event[forks]])
+        for member in np.unique(self._member_of(rare[_are_samples(op[rare])])).tolist():
+            self._members[member].sampled = True
+
+        last_rows = self._stack_machine.last_rows()
+        spans = zip(
+            np.diff(row_offsets).tolist(), rows.time[row_offsets[:-1]].tolist(), last_rows.time.tolist(), strict=True
+        )
+        for built, (count, first_time, last_time) in zip(self._members, spans, strict=True):
+            built.rows = count + 1
+            built.first_time = first_time
+            built.last_time = last_time
+        columns = zip(vars(rows).values(), vars(last_rows).values(), strict=True)
+        self._put_rows(Rows(*(np.insert(column, row_offsets[1:], last) for column, last in columns)))
+        return row_of_event
+
+    def finish(self) -> list[BuiltLocation]:
+        for built, repairs in zip(self._members, self._stack_machine.repairs(), strict=True):
+            built.repairs = replace(repairs, unclosed=0) if built.sampled else repairs
+        return self._members
+
+    def _member_of(self, events: Array) -> Array:
+        members: Array = np.searchsorted(self._bounds, events, "right") - 1
+        return members
+
+
+def _are_samples(op: Array) -> Array:
+    are_samples: Array = (op == Op.SAMPLE.value) | (op == Op.PUSH.value)
+    return are_samples
+
+
+@kernel
+def _mark(indices: I32, flags: OutU8) -> None:
+    for index in indices:
+        flags[index] = 1

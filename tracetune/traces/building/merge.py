@@ -1,17 +1,18 @@
 """The second phase of a conversion: the groups become one store, with one call tree and one clock."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from tracetune.basics.arrays import Array, offsets_of
 from tracetune.basics.progress import Progress, silent
+from tracetune.basics.workers import worker_count
 from tracetune.traces import tables
 from tracetune.traces.blocks import CounterData
 from tracetune.traces.building.builder import BuiltGroup, RowBatch
-from tracetune.traces.building.call_tree import Graft, GrowingTree
+from tracetune.traces.building.call_tree import REGION, Graft, GrowingTree
 from tracetune.traces.building.definitions import Definitions
 from tracetune.traces.building.handing_over import hand_over_readings
 from tracetune.traces.building.ledger import Ledger, largest_first
@@ -19,6 +20,7 @@ from tracetune.traces.building.spilled_events import SpilledEvents
 from tracetune.traces.building.summaries import Grain, write_summaries
 from tracetune.traces.building.teams import Inheritance, find_teams
 from tracetune.traces.building.warnings import counter_warnings, location_warnings, message_warnings, path_warnings
+from tracetune.traces.codes import BuiltIn
 from tracetune.traces.matching import match_in_order, match_numbered
 from tracetune.traces.store.writing import StoreWriter
 from tracetune.traces.trace import TABLES, Header
@@ -66,6 +68,9 @@ class _Merger:
         self._events = SpilledEvents(self._locations, self._row_offsets, self._origin)
 
         self._tree = GrowingTree()
+        self._groups = sorted(
+            (group for group in groups if group.locations), key=lambda group: group.locations[0].index
+        )
         self._grafts = self._graft_of_each_location(groups)
 
     def write(self, writer: StoreWriter, grain: Grain | None) -> None:
@@ -73,13 +78,16 @@ class _Merger:
         locations = self._location_table()
         writer.write(locations, *self._definitions.finished_tables())
         inheritance = self._write_threading(writer, locations.process)
-        with ThreadPoolExecutor(1) as second_thread:
-            other_tables = second_thread.submit(self._write_events_and_counters, writer, locations.process)
-            paths, rows = self._write_rows(writer, inheritance)
+        with ThreadPoolExecutor(worker_count()) as executor:
+            messages = executor.submit(self._write_messages, writer, locations.process)
+            counters = executor.submit(self._write_events_and_counters, writer)
+            paths, rows = self._write_rows(writer, inheritance, executor)
+            counter_data, of_counters = counters.result()
+            write_summaries(
+                writer, locations, rows, paths, counter_data, grain, executor, self._scratch, self._progress
+            )
             self._progress("Matching messages", 0.0)
-        counters = other_tables.result()
-        self._warnings += path_warnings(paths)
-        write_summaries(writer, locations, rows, paths, counters, grain, self._scratch, self._progress)
+            self._warnings += messages.result() + of_counters + path_warnings(paths)
         writer.finish(self._header(grain))
 
     def _graft_of_each_location(self, groups: Sequence[BuiltGroup]) -> list[Graft]:
@@ -129,40 +137,75 @@ class _Merger:
         forking_nodes = [nodes for location in self._locations for nodes in location.forking_nodes]
         return Inheritance(teams, events, np.concatenate([np.zeros(0, np.int32), *forking_nodes]), self._grafts)
 
-    def _write_rows(self, writer: StoreWriter, inheritance: Inheritance) -> tuple[tables.Paths, tables.Rows]:
+    def _write_rows(
+        self, writer: StoreWriter, inheritance: Inheritance, executor: Executor
+    ) -> tuple[tables.Paths, tables.Rows]:
         # Paths can be numbered only once the whole tree is known, so the first pass just grows it.
-        for first_row, _, _ in self._grafted_batches(inheritance):
-            self._progress("Merging call trees", first_row / self._row_count)
+        for done, group in enumerate(self._groups):
+            self._progress("Merging call trees", done / len(self._groups))
+            if _inherits(group):
+                for batch in self._row_batches(group):
+                    self._grafted(*batch, inheritance)
+            else:
+                self._graft_of(group)(np.flatnonzero(group.is_used).astype(np.int32))
         paths, path_of_node = self._tree.in_pre_order([region["name"] for region in self._definitions.regions])
         writer.write(paths)
-
         writer.reserve(tables.Rows, self._row_count)
-        for first_row, batch, nodes in self._grafted_batches(inheritance):
-            self._progress("Writing the store", first_row / self._row_count)
-            time = batch.time.load()
-            time -= self._origin
-            writer.fill(first_row, tables.Rows(time, path_of_node.take(nodes), batch.flags.load()))
+
+        written = 0
+
+        def write_batch(location: int, first_row: int, batch: RowBatch, path_of_own_node: Array | None) -> None:
+            nonlocal written
+            if path_of_own_node is None:
+                path = path_of_node.take(self._grafted(location, first_row, batch, inheritance))
+            else:
+                path = batch.node.looked_up(path_of_own_node)
+            writer.fill(first_row, tables.Rows(batch.time.load(less=self._origin), path, batch.flags.load()))
+            written += len(path)
+            self._progress("Writing the store", written / self._row_count)
+
+        def write_inheriting(group: BuiltGroup) -> None:
+            for batch in self._row_batches(group):  # in turn, since they share a graft
+                write_batch(*batch, None)
+
+        work = []
+        for group in self._groups:
+            if _inherits(group):
+                work.append(executor.submit(write_inheriting, group))
+                continue
+            path_of_own_node = np.zeros(len(group.nodes), np.int32)
+            used = np.flatnonzero(group.is_used).astype(np.int32)
+            path_of_own_node[used] = path_of_node[self._graft_of(group)(used)]
+            work += [executor.submit(write_batch, *batch, path_of_own_node) for batch in self._row_batches(group)]
+        for future in work:
+            future.result()
         return paths, writer.mapped(tables.Rows)
 
-    def _grafted_batches(self, inheritance: Inheritance) -> Iterator[tuple[int, RowBatch, Array]]:
-        """Yields each batch of rows, with its first row in the trace and its nodes in the merged tree."""
-        first_row = 0
-        for location, graft in zip(self._locations, self._grafts, strict=True):
-            for batch in location.batches:
-                stop_row = first_row + batch.node.count
-                base_starts, bases = inheritance.between(location.index, first_row, stop_row)
-                yield first_row, batch, graft(batch.node.load(), base_starts, bases)
-                first_row = stop_row
+    def _graft_of(self, group: BuiltGroup) -> Graft:
+        return self._grafts[group.locations[0].index]
 
-    def _write_events_and_counters(self, writer: StoreWriter, process_of_location: Array) -> CounterData:
-        self._write_messages(writer, self._receive_of_each_send(process_of_location))
+    def _row_batches(self, group: BuiltGroup) -> Iterator[tuple[int, int, RowBatch]]:
+        """Yields each batch of rows, after its location and its first row in the trace."""
+        for location in group.locations:
+            first_row = int(self._row_offsets[location.index])
+            for batch in location.batches:
+                yield location.index, first_row, batch
+                first_row += batch.node.count
+
+    def _grafted(self, location: int, first_row: int, batch: RowBatch, inheritance: Inheritance) -> Array:
+        """The nodes of a batch in the merged tree."""
+        base_starts, bases = inheritance.between(location, first_row, first_row + batch.node.count)
+        return self._grafts[location](batch.node.load(), base_starts, bases)
+
+    def _write_events_and_counters(self, writer: StoreWriter) -> tuple[CounterData, list[str]]:
+        """Also returns the warnings about counters."""
         for kind in TABLES.values():
             if issubclass(kind, tables.Events) and kind not in _COMPLETED_EVENTS:
                 self._events.write_table(writer, kind)
         series, falling_counters = self._events.write_readings(writer)
-        self._warnings += counter_warnings(self._definitions, falling_counters)
         modes = np.array([counter["mode"] for counter in self._definitions.counters], np.int64)
-        return CounterData(series, writer.mapped(tables.ReadingMoments), writer.mapped(tables.Readings), modes)
+        data = CounterData(series, writer.mapped(tables.ReadingMoments), writer.mapped(tables.Readings), modes)
+        return data, counter_warnings(self._definitions, falling_counters)
 
     def _receive_of_each_send(self, process_of_location: Array) -> Array:
         """A reader that knows the pairs gives both ends the same number. Where it leaves -1, MPI's rules apply."""
@@ -173,12 +216,19 @@ class _Merger:
         receives = self._events.whole_table(tables.Receives)
         return match_in_order(sends, receives, process_of_location)
 
-    def _write_messages(self, writer: StoreWriter, receive_of_send: Array) -> None:
+    def _write_messages(self, writer: StoreWriter, process_of_location: Array) -> list[str]:
+        """Returns the warnings about them."""
+        receive_of_send = self._receive_of_each_send(process_of_location)
         send_times = self._events.raw_column(tables.Sends, "time")
         receive_times = self._events.raw_column(tables.Receives, "time")
-        self._warnings += message_warnings(send_times, receive_times, receive_of_send)
         matched_sends = np.flatnonzero(receive_of_send >= 0)
         send_of_receive = np.full(len(receive_times), -1, np.int64)
         send_of_receive[receive_of_send[matched_sends]] = matched_sends
         self._events.write_table(writer, tables.Sends, receive=receive_of_send)
         self._events.write_table(writer, tables.Receives, send=send_of_receive)
+        return message_warnings(send_times, receive_times, receive_of_send)
+
+
+def _inherits(group: BuiltGroup) -> bool:
+    """Whether it has workers, whose nodes stand for other call paths from one fork to the next."""
+    return bool(np.any(group.nodes[:, REGION] == BuiltIn.INHERITED))

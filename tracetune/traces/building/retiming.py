@@ -1,6 +1,7 @@
 """Writes a copy of a trace with other times, as aligning the clocks needs."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from tracetune.basics.arrays import Array, run_starts
 from tracetune.basics.progress import Progress
+from tracetune.basics.workers import worker_count
 from tracetune.traces import tables
 from tracetune.traces.blocks import CounterData
 from tracetune.traces.building.summaries import SUMMARY_TABLES, Grain, write_summaries
@@ -44,7 +46,10 @@ def write_retimed(trace: Trace, moved: Retiming, warnings: tuple[str, ...], stor
         counters = CounterData(trace.series, writer.mapped(tables.ReadingMoments), trace.readings, trace.counters.mode)
         grain = Grain(header.block_rows, header.tile_rows)
         new_rows = writer.mapped(tables.Rows)
-        write_summaries(writer, trace.locations, new_rows, trace.paths, counters, grain, store.parent, progress)
+        with ThreadPoolExecutor(worker_count()) as pool:
+            write_summaries(
+                writer, trace.locations, new_rows, trace.paths, counters, grain, pool, store.parent, progress
+            )
         writer.finish(replace(header, origin=header.origin + origin, duration=duration, warnings=warnings))
 
 

@@ -4,11 +4,13 @@ The whole call stack is one node of a growing call tree. An enter moves to a chi
 tasks is switching one integer. Whenever the node or the activity changes, a row is written.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from tracetune.basics.arrays import I32, I64, U8, Array, GridI32, OutGridI32, OutGridI64, OutI32, OutI64, OutU8
+from tracetune.basics.arrays import I32, I64, U8, Array, GridI32, GridU8, OutGridI32, OutGridI64, OutI32, OutI64, OutU8
 from tracetune.basics.kernels import helper, kernel
 from tracetune.traces.building.call_tree import ACTIVITY, NAME, PARENT, REGION, REGION_NAME, GrowingTree, child
 from tracetune.traces.codes import (
@@ -57,64 +59,85 @@ class Repairs:
 
 
 class StackMachine:
-    def __init__(self, tree: GrowingTree, kind: LocationKind, is_master: bool) -> None:
+    """It runs one location in many batches, or several short locations in one."""
+
+    def __init__(self, tree: GrowingTree, roles: Sequence[tuple[LocationKind, bool]]) -> None:
+        """`roles` has each location's kind, and whether it is a master thread."""
         self._tree = tree
-        self._activities = _activities_on(kind, is_master)
-        self._state = np.zeros(_REGISTERS, np.int64)
-        self._state[_CHARGED_NODE] = -1
-        self._state[_NOW] = _NEVER
-        self._state[_TASK] = IMPLICIT_TASK
-        self._state[_FLUSH_STOP] = _NEVER
-        self._state[_STATE_ACTIVITY] = -1
+        self._activities = np.array([_activities_on(kind, is_master) for kind, is_master in roles])
+        self._states = np.zeros((len(roles), _REGISTERS), np.int64)
+        self._states[:, [_CHARGED_NODE, _STATE_ACTIVITY]] = -1
+        self._states[:, [_NOW, _FLUSH_STOP]] = _NEVER
+        self._states[:, _TASK] = IMPLICIT_TASK
         self._stacks = np.zeros((_MAX_NESTING + 1, 4), np.int64)
-        self._task_slots: dict[int, int] = {IMPLICIT_TASK: IMPLICIT_TASK}
+        self._task_slots: dict[tuple[int, int], int] = {}  # by location and task
         self._suspended = np.zeros(0, np.int32)  # by slot, the node at which a task was suspended
 
-    def run(self, time: Array, op: Array, subject: Array, regions: Array, contexts: Array) -> tuple[Rows, Array]:
-        """Returns the new rows, and the row that each event falls in. Times that run backwards are raised in place."""
+    @property
+    def row_counts(self) -> Array:
+        """How many rows each location has so far."""
+        return self._states[:, _ROW_COUNT].copy()
+
+    def run(
+        self, time: Array, op: Array, subject: Array, bounds: Array, regions: Array, contexts: Array
+    ) -> tuple[Rows, Array]:
+        """Returns the new rows, and the row that each event falls in, counted from its location's first.
+
+        Each location has the events between two `bounds`. Times that run backwards are raised in place.
+        """
         count = len(time)
         tree = self._tree
         tree.make_room(3 * count + 4)  # an event may add its own node and two built-in ones
-        subject = self._with_task_slots(op, subject)
+        subject = self._with_task_slots(op, subject, bounds)
         # An event writes at most one row, and a flush two more. One flush may be left over from the batch before.
         most = count + 2 * int(np.count_nonzero(op == Op.FLUSH.value)) + 2
         rows = Rows(np.empty(most, np.int64), np.empty(most, np.int32), np.empty(most, np.uint8))
         row_of_event = np.empty(count, np.int64)
-        written = _run_events(
-            time, op, subject, regions, contexts, self._activities,
-            self._state, self._stacks, self._suspended, tree.nodes, tree.buckets, tree.size,
+        written = _run_locations(
+            time, op, subject, bounds, regions, contexts, self._activities,
+            self._states, self._stacks, self._suspended, tree.nodes, tree.buckets, tree.size,
             rows.time, rows.path, rows.flags, row_of_event,
         )  # fmt: skip
         return rows.take(slice(written)), row_of_event
 
-    def finish(self) -> tuple[Rows, Repairs]:
-        """Returns the row that ends the location, if it had any event, and what had to be repaired."""
-        state = self._state
+    def last_rows(self) -> Rows:
+        """The row that ends each location which has had an event."""
+        return Rows.of(time=self._states[self.row_counts > 0, _NOW], path=ROOT, flags=Activity.IDLE)
+
+    def repairs(self) -> list[Repairs]:
+        """What had to be repaired on each location, if it ends now."""
+        return [
+            Repairs(state[_UNCLOSED] + self._open_call_count(state), state[_STRAY], state[_BACKWARDS])
+            for state in self._states.tolist()
+        ]
+
+    def _open_call_count(self, state: list[int]) -> int:
         nodes = self._tree.nodes
-        repairs = Repairs(unclosed=int(state[_UNCLOSED]), stray=int(state[_STRAY]), backwards=int(state[_BACKWARDS]))
         open_stacks = [state[_NODE]]
         if state[_TASK] != IMPLICIT_TASK:
             open_stacks.append(state[_IMPLICIT_NODE])
+        count = 0
         for node in open_stacks:
-            while not _is_stack_bottom(nodes, node):
-                repairs.unclosed += 1
+            while node != ROOT and not _is_stack_bottom(nodes, node):
+                count += 1
                 node = nodes[node, PARENT]
-        if state[_ROW_COUNT] == 0:
-            return Rows.empty(), repairs
-        return Rows.of(time=[state[_NOW]], path=ROOT, flags=Activity.IDLE), repairs
+        return count
 
-    def _with_task_slots(self, op: Array, subject: Array) -> Array:
+    def _with_task_slots(self, op: Array, subject: Array, bounds: Array) -> Array:
         """Replaces the tasks' ids, which are arbitrary, by their slots in `_suspended`."""
         switches = np.flatnonzero(op == Op.TASK_SWITCH.value)
+        switches = switches[subject[switches] != IMPLICIT_TASK]
         if len(switches) == 0:
             return subject
         slots = self._task_slots
+        tasks = zip(np.searchsorted(bounds, switches, "right").tolist(), subject[switches].tolist(), strict=True)
         subject = subject.copy()
-        subject[switches] = [slots.setdefault(task, len(slots)) for task in subject[switches].tolist()]
-        self._suspended = np.pad(self._suspended, (0, len(slots) - len(self._suspended)))
+        subject[switches] = [slots.setdefault(task, len(slots) + 1) for task in tasks]
+        self._suspended = np.pad(self._suspended, (0, len(slots) + 1 - len(self._suspended)))
         return subject
 
 
+@cache
 def _activities_on(kind: LocationKind, is_master: bool) -> Array:
     """Returns a table from a region's activity to what it means on this kind of location."""
     activities = np.arange(ACTIVITIES, dtype=np.uint8)
@@ -202,14 +225,15 @@ def _end_team(state: Array, stacks: Array, node: int) -> int:
 
 
 @kernel
-def _run_events(
+def _run_locations(
     times: OutI64,
     ops: U8,
     subjects: I64,
+    bounds: I64,
     regions: GridI32,
     contexts: I32,
-    activities: U8,
-    state: OutI64,
+    activities: GridU8,
+    states: OutGridI64,
     stacks: OutGridI64,
     suspended: OutI32,
     nodes: OutGridI32,
@@ -219,6 +243,37 @@ def _run_events(
     row_node: OutI32,
     row_flags: OutU8,
     row_of_event: OutI64,
+) -> int:
+    """Returns the number of rows written."""
+    written = 0
+    for location in range(len(states)):
+        first, stop = bounds[location], bounds[location + 1]
+        written += _run_events(
+            times[first:stop], ops[first:stop], subjects[first:stop], regions, contexts, activities[location],
+            states[location], stacks, suspended, nodes, buckets, size,
+            row_time[written:], row_node[written:], row_flags[written:], row_of_event[first:stop],
+        )  # fmt: skip
+    return written
+
+
+@helper
+def _run_events(
+    times: Array,
+    ops: Array,
+    subjects: Array,
+    regions: Array,
+    contexts: Array,
+    activities: Array,
+    state: Array,
+    stacks: Array,
+    suspended: Array,
+    nodes: Array,
+    buckets: Array,
+    size: Array,
+    row_time: Array,
+    row_node: Array,
+    row_flags: Array,
+    row_of_event: Array,
 ) -> int:
     """Returns the number of rows written. The busiest registers are held in local variables meanwhile."""
     node = state[_NODE]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from tracetune.basics.arrays import Array, batches, divided_up, occurrence, offsets_of, ranges
 from tracetune.basics.progress import Progress
-from tracetune.basics.workers import worker_count
 from tracetune.traces.blocks import CounterData, RowRanges, Summed, sum_counter, sum_rows
 from tracetune.traces.building.slots import make_slots
 from tracetune.traces.calls import find_calls
@@ -65,6 +64,7 @@ def write_summaries(
     paths: Paths,
     counters: CounterData,
     grain: Grain,
+    executor: Executor,
     scratch: Path,
     progress: Progress,
 ) -> None:
@@ -72,11 +72,13 @@ def write_summaries(
         writer.release_pages()
         progress("Summarising", min(fraction, 1.0))
 
-    with ThreadPoolExecutor(worker_count()) as executor:
-        tiling = executor.submit(build_tiles, rows, len(paths), grain.tile_rows, Spill(scratch / "shares"))
-        writer.write(*_block_summaries(locations, rows, paths, counters, grain.block_rows, executor, report))
+    tiling = executor.submit(_write_tiles, writer, rows, len(paths), grain.tile_rows, scratch)
+    writer.write(*_block_summaries(locations, rows, paths, counters, grain.block_rows, executor, report))
+    tiling.result()
 
-    tiles, spilled_shares = tiling.result()
+
+def _write_tiles(writer: StoreWriter, rows: Rows, path_count: int, tile_rows: int, scratch: Path) -> None:
+    tiles, spilled_shares = build_tiles(rows, path_count, tile_rows, Spill(scratch / "shares"))
     writer.write(tiles)
     writer.reserve(Shares, int(tiles.first_share[-1]))
     first_share = 0

@@ -16,8 +16,6 @@ from tracetune.traces.store.layout import ALIGNED, FORMAT_NAME, stored_dtype, to
 from tracetune.traces.store.upgrades import current_version
 from tracetune.traces.trace import TABLE_NAMES, Header
 
-_MOST_BUFFERED_BYTES = 1 << 15  # for each column
-
 AnyTable = TypeVar("AnyTable", bound=Table)
 _ColumnKey = tuple[type[Table], str]
 
@@ -29,18 +27,11 @@ class _Place(NamedTuple):
     length: int
 
 
-class _Buffered(NamedTuple):
-    """Bytes that are yet to be written at an offset of the file."""
-
-    offset: int
-    data: bytearray
-
-
 class StoreWriter:
     """HDF5 only lays the datasets out. Their bytes go straight to the file, where a full disk is a plain OSError.
 
     `write` takes whole tables. A table that is too large for memory is first given room by `reserve`, and then
-    written in pieces by `fill`. Threads may fill different tables at once.
+    written in pieces by `fill`. Threads may fill different pieces at once.
     """
 
     def __init__(self, path: Path) -> None:
@@ -48,7 +39,6 @@ class StoreWriter:
         self._file = h5py.File(path, "w", locking=False, **ALIGNED)
         self._raw = path.open("r+b", buffering=0)
         self._places: dict[_ColumnKey, _Place] = {}
-        self._buffered: dict[_ColumnKey, _Buffered] = {}
         self._maps: list[mmap.mmap] = []
 
     def __enter__(self) -> Self:
@@ -76,7 +66,6 @@ class StoreWriter:
 
     def mapped(self, kind: type[AnyTable]) -> AnyTable:
         """Returns a table that has been written, mapped back into memory."""
-        self._flush(kind)
         memory = mmap.mmap(self._raw.fileno(), 0, access=mmap.ACCESS_READ)
         self._maps.append(memory)
         columns = {}
@@ -92,7 +81,6 @@ class StoreWriter:
 
     def finish(self, header: Header) -> None:
         """Writes the header, and the attributes that make the file a store."""
-        self._flush(*TABLE_NAMES)
         text = json.dumps(dataclasses.asdict(header)).encode()
         self._file["header"] = np.frombuffer(text, np.uint8)
         self._file.attrs["format"] = np.bytes_(FORMAT_NAME)
@@ -111,31 +99,9 @@ class StoreWriter:
         self._places[kind, column.name] = _Place(offset, length)
 
     def _put(self, kind: type[Table], column: Column, first: int, values: Array) -> None:
-        """Small pieces that follow each other are buffered, and written together."""
-        key = (kind, column.name)
         values = np.ascontiguousarray(values, stored_dtype(column))
-        offset = self._places[key].offset + int(first) * values.itemsize
-
-        buffered = self._buffered.pop(key, _Buffered(offset, bytearray()))
-        follows_on = buffered.offset + len(buffered.data) == offset
-        if not follows_on or len(buffered.data) + values.nbytes > _MOST_BUFFERED_BYTES:
-            self._write(*buffered)
-            buffered = _Buffered(offset, bytearray())
-
-        if values.nbytes > _MOST_BUFFERED_BYTES:
-            self._write(offset, values.data)
-        else:
-            data = buffered.data
-            data += values.data
-            self._buffered[key] = buffered
-
-    def _flush(self, *kinds: type[Table]) -> None:
-        for kind, name in list(self._buffered):
-            if kind in kinds:
-                self._write(*self._buffered.pop((kind, name)))
-
-    def _write(self, offset: int, data: bytearray | memoryview) -> None:
-        rest = memoryview(data).cast("B")
+        offset = self._places[kind, column.name].offset + int(first) * values.itemsize
+        rest = values.data.cast("B") if len(values) else b""
         while rest:
             written = os.pwrite(self._raw.fileno(), rest, offset)
             offset += written
