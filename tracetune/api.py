@@ -23,6 +23,7 @@ from tracetune.analyses.selection.selection import Scope
 from tracetune.analyses.sheets import code_sheets, device_sheets, diagnoses, file_sheet, reports
 from tracetune.analyses.sheets.comparison import Comparison, side_of
 from tracetune.analyses.waits.as_trace import waits_as_trace
+from tracetune.analyses.waits.on_cluster import find_waits_on
 from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.progress import Progress, silent
 from tracetune.basics.sheet import Sheet
@@ -51,7 +52,7 @@ def open_trace(
 
     `columns` maps roles to the columns of a table whose layout is not recognised.
     `align_clocks` shifts the processes' times so that no message arrives before it is sent.
-    `scheduler` is the address of a dask cluster that shares the reading.
+    `scheduler` is the address of a dask cluster that shares the reading and the search for waits.
     """
     if isinstance(path, Trace):
         trace = path
@@ -59,7 +60,10 @@ def open_trace(
         trace = _open_frame(path, progress, columns)
     else:
         trace = opening.open_trace(path, progress, columns=columns, scheduler=scheduler)
-    return aligned(trace, progress) if align_clocks else trace
+    if align_clocks:
+        trace = aligned(trace, progress)
+    find_waits_on(scheduler, trace)
+    return trace
 
 
 def info(trace: TraceLike) -> pd.DataFrame:

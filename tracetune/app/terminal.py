@@ -3,10 +3,12 @@
 import sys
 import time
 from argparse import Namespace
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, Self
 
+from tracetune.basics.cluster import scheduler_for
 from tracetune.writers import sheets
 
 if TYPE_CHECKING:
@@ -19,6 +21,20 @@ _LINE_WIDTH = 79
 _ERASE_LINE = "\r\033[K"
 
 
+Transcript = list[tuple[bool, str]]  # whether each text was a warning, and the text
+_transcripts: list[Transcript] = []
+
+
+@contextmanager
+def transcript() -> Iterator[Transcript]:
+    """Notes all output and all warnings meanwhile."""
+    _transcripts.append([])
+    try:
+        yield _transcripts[-1]
+    finally:
+        _transcripts.pop()
+
+
 def write(text: str) -> None:
     """Writes to standard output.
 
@@ -29,10 +45,14 @@ def write(text: str) -> None:
         sys.stdout.reconfigure(encoding=encoding, errors="replace")  # type: ignore[union-attr]
     sys.stdout.write(text)
     sys.stdout.flush()
+    for printed in _transcripts:
+        printed.append((False, text))
 
 
 def warn(message: str, level: str = "warning") -> None:
     print(f"tracetune: {level}: {sheets.printable(message)}", file=sys.stderr)
+    for printed in _transcripts:
+        printed.append((True, message))
 
 
 def status_after_signal(number: int) -> int:
@@ -85,8 +105,6 @@ def load(path: Path, args: Namespace, analyse: bool = True, warnings: bool = Tru
     `args` must have `columns` and `align_clocks`, and may have `scheduler` and `workers`. The time spent waiting for a
     conversion is used to import the analyses, and with `analyse` to load their kernels too.
     """
-    from tracetune.basics.cluster import scheduler_for
-    from tracetune.basics.kernels import load_kernels
     from tracetune.readers.opening import open_trace
 
     progress = ProgressLine(path.name)
@@ -94,18 +112,23 @@ def load(path: Path, args: Namespace, analyse: bool = True, warnings: bool = Tru
     def prepare_analyses() -> None:
         import tracetune.analyses.sheets.reports
         import tracetune.traces.store.reading  # noqa: F401
+        from tracetune.basics.kernels import load_kernels
 
         if analyse:
             load_kernels(progress)
 
-    with progress:
-        with scheduler_for(getattr(args, "scheduler", None), getattr(args, "workers", None)) as scheduler:
-            trace = open_trace(path, progress, prepare_analyses, args.columns, scheduler)
+    with progress, scheduler_for(getattr(args, "scheduler", None), getattr(args, "workers", None)) as scheduler:
+        trace = open_trace(path, progress, prepare_analyses, args.columns, scheduler)
         prepare_analyses()  # A trace that needed no conversion has not called it yet.
         if args.align_clocks:
             from tracetune.analyses.replay.clocks import aligned
 
             trace = aligned(trace, progress)
+        if scheduler and analyse:
+            from tracetune.analyses.waits.on_cluster import find_waits_on
+
+            progress("Finding waits", 0.0)
+            find_waits_on(scheduler, trace)
 
     if warnings:
         for warning in trace.header.warnings:

@@ -1,16 +1,19 @@
-"""Work on other processes or machines, through dask.distributed. They must all see the same files."""
+"""Work on other processes or machines, through dask.distributed. They must all see the same files.
 
-import logging
+Every command imports this module, so what only a cluster needs is imported where it is used.
+"""
+
 import os
 import signal
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, Executor
 from contextlib import ExitStack, contextmanager
-from multiprocessing import resource_tracker
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tracetune.basics.environment import new_variables_as_ours, set_for_ourselves
 from tracetune.basics.errors import TracetuneError, UsageError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 _CONNECT_S = 10
 _FIRST_WORKER_S = 3600
@@ -21,8 +24,12 @@ def scheduler_for(address: str | None, workers: int | None) -> Iterator[str]:
     """Yields the scheduler's address for a command: the given one, that of new local workers, or "" for none."""
     if address and workers:
         raise UsageError("give either a scheduler or a number of workers")
-    if address or workers:
-        logging.disable()  # dask logs its failures with tracebacks, and they reach the command as errors too
+    if not address and not workers:
+        yield ""
+        return
+    import logging
+
+    logging.disable()  # dask logs its failures with tracebacks, and they reach the command as errors too
     if not workers:
         yield address or ""
         return
@@ -46,6 +53,8 @@ def scheduler_for(address: str | None, workers: int | None) -> Iterator[str]:
 @contextmanager
 def _interrupts_held_back() -> Iterator[None]:
     """Blocks Ctrl-C, so that the threads and processes that start meanwhile never see it. This thread handles it."""
+    from multiprocessing import resource_tracker
+
     resource_tracker.ensure_running()  # starting it later would unblock the signal
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
@@ -57,6 +66,8 @@ def _interrupts_held_back() -> Iterator[None]:
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
     """Yields a client once the scheduler has a worker. A batch system's workers may queue for a long time."""
+    from concurrent.futures import CancelledError
+
     distributed = _distributed()
     with ExitStack() as stack:
         try:
@@ -73,7 +84,7 @@ def connected(address: str) -> Iterator[Any]:
 
 
 @contextmanager
-def executor_on(address: str) -> Iterator[Executor]:
+def executor_on(address: str) -> "Iterator[Executor]":
     """Yields an executor for the scheduler's workers. If one dies, another does its task again."""
     with connected(address) as client:
         yield client.get_executor(pure=False)

@@ -74,8 +74,11 @@ def locked(file: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """Yields a path to write to. That file takes the target's place only once it is whole."""
+def replacing(target: Path, to_disk: bool = True) -> Iterator[Path]:
+    """Yields a path to write to. That file takes the target's place only once it is whole.
+
+    Without `to_disk` it does not wait for the disk, which suits a file that has a checksum and can be made again.
+    """
     if target.is_dir():
         raise FileError(target, "cannot be written: it is a folder")
     partial = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
@@ -83,8 +86,9 @@ def replacing(target: Path) -> Iterator[Path]:
         partial.touch()
         try:
             yield partial
-            with partial.open("rb") as written:  # a full disk may say so only now
-                os.fsync(written.fileno())
+            if to_disk:
+                with partial.open("rb") as written:  # a full disk may say so only now
+                    os.fsync(written.fileno())
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""The cache of converted traces: where a trace's store belongs, and how the folder is kept small."""
+"""The cache of converted traces: where stores and results belong, and how the folder is kept small."""
 
 import contextlib
 import fcntl
@@ -22,16 +22,25 @@ SCRATCH_HOST = "host"
 _DEFAULT_GIGABYTES = 20.0
 _ABANDONED_AFTER_S = 24 * 3600
 _CONVERTING_PACKAGES = ("basics", "traces", "readers")
+_ANALYSING_PACKAGES = ("analyses", "writers", "app/cli")
+_RESULT_ENDING = ".result"
 
 
 def store_path(source: Source) -> Path:
     """Returns where the store of this trace belongs. Any change to its files or to the readers gives another path."""
-    digest = hashlib.sha256(_converter_version())
+    digest = hashlib.sha256(code_version(*_CONVERTING_PACKAGES))
     digest.update(repr(sorted(source.columns.items())).encode())
     for file in (source.path, *source.files):
         status = file.stat()
-        digest.update(repr((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+        digest.update(os.fsencode(f"{file} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}\0"))
     return cache_folder("traces") / f"{digest.hexdigest()[:32]}.h5"
+
+
+def result_path(name: str, facts: object) -> Path:
+    """Returns where a result of the analyses belongs. `facts` is all that it depends on, apart from their code."""
+    code = code_version(*_CONVERTING_PACKAGES) + code_version(*_ANALYSING_PACKAGES)
+    digest = hashlib.sha256(code + repr(facts).encode())
+    return cache_folder("traces") / f"{name}-{digest.hexdigest()[:32]}{_RESULT_ENDING}"
 
 
 def mark_used(store: Path) -> None:
@@ -44,13 +53,14 @@ def mark_used(store: Path) -> None:
 
 
 def trim(keep: Path) -> None:
-    """Deletes the least recently used stores beyond the size limit, and what killed conversions left behind.
+    """Deletes the least recently used files beyond the size limit, and what killed conversions left behind.
 
     The store `keep` stays even if it exceeds the limit.
     """
     bytes_left = _limit_in_bytes()
     with contextlib.suppress(OSError):  # another process may be trimming too
-        for store in sorted(keep.parent.glob("*.h5"), key=_last_used, reverse=True):
+        files = [*keep.parent.glob("*.h5"), *keep.parent.glob(f"*{_RESULT_ENDING}")]
+        for store in sorted(files, key=_last_used, reverse=True):
             bytes_left -= store.stat().st_size
             if bytes_left < 0 and store != keep:
                 store.unlink()
@@ -94,10 +104,14 @@ def _limit_in_bytes() -> float:
 
 
 @cache
-def _converter_version() -> bytes:
-    """Returns a hash of the converting code. Unlike a version number, nobody can forget to raise it."""
+def code_version(*packages: str) -> bytes:
+    """Returns a hash of the code in these packages. Unlike a version number, nobody can forget to raise it."""
     root = Path(__file__).parent.parent
-    files: list[Path] = []
-    for package in _CONVERTING_PACKAGES:
-        files += (root / package).rglob("*.py")
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).digest()
+    digest = hashlib.sha256()
+    for package in packages:
+        for folder, folders, names in os.walk(root / package):
+            folders[:] = sorted(set(folders) - {"__pycache__"})
+            for name in sorted(names):
+                if name.endswith(".py"):
+                    digest.update(Path(folder, name).read_bytes())
+    return digest.digest()

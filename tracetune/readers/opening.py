@@ -75,13 +75,19 @@ def open_trace(
     return trace
 
 
+def source_at(path: Path) -> Source:
+    """The files of the trace at this path. It may raise Unreadable or OSError."""
+    _, source = recognise(_real_place(path))
+    return source
+
+
 def files_of(*traces: "Trace | Path") -> Iterator[Path]:
     """The files that these traces are read from."""
     for trace in traces:
         path = trace if isinstance(trace, Path) else trace.source
         yield path
         with suppress(Unreadable, OSError):  # it has gone since, or was never a trace
-            _, source = recognise(_real_place(path))
+            source = source_at(path)
             yield from (source.path, *source.files)
 
 
@@ -114,7 +120,7 @@ def _open_cached(store: Path, trace_path: Path, name: str) -> "Trace | None":
 
 def _require_unchanged(trace_path: Path, source: Source, store: Path) -> None:
     """Discards the new store if the trace's files changed during the conversion, as those of a running job do."""
-    _, source_now = recognise(_real_place(trace_path))
+    source_now = source_at(trace_path)
     if cache.store_path(replace(source_now, columns=source.columns)) != store:
         store.unlink(missing_ok=True)
         raise Unreadable("it changed while it was read; open it again once it is complete")

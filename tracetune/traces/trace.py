@@ -89,6 +89,8 @@ class Trace:
     tiles: tables.Tiles
     shares: tables.Shares
 
+    fingerprint: str = ""  # of a large store as it was opened, under which the cache keeps results; see `seal.py`
+
     def __repr__(self) -> str:
         return f"<Trace {self.name}: {len(self.locations)} locations, {self.seconds(self.duration):.6g} s>"
 

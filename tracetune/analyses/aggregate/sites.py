@@ -7,6 +7,7 @@ import numpy as np
 from tracetune.analyses.aggregate.spans import Spans
 from tracetune.analyses.contents.call_kinds import COMMUNICATION_ACTIVITIES, paths_in
 from tracetune.analyses.selection.rows import calls_of
+from tracetune.analyses.sharing import pieces_of, shared
 from tracetune.basics.arrays import I32, I64, U8, Array, Bools, OutI64
 from tracetune.basics.kernels import kernel
 from tracetune.traces.codes import ENTER_FLAG, BuiltIn
@@ -50,6 +51,12 @@ def sites_around(trace: Trace, location: Array, rows: Array, is_call_path: Array
 
     Only rows on the paths of the mask `is_call_path` are widened like that. Any other row is a site by itself.
     """
+    pieces = [(location[piece], rows[piece], is_call_path) for piece in pieces_of(trace, len(rows))]
+    parts = shared(trace, _sites_around, pieces)
+    return parts[0] if len(parts) == 1 else Sites.joined(parts)
+
+
+def _sites_around(trace: Trace, location: Array, rows: Array, is_call_path: Array) -> Sites:
     first_task, stop_task = _task_paths(trace)
     first_row = np.empty(len(rows), np.int64)
     last_row = np.empty(len(rows), np.int64)

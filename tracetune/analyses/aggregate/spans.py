@@ -7,6 +7,7 @@ import numpy as np
 from tracetune.analyses.aggregate.quantities import activity_mask
 from tracetune.analyses.selection.rows import slots_of_rows
 from tracetune.analyses.selection.selection import Window
+from tracetune.analyses.sharing import pieces_of, shared
 from tracetune.basics.arrays import F64, I32, I64, U8, Array, GridBools, OutF64, OutI64
 from tracetune.basics.kernels import helper, kernel
 from tracetune.traces.blocks import first_after
@@ -86,6 +87,11 @@ def ticks_by_span(trace: Trace, spans: Spans, window: Window, wanted: Array | No
     """The ticks that each span covers. With `wanted`, from `rows_wanted`, only those rows count."""
     if wanted is None:
         wanted = rows_wanted(trace)
+    pieces = [(spans.spans().take(piece), window, wanted) for piece in pieces_of(trace, len(spans))]
+    return np.concatenate(shared(trace, _ticks_by_span, pieces))
+
+
+def _ticks_by_span(trace: Trace, spans: Spans, window: Window, wanted: Array) -> Array:
     rows = trace.rows
     ticks = np.zeros(len(spans))
     _sum_by_span(
@@ -204,12 +210,15 @@ def _sum_by_span(
     for span in range(len(span_location)):
         start = max(span_start[span], window_start)
         end = min(span_end[span], window_end)
-        row = span_row[span]
-        last_row = row_offsets[span_location[span] + 1] - 1
+        only_path = span_path[span]
+        # An unsigned index spares numba's check for a negative one.
+        row = np.uint64(span_row[span])
+        last_row = np.uint64(row_offsets[span_location[span] + 1] - 1)
         total = 0.0
         while start < end and row < last_row and time[row] < end:
-            is_on_path = span_path[span] == ANY_PATH or span_path[span] == path[row]
-            if is_on_path and wanted[path[row], flags[row] & ACTIVITY_MASK]:
-                total += max(min(time[row + 1], end) - max(time[row], start), 0.0)
-            row += 1
+            next_row = row + np.uint64(1)
+            is_on_path = only_path == ANY_PATH or only_path == path[row]
+            if is_on_path and wanted[np.uint32(path[row]), flags[row] & ACTIVITY_MASK]:
+                total += max(min(time[next_row], end) - max(time[row], start), 0.0)
+            row = next_row
         ticks[span] = total

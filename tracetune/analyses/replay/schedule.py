@@ -11,6 +11,7 @@ from tracetune.analyses.replay.engine import replayed_times
 from tracetune.analyses.replay.sync_points import PLAIN_POINT, WAIT_POINT, last_signal_times, sync_points_of
 from tracetune.analyses.selection.rows import calls_of
 from tracetune.analyses.selection.selection import Window
+from tracetune.analyses.sharing import pieces_of, shared
 from tracetune.basics.arrays import I32, I64, U8, Array, run_starts
 from tracetune.traces.codes import ACTIVITY_MASK
 from tracetune.traces.schema import Table
@@ -57,23 +58,11 @@ class Schedule:
 
     def visits(self, paths: Array) -> Array:
         """For each point, the number of calls of these paths that begin between the previous point and it."""
-        trace = self.trace
-        visits = np.zeros(len(self.time), np.int64)
-        for call_rows, _ in calls_of(trace, paths):
-            # Each batch of calls covers a range of locations.
-            first_location, last_location = trace.location_of_row(call_rows[[0, -1]])
-            points = slice(self._offsets[first_location], self._offsets[last_location + 1])
-            call_time = trace.rows.time[call_rows]
-            is_in_window = (call_time >= self.window.start) & (call_time < self.window.end)
-            call_rows = np.sort(call_rows[is_in_window], kind="stable")
-
-            calls_so_far = np.searchsorted(call_rows, np.maximum.accumulate(self._points.row[points]), "right")
-            calls_before = np.roll(calls_so_far, 1)
-            location = self.location[points]
-            is_first = run_starts(location)
-            calls_before[is_first] = np.searchsorted(call_rows, trace.row_offsets[location[is_first]])
-            visits[points] = calls_so_far - calls_before
-        return visits
+        pieces = []
+        for locations in pieces_of(self.trace, len(self.trace.locations), least=1):
+            points = slice(self._offsets[locations.start], self._offsets[locations.stop])
+            pieces.append((paths, self.window, self.location[points], self._points.row[points]))
+        return np.concatenate(shared(self.trace, _visits, pieces))
 
     def wait_points_in(self, paths: Array, activities: tuple[int, ...]) -> Array:
         """A mask of the wait points that lie on these paths and in these activities."""
@@ -108,6 +97,28 @@ class Schedule:
             decides_end &= self.trace.is_master
         last_points = self._offsets[1:][decides_end] - 1
         return float(time[last_points].max(initial=self.window.start) - self.window.start)
+
+
+def _visits(trace: Trace, paths: Array, window: Window, location_of_point: Array, row_of_point: Array) -> Array:
+    """The points are all those of some neighbouring locations."""
+    visits = np.zeros(len(row_of_point), np.int64)
+    if len(visits) == 0:
+        return visits
+    for call_rows, _ in calls_of(trace, paths, locations=slice(location_of_point[0], location_of_point[-1] + 1)):
+        # Each batch of calls covers a range of locations.
+        first_location, last_location = trace.location_of_row(call_rows[[0, -1]])
+        points = slice(*np.searchsorted(location_of_point, [first_location, last_location + 1]))
+        call_time = trace.rows.time[call_rows]
+        is_in_window = (call_time >= window.start) & (call_time < window.end)
+        call_rows = np.sort(call_rows[is_in_window], kind="stable")
+
+        calls_so_far = np.searchsorted(call_rows, np.maximum.accumulate(row_of_point[points]), "right")
+        calls_before = np.roll(calls_so_far, 1)
+        location = location_of_point[points]
+        is_first = run_starts(location)
+        calls_before[is_first] = np.searchsorted(call_rows, trace.row_offsets[location[is_first]])
+        visits[points] = calls_so_far - calls_before
+    return visits
 
 
 def ideal_length(trace: Trace, window: Window, locations: Array) -> float:

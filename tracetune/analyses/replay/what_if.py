@@ -32,6 +32,7 @@ class WhatIf:
         self._schedule = schedule
         self._trace = schedule.trace
         self._lengths: dict[tuple[Change, ...], float] = {}
+        self._latest_ticks: dict[bytes, Array] = {}
 
     def gain(self, change: Change, after: Sequence[Change] = ()) -> float:
         """The seconds that the change gains once the changes in `after` have been made."""
@@ -80,8 +81,12 @@ class WhatIf:
         return Change(dropped=self._schedule.wait_points_in(paths, activities))
 
     def _useful_ticks(self, paths: Array, peers: Array) -> Array:
-        ticks: Array = self._schedule.ticks(paths, (Activity.USEFUL,)) * peers[self._schedule.location]
-        return ticks
+        """Both ways of balancing ask for the same in turn, and it takes a pass over all rows."""
+        key = paths.tobytes() + peers.tobytes()
+        if key not in self._latest_ticks:
+            ticks = self._schedule.ticks(paths, (Activity.USEFUL,)) * peers[self._schedule.location]
+            self._latest_ticks = {key: ticks}
+        return self._latest_ticks[key]
 
     def _length(self, changes: tuple[Change, ...]) -> float:
         if changes not in self._lengths:

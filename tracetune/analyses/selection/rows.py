@@ -108,13 +108,18 @@ def slots_of_rows(trace: Trace, rows: Array) -> Array:
     return slots_of(trace, trace.location_of_row(rows), trace.rows.path[rows], trace.rows.flags[rows] & ACTIVITY_MASK)
 
 
-def calls_of(trace: Trace, wanted: Array, blocks: Array | None = None) -> Iterator[tuple[Array, Array]]:
+def calls_of(
+    trace: Trace, wanted: Array, blocks: Array | None = None, locations: slice | None = None
+) -> Iterator[tuple[Array, Array]]:
     """The first and stop rows of the calls of the paths in the mask `wanted`, in batches of whole locations.
 
     `blocks` is a mask of blocks that are consecutive on each location. With it, only the calls that reach
     into those blocks are sure to be found, and each is cut off at the end of the last block.
     """
     start, stop = _rows_to_search(trace, wanted, blocks)
+    if locations:
+        is_chosen = (start >= trace.row_offsets[locations.start]) & (start < trace.row_offsets[locations.stop])
+        start, stop = start[is_chosen], stop[is_chosen]
     for batch in batches(stop - start):
         first_rows, stop_rows = find_calls(trace.rows, trace.paths, start[batch], stop[batch], wanted)
         if len(first_rows):

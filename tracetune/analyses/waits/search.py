@@ -10,6 +10,7 @@ import numpy as np
 
 from tracetune.analyses.aggregate.sites import Sites, mpi_sites
 from tracetune.analyses.aggregate.spans import ANY_PATH, Spans
+from tracetune.analyses.keeping import kept
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.waits.collectives import COLLECTIVE_DETECTOR, collective_roles
 from tracetune.analyses.waits.matching.collectives import collective_meetings
@@ -50,11 +51,13 @@ class _SearchResult(NamedTuple):
     examined: Spans
 
 
+@kept
 def waits_of(trace: Trace) -> ClassifiedWaits:
     """All waits and completions, sorted by location and time."""
     return _search(trace).waits
 
 
+@kept
 def examined_calls(trace: Trace) -> Spans:
     """The stretches of MPI calls for which it is known how much of them is waiting."""
     return _search(trace).examined

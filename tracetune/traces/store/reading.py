@@ -50,7 +50,8 @@ def open_store(path: Path, source: Path | None = None, name: str | None = None) 
             upgrade(contents, version)
             header = _read_header(contents.header)
             tables: dict[str, Any] = {table: _read_table(contents, table) for table in TABLES}
-        trace = Trace(source or path, path, name or path.stem, header, **tables)
+        fingerprint = seal.name if seal.is_worthwhile else ""
+        trace = Trace(source or path, path, name or path.stem, header, **tables, fingerprint=fingerprint)
         if not seal.is_intact:
             check(trace, release_pages=lambda: memory.madvise(mmap.MADV_DONTNEED))
             seal.apply()

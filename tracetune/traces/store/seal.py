@@ -20,15 +20,15 @@ class Seal:
     def __init__(self, store: os.stat_result) -> None:
         identity = (store.st_dev, store.st_ino, store.st_size, store.st_mtime_ns, store.st_ctime_ns)
         code = b"".join((Path(__file__).parent / file).read_bytes() for file in _CHECKING_CODE)
-        self._name = hashlib.sha256(repr(identity).encode() + code).hexdigest()[:32]
-        self._is_worthwhile = store.st_size >= SMALLEST_SEALED
-        self.is_intact = self._is_worthwhile and (cache_folder("checked") / self._name).exists()
+        self.name = hashlib.sha256(repr(identity).encode() + code).hexdigest()[:32]
+        self.is_worthwhile = store.st_size >= SMALLEST_SEALED
+        self.is_intact = self.is_worthwhile and (cache_folder("checked") / self.name).exists()
 
     def apply(self) -> None:
-        if not self._is_worthwhile:
+        if not self.is_worthwhile:
             return
         with suppress(OSError):  # without its seal, the store is merely checked again
-            (cache_folder("checked") / self._name).touch()
+            (cache_folder("checked") / self.name).touch()
             _remove_old_seals()
 
 

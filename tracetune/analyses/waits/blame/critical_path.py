@@ -6,7 +6,7 @@ import numpy as np
 
 from tracetune.analyses.aggregate.spans import Spans, spans_between
 from tracetune.analyses.devices.gaps import releases
-from tracetune.analyses.memo import per_trace
+from tracetune.analyses.keeping import kept
 from tracetune.analyses.waits.matching.meetings import finalize_meeting, init_meeting
 from tracetune.analyses.waits.matching.threads import wakings
 from tracetune.analyses.waits.patterns import patterns_with
@@ -28,7 +28,7 @@ class _Stalls(Table):
     cause: I32
 
 
-@per_trace
+@kept
 def critical_path(trace: Trace) -> Spans:
     """The location that is on the path at each moment, from the entry of MPI_Init to the last entry of MPI_Finalize.
 

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetune.analyses.aggregate.spans import ANY_PATH
-from tracetune.analyses.memo import per_trace
+from tracetune.analyses.keeping import kept
 from tracetune.analyses.selection.rows import block_index, slots_of
+from tracetune.analyses.sharing import pieces_of, shared
 from tracetune.analyses.waits.blame.intervals import PATTERNS_WITH_DELAY_COST, synchronised_at
 from tracetune.analyses.waits.search import waits_of
 from tracetune.basics.arrays import F64, I32, I64, Array, GridI64, OutF64, OutGridF64, OutI32, OutI64
@@ -20,10 +21,8 @@ from tracetune.traces.blocks import first_after
 from tracetune.traces.schema import Table
 from tracetune.traces.trace import Trace
 
-# The kernel reads the waits from one grid and writes the charges to another. These are the rows of each.
+# The kernels read the waits from one grid, which has these rows.
 _LOCATION, _ROW, _START, _END, _PATH, _CAUSE, _CAUSE_ROW, _SINCE = range(8)
-_CHARGED_WAIT, _CHARGED_PATH, _COST, _EXCESS = range(4)
-_CHARGE_FIELDS = 4
 
 _LATE, _WAITER = range(2)  # the two sides of a wait
 _CHARGES_AT_ONCE = 1 << 18
@@ -39,7 +38,23 @@ class Charges(Table):
     excess: F64  # how many ticks longer the late side spent on that path than the waiter
 
 
-@per_trace
+@dataclass(frozen=True, eq=False)
+class _Excesses(Table):
+    wait: I64  # among those with a cost
+    slot: I64
+    ticks: F64
+
+
+@dataclass(frozen=True, eq=False)
+class _Delays(Table):
+    """For each wait, what its late side did since the two synchronised."""
+
+    ticks: F64  # its excess on all paths, and its own waiting
+    first_earlier: I64  # these two give the range of its own waits
+    stop_earlier: I64
+
+
+@kept
 def delay_charges(trace: Trace) -> Charges:
     all_waits = waits_of(trace)
     with_cost = np.flatnonzero(all_waits.of_patterns(PATTERNS_WITH_DELAY_COST))
@@ -49,32 +64,48 @@ def delay_charges(trace: Trace) -> Charges:
     wait_grid = np.array(
         [waits.location, waits.row, waits.start, waits.end, paths, waits.cause, waits.cause_row, since], np.int64
     )
-    wait_offsets = np.searchsorted(waits.location, np.arange(len(trace.locations) + 1))
+    parts = shared(trace, _compare_sides, [(wait_grid, piece) for piece in pieces_of(trace, len(waits))])
+    delays = _Delays.joined(delays for delays, _ in parts)
+    excesses = _Excesses.joined(batch for _, batches in parts for batch in batches)
+    del parts
+
     # A wait must have received all that later waits pass on to it before its own cost is divided.
     latest_first = np.lexsort((waits.cause_row, trace.rows.time[waits.cause_row]))[::-1].copy()
     cost = (waits.end - waits.start).astype(np.float64)
+    cost_per_tick = np.zeros(len(waits))
+    _pass_on(wait_grid, latest_first, delays.ticks, delays.first_earlier, delays.stop_earlier, cost, cost_per_tick)
+    return Charges(
+        wait=with_cost[excesses.wait],
+        slot=excesses.slot,
+        cost=cost_per_tick[excesses.wait] * excesses.ticks,
+        excess=excesses.ticks,
+    )
 
+
+def _compare_sides(trace: Trace, wait_grid: Array, piece: slice) -> tuple[_Delays, list[_Excesses]]:
+    """Profiles both sides of each wait in the piece. This reads the rows, and no wait depends on another's result."""
+    wait_offsets = np.searchsorted(wait_grid[_LOCATION], np.arange(len(trace.locations) + 1))
     path_count = len(trace.paths)
     cell_offsets = block_index(trace).cell_offsets
     cell_path = trace.slots.path[trace.cells.slot]
-    done_count = np.zeros(1, np.int64)
+    delays = _Delays.of(ticks=np.zeros(piece.stop - piece.start), first_earlier=0, stop_earlier=0)
+    next_wait = np.array([piece.start])
     batches = []
     # A kernel cannot grow its output, so it is called again with fresh room until all waits are done.
-    while done_count[0] < len(waits):
+    while next_wait[0] < piece.stop:
         ticks = np.zeros((2, path_count))
         touched_paths = np.empty(2 * path_count + 2, np.int32)
-        charges = np.empty((_CHARGE_FIELDS, _CHARGES_AT_ONCE + path_count))
-        count = _charge(
+        wait, path = np.empty((2, _CHARGES_AT_ONCE + path_count), np.int64)
+        excess = np.empty(len(wait))
+        count = _find_excesses(
             trace.rows.time, trace.rows.path, trace.row_offsets,
             trace.header.block_rows, trace.block_offsets, cell_offsets, cell_path, trace.cells.ticks,
-            wait_grid, wait_offsets, latest_first, done_count, cost, ticks, touched_paths, charges,
+            wait_grid, wait_offsets, piece.start, next_wait, ticks, touched_paths,
+            delays.ticks, delays.first_earlier, delays.stop_earlier, wait, path, excess,
         )  # fmt: skip
-        charges = charges[:, :count]
-        wait = charges[_CHARGED_WAIT].astype(np.int64)
-        path = charges[_CHARGED_PATH].astype(np.int64)
-        slot = slots_of(trace, waits.cause[wait], path, np.zeros(count, np.int64))
-        batches.append(Charges.of(wait=with_cost[wait], slot=slot, cost=charges[_COST], excess=charges[_EXCESS]))
-    return Charges.joined(batches)
+        slot = slots_of(trace, wait_grid[_CAUSE, wait[:count]], path[:count], np.zeros(count, np.int64))
+        batches.append(_Excesses(wait[:count].copy(), slot, excess[:count]))
+    return delays, batches
 
 
 @helper
@@ -139,7 +170,7 @@ def _subtract_rows(time: Array, path: Array, row: int, stop_row: int, start: int
 
 
 @kernel
-def _charge(
+def _find_excesses(
     time: I64,
     path: I32,
     row_offsets: I64,
@@ -150,23 +181,27 @@ def _charge(
     cell_ticks: F64,
     waits: GridI64,
     wait_offsets: I64,
-    order: I64,
-    done_count: OutI64,
-    cost: OutF64,
+    first_wait: int,
+    next_wait: OutI64,
     ticks: OutGridF64,
     touched_paths: OutI32,
-    charges: OutGridF64,
+    delay: OutF64,
+    first_earlier_of: OutI64,
+    stop_earlier_of: OutI64,
+    excess_wait: OutI64,
+    excess_path: OutI64,
+    excess_ticks: OutF64,
 ) -> int:
-    """Charges the waits in `order`, from `done_count` on, until `charges` is full. Returns the number of charges.
+    """Goes on from `next_wait` until there is no room for more excesses, and returns their number.
 
-    A wait's `cost` begins as its length, and grows by what later waits pass on to it. `ticks` is scratch room for the
-    profile of each side, and `touched_paths` lists the paths in those, so that only they need to be cleared.
+    `ticks` is scratch room for the profile of each side, and `touched_paths` lists the paths in those, so that only
+    they need to be cleared.
     """
     path_count = ticks.shape[1]
-    charge_count = 0
-    while done_count[0] < len(order) and charge_count + path_count <= charges.shape[1]:
-        wait = order[done_count[0]]
-        done_count[0] += 1
+    count = 0
+    while next_wait[0] < first_wait + len(delay) and count + path_count <= len(excess_ticks):
+        wait = next_wait[0]
+        next_wait[0] += 1
         since = waits[_SINCE, wait]
 
         # Profile the work of both sides since they synchronised, without their earlier waits. The late side comes
@@ -201,22 +236,32 @@ def _charge(
         # Keep only the late side's excess over the waiter on each path.
         excess = 0.0
         for late_path in touched_paths[:late_path_count]:
-            ticks[_LATE, late_path] = max(ticks[_LATE, late_path] - ticks[_WAITER, late_path], 0.0)
-            excess += ticks[_LATE, late_path]
-
-        # Divide the cost in proportion: the share of the excess is charged, and that of the waiting is passed on.
-        cost_per_tick = cost[wait] / (excess + waited) if excess + waited > 0 else 0.0
-        for late_path in touched_paths[:late_path_count]:
-            if ticks[_LATE, late_path] > 0:
-                charges[_CHARGED_WAIT, charge_count] = wait
-                charges[_CHARGED_PATH, charge_count] = late_path
-                charges[_COST, charge_count] = cost_per_tick * ticks[_LATE, late_path]
-                charges[_EXCESS, charge_count] = ticks[_LATE, late_path]
-                charge_count += 1
+            more = ticks[_LATE, late_path] - ticks[_WAITER, late_path]
+            if more > 0:
+                excess_wait[count] = wait
+                excess_path[count] = late_path
+                excess_ticks[count] = more
+                count += 1
+                excess += more
             ticks[_LATE, late_path] = 0.0
-        for earlier in range(first_earlier, stop_earlier):
-            cost[earlier] += cost_per_tick * _ticks_since(waits, earlier, since)
-
         for waiter_path in touched_paths[path_count : path_count + waiter_path_count]:
             ticks[_WAITER, waiter_path] = 0.0
-    return charge_count
+        delay[wait - first_wait] = excess + waited
+        first_earlier_of[wait - first_wait] = first_earlier
+        stop_earlier_of[wait - first_wait] = stop_earlier
+    return count
+
+
+@kernel
+def _pass_on(
+    waits: GridI64, order: I64, delay: F64, first_earlier: I64, stop_earlier: I64, cost: OutF64, cost_per_tick: OutF64
+) -> None:
+    """Divides each cost in proportion: the share of the excess is charged, and that of the waiting is passed on.
+
+    A wait's `cost` begins as its length, and grows by what later waits pass on to it.
+    """
+    for wait in order:
+        if delay[wait] > 0:
+            cost_per_tick[wait] = cost[wait] / delay[wait]
+        for earlier in range(first_earlier[wait], stop_earlier[wait]):
+            cost[earlier] += cost_per_tick[wait] * _ticks_since(waits, earlier, waits[_SINCE, wait])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tracetune.analyses.memo import per_trace
+from tracetune.analyses.keeping import kept
 from tracetune.analyses.waits.matching.meetings import Meetings, init_meeting
 from tracetune.analyses.waits.patterns import patterns_with
 from tracetune.analyses.waits.patterns.definition import Blame
@@ -31,7 +31,7 @@ class _SynchronisingCalls(Table):
     leave: I64
 
 
-@per_trace
+@kept
 def synchronised_at(trace: Trace) -> Array:
     """`last_synchronised` of all the trace's waits. It is left at 0 for those that have no delay cost."""
     waits = waits_of(trace)

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from tracetune.app import terminal
-from tracetune.app.cli import arguments
+from tracetune.app.cli import answers, arguments
 from tracetune.app.cli.loading import load_runs
 from tracetune.app.cli.parser import Parser
 from tracetune.app.cli.printing import Format, caveat_lines, print_sheet, reason_lines
@@ -21,6 +21,10 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> None:
+    answers.answer("metrics", args, _print_factors)
+
+
+def _print_factors(args: Namespace) -> None:
     runs = load_runs(args.traces, args)
     from tracetune.analyses.sheets import reports
 
