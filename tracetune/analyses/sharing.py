@@ -42,6 +42,16 @@ def on_cluster(trace: Trace, scheduler: str) -> Iterator[None]:
             del _clusters[trace]
 
 
+@contextmanager
+def meanwhile(work: Callable[[Trace], object], traces: Sequence[Trace]) -> Iterator[None]:
+    """Has another core compute a `per_trace` result that will be asked for soon. An error shows when it is."""
+    with ThreadPoolExecutor(1) as executor:
+        for trace in traces:
+            if len(trace.rows) >= FEWEST_ROWS_FOR_THREADS and worker_count() > 1:
+                executor.submit(work, trace)
+        yield
+
+
 def pieces_of(trace: Trace, count: int, least: int = _FEWEST_ENTRIES_IN_A_PIECE) -> list[slice]:
     """Cuts so many entries into a piece for each worker. There is always one, and threads get `least` entries."""
     if cluster := _clusters.get(trace):

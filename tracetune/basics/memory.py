@@ -1,6 +1,28 @@
-"""Hands freed memory back to the system."""
+"""Ways to need less memory."""
 
 import ctypes
+import mmap
+import tempfile
+
+import numpy as np
+
+from tracetune.basics.arrays import Array
+from tracetune.basics.folders import cache_folder
+
+
+def mapped_copy(array: Array) -> Array:
+    """A copy in a scratch file, which the system can drop from memory and read again. The file goes with the copy.
+
+    On a full disk it returns the array itself.
+    """
+    try:
+        with tempfile.TemporaryFile(dir=cache_folder("traces")) as file:
+            file.write(np.ascontiguousarray(array).data)
+            file.flush()
+            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    except OSError:
+        return array
+    return np.frombuffer(memory, array.dtype).reshape(array.shape)
 
 
 def return_freed_memory() -> None:

@@ -28,7 +28,7 @@ from tracetune.traces.tables import Paths, ReadingMoments, Readings, Rows, Serie
 
 # The columns of the two-dimensional arrays that the kernels work on:
 _TICKS, _VISITS, _LONGEST, _CARRIED = range(4)  # a cell's totals
-_FIRST_ROW, _CELL = range(2)  # a call that is open
+_FIRST_ROW, _CELL, _CALLER_PATH = range(3)  # a call that is open
 _AMOUNT, _COVERED_TICKS = range(2)  # a cell's totals of a counter
 _FIRST_RANGE, _STOP_RANGE, _FIRST_MOMENT, _FIRST_READING, _READING_COUNT, _MODE = range(6)  # a series to be summed
 
@@ -66,7 +66,7 @@ def sum_rows(rows: Rows, paths: Paths, ranges: RowRanges, start: float, end: flo
     first_cell = np.zeros(len(lengths) + 1, np.int64)
     cell_of_row = np.empty(int(lengths.sum()), np.int32)
     cell_of_key = np.zeros(len(paths) * ACTIVITIES, np.int32)
-    stack = np.empty((int(paths.depth.max()) + 1, 2), np.int64)
+    stack = np.empty((int(paths.depth.max()) + 1, 3), np.int64)
     _sum_rows(
         rows.time, rows.path, rows.flags, paths.subtree_end,
         ranges.first, ranges.stop, ranges.last_of_location, start, end,
@@ -152,47 +152,53 @@ def _sum_rows(
     range has none yet, so the array need not be cleared.
     """
     cell_count = 0
-    rows_done = 0
+    rows_done = np.uint64(0)  # an unsigned index spares numba's check for a negative one
     for row_range in range(len(firsts)):
         stop = stops[row_range]
         last = lasts[row_range]
+        first_cell_of_range = first_cell[row_range]
         depth = 0
+        open_path = -1
+        now = time[min(firsts[row_range], last)]
         # One step past the range's end closes the calls that are still open.
         for row in range(firsts[row_range], stop + 1):
-            now = time[min(row, last)]
-            while depth > 0 and (
-                row == stop or ends_call(path[stack[depth - 1, _FIRST_ROW]], path[row], flags[row], subtree_end)
-            ):
+            is_past_end = row == stop
+            row_path = 0 if is_past_end else path[np.uint64(row)]
+            row_flags = 0 if is_past_end else flags[np.uint64(row)]
+            while depth > 0 and (is_past_end or ends_call(open_path, row_path, row_flags, subtree_end)):
                 depth -= 1
-                began = stack[depth, _FIRST_ROW]
-                cell = stack[depth, _CELL]
+                began = np.uint64(stack[np.uint64(depth), _FIRST_ROW])
+                cell = np.uint64(stack[np.uint64(depth), _CELL])
                 duration = min(now, end) - max(time[began], start)
                 totals[cell, _LONGEST] = max(totals[cell, _LONGEST], duration)
-                if time[began] < start < now and row < stop and flags[began] & ENTER_FLAG:
+                if time[began] < start < now and not is_past_end and flags[began] & ENTER_FLAG:
                     totals[cell, _CARRIED] += 1
-            if row == stop:
+                open_path = stack[np.uint64(depth), _CALLER_PATH]
+            if is_past_end:
                 break
 
-            key = path[row] * ACTIVITIES + (flags[row] & ACTIVITY_MASK)
-            cell = cell_of_key[key] - 1
-            if cell < first_cell[row_range]:
-                cell = cell_count
-                cell_count += 1
-                cell_of_key[key] = cell + 1
-                keys[cell] = key
+            key = np.uint64(row_path * ACTIVITIES + (row_flags & ACTIVITY_MASK))
+            if cell_of_key[key] <= first_cell_of_range:
+                keys[cell_count] = key
                 for column in range(4):
-                    totals[cell, column] = 0.0
+                    totals[cell_count, column] = 0.0
+                cell_count += 1
+                cell_of_key[key] = cell_count
+            cell = np.uint64(cell_of_key[key] - 1)
 
-            row_end = time[min(row + 1, last)]
+            row_end = time[np.uint64(min(row + 1, last))]
             totals[cell, _TICKS] += max(min(row_end, end) - max(now, start), 0.0)
-            if flags[row] & ENTER_FLAG and start <= now < end:
+            if row_flags & ENTER_FLAG and start <= now < end:
                 totals[cell, _VISITS] += 1
-            if depth == 0 or path[stack[depth - 1, _FIRST_ROW]] != path[row]:
-                stack[depth, _FIRST_ROW] = row
-                stack[depth, _CELL] = cell
+            if open_path != row_path:
+                stack[np.uint64(depth), _FIRST_ROW] = row
+                stack[np.uint64(depth), _CELL] = cell
+                stack[np.uint64(depth), _CALLER_PATH] = open_path
+                open_path = row_path
                 depth += 1
             cell_of_row[rows_done] = cell
-            rows_done += 1
+            rows_done += np.uint64(1)
+            now = row_end
         first_cell[row_range + 1] = cell_count
 
 
@@ -253,10 +259,10 @@ def _sum_counter(
                         totals[cell_of_row[moment_row[reading] + row_to_index], _AMOUNT] += later - earlier
                 else:
                     while row < stop:
-                        row_end = time[min(row + 1, last)]
-                        overlap = min(min(row_end, closes), end) - max(max(time[row], opens), start)
+                        row_end = time[np.uint64(min(row + 1, last))]
+                        overlap = min(min(row_end, closes), end) - max(max(time[np.uint64(row)], opens), start)
                         if overlap > 0:
-                            cell = cell_of_row[row + row_to_index]
+                            cell = np.uint32(cell_of_row[np.uint64(row + row_to_index)])
                             totals[cell, _AMOUNT] += _between_readings(mode, earlier, later, closes - opens, overlap)
                             totals[cell, _COVERED_TICKS] += overlap
                         if row_end > closes:

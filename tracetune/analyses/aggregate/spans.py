@@ -88,7 +88,8 @@ def ticks_by_span(trace: Trace, spans: Spans, window: Window, wanted: Array | No
     if wanted is None:
         wanted = rows_wanted(trace)
     pieces = [(spans.spans().take(piece), window, wanted) for piece in pieces_of(trace, len(spans))]
-    return np.concatenate(shared(trace, _ticks_by_span, pieces))
+    parts = shared(trace, _ticks_by_span, pieces)
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _ticks_by_span(trace: Trace, spans: Spans, window: Window, wanted: Array) -> Array:

@@ -13,11 +13,12 @@ from tracetune.analyses.findings.scaling import scaling_findings
 from tracetune.analyses.findings.sites import place_of_region
 from tracetune.analyses.findings.study import Study, show_seconds
 from tracetune.analyses.findings.verdict import verdict
-from tracetune.analyses.health import caveats, scheduling_checks
+from tracetune.analyses.health import caveats, health_of, scheduling_checks
 from tracetune.analyses.pop.efficiency import efficiency
 from tracetune.analyses.pop.pop_model import pop_model, replayed_efficiency, scaled
 from tracetune.analyses.replay.what_if import Change
 from tracetune.analyses.selection.selection import Scope
+from tracetune.analyses.sharing import meanwhile
 from tracetune.traces.codes import Activity
 from tracetune.traces.trace import Trace
 
@@ -28,7 +29,8 @@ _WIDELY_DESCHEDULED = 0.15
 
 def findings(runs: Sequence[tuple[Trace, Scope]], scaling: str = "auto") -> list[Finding]:
     """The findings of these runs, best first. Of a series, only the largest runs are searched, and how it scaled."""
-    model = pop_model(runs, scaling)
+    with meanwhile(health_of, [trace for trace, _ in runs]):
+        model = pop_model(runs, scaling)
     series = series_in(model.traces)
     all_findings = []
     for index, (trace, scope) in enumerate(runs):

@@ -6,7 +6,7 @@ import numpy as np
 
 from tracetune.analyses.aggregate.spans import ANY_PATH, Spans, rows_at, rows_wanted, ticks_by_span
 from tracetune.analyses.contents.call_kinds import MPI_ACTIVITIES
-from tracetune.analyses.memo import per_trace
+from tracetune.analyses.memo import per_trace, set_aside
 from tracetune.analyses.replay.engine import replayed_times
 from tracetune.analyses.replay.sync_points import PLAIN_POINT, WAIT_POINT, last_signal_times, sync_points_of
 from tracetune.analyses.selection.rows import calls_of
@@ -40,17 +40,17 @@ class Schedule:
         points = _points_in_window(trace, window)
         self._points = points
         self._offsets = np.searchsorted(points.location, np.arange(len(trace.locations) + 1))
-        self._slack = points.slack.astype(np.float64)
+        self._slack = set_aside(trace, points.slack.astype(np.float64))
         self._earliest = np.zeros(len(points))
-        self._busy_spans = _busy_spans(points)
+        self._busy_spans = set_aside(trace, _busy_spans(points))
         self.location = points.location
-        self.time = np.clip(points.time, window.start, window.end)
+        self.time = set_aside(trace, np.clip(points.time, window.start, window.end))
 
         # The ticks since the previous point, without those that the location stood blocked at this one.
         previous_time = np.where(run_starts(points.location), 0.0, np.roll(self.time, 1))
         blocked_since = np.maximum(points.since, previous_time)
         blocked = np.where(points.kind == WAIT_POINT, np.maximum(self.time - blocked_since, 0), 0.0)
-        self.busy = self.time - previous_time - blocked
+        self.busy = set_aside(trace, self.time - previous_time - blocked)
 
     def ticks(self, paths: Array | None = None, activities: tuple[int, ...] = ()) -> Array:
         """The part of `busy` that is spent on these paths and in these activities."""
@@ -154,13 +154,17 @@ def _points_in_window(trace: Trace, window: Window) -> _TimedPoints:
     locations = np.flatnonzero(np.diff(trace.row_offsets) > 0)
     edges = _edge_points(trace, locations, start, end)
     points = _all_points(trace)
-    points = points.take((points.time >= start) & (points.since <= end))
+    is_inside = (points.time >= start) & (points.since <= end)
 
     # One location's end goes in at the same index as the next one's beginning. np.insert keeps them in that order.
-    offsets = np.append(np.searchsorted(points.location, locations), len(points))
+    offsets = np.append(np.searchsorted(points.location[is_inside], locations), np.count_nonzero(is_inside))
     indices = np.column_stack([offsets[:-1], offsets[1:]]).ravel()
-    columns = {name: np.insert(column, indices, getattr(edges, name)) for name, column in vars(points).items()}
-    return _TimedPoints(**columns)
+    return _TimedPoints(
+        **{
+            name: set_aside(trace, np.insert(column[is_inside], indices, getattr(edges, name)))
+            for name, column in vars(points).items()
+        }
+    )
 
 
 def _edge_points(trace: Trace, locations: Array, start: int, end: int) -> _TimedPoints:

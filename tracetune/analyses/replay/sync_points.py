@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tracetune.analyses.memo import set_aside
 from tracetune.analyses.waits.matching.dependencies import Dependencies, Side, all_to_all
 from tracetune.analyses.waits.matching.meetings import init_meeting
 from tracetune.analyses.waits.matching.threads import wakings
@@ -36,11 +37,16 @@ def sync_points_of(trace: Trace) -> SyncPoints:
     first_number = 0
     for signals, wait_points in _points_by_source(trace):
         # Each source numbers its dependencies from 0.
-        all_signals.append(replace(signals, dependency=signals.dependency + first_number))
-        all_wait_points.append(replace(wait_points, dependency=wait_points.dependency + first_number))
+        all_signals.append(set_aside(trace, replace(signals, dependency=signals.dependency + first_number)))
+        all_wait_points.append(set_aside(trace, replace(wait_points, dependency=wait_points.dependency + first_number)))
         first_number += max(signals.dependency.max(initial=0), wait_points.dependency.max(initial=0)) + 1
-    points = SyncPoints.joined(all_signals + all_wait_points)
-    return points.take(np.argsort(points.row, kind="stable"))
+
+    def joined(name: str) -> Array:
+        return np.concatenate([getattr(piece, name) for piece in all_signals + all_wait_points])
+
+    # These are the largest tables of the analyses, so only one column at a time is held twice.
+    order = np.argsort(joined("row"), kind="stable")
+    return SyncPoints(*(set_aside(trace, joined(column.name)[order]) for column in SyncPoints.columns()))
 
 
 def last_signal_times(points: SyncPoints, time: Array) -> Array:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tracetune.analyses.memo import set_aside
 from tracetune.analyses.replay.schedule import Schedule
 from tracetune.analyses.waits.collectives import collective_roles
 from tracetune.analyses.waits.matching.collectives import collective_meetings
@@ -54,7 +55,7 @@ class WhatIf:
         stretch = np.cumsum(starts_stretch) - 1
         stretch_ticks = sums(stretch, ticks, 0)[stretch]
         share = np.divide(ticks, stretch_ticks, out=starts_stretch.astype(np.float64), where=stretch_ticks > 0)
-        return Change(added_ticks=share * mean_ticks - ticks)
+        return self._adding(share * mean_ticks - ticks)
 
     def balanced_by_call(self, paths: Array, peers: Array) -> Change | None:
         """Gives each peer the mean of their useful time on these paths, divided evenly among its calls.
@@ -69,16 +70,19 @@ class WhatIf:
         if calls.sum() < np.count_nonzero(ticks) / 2 or not calls_by_location[peers].all():
             return None
         share = calls / np.maximum(calls_by_location, 1)[schedule.location]
-        return Change(added_ticks=share * ticks.sum() / np.count_nonzero(peers) - ticks)
+        return self._adding(share * ticks.sum() / np.count_nonzero(peers) - ticks)
 
     def shortened(self, paths: Array, activities: tuple[int, ...], by: Array | float = 1.0) -> Change:
         """Removes the fraction `by` of the time on these paths. An array gives each location its own fraction."""
         fraction = by[self._schedule.location] if isinstance(by, np.ndarray) else by
-        return Change(added_ticks=-self._schedule.ticks(paths, activities) * fraction)
+        return self._adding(-self._schedule.ticks(paths, activities) * fraction)
 
     def unblocked(self, paths: Array, activities: tuple[int, ...]) -> Change:
         """Lets the calls on these paths return without waiting for anybody."""
         return Change(dropped=self._schedule.wait_points_in(paths, activities))
+
+    def _adding(self, ticks: Array) -> Change:
+        return Change(added_ticks=set_aside(self._trace, ticks))
 
     def _useful_ticks(self, paths: Array, peers: Array) -> Array:
         """Both ways of balancing ask for the same in turn, and it takes a pass over all rows."""

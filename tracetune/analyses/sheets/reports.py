@@ -16,10 +16,11 @@ from tracetune.analyses.contents.markers import markers_of
 from tracetune.analyses.contents.records import require_time_axis
 from tracetune.analyses.devices.streams import devices_of
 from tracetune.analyses.formulas.rewriting import split_list
-from tracetune.analyses.health import caveats
+from tracetune.analyses.health import caveats, health_of
 from tracetune.analyses.pop.factors import FACTORS
 from tracetune.analyses.pop.pop_model import Model, pop_model
 from tracetune.analyses.selection.selection import Calls, Scope
+from tracetune.analyses.sharing import meanwhile
 from tracetune.analyses.sheets.by_argument import profile_by_argument
 from tracetune.analyses.sheets.grouping import (
     ARGUMENT_PREFIX,
@@ -94,7 +95,8 @@ def run_names(traces: Sequence[Trace]) -> list[str]:
 
 def metrics(runs: Sequence[tuple[Trace, Scope]], scaling: str = "auto") -> Sheet:
     """The efficiency factors, with a row for each run."""
-    return efficiency_sheet(pop_model(runs, scaling))
+    with meanwhile(health_of, [trace for trace, _ in runs]):
+        return efficiency_sheet(pop_model(runs, scaling))
 
 
 def efficiency_sheet(model: Model) -> Sheet:

@@ -1,11 +1,13 @@
 """Checks a store that has been opened. Kernels check no bounds, so no id or offset may reach them unchecked."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import get_type_hints
 
 import numpy as np
 
 from tracetune.basics.arrays import Array, divided_up, occurrence
+from tracetune.basics.workers import worker_count
 from tracetune.traces.codes import ROOT, Activity, CounterMode, LocationKind
 from tracetune.traces.schema import Into
 from tracetune.traces.tables import Events, Paths
@@ -23,9 +25,13 @@ def check(trace: Trace, release_pages: Callable[[], None]) -> None:
     `release_pages` is called after each table, so that a large store is never resident as a whole.
     """
     _check_header(trace.header)
-    for name in TABLES:
+
+    def check_table(name: str) -> None:
         _check_columns(trace, name)
         release_pages()
+
+    with ThreadPoolExecutor(worker_count()) as executor:
+        list(executor.map(check_table, TABLES))
     _check_codes(trace)
     _require(len(trace.paths) and len(trace.rows) and len(trace.locations), "it holds no events")
     _check_paths(trace.paths)
@@ -142,8 +148,10 @@ def _check_events(trace: Trace) -> None:
         table = getattr(trace, name)
         if not isinstance(table, Events):
             continue
+        first_row = trace.row_offsets[table.location]
+        stop_row = trace.row_offsets[1:][table.location]
         for column in table.columns():
             if column.points_at_rows:
                 rows = getattr(table, column.name)
-                is_own = (rows >= trace.row_offsets[table.location]) & (rows < trace.row_offsets[1:][table.location])
+                is_own = (rows >= first_row) & (rows < stop_row)
                 _require(np.all(is_own | (rows < 0)), f"/{name}/{column.name} points at another location")

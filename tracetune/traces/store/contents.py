@@ -10,7 +10,7 @@ from isal.isal_zlib import crc32
 
 from tracetune.basics.arrays import Array
 from tracetune.traces.store.checks import Inconsistent
-from tracetune.traces.store.layout import member
+from tracetune.traces.store.layout import has_link, member
 
 # A dataset that another tool has compressed may be at most this many times larger than the whole file.
 _MOST_EXPANSION = 10_000
@@ -23,6 +23,7 @@ class Contents:
         self._file = file
         self._memory = memory
         self._verify_checksums = verify_checksums
+        self._groups: dict[str, Any] = {"": file}
         self._replaced: dict[str, Array] = {}
         self.header: dict[str, Any] = json.loads(self.column("header", np.dtype(np.uint8)).tobytes())
 
@@ -31,8 +32,8 @@ class Contents:
         if any(replaced == name or replaced.startswith(f"{name}/") for replaced in self._replaced):
             return True
         table, _, column = name.rpartition("/")
-        group = member(self._file, table) if table else self._file
-        return isinstance(group, h5py.Group) and group.get(column, getlink=True) is not None
+        group = self._group(table)
+        return isinstance(group, h5py.Group) and has_link(group, column.encode())
 
     def column(self, name: str, dtype: np.dtype[Any]) -> Array:
         """Returns a column as it is stored: mapped into memory where its layout allows, and otherwise read."""
@@ -54,8 +55,14 @@ class Contents:
         """For an upgrade: from now on these are the column's values, whether or not the file has the column."""
         self._replaced[name] = values
 
+    def _group(self, table: str) -> Any:
+        if table not in self._groups:
+            self._groups[table] = member(self._file, table)
+        return self._groups[table]
+
     def _dataset(self, name: str, dtype: np.dtype[Any]) -> h5py.Dataset:
-        dataset = member(self._file, name)
+        table, _, column = name.rpartition("/")
+        dataset = member(self._group(table), column)
         if dataset is None:
             raise Inconsistent(f"/{name} is missing")
         if not isinstance(dataset, h5py.Dataset) or dataset.ndim != 1 or dataset.dtype != dtype:

@@ -46,8 +46,14 @@ def from_stored(column: Column, values: Array) -> Array | Text:
 def member(group: h5py.Group, name: str) -> Any:
     """Returns the group or dataset at a path such as "rows/time", or None. Links to other files are not followed."""
     item = group
-    for step in name.split("/"):
-        if not isinstance(item, h5py.Group) or not isinstance(item.get(step, getlink=True), h5py.HardLink):
+    for step in name.encode().split(b"/"):
+        if not isinstance(item, h5py.Group) or not has_link(item, step):
+            return None
+        if item.id.links.get_info(step).type != h5py.h5l.TYPE_HARD:
             return None
         item = item[step]
     return item
+
+
+def has_link(group: h5py.Group, name: bytes) -> bool:
+    return bool(name and group.id.links.exists(name))

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import mmap
 import os
+import threading
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
@@ -39,6 +40,7 @@ class StoreWriter:
         self._file = h5py.File(path, "w", locking=False, **ALIGNED)
         self._raw = path.open("r+b", buffering=0)
         self._places: dict[_ColumnKey, _Place] = {}
+        self._writing = threading.Lock()  # the system lets one thread write at a time, and has the others spin
         self._maps: list[mmap.mmap] = []
 
     def __enter__(self) -> Self:
@@ -103,6 +105,7 @@ class StoreWriter:
         offset = self._places[kind, column.name].offset + int(first) * values.itemsize
         rest = values.data.cast("B") if len(values) else b""
         while rest:
-            written = os.pwrite(self._raw.fileno(), rest, offset)
+            with self._writing:
+                written = os.pwrite(self._raw.fileno(), rest, offset)
             offset += written
             rest = rest[written:]
