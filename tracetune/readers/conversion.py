@@ -53,6 +53,9 @@ def _start_child(module: str, source: Source, scratch: Path, new_store: Path) ->
     environment = os.environ | {
         "PYTHONPATH": import_path(),
         "OPENBLAS_NUM_THREADS": "1",  # our algebra is too small for BLAS threads, which only take time to start
+        # The GNU allocator would give each batch's arrays back to the system, and fault their pages in again.
+        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+        "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
     }
     with (scratch / SCRATCH_LOG).open("wb") as log:
         # The child inherits this lock with the file. It is how the cache tells a folder in use from an abandoned one.

@@ -34,6 +34,8 @@ from tracetune.traces.trace import Trace
 
 R = TypeVar("R")
 
+_MOST_TRACES_AT_ONCE = 8  # each needs memory of its own, and is read on all cores
+
 
 @dataclass
 class Extraction:
@@ -111,7 +113,8 @@ class _TracePool:
             task = partial(in_folder, str(Path.cwd()), task)
 
         results = []
-        with executor_on(self.scheduler) if self.scheduler else ThreadPoolExecutor(worker_count()) as executor:
+        at_once = min(worker_count(), _MOST_TRACES_AT_ONCE)
+        with executor_on(self.scheduler) if self.scheduler else ThreadPoolExecutor(at_once) as executor:
             futures = [executor.submit(task, path) for path in paths]
             try:
                 for index, (path, future) in enumerate(zip(paths, futures, strict=True)):

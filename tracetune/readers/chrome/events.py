@@ -3,35 +3,28 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
-from decimal import Decimal
 from typing import Any
 
 from tracetune.readers.chrome import devices
+from tracetune.readers.chrome.batches import EventBatch
+from tracetune.readers.chrome.calls import CallAdder
 from tracetune.readers.chrome.categories import (
-    BESIDE_STREAMS,
     COUNTER_MODES,
-    DEVICE_CATEGORIES,
-    GPU_CATEGORIES,
-    PROFILER_CATEGORY,
-    define_region,
 )
+from tracetune.readers.chrome.clock import LARGEST_NUMBER, NANOSECONDS_PER_MICROSECOND, Clock, thread_nanoseconds
 from tracetune.readers.chrome.flows import FINISH, FLOW_PHASES, MIDDLE, START, FlowStep, messages_of
+from tracetune.readers.chrome.placing import Event, Tracks
 from tracetune.readers.chrome.samples import Samples
 from tracetune.readers.chrome.scheduler import SchedulerEvents
 from tracetune.readers.chrome.thread_times import ThreadTimes
 from tracetune.readers.common.arguments import NO_ARGUMENTS, ArgumentSets, with_arguments
 from tracetune.readers.common.ranks import natural_key
-from tracetune.readers.common.spans import ANY_REGION, or_any_region
-from tracetune.readers.common.tracks import Flow, Process, Track, add_instant, display_name
+from tracetune.readers.common.tracks import Flow, Track, add_instant
 from tracetune.traces.building.definitions import Definitions
-from tracetune.traces.codes import Activity, BuiltIn, CounterMode, LocationKind
+from tracetune.traces.codes import CounterMode, LocationKind
 
-Event = dict[str, Any]
 _AsyncEdge = tuple[int, bool, int, Track]  # (time, is begin, region, track)
 
-_LARGEST_NUMBER = 2**62  # leaves room to add two of them in 64 bits
-_NANOSECONDS_PER_MICROSECOND = 1000
-_CLANG_TOTAL_ARGUMENT = "avg ms"  # Clang writes its totals as spans on threads of their own, with this argument
 
 _KINDS_OF_PHASES = {
     "complete events": "X",
@@ -64,27 +57,23 @@ class FileEvents:
     """
 
     def __init__(self, definitions: Definitions, arguments: ArgumentSets) -> None:
-        self.processes: dict[str, Process] = {}  # by pid
+        self._tracks = Tracks(definitions)
+        self.processes = self._tracks.processes
+        self.clock = Clock()
         self.flows: list[Flow] = []
         self.faults: Counter[str] = Counter()
         self._definitions = definitions
         self._arguments = arguments
-        self.rounding_ns = _NANOSECONDS_PER_MICROSECOND  # the largest unit of which all times are multiples
         self._ledger = definitions.ledger
         self._file_properties: dict[str, Any] = {}
         self._scheduler_text = ""
         self._samples = Samples(definitions)
         self._profiles: dict[Hashable, tuple[str, int]] = {}  # the thread and the latest time of each of V8's
-        self._extents: list[list[int]] = []  # the first and the last time of each document
-        self._host_pids: dict[str, str] = {}  # for the pids that are only a part of a process
-        self._launchers: set[str] = set()  # the pids that call an accelerator
-        self._device_of_track: dict[Track, str] = {}
-        self._has_profiler_span = False
         self._metadata: dict[tuple[str, str, str], Any] = {}  # by name, pid and tid; a process's has an empty tid
-        self._regions: dict[tuple[str, str], int] = {}  # by name and category
         self._async_edges: dict[Hashable, list[_AsyncEdge]] = defaultdict(list)
         self._flow_steps: dict[Hashable, list[FlowStep]] = defaultdict(list)
         self._thread_times: dict[Track, ThreadTimes] = defaultdict(ThreadTimes)
+        self._calls = CallAdder(self._tracks, self.clock, arguments, self._thread_times)
         self._handlers: dict[str, Callable[[Event], None]] = {
             "X": self._add_span,
             "M": self._add_metadata,
@@ -98,7 +87,7 @@ class FileEvents:
 
     def begin_document(self, properties: dict[str, Any]) -> None:
         self._file_properties = properties
-        self._extents.append([_LARGEST_NUMBER, -_LARGEST_NUMBER])
+        self.clock.begin_document(properties)
 
     def add(self, event: Any) -> None:
         """Adds one event. It may be any JSON value; whatever a handler fails on is counted as malformed."""
@@ -114,6 +103,19 @@ class FileEvents:
             if event != {}:  # with which some writers end their list
                 self._count_malformed()
 
+    def add_batch(self, batch: EventBatch) -> None:
+        """Does what `add` would do with each of its events."""
+        if batch.calls is not None:
+            self._calls.learn_keys(batch.calls)
+        if batch.calls is None or not self.clock.can_take(batch.calls.end):
+            for event in batch.events():
+                self.add(event)
+            return
+        for phase, count in self._calls.add(batch.calls).items():
+            self._ledger.used[_KIND_OF_PHASE[phase]] += count
+        for event in batch.others:
+            self.add(event)
+
     def end_document(self) -> None:
         """Reads what the document has beside its events."""
         properties = self._file_properties
@@ -121,11 +123,11 @@ class FileEvents:
             self._scheduler_text += properties["systemTraceEvents"] + "\n"
         try:
             if "timeDeltas" in properties:
-                self._profiles[None] = ("0", self._time({"ts": properties["startTime"]}))
+                self._profiles[None] = ("0", self.clock.time({"ts": properties["startTime"]}))
                 self._add_profile_chunk(None, "0", properties, properties["timeDeltas"])
                 self._ledger.used["samples"] += len(properties["samples"])
                 return
-            self._samples.add_frames(len(self._extents), properties.get("stackFrames", {}))
+            self._samples.add_frames(len(self.clock.extents), properties.get("stackFrames", {}))
             for sample in properties.get("samples", ()):
                 self.add(sample | {"ph": "P"})
         except _UNSOUND:
@@ -158,14 +160,14 @@ class FileEvents:
         self._add_time_off_processor()
         if has_pauses:
             self._add_pauses()
-        devices.move_to_host(self.processes, self._launchers, self._has_profiler_span)
+        devices.move_to_host(self.processes, self._tracks.launchers, self._tracks.has_profiler_span)
 
     # The handlers of the phases.
 
     def _add_span(self, event: Event) -> None:
-        start = self._time(event)
-        end = self._time(event, event.get("dur", 0))
-        track = self._thread_track(event)
+        start = self.clock.time(event)
+        end = self.clock.time(event, event.get("dur", 0))
+        track = self._tracks.of_thread(event)
         track.spans.extend((start, end, self._call(event, track)))
         if "tdur" in event:
             self._add_thread_duration(event, track, start, end)
@@ -173,8 +175,8 @@ class FileEvents:
             self._add_bound_flow_step(event, track, start)
 
     def _add_thread_duration(self, event: Event, track: Track, start: int, end: int) -> None:
-        cpu_start = _thread_nanoseconds(event.get("tts"))
-        cpu_length = _thread_nanoseconds(event["tdur"])
+        cpu_start = thread_nanoseconds(event.get("tts"))
+        cpu_length = thread_nanoseconds(event["tdur"])
         if cpu_length is None:
             return
         if cpu_start is None:
@@ -183,37 +185,30 @@ class FileEvents:
             self._thread_times[track].readings.extend((start, cpu_start, end, cpu_start + cpu_length))
 
     def _add_edge(self, event: Event) -> None:
-        time = self._time(event)
-        track = self._thread_track(event)
+        time = self.clock.time(event)
+        track = self._tracks.of_thread(event)
         is_begin = event["ph"] == "B"
-        track.edges.extend((time, is_begin, self._call(event, track) if is_begin else self._ended_region(event)))
+        track.edges.extend((time, is_begin, self._call(event, track) if is_begin else self._tracks.ended_region(event)))
         if not is_begin and (argument_set := self._argument_set(event)):
             track.late_arguments.extend((time, argument_set))
-        if (cpu_time := _thread_nanoseconds(event.get("tts"))) is not None:
+        if (cpu_time := thread_nanoseconds(event.get("tts"))) is not None:
             self._thread_times[track].readings.extend((time, cpu_time))
         if "bind_id" in event:
             self._add_bound_flow_step(event, track, time)
-
-    def _ended_region(self, event: Event) -> int:
-        """An end need not have a name, and some writers give it another than its begin."""
-        name = str(event.get("name") or "").strip()
-        if not name:
-            return ANY_REGION
-        return or_any_region(self._definitions.region_named(name) or BuiltIn.UNDEFINED)
 
     def _add_sample_event(self, event: Event) -> None:
         pid, tid = str(event.get("pid", "")), str(event.get("tid", 0))
         profile = (pid, _id_of(event))
         if "sf" in event or "stack" in event:
             frame = (
-                (len(self._extents), str(event["sf"]))
+                (len(self.clock.extents), str(event["sf"]))
                 if "sf" in event
                 else self._samples.frame_of_stack(event["stack"])
             )
-            time = self._time(event)
+            time = self.clock.time(event)
             self._samples.of_thread[pid, tid].append((time, frame))
         elif event["name"] == "Profile":
-            self._profiles[profile] = (tid, self._time({"ts": event["args"]["data"]["startTime"]}))
+            self._profiles[profile] = (tid, self.clock.time({"ts": event["args"]["data"]["startTime"]}))
         else:
             data = event["args"]["data"]
             self._add_profile_chunk(profile, pid, data.get("cpuProfile", {}), data.get("timeDeltas", []))
@@ -223,34 +218,34 @@ class FileEvents:
         tid, time = self._profiles[profile]
         self._samples.add_nodes(profile, chunk.get("nodes", []))
         for node, delta in zip(chunk.get("samples", ()), deltas, strict=True):
-            time += round(delta * _NANOSECONDS_PER_MICROSECOND)
-            if abs(time) > _LARGEST_NUMBER // 4:
+            time += round(delta * NANOSECONDS_PER_MICROSECOND)
+            if abs(time) > LARGEST_NUMBER // 4:
                 raise ValueError
             self._samples.of_thread[pid, tid].append((time, (profile, str(node))))
         self._profiles[profile] = (tid, time)
 
     def _add_instant(self, event: Event) -> None:
-        time = self._time(event)
-        track = self._thread_track(event)
+        time = self.clock.time(event)
+        track = self._tracks.of_thread(event)
         name = str(event.get("name", ""))
         arguments = dict(event["args"]) if isinstance(event.get("args"), dict) else {}
         add_instant(track, self._definitions, time, name, arguments)
 
     def _add_counters(self, event: Event) -> None:
         """Adds a reading for each of the event's arguments."""
-        time = self._time(event)
+        time = self.clock.time(event)
         values = dict(event["args"])
         name = str(event.get("name", "counter"))
         mode = COUNTER_MODES.get(str(event.get("cat")))
         if mode is None:
             # As the format defines them, counters are levels that belong to a process.
             mode = CounterMode.LEVEL_UNTIL_NEXT
-            track = self._process_track(event, "Counters", LocationKind.METRIC)
+            track = self._tracks.of_process(event, "Counters", LocationKind.METRIC)
             if "id" in event:
                 name += f"[{event['id']}]"
         else:
             # tracetune's export gives the mode as the category, and keeps each counter on its thread.
-            track = self._thread_track(event)
+            track = self._tracks.of_thread(event)
 
         for argument, value in values.items():
             number = float(value)
@@ -271,24 +266,25 @@ class FileEvents:
         pid = str(event.get("pid", 0))
         tid = str(event.get("tid", 0)) if name.startswith("thread") else ""
         if name == "process_name" and devices.ROCPROF_HOST.fullmatch(str(values[0])):
-            self._host_pids[pid] = next(iter(self._host_pids), pid)
+            self._tracks.host_pids[pid] = next(iter(self._tracks.host_pids), pid)
+            self._calls.forget_places()
             values[0] = "Host"
         self._metadata[name, pid, tid] = values[0]
 
     def _add_async_edge(self, event: Event) -> None:
-        time = self._time(event)
+        time = self.clock.time(event)
         category = str(event.get("cat", ""))
-        track = self._process_track(event, f"{category} (async)".strip(), LocationKind.LANE)
+        track = self._tracks.of_process(event, f"{category} (async)".strip(), LocationKind.LANE)
         is_begin = event["ph"] in ("b", "S")
         key = (category, str(event.get("scope")), _id_of(event), str(event.get("name")))
         self._async_edges[key].append((time, is_begin, self._call(event, track), track))
 
     def _add_flow_step(self, event: Event) -> None:
-        time = self._time(event)
+        time = self.clock.time(event)
         arguments = event.get("args") or {}
         size = _integer_or_zero(arguments.get("bytes"))
         tag = _integer_or_zero(arguments.get("tag"))
-        track = self._thread_track(event)
+        track = self._tracks.of_thread(event)
         # A message, which has a size, ends in its enclosing call ("bp": "e"). Other flows point at a call's start.
         is_into_next = event.get("bp") != "e" or "bytes" not in arguments
         key = (str(event.get("cat")), _id_of(event))
@@ -308,83 +304,12 @@ class FileEvents:
 
     # What the handlers share.
 
-    def _time(self, event: Event, duration: Any = 0) -> int:
-        """Returns the event's time plus a duration, in nanoseconds. Either may be an integer, a Decimal or a string."""
-        start = event["ts"]
-        if not (type(start) is int and type(duration) is int):
-            start = Decimal(start)
-            duration = Decimal(duration)
-        base_time = int(self._file_properties.get("baseTimeNanoseconds", 0))
-        since_base = round((start + duration) * _NANOSECONDS_PER_MICROSECOND)
-        nanoseconds: int = base_time + since_base
-        if duration < 0 or abs(nanoseconds) > _LARGEST_NUMBER:
-            raise ValueError
-        if since_base % self.rounding_ns:
-            self.rounding_ns = next(unit for unit in (100, 10, 1) if since_base % unit == 0)
-        extent = self._extents[-1]
-        if nanoseconds < extent[0]:
-            extent[0] = nanoseconds
-        if nanoseconds > extent[1]:
-            extent[1] = nanoseconds
-        return nanoseconds
-
-    def _thread_track(self, event: Event) -> Track:
-        """Returns the track of the event's thread, and counts the event there."""
-        pid = str(event.get("pid", 0))
-        pid = self._host_pids.get(pid, pid)
-        tid = str(event.get("tid", 0))
-        process = self.processes.get(pid) or self._new_process(pid)
-        lane = BESIDE_STREAMS.get(str(event.get("cat")))
-        key = (tid, lane) if lane else tid
-        track = process.tracks.get(key)
-        if track is None:
-            track = process.tracks[key] = Track(display_name("Thread", tid))
-            if lane:
-                track.name += f" {lane}"
-                track.kind = LocationKind.LANE
-                self._device_of_track[track] = pid
-        track.records += 1
-        return track
-
-    def _process_track(self, event: Event, name: str, kind: LocationKind) -> Track:
-        """Returns a track that the threads of the event's process share, and counts the event there."""
-        pid = str(event.get("pid", 0))
-        process = self.processes.get(pid) or self._new_process(pid)
-        track = process.tracks.get((name, kind))
-        if track is None:
-            track = process.tracks[name, kind] = Track(name, kind=kind)
-        track.records += 1
-        return track
-
-    def _new_process(self, pid: str) -> Process:
-        self.processes[pid] = Process(display_name("Process", pid))
-        return self.processes[pid]
-
     def _call(self, event: Event, track: Track) -> int:
-        return with_arguments(self._region(event, track), self._argument_set(event))
+        return with_arguments(self._tracks.region(event, track), self._argument_set(event))
 
     def _argument_set(self, event: Event) -> int:
         arguments = event.get("args")
         return self._arguments.add(arguments) if isinstance(arguments, dict) else NO_ARGUMENTS
-
-    def _region(self, event: Event, track: Track) -> int:
-        """Returns the event's region. If the event shows that its track is no thread, the track's kind is changed."""
-        name = str(event.get("name") or "").strip() or "(unnamed)"
-        category = str(event.get("cat", ""))
-        if category in DEVICE_CATEGORIES:
-            track.kind = LocationKind.ACCELERATOR
-            if category in GPU_CATEGORIES:
-                self._device_of_track[track] = str(event.get("pid", 0))
-        elif category == PROFILER_CATEGORY or (name.startswith("Total ") and _has_clang_total(event)):
-            track.kind = LocationKind.LANE
-            self._has_profiler_span |= name.startswith("PyTorch Profiler")
-        key = (name, category)
-        if key not in self._regions:
-            self._regions[key] = define_region(self._definitions, name, category)
-        region = self._regions[key]
-        if self._definitions.regions[region]["activity"] is Activity.ACCELERATOR_API:
-            self._launchers.add(str(event.get("pid", 0)))
-        return region
 
     # The steps of `finish`.
 
@@ -415,7 +340,7 @@ class FileEvents:
         for (pid, tid), samples in self._samples.of_thread.items():
             owners = (owner for owner, process in self.processes.items() if tid in process.tracks)
             thread = {"pid": pid or next(owners, "0"), "tid": tid}
-            track = self._thread_track(thread)
+            track = self._tracks.of_thread(thread)
             track.records -= 1
             if track.edges or track.spans[0::3] != track.spans[1::3]:
                 name = self._metadata_text("thread_name", thread["pid"], tid) or track.name
@@ -426,7 +351,7 @@ class FileEvents:
 
     def _add_pauses(self) -> None:
         """PyTorch writes a file for each stretch of steps that it profiles. Nothing is known of the time between."""
-        extents = sorted(extent for extent in self._extents if extent[0] <= extent[1])
+        extents = sorted(extent for extent in self.clock.extents if extent[0] <= extent[1])
         tracks = [track for process in self.processes.values() for track in process.tracks.values()]
         recorded_until = extents[0][1] if extents else 0
         for first, last in extents[1:]:
@@ -458,8 +383,8 @@ class FileEvents:
         track.name = self._metadata_text("thread_name", pid, tid) or track.name
         is_master = tid == pid
         track.sort_key = (not is_master, self._sort_index("thread_sort_index", pid, tid), natural_key(tid))
-        if track in self._device_of_track:
-            devices.name_after_device(track, self._device_of_track[track])
+        if track in self._tracks.device_of_track:
+            devices.name_after_device(track, self._tracks.device_of_track[track])
         has_calls = bool(track.spans or track.edges)
         if not has_calls:
             track.kind = LocationKind.METRIC if track.readings else LocationKind.LANE
@@ -472,19 +397,8 @@ class FileEvents:
         return index if isinstance(index, int) else 0
 
 
-def _has_clang_total(event: Event) -> bool:
-    return _CLANG_TOTAL_ARGUMENT in event.get("args", ())
-
-
-def _thread_nanoseconds(microseconds: Any) -> int | None:
-    """A time of the thread's own clock. An unsound one is None, which leaves the rest of its event usable."""
-    if type(microseconds) in (int, Decimal) and 0 <= microseconds < _LARGEST_NUMBER // _NANOSECONDS_PER_MICROSECOND:
-        return round(Decimal(microseconds) * _NANOSECONDS_PER_MICROSECOND)
-    return None
-
-
 def _integer_or_zero(value: Any) -> int:
-    if type(value) is int and abs(value) < _LARGEST_NUMBER:
+    if type(value) is int and abs(value) < LARGEST_NUMBER:
         return value
     return 0
 

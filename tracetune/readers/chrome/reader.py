@@ -8,8 +8,10 @@ from typing import Any
 
 from tracetune.basics.progress import Progress
 from tracetune.basics.units import counted
+from tracetune.readers.chrome.batches import EventBatch
 from tracetune.readers.chrome.events import FileEvents
 from tracetune.readers.chrome.files import worker_of
+from tracetune.readers.chrome.on_cluster import ParsedStream, parsing_on
 from tracetune.readers.chrome.stream import EventStream, NewDocument
 from tracetune.readers.common.arguments import ArgumentSets
 from tracetune.readers.common.ranks import natural_key, rank_in_name
@@ -22,9 +24,21 @@ _EVENTS_BETWEEN_REPORTS = 20_000
 _NANOSECONDS_PER_SECOND = 10**9
 
 
+_Stream = EventStream | ParsedStream
+
+
 def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions, list[BuiltGroup]]:
-    definitions = Definitions("Chrome JSON", producer="", ticks_per_second=_NANOSECONDS_PER_SECOND)
     paths = sorted((source.path, *source.files), key=lambda path: natural_key(path.name))
+    if not source.scheduler or len(paths) == 1:
+        return _read_run(source, paths, EventStream, scratch, progress)
+    with parsing_on(source.scheduler, paths, scratch, progress) as parsed:
+        return _read_run(source, paths, parsed, scratch, progress)
+
+
+def _read_run(
+    source: Source, paths: list[Path], stream_of: Callable[[Path], _Stream], scratch: Path, progress: Progress
+) -> tuple[Definitions, list[BuiltGroup]]:
+    definitions = Definitions("Chrome JSON", producer="", ticks_per_second=_NANOSECONDS_PER_SECOND)
     is_one_file = len(paths) == 1
     files_of_worker = defaultdict(list)
     for path in paths:
@@ -42,7 +56,7 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
         events = FileEvents(definitions, arguments)
         place: dict[str, Any] = {}
         for path in files:
-            place |= _read_file(path, events, definitions, partial(report, path), is_one_file)
+            place |= _read_file(path, stream_of(path), events, definitions, partial(report, path), is_one_file)
         if events.is_empty:
             definitions.warnings.append(f"{files[0].name} holds no events, so the run lacks its process")
             definitions.ledger.left["files without events"] += len(files)
@@ -56,7 +70,7 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
                 definitions.warnings.append(f"{file_name} has {counted(count, 'event')} {fault}")
         processes += events.processes.values()
         flows += events.flows
-        roundings.append(events.rounding_ns)
+        roundings.append(events.clock.rounding_ns)
     if not processes:
         raise Unreadable("these JSON files hold no trace events")
     if not is_one_file:
@@ -75,10 +89,14 @@ def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions
 
 
 def _read_file(
-    path: Path, events: FileEvents, definitions: Definitions, report: Callable[[float], None], is_only_file: bool
+    path: Path,
+    stream: _Stream,
+    events: FileEvents,
+    definitions: Definitions,
+    report: Callable[[float], None],
+    is_only_file: bool,
 ) -> dict[str, Any]:
     """Returns what the file says of its place in a distributed run."""
-    stream = EventStream(path)
     document = None
     for count, event in enumerate(stream):
         if type(event) is NewDocument:
@@ -86,10 +104,13 @@ def _read_file(
                 events.end_document()
             document = event
             events.begin_document(document.properties)
+        elif type(event) is EventBatch:
+            events.add_batch(event)
+            report(stream.fraction)
         else:
             events.add(event)
         if count % _EVENTS_BETWEEN_REPORTS == 0:
-            report(stream.text.fraction)
+            report(stream.fraction)
     if document:
         events.end_document()
     if is_only_file and events.is_empty:

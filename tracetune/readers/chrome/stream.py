@@ -1,4 +1,4 @@
-"""Parses a JSON file one event at a time, so that a huge file needs little memory and a cut one is still read."""
+"""Parses a JSON file a block at a time, so that a huge file needs little memory and a cut one is still read."""
 
 import codecs
 import json
@@ -8,10 +8,14 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from tracetune.readers.chrome.batches import BatchParser, EventBatch
 from tracetune.readers.common.text_stream import TextStream
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 19
 _MOST_VALUE_CHARACTERS = 1 << 28
+_SEARCHED_CHARACTERS = 1 << 14  # at the end of the buffer, for the end of an event
 _NEAR_END_CHARACTERS = 32  # a token this close to the end of the buffer may go on in the next block
 _MOST_MENDED_CHARACTERS = 1 << 24
 _SPACES_AND_COMMAS = re.compile(r"[\s,\0\x1a]*")  # a killed writer may leave zeros, and DOS its end of file
@@ -20,6 +24,8 @@ _AFTER_EVENT = re.compile(
     r"""\}(?= \s* ,? \s* \{ \s* "(ph|name|cat|pid|tid|ts|dur|args|id)" | \s* \] \s* (,\s*"\w+"\s*:|\}?\s*\Z))""",
     re.VERBOSE,
 )
+_BETWEEN_EVENTS = re.compile(r'\}\s*,?\s*(?=\{\s*"(ph|name|cat|pid|tid|ts|dur|args|id)")')
+_LINE_BREAK_BETWEEN_EVENTS = re.compile(r"\}\r?\n\{")
 _STRING_VALUE = re.compile(r'(?<=")(\s*:\s*)"(.*?)"(?=\s*(,\s*"[^"\\]*"\s*:|\}\s*(,\s*"|\}|\Z)))', re.DOTALL)
 
 
@@ -35,7 +41,7 @@ class NewDocument:
 
 
 class EventStream:
-    """Iterating over it yields the file's events, as far as the file is whole.
+    """Iterating over it yields the file's events, singly or in batches, as far as the file is whole.
 
     A document may be a list of events, an object with `traceEvents`, or one event after another.
     """
@@ -49,10 +55,17 @@ class EventStream:
         self._utf8_decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         # Fractions are parsed as Decimal, because a float of microseconds since 1970 would lose its nanoseconds.
         self._decode = json.JSONDecoder(parse_float=Decimal, strict=False).raw_decode
+        self._batch_parser = BatchParser()
         self._buffer = ""
         self._position = 0  # in the buffer
+        self._singly_until = 0  # the position up to which events are parsed one at a time
         self._counted_until = 0  # the position up to which lines have been counted
         self._line = 1  # at that position
+        self._line_at_end = 1  # of the buffer
+
+    @property
+    def fraction(self) -> float:
+        return self.text.fraction
 
     def __iter__(self) -> Iterator[Any]:
         try:
@@ -118,11 +131,31 @@ class EventStream:
                 return
             if not character:
                 raise _BrokenJson("is cut off")
+            if batch := self._parse_batch():
+                yield batch
+                continue
             try:
                 yield self._parse_value()
             except _BrokenJson as fault:
                 yield from self._mended_event(fault)
         self._position += len(closing)
+
+    def _parse_batch(self) -> EventBatch | None:
+        """Parses up to the last end of an event in the buffer, if all of that is sound."""
+        if self._position < self._singly_until:
+            return None
+        self._singly_until = len(self._buffer)
+        tail = max(self._position, len(self._buffer) - _SEARCHED_CHARACTERS)
+        gaps = list(_BETWEEN_EVENTS.finditer(self._buffer, tail))
+        if not gaps:
+            return None
+        text = self._buffer[self._position : gaps[-1].start()]
+        if "," not in gaps[-1][0]:  # one event a line; a string cannot hold a line break
+            text = _LINE_BREAK_BETWEEN_EVENTS.sub("},{", text)
+        batch = self._batch_parser.parse(f"[{text}}}]")
+        if batch:
+            self._position = gaps[-1].start() + 1
+        return batch
 
     def _mended_event(self, fault: _BrokenJson) -> Iterator[Any]:
         """Yields the event that could not be parsed, if escaping its strings is all that it needs."""
@@ -186,17 +219,20 @@ class EventStream:
         unparsed = self._buffer[self._position :]
         new_texts = []
         new_bytes = 0
+        line = self._line_at_end - unparsed.count("\n")
         for block in self._blocks:
             new_texts.append(self._utf8_decoder.decode(block))
             new_bytes += len(block)
+            self._line_at_end += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # faster than count
             if new_bytes > len(unparsed):
                 break
         if not new_texts:
             return False
-        self._current_line()
+        self._line = line
         self._counted_until = 0
         self._buffer = unparsed + "".join(new_texts)
         self._position = 0
+        self._singly_until = 0
         return True
 
 

@@ -4,7 +4,7 @@ import json
 from array import array
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,16 @@ def number_or_text(value: Any) -> float | str:
     return text[:LONGEST_TEXT]
 
 
+class ArgumentColumns(NamedTuple):
+    """The arguments of some calls, one call after another."""
+
+    sizes: Array  # how many each call has
+    texts: list[str]
+    name: Array  # an index into `texts`
+    value: Array  # NaN for a text
+    text: Array  # an index into `texts`, or -1
+
+
 class ArgumentSets:
     """Numbers the sets of arguments that a reader meets."""
 
@@ -56,6 +66,20 @@ class ArgumentSets:
             return NO_ARGUMENTS
         self._offsets.append(len(self._names))
         return len(self._offsets) - 2
+
+    def add_columns(self, columns: ArgumentColumns) -> Array:
+        """Returns the number of each call's set."""
+        labels = np.full(len(columns.texts) + 1, -1, np.int32)
+        is_used = np.bincount(np.concatenate([columns.name, columns.text[columns.text >= 0]])) > 0
+        for index in np.flatnonzero(is_used).tolist():
+            labels[index] = self._definitions.label(columns.texts[index])
+        has_arguments = columns.sizes > 0
+        numbers = np.where(has_arguments, len(self._offsets) - 2 + np.cumsum(has_arguments), NO_ARGUMENTS)
+        self._offsets.frombytes((len(self._names) + np.cumsum(columns.sizes[has_arguments])).tobytes())
+        self._names.frombytes(labels[columns.name].tobytes())
+        self._values.frombytes(columns.value.tobytes())
+        self._texts.frombytes(labels[columns.text].tobytes())
+        return numbers
 
     def named_by_arguments(self, calls: Array, choices: Sequence[str]) -> Array:
         """Gives calls a region for each value of an argument. A choice is REGION:ARGUMENT, as in Source:detail."""
