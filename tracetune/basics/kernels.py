@@ -3,7 +3,7 @@
 Importing numba and loading its own cache takes longer than reading ten million events. A kernel can do without numba at
 run time because it follows some rules:
 
-- It allocates nothing and calls no library, so its caller passes in the arrays for its results.
+- It allocates nothing and links to no library, so its caller passes in the arrays for its results.
 - Its arguments are numbers and contiguous arrays, annotated with the types of `basics/arrays.py`.
 - It returns an integer or nothing, and it may call only functions marked `@helper`.
 
@@ -33,6 +33,7 @@ R = TypeVar("R")
 
 _Entry = Callable[[Any, bytes], int]  # takes a place for the result and the packed arguments; returns a status
 
+NATIVE_ARGUMENTS = 12
 _ENTRY = "enter_kernel"
 _RETURNED = (0, -2)  # numba's statuses for a value and for None; any other is an exception
 _kernels: list["Kernel[..., Any]"] = []
@@ -48,6 +49,14 @@ def helper(function: Callable[P, R]) -> Callable[P, R]:
 
 def prefetch(array: Any, index: int) -> None:
     """In a kernel, asks the processor for an element that will be needed soon. Any index is harmless."""
+
+
+def call_native(function: int, words: Any) -> int:
+    """In a kernel, calls the C function at this address with the first NATIVE_ARGUMENTS of these 64-bit words.
+
+    Returns its `int`. A function that takes fewer arguments does not see the others.
+    """
+    raise NotImplementedError("only a kernel can call this")
 
 
 class Kernel(Generic[P, R]):
@@ -106,6 +115,7 @@ class Kernel(Generic[P, R]):
 
         options = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
         _define_prefetch()
+        _define_native_call()
         while _unregistered_helpers:
             register_jitable(forceinline=True, **options)(_unregistered_helpers.pop())
         signature = tuple(_numba_type(kind) for kind in self._parameters.values())
@@ -148,6 +158,24 @@ def _define_prefetch() -> None:
 
     type_callable(prefetch)(lambda _: lambda array, index: types.none)
     lower_builtin(prefetch, types.Array, types.Integer)(lower)
+
+
+@cache
+def _define_native_call() -> None:
+    from llvmlite import ir
+    from numba import types
+    from numba.extending import lower_builtin, type_callable
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, array = arguments
+        word = ir.IntType(64)
+        data = context.make_array(signature.args[1])(context, builder, array).data
+        words = [builder.load(builder.gep(data, [word(index)])) for index in range(NATIVE_ARGUMENTS)]
+        function_type = ir.FunctionType(ir.IntType(32), [word] * NATIVE_ARGUMENTS)
+        return builder.sext(builder.call(builder.inttoptr(address, function_type.as_pointer()), words), word)
+
+    type_callable(call_native)(lambda _: lambda function, words: types.int64)
+    lower_builtin(call_native, types.int64, types.Array)(lower)
 
 
 def _with_entry(assembly: str, name: str, word_codes: str) -> Any:

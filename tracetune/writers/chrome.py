@@ -2,17 +2,23 @@
 
 import json
 import math
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
+
+from tracetune.basics.arrays import Array, batches, ranges
+from tracetune.basics.numbering import distinct_pairs
 from tracetune.basics.progress import Progress
+from tracetune.basics.workers import in_order
 from tracetune.readers.chrome.categories import PROFILER_CATEGORY, category_of
 from tracetune.traces.codes import ACTIVITY_MASK, Activity, CounterMode, LocationKind
 from tracetune.traces.trace import Trace
-from tracetune.writers.common.lookup import arguments_of_calls, events_on, readings_of, series_read_together, span_on
+from tracetune.writers.common.lines import Lines, integer, microseconds
+from tracetune.writers.common.lookup import arguments_of_calls
 from tracetune.writers.common.text_files import nanoseconds, write_text
-from tracetune.writers.common.walk import walk
+from tracetune.writers.common.walk import ROWS_AT_ONCE, Step, Walk, locations_of, pieces_of_rows
 
 # The format calls the kind of an event its phase.
 _BEGIN = "B"
@@ -23,18 +29,27 @@ _FLOW_FINISH = "f"
 _COUNTER = "C"
 
 _MESSAGE = '"name":"message","cat":"message"'
+# An event's first numbers are its process, its thread and its time. These stand for the next ones.
+_FIRST, _SECOND, _THIRD = map(integer, range(3, 6))
+# The bits of a row's note.
+_ON_LANE, _BEGINS_LOCATION, _ENDS_LOCATION = 1, 2, 4
+_LARGEST_PLAIN_NUMBER = 1e15
 
 
 def write(trace: Trace, target: Path, progress: Progress) -> None:
-    write_text(target, _lines(trace, progress))
+    write_text(target, _text(trace, progress))
 
 
-def _lines(trace: Trace, progress: Progress) -> Iterator[str]:
+def _text(trace: Trace, progress: Progress) -> Iterator[str | memoryview]:
+    events = _Events(trace)
     yield '{"displayTimeUnit":"ns","traceEvents":[\n'
-    for location in range(len(trace.locations)):
-        progress("Writing", trace.row_offsets[location] / len(trace.rows))
-        for event in _LocationEvents(trace, location):
-            yield f"{event},\n"
+    pids, tids = events.ids(np.arange(len(trace.locations)))
+    for pid, tid, name in zip(pids.tolist(), tids.tolist(), trace.locations.name, strict=True):
+        yield _metadata("thread_name", f'"pid":{pid},"tid":{tid}', name) + ",\n"
+    pieces = events.pieces()
+    for done, text in enumerate(in_order(lambda piece: piece().text(), pieces)):
+        progress("Writing", done / len(pieces))
+        yield text
     names = [_metadata("process_name", f'"pid":{pid}', name) for pid, name in enumerate(trace.processes.name, start=1)]
     yield ",\n".join(names) + "\n]}\n"
 
@@ -43,53 +58,71 @@ def _metadata(kind: str, ids: str, name: str) -> str:
     return f'{{"ph":"M","name":"{kind}",{ids},"args":{{"name":{json.dumps(name)}}}}}'
 
 
-class _LocationEvents:
-    """One location's events as JSON text. They are formatted directly, since there may be millions."""
+def _event(phase: str, fields: str = "") -> str:
+    comma = "," if fields else ""
+    return f'{{"ph":"{phase}","pid":{integer(0)},"tid":{integer(1)},"ts":{microseconds(2)}{comma}{fields}}},\n'
 
-    def __init__(self, trace: Trace, location: int) -> None:
+
+class _Events:
+    def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        self._location = location
-        # Perfetto wants unique thread ids, and takes a thread whose id equals its process's for the main thread.
-        pid = trace.locations.process[location] + 1
-        tid = len(trace.processes) + 1 + location
-        self._ids = f'"pid":{pid},"tid":{tid}'
+        self._walk = Walk(trace)
+        self._plain_step = cache(self._events_of_step)
 
-    def __iter__(self) -> Iterator[str]:
-        yield _metadata("thread_name", self._ids, self._trace.locations.name[self._location])
-        yield from self._calls()
-        yield from self._messages()
-        yield from self._marks()
-        for group in series_read_together(self._trace, self._location):
-            for series in group:
-                yield from self._readings(series)
+    def ids(self, location: Array) -> tuple[Array, Array]:
+        """Perfetto wants unique thread ids, and takes a thread whose id equals its process's for the main thread."""
+        return self._trace.locations.process[location] + 1, len(self._trace.processes) + 1 + location
 
-    def _event(self, phase: str, ticks: int, fields: str = "") -> str:
-        microseconds, fraction = divmod(nanoseconds(self._trace, ticks), 1000)
-        comma = "," if fields else ""
-        return f'{{"ph":"{phase}",{self._ids},"ts":{microseconds}.{fraction:03}{comma}{fields}}}'
-
-    def _calls(self) -> Iterator[str]:
+    def pieces(self) -> list[Callable[[], Lines]]:
         trace = self._trace
-        name_and_category = cache(self._name_and_category)
-        arguments = arguments_of_calls(trace, self._location)
-        first_row, stop_row = trace.row_offsets[self._location : self._location + 2].tolist()
-        for row, time, activity, left, entered in walk(trace, self._location):
-            for _ in left:
-                yield self._event(_END, time)
-            for path in entered:
-                # The row's activity is that of the innermost call. Its callers have their regions' activities.
-                call_activity = activity if path == entered[-1] else trace.regions.activity[trace.paths.region[path]]
-                fields = name_and_category(path, call_activity)
-                if path == entered[-1] and row in arguments:
-                    fields += f',"args":{self._as_json(arguments[row])}'
-                yield self._event(_BEGIN, time, fields)
-            if left or entered:
-                continue
-            # A master thread is useful from its first event to its last, so these are marked if they are no calls.
-            if row == stop_row - 1 and trace.rows.flags[row - 1] & ACTIVITY_MASK != Activity.IDLE:
-                yield self._event(_INSTANT, time, '"s":"t","name":"last event"')
-            elif row == first_row and activity != Activity.IDLE:
-                yield self._event(_INSTANT, time, '"s":"t","name":"first event"')
+        tables = [
+            (self._calls, trace.rows),
+            (self._sends, trace.sends),
+            (self._receives, trace.receives),
+            (self._marks, trace.marks),
+        ]
+        return [
+            *(partial(make, piece) for make, table in tables for piece in pieces_of_rows(0, len(table))),
+            *(partial(self._readings, series) for series in batches(trace.series.count, ROWS_AT_ONCE)),
+        ]
+
+    def _lines(self, templates: list[str], template: Array | int, location: Array, ticks: Array, *more: Array) -> Lines:
+        return Lines.of(templates, template, *self.ids(location), nanoseconds(self._trace, ticks), *more)
+
+    def _calls(self, piece: slice) -> Lines:
+        trace = self._trace
+        rows = np.arange(piece.start, piece.stop)
+        location = locations_of(trace, piece)
+        note = np.where(trace.locations.kind == LocationKind.LANE, _ON_LANE, 0)[location]
+        # A master thread is useful from its first event to its last, so these are marked if they are no calls.
+        for ends, useful_row, bit in (
+            (trace.row_offsets[:-1], 0, _BEGINS_LOCATION),
+            (trace.row_offsets[1:] - 1, -1, _ENDS_LOCATION),
+        ):
+            inside = ends[(ends >= piece.start) & (ends < piece.stop)]
+            note[inside[trace.rows.flags[inside + useful_row] & ACTIVITY_MASK != Activity.IDLE] - piece.start] |= bit
+
+        steps, template = self._walk.steps_of(rows, location, note)
+        templates = list(map(self._plain_step, steps))
+        for row, arguments in arguments_of_calls(trace, piece).items():
+            templates.append(self._events_of_step(steps[template[row - piece.start]], self._as_json(arguments)))
+            template[row - piece.start] = len(templates) - 1
+        return self._lines(templates, template, location, trace.rows.time[piece])
+
+    def _events_of_step(self, step: Step, arguments: str = "") -> str:
+        trace = self._trace
+        events = [_event(_END)] * len(step.left)
+        for path in step.entered:
+            # The row's activity is that of the innermost call. Its callers have their regions' activities.
+            is_innermost = path == step.entered[-1]
+            activity = step.activity if is_innermost else trace.regions.activity[trace.paths.region[path]]
+            category = PROFILER_CATEGORY if step.note & _ON_LANE else category_of(Activity(activity))
+            fields = f'"name":{json.dumps(trace.path_name(path))},"cat":"{category}"'
+            events.append(_event(_BEGIN, f'{fields},"args":{arguments}' if arguments and is_innermost else fields))
+        if not events and step.note & (_BEGINS_LOCATION | _ENDS_LOCATION):
+            name = "last event" if step.note & _ENDS_LOCATION else "first event"
+            return _event(_INSTANT, f'"s":"t","name":"{name}"')
+        return "".join(events)
 
     def _as_json(self, arguments: dict[int, tuple[float, int]]) -> str:
         labels = self._trace.labels.text
@@ -99,35 +132,45 @@ class _LocationEvents:
             texts | {name: int(value) if value.is_integer() else value for name, value in numbers.items()}
         )
 
-    def _name_and_category(self, path: int, activity: int) -> str:
-        is_lane = self._trace.locations.kind[self._location] == LocationKind.LANE
-        category = PROFILER_CATEGORY if is_lane else category_of(Activity(activity))
-        return f'"name":{json.dumps(self._trace.path_name(path))},"cat":"{category}"'
-
-    def _messages(self) -> Iterator[str]:
+    def _sends(self, piece: slice) -> Lines:
         """A matched message is a flow, whose id is the index of its send."""
-        trace = self._trace
-        first_send = span_on(trace.sends, self._location).start
-        sends = events_on(trace.sends, self._location, "time", "bytes", "tag", "receive")
-        for send, (time, size, tag, receive) in enumerate(sends, first_send):
-            if receive >= 0:
-                yield self._event(_FLOW_START, time, f'{_MESSAGE},"id":{send},"args":{{"bytes":{size},"tag":{tag}}}')
-        for time, size, send in events_on(trace.receives, self._location, "time", "bytes", "send"):
-            if send >= 0:
-                yield self._event(_FLOW_FINISH, time, f'{_MESSAGE},"id":{send},"bp":"e","args":{{"bytes":{size}}}')
+        matched = piece.start + np.flatnonzero(self._trace.sends.receive[piece] >= 0)
+        sends = self._trace.sends.take(matched)
+        template = _event(_FLOW_START, f'{_MESSAGE},"id":{_FIRST},"args":{{"bytes":{_SECOND},"tag":{_THIRD}}}')
+        return self._lines([template], 0, sends.location, sends.time, matched, sends.bytes, sends.tag)
 
-    def _marks(self) -> Iterator[str]:
+    def _receives(self, piece: slice) -> Lines:
+        receives = self._trace.receives.take(piece)
+        receives = receives.take(receives.send >= 0)
+        template = _event(_FLOW_FINISH, f'{_MESSAGE},"id":{_FIRST},"bp":"e","args":{{"bytes":{_SECOND}}}')
+        return self._lines([template], 0, receives.location, receives.time, receives.send, receives.bytes)
+
+    def _marks(self, piece: slice) -> Lines:
         labels = self._trace.labels.text
-        marks = events_on(self._trace.marks, self._location, "time", "kind", "value", "value_label")
-        for time, kind, number, label in marks:
-            value = json.dumps(labels[label] if label >= 0 else number)
-            yield self._event(_INSTANT, time, f'"s":"t","name":{json.dumps(labels[kind])},"args":{{"value":{value}}}')
+        marks = self._trace.marks.take(piece)
+        examples, template = distinct_pairs(marks.kind, marks.value_label)
+        templates = []
+        for kind, label in zip(marks.kind[examples].tolist(), marks.value_label[examples].tolist(), strict=True):
+            value = json.dumps(labels[label]) if label >= 0 else _FIRST
+            templates.append(_event(_INSTANT, f'"s":"t","name":{json.dumps(labels[kind])},"args":{{"value":{value}}}'))
+        return self._lines(templates, template, marks.location, marks.time, marks.value)
 
-    def _readings(self, series: int) -> Iterator[str]:
+    def _readings(self, piece: slice) -> Lines:
         trace = self._trace
-        counter = trace.series.counter[series]
-        category = category_of(CounterMode(trace.counters.mode[counter]))
-        identity = f'"name":{json.dumps(trace.counters.name[counter])},"cat":"{category}","id":{self._location}'
-        readings = readings_of(trace, series)
-        for time, value in zip(readings.time.tolist(), readings.value.tolist(), strict=True):
-            yield self._event(_COUNTER, time, f'{identity},"args":{{"value":{value!r}}}')
+        series = trace.series.take(piece)
+        time = trace.reading_moments.time[ranges(series.first_moment, series.first_moment + series.count)]
+        value = trace.readings.value[ranges(series.first_reading, series.first_reading + series.count)]
+        location = np.repeat(series.location, series.count)
+        template = np.repeat(series.counter, series.count)
+
+        identities = [
+            f'"name":{json.dumps(name)},"cat":"{category_of(CounterMode(mode))}","id":{_FIRST}'
+            for name, mode in zip(trace.counters.name, trace.counters.mode.tolist(), strict=True)
+        ]
+        templates = [_event(_COUNTER, f'{identity},"args":{{"value":{_SECOND}.0}}') for identity in identities]
+        is_whole = (value % 1 == 0) & (np.abs(value) < _LARGEST_PLAIN_NUMBER)
+        others = np.flatnonzero(~is_whole)
+        for counter, number in zip(template[others].tolist(), value[others].tolist(), strict=True):
+            templates.append(_event(_COUNTER, f'{identities[counter]},"args":{{"value":{number!r}}}'))
+        template[others] = len(identities) + np.arange(len(others))
+        return self._lines(templates, template, location, time, location, np.where(is_whole, value, 0))

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tracetune.basics.arrays import Array, latest_before, sums
+from tracetune.basics.arrays import Array, latest_before, pick, sums
 from tracetune.traces.codes import ENTER_FLAG, ROOT, Activity
 from tracetune.traces.tables import Events
 from tracetune.traces.trace import Trace
@@ -61,18 +62,38 @@ def ticks_of_slots(trace: Trace) -> Array:
     return ticks
 
 
-def arguments_of_calls(trace: Trace, location: int) -> dict[int, dict[int, tuple[float, int]]]:
+def arguments_of_calls(trace: Trace, rows: slice) -> dict[int, dict[int, tuple[float, int]]]:
     """By the row that enters a call, and then by the label of the name: the number, and the label of the text or -1."""
-    arguments = trace.arguments.take(span_on(trace.arguments, location))
-    if len(arguments) == 0:
-        return {}
-    first, stop = trace.row_offsets[location : location + 2]
-    rows = trace.rows.take(slice(first, stop))
-    enter = latest_before([rows.path], np.arange(len(rows)), rows.flags & ENTER_FLAG != 0)[arguments.row - first]
+    enter_rows, order = _enters_of_arguments(trace)
+    first, stop = np.searchsorted(enter_rows, [rows.start, rows.stop])
+    arguments = trace.arguments.take(order[first:stop])
     by_row: dict[int, dict[int, tuple[float, int]]] = defaultdict(dict)
-    for row, name, value, text in zip(
-        enter.tolist(), arguments.name.tolist(), arguments.value.tolist(), arguments.text.tolist(), strict=True
-    ):
-        if row >= 0:
-            by_row[first + row][name] = (value, text)
+    columns = (enter_rows[first:stop], arguments.name, arguments.value, arguments.text)
+    for row, name, value, text in zip(*(column.tolist() for column in columns), strict=True):
+        by_row[row][name] = (value, text)
     return by_row
+
+
+_enters: WeakKeyDictionary[Trace, tuple[Array, Array]] = WeakKeyDictionary()
+
+
+def _enters_of_arguments(trace: Trace) -> tuple[Array, Array]:
+    """The row that enters each argument's call, or -1, in ascending order; and the arguments in that order."""
+    if trace in _enters:
+        return _enters[trace]
+    rows = trace.rows
+    enter = trace.arguments.row.copy()
+    later = np.flatnonzero(rows.flags[enter] & ENTER_FLAG == 0)
+    for location in np.unique(trace.arguments.location[later]).tolist():
+        own = later[trace.arguments.location[later] == location]
+        first, stop = trace.row_offsets[location], enter[own].max()
+        is_wanted = np.bincount(rows.path[enter[own]], minlength=len(trace.paths)) > 0
+        candidates = first + np.flatnonzero(is_wanted[rows.path[first:stop]])
+        candidates = candidates[rows.flags[candidates] & ENTER_FLAG != 0]
+        both = np.concatenate([candidates, enter[own]])
+        enter[own] = pick(both, latest_before([rows.path[both]], both, np.arange(len(both)) < len(candidates)))[
+            len(candidates) :
+        ]
+    order = np.argsort(enter, kind="stable")
+    _enters[trace] = (enter[order], order)
+    return _enters[trace]

@@ -1,55 +1,89 @@
 """Turns a location's rows back into the enters and leaves that other formats are made of."""
 
-from collections.abc import Iterator
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
+from tracetune.basics.arrays import I64, Array, OutI64
+from tracetune.basics.kernels import kernel
+from tracetune.basics.numbering import distinct_pairs
+from tracetune.traces.blocks import first_after
 from tracetune.traces.codes import ACTIVITY_MASK, ENTER_FLAG, ROOT, Activity
 from tracetune.traces.trace import Trace
-from tracetune.writers.common.lookup import span_on
 
-_ROWS_AT_ONCE = 1 << 16
+ROWS_AT_ONCE = 1 << 17
 
 # The call paths that are left, innermost first, and those that are then entered, outermost first.
 StackChange = tuple[tuple[int, ...], tuple[int, ...]]
-# A row, its time, the activity from then on, and the two parts of its StackChange.
-Step = tuple[int, int, int, tuple[int, ...], tuple[int, ...]]
 
 
-def walk(trace: Trace, location: int) -> Iterator[Step]:
-    """Goes through the location's rows as one plain call stack. A worker's stack begins at its parallel region."""
-    teams = span_on(trace.teams, location)
-    is_worker = not trace.is_master[location] and teams.start < teams.stop
-    stacks = CallStacks(trace, location, with_inherited=not is_worker)
-    previous_path = ROOT
-    for row, time, path, flags in rows_of(trace, location):
-        left, entered = stacks.change(previous_path, path, bool(flags & ENTER_FLAG))
-        yield row, time, flags & ACTIVITY_MASK, left, entered
-        previous_path = path
+class Step(NamedTuple):
+    """What happens at a row."""
+
+    left: tuple[int, ...]
+    entered: tuple[int, ...]
+    activity: int  # from then on
+    note: int  # whatever the writer has said of the row
 
 
-def rows_of(trace: Trace, location: int) -> Iterator[tuple[int, int, int, int]]:
-    """Each row's index, time, call path and flags."""
-    first, stop = trace.row_offsets[location : location + 2].tolist()
-    for start in range(first, stop, _ROWS_AT_ONCE):
-        rows = trace.rows.take(slice(start, min(start + _ROWS_AT_ONCE, stop)))
-        yield from zip(range(start, stop), rows.time.tolist(), rows.path.tolist(), rows.flags.tolist(), strict=False)
+class Walk:
+    """Goes through each location's rows as one plain call stack. A run repeats the same few steps."""
+
+    def __init__(self, trace: Trace, with_inherited: bool = False) -> None:
+        """Without `with_inherited`, a worker's stack begins at its parallel region."""
+        self._trace = trace
+        slots = trace.slots
+        is_worker = ~trace.is_master & np.isin(np.arange(len(trace.locations)), trace.teams.location)
+        is_written = slots.entered | (slots.activity != Activity.IDLE) | ~is_worker[slots.location] | with_inherited
+        location_ends = np.searchsorted(slots.location[is_written], np.arange(1, len(trace.locations)))
+        written_paths = np.split(slots.path[is_written], location_ends)
+        # Most locations write the same paths, and so can share their stacks.
+        numbers: dict[bytes, int] = {}
+        self._stacks_of_location = np.array(
+            [numbers.setdefault(paths.tobytes(), len(numbers)) for paths in written_paths]
+        )
+        self._stacks = [CallStacks(trace, set(np.frombuffer(paths, np.int32).tolist())) for paths in numbers]
+
+    def steps(
+        self, location: Array, path: Array, previous: Array, flags: Array, note: Array
+    ) -> tuple[list[Step], Array]:
+        """Returns the distinct steps of some rows, and the index of each row's step. A note fits 16 bits."""
+        stacks = self._stacks_of_location[location]
+        examples, index = distinct_pairs(
+            previous.astype(np.int64) << 32 | path, stacks << 24 | note.astype(np.int64) << 8 | flags
+        )
+        columns = (column[examples].tolist() for column in (stacks, previous, path, flags, note))
+        steps = []
+        for number, before, after, bits, said in zip(*columns, strict=True):
+            left, entered = self._stacks[number].change(before, after, bool(bits & ENTER_FLAG))
+            steps.append(Step(left, entered, bits & ACTIVITY_MASK, said))
+        return steps, index
+
+    def steps_of(self, rows: Array, location: Array, note: Array) -> tuple[list[Step], Array]:
+        """The same, for rows that are given by their indices."""
+        path = self._trace.rows.path
+        previous = np.where(rows == self._trace.row_offsets[location], np.int32(ROOT), path[rows - 1])
+        return self.steps(location, path[rows], previous, self._trace.rows.flags[rows], note)
+
+
+def pieces_of_rows(first: int, stop: int) -> list[slice]:
+    return [slice(start, min(start + ROWS_AT_ONCE, stop)) for start in range(first, stop, ROWS_AT_ONCE)]
+
+
+def locations_of(trace: Trace, rows: slice) -> Array:
+    """The location of each of some consecutive rows."""
+    return np.repeat(np.arange(len(trace.locations)), np.diff(trace.row_offsets.clip(rows.start, rows.stop)))
 
 
 class CallStacks:
     """Says which calls a location leaves and enters to get from one call path to another.
 
-    A worker thread's call paths begin with those of the thread that forked it. Those calls are on its stack only
-    `with_inherited`.
+    A worker thread's call paths begin with those of the thread that forked it, which need not be among those written.
     """
 
-    def __init__(self, trace: Trace, location: int, with_inherited: bool) -> None:
-        first, stop = np.searchsorted(trace.slots.location, [location, location + 1])
-        slots = trace.slots.take(slice(first, stop))
-        if not with_inherited:
-            slots = slots.take(slots.entered | (slots.activity != Activity.IDLE))
-        self._written_paths = set(slots.path.tolist())
+    def __init__(self, trace: Trace, written_paths: set[int]) -> None:
+        self._written_paths = written_paths
         self._parent = trace.paths.parent
         self.change = cache(self._change)  # a run repeats the same few changes
 
@@ -76,3 +110,16 @@ class CallStacks:
                 stack.append(path)
             path = int(self._parent[path])
         return stack[::-1]
+
+
+def rows_before(trace: Trace, tick: int) -> Array:
+    """On each location, the first row that does not begin before this tick."""
+    rows = np.empty(len(trace.locations), np.int64)
+    _search_locations(trace.rows.time, trace.row_offsets, tick, rows)
+    return rows
+
+
+@kernel
+def _search_locations(time: I64, row_offsets: I64, tick: int, rows: OutI64) -> None:
+    for location in range(len(rows)):
+        rows[location] = first_after(time, row_offsets[location], row_offsets[location + 1], tick - 1)

@@ -2,19 +2,17 @@
 
 import ctypes
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
-
-from _otf2.Config import conf
 
 from tracetune.basics.errors import FileError
 from tracetune.basics.progress import Progress
 from tracetune.readers.otf2.library import SUCCESS, call, failure, handle, require
 from tracetune.traces.trace import Trace
+from tracetune.writers.common.walk import Walk
 from tracetune.writers.otf2.definitions import write_definitions
-from tracetune.writers.otf2.events import ATTRIBUTE, LocationEvents
+from tracetune.writers.otf2.event_writer import EventWriter
+from tracetune.writers.otf2.events import LocationEvents
 from tracetune.writers.otf2.ids import ArchiveIds
 
 _WRITE_MODE = 0
@@ -102,38 +100,17 @@ def _write_locations(archive: int, trace: Trace, ids: ArchiveIds, progress: Prog
     """Returns the number of events of each location."""
     require("Archive_OpenEvtFiles", archive)
     require("Archive_OpenDefFiles", archive)
+    walk = Walk(trace, with_inherited=True)
     event_counts = {}
     for location in ids.locations.tolist():
         progress("Writing", trace.row_offsets[location] / len(trace.rows))
         writer = handle("Archive_GetEvtWriter", archive, location)
-        event_counts[location] = _write_events(writer, LocationEvents(trace, ids, location))
+        with closing(EventWriter(writer)) as events:
+            LocationEvents(trace, ids, walk, location).write(events)
+        event_counts[location] = events.count
         require("Archive_CloseEvtWriter", archive, writer)
         # Each location gets a file of local definitions, although it has none.
         require("Archive_CloseDefWriter", archive, handle("Archive_GetDefWriter", archive, location))
     require("Archive_CloseEvtFiles", archive)
     require("Archive_CloseDefFiles", archive)
     return event_counts
-
-
-def _write_events(writer: int, events: LocationEvents) -> int:
-    count = 0
-    attributes = handle("AttributeList_New")  # writing an event empties it
-    for record, *fields in events:
-        if record == ATTRIBUTE:
-            require("AttributeList_AddAttribute", attributes, *fields[1:])
-            continue
-        status = _function_that_writes(record, len(fields))(writer, attributes, *fields)
-        if status != SUCCESS:
-            raise failure(status)
-        count += 1
-    call("AttributeList_Delete", attributes)
-    return count
-
-
-@cache
-def _function_that_writes(record: str, field_count: int) -> Any:
-    """Each argument fills a whole register or stack slot, whatever its C type, so all can be passed as 64 bits."""
-    argument_types: list[Any] = [ctypes.c_uint64] * (2 + field_count)
-    if record == "Metric":  # it ends with two arrays: the types and the values
-        argument_types[-2:] = [ctypes.c_void_p, ctypes.c_char_p]
-    return ctypes.CFUNCTYPE(ctypes.c_int, *argument_types)((f"OTF2_EvtWriter_{record}", conf.lib))

@@ -1,13 +1,13 @@
 """The events that leave the call stack alone: messages, collectives, locks, marks and counters."""
 
-import ctypes
-import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from tracetune.basics.arrays import Array
+from tracetune.basics.numbering import distinct_pairs
 from tracetune.readers.otf2.event_records import KIND
 from tracetune.traces.codes import (
     THREAD_BEGIN,
@@ -17,17 +17,17 @@ from tracetune.traces.codes import (
     UNKNOWN_OPERATION,
     OtherCollective,
 )
-from tracetune.traces.tables import Events
+from tracetune.traces.tables import Events, Receives, Sends
 from tracetune.traces.trace import Trace
-from tracetune.writers.common.lookup import events_on, readings_of, series_read_together
+from tracetune.writers.common.lookup import events_on, readings_of, series_read_together, span_on
 from tracetune.writers.common.regions import PARADIGM_CODES
+from tracetune.writers.otf2.event_writer import EventGrid
 from tracetune.writers.otf2.ids import ArchiveIds, EventInRow
 
 _COLLECTIVE_CREATE_HANDLE = 17  # stands in for an unknown operation
 # These marks were made from records that the export writes anyway, where it needs them.
 _IMPLIED_MARKS = ("BufferFlush", "ProgramEnd", "MeasurementOnOff")
 _THREAD_MARKS = (THREAD_CREATE, THREAD_BEGIN, THREAD_END, THREAD_JOIN)
-_ENVELOPE = ("peer", "communicator", "tag", "bytes")
 
 
 class PointEvents:
@@ -37,61 +37,84 @@ class PointEvents:
         self._trace = trace
         self._ids = ids
         self._location = location
-        self._requests = itertools.count(1)  # a request id ties the two records of a non-blocking operation together
+        self._request_count = 0  # a request id ties the two records of a non-blocking operation together
 
-    def __iter__(self) -> Iterator[EventInRow]:
-        yield from self._sends()
-        yield from self._receives()
-        yield from self._collectives()
+    def communication(self) -> list[EventGrid]:
+        return [self._sends(), self._receives(), self._collectives()]
+
+    def locks_and_marks(self) -> Iterator[EventInRow]:
         yield from self._locks()
         yield from self._marks()
-        for group in series_read_together(self._trace, self._location):
-            yield from self._readings(group)
+
+    def readings(self) -> list[EventGrid]:
+        return [self._readings(group) for group in series_read_together(self._trace, self._location)]
 
     def _entries(self, table: Events, *columns: str) -> Iterator[tuple[int, ...]]:
         """The row, the time and these columns."""
         return events_on(table, self._location, "row", "time", *columns)
 
-    def _sends(self) -> Iterator[EventInRow]:
-        sends = self._entries(self._trace.sends, *_ENVELOPE, "completion_row")
-        for row, time, peer, communicator, tag, size, completion_row in sends:
-            envelope = (*self._address(communicator, peer), tag % 2**32, size)
-            request = next(self._requests)
-            if completion_row == row:
-                yield row, ("MpiSend", time, *envelope)
-            else:
-                yield row, ("MpiIsend", time, *envelope, request)
-            if completion_row > row:
-                yield completion_row, ("MpiIsendComplete", int(self._trace.rows.time[completion_row]), request)
+    def _new_requests(self, count: int) -> Array:
+        self._request_count += count
+        return np.arange(self._request_count - count, self._request_count) + 1
 
-    def _receives(self) -> Iterator[EventInRow]:
-        receives = self._entries(self._trace.receives, *_ENVELOPE, "post_row")
-        for row, time, peer, communicator, tag, size, post_row in receives:
-            envelope = (*self._address(communicator, peer), tag % 2**32, size)
-            request = next(self._requests)
-            if post_row == row:
-                yield row, ("MpiRecv", time, *envelope)
-            else:
-                yield row, ("MpiIrecv", time, *envelope, request)
-                yield post_row, ("MpiIrecvRequest", int(self._trace.rows.time[post_row]), request)
+    def _envelopes(self, messages: Sends | Receives) -> tuple[Array, ...]:
+        return (
+            *self._addresses(messages.communicator, messages.peer),
+            messages.tag.astype(np.int64) % 2**32,
+            messages.bytes,
+        )
 
-    def _collectives(self) -> Iterator[EventInRow]:
-        columns = ("end_row", "end_time", "operation", "blocking", "communicator", "root")
-        calls = self._entries(self._trace.collectives, *columns, "bytes_sent", "bytes_received")
-        for row, time, end_row, end_time, operation, is_blocking, communicator, root, sent, received in calls:
-            is_other = OtherCollective.NEIGHBOURHOOD <= operation <= OtherCollective.WINDOW_RELEASE
-            if is_other or communicator in self._ids.communicators.windows:
-                continue
-            root_rank, communicator_id = self._address(communicator, root)
-            operation_code = _COLLECTIVE_CREATE_HANDLE if operation == UNKNOWN_OPERATION else operation
-            facts = (operation_code, communicator_id, root_rank, sent, received)
-            request = next(self._requests)
-            if is_blocking:
-                yield row, ("MpiCollectiveBegin", time)
-                yield end_row, ("MpiCollectiveEnd", end_time, *facts)
-            else:
-                yield row, ("NonBlockingCollectiveRequest", time, request)
-                yield end_row, ("NonBlockingCollectiveComplete", end_time, *facts, request)
+    def _sends(self) -> EventGrid:
+        sends = self._trace.sends.take(span_on(self._trace.sends, self._location))
+        start = (sends.row, sends.time, *self._envelopes(sends))
+        request = self._new_requests(len(sends))
+        end_row = sends.completion_row
+        return EventGrid.in_turn(
+            (end_row == sends.row, EventGrid.of("MpiSend", *start)),
+            (end_row != sends.row, EventGrid.of("MpiIsend", *start, request)),
+            (end_row > sends.row, EventGrid.of("MpiIsendComplete", end_row, self._trace.rows.time[end_row], request)),
+        )
+
+    def _receives(self) -> EventGrid:
+        receives = self._trace.receives.take(span_on(self._trace.receives, self._location))
+        end = (receives.row, receives.time, *self._envelopes(receives))
+        request = self._new_requests(len(receives))
+        post_row = receives.post_row
+        is_blocking = post_row == receives.row
+        return EventGrid.in_turn(
+            (is_blocking, EventGrid.of("MpiRecv", *end)),
+            (~is_blocking, EventGrid.of("MpiIrecv", *end, request)),
+            (~is_blocking, EventGrid.of("MpiIrecvRequest", post_row, self._trace.rows.time[post_row], request)),
+        )
+
+    def _collectives(self) -> EventGrid:
+        calls = self._trace.collectives.take(span_on(self._trace.collectives, self._location))
+        is_other = (calls.operation >= OtherCollective.NEIGHBOURHOOD) & (
+            calls.operation <= OtherCollective.WINDOW_RELEASE
+        )
+        calls = calls.take(~is_other & ~np.isin(calls.communicator, list(self._ids.communicators.windows)))
+        root_rank, communicator = self._addresses(calls.communicator, calls.root)
+        operation = np.where(calls.operation == UNKNOWN_OPERATION, _COLLECTIVE_CREATE_HANDLE, calls.operation)
+        end = (
+            calls.end_row,
+            calls.end_time,
+            operation,
+            communicator,
+            root_rank,
+            calls.bytes_sent,
+            calls.bytes_received,
+        )
+        request = self._new_requests(len(calls))
+        choices = [
+            (calls.blocking, EventGrid.of("MpiCollectiveBegin", calls.row, calls.time)),
+            (calls.blocking, EventGrid.of("MpiCollectiveEnd", *end)),
+        ]
+        if not calls.blocking.all():
+            choices.append(
+                (~calls.blocking, EventGrid.of("NonBlockingCollectiveRequest", calls.row, calls.time, request))
+            )
+            choices.append((~calls.blocking, EventGrid.of("NonBlockingCollectiveComplete", *end, request)))
+        return EventGrid.in_turn(*choices)
 
     def _locks(self) -> Iterator[EventInRow]:
         locks = self._entries(self._trace.locks, "acquired", "paradigm", "lock", "order")
@@ -126,19 +149,25 @@ class PointEvents:
     def _contingent(self) -> int:
         return self._ids.communicators.contingent_of(self._location)
 
-    def _address(self, communicator: int, peer: int) -> tuple[int, int]:
-        """The rank of the location `peer`, and the communicator in which it has that rank."""
+    def _addresses(self, communicator: Array, peer: Array) -> Array:
+        """Two rows: the rank of each location `peer`, and the communicator in which it has that rank."""
         communicators = self._ids.communicators
-        return communicators.rank_of(peer, communicator, self._location), communicators.id_of(communicator)
+        examples, index = distinct_pairs(communicator, peer)
+        addresses = [
+            (communicators.rank_of(other, shared, self._location), communicators.id_of(shared))
+            for shared, other in zip(communicator[examples].tolist(), peer[examples].tolist(), strict=True)
+        ]
+        return np.array(addresses, np.int64).reshape(-1, 2)[index].T
 
-    def _readings(self, group: list[int]) -> Iterator[EventInRow]:
+    def _readings(self, group: list[int]) -> EventGrid:
         counters = tuple(self._trace.series.counter[group].tolist())
-        metric_class = self._ids.metric_classes[counters]
-        types = (ctypes.c_uint8 * len(counters))(*map(self._ids.value_type, counters))
+        types = np.array([self._ids.value_type(counter) for counter in counters], np.uint8)
         times, rows, _ = readings_of(self._trace, group[0])
-        values_by_moment = np.column_stack([self._value_bits(series) for series in group])
-        for time, row, values in zip(times.tolist(), rows.tolist(), values_by_moment, strict=True):
-            yield row, ("Metric", time, metric_class, len(counters), types, values.tobytes())
+        values = np.column_stack([self._value_bits(series) for series in group])
+        value_addresses = values.ctypes.data + values.strides[0] * np.arange(len(values))
+        metric_class = self._ids.metric_classes[counters]
+        grid = EventGrid.of("Metric", rows, times, metric_class, len(counters), types.ctypes.data, value_addresses)
+        return replace(grid, pointed_at=(types, values))
 
     def _value_bits(self, series: int) -> Array:
         """OTF2 takes each value as a union of 64 bits, which holds an integer or a double."""

@@ -112,15 +112,15 @@ class EventTypes:
             self._type_labels[event_type] = name
         return event_type
 
-    def mark(self, kind: int, value: int, value_label: int) -> tuple[int, int]:
-        """The mark's event type and value."""
+    def mark(self, kind: int, value_label: int) -> tuple[int, int | None]:
+        """The mark's event type, and the value that stands for its label if it has one."""
         labels = self._trace.labels.text
         event_type = _FIRST_MARK_TYPE + kind
         self._type_labels[event_type] = labels[kind]
-        if value_label >= 0:
-            value = value_label + 1
-            self._value_labels[event_type][value] = labels[value_label]
-        return event_type, value
+        if value_label < 0:
+            return event_type, None
+        self._value_labels[event_type][value_label + 1] = labels[value_label]
+        return event_type, value_label + 1
 
     def label_collective_facts(self) -> None:
         self._type_labels |= extrae.COLLECTIVE_FACTS

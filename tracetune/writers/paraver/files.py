@@ -15,6 +15,6 @@ def write(trace: Trace, target: Path, progress: Progress) -> None:
     system = System(trace)
     event_types = EventTypes(trace)
     # The records come first: only those event types are labelled that they turn out to use.
-    write_text(target, Records(trace, system, event_types).lines(progress))
+    write_text(target, Records(trace, system, event_types).text(progress))
     write_text(target.with_name(f"{stem_of(target)}.pcf"), event_types.pcf_lines())
     write_text(target.with_name(f"{stem_of(target)}.row"), [system.row_text()])

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import numpy as np
 
+from tracetune.basics.arrays import Array
 from tracetune.readers.paraver import extrae
 from tracetune.traces.codes import LocationKind
 from tracetune.traces.trace import Trace
@@ -21,9 +22,8 @@ class System:
         self._node_of_task = machine_index + 1
         self._node_names = [trace.machines.name[machine] if machine >= 0 else "node" for machine in machines]
 
-    def address(self, location: int) -> str:
-        """A record's cpu:application:task:thread. The processor is not known, which is written as 0."""
-        return f"0:1:{self.task_of_location[location]}:{self._trace.locations.thread[location] + 1}"
+    def tasks_and_threads(self, location: Array) -> tuple[Array, Array]:
+        return self.task_of_location[location], self._trace.locations.thread[location] + 1
 
     def header_lines(self, duration_ns: int) -> list[str]:
         """The lines that the .prv file begins with."""
