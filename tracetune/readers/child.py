@@ -1,7 +1,7 @@
-"""The converting process, which `conversion.py` starts as `child MODULE SOURCE.json STORE`.
+"""The converting process, which `conversion.py` starts as `child MODULE SOURCE.json STORE [preview]`.
 
-It reports to its parent with one JSON object a line: any number of {"step", "fraction"}, and lastly either
-{"done"} or {"error"}. It ends as soon as its standard input closes.
+It reports to its parent with one JSON object a line: any number of {"step", "fraction"} and {"preview"}, and lastly
+either {"done"} or {"error"}. It ends as soon as its standard input closes.
 """
 
 import gc
@@ -11,20 +11,26 @@ import os
 import resource
 import sys
 import threading
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 _STDIN, _STDOUT, _STDERR = range(3)
+PREVIEW_INTERVAL_S = 0.25
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # nearly all that a reader makes stays in use
 
 
-def main(module: str, request: str, store: str) -> None:
+def main(module: str, request: str, store: str, preview: str = "") -> None:
     # Whatever a library prints must not land among the reports, so it is sent to the log.
     report_pipe = os.dup(_STDOUT)
     os.dup2(_STDERR, _STDOUT)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
+    reporting = threading.Lock()
+
     def report(**fields: object) -> None:
-        os.write(report_pipe, json.dumps(fields).encode() + b"\n")
+        with reporting, os.fdopen(report_pipe, "wb", closefd=False) as pipe:
+            pipe.write(json.dumps(fields).encode() + b"\n")
 
     def progress(step: str, fraction: float) -> None:
         report(step=step, fraction=float(fraction))
@@ -45,6 +51,8 @@ def main(module: str, request: str, store: str) -> None:
         gc.freeze()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
+        if preview:
+            _start_previews(report)
         source = Source.from_json(Path(request).read_text())
         if hasattr(reader, "write_store"):  # as in unpacking.py, which has finished tables and nothing to merge
             reader.write_store(source, store_path, progress)
@@ -66,6 +74,20 @@ def main(module: str, request: str, store: str) -> None:
         report(done=True)
         # This process holds the lock on the scratch folder, which must last until the parent has moved the store.
         _exit_with_parent()
+
+
+def _start_previews(report: Callable[..., None]) -> None:
+    from tracetune.traces.building.builder import WATCHED
+    from tracetune.traces.building.preview import preview
+
+    def report_now_and_then() -> None:
+        while True:
+            time.sleep(PREVIEW_INTERVAL_S)
+            if known := preview():
+                report(preview=known)
+
+    WATCHED.set()
+    threading.Thread(target=report_now_and_then, daemon=True).start()
 
 
 def _limit_memory(most_bytes: int) -> None:

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from tracetune.basics.progress import Progress
+from tracetune.basics.progress import Preview, Progress
 from tracetune.readers.cache import SCRATCH_HOST, SCRATCH_LOG, SCRATCH_PREFIX
 from tracetune.readers.common.source import Source, Unreadable
 
@@ -24,7 +24,14 @@ _POLL_S = 0.05
 _END_OF_OUTPUT = b""
 
 
-def convert(module: str, source: Source, store: Path, progress: Progress, meanwhile: Callable[[], None]) -> None:
+def convert(
+    module: str,
+    source: Source,
+    store: Path,
+    progress: Progress,
+    meanwhile: Callable[[], None],
+    on_preview: Callable[[Preview], None] | None = None,
+) -> None:
     """Converts `source` into the file `store`, with the reader in `module`.
 
     The store appears only once it is whole. `meanwhile` is called while the child process starts up.
@@ -32,13 +39,13 @@ def convert(module: str, source: Source, store: Path, progress: Progress, meanwh
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=store.parent) as folder:
         scratch = Path(folder)
         new_store = scratch / "store.h5"
-        with _start_child(module, source, scratch, new_store) as child:
+        with _start_child(module, source, scratch, new_store, with_previews=bool(on_preview)) as child:
             try:
                 assert child.stdout is not None
                 lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
                 threading.Thread(target=_forward_lines, args=(child.stdout, lines), daemon=True).start()
                 meanwhile()
-                has_finished = _follow_reports(lines, progress)
+                has_finished = _follow_reports(lines, progress, on_preview)
                 if not has_finished:
                     raise Unreadable(_cause_of_death(child.wait(), scratch / SCRATCH_LOG))
                 new_store.replace(store)
@@ -46,10 +53,14 @@ def convert(module: str, source: Source, store: Path, progress: Progress, meanwh
                 child.kill()
 
 
-def _start_child(module: str, source: Source, scratch: Path, new_store: Path) -> "subprocess.Popen[bytes]":
+def _start_child(
+    module: str, source: Source, scratch: Path, new_store: Path, with_previews: bool
+) -> "subprocess.Popen[bytes]":
     request = scratch / "source.json"
     request.write_text(source.to_json())
     command = [sys.executable, "-P", "-m", "tracetune.readers.child", module, str(request), str(new_store)]
+    if with_previews:
+        command.append("preview")
     environment = os.environ | {
         "PYTHONPATH": import_path(),
         "OPENBLAS_NUM_THREADS": "1",  # our algebra is too small for BLAS threads, which only take time to start
@@ -87,7 +98,9 @@ def _forward_lines(output: Iterable[bytes], lines: "queue.SimpleQueue[bytes]") -
     lines.put(_END_OF_OUTPUT)
 
 
-def _follow_reports(lines: "queue.SimpleQueue[bytes]", progress: Progress) -> bool:
+def _follow_reports(
+    lines: "queue.SimpleQueue[bytes]", progress: Progress, on_preview: Callable[[Preview], None] | None
+) -> bool:
     """Passes the child's reports on to `progress`. Returns True when the child is done, and False if it died.
 
     `progress` is also called while the child is silent, because raising from it is how the caller cancels.
@@ -97,16 +110,19 @@ def _follow_reports(lines: "queue.SimpleQueue[bytes]", progress: Progress) -> bo
     last_heard = time.monotonic()
     while True:
         progress(step, fraction)
+        if time.monotonic() - last_heard > STALL_LIMIT_S:
+            raise Unreadable(f"reading made no progress for {STALL_LIMIT_S:.0f} s and was stopped")
         try:
             line = lines.get(timeout=_POLL_S)
         except queue.Empty:
-            if time.monotonic() - last_heard > STALL_LIMIT_S:
-                raise Unreadable(f"reading made no progress for {STALL_LIMIT_S:.0f} s and was stopped") from None
             continue
         if line == _END_OF_OUTPUT:
             return False
-        last_heard = time.monotonic()
         report = json.loads(line)
+        if on_preview and "preview" in report:  # these come even if the reading hangs
+            on_preview(Preview(*report["preview"]))
+            continue
+        last_heard = time.monotonic()
         if "error" in report:
             raise Unreadable(report["error"], report.get("choices"))
         if "done" in report:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from tracetune.basics.columns import parse_columns
 from tracetune.basics.errors import ColumnsNeeded, FileError
-from tracetune.basics.progress import Progress, silent
+from tracetune.basics.progress import Preview, Progress, silent
 from tracetune.readers import cache
 from tracetune.readers.common.source import Source, Unreadable, stem_of
 from tracetune.readers.conversion import convert
@@ -32,11 +32,13 @@ def open_trace(
     meanwhile: Callable[[], None] = lambda: None,
     columns: str | Mapping[str, str] | None = None,
     scheduler: str = "",
+    on_preview: Callable[[Preview], None] | None = None,
 ) -> "Trace":
     """Opens the trace at this path, and converts it first if the cache does not have it yet.
 
     If it must be converted, `meanwhile` is called while the converting process starts up. `columns` describes a table
-    whose layout is not recognised. The workers of a dask `scheduler` share the reading of an OTF2 archive.
+    whose layout is not recognised. The workers of a dask `scheduler` share the reading.
+    `on_preview` is told now and then what is known of the trace so far.
     """
     trace_path = Path(path).expanduser()
     if trace_path.name and not trace_path.suffix and not os.path.lexists(trace_path):
@@ -62,7 +64,7 @@ def open_trace(
         cached_trace = _open_cached(store, trace_path, source.name)
         if cached_trace is not None:
             return cached_trace
-        convert(module, replace(source, scheduler=scheduler), store, progress, meanwhile)
+        convert(module, replace(source, scheduler=scheduler), store, progress, meanwhile, on_preview)
         _require_unchanged(trace_path, source, store)
     except Unreadable as error:
         if error.choices:

@@ -34,13 +34,24 @@ def test_dropping_opens_the_good_and_names_the_bad(window, tmp_path, jacobi):
 
 def test_opening_shows_progress_and_can_be_cancelled(window, tmp_path, qtbot, jacobi):
     window.opener.open_paths([copy_of_demo(tmp_path), jacobi[1].source])
-    qtbot.waitUntil(lambda: "Reading" in window.loader.label.text())
+    arrival = window.welcome.arrival
+    qtbot.waitUntil(lambda: "Reading" in arrival.step.text())
+    assert arrival.isVisible()
+    arrival.cancel_button.click()
+    window.settle()
+    assert list(window.workspace.runs) == []
+    assert not arrival.isVisible()
+    assert not window.banner.isVisible()
+
+
+def test_beside_an_open_run_the_menu_bar_shows_the_progress(window, tmp_path, qtbot, jacobi):
+    window.opener.open_paths([jacobi[1].source, copy_of_demo(tmp_path)])
+    qtbot.waitUntil(lambda: len(window.workspace.runs) == 1 and "Reading" in window.loader.label.text())
     assert window.loader.isVisible()
     window.loader.cancel_button.click()
     window.settle()
-    assert list(window.workspace.runs) == []
+    assert len(window.workspace.runs) == 1
     assert not window.loader.isVisible()
-    assert not window.banner.isVisible()
 
 
 def test_a_dialog_asks_for_the_columns_of_an_unknown_table(window, tmp_path):

@@ -12,7 +12,6 @@ from tracetune.app.gui.layout import Layout
 from tracetune.app.gui.loading import Columns, Loader
 from tracetune.basics.columns import items_of
 from tracetune.basics.errors import TracetuneError
-from tracetune.readers.formats import runs_in
 from tracetune.saved_views.binding import baseline_notes, bind
 from tracetune.saved_views.files import load_view
 from tracetune.saved_views.panes import CallOptions
@@ -59,7 +58,7 @@ class Opener(QObject):
 
     def open_paths(self, paths: Iterable[Path], columns: Columns = None, align_clocks: bool = False) -> None:
         """Load traces in the background, and add each as a run."""
-        paths = runs_in(paths)
+        paths = list(paths)
         if paths:
             self._banner.dismiss()
             self._loader.open(paths, columns, align_clocks)

@@ -5,6 +5,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt, Signal, SignalInstance
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 
+from tracetune.app.gui.arrival import Arrival
 from tracetune.views.style.icons import logo
 from tracetune.views.style.text import button_text, plain_label, tooltip
 
@@ -34,9 +35,17 @@ class Welcome(QWidget):
         self._recent = QVBoxLayout()
         self._recent.setSpacing(0)
 
-        layout = QVBoxLayout(self)
+        self.arrival = Arrival()
+        self.arrival.hide()
+        self._start = QWidget()
+        outer = QVBoxLayout(self)
+        outer.addStretch(3)
+        outer.addWidget(self._start)
+        outer.addWidget(self.arrival, alignment=Qt.AlignmentFlag.AlignHCenter)
+        outer.addStretch(4)
+
+        layout = QVBoxLayout(self._start)
         layout.setSpacing(10)
-        layout.addStretch(3)
         hint = plain_label(
             "Drop a trace or its folder anywhere in this window: OTF2, Paraver, Chrome JSON or HDF5.", "muted"
         )
@@ -46,7 +55,10 @@ class Welcome(QWidget):
         layout.addLayout(buttons)
         layout.addSpacing(18)
         layout.addLayout(self._recent)
-        layout.addStretch(4)
+
+    def show_arrival(self, is_shown: bool) -> None:
+        self._start.setVisible(not is_shown)
+        self.arrival.setVisible(is_shown)
 
     def show_recent(self, paths: list[Path]) -> None:
         while item := self._recent.takeAt(0):

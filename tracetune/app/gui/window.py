@@ -197,6 +197,13 @@ class MainWindow(QMainWindow):
         self.welcome.tuning_wanted.connect(self.tuning.show)
         self.welcome.demo_wanted.connect(lambda: self.opener.open_paths(DEMO_RUNS))
         self.welcome.recent_chosen.connect(lambda path: self.opener.open_paths([path]))
+        arrival = self.welcome.arrival
+        arrival.cancel_wanted.connect(self.loader.cancel)
+        self.loader.began.connect(arrival.begin)
+        self.loader.progressed.connect(arrival.show_progress)
+        self.loader.previewed.connect(arrival.show_preview)
+        self.loader.began.connect(lambda: self._show_arrival(self._shown_trace is None))
+        self.loader.idle.connect(lambda: self._show_arrival(False))
 
     def _connect_requests(self) -> None:
         requests = self.workspace.requests
@@ -288,6 +295,12 @@ class MainWindow(QMainWindow):
             name = trace.name.replace("[*]", "[*][*]")  # Qt takes a single "[*]" for its marker of unsaved changes
             self.setWindowTitle(f"{name} – tracetune")
         self.opener.report_on_run()
+
+    def _show_arrival(self, is_shown: bool) -> None:
+        """Beside an open run, the menu bar shows the progress instead."""
+        self.welcome.show_arrival(is_shown)
+        if is_shown:
+            self.loader.hide()
 
     def _show_welcome(self) -> None:
         for pane in self.panes.values():

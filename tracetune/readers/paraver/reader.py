@@ -31,7 +31,7 @@ from tracetune.traces.building.warnings import listed
 def read(source: Source, scratch: Path, progress: Progress) -> tuple[Definitions, list[BuiltGroup]]:
     label_file = companion(source.path, ".pcf")
     labels = Labels(label_file)
-    scan = Scan(source.path, labels, scratch, progress)
+    scan = Scan(source.path, labels, scratch, progress, source.scheduler)
 
     definitions = Definitions("Paraver", producer="", ticks_per_second=scan.header.ticks_per_second)
     definitions.warnings += scan.warnings
@@ -67,6 +67,9 @@ def _read_threads(
     naming = Naming(labels, scan.caller_records, definitions)
     communicators = define_communicators(scan.header, scan.communicator_lines, definitions)
     thread_count = len(definitions.locations)
+    for thread in range(thread_count):  # here, so that their order does not depend on which worker is faster
+        for event_type in sorted(scan.counter_types[thread]):
+            naming.counter(event_type)
     threads_begun = itertools.count()
 
     def read_group(group: GroupBuilder, threads: Array) -> list[ThreadCollectives]:

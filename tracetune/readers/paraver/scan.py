@@ -1,57 +1,38 @@
 """The first pass: turns the text into arrays and spills them to disk by thread, so that memory does not grow."""
 
 import re
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from tracetune.basics.arrays import Array, run_starts
+from tracetune.basics.arrays import Array
 from tracetune.basics.progress import Progress
 from tracetune.basics.units import counted
-from tracetune.basics.workers import worker_count
+from tracetune.basics.workers import in_order
 from tracetune.readers.common.messages import RECEIVE_COLUMNS, SEND_COLUMNS, MessageEnds
 from tracetune.readers.common.source import Unreadable, decoded
 from tracetune.readers.common.text_stream import TextStream
+from tracetune.readers.paraver.blocks import MESSAGE_NUMBER, BlockScanner, Piece, Scanned
 from tracetune.readers.paraver.header import Header
 from tracetune.readers.paraver.labels import Labels
-from tracetune.readers.paraver.tokens import (
-    ABSENT,
-    FIRST_COUNTER_COLUMN,
-    FIRST_STATE,
-    KEY,
-    OVERFLOWED,
-    THREAD,
-    TIME,
-    Tokeniser,
-    Tokens,
-)
+from tracetune.readers.paraver.on_cluster import scanned_on
 from tracetune.traces.building.ledger import Ledger
-from tracetune.traces.spill import Spill, Spilled
 
 BLOCK_BYTES = 1 << 21
 _LONGEST_LINE_BYTES = 1 << 26
 _COMMUNICATOR_LINE = re.compile(rb"\s*[cC](\s*:\s*[0-9]+){3,}\s*")
 _IGNORED_PREFIXES = (b"#", b"i:", b"I:", b"\x1a")  # comments, inter-communicators, and DOS's end of file
-
-
-@dataclass(frozen=True)
-class Piece:
-    """The rows that one block of text has for one thread, in the order of the file and without the thread's column."""
-
-    spilled: Spilled
-    earliest_time: int
-    counter_types: tuple[int, ...] = ()  # if the rows are readings, the event type of each column of values
+_Ends = list[tuple[int, Piece]]  # each with the number of its block's first message
 
 
 class Scan:
     """Making one reads the whole file. `tokens.py` describes the items and readings that it keeps for each thread."""
 
-    def __init__(self, path: Path, labels: Labels, scratch: Path, progress: Progress) -> None:
+    def __init__(self, path: Path, labels: Labels, scratch: Path, progress: Progress, scheduler: str = "") -> None:
         self.warnings: list[str] = []
         self.ledger = Ledger()
         self.has_events = False
@@ -62,8 +43,8 @@ class Scan:
         self.items: dict[int, list[Piece]] = defaultdict(list)
         self.readings: dict[int, list[Piece]] = defaultdict(list)
         self.counter_types: dict[int, set[int]] = defaultdict(set)
-        self._sends: dict[int, list[Piece]] = defaultdict(list)
-        self._receives: dict[int, list[Piece]] = defaultdict(list)
+        self._sends: dict[int, _Ends] = defaultdict(list)
+        self._receives: dict[int, _Ends] = defaultdict(list)
 
         self._message_count = 0
         self._state_count = 0
@@ -73,7 +54,6 @@ class Scan:
         self._first_malformed_line = 0
         self._overflow_count = 0
         self._unfinished_line = b""  # what has been read after the last line break
-        self._spill = Spill(scratch / "tokens")
 
         stream = TextStream(path, BLOCK_BYTES)
         blocks = self._blocks_of_whole_lines(stream)
@@ -81,11 +61,20 @@ class Scan:
         self.header = Header.parse(decoded(header_line))
         self.record_counts = np.zeros(self.header.thread_count, np.int64)
         self.has_states = np.zeros(self.header.thread_count, bool)
-        self._tokeniser = Tokeniser(self.header, labels)
 
-        self._scan_blocks(first_block, blocks, stream, progress)
-        self._finish(stream.problem)
-        self._spill.close()
+        def report() -> None:
+            progress("Reading records", stream.fraction)
+
+        all_blocks = chain([first_block], blocks)
+        with closing(BlockScanner(self.header, labels, scratch)) as scanner:
+            if scheduler:
+                results = scanned_on(scheduler, all_blocks, self.header, labels, scratch, report)
+            else:
+                results = in_order(scanner.scan, all_blocks)
+            for parts in results:
+                report()
+                self._keep(parts)
+            self._finish(scanner, stream.problem)
 
     def messages_of(self, thread: int) -> MessageEnds:
         return MessageEnds(
@@ -99,7 +88,7 @@ class Scan:
                 block = block.replace(b"\r", b"\n")  # the lines may end in carriage returns alone
             end_of_lines = block.rfind(b"\n") + 1
             if end_of_lines:
-                yield self._unfinished_line + block[:end_of_lines]
+                yield self._unfinished_line + memoryview(block)[:end_of_lines]
                 self._unfinished_line = block[end_of_lines:]
             else:
                 self._unfinished_line += block
@@ -120,38 +109,26 @@ class Scan:
         header_line, _, rest = text.partition(b"\n")
         return header_line, rest
 
-    def _scan_blocks(self, first_block: bytes, blocks: Iterator[bytes], stream: TextStream, progress: Progress) -> None:
-        """Tokenises a few blocks at a time in parallel, and keeps their results in the order of the file."""
-        with ThreadPoolExecutor(worker_count()) as executor:
-            running: deque[Future[list[Tokens]]] = deque([executor.submit(self._tokenise, first_block)])
-            for block in blocks:
-                progress("Reading records", stream.fraction)
-                running.append(executor.submit(self._tokenise, block))
-                while len(running) > worker_count():
-                    self._keep(running.popleft().result())
-            for future in running:
-                self._keep(future.result())
-
-    def _tokenise(self, block: bytes) -> list[Tokens]:
-        """Returns the block's tokens, with the items and the readings sorted by thread. This runs in a worker."""
-        thread_count = self.header.thread_count
-        parts = []
-        for tokens in self._tokeniser.tokenise(block):
-            items = _sorted_by_thread(tokens.items, thread_count)
-            readings = _sorted_by_thread(tokens.readings, thread_count)
-            parts.append(replace(tokens, items=items, readings=readings))
-        return parts
-
-    def _keep(self, parts: list[Tokens]) -> None:
-        for tokens in parts:
-            self._keep_other_lines(tokens.other_lines)
-            self._line_count += tokens.line_count
-            self._latest_time = max(self._latest_time, tokens.latest_time)
-            self.record_counts += tokens.record_counts
-            self.caller_records |= tokens.caller_records
-            self._keep_messages(tokens.messages)
-            self._keep_items(tokens.items)
-            self._keep_readings(tokens.readings, tokens.counter_types)
+    def _keep(self, parts: list[Scanned]) -> None:
+        for part in parts:
+            self._keep_other_lines(part.other_lines)
+            for kept, pieces in ((self.items, part.items), (self.readings, part.readings)):
+                for thread, piece in pieces.items():
+                    kept[thread].append(piece)
+            for ends, pieces in ((self._sends, part.sends), (self._receives, part.receives)):
+                for thread, piece in pieces.items():
+                    ends[thread].append((self._message_count, piece))
+            for thread, types in part.counter_types.items():
+                self.counter_types[thread] |= types
+            self.has_states[part.threads_with_states] = True
+            self.has_events |= part.event_count > 0
+            self.record_counts += part.record_counts
+            self.caller_records |= part.caller_records
+            self._line_count += part.line_count
+            self._latest_time = max(self._latest_time, part.latest_time)
+            self._state_count += part.state_count
+            self._message_count += part.message_count
+            self._overflow_count += part.overflow_count
 
     def _keep_other_lines(self, other_lines: list[tuple[int, bytes]]) -> None:
         for index, text in other_lines:
@@ -165,54 +142,11 @@ class Scan:
                     self._first_malformed_line = self._line_count + index + 1
                 self._malformed_count += 1
 
-    def _keep_items(self, items: Array) -> None:
-        is_state = items[:, KEY] <= FIRST_STATE
-        self.has_states[items[is_state, THREAD]] = True
-        self._state_count += int(np.count_nonzero(is_state))
-        if not is_state.all():
-            self.has_events = True
-        for thread, piece, _ in self._spill_by_thread(items):
-            self.items[thread].append(piece)
-
-    def _keep_readings(self, readings: Array, counter_types: list[int]) -> None:
-        for thread, piece, rows in self._spill_by_thread(readings):
-            self.readings[thread].append(replace(piece, counter_types=tuple(counter_types)))
-            # ABSENT is the smallest integer, so it is the maximum only of a counter that the thread never read.
-            maxima = rows[:, FIRST_COUNTER_COLUMN:].max(axis=0).tolist()
-            for counter_type, maximum in zip(counter_types, maxima, strict=True):
-                if maximum != ABSENT:
-                    self.counter_types[thread].add(counter_type)
-        self._overflow_count += int(np.count_nonzero(readings == OVERFLOWED))
-
-    def _keep_messages(self, messages: Array) -> None:
-        """Splits each message into a send and a receive, which have the same number."""
-        sender, send_time, receiver, post_time, receive_time, size, tag = messages.T
-        number = np.arange(len(messages)) + self._message_count
-        self._message_count += len(messages)
-        self._keep_message_ends(self._sends, sender, [send_time, number, receiver, size, tag])
-        self._keep_message_ends(self._receives, receiver, [receive_time, number, sender, size, tag, post_time])
-
-    def _keep_message_ends(self, pieces: dict[int, list[Piece]], threads: Array, columns: list[Array]) -> None:
-        rows = np.column_stack([threads, *columns])
-        for thread, piece, _ in self._spill_by_thread(rows[np.argsort(threads, kind="stable")]):
-            pieces[thread].append(piece)
-
-    def _spill_by_thread(self, rows: Array) -> Iterator[tuple[int, Piece, Array]]:
-        """Spills rows that are sorted by thread, and yields each thread with its piece and its rows."""
-        without_thread = rows[:, THREAD + 1 :]
-        width = without_thread.shape[1]
-        spilled = self._spill.put(without_thread.ravel())
-        firsts = np.flatnonzero(run_starts(rows[:, THREAD])).tolist()
-        for first, stop in pairwise([*firsts, len(rows)]):
-            thread_rows = rows[first:stop]
-            piece = Piece(spilled.part(first * width, stop * width), earliest_time=int(thread_rows[:, TIME].min()))
-            yield int(rows[first, THREAD]), piece, thread_rows
-
-    def _finish(self, problem: str) -> None:
+    def _finish(self, scanner: BlockScanner, problem: str) -> None:
         """Deals with a last line that has no line break, and writes the warnings. `problem` is that of the stream."""
         is_after_header = self._line_count > 1
         if self._unfinished_line.strip() and is_after_header and not problem:
-            last_line = self._tokenise(self._unfinished_line + b"\n")
+            last_line = scanner.scan(self._unfinished_line + b"\n")
             if self._looks_cut_off(last_line):
                 problem = "is cut off"
             else:
@@ -224,12 +158,12 @@ class Scan:
         self.ledger.left["lines of an unknown type or a wrong form"] += self._malformed_count
         self._write_warnings(problem)
 
-    def _looks_cut_off(self, last_line: list[Tokens]) -> bool:
+    def _looks_cut_off(self, last_line: list[Scanned]) -> bool:
         """A line that has lost digits may still be a valid record, so it is trusted only if the run is complete."""
         if _is_ignored(self._unfinished_line):
             return False
-        is_malformed = any(tokens.other_lines for tokens in last_line)
-        latest_time = max(self._latest_time, *(tokens.latest_time for tokens in last_line))
+        is_malformed = any(part.other_lines for part in last_line)
+        latest_time = max(self._latest_time, *(part.latest_time for part in last_line))
         return is_malformed or latest_time < self.header.duration
 
     def _write_warnings(self, problem: str) -> None:
@@ -252,12 +186,9 @@ def _is_ignored(line: bytes) -> bool:
     return line.lstrip().startswith(_IGNORED_PREFIXES)
 
 
-def _sorted_by_thread(rows: Array, thread_count: int) -> Array:
-    # numpy uses its fast radix sort only for small integer types.
-    threads = rows[:, THREAD].astype(np.min_scalar_type(thread_count))
-    return rows.take(np.argsort(threads, kind="stable"), axis=0)
-
-
-def _load_rows(pieces: list[Piece], width: int) -> Array:
-    arrays = [piece.spilled.load() for piece in pieces]
-    return np.concatenate([np.zeros(0, np.int64), *arrays]).reshape(-1, width)
+def _load_rows(ends: _Ends, width: int) -> Array:
+    arrays = [np.zeros((0, width), np.int64)]
+    for first_number, piece in ends:
+        arrays.append(piece.spilled.load().reshape(-1, width))
+        arrays[-1][:, MESSAGE_NUMBER] += first_number
+    return np.concatenate(arrays)

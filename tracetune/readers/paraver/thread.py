@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tracetune.basics.arrays import Array, pick, run_starts
+from tracetune.basics.numbering import distinct_pairs
 from tracetune.readers.common.arguments import LARGEST_EXACT_NUMBER
 from tracetune.readers.common.rows import END_OF_TIME, RowFinder
 from tracetune.readers.paraver import extrae
+from tracetune.readers.paraver.blocks import Piece
 from tracetune.readers.paraver.collectives import COLLECTIVE_EVENT_COLUMNS
 from tracetune.readers.paraver.naming import NO_REGION, UNNAMED_KERNEL, Naming
 from tracetune.readers.paraver.resource_usage import ResourceUsage
-from tracetune.readers.paraver.scan import Piece, Scan
+from tracetune.readers.paraver.scan import Scan
 from tracetune.readers.paraver.stack import CLOSES, STATE_STEP, Stack, StepMeaning, make_steps
 from tracetune.readers.paraver.time_order import TimeOrderedRows
 from tracetune.readers.paraver.tokens import CALLERS, FIRST_STATE
@@ -295,8 +297,7 @@ def _distinct_combinations(*columns: Array) -> tuple[list[int], Array]:
     hashes = np.zeros(len(columns[0]), np.int64)
     for column in columns:
         hashes = (hashes ^ (hashes >> 29) ^ column) * 0x2545F4914F6CDD1D
-    distinct_hashes = np.unique(hashes)
-    combination_of_row = np.searchsorted(distinct_hashes, hashes)
-    examples = np.zeros(len(distinct_hashes), np.int64)
-    examples[combination_of_row] = np.arange(len(hashes))
-    return list(examples.tolist()), combination_of_row
+    examples, combination_of_row = distinct_pairs(hashes, columns[-1])
+    np.maximum.at(examples, combination_of_row, np.arange(len(hashes), dtype=np.int32))
+    by_hash = np.argsort(hashes[examples])
+    return list(examples[by_hash].tolist()), np.argsort(by_hash)[combination_of_row]

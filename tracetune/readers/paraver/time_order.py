@@ -6,7 +6,7 @@ import numpy as np
 
 from tracetune.basics.arrays import Array
 from tracetune.readers.common.rows import END_OF_TIME
-from tracetune.readers.paraver.scan import Piece
+from tracetune.readers.paraver.blocks import Piece
 
 
 class TimeOrderedRows:

@@ -5,13 +5,14 @@ rows are counted from each location's first, call paths are nodes of the group's
 recording's clock.
 """
 
+import threading
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from tracetune.basics.arrays import I32, Array, OutU8, offsets_of, run_starts
+from tracetune.basics.arrays import I32, I64, Array, OutI64, offsets_of, run_starts
 from tracetune.basics.kernels import kernel
 from tracetune.traces.building.call_tree import PARENT, Graft, GrowingTree
 from tracetune.traces.building.definitions import Definitions
@@ -68,6 +69,11 @@ class BuiltGroup:
     locations: list[BuiltLocation]
 
 
+WATCHED = threading.Event()  # a converting process sets it to have all its groups listed, finished ones too
+GROUPS_AT_WORK: list["GroupBuilder"] = []
+_UNUSED = -1
+
+
 class GroupBuilder:
     def __init__(self, definitions: Definitions, spill_file: Path) -> None:
         self.definitions = definitions
@@ -78,7 +84,9 @@ class GroupBuilder:
         graft = Graft(contexts, self.tree, self.regions)
         self.contexts = graft(np.arange(len(contexts), dtype=np.int32))  # the node of each calling context
         self._builders: list[LocationBuilder] = []
-        self._is_used = np.zeros(0, np.uint8)
+        self.ticks_of_node = np.zeros(0, np.int64)  # roughly, for a preview; _UNUSED if no row has the node
+        if WATCHED.is_set():
+            GROUPS_AT_WORK.append(self)
 
     @property
     def regions(self) -> Array:
@@ -96,17 +104,22 @@ class GroupBuilder:
         self._builders.append(BundleBuilder(self, indices, event_counts))
         return self._builders[-1]
 
-    def note_use(self, nodes: Array) -> None:
-        if (missing := int(self.tree.size[0]) - len(self._is_used)) > 0:
-            self._is_used = np.pad(self._is_used, (0, missing + len(self._is_used)))
-        _mark(np.ascontiguousarray(nodes, np.int32), self._is_used)
+    def note_use(self, rows: Rows) -> None:
+        known = len(self.ticks_of_node)
+        if known < self.tree.size[0]:
+            self.ticks_of_node = np.pad(self.ticks_of_node, (0, int(self.tree.size[0])), constant_values=_UNUSED)
+        _add_ticks(
+            np.ascontiguousarray(rows.time, np.int64), np.ascontiguousarray(rows.path, np.int32), self.ticks_of_node
+        )
 
     def finish(self) -> BuiltGroup:
         locations = [location for builder in self._builders for location in builder.finish()]
         self.spill.close()
         nodes = self.tree.used_nodes()
-        self.note_use(np.zeros(0, np.int32))
-        return BuiltGroup(nodes, self._is_used[: len(nodes)] != 0, locations)
+        self.note_use(Rows.empty())
+        self._builders.clear()
+        self.tree.shrink()
+        return BuiltGroup(nodes, self.ticks_of_node[: len(nodes)] != _UNUSED, locations)
 
 
 class LocationBuilder:
@@ -218,7 +231,7 @@ class LocationBuilder:
 
     def _put_rows(self, rows: Rows) -> None:
         put = self._group.spill.put
-        self._group.note_use(rows.path)
+        self._group.note_use(rows)
         self._built.batches.append(RowBatch(put(rows.time), put(rows.path), put(rows.flags)))
 
 
@@ -278,6 +291,8 @@ def _are_samples(op: Array) -> Array:
 
 
 @kernel
-def _mark(indices: I32, flags: OutU8) -> None:
-    for index in indices:
-        flags[index] = 1
+def _add_ticks(time: I64, nodes: I32, ticks: OutI64) -> None:
+    for row in range(len(nodes)):
+        node = np.uint32(nodes[row])
+        length = time[np.uint64(min(row + 1, len(time) - 1))] - time[row]
+        ticks[node] = max(max(ticks[node], 0) + length, 0)

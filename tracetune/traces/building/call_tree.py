@@ -36,6 +36,11 @@ class GrowingTree:
     def used_nodes(self) -> Array:
         return self.nodes[: self.size[0]].copy()
 
+    def shrink(self) -> None:
+        """Frees all but the nodes. It cannot grow afterwards."""
+        self.nodes = self.used_nodes()
+        self.buckets = np.zeros(0, np.int32)
+
     def in_pre_order(self, region_names: list[str]) -> tuple[Paths, Array]:
         """Returns the tree as call paths in pre-order, with siblings sorted by name, and the path of each node."""
         nodes = self.used_nodes()
