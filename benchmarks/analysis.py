@@ -27,7 +27,7 @@ for source in itertools.cycle(pathlib.Path(ast.__file__).parent.glob("*.py")):
 
 
 def run(anchor: Path) -> Iterator[Figure]:
-    yield first_command("findings", anchor, 10)
+    yield first_command("findings", anchor, 2.5)
     yield _analysis("histogram of bursts", anchor, lambda trace: panes.burst_histogram(bind(View(), trace)))
     yield _analysis("scatter of bursts", anchor, lambda trace: panes.burst_scatter(bind(View(), trace)))
     yield _analysis("formula by call path", anchor, lambda trace: tracetune.profile(trace, _FORMULA, "callpath"))

@@ -26,4 +26,4 @@ class Figure:
         if self.limit is not None:
             target = f"at {'least' if self.at_least else 'most'} {self.limit:g}{self.unit}"
             verdict = "MISSED" if self.missed else "ok"
-        return f"  {self.name:<46}{value:>9}  {target:<17}{verdict:<8}{self.detail}"
+        return f"  {self.name:<52}{value:>9}  {target:<17}{verdict:<8}{self.detail}"

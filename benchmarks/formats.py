@@ -1,21 +1,24 @@
-"""Loading a large gzipped Paraver trace, against gzip unpacking it and doing nothing."""
+"""Reading Paraver and Chrome JSON against tools that only unpack or parse them, and the exports against a reading."""
 
 import random
 import shutil
-import statistics
 import subprocess
+import sys
+import tempfile
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
+from benchmarks import chrome_file
 from benchmarks.figures import Figure
-from benchmarks.load import TRACETUNE, peak_bytes, seconds
+from benchmarks.load import TRACETUNE, first_seconds, paired, peak_bytes, seconds
 from benchmarks.timing import seconds_of
 from tracetune.basics.folders import cache_folder
 
 _RANKS = 16
 _STEP_NS = 1_000_000
-_ROUNDS = 3
+_ROUNDS = 5
 _FIRST_STEP = 100_000  # so that every time has as many digits
 _COUNTERS = (42000050, 42000059, 42000000, 42000002, 42000008, 42000055, 42000046, 42001047)
 _CALLERS = ":70000001:{0}:80000001:{0}:70000002:11:80000002:6:70000003:5:80000003:108"
@@ -29,25 +32,41 @@ _PCF = "".join(
 )
 
 
-def run(_: Path) -> Iterator[Figure]:
-    folder = cache_folder("paraver")
+def run(anchor: Path) -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory(prefix="tracetune-bench-") as folder:
+        yield from _paraver(Path(folder))
+    with tempfile.TemporaryDirectory(prefix="tracetune-bench-") as folder:
+        yield _chrome(Path(folder))
+        for name, ending in (("OTF2", "otf2"), ("Paraver", "prv"), ("Chrome", "json")):
+            yield _export(name, anchor, Path(folder, f"export.{ending}"))
+
+
+def _paraver(folder: Path) -> Iterator[Figure]:
     small = _generate(folder / "small.prv.gz", 125e6)
     large = _generate(folder / "large.prv.gz", 500e6)
     seconds([*TRACETUNE, "info", _generate(folder / "tiny.prv.gz", 1e5)])  # compiles
-    references = []
-    loads = []
-    for _ in range(_ROUNDS):
-        shutil.rmtree(cache_folder("traces"))
-        references.append(
-            seconds_of(lambda: subprocess.run(["gzip", "-dc", large], stdout=subprocess.DEVNULL, check=True))
-        )
-        loads.append(seconds([*TRACETUNE, "info", large]))
-    ratio = statistics.median(load / reference for load, reference in zip(loads, references, strict=True))
-    detail = f"{statistics.median(loads):.2f} s / {statistics.median(references):.2f} s"
-    yield Figure("500 MB of Paraver text / gzip -dc", ratio, "×", 2.5, detail)
+
+    def unpack() -> float:
+        return seconds_of(lambda: subprocess.run(["gzip", "-dc", large], stdout=subprocess.DEVNULL, check=True))
+
+    yield paired("500 MB of Paraver text / gzip -dc", partial(first_seconds, "info", large), unpack, _ROUNDS, 1.5)
     shutil.rmtree(cache_folder("traces"))
     less, more = (peak_bytes([*TRACETUNE, "info", path]) / 1e6 for path in (small, large))
     yield Figure("peak memory, 500 MB / 125 MB of text", more / less, "×", 1.5, f"{more:.0f} MB / {less:.0f} MB")
+
+
+def _chrome(folder: Path) -> Figure:
+    file = chrome_file.generate(folder / "large.json", 200e6)
+    seconds([*TRACETUNE, "info", chrome_file.generate(folder / "tiny.json", 1e5)])  # compiles
+    reference = partial(seconds, [sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))", file])
+    return paired("200 MB of Chrome JSON / json.load", partial(first_seconds, "info", file), reference, _ROUNDS, 0.7)
+
+
+def _export(name: str, anchor: Path, target: Path) -> Figure:
+    """The reference leaves the trace in the cache, from which the export takes it."""
+    export = partial(seconds, [*TRACETUNE, "convert", anchor, target])
+    export()  # compiles
+    return paired(f"export to {name} / first reading", export, partial(first_seconds, "info", anchor), _ROUNDS, 2)
 
 
 def _generate(path: Path, size: float) -> Path:

@@ -5,13 +5,15 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 from benchmarks.figures import Figure
-from benchmarks.timing import seconds_of
+from benchmarks.phases import phases
+from benchmarks.timing import seconds_of, time_ratio
 from tracetune.app.demo_runs import DEMO_RUNS
 from tracetune.basics.folders import cache_folder
 
@@ -25,11 +27,32 @@ def run(anchor: Path) -> Iterator[Figure]:
     yield Figure("first command after install, compiling", seconds(small), " s", 15)
 
     metrics = [*TRACETUNE, "metrics", anchor]
-    yield first_command("metrics", anchor, 4)
-    yield Figure("metrics again, from the cache", statistics.median(seconds(metrics) for _ in range(_ROUNDS)), " s")
+    yield first_command("metrics", anchor, 1.5)
+    again, reference = partial(seconds, metrics), partial(seconds, reference_command(anchor))
+    yield time_ratio("metrics again, from the cache / the same", again, reference, _ROUNDS, limit=0.5)
+    yield from phases(anchor)
     shutil.rmtree(cache_folder("traces"))
     yield Figure(
         "first metrics, peak memory", peak_bytes(metrics) / 1e6, " MB", 600, "resident, all processes together"
+    )
+
+
+def first_seconds(*arguments: object) -> float:
+    """Of a command of ours, with nothing in the cache of traces."""
+    shutil.rmtree(cache_folder("traces"))
+    return seconds([*TRACETUNE, *arguments])
+
+
+def paired(
+    name: str, ours: Callable[[], float], reference: Callable[[], float], rounds: int, limit: float | None
+) -> Figure:
+    """The median ratio of two that are run in turn, and that each return their time."""
+    pairs = [(reference(), ours()) for _ in range(rounds)]
+    ratios = [own / other for other, own in pairs]
+    others, owns = zip(*pairs, strict=True)
+    medians = f"{statistics.median(owns):.2f} s / {statistics.median(others):.2f} s"
+    return Figure(
+        name, statistics.median(ratios), "×", limit, f"{medians}; rounds {min(ratios):.2f} to {max(ratios):.2f}×"
     )
 
 
@@ -42,16 +65,8 @@ def reference_command(anchor: Path) -> list:
 def first_command(name: str, anchor: Path, limit: float) -> Figure:
     """Each round converts the trace anew."""
     seconds([*TRACETUNE, name, anchor])  # compiles, and brings the archive into memory for both
-    references = []
-    firsts = []
-    for _ in range(_ROUNDS):
-        shutil.rmtree(cache_folder("traces"))
-        references.append(seconds(reference_command(anchor)))
-        firsts.append(seconds([*TRACETUNE, name, anchor]))
-    ratios = [first / other for first, other in zip(firsts, references, strict=True)]
-    medians = f"{statistics.median(firsts):.2f} s / {statistics.median(references):.2f} s"
-    detail = f"{medians}; rounds {min(ratios):.1f} to {max(ratios):.1f}×"
-    return Figure(f"first {name} / otf2-print --silent", statistics.median(ratios), "×", limit, detail)
+    ours, reference = partial(first_seconds, name, anchor), partial(seconds, reference_command(anchor))
+    return paired(f"first {name} / otf2-print --silent", ours, reference, _ROUNDS, limit)
 
 
 def seconds(command: list) -> float:

@@ -14,12 +14,15 @@ import psutil
 
 import tracetune
 from benchmarks.figures import Figure
-from benchmarks.load import TRACETUNE, first_command, peak_bytes, seconds
+from benchmarks.load import TRACETUNE, first_command, first_seconds, paired, peak_bytes, seconds
+from benchmarks.phases import phases
+from benchmarks.responsiveness import blocking, longest_block_ms, while_opening
 from benchmarks.timing import time_ratio
 from benchmarks.windows import open_window, show_trace
 from tracetune.analyses.selection.selection import Calls, Scope, Selection, Window
 from tracetune.basics.folders import cache_folder
 from tracetune.saved_views.files import load_view
+from tracetune.saved_views.view import TreeOptions
 
 if TYPE_CHECKING:
     from tracetune.app.gui.window import MainWindow
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 ROUNDS = 21
 _RANKS = 64
 _STEPS_FOR_A_MILLION_EVENTS = 64
+_WIDE_STEPS = 3
 _OPEN_FILES = 1024
 _FLUID = 10  # times what the same action takes on a million events of 64 ranks
 _USUAL_ACTIONS = ("a frame", "a range", "a call path")
@@ -44,37 +48,54 @@ def run() -> Iterator[Figure]:
         )
         yield leak(small)  # first, since what the others leave in memory would hide a leak
         yield from many_events(small, middle, large)
+        yield from more_events(large, Path(scratch))
 
-        wide = generate(Path(scratch, "wide"), ranks=16_384, steps=3, counters=True)
-        yield from other_shape("16,384 ranks", wide, small, (*_USUAL_ACTIONS, "the matrix"))
+        wide = generate(Path(scratch, "wide"), ranks=16_384, steps=_WIDE_STEPS, counters=True)
+        narrow = generate(Path(scratch, "narrow"), _RANKS, _WIDE_STEPS * 16_384 // _RANKS, counters=True)
+        yield from many_ranks(wide, narrow)
         bushy = generate(Path(scratch, "bushy"), ranks=4, paths=200_000)
-        yield from other_shape("200,000 paths", bushy, small, _USUAL_ACTIONS)
+        yield from other_shape("200,000 paths", bushy, small)
         deep = generate(Path(scratch, "deep"), ranks=4, depth=10_000)
-        yield from other_shape("10,000 deep", deep, small, _USUAL_ACTIONS)
+        yield from other_shape("10,000 deep", deep, small)
 
 
 def many_events(small: Path, middle: Path, large: Path) -> Iterator[Figure]:
-    yield first_command("metrics", large, 2)
-    yield first_command("findings", large, 6)
-
-    middle_seconds = _first_findings_seconds(middle)
-    large_seconds = _first_findings_seconds(large)
-    detail = f"{large_seconds:.1f} s / {middle_seconds:.1f} s"
-    yield Figure("first findings, 100 M events / 10 M", large_seconds / middle_seconds, "×", 12, detail)
-
-    shutil.rmtree(cache_folder("traces"))
-    peak = peak_bytes([*TRACETUNE, "findings", large], with_mapped_files=False)
-    yield Figure("their peak memory, without mapped files", peak / 1e9, " GB", 2)
+    yield first_command("metrics", large, 1)
+    yield first_command("findings", large, 1.8)
+    yield from phases(large)
+    yield _first_ratio("first findings, 100 M events / 10 M", "findings", large, middle, limit=12)
 
     open_large = partial(tracetune.open_trace, large)
     open_small = partial(tracetune.open_trace, small)
     yield time_ratio("reopening, 100 M events / 1 M", open_large, open_small, ROUNDS, limit=2)
     yield from _action_ratios("100 M events / 1 M", large, small, _USUAL_ACTIONS, limit=2)
+    yield from while_opening("100 M events", large)
 
 
-def other_shape(label: str, anchor: Path, small: Path, actions: tuple[str, ...]) -> Iterator[Figure]:
+def more_events(large: Path, scratch: Path) -> Iterator[Figure]:
+    from benchmarks.generate import generate
+
+    huge = generate(scratch / "400", _RANKS, 400 * _STEPS_FOR_A_MILLION_EVENTS, counters=True)
+    for command in ("metrics", "findings"):
+        yield _first_ratio(f"first {command}, 400 M events / 100 M", command, huge, large, limit=4.5, rounds=1)
+        shutil.rmtree(cache_folder("traces"))
+        peak = peak_bytes([*TRACETUNE, command, huge], with_mapped_files=False)
+        yield Figure("its peak memory, without mapped files", peak / 1e9, " GB", 2)
+    shutil.rmtree(huge.parent)
+
+
+def many_ranks(wide: Path, narrow: Path) -> Iterator[Figure]:
+    """The two have the same number of events."""
+    yield _first_ratio("first findings, 16,384 ranks / 64", "findings", wide, narrow, limit=3)
+    actions = (*_USUAL_ACTIONS, "sorting by a counter", "sorting by a formula")
+    yield from _action_ratios("16,384 ranks / 64", wide, narrow, actions, limit=4)
+    yield from _action_ratios("16,384 ranks / 64", wide, narrow, ("the matrix",), _FLUID)
+    yield from while_opening("16,384 ranks", wide)
+
+
+def other_shape(label: str, anchor: Path, small: Path) -> Iterator[Figure]:
     yield Figure(f"{label}: first findings", seconds([*TRACETUNE, "findings", anchor]), " s")
-    yield from _action_ratios(f"{label} / usual", anchor, small, actions, _FLUID)
+    yield from _action_ratios(f"{label} / usual", anchor, small, _USUAL_ACTIONS, _FLUID)
 
 
 def leak(anchor: Path, openings: int = 60) -> Figure:
@@ -92,9 +113,10 @@ def leak(anchor: Path, openings: int = 60) -> Figure:
     return Figure(name, sizes[-1] / sizes[9], "×", 1.02, f"{sizes[9] / 1e6:.0f} MB")
 
 
-def _first_findings_seconds(anchor: Path) -> float:
-    shutil.rmtree(cache_folder("traces"))
-    return seconds([*TRACETUNE, "findings", anchor])
+def _first_ratio(name: str, command: str, anchor: Path, reference: Path, limit: float, rounds: int = 3) -> Figure:
+    return paired(
+        name, partial(first_seconds, command, anchor), partial(first_seconds, command, reference), rounds, limit
+    )
 
 
 def _action_ratios(label: str, anchor: Path, small: Path, actions: tuple[str, ...], limit: float) -> Iterator[Figure]:
@@ -105,6 +127,7 @@ def _action_ratios(label: str, anchor: Path, small: Path, actions: tuple[str, ..
             ours = partial(user.do, action)
             theirs = partial(reference_user.do, action)
             yield time_ratio(f"{action}, {label}", ours, theirs, ROUNDS, limit)
+        yield blocking(f"longest block in those, {label.partition(' /')[0]}", max(map(user.longest_block_ms, actions)))
 
 
 class _User:
@@ -113,11 +136,14 @@ class _User:
         self._workspace = window.workspace
         self._trace = tracetune.open_trace(anchor)
         self._random = random.Random(1)
+        self._sort_count = 0
         self._actions = {
             "a frame": self._zoom,
             "a range": self._select_range,
             "a call path": self._select_path,
             "the matrix": self._select_range_of_matrix,
+            "sorting by a counter": partial(self._sort_by, "PAPI_TOT_INS", "PAPI_TOT_CYC"),
+            "sorting by a formula": partial(self._sort_by, "PAPI_TOT_INS / time", "mpi_time / time"),
         }
         show_trace(window, self._trace)
 
@@ -127,6 +153,9 @@ class _User:
         # The findings follow after a pause, and would take a core from whatever is timed next.
         self._workspace.diagnosis.stop()
         self._window.settle(findings=False)
+
+    def longest_block_ms(self, action: str) -> float:
+        return longest_block_ms(self._window, self._actions[action], is_over=lambda: not self._window.is_busy())
 
     def _zoom(self) -> None:
         self._workspace.zoomer.zoom_to(self._random_window())
@@ -142,6 +171,14 @@ class _User:
         if self._window.panes["messages"].isHidden():
             self._window.opener.apply_view(load_view("messages"))
         self._select_range()
+
+    def _sort_by(self, *metrics: str) -> None:
+        """The timeline's rows and the system tree both follow the metric, which changes each time."""
+        if not self._window.timeline.canvas.options.sort:
+            self._window.timeline.canvas.set_options(sort=True)
+            self._window.panes["system"].arrange(TreeOptions(sorted_by=-2))
+        self._sort_count += 1
+        self._workspace.selector.select(Selection(metric=metrics[self._sort_count % len(metrics)]))
 
     def _random_window(self) -> Window:
         length = self._trace.duration * 0.5 ** self._random.uniform(0, 4)

@@ -1,5 +1,6 @@
 """The real window, off screen. Qt is imported only when one is opened."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -21,8 +22,10 @@ def open_window(width: int = 1920, height: int = 1080) -> Iterator["MainWindow"]
     window = MainWindow()
     window.resize(width, height)
     window.show()
+    gc.freeze()  # as the application does
     yield window
     window.close()
+    gc.unfreeze()
 
 
 def show_trace(window: "MainWindow", trace: Trace) -> None:

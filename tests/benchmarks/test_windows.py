@@ -1,8 +1,10 @@
 """The benchmarks that work the window still run. Their figures are not judged here."""
 
+import tempfile
 from functools import partial
 
-from benchmarks import frames, scale
+from benchmarks import frames, responsiveness, scale
+from benchmarks.generate import generate
 from tracetune.app.demo_runs import DEMO_RUNS
 
 
@@ -14,9 +16,12 @@ def test_frames_and_tables_are_measured(qapp, monkeypatch):
     assert all(figure.value > 0 for figure in figures)
 
 
-def test_the_actions_on_a_large_trace_are_measured(qapp, monkeypatch):
+def test_the_actions_on_a_large_trace_are_measured(qapp, monkeypatch, tmp_path):
     monkeypatch.setattr(scale, "ROUNDS", 1)
-    actions = ("a frame", "a range", "a call path", "the matrix")
-    _, *figures = scale.other_shape("two ranks", DEMO_RUNS[1], DEMO_RUNS[0], actions)
-    assert [figure.name for figure in figures] == [f"{action}, two ranks / usual" for action in actions]
+    monkeypatch.setattr(scale, "first_seconds", lambda *arguments: scale.seconds([*scale.TRACETUNE, *arguments]))
+    monkeypatch.setattr(responsiveness, "cache_folder", lambda name: tempfile.mkdtemp(dir=tmp_path))  # others use ours
+    wide, narrow = (generate(tmp_path / str(ranks), ranks, 16 // ranks, counters=True) for ranks in (8, 2))
+    figures = list(scale.many_ranks(wide, narrow))
+    assert len(figures) == 11
+    assert all(figure.value > 0 for figure in figures)
     assert scale.leak(DEMO_RUNS[0], openings=11).value > 0

@@ -1,21 +1,31 @@
 """A real scheduler and workers on the loopback interface."""
 
+import importlib
 import logging
 import os
 import signal
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 
 import tracetune
-from tests.support.archives import copy_of_demo
+from tests.support.archives import converted, copy_of_demo
 from tests.support.command import run
 from tests.support.tuning import statuses, tune
+from tests.support.work import assert_same_contents
+from tracetune.analyses.waits.blame.delay_costs import delay_charges
+from tracetune.analyses.waits.search import waits_of
 from tracetune.app.demo_runs import DEMO_RUNS
+from tracetune.basics.progress import silent
+from tracetune.readers.formats import recognise
+from tracetune.readers.paraver import scan
+from tracetune.traces.building.merge import merge
+from tracetune.traces.store.reading import open_store
 from tracetune.traces.trace import TABLES
 from tracetune.tuning.results.database import Results, stored_ids
 
@@ -112,3 +122,23 @@ def test_local_workers_from_the_command_line(tmp_path):
     completed = run("extract", *DEMO_RUNS[:2], "--view", "overview", "-o", tmp_path, "--workers", "1")
     assert (completed.returncode, completed.stderr) == (0, "")
     assert len(pd.read_csv(tmp_path / "efficiency.csv")) == 2
+
+
+@pytest.mark.parametrize("name", ["paraver/pypop-epoch-4/epoch_4proc.prv.gz", "chrome/pytorch-2ranks"])
+def test_text_formats_equal_the_local_ones(corpus, name, client, tmp_path, monkeypatch):
+    monkeypatch.setattr(scan, "BLOCK_BYTES", 20_000)
+    trace_format, source = recognise(corpus / "public" / name)
+    with get_task_stream(client) as tasks:
+        read = importlib.import_module(trace_format.module).read
+        merge(*read(replace(source, scheduler=client.scheduler.address), tmp_path, silent), tmp_path / "store.h5")
+    assert len(tasks.data) > 1
+    assert_same_contents(open_store(tmp_path / "store.h5"), converted(corpus / "public" / name))
+
+
+def test_waits_and_their_causes_equal_the_local_ones(jacobi, client):
+    with get_task_stream(client) as tasks:
+        trace = tracetune.open_trace(open_store(jacobi[8].store), scheduler=client.scheduler.address)
+    assert any("on_worker" in task["key"] for task in tasks.data)
+    for table_of in (waits_of, delay_charges):
+        for name, column in vars(table_of(jacobi[8])).items():
+            assert np.array_equal(getattr(table_of(trace), name), column), name

@@ -1,8 +1,8 @@
 """Keeps the slowest results for a large trace in the cache, so that opening it again does not compute them again."""
 
+import threading
 import zipfile
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
@@ -21,8 +21,7 @@ from tracetune.traces.trace import Trace
 Result = TypeVar("Result")
 
 _WHOLE = "values"  # the name of the one column of a result that is an array
-# The analysis goes on while a result is written. Python lets this thread finish before it exits.
-_writer = ThreadPoolExecutor(1, thread_name_prefix="keeping")
+_WRITER = "keeping"
 
 
 def kept(function: Callable[[Trace], Result]) -> Callable[[Trace], Result]:
@@ -38,14 +37,18 @@ def kept(function: Callable[[Trace], Result]) -> Callable[[Trace], Result]:
             stored: Any = columns[_WHOLE] if _WHOLE in columns else get_type_hints(function)["return"](**columns)
             return stored  # type: ignore[no-any-return]
         result = function(trace)
-        _writer.submit(_save, file, vars(result) if isinstance(result, Table) else {_WHOLE: result})
+        new_columns: dict[str, Any] = vars(result) if isinstance(result, Table) else {_WHOLE: result}
+        # The analysis goes on meanwhile. Python lets the thread finish before it exits.
+        threading.Thread(target=_save, args=(file, new_columns), name=_WRITER, daemon=False).start()
         return result
 
     return per_trace(loaded_or_computed)
 
 
 def wait_until_kept() -> None:
-    _writer.submit(lambda: None).result()
+    for thread in threading.enumerate():
+        if thread.name == _WRITER:
+            thread.join()
 
 
 def _load(file: Path) -> dict[str, Array]:

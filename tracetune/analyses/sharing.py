@@ -3,6 +3,7 @@
 Their inputs come in the order of the locations, so a piece is a range of ranks, and reads that part of the store.
 """
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -77,7 +78,8 @@ def shared(trace: Trace, work: Callable[..., Result], pieces: Sequence[tuple[Any
 
 
 def _on_worker(store: Path, work: Callable[..., Result], *piece: Any) -> Result:
-    return work(_opened(store, store.stat().st_ctime_ns), *piece)
+    """An array may arrive at any address in dask's buffer, and a kernel needs an aligned copy."""
+    return work(_opened(store, store.stat().st_ctime_ns), *copy.deepcopy(piece))
 
 
 @lru_cache(maxsize=1)

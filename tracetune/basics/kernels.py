@@ -84,7 +84,8 @@ class Kernel(Generic[P, R]):
             if not (has_layout and flags.aligned and (flags.writeable or not kind.writable)):
                 raise TypeError(f"{self._function.__name__}: {name} must be contiguous and of {kind}")
             # numba's array: two owners (none here), the number and size of its items, the data, shape and strides.
-            words += (0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides)
+            address = value.__array_interface__["data"][0]  # `ctypes.data` runs an import, which Qt makes slow
+            words += (0, 0, value.size, value.itemsize, address, *value.shape, *value.strides)
         entry = self._entry or self.load()
         result = ctypes.c_int64()
         status = entry(ctypes.byref(result), self._words.pack(*words))

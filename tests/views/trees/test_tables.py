@@ -7,10 +7,13 @@ from PySide6.QtCore import Qt, qInstallMessageHandler
 from PySide6.QtTest import QAbstractItemModelTester, QTest
 from PySide6.QtWidgets import QApplication
 
+from benchmarks.generate import generate
+from benchmarks.windows import show_trace
 from tests.support import driving
+from tests.support.archives import converted
 from tests.support.driving import click_row, index_of, lines, press, selected, show, value_of
 from tests.support.sketch import sketch
-from tracetune.analyses.selection.selection import Scope, Window
+from tracetune.analyses.selection.selection import Scope, Selection, Window
 
 
 @pytest.fixture
@@ -169,3 +172,25 @@ def test_copy_and_export(window, tmp_path):
         if pane.has_table:
             pane.export_table(tmp_path / "table.json")
             assert json.loads((tmp_path / "table.json").read_text()) == pane.sheet().records() != []
+
+
+def test_many_ranks_are_sorted_without_a_new_layout(window, tmp_path):
+    show_trace(window, converted(generate(tmp_path, ranks=300, steps=1)))
+    window.workspace.selector.select(Selection(metric="useful_time", focus=frozenset([8])))
+    window.settle()
+    pane = window.panes["system"]
+    model = pane.model
+    layouts = []
+    model.layoutChanged.connect(lambda: layouts.append(True))
+    model.headerDataChanged.connect(lambda: layouts.append(True))
+
+    pane.view.sortByColumn(1, Qt.SortOrder.DescendingOrder)
+    for metric in ("mpi_time", "useful_time"):
+        window.workspace.selector.select(Selection(metric=metric, focus=frozenset([8])))
+        window.settle()
+        ranks = model.children_of(model.item(model.index(0, 0)))
+        values = [model.value(rank, 1) for rank in ranks]
+        assert values == sorted(values, reverse=True)
+        assert len({rank.node for rank in ranks}) == 300
+        assert pane.view.currentIndex().siblingAtColumn(0).data() == "MPI Rank 8"
+    assert layouts == []

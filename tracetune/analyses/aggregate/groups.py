@@ -11,6 +11,8 @@ from tracetune.basics.arrays import Array
 from tracetune.traces.codes import LocationKind
 from tracetune.traces.trace import Trace
 
+_MOST_COUNTED_KEYS = 4  # for each slot
+
 
 @dataclass(frozen=True)
 class Places:
@@ -22,7 +24,7 @@ class Places:
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """The four arrays have an entry for each slot that belongs to a group."""
+    """The four arrays have an entry for each slot that belongs to a group, in the order of the slots."""
 
     count: int
     slots: Array
@@ -32,10 +34,16 @@ class Groups:
     outermost: Array
     places: Places | None = None
 
+    def members(self, by_slot: Array) -> Array:
+        """The entries of the slots that belong to a group. If that is all slots, they are not copied."""
+        return by_slot if len(self.slots) == len(by_slot) else by_slot[self.slots]
+
     def regrouped(self, group_of_location: Array, count: int) -> "Groups":
         """The same slots, grouped by where they ran. A location of group -1 is left out."""
         group = group_of_location[self.location]
         kept = group >= 0
+        if kept.all():
+            return Groups(count, self.slots, group, self.location, self.outermost)
         return Groups(count, self.slots[kept], group[kept], self.location[kept], self.outermost[kept])
 
     @cached_property
@@ -43,7 +51,11 @@ class Groups:
         """Each group, split into a part for each location on which it occurs."""
         stride = int(self.location.max(initial=0)) + 1
         keys = self.group.astype(np.int64) * stride + self.location
-        part_keys, part_of_slot = np.unique(keys, return_inverse=True)
+        if self.count * stride <= _MOST_COUNTED_KEYS * len(keys):  # then counting is much faster than sorting
+            occurs = np.bincount(keys) > 0
+            part_keys, part_of_slot = np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[keys]
+        else:
+            part_keys, part_of_slot = np.unique(keys, return_inverse=True)
         parts = Groups(len(part_keys), self.slots, part_of_slot, self.location, self.outermost)
         whole, location = np.divmod(part_keys, stride)
         return Split(parts, whole, location)

@@ -85,12 +85,12 @@ class Profile:
 
     def _sum(self, quantity: Quantity, groups: Groups, inclusive: bool, measured: Array | None) -> Array:
         """A group without any measured slot has no value."""
-        amounts = self._by_slot(quantity, inclusive)[groups.slots]
+        amounts = groups.members(self._by_slot(quantity, inclusive))
         if inclusive:
-            amounts *= groups.outermost
+            amounts = amounts * groups.outermost
         if measured is None:
             return _sum_members(amounts, groups)
-        totals = _sum_members(amounts * measured[groups.slots], groups)
+        totals = _sum_members(amounts * groups.members(measured), groups)
         return np.where(_sum_slots(measured, groups) > 0, totals, np.nan)
 
     def _mean_duration(self, groups: Groups) -> Array:
@@ -163,7 +163,7 @@ def _balance_across(peers: Array, roles: Array, metric: Metric, groups: Groups, 
 
 def _sum_slots(by_slot: Array, groups: Groups) -> Array:
     """Each group's sum, from an amount for each slot of the trace."""
-    return _sum_members(by_slot[groups.slots], groups)
+    return _sum_members(groups.members(by_slot), groups)
 
 
 def _sum_members(amounts: Array, groups: Groups) -> Array:

@@ -14,7 +14,8 @@ from tracetune.analyses.contents.counters import find_counter, measured_counters
 from tracetune.analyses.memo import per_trace
 from tracetune.analyses.selection.rows import block_index, long_call_index, slots_of, slots_of_rows
 from tracetune.analyses.selection.selection import Scope
-from tracetune.basics.arrays import Array, offsets_of, ranges, sums
+from tracetune.basics.arrays import F64, I32, I64, Array, Bools, OutF64, offsets_of, sums
+from tracetune.basics.kernels import kernel
 from tracetune.traces.blocks import CounterData, sum_counter, sum_rows
 from tracetune.traces.codes import ENTER_FLAG, VISITS
 from tracetune.traces.trace import Trace
@@ -116,22 +117,20 @@ class SlotSums:
         if counter in measured_counters(trace):
             return sums(*self.measurements(counter), len(trace.slots)), self.ticks
         series = np.flatnonzero(trace.series.counter == counter)
-        location = trace.series.location[series]
-
-        # A series has one counter cell for each cell of its location.
-        offsets = _counter_cell_offsets(trace)
-        cells = ranges(trace.cell_offsets[location], trace.cell_offsets[location + 1])
-        is_covered = self._cell_is_covered[cells]
-        counter_cells = ranges(offsets[series], offsets[series + 1])[is_covered]
-
+        slot_count = len(trace.slots)
         cut_amounts, cut_ticks = sum_counter(
             trace.rows, counter_data(trace), self._cut_blocks, series,
             self._cut_cells.cell_of_row, len(self._cut_slots), self.start, self.end,
         )  # fmt: skip
-        slots = np.concatenate([trace.cells.slot[cells[is_covered]], self._cut_slots])
-        amounts = np.concatenate([trace.counter_cells.amount[counter_cells], cut_amounts])
-        ticks = np.concatenate([trace.counter_cells.ticks[counter_cells], cut_ticks])
-        return sums(slots, amounts, len(trace.slots)), sums(slots, ticks, len(trace.slots))
+        amounts, ticks = np.zeros((2, slot_count))
+        _add_counter_cells(
+            trace.series.location[series], _counter_cell_offsets(trace)[series], trace.cell_offsets,
+            self._cell_is_covered, trace.cells.slot, trace.counter_cells.amount, trace.counter_cells.ticks,
+            amounts, ticks,
+        )  # fmt: skip
+        np.add.at(amounts, self._cut_slots, cut_amounts)
+        np.add.at(ticks, self._cut_slots, cut_ticks)
+        return amounts, ticks
 
     def _in_scope(self, of_stored_cells: Array, of_cut_cells: Array) -> Array:
         """One column for all cells of the scope: the covered ones among those stored, then those of the cut blocks."""
@@ -147,3 +146,24 @@ def _counter_cell_offsets(trace: Trace) -> Array:
     """Where each series begins in `trace.counter_cells`."""
     cells_on_location = np.diff(trace.cell_offsets)
     return offsets_of(cells_on_location[trace.series.location])
+
+
+@kernel
+def _add_counter_cells(
+    location: I32,
+    first_counter_cell: I64,
+    cell_offsets: I64,
+    is_covered: Bools,
+    slot: I32,
+    cell_amount: F64,
+    cell_ticks: F64,
+    amounts: OutF64,
+    ticks: OutF64,
+) -> None:
+    """A series has one counter cell for each cell of its location."""
+    for series in range(len(location)):
+        first = cell_offsets[location[series]]
+        for cell in range(first, cell_offsets[location[series] + 1]):
+            if is_covered[cell]:
+                amounts[slot[cell]] += cell_amount[first_counter_cell[series] + cell - first]
+                ticks[slot[cell]] += cell_ticks[first_counter_cell[series] + cell - first]

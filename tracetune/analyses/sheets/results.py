@@ -1,7 +1,10 @@
 """Everything that the window's tables show for one selection."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+
+import numpy as np
 
 from tracetune.analyses.aggregate.profile import Profile
 from tracetune.analyses.pop.efficiency import Efficiency, efficiency, efficiency_from
@@ -11,6 +14,8 @@ from tracetune.analyses.timeline.frames import Highlight
 from tracetune.analyses.timeline.highlight import highlight_of
 from tracetune.analyses.timeline.row_order import RowValues, row_values
 from tracetune.analyses.trees.base import Numbers, Tree
+
+_FEWEST_SLOTS_FOR_THREADS = 50_000
 
 
 @dataclass(frozen=True)
@@ -39,17 +44,20 @@ class Results:
 def results_for(trees: Trees, selection: Selection, earlier: Results | None = None) -> Results:
     """Whatever the change of selection leaves as it was is taken from `earlier`."""
     trace = trees.metrics.trace
-    if earlier and earlier.profile.trace is trace and earlier.selection.scope == selection.scope:
-        profile = earlier.profile
-        factors = earlier.efficiency
-        numbers = _unchanged_numbers(trees, selection, earlier)
-    else:
-        profile = Profile(trace, selection.scope)
-        factors = _efficiency(profile)
-        numbers = {}
-    for tree in (trees.metrics, trees.calls, trees.system):
-        if tree not in numbers:
-            numbers[tree] = tree.numbers(profile, selection)
+    is_same_scope = earlier and earlier.profile.trace is trace and earlier.selection.scope == selection.scope
+    profile = earlier.profile if earlier and is_same_scope else Profile(trace, selection.scope)
+    numbers = _unchanged_numbers(trees, selection, earlier) if earlier and is_same_scope else {}
+    with ThreadPoolExecutor(1) as second_thread:
+        if len(trace.slots) >= _FEWEST_SLOTS_FOR_THREADS and not numbers:
+            # The metric tree will need every counter, and a kernel sums those without the GIL.
+            for counter in np.unique(trace.series.counter).tolist():
+                second_thread.submit(profile.sums.counter, counter)
+        for tree in (trees.calls, trees.system):
+            if tree not in numbers:
+                numbers[tree] = tree.numbers(profile, selection)
+    if trees.metrics not in numbers:
+        numbers[trees.metrics] = trees.metrics.numbers(profile, selection)
+    factors = earlier.efficiency if earlier and is_same_scope else _efficiency(profile)
     return Results(
         selection=selection,
         profile=profile,

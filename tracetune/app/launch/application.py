@@ -3,6 +3,7 @@
 Qt is imported inside the functions, so that its system libraries can be checked first.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -89,6 +90,7 @@ def run_window(
         print(f"tracetune: listening on {socket}", file=sys.stderr, flush=True)
 
     window.show()
+    gc.freeze()  # a full collection of all that was imported would stall the window for over 100 ms
     if view and view.align_clocks:
         align_clocks = True
     window.opener.open_paths(paths, columns, align_clocks)

@@ -9,7 +9,7 @@ from typing import Any
 
 import h5py
 
-from tracetune.basics.errors import FileError
+from tracetune.basics.errors import FileError, UsageError
 from tracetune.traces.schema import Table
 from tracetune.traces.store.checks import Inconsistent, check
 from tracetune.traces.store.contents import Contents
@@ -57,6 +57,8 @@ def open_store(path: Path, source: Path | None = None, name: str | None = None) 
             seal.apply()
     except Inconsistent as error:
         raise FileError(path, f"the store is damaged: {error}") from error
+    except UsageError:
+        raise
     except _HDF5_ERRORS as error:
         reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
         raise FileError(path, f"the HDF5 file is damaged or incomplete: {reason}") from error

@@ -170,6 +170,7 @@ class TreePane(Pane):
         view.setUniformRowHeights(True)
         view.setIndentation(_INDENTATION)
         header = view.header()
+        self.model.headings_changed.connect(header.viewport().update)
         header.setStretchLastSection(False)
         header.setSectionsMovable(False)
         header.setSortIndicatorClearable(True)

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, QPersistentModelIndex, Qt, Signal
 
 from tracetune.analyses.aggregate.metric import Metric
 from tracetune.analyses.sheets.grouping import plain_values
@@ -17,6 +18,8 @@ Index = QModelIndex | QPersistentModelIndex
 NAME_COLUMN = 0
 FIRST_NUMBER_COLUMN = 1
 NATURAL_ORDER = -1  # in place of a column to sort by: the tree's own order
+_MANY_ROWS = 256
+_CHILDREN_OF = attrgetter("children")
 _NO_PARENT = QModelIndex()
 # The roles are plain integers, since Qt asks for them thousands of times and comparing with an enum is slow.
 _DISPLAY = Qt.ItemDataRole.DisplayRole.value
@@ -42,6 +45,8 @@ class Item:
 
 
 class TreeModel(QAbstractItemModel):
+    headings_changed = Signal()  # Qt's own signal for this would have the view lay out all its rows anew
+
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.tree: Tree | None = None
@@ -68,8 +73,16 @@ class TreeModel(QAbstractItemModel):
         self.numbers = numbers
         for item in self._loaded_parents():
             item.numbers = numbers.below(item.node)
-        self.sort(self._sort_column, self._sort_order)
-        self.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, len(numbers.columns))
+        if self._sort_column >= FIRST_NUMBER_COLUMN:
+            self._resort()
+        for item in self._loaded_parents():
+            assert item.children
+            last = item.children[-1]
+            self.dataChanged.emit(
+                self.createIndex(0, FIRST_NUMBER_COLUMN, item.children[0]),
+                self.createIndex(last.row, len(numbers.columns), last),
+            )
+        self.headings_changed.emit()
 
     def item(self, index: Index) -> Item:
         item: Item = index.internalPointer() if index.isValid() else self._root
@@ -130,7 +143,7 @@ class TreeModel(QAbstractItemModel):
                 nodes = enumerate(self.tree.children(item.node))
                 item.children = [Item(node, item, place) for place, node in nodes if self.shows(item.node, node)]
                 item.numbers = self.numbers.below(item.node)
-                self._sort_children(item)
+                _place(item, self._sorted_children(item))
         return item.children
 
     def sheet(self, top: Index = _NO_PARENT) -> Sheet:
@@ -205,9 +218,23 @@ class TreeModel(QAbstractItemModel):
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         self._sort_column = column
         self._sort_order = order
-        self.layoutAboutToBeChanged.emit()
+        self._resort()
+        self.headings_changed.emit()
+
+    # Sorting
+
+    def _resort(self) -> None:
+        """A new layout makes the view ask for every row again, which takes long with thousands of ranks."""
+        moved = []
         for item in self._loaded_parents():
-            self._sort_children(item)
+            children = self._sorted_children(item)
+            if children != item.children and not self._swap_leaves(item, children):
+                moved.append((item, children))
+        if not moved:
+            return
+        self.layoutAboutToBeChanged.emit()
+        for item, children in moved:
+            _place(item, children)
         # The view holds indexes for its selection and its expanded rows, which must move with their items.
         old_indexes = self.persistentIndexList()
         new_indexes = []
@@ -217,7 +244,25 @@ class TreeModel(QAbstractItemModel):
         self.changePersistentIndexList(old_indexes, new_indexes)
         self.layoutChanged.emit()
 
-    # Sorting
+    def _swap_leaves(self, item: Item, wanted: list[Item]) -> bool:
+        """Many leaves look alike to the view, so they can stay in their rows and take over each other's nodes."""
+        children = item.children
+        assert children
+        if len(children) < _MANY_ROWS or not all(child.has_children is False for child in children):
+            return False
+        held = [index for index in self.persistentIndexList() if self.item(index).parent is item]
+        new_rows = [wanted.index(self.item(index)) for index in held]
+        nodes, places = (list(map(attrgetter(name), wanted)) for name in ("node", "place"))
+        for child, node, place in zip(children, nodes, places, strict=True):
+            child.node = node
+            child.place = place
+        moved = [
+            self.createIndex(row, index.column(), children[row]) for index, row in zip(held, new_rows, strict=True)
+        ]
+        self.changePersistentIndexList(held, moved)
+        last = self.createIndex(len(children) - 1, self.columnCount() - 1, children[-1])
+        self.dataChanged.emit(self.createIndex(0, FIRST_NUMBER_COLUMN, children[0]), last)
+        return True
 
     def _sort_arrow(self, column: int) -> str:
         if column != self._sort_column:
@@ -231,27 +276,31 @@ class TreeModel(QAbstractItemModel):
             item = pending.pop()
             if item.children:
                 yield item
-                pending += item.children
+                pending += filter(_CHILDREN_OF, item.children)
 
-    def _sort_children(self, item: Item) -> None:
+    def _sorted_children(self, item: Item) -> list[Item]:
         """Numbers sort by the collapsed value, so that expanding a row does not move it. Absent values come last."""
         assert item.children is not None and item.numbers and self.tree
-        if len(item.children) == 1:
-            item.children[0].row = 0
-            return
+        children = item.children
+        if len(children) < 2:
+            return children
         tree = self.tree
         column = self._sort_column
         descending = self._sort_order == Qt.SortOrder.DescendingOrder
         if column == NAME_COLUMN:
-            item.children.sort(key=lambda child: _name_sort_key(tree.label(child.node)), reverse=descending)
-        elif FIRST_NUMBER_COLUMN <= column <= len(item.numbers.collapsed):
-            values = item.numbers.collapsed[column - FIRST_NUMBER_COLUMN]
-            keys = np.nan_to_num(-values if descending else values, nan=np.inf).tolist()
-            item.children.sort(key=lambda child: (keys[child.place], child.place))
-        else:
-            item.children.sort(key=lambda child: child.place)
-        for row, child in enumerate(item.children):
-            child.row = row
+            return sorted(children, key=lambda child: _name_sort_key(tree.label(child.node)), reverse=descending)
+        place = np.fromiter(map(attrgetter("place"), children), np.int64, len(children))
+        keys = [place]
+        if FIRST_NUMBER_COLUMN <= column <= len(item.numbers.collapsed):
+            values = item.numbers.collapsed[column - FIRST_NUMBER_COLUMN, place]
+            keys.append(np.nan_to_num(-values if descending else values, nan=np.inf))
+        return [children[index] for index in np.lexsort(keys).tolist()]
+
+
+def _place(parent: Item, children: list[Item]) -> None:
+    parent.children = children
+    for row, child in enumerate(children):
+        child.row = row
 
 
 def _name_sort_key(name: str) -> list[str | int]:

@@ -24,6 +24,7 @@ def add_arguments(parser: Parser) -> None:
     arguments.add_scope(parser)
     arguments.add_scaling(parser)
     arguments.add_format(parser)
+    arguments.add_cluster(parser)
     arguments.add_reading_options(parser)
 
 
