@@ -3,17 +3,19 @@
 Their inputs come in the order of the locations, so a piece is a range of ranks, and reads that part of the store.
 """
 
-import copy
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 from tracetune.basics.cluster import connected
+from tracetune.basics.folders import cache_folder
 from tracetune.basics.workers import worker_count
 from tracetune.traces.store.reading import open_store
 from tracetune.traces.trace import Trace
@@ -70,16 +72,24 @@ def shared(trace: Trace, work: Callable[..., Result], pieces: Sequence[tuple[Any
     if len(pieces) == 1:
         return [work(trace, *pieces[0])]
     if cluster := _clusters.get(trace):
-        store = trace.store.absolute()
-        futures = [cluster.executor.submit(_on_worker, store, work, *piece) for piece in pieces]
-        return [future.result() for future in futures]
+        return _shared_on(cluster, trace.store.absolute(), work, pieces)
     with ThreadPoolExecutor(worker_count()) as executor:
         return list(executor.map(lambda piece: work(trace, *piece), pieces))
 
 
-def _on_worker(store: Path, work: Callable[..., Result], *piece: Any) -> Result:
-    """An array may arrive at any address in dask's buffer, and a kernel needs an aligned copy."""
-    return work(_opened(store, store.stat().st_ctime_ns), *copy.deepcopy(piece))
+def _shared_on(cluster: _Cluster, store: Path, work: Callable[..., Result], pieces: Sequence[Any]) -> list[Result]:
+    """The pieces are too large to go through the scheduler, so they lie in the cache, which all workers see."""
+    with TemporaryDirectory(dir=cache_folder("pieces")) as folder:
+        futures = []
+        for number, piece in enumerate(pieces):
+            file = Path(folder, str(number))
+            file.write_bytes(pickle.dumps(piece))
+            futures.append(cluster.executor.submit(_on_worker, store, work, file))
+        return [future.result() for future in futures]
+
+
+def _on_worker(store: Path, work: Callable[..., Result], piece_file: Path) -> Result:
+    return work(_opened(store, store.stat().st_ctime_ns), *pickle.loads(piece_file.read_bytes()))
 
 
 @lru_cache(maxsize=1)

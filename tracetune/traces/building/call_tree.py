@@ -75,7 +75,7 @@ class Graft:
     """Copies nodes from one tree into another, with their ancestors, as they are asked for."""
 
     def __init__(self, source: Array, target: GrowingTree, regions: Array) -> None:
-        self._source = np.require(source, requirements="CA")  # from a cluster it may arrive unaligned
+        self._source = np.require(source, requirements=["C", "A"])  # from a cluster it may arrive unaligned
         self._target = target
         self._regions = regions
         self._memo = np.full((len(source), 2), -1, np.int32)
