@@ -152,7 +152,8 @@ class Loader(QWidget):
     def _show_progress(self, step: str, fraction: float) -> None:
         self._forecast.note(step, fraction)
         time_left = self._forecast.time_left()
-        self.label.setText(", ".join(filter(None, [": ".join(filter(None, [self._subject, step])), time_left])))
+        doing = ": ".join(filter(None, [self._subject, step]))
+        self.label.setText(", ".join(filter(None, [doing, time_left])))
         self.bar.setValue(round(self._forecast.done * PROGRESS_STEPS))
         self.progressed.emit(step, self._forecast.done, time_left)
 
