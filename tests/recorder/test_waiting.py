@@ -76,6 +76,31 @@ def test_blocking_in_a_call_that_is_not_wrapped(tmp_path, waits, exact):
     assert not any("work" in path.split("/") and seconds > 0.05 for path, seconds in blocked.items())
 
 
+@needs_schedstat
+def test_work_in_the_kernel_is_not_charged_with_the_unwrapped_wait_that_follows_it(tmp_path):
+    source = """
+    #include <sys/syscall.h>
+    #include <time.h>
+    #include <unistd.h>
+    __attribute__((noipa)) void in_kernel(void) {
+        for (clock_t until = clock() + CLOCKS_PER_SEC / 100; clock() < until;) {}
+    }
+    __attribute__((noipa)) void in_program(void) {
+        for (clock_t until = clock() + CLOCKS_PER_SEC / 100; clock() < until;)
+            for (volatile int i = 0; i < 300000; i++) {}
+    }
+    int main(void) {
+        for (int round = 0; round < 12; round++) {
+            in_kernel();
+            syscall(SYS_nanosleep, &(struct timespec){0, 30000000}, 0);
+            in_program();
+        }
+    }
+    """
+    blocked = times_by_path(record(build(tmp_path, "gcc", source, exact=False), rate=1000), "blocked_time")
+    assert blocked["main/[blocked]"] > 0.75 * sum(blocked.values())
+
+
 def test_a_thread_that_is_still_blocked_at_the_exit(tmp_path):
     source = """
     #include <pthread.h>
