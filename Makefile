@@ -18,7 +18,7 @@ lint: $(VENV)/dev-ready
 	$(BIN)/mypy --strict -p tracetune
 	$(BIN)/lint-imports
 
-# make bench [ONLY=load|frames|formats|analysis|recorder|tuning|remedies|predictions|real|adaptive|scale|shapes]
+# make bench [ONLY=load|frames|formats|analysis|recorder|tuning|remedies|predictions|real|adaptive|libraries|scale|shapes]
 #            [TRACE=an OTF2 archive, or a .tar.xz of one] [SOURCES=a folder of unpacked Debian packages]
 bench: $(VENV)/bench-ready
 	@$(BIN)/python -m compileall -q tracetune # as an installed package is

@@ -14,6 +14,7 @@ from benchmarks import (
     analysis,
     formats,
     frames,
+    libraries,
     load,
     predictions,
     real_tuning,
@@ -39,6 +40,7 @@ WITHOUT_A_TRACE = {
     "predictions": predictions.run,
     "real": real_tuning.run,
     "adaptive": adaptive.run,
+    "libraries": libraries.run,
     "scale": scale.run,
     "shapes": shapes.run,
 }

@@ -1,4 +1,4 @@
-"""Dispatchers, multiversioning, live recompilation, warm starts and the order of passes, on real programs."""
+"""Dispatchers, multiversioning, live recompilation and the order of passes, on real programs."""
 
 import json
 import os
@@ -17,15 +17,12 @@ from benchmarks.figures import Figure
 from benchmarks.remeasure import compiled, speedups
 from tracetune.recorder.building import INCLUDE
 from tracetune.tuning.experiments.experiment import EXAMPLES
-from tracetune.tuning.knowledge import files
-from tracetune.tuning.results.database import Results
-from tracetune.tuning.results.trials import Trial
 
 _PROGRAMS = Path(__file__).with_name("programs")
 
 
 def run() -> Iterator[Figure]:
-    for part in (dispatcher, multiversion, live, warm_start, pass_order):
+    for part in (dispatcher, multiversion, live, pass_order):
         with tempfile.TemporaryDirectory() as scratch:
             yield from part(Path(scratch))
 
@@ -145,75 +142,6 @@ def _adapt(program: Path, steps: int, *options: str) -> _Run:
     """Runs the command and not the function, so that tracetune's own start counts."""
     arguments = ["--run", f"{program} {steps}", "--kernel", _LIVE_KERNEL, "--baseline", _LIVE_FLAGS, "-f", "json"]
     return _timed(sys.executable, "-m", "tracetune", "adapt", *arguments, *options)
-
-
-_KERNELS_SOURCE = _PROGRAMS / "kernels.c"
-_KERNELS = range(1, 13)
-_COLD_TRIALS = 20
-_WARM_TRIALS = 10
-_AS_FAST = 0.97  # a search has reached a result with its first trial that, measured again, has this share of its speed
-
-
-def warm_start(folder: Path) -> Iterator[Figure]:
-    """Tunes each kernel knowing nothing, and then again with half the trials and what the other kernels taught."""
-    cold_results = {}
-    entries = {}
-    for kernel in _KERNELS:
-        files.own_file().unlink(missing_ok=True)
-        cold_results[kernel] = _tune_kernel(kernel, trials=_COLD_TRIALS, budget=14)
-        entries[kernel] = files.own_entries()
-
-    cold_trials = 0
-    warm_trials = 0
-    warm_speeds = []
-    for kernel, cold in cold_results.items():
-        files.own_file().unlink(missing_ok=True)
-        others = [entry for other in _KERNELS if other != kernel for entry in entries[other]]
-        files.add_entries(files.own_file(), others)
-        warm = _tune_kernel(kernel, trials=_WARM_TRIALS, budget=12, warm_start=True, traces=False)
-
-        cold_leaders = _leaders(cold)
-        warm_leaders = _leaders(warm)
-        flag_sets = [cold["flags"], warm["flags"], *(trial.flags for trial in cold_leaders + warm_leaders)]
-        speeds = _speeds_of(flag_sets, cold["flags"], kernel, folder)
-        cold_trials += _trials_to_reach(cold_leaders, speeds)
-        warm_trials += _trials_to_reach(warm_leaders, speeds)
-        warm_speeds.append(speeds[tuple(warm["flags"])])
-
-    speed = geometric_mean(warm_speeds)
-    detail = f"{_WARM_TRIALS} trials against {_COLD_TRIALS}, {len(_KERNELS)} kernels"
-    yield Figure("a warm search's speed / a cold one's", speed, "×", _AS_FAST, detail, at_least=True)
-    detail = f"{warm_trials} / {cold_trials}"
-    yield Figure("trials until that result, warm / cold", warm_trials / cold_trials, "×", 0.5, detail)
-
-
-def _tune_kernel(kernel: int, **options: object) -> dict:
-    return tracetune.tune(_KERNELS_SOURCE, cflags=f"-DKERNEL={kernel}", **options)
-
-
-def _leaders(result: dict) -> list[Trial]:
-    """Returns the trials that led their search at some point. Only they can have been the first to reach anything."""
-    leaders: list[Trial] = []
-    for trial in Results.find(result["id"]).trials:
-        is_from_the_search = trial.strategy not in ("pruning", "reference")
-        if is_from_the_search and (not leaders or trial.cost < leaders[-1].cost):
-            leaders.append(trial)
-    return leaders
-
-
-def _speeds_of(flag_sets: list[list[str]], reference: list[str], kernel: int, folder: Path) -> dict:
-    """Builds and times the kernel anew. Returns its speed over the reference's, by the tuple of its flags."""
-    commands = {}
-    for number, flags in enumerate({tuple(flags) for flags in flag_sets}):
-        commands[flags] = [compiled(_KERNELS_SOURCE, [*flags, f"-DKERNEL={kernel}"], folder / str(number))]
-    return speedups(commands, tuple(reference), 15)
-
-
-def _trials_to_reach(leaders: list[Trial], speeds: dict) -> int:
-    for trial in leaders:
-        if speeds[tuple(trial.flags)] > _AS_FAST:
-            return trial.number
-    return _COLD_TRIALS
 
 
 def pass_order(_: Path) -> Iterator[Figure]:

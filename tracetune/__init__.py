@@ -32,7 +32,20 @@ if TYPE_CHECKING:
     from tracetune.app.remote.client import control
     from tracetune.marking import region, start_recording, stop_recording
     from tracetune.traces.trace import Trace
-    from tracetune.tuning_api import adapt, knowledge, learn, multiversion, suggest, trial, trials, tune
+    from tracetune.tuning_api import (
+        adapt,
+        codelet,
+        datasets,
+        knowledge,
+        learn,
+        multiversion,
+        plan,
+        predict,
+        suggest,
+        trial,
+        trials,
+        tune,
+    )
 
 __all__ = [
     "ColumnsNeeded",
@@ -42,9 +55,11 @@ __all__ = [
     "UsageError",
     "adapt",
     "causes",
+    "codelet",
     "compare",
     "control",
     "convert",
+    "datasets",
     "devices",
     "extract",
     "files",
@@ -58,6 +73,8 @@ __all__ = [
     "metrics",
     "multiversion",
     "open_trace",
+    "plan",
+    "predict",
     "profile",
     "record",
     "region",
@@ -75,9 +92,8 @@ _MODULES = {
     "report": "app.headless.report",
     "snapshot": "app.headless.snapshot",
     **dict.fromkeys(("region", "start_recording", "stop_recording"), "marking"),
-    **dict.fromkeys(
-        ("adapt", "knowledge", "learn", "multiversion", "suggest", "trial", "trials", "tune"), "tuning_api"
-    ),
+    **dict.fromkeys(("adapt", "knowledge", "learn", "multiversion", "suggest", "trial", "trials"), "tuning_api"),
+    **dict.fromkeys(("codelet", "datasets", "plan", "predict", "tune"), "tuning_api"),
 }
 
 

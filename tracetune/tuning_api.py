@@ -9,6 +9,8 @@ import pandas as pd
 
 from tracetune.basics.progress import silent
 from tracetune.tuning import session
+from tracetune.tuning.codelets import searching
+from tracetune.tuning.datasets import clustering
 from tracetune.tuning.experiments.experiment import (
     Experiment,
     ExperimentLike,
@@ -19,6 +21,8 @@ from tracetune.tuning.experiments.experiment import (
 )
 from tracetune.tuning.knowledge import files, neighbours
 from tracetune.tuning.live.adapting import MOST_REVERSALS, Adaptation
+from tracetune.tuning.planning import planner
+from tracetune.tuning.predicting import choosing
 from tracetune.tuning.reporting import reports
 from tracetune.tuning.reporting.reproduce import reproduce
 from tracetune.tuning.results.database import Results, find_trial
@@ -68,6 +72,30 @@ def learn(experiment: ExperimentLike, *, loss: float = 0.02, **changes: Any) -> 
     survey.measure(results, Control(), silent)
     dispatcher = decision_tree.learn(survey.survey_of(results), loss)
     return writing.summary(dispatcher, results)
+
+
+def plan(experiment: ExperimentLike, *, method: str = "dynamic", traces: bool = True, **changes: Any) -> dict[str, Any]:
+    """Search the choices that a library has marked. `plans` has the text of its plans, and `c` its trees."""
+    return planner.plan(_changed(experiment, changes), method, Control(), silent, traces=traces)
+
+
+def predict(
+    experiment: ExperimentLike, *, fresh: bool = False, proves: bool = True, traces: bool = True, **changes: Any
+) -> dict[str, Any]:
+    """Pick a version for an input, from a profile of the machine and the program's estimate of its work."""
+    return choosing.predict(_changed(experiment, changes), Control(), silent, fresh=fresh, proves=proves, traces=traces)
+
+
+def datasets(experiment: ExperimentLike, *, tunes: bool = True, traces: bool = True, **changes: Any) -> dict[str, Any]:
+    """Group the datasets by how they react to optimisations, and tune on one of each group."""
+    return clustering.tune_by_cluster(_changed(experiment, changes), Control(), silent, tunes=tunes, traces=traces)
+
+
+def codelet(
+    experiment: ExperimentLike, function: str, variants: Sequence[str] = (), *, traces: bool = True, **changes: Any
+) -> dict[str, Any]:
+    """Tune one function on calls that are captured from a run, and prove the winner in the whole program."""
+    return searching.tune_codelet(_changed(experiment, changes), function, variants, Control(), silent, traces=traces)
 
 
 def multiversion(

@@ -50,6 +50,16 @@ def functions_of(path: Path, debug_file: Path | None) -> list[Symbol]:
     return sorted(symbols, key=_by_address_and_fame)
 
 
+def global_functions(path: Path) -> dict[str, str]:
+    """Returns the symbol of each global function, by the name that a trace gives it."""
+    listings = []
+    for options in ("-pg", "-pgC"):
+        command = ["nm", options, "--defined-only", str(path.absolute())]
+        listing = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False).stdout
+        listings.append([line.split(" ", 2)[2] for line in listing.splitlines() if line.split(" ")[1:2] == ["T"]])
+    return {plain_name(name): symbol for symbol, name in zip(*listings, strict=True)}
+
+
 def _by_address_and_fame(symbol: Symbol) -> tuple[int, bool, int, str]:
     """People know the short name without an underscore in front."""
     return symbol.start, not symbol.name.startswith("_"), -len(symbol.name), symbol.name

@@ -18,7 +18,7 @@ from tracetune.basics.errors import FileError, TracetuneError
 from tracetune.binaries.producers import parse_producer
 from tracetune.traces.codes import Optimisation
 from tracetune.traces.trace import Trace
-from tracetune.tuning.experiments.experiment import Choices, Experiment, Values
+from tracetune.tuning.experiments.experiment import Choices, Experiment, Values, baseline_only
 from tracetune.tuning.experiments.strategy_table import AUTO
 from tracetune.tuning.results.database import find_trial
 from tracetune.tuning.toolchain.compilers import find_compiler
@@ -77,25 +77,8 @@ def for_finding(finding: Finding, remapped: Mapping[str, str]) -> Experiment:
 
     family = find_compiler(experiment.compiler).family
     texts = tuple(remedy.text for remedy in remedies if not remedy.compilers or family in remedy.compilers)
-    space = _baseline_only(experiment.space)
+    space = baseline_only(experiment.space)
     return replace(experiment, space=replace(space, remedies=texts), search=replace(experiment.search, strategy=AUTO))
-
-
-def _baseline_only(space: Choices) -> Choices:
-    def first_of_each(values: Values) -> Values:
-        return {name: choices[:1] for name, choices in values.items()}
-
-    return Choices(
-        flags="none",
-        fast_math=space.fast_math,
-        compilers=space.compilers[:1],
-        revisions=space.revisions[:1],
-        sources=dict(list(space.sources.items())[:1]),
-        defines=first_of_each(space.defines),
-        environment=first_of_each(space.environment),
-        parameters=first_of_each(space.parameters),
-        threads=space.threads[:1],
-    )
 
 
 def _stored_experiment(trace: Trace) -> Experiment | None:

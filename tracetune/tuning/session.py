@@ -14,6 +14,7 @@ from tracetune.tuning.build.source_digest import source_digest
 from tracetune.tuning.diagnosis.advising import TraceAdvisor
 from tracetune.tuning.diagnosis.changes import changes_between
 from tracetune.tuning.experiments.experiment import Experiment, validate
+from tracetune.tuning.experiments.settings import Settings
 from tracetune.tuning.experiments.space import Space
 from tracetune.tuning.knowledge import neighbours
 from tracetune.tuning.measure.cluster import ClusterExecutor
@@ -26,7 +27,7 @@ from tracetune.tuning.results.trials import BASELINE, Verdict
 from tracetune.tuning.running.commands import Control
 from tracetune.tuning.search.leads import Lead
 from tracetune.tuning.search.racing import Racer
-from tracetune.tuning.search.schedule import Schedule
+from tracetune.tuning.search.schedule import ROBUST_PAIRS, Schedule
 from tracetune.tuning.search.searching import search_and_prove
 from tracetune.tuning.search.strategies.history import Proposal
 
@@ -63,10 +64,18 @@ def runner_for(results: Results, control: Control) -> Iterator[Runner]:
         yield runner
 
 
-def carry_out(results: Results, control: Control, progress: Progress, record: bool = True, scheduler: str = "") -> None:
+def carry_out(
+    results: Results,
+    control: Control,
+    progress: Progress,
+    record: bool = True,
+    scheduler: str = "",
+    given: Settings | None = None,
+) -> None:
     """Diagnoses, searches, proves the winner, and stores the verdict.
 
-    The budget is spent from when `control` was made, and `progress` gets the share of it that is gone.
+    The budget is spent from when `control` was made, and `progress` gets the share of it that is gone. A `given`
+    version was found in another way. It gets the time that its proof needs, whatever the budget.
     """
     announcer = _Announcer(results, progress)
     announcer.begin("Building the baseline" if results.experiment.is_built else "Running the baseline")
@@ -81,7 +90,10 @@ def carry_out(results: Results, control: Control, progress: Progress, record: bo
 
         tracer = Tracer(runner, results, keeps_traces=record)
         schedule = Schedule(racer, results.experiment.search.budget, closing_s=tracer.seconds if record else 0.0)
-        if _can_go_on(schedule, results, recording_s=schedule.closing_s):
+        if given:
+            racer.enter([Proposal(given, "given")])
+            _allow_for_proof(schedule, results)
+        if given or _can_go_on(schedule, results, recording_s=schedule.closing_s):
             _search(racer, schedule, runner, tracer, announcer, builds_here=not scheduler)
             if record:
                 announcer.begin("Recording the winner")
@@ -129,6 +141,13 @@ def _time_baseline(runner: Runner, results: Results) -> float:
     if runner.experiment.search.objective == "compile_time":
         overhead_s += runner.build({}).seconds  # every measurement builds again
     return sum(seconds + overhead_s for seconds in seconds_by_dataset.values())
+
+
+def _allow_for_proof(schedule: Schedule, results: Results) -> None:
+    needed_s = schedule.racer.spent_s + 2 * schedule.closing_s + 2 * ROBUST_PAIRS * schedule.pair_s(BASELINE)
+    if needed_s > schedule.budget_s:
+        results.add_note(f"The proof takes about {needed_s - schedule.budget_s:.0f} s more than the budget has left.")
+        schedule.budget_s = needed_s
 
 
 def _can_go_on(schedule: Schedule, results: Results, *, recording_s: float) -> bool:
@@ -184,6 +203,9 @@ def _search(
         findings=[{"kind": finding.kind, "title": finding.title} for finding in advisor.findings],
         untried=list({lead.text: _as_record(lead) for lead in untried}.values()),
     )
+    if results.experiment.generate:
+        folder = runner.build(results.trials[verdict.winner].settings).generated
+        results.put(generated={name: f"{folder}/{name}" for name in results.experiment.generate})
     results.conclude(verdict)
 
 

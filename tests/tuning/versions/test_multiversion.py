@@ -118,8 +118,8 @@ def test_the_stack_unwinds_from_each_instruction_of_a_timed_call(program):
 def test_the_chooser_also_works_from_counters(program):
     software_counters = ["-DEVENT_TYPE=PERF_TYPE_SOFTWARE"]  # virtual machines have no others
     with closing(Toolbox(experiment_of(EXAMPLES / "stencil.c"), Control())) as tools:
-        build_versions(tools, "sweep", ["-O0"], Path("app").absolute(), software_counters)
-    subprocess.run("./app", env={"TRACETUNE_DECISIONS": "log"}, check=True, capture_output=True)
+        built, _ = build_versions(tools, "sweep", ["-O0"], software_counters)
+        subprocess.run(built, env={"TRACETUNE_DECISIONS": "log"}, check=True, capture_output=True)
     assert "Keeps version 0" in Path("log").read_text()
 
 

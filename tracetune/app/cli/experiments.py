@@ -32,6 +32,7 @@ _EXPERIMENT_KEYS = (
     "warm_start",
     "objective_from",
     "higher_is_better",
+    "calls",
 )
 
 
@@ -57,7 +58,7 @@ def add_search_options(parser: Parser) -> None:
     parser.add_argument(
         "--fast-math", action="store_true", default=None, help="allow flags that change results; needs --tolerance"
     )
-    parser.add_argument("--tolerance", metavar="REL", type=float, help="by which printed numbers may differ")
+    add_tolerance(parser)
     parser.add_argument(
         "--ignore", metavar="REGEX", action="append", default=[], help="lines not to compare, such as timings"
     )
@@ -68,6 +69,10 @@ def add_search_options(parser: Parser) -> None:
         "--sizes", metavar="N,N...", type=_sizes, help="datasets: each is the argument, or replaces {n} in --args"
     )
     parser.add_argument("--seed", metavar="N", type=int, help="of the search (default: 1)")
+
+
+def add_tolerance(parser: Parser) -> None:
+    parser.add_argument("--tolerance", metavar="REL", type=float, help="by which the numbers of a result may differ")
 
 
 def add_trace_output(parser: Parser) -> None:

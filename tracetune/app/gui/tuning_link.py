@@ -52,6 +52,7 @@ class TuningLink(QObject):
 
     def set_up_experiment(self, subject: int | Finding) -> None:
         """Try a finding's remedies, or open the panel with an experiment on a call path of the shown run."""
+        from tracetune.tuning.codelets.offering import offer_for
         from tracetune.tuning.from_traces import for_finding, for_function
 
         trace = self._history.trace
@@ -62,6 +63,7 @@ class TuningLink(QObject):
                 self.panel.try_remedies(for_finding(subject, source_paths))
             else:
                 self.panel.present(for_function(trace, subject, source_paths))
+                self.panel.offer_codelet(offer_for(trace, subject))
         except TracetuneError as error:
             self.failed.emit(str(error))
 

@@ -31,6 +31,10 @@ struct tracetune_link {
     char library[4096];    /* That has the wanted kernel. It is empty for the program's own. */
     char variable[512];    /* A global that the library must share with the program. */
     char problem[512];     /* Why a swap failed. */
+    int64_t can_compare;   /* Set by the program. One that was built with an older header cannot. */
+    int64_t compare_wanted; /* Comparisons are numbered like swaps. */
+    int64_t compare_begun;
+    char comparer[4096];   /* The library that compares the results of the wanted kernel with the program's own. */
 };
 
 struct tracetune_site {
@@ -38,6 +42,7 @@ struct tracetune_site {
     void *kernel;                /* Null for the program's own. */
     double began;
     int is_sought;
+    void (*end_replay)(void); /* Set only in a copy of the program, which makes one call for a comparison. */
 };
 
 static inline double tracetune_seconds(void) {
@@ -76,6 +81,19 @@ static inline void tracetune_swap(struct tracetune_site *site, const char *name,
     __atomic_store_n(&link->active, wanted, __ATOMIC_RELEASE);
 }
 
+/* Returns null in the program, which runs on, and in each copy of it the kernel to call. */
+static inline void *tracetune_compare(struct tracetune_site *site, const char *name, void *own, int64_t wanted) {
+    struct tracetune_link *link = site->link;
+    typedef void *comparing(const char *library, void *own, void *kernel, void (**end_replay)(void));
+    void *kernel = tracetune_load_kernel(link, name);
+    void *comparer = kernel ? dlopen(link->comparer, RTLD_NOW) : NULL;
+    comparing *compare = comparer ? (comparing *)dlsym(comparer, "tracetune_compare_kernels") : NULL;
+    if (!compare) snprintf(link->problem, sizeof link->problem, "%.500s", dlerror());
+    void *replayed = compare ? compare(link->library, own, kernel, &site->end_replay) : NULL;
+    if (!replayed) __atomic_store_n(&link->compare_begun, wanted, __ATOMIC_RELEASE);
+    return replayed;
+}
+
 /* Returns the kernel to call now. `own` is the one that the program was built with. */
 static inline void *tracetune_safe_point(struct tracetune_site *site, const char *name, void *own, double progress) {
     if (!site->is_sought) {
@@ -84,6 +102,10 @@ static inline void *tracetune_safe_point(struct tracetune_site *site, const char
     }
     struct tracetune_link *link = site->link;
     if (!link) return own;
+    link->can_compare = 1;
+    int64_t compare_wanted = __atomic_load_n(&link->compare_wanted, __ATOMIC_ACQUIRE);
+    void *replayed = compare_wanted != link->compare_begun ? tracetune_compare(site, name, own, compare_wanted) : NULL;
+    if (replayed) return replayed;
     int64_t wanted = __atomic_load_n(&link->wanted, __ATOMIC_ACQUIRE);
     if (wanted != link->active) tracetune_swap(site, name, wanted);
     link->progress = progress;
@@ -94,6 +116,7 @@ static inline void *tracetune_safe_point(struct tracetune_site *site, const char
 static inline void tracetune_kernel_done(struct tracetune_site *site) {
     struct tracetune_link *link = site->link;
     if (!link) return;
+    if (site->end_replay) site->end_replay();
     double seconds = tracetune_seconds() - site->began;
     link->seconds[link->calls % 64] = seconds;
     link->kernel_seconds += seconds;

@@ -131,6 +131,12 @@ void tt_end_process(void) {
     tt_sync_files(thread_count);
 }
 
+/* For a copy of the process that is made without fork's handlers, as to replay a call. It must not write our files. */
+EXPORT void tracetune_leave_recording(void) {
+    tt_self = NULL;
+    tt_process = NULL;
+}
+
 /* These run no destructors. Forked workers, such as those of Python's multiprocessing, usually end so. */
 #define WRAP_EXIT(name) \
     EXPORT void name(int status) { \

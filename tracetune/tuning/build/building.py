@@ -13,7 +13,9 @@ from tracetune.basics.folders import locked
 from tracetune.tuning.build import profiles, source_copies
 from tracetune.tuning.build.from_command import CommandBuilder
 from tracetune.tuning.build.from_sources import SourceBuilder
+from tracetune.tuning.build.generating import Generators
 from tracetune.tuning.build.plan import Effort, Plan, Toolchain, short_hash
+from tracetune.tuning.build.program_copies import own_library_folders
 from tracetune.tuning.build.source_digest import sources_and_headers
 from tracetune.tuning.build.steps import Command, Steps
 from tracetune.tuning.experiments.experiment import file_name
@@ -39,6 +41,8 @@ class Build:
     digest: str  # equal for builds that are the same program
     size: int  # bytes of code
     effort: Effort
+    generated: Path | None = None  # the folder of its generated files
+    library_folders: tuple[str, ...] = ()
 
     @property
     def seconds(self) -> float:
@@ -60,6 +64,7 @@ class Builder:
         self._profile_locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
         self._from_sources = SourceBuilder(self._experiment, self._steps, work / "objects")
         self._from_command = CommandBuilder(space, self._steps, work / "objects")
+        self._generators = Generators(self._experiment, self._steps, home)
         self.cores = self._steps.cores
 
         folder = Path(self._experiment.folder)
@@ -158,6 +163,9 @@ class Builder:
         plan = Plan(hot, cold, recipe.hot_files, dict(recipe.file_flags))
         sources_folder = self.source_folders[recipe.revision]
 
+        generated = self._generators.folder_for(recipe, sources_folder)
+        plan = replace(plan, generated=generated)
+
         tree = None
         if experiment.build:
             tree = folder / "tree"
@@ -172,7 +180,18 @@ class Builder:
         digest, size = fingerprint(products, folder)
         if not size:
             digest = folder.name  # there is no machine code to compare, so no other recipe counts as the same
-        return Build(recipe, folder, program, tree, flags=tuple(flags), digest=digest, size=size, effort=effort)
+        return Build(
+            recipe,
+            folder,
+            program,
+            tree,
+            flags=tuple(flags),
+            digest=digest,
+            size=size,
+            effort=effort,
+            generated=generated,
+            library_folders=tuple(own_library_folders(tree)) if tree else (),
+        )
 
     def _toolchain(self, compiler: Compiler, flags: Sequence[str]) -> Toolchain:
         return Toolchain(compiler, (_LINE_TABLES, *shlex.split(self._experiment.cflags), *flags))

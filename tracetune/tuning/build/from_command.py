@@ -7,7 +7,7 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tracetune.tuning.build import configured, source_copies
 from tracetune.tuning.build.plan import Effort, Plan, Toolchain, object_names
@@ -25,6 +25,21 @@ _DRIVERS = {
 _AS_NAMED = "as named"  # the language of a compiler that is no plain driver, such as mpicc
 _LOG = "compiled.jsonl"
 _NOT_CALLED = "The build never called {}. Name its compiler with `compiler`, or put {{flags}} into the build command."
+
+
+class Compiled(NamedTuple):
+    """How a build command compiled a source."""
+
+    folder: str
+    command: list[str]  # with the build's own options alone
+    source: str  # as it is named in that folder
+    kept: str  # the object, or "" if it was not kept
+
+
+def compiled_in(tree: Path) -> dict[str, Compiled]:
+    """Returns the latest build's calls of the compiler, by source."""
+    records = _records(tree.with_name(_LOG))
+    return {record["file"]: Compiled(*record["call"]) for record in records if (tree / record["file"]).exists()}
 
 
 class CommandBuilder:
@@ -54,6 +69,10 @@ class CommandBuilder:
         experiment = self._experiment
         files = source_copies.whole_tree(sources_folder, experiment.exclude)
         source_copies.copy_files(sources_folder, files, tree)
+        for name in experiment.generate if plan.generated else ():
+            (tree / name).parent.mkdir(parents=True, exist_ok=True)
+            (tree / name).unlink(missing_ok=True)  # it may be a link to the user's file
+            shutil.copyfile(Path(plan.generated or "", name), tree / name)
         program = tree / experiment.program
         if program.is_file() and source_copies.is_product(program):
             program.unlink()
@@ -61,6 +80,7 @@ class CommandBuilder:
         make_flags = f"-j{jobs} {os.environ.get('MAKEFLAGS', '')}".strip()
         variables = {"MAKEFLAGS": make_flags, "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)}
         sources = [str(file) for file in files if is_source(file.name)]
+        sources += [name for name in experiment.generate if is_source(name) and name not in sources]
         stand_ins = tree.with_name("bin")
         uses_stand_ins = "{flags}" not in experiment.build
         if uses_stand_ins:
@@ -98,6 +118,8 @@ class CommandBuilder:
             "cold": _as_order(plan.cold),
             "hot_files": plan.hot_files,
             "file_flags": plan.file_flags,
+            "given_objects": {source: str(file) for source, file in plan.given_objects.items()},
+            "link_flags": plan.link_flags,
             "object_names": object_names(sources),
         }
         folder.mkdir(exist_ok=True)
@@ -139,11 +161,14 @@ def _languages_by_name(compiler: Compiler) -> dict[str, str]:
     return languages | {"cc": "c", "c++": "c++", Path(compiler.command).name: _AS_NAMED}
 
 
+def _records(log: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+
+
 def _effort(seconds: float, log: Path, sources: list[str]) -> Effort:
     """Leaves out the test programs that the configuration of a build compiles."""
-    lines = log.read_text().splitlines() if log.exists() else []
     known = set(sources)
-    records = [record for record in map(json.loads, lines) if record["file"] in known]
+    records = [record for record in _records(log) if record["file"] in known]
     if not records:
         return Effort(seconds)
     by_file = dict.fromkeys((record["file"] for record in records), 0.0)

@@ -7,6 +7,7 @@ import shlex
 import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,13 +43,21 @@ class SourceBuilder:
 
     def build(self, recipe: Recipe, plan: Plan, sources_folder: Path, program: Path) -> Effort:
         inputs = [as_file_argument(source) for source in recipe.sources]
+        own_names = dict(zip(inputs, recipe.sources, strict=True))
+        if plan.generated:
+            inputs = [
+                str(plan.generated / own_names[each]) if own_names[each] in self._experiment.generate else each
+                for each in inputs
+            ]
+            own_names = dict(zip(inputs, recipe.sources, strict=True))
+            plan = _finding_generated_files(plan, sources_folder)
         is_timed = self._experiment.search.objective == "compile_time"
         if recipe.passes:
             return self._build_through_opt(recipe, plan.hot, inputs, sources_folder, program)
         if len(inputs) == 1 or is_timed:
             return Effort(self._link(plan.hot, inputs, sources_folder, program))
 
-        names = {source: name_in_folder(source, sources_folder) for source in inputs if is_source(source)}
+        names = {source: name_in_folder(own_names[source], sources_folder) for source in inputs if is_source(source)}
         objects = self._compile_all(names, plan, sources_folder, scratch=program.parent)
         linked = [str(objects[source].file) if source in objects else source for source in inputs]
         link_seconds = self._link(plan.hot, linked, sources_folder, program)
@@ -93,15 +102,15 @@ class SourceBuilder:
             return self._objects[key]
 
     def _what_matters(self, command: list[str], source: str, folder: Path, scratch: Path) -> list[str]:
-        """Returns the command, with the preprocessed text in place of the defines. Most files use none of those."""
+        """Returns the command, with the preprocessed text in place of defines and generated headers. Few use those."""
         defines = tuple(f"-D{name}=" for name in self._experiment.space.defines)
-        if not defines or is_fortran(source):
+        if not (defines or self._experiment.generate) or is_fortran(source):
             return command
         text = scratch / f"{short_hash(source)}.i"
         self._steps.run([*command, "-E", source, "-o", text], cwd=folder, scratch=scratch)
         digest = hashlib.sha256(text.read_bytes()).hexdigest()
         text.unlink()
-        return [digest, *(word for word in command if not word.startswith(defines))]
+        return [digest, *(word for word in command if not word.startswith((*defines, "-iquote")))]
 
     def _build_through_opt(
         self, recipe: Recipe, toolchain: Toolchain, sources: list[str], folder: Path, program: Path
@@ -129,6 +138,13 @@ class SourceBuilder:
         libraries = [*shlex.split(self._experiment.libs), "-lm", "-pthread"]
         command = [compiler.command, *flags, *inputs, "-o", str(program), *libraries]
         return self._steps.run(command, cwd=folder, scratch=program.parent)
+
+
+def _finding_generated_files(plan: Plan, sources_folder: Path) -> Plan:
+    """The user's files can then include generated ones, and the other way round."""
+    folders = (f"-iquote{plan.generated}", f"-iquote{sources_folder}")
+    hot, cold = (replace(toolchain, flags=(*toolchain.flags, *folders)) for toolchain in (plan.hot, plan.cold))
+    return replace(plan, hot=hot, cold=cold)
 
 
 def _size_of(file: Path) -> int:

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from tracetune.tuning.toolchain.compilers import Compiler
 
@@ -21,6 +21,9 @@ class Plan:
     cold: Toolchain
     hot_files: tuple[str, ...]  # if there are none, every file is hot
     file_flags: dict[str, tuple[str, ...]]
+    generated: Path | None = None  # the folder of the files that were generated for it
+    given_objects: dict[str, Path] = field(default_factory=dict)  # that a build command gets in place of compiling
+    link_flags: tuple[str, ...] = ()  # for a build command
 
     def for_file(self, file: str) -> Toolchain:
         toolchain = self.hot if file in self.hot_files or not self.hot_files else self.cold

@@ -42,12 +42,12 @@ def sources_and_headers(space: Space) -> list[Path]:
     """Returns the sources and the headers that they include, but not the system's."""
     experiment = space.experiment
     if not experiment.space.revisions:  # with revisions, a source need not be in the working tree
-        for source in experiment.all_sources:
+        for source in experiment.written_sources:
             if not Path(experiment.folder, source).is_file():
                 raise FileError(Path(experiment.folder, source), "no such source file")
 
-    words = [*experiment.all_sources, *_UNESCAPED_SPACE.split(_make_rules(space))]
-    prerequisites = [word for word in words if not word.endswith(":")]
+    words = [*experiment.written_sources, *experiment.generator_files, *_UNESCAPED_SPACE.split(_make_rules(space))]
+    prerequisites = [word for word in words if not word.endswith(":") and word not in experiment.generate]
     return sorted({Path(word.replace("\\ ", " ")) for word in prerequisites})
 
 
@@ -61,7 +61,7 @@ def _make_rules(space: Space) -> str:
     if "Fortran" in space.compiler.version:
         return ""  # it would write its module files into the user's folder
     experiment = space.experiment
-    sources = [as_file_argument(source) for source in experiment.all_sources]
+    sources = [as_file_argument(source) for source in experiment.written_sources]
     command = [space.compiler.command, *shlex.split(experiment.cflags), "-MM", "-MG", *sources]
     answer = subprocess.run(command, cwd=experiment.folder, capture_output=True, check=False)
     return os.fsdecode(answer.stdout)

@@ -55,7 +55,7 @@ class Call:
         if any(map(_MAKES_NO_OBJECT.fullmatch, names)) or not (self._sources or links):
             _run(self._command("cold", self._options))
         elif any(map(_UNUSUAL.fullmatch, names)) or names_dependencies or not self._sources:
-            _run(self._command("hot", self._options))
+            _run([*self._command("hot", self._options), *(self._orders["link_flags"] if links else ())])
         elif links:
             self._compile_and_link()
         else:
@@ -80,7 +80,8 @@ class Call:
             objects = {source: f"{folder}/{number}.o" for number, source in enumerate(self._sources)}
             for source, target in objects.items():
                 self._compile(source, target)
-            _run(self._command("hot", [[objects.get(name, name), *value] for name, *value in self._options]))
+            options = [[objects.get(name, name), *value] for name, *value in self._options]
+            _run([*self._command("hot", options), *self._orders["link_flags"]])
 
     def _compile(self, source: str, target: str) -> None:
         orders = self._orders
@@ -108,8 +109,17 @@ class Call:
             seconds = _seconds_of_children() - began
             if entry:
                 _keep(entry, products, seconds)
+        if name in orders["given_objects"]:
+            shutil.copyfile(orders["given_objects"][name], target)
+
+        own_command = [command[0], *(word for option in without_dependencies for word in option)]
+        record = {
+            "file": name,
+            "seconds": seconds,
+            "own_flags": [word for word, *value in own if not value],
+            "call": [str(Path.cwd()), own_command, source, str(entry / "0") if entry and entry.exists() else ""],
+        }
         with Path(orders["log"]).open("a") as log:
-            record = {"file": name, "seconds": seconds, "own_flags": [word for word, *value in own if not value]}
             log.write(json.dumps(record) + "\n")
 
     def _entry(self, command: list[str], source: str, preprocessing: list[str]) -> Path | None:

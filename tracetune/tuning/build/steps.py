@@ -29,7 +29,9 @@ class Steps:
         self._control = control
         self._free_cores = threading.Semaphore(self.cores)
 
-    def run(self, command: Command, *, cwd: Path, scratch: Path, variables: Mapping[str, str] | None = None) -> float:
+    def run(
+        self, command: Command, *, cwd: Path, scratch: Path, variables: Mapping[str, str] | None = None, name: str = ""
+    ) -> float:
         """Returns the step's CPU time, or raises a Failure."""
         limits = commands.Limits(_TIME_LIMIT_S, commands.half_the_memory())
         environment = users_environment() | {"TMPDIR": str(scratch)} | dict(variables or {})
@@ -37,7 +39,7 @@ class Steps:
             log = Path(file.name)
             outcome = commands.run(command, cwd, environment, (log, log), limits, self._control)
             if outcome.problem:
-                culprit = "The build" if command[0] == commands.SHELL else Path(command[0]).name
+                culprit = name or ("The build" if command[0] == commands.SHELL else Path(command[0]).name)
                 command_line = shlex.join(map(str, command))
                 message = f"{culprit} {outcome.problem}\n{commands.tail(log)}\n$ {command_line}"
                 raise Failure(TrialStatus.COMPILE_ERROR, message)

@@ -80,7 +80,7 @@ def measure(results: Results, control: Control, progress: Progress) -> None:
     with session.runner_for(results, control) as runner:
         racer = Racer(runner.space, LocalExecutor(runner), results, on_change=lambda: None)
         runner.learn_baseline(repeats=1)
-        racer.enter(_allowed_versions(runner.space))
+        racer.enter([Proposal(settings, "exhaustive") for settings in runner.space.allowed_points()])
 
         rng = random.Random(search.seed)
         steps = list(product(range(_ROUNDS), runner.datasets))
@@ -121,17 +121,6 @@ def survey_of(results: Results) -> Survey:
             raise FileError(results.folder, f"has no run on the dataset {name}; measure its experiment again")
         seconds.append(row)
     return Survey(versions, [dataset.features for dataset in datasets.values()], np.array(seconds))
-
-
-def _allowed_versions(space: Space) -> list[Proposal]:
-    """Returns the versions that are allowed on at least one dataset, the baseline first."""
-    datasets = space.experiment.inputs.values()
-    proposals = []
-    for choices in product(*(dimension.choices for dimension in space.dimensions.values())):
-        settings = space.normal(dict(zip(space.dimensions, choices, strict=True)))
-        if any(not space.broken_constraint(settings, [dataset]) for dataset in datasets):
-            proposals.append(Proposal(settings, "exhaustive"))
-    return proposals
 
 
 def _hopeful_trials(results: Results, dataset: str) -> list[Trial]:

@@ -57,13 +57,13 @@ def _text_lines(dispatcher: Dispatcher, node: Node) -> list[str]:
     no_lines = _text_lines(dispatcher, node.no)
     if len(yes_lines) == 1:
         return [f"if {condition}: {yes_lines[0]}", *no_lines]
-    return [f"if {condition}:", *_indented(yes_lines), *no_lines]
+    return [f"if {condition}:", *indented(yes_lines), *no_lines]
 
 
 def as_c(dispatcher: Dispatcher, program: str, machine: str) -> str:
     """Returns a header with the function `PROGRAM_version` and the macro `PROGRAM_CHOOSE`."""
     name = re.sub(r"\W|^(?=\d)", "_", program, flags=re.ASCII)  # as a C identifier
-    body = "\n".join(_indented(_c_lines(dispatcher, dispatcher.root, name)))
+    body = "\n".join(indented(_c_lines(dispatcher, dispatcher.root, name)))
     parts = [_c_introduction(dispatcher, name, machine)]
     for helper, code in C_HELPERS.items():
         if f"{name}_{helper}(" in body:
@@ -75,14 +75,14 @@ def as_c(dispatcher: Dispatcher, program: str, machine: str) -> str:
 
 def _c_introduction(dispatcher: Dispatcher, name: str, machine: str) -> str:
     lines = [
-        f"/* Chooses a version of {name}. Learned by tracetune on {_for_comment(machine)}.",
+        f"/* Chooses a version of {name}. Learned by tracetune on {for_comment(machine)}.",
         f" * In cross-validation it lost {dispatcher.cross_validated_loss:.1%} against the best version of each input.",
         " *",
     ]
     for number, index in enumerate(dispatcher.used):
         version = dispatcher.survey.versions[index]
         flags = shlex.join(version.flags)
-        lines.append(f" *   {number}: {_for_comment(version.label)}; built with {_for_comment(flags)}")
+        lines.append(f" *   {number}: {for_comment(version.label)}; built with {for_comment(flags)}")
     lines.append(" */")
     return "\n".join(lines)
 
@@ -98,7 +98,7 @@ def _c_function(dispatcher: Dispatcher, name: str, body: str) -> str:
         if not re.search(rf"\b{feature.name}\b", body):
             unused.append(f"(void){feature.name};")
     signature = f"static inline int {name}_version({', '.join(parameters)})"
-    return "\n".join([signature + " {", *_indented(unused), body, "}"])
+    return "\n".join([signature + " {", *indented(unused), body, "}"])
 
 
 def _c_macro(dispatcher: Dispatcher, name: str) -> str:
@@ -118,13 +118,13 @@ def _c_lines(dispatcher: Dispatcher, node: Node, name: str) -> list[str]:
         if node == NO_VERSION:
             return ["return -1;"]
         label = dispatcher.survey.versions[node].label
-        return [f"return {dispatcher.used.index(node)}; /* {_for_comment(label)} */"]
+        return [f"return {dispatcher.used.index(node)}; /* {for_comment(label)} */"]
     condition, yes = _branch(dispatcher, node, helper_prefix=f"{name}_")
     yes_lines = _c_lines(dispatcher, yes, name)
     no_lines = _c_lines(dispatcher, node.no, name)
     if len(yes_lines) == 1:
         return [f"if ({condition}) {yes_lines[0]}", *no_lines]
-    return [f"if ({condition}) {{", *_indented(yes_lines), "}", *no_lines]
+    return [f"if ({condition}) {{", *indented(yes_lines), "}", *no_lines]
 
 
 def _branch(dispatcher: Dispatcher, node: Split | Guard, helper_prefix: str) -> tuple[str, Node]:
@@ -138,11 +138,11 @@ def _branch(dispatcher: Dispatcher, node: Split | Guard, helper_prefix: str) -> 
     return " && ".join(tests), node.version
 
 
-def _indented(lines: list[str]) -> list[str]:
+def indented(lines: list[str]) -> list[str]:
     return [_INDENT + line for line in lines]
 
 
-def _for_comment(text: str) -> str:
+def for_comment(text: str) -> str:
     """Returns the text on one line, and unable to end or open a C comment."""
     harmless = text.replace("*/", "* /").replace("/*", "/ *")
     return " ".join(harmless.split())

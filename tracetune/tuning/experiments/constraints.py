@@ -4,6 +4,7 @@ Python's parser reads a constraint, but Python never executes it: this module ev
 """
 
 import ast
+import math
 import operator
 import re
 from collections.abc import Callable, Mapping
@@ -74,6 +75,13 @@ class Constraint:
             return bool(_evaluate(self._tree, values))
         except (ArithmeticError, TypeError, KeyError):
             return False
+
+    def value(self, values: Mapping[str, Value]) -> float:
+        """As a number, for a model. One that cannot be evaluated is the lowest."""
+        try:
+            return float(_evaluate(self._tree, values))
+        except (ArithmeticError, TypeError, KeyError, ValueError):
+            return -math.inf
 
     def as_c(self, fixed: Mapping[str, Value]) -> str:
         """Returns the condition as a C expression, with the `fixed` names replaced by their values.

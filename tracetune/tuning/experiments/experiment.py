@@ -73,6 +73,9 @@ class Choices:
     pinning: bool = False
     constraints: tuple[str, ...] = ()
     remedies: tuple[str, ...] = ()
+    groups: tuple[tuple[str, ...], ...] = ()
+    model: str = ""
+    model_keeps: int = _between(1, 10**6, default=8)
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,16 @@ class Search:
 
 
 @dataclass(frozen=True)
+class Prediction:
+    """The table `[prediction]`: how `predict` picks a version for an input without trying any."""
+
+    profile: str = ""  # the arguments on which each version is timed, once for the machine
+    work: str = ""  # those with which the program prints each version's work on an input, as a multiple of that
+    setup_from: str = ""  # a pattern for the seconds that a version takes to convert its input
+    calls: float = _between(1, 1e18, default=100.0)
+
+
+@dataclass(frozen=True)
 class Experiment:
     """A program, how to build and run it, and what to try on it."""
 
@@ -124,6 +137,7 @@ class Experiment:
     build: str = ""
     program: str = ""
     exclude: tuple[str, ...] = ()
+    generate: dict[str, str] = field(default_factory=dict)
     run: str = "{program} {args}"
     args: str = ""
     stdin: str = ""
@@ -132,6 +146,7 @@ class Experiment:
     space: Choices = field(default_factory=Choices)
     check: Check = Check()
     search: Search = Search()
+    prediction: Prediction = Prediction()
 
     @property
     def inputs(self) -> dict[str, Dataset]:
@@ -164,11 +179,20 @@ class Experiment:
 
     @property
     def source_files(self) -> list[Path]:
-        return [Path(self.folder, source) for source in self.all_sources]
+        return [Path(self.folder, source) for source in (*self.written_sources, *self.generator_files)]
+
+    @property
+    def written_sources(self) -> list[str]:
+        """Those that are not generated."""
+        return [source for source in self.all_sources if source not in self.generate]
+
+    @property
+    def generator_files(self) -> list[str]:
+        return [generator_file(generator) for generator in self.generate.values()]
 
     def commands(self) -> list[str]:
         """Describes everything that the experiment would execute, a line for each, for a user to approve."""
-        lines = []
+        lines = [f"generate: {name} by running {generator}" for name, generator in self.generate.items()]
         if self.build:
             lines.append(f"build: {self.build}")
 
@@ -182,6 +206,7 @@ class Experiment:
             lines.append(f"remedy: {remedy}")
 
         distinct_args = dict.fromkeys(dataset.args for dataset in self.inputs.values())
+        distinct_args |= dict.fromkeys(filter(None, (self.prediction.profile, self.prediction.work)))
         for args in distinct_args:
             lines.append(f"run: {self.run.replace('{args}', args)}")
         for name, values in (self.space.environment | self.space.parameters).items():
@@ -194,7 +219,13 @@ class Experiment:
 
 ExperimentLike = Experiment | str | PathLike[str] | Sequence[str | PathLike[str]]
 
-_TABLES = {"space": Choices, "check": Check, "search": Search}
+_TABLES = {"space": Choices, "check": Check, "search": Search, "prediction": Prediction}
+
+
+def generator_file(generator: str) -> str:
+    """A generator is a template, or a Python function that is named as FILE.py:FUNCTION."""
+    file, separator, _ = generator.rpartition(".py:")
+    return f"{file}.py" if separator else generator
 
 
 def file_name(name: str) -> str:
@@ -262,6 +293,23 @@ def with_changes(experiment: Experiment, changes: Mapping[str, Any]) -> Experime
     return from_plain(Experiment, contents)
 
 
+def baseline_only(space: Choices) -> Choices:
+    def first_of_each(values: Values) -> Values:
+        return {name: choices[:1] for name, choices in values.items()}
+
+    return Choices(
+        flags="none",
+        fast_math=space.fast_math,
+        compilers=space.compilers[:1],
+        revisions=space.revisions[:1],
+        sources=dict(list(space.sources.items())[:1]),
+        defines=first_of_each(space.defines),
+        environment=first_of_each(space.environment),
+        parameters=first_of_each(space.parameters),
+        threads=space.threads[:1],
+    )
+
+
 def _table_with(key: str) -> str | None:
     """Returns the table that a bare key belongs to. `sources` is both in `[space]` and at the top, which wins."""
     if key in Experiment.__annotations__:
@@ -309,13 +357,19 @@ def validate(experiment: Experiment) -> None:
     for name, values in [*space.defines.items(), *space.environment.items(), *space.parameters.items()]:
         if not (_PLAIN_NAME.fullmatch(name) and values):
             raise UsageError(f"'{name}' must be a plain name with at least one value")
-    for file in (experiment.program, *check.files):
+    for file in (experiment.program, *check.files, *experiment.generate):
         if Path(file).is_absolute() or ".." in Path(file).parts:
             raise UsageError(f"{file} must lie within the experiment's folder, since the runs use a copy of that")
     for pattern in check.ignore:
         _validate_pattern("ignore", pattern)
     for text in space.constraints:
         Constraint(text)
+    if space.model:
+        Constraint(space.model)
+    for name, generator in experiment.generate.items():
+        if generator.endswith(".py"):
+            raise UsageError(f"{name}: name the function that generates it, as in {generator}:FUNCTION")
+    _validate_pattern("setup_from", experiment.prediction.setup_from)
 
     search = experiment.search
     _validate_pattern("objective_from", search.objective_from)
@@ -336,8 +390,8 @@ def _validate_unbuilt(experiment: Experiment) -> None:
     if "{program}" in experiment.run or not experiment.run.strip():
         raise UsageError("name the program's sources, give a build command, or give a command to run as it is")
     space = experiment.space
-    if space.defines or space.more_flags or space.compilers or space.passes or space.revisions:
-        raise UsageError("defines, flags, compilers, passes and revisions need sources or a build command")
+    if space.defines or space.more_flags or space.compilers or space.passes or space.revisions or experiment.generate:
+        raise UsageError("defines, flags, compilers, passes, revisions and generators need sources or a build command")
     if experiment.search.objective in ("size", "compile_time"):
         raise UsageError(f"the objective {experiment.search.objective} needs sources or a build command")
 

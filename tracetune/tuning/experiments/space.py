@@ -3,13 +3,16 @@
 import copy
 import math
 import os
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from tracetune.basics.environment import users_environment
-from tracetune.basics.errors import UsageError, unknown_name
+from tracetune.basics.errors import FileError, UsageError, unknown_name
 from tracetune.basics.units import counted
 from tracetune.tuning.experiments.constraints import C_TRUE, Constraint, Value, as_value
 from tracetune.tuning.experiments.dimensions import (
@@ -21,6 +24,7 @@ from tracetune.tuning.experiments.dimensions import (
     native_flags,
 )
 from tracetune.tuning.experiments.experiment import Dataset, Experiment
+from tracetune.tuning.experiments.machine_facts import machine_facts
 from tracetune.tuning.experiments.settings import (
     COMPILER,
     HOT_FILES,
@@ -47,7 +51,7 @@ class Recipe:
     sources: tuple[str, ...]
     revision: str
     passes: tuple[str, ...]
-    parameters: tuple[tuple[str, str], ...]  # the name and value of each that the build command uses
+    parameters: tuple[tuple[str, str], ...]  # the name and value of each that the build command or a generator uses
     file_flags: tuple[tuple[str, tuple[str, ...]], ...] = ()  # which those files get after `flags`
     hot_files: tuple[str, ...] = ()  # if there are any, all other files are compiled as `cold` says
     cold: "Recipe | None" = None
@@ -70,6 +74,8 @@ class Space:
         self.compilers = {name: find_compiler(name, experiment.all_sources) for name in names}
         self.compiler = self.compilers[names[0]]  # the baseline's
         self._constraints = [Constraint(text) for text in experiment.space.constraints]
+        self.model = Constraint(experiment.space.model) if experiment.space.model else None
+        self._words_of_generators = _words_in(Path(experiment.folder, file) for file in experiment.generator_files)
         self._fixed: Settings = {}  # what all points of the space have in common
         self.learn_own_flags(())
         self._check_names_in_constraints()
@@ -173,8 +179,15 @@ class Space:
         }
 
     def values(self, settings: Settings) -> dict[str, Value]:
-        """Returns the choices that a constraint can name, as numbers where they are numbers."""
-        return {name: as_value(choice) for name, choice in self.chosen(settings).items() if name.isidentifier()}
+        """Returns the machine's facts and the choices that a constraint can name, as numbers where they are."""
+        chosen = {name: as_value(choice) for name, choice in self.chosen(settings).items() if name.isidentifier()}
+        return {**self._facts_in_use, **chosen}
+
+    @cached_property
+    def _facts_in_use(self) -> dict[str, Value]:
+        """A dataset's feature hides the fact of its name."""
+        features = {name for dataset in self.experiment.inputs.values() for name in dataset.features}
+        return {name: float(value) for name, value in machine_facts().items() if name not in features}
 
     def broken_constraint(self, settings: Settings, datasets: Iterable[Dataset] | None = None) -> Constraint | None:
         """Returns the first constraint that the settings break on one of the datasets, which are all by default."""
@@ -186,6 +199,16 @@ class Space:
             if not all(constraint.holds(values | dataset.features) for dataset in datasets):
                 return constraint
         return None
+
+    def allowed_points(self) -> list[dict[str, str]]:
+        """Returns the versions that are allowed on at least one dataset, the baseline first."""
+        datasets = self.experiment.inputs.values()
+        points = []
+        for choices in product(*(dimension.choices for dimension in self.dimensions.values())):
+            settings = self.normal(dict(zip(self.dimensions, choices, strict=True)))
+            if any(not self.broken_constraint(settings, [dataset]) for dataset in datasets):
+                points.append(settings)
+        return points
 
     def conditions(self, settings: Settings) -> list[Constraint]:
         """Returns the constraints that still depend on the input once the settings are fixed."""
@@ -202,7 +225,9 @@ class Space:
         revision = chosen.get("revision", "")
         parameters = self.chosen(settings, "parameter")
         build_parameters = [
-            (name, value) for name, value in parameters.items() if "{" + name + "}" in self.experiment.build
+            (name, value)
+            for name, value in parameters.items()
+            if "{" + name + "}" in self.experiment.build or name in self._words_of_generators
         ]
         cold = None
         if HOT_FILES in settings:
@@ -293,13 +318,28 @@ class Space:
         return tuple(os.path.relpath(Path(experiment.folder, source), experiment.folder) for source in sources)
 
     def _check_names_in_constraints(self) -> None:
-        valid_names = set(self._all_dimensions)
+        valid_names = {*self._all_dimensions, *machine_facts()}
         for dataset in self.experiment.inputs.values():
             valid_names.update(dataset.features)
-        for constraint in self._constraints:
+        for group in self.experiment.space.groups:
+            if unknown := set(group) - self._all_dimensions.keys():
+                listed = sorted(filter(str.isidentifier, self._all_dimensions))
+                raise UsageError(f"groups: {unknown_name('name', min(unknown), listed)}")
+        for constraint in filter(None, [*self._constraints, self.model]):
             if unknown := constraint.names - valid_names:
                 suggestions = sorted(name for name in valid_names if name.isidentifier())
                 raise UsageError(f"{constraint.text}: {unknown_name('name', min(unknown), suggestions)}")
+
+
+def _words_in(files: Iterable[Path]) -> set[str]:
+    """A generator is given only the parameters that its text names, so that the others need no new build."""
+    words = set()
+    for file in files:
+        try:
+            words |= set(re.findall(r"\w+", file.read_text(errors="replace")))
+        except OSError as error:
+            raise FileError(file, error) from None
+    return words
 
 
 def _searchable(dimensions: Iterable[Dimension]) -> dict[str, Dimension]:

@@ -24,6 +24,7 @@ STRATEGIES = {
     "focused": StrategyRow("focused"),
     "genetic": StrategyRow("genetic"),
     "tpe": StrategyRow("tpe"),
+    "groups": StrategyRow("by_groups", is_systematic=True),
 }
 
 AUTO = "auto"  # the default, which shares the trials among several strategies

@@ -14,6 +14,7 @@ import psutil
 from tracetune.basics.errors import Cancelled, UsageError
 from tracetune.tuning.build.tools import Toolbox
 from tracetune.tuning.experiments.experiment import Experiment
+from tracetune.tuning.live.comparing import Comparer
 from tracetune.tuning.live.kernel_builder import KernelBuilder
 from tracetune.tuning.live.link import Link
 from tracetune.tuning.live.monitor import Monitor, Sample
@@ -21,6 +22,7 @@ from tracetune.tuning.live.observer import Observer
 from tracetune.tuning.live.steering import Steering
 from tracetune.tuning.measure.watching import Watch, Watched
 from tracetune.tuning.remedies.choosing import check_requests
+from tracetune.tuning.replay.order import shared_through
 from tracetune.tuning.running.commands import Control
 
 MOST_REVERSALS = 2
@@ -60,11 +62,14 @@ class Adaptation:
         """
         with closing(Toolbox(self._experiment, control)) as tools, ThreadPoolExecutor(1, "tracetune-live") as pool:
             link_file = tools.work / "link"
-            link = Link.create(link_file)
+            order_file = tools.work / "order"
+            link = shared_through(link_file, Link)
             builder = KernelBuilder(tools, self._kernel, link)
             program = builder.build_program()
-            watch = Watch(tools, program, trace, {"TRACETUNE_LIVE": str(link_file)}, passes_through, force)
-            steering = Steering(builder, link, watch.decide, self._remedies, self._most_reversals)
+            variables = {"TRACETUNE_LIVE": str(link_file), "TRACETUNE_ORDER": str(order_file)}
+            watch = Watch(tools, program, trace, variables, passes_through, force)
+            comparer = Comparer(link, order_file, self._experiment.check)
+            steering = Steering(builder, link, comparer, watch.decide, self._remedies, self._most_reversals)
             self.decisions = watch.decisions
             try:
                 watched = self._run_and_steer(pool, watch, steering, link)
@@ -78,6 +83,8 @@ class Adaptation:
             "flags": steering.flags,
             "swaps": steering.swaps,
             "reversals": steering.reversals,
+            "rejected": steering.rejected,
+            "unchecked": steering.unchecked,
             **watched.summary(),
             "samples": [asdict(sample) for sample in self.samples],
         }

@@ -2,6 +2,7 @@
 
 import re
 import time
+from itertools import count
 from pathlib import Path
 
 from tracetune.basics.errors import FileError
@@ -11,7 +12,9 @@ from tracetune.tuning.toolchain.binaries import fingerprint
 
 _GUESSED_BUILD_S = 0.3
 # A library calls its own functions, not those of an older version, but uses the global variables that the program has.
-_AS_LIBRARY = ("-fPIC", "-fno-semantic-interposition", "-shared", "-Wl,-Bsymbolic-functions")
+_AS_LIBRARY = ("-fPIC", "-fno-semantic-interposition", "-shared", "-Wl,-Bsymbolic-functions", "-Wl,-z,now")
+# A kernel that is loaded later finds the program's globals, and no call writes the address of a library's function.
+_SHARING_GLOBALS = ("-rdynamic", "-Wl,-z,now")
 # A variable in the listing of `objdump -t`: its binding, which is l for local or g for global, and its name.
 _VARIABLE = re.compile(r"^\w+ ([lg]) {5}[O ] \.[tl]?(?:bss|data)\s.*?(\S+)$", re.MULTILINE)
 # Static variables with these prefixes belong to the compiler and its run-time, not to the user.
@@ -25,29 +28,28 @@ class KernelBuilder:
         self.kernel = kernel
         self.build_seconds = _GUESSED_BUILD_S  # how long the latest build of the kernel took
         self._link = link
-        self._builds = 0
+        self._numbers = count(1)
 
     def build_program(self) -> Path | None:
         """Builds the program with the baseline's flags. Returns None if it has no sources, as it is built already."""
         tools = self.tools
         if self.kernel and not (tools.folder / self.kernel).is_file():
             raise FileError(tools.folder / self.kernel, "no such source file")
-        sources = [source for source in tools.experiment.sources if source != self.kernel]
-        if not sources:
+        if tools.experiment.build:
+            program = tools.link({}, *_SHARING_GLOBALS)
+            if self.kernel:
+                self.build_kernel(tools.experiment.baseline)  # later builds are compared with its code
+            return program
+        if not [source for source in tools.experiment.sources if source != self.kernel]:
             return None
-        flags = tools.experiment.baseline
-        libraries = [self.build_kernel(flags)] if self.kernel else []
-        program = tools.work / Path(sources[0]).stem
-        # With -rdynamic, a kernel that is loaded later finds the program's global variables.
-        tools.compile(sources[0], flags, *sources, *libraries, "-rdynamic", "-o", program, *tools.libraries)
-        return program
+        libraries = {self.kernel: self.build_kernel(tools.experiment.baseline)} if self.kernel else {}
+        return tools.link(libraries, *_SHARING_GLOBALS)
 
     def build_kernel(self, flags: str) -> Path:
         """Builds the kernel as a new shared library. Raises a `FileError` if a swap would lose its state."""
         began = time.monotonic()
-        self._builds += 1
-        library = self.tools.work / f"kernel-{self._builds}.so"
-        self.tools.compile(self.kernel, flags, *_AS_LIBRARY, self.kernel, "-o", library, *self.tools.libraries)
+        library = self.tools.work / f"kernel-{next(self._numbers)}.so"
+        self.tools.compile(self.kernel, flags, *_AS_LIBRARY, "-o", library, *self.tools.libraries)
         self._check_variables(library)
         self.build_seconds = time.monotonic() - began
         return library

@@ -1,7 +1,6 @@
 """The memory that tracetune shares with a program which calls its kernel through `tracetune_live.h`."""
 
 import ctypes
-import mmap
 from pathlib import Path
 
 _REMEMBERED_CALLS = 64
@@ -28,14 +27,17 @@ class Link(ctypes.Structure):
         ("library", ctypes.c_char * _PATH_BYTES),  # to load; empty for the program's own kernel
         ("variable", ctypes.c_char * _TEXT_BYTES),  # see `require_variable`
         ("problem", ctypes.c_char * _TEXT_BYTES),  # why a swap failed
+        ("can_compare", ctypes.c_int64),
+        ("compare_wanted", ctypes.c_int64),  # comparisons are numbered like swaps
+        ("compare_begun", ctypes.c_int64),
+        ("comparer", ctypes.c_char * _PATH_BYTES),  # the library that compares
     )
 
-    @classmethod
-    def create(cls, path: Path) -> "Link":
-        """Makes the file that the program will map, and maps it here too."""
-        path.write_bytes(bytes(ctypes.sizeof(cls)))
-        with path.open("r+b") as file:
-            return cls.from_buffer(mmap.mmap(file.fileno(), 0))
+    def ask_to_compare(self, library: Path, comparer: Path) -> None:
+        self.library = bytes(library)
+        self.comparer = bytes(comparer)
+        self.problem = b""
+        self.compare_wanted: int = self.compare_wanted + 1
 
     def ask_for(self, library: Path | None) -> None:
         """Asks the program to call the kernel in this library from now on, or with None its own."""

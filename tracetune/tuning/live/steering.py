@@ -9,12 +9,14 @@ from typing import NamedTuple
 from tracetune.basics.errors import FileError
 from tracetune.basics.units import Unit, show
 from tracetune.tuning.live import bounds
+from tracetune.tuning.live.comparing import Comparer
 from tracetune.tuning.live.counters import has_counters
 from tracetune.tuning.live.kernel_builder import KernelBuilder
 from tracetune.tuning.live.link import Link
 from tracetune.tuning.live.observer import FEWEST_CALLS, SHORTEST_MEASUREMENT_S, SLOW_TICK_S, Measurement, Observer
 from tracetune.tuning.remedies.choosing import Candidate, candidates_for
 from tracetune.tuning.remedies.remedy import Bound, Kernel
+from tracetune.tuning.toolchain.compilers import changes_results
 
 _CLEARLY_SLOWER = 2.0  # times the earlier duration of a call
 _SECOND_LOOK_S = 0.4
@@ -40,6 +42,7 @@ class Steering:
         self,
         builder: KernelBuilder,
         link: Link,
+        comparer: Comparer,
         announce: Callable[[str], None],
         requests: Sequence[str],
         most_reversals: int,
@@ -48,9 +51,12 @@ class Steering:
         self.bound: Bound | None = None
         self.flags = builder.tools.experiment.baseline  # of the best kernel so far
         self.reversals = 0
+        self.rejected: list[str] = []  # the remedies that were not trusted
+        self.unchecked: list[str] = []  # those that were swapped in, though their results could not be compared
         self._best_library: Path | None = None  # None stands for the program's own kernel
         self._builder = builder
         self._link = link
+        self._comparer = comparer
         self._announce = announce
         self._requests = requests
         self._most_reversals = most_reversals
@@ -136,6 +142,8 @@ class Steering:
         if not self._builder.is_new(library, candidate.must_call):
             self._announce(f"Gives up {candidate.label}: the compiler found nothing to apply it to")
             return False
+        if not self._is_trusted(candidate, library, seconds_before, observer):
+            return False
         self._link.ask_for(library)
         self._announce(f"Swaps in the kernel built with {candidate.flags}")
         seconds_after = self._time_new_kernel(seconds_before, observer)
@@ -160,6 +168,22 @@ class Steering:
         while self._link.is_swap_pending():
             observer.tick()
         return False
+
+    def _is_trusted(self, candidate: Candidate, library: Path, call_s: float, observer: Observer) -> bool:
+        """Where results cannot be compared, only flags that are meant to leave them as they are get through."""
+        is_wrong, doubt = self._comparer.compare(library, call_s, observer)
+        if self._link.problem:
+            return True  # it cannot be loaded, which the swap reports
+        if is_wrong or (doubt and changes_results(candidate.flags)):
+            self._announce(f"Gives up {candidate.label}: {doubt}")
+            self.rejected.append(candidate.label)
+            return False
+        if doubt:
+            self._announce(f"Cannot compare the results of {candidate.label}: {doubt}")
+            self.unchecked.append(candidate.label)
+        else:
+            self._announce(f"A replay with {candidate.label} gives the same results")
+        return True
 
     def _time_new_kernel(self, seconds_before: float, observer: Observer) -> float:
         """Returns the median duration of a call since the swap."""

@@ -1,29 +1,32 @@
 """Builds an experiment's versions on one machine, runs them, and checks their output."""
 
-import re
 import shutil
 import statistics
 import tempfile
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from tracetune.basics.environment import users_environment
-from tracetune.basics.errors import FileError
-from tracetune.tuning.build import source_copies
+from tracetune.basics.errors import FileError, UsageError
+from tracetune.basics.folders import results_folder
+from tracetune.tuning.build.baseline_errors import baseline_error
 from tracetune.tuning.build.building import Build, Builder
 from tracetune.tuning.build.forecast import BuildForecast
+from tracetune.tuning.build.program_copies import looking_in
+from tracetune.tuning.experiments.experiment import Dataset, Experiment, validate
 from tracetune.tuning.experiments.settings import Settings
-from tracetune.tuning.experiments.space import Recipe, Space, arguments_of
+from tracetune.tuning.experiments.space import Recipe, Space
 from tracetune.tuning.experiments.status import Failure, TrialStatus
-from tracetune.tuning.measure.baseline_errors import baseline_error
 from tracetune.tuning.measure.energy import NO_ENERGY, EnergyMeter
 from tracetune.tuning.measure.expectations import STDERR, STDOUT, Outputs
 from tracetune.tuning.measure.printed import take_objective
+from tracetune.tuning.measure.run_folder import fill_run_folder
 from tracetune.tuning.measure.turns import TurnTaking
 from tracetune.tuning.measure.verifying import RunFolder, Verifier, on_dataset
 from tracetune.tuning.results.statistics import FEWEST_PAIRS
@@ -37,7 +40,6 @@ _TRAINING_SLOWDOWN = 10  # that a build which gathers a profile is allowed
 _BUDGET_SHARE_FOR_BASELINE = 0.05
 
 _STATUS_OF_ENDING = {"timeout": TrialStatus.TIME_OUT, "memory": TrialStatus.OUT_OF_MEMORY}
-_BETWEEN_FILE_NAMES = re.compile(r"""[\s=<>,'"]+""")
 
 
 class Entrant(NamedTuple):
@@ -74,7 +76,7 @@ class Runner:
             self._builder = Builder(space, home, self.work, control)
             self._stdin = self._copy_of_stdin()
             if not self.experiment.build:
-                self._fill_run_folder()
+                fill_run_folder(self.experiment, self.work / "run")
         except BaseException:
             self.close()
             raise
@@ -100,6 +102,15 @@ class Runner:
         if self._forecast:
             self._forecast.run_s = sum(seconds.values())
         return seconds
+
+    def add_dataset(self, name: str, dataset: Dataset) -> None:
+        """Lets versions be run and checked on a further input. Raises a Failure if the baseline cannot run on it."""
+        self.datasets[name] = dataset
+        try:
+            self._learn_baseline_on(name, repeats=0)
+        except Failure:
+            del self.datasets[name]
+            raise
 
     def usual_seconds(self, dataset: str) -> float | None:
         return statistics.median(self._baseline_seconds[dataset]) if dataset in self._baseline_seconds else None
@@ -197,6 +208,20 @@ class Runner:
             self.turns.observe(dataset, outcome)
         return replace(reading, energy=energy.joules)
 
+    def latest_output(self) -> str:
+        """What the run of the last `measure` printed, with its objective masked."""
+        return "".join((self.work / f"run-0.{stream}").read_text(errors="replace") for stream in ("out", "err"))
+
+    def baseline_output_on(self, dataset: Dataset) -> str:
+        """What the baseline prints with other arguments. Nothing is checked but that it succeeds."""
+        build = self.build({})
+        name = next(iter(self.datasets))
+        job = replace(self.job(build, {}, name), command=self.space.command(build.program, {}, dataset))
+        if problem := commands.run_job(job, self.control).problem:
+            last_line = self.latest_output().strip().rpartition("\n")[2]
+            raise FileError(self.experiment.name, f"it {problem} with the arguments {dataset.args}: {last_line}")
+        return self.latest_output()
+
     def measure_in_turns(self, entrants: Sequence[Entrant], dataset: str) -> list[Reading | Failure]:
         """Runs each version once. One that fails is run again alone, and only that run decides."""
         builds = [self.build(entrant.settings) for entrant in entrants]
@@ -246,11 +271,17 @@ class Runner:
         return commands.Job(
             command=self.space.command(build.program, settings, self.datasets[dataset]),
             folder=folder,
-            environment=users_environment() | self.space.environment(settings),
+            environment=looking_in(build.library_folders, users_environment() | self.space.environment(settings)),
             outputs=(log.with_suffix(".out"), log.with_suffix(".err")),
             limits=self._limits(dataset, slowdown),
             stdin=self._stdin,
         )
+
+    def cost_of(self, reading: Reading) -> float:
+        """The objective of a run, turned so that lower is better."""
+        search = self.experiment.search
+        value = float(getattr(reading, search.quantity))
+        return 1 / value if search.higher_is_better else value
 
     def _limits(self, dataset: str, slowdown: float) -> commands.Limits:
         search = self.experiment.search
@@ -263,14 +294,6 @@ class Runner:
     def _originals(self, build: Build) -> Path:
         """Returns the folder that the run's folder was copied from."""
         return self._builder.source_folders[build.recipe.revision] if build.tree else Path(self.experiment.folder)
-
-    def _fill_run_folder(self) -> None:
-        """Copies the files that the commands name, and others nearby, so that no run writes in the user's folder."""
-        experiment = self.experiment
-        texts = [experiment.run, experiment.check.command, *map(arguments_of, self.datasets.values())]
-        names = [*_BETWEEN_FILE_NAMES.split(" ".join(texts)), *commands.words_of(experiment.run)]
-        folder = Path(experiment.folder)
-        source_copies.copy_files(folder, source_copies.nearby(folder, names, experiment.exclude), self.work / "run")
 
     def _copy_of_stdin(self) -> Path | None:
         if not self.experiment.stdin:
@@ -340,3 +363,18 @@ class Runner:
             if sum(durations) > _BUDGET_SHARE_FOR_BASELINE * self.experiment.search.budget:
                 break
         self._baseline_seconds[dataset] = durations
+
+
+@contextmanager
+def passing_runner(experiment: Experiment, control: commands.Control) -> Iterator[Runner]:
+    """A runner whose builds and runs are not stored."""
+    try:
+        validate(experiment)
+        space = Space(experiment)
+    except UsageError as error:
+        raise FileError(experiment.name or "the experiment", str(error)) from None
+    with (
+        tempfile.TemporaryDirectory(prefix=".passing-", dir=results_folder()) as home,
+        closing(Runner(space, Path(home), control)) as runner,
+    ):
+        yield runner

@@ -83,16 +83,21 @@ def record_trial(runner: Runner, results: Results, number: int, target: Path | N
 
 
 def record_settings(
-    runner: Runner, settings: Settings, target: Path, *, usual_s: float | None, about: Mapping[str, str]
+    runner: Runner,
+    settings: Settings,
+    target: Path,
+    *,
+    usual_s: float | None,
+    about: Mapping[str, str],
+    dataset: str = "",
 ) -> None:
-    """Records a version on the first dataset, on which it takes `usual_s` when it is not recorded."""
+    """Records a version on a dataset, by default the first, on which it takes `usual_s` when it is not recorded."""
     try:
         build = runner.build(settings)
     except Failure as failure:
         raise FileError(target.stem, f"does not build: {failure.log.splitlines()[0]}") from None
 
-    dataset = next(iter(runner.datasets))
-    job = runner.job(build, settings, dataset, slowdown=_RECORDING_SLOWDOWN)
+    job = runner.job(build, settings, dataset or next(iter(runner.datasets)), slowdown=_RECORDING_SLOWDOWN)
     options = Options(_sampling_rate(usual_s))
     recording = Recording(list(map(str, job.command)), target, options, job.environment, folder=job.folder)
     try:

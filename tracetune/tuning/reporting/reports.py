@@ -98,6 +98,7 @@ def summary(results: Results) -> dict[str, Any]:
         "untried": results.facts.get("untried", []),
         "rejected": verdicts.rejected(results),
         "predictions": verdicts.predictions(results),
+        "generated": results.facts.get("generated", {}),
     }
 
 

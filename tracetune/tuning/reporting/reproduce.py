@@ -5,11 +5,11 @@ from typing import Any
 
 from tracetune.basics.errors import FileError
 from tracetune.overwriting import require_replaceable
+from tracetune.tuning.build.program_copies import copy_program
 from tracetune.tuning.experiments.status import Failure, TrialStatus
 from tracetune.tuning.measure.runner import Runner
 from tracetune.tuning.measure.tracing import record_trial
 from tracetune.tuning.reporting.objectives import OBJECTIVES
-from tracetune.tuning.reporting.program_copies import copy_program
 from tracetune.tuning.results.database import Results
 from tracetune.tuning.results.trials import Trial
 from tracetune.tuning.running.commands import Control
@@ -35,7 +35,7 @@ def reproduce(
             build = runner.build(trial.settings)
             if not build.program.is_file():
                 raise FileError(results.id, "names no program to copy")
-            report["environment"] |= copy_program(build, program, force)
+            report["environment"] |= copy_program(build.program, build.tree, program, force)
         trace = str(record_trial(runner, results, trial.number)) if record else None
     return report | {"status": TrialStatus.MEASURED.value, "log": None, "datasets": datasets, "trace": trace}
 

@@ -46,6 +46,8 @@ class _Ingredients:
         version_names = self.space.chosen({}, "sources", "revision", "parameter").keys()
         if version := {name: choice for name, choice in self.settings.items() if name in version_names}:
             remarks.append(f"Version: {' '.join(self.space.labels(version))}")
+        if self.experiment.generate:
+            remarks.append(f"It needs these generated files beside its sources: {' '.join(self.experiment.generate)}")
         if self.recipe.hot_files:
             remarks.append(f"It was measured with the new flags on these files only: {' '.join(self.recipe.hot_files)}")
         if self.recipe.passes:

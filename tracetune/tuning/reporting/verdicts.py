@@ -37,7 +37,7 @@ def explanation(results: Results) -> str:
     interval = f"{gain.low:.2f} to {gain.high:.2f} with 99% confidence, from {verdict.pairs} fresh pairs of runs"
     if verdict.improved:
         sentences = [f"{interval}.", _comparison(results)]
-        if verdict.over_native:
+        if verdict.over_native and not results.experiment.search.objective_from:  # it compares whole runs
             sentences.append(f"Its speed is {with_interval(verdict.over_native)} that of -O3 {NATIVE}.")
         return " ".join(filter(None, sentences))
 

@@ -35,6 +35,14 @@ def fingerprint(files: Iterable[Path], folder: Path) -> Fingerprint:
     return Fingerprint(digest.hexdigest()[:16], code_bytes)
 
 
+def code_digest(object_file: Path) -> str:
+    """Returns a digest of an object's code and constants. It does not tell apart two calls of different functions."""
+    with object_file.open("rb") as stream:
+        sections = ELFFile(stream).iter_sections()  # type: ignore[no-untyped-call,unused-ignore]
+        contents = [section.data() for section in sections if section.name.startswith((".text", ".rodata"))]
+    return hashlib.sha256(b"".join(contents)).hexdigest()[:16]
+
+
 def _loaded_sections(file: Path) -> Iterator[_Section]:
     """Yields nothing for a file that is not a linked ELF binary. Notes are skipped, as they hold the build's id."""
     with file.open("rb") as stream:

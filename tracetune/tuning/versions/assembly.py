@@ -76,7 +76,7 @@ def build_clone(tools: Toolbox, source: str, flags: str, target: Path, exports: 
 def _compile_to_assembly(tools: Toolbox, source: str, flags: str, target: Path) -> tuple[str, dict[str, Symbol]]:
     """Returns the assembly, and the symbols that it defines."""
     assembly_file = target.with_suffix(".s")
-    tools.compile(source, flags, "-fno-lto", "-S", source, "-o", assembly_file)
+    tools.compile(source, flags, "-fno-lto", "-S", "-o", assembly_file)
     tools.run(source, [tools.compiler.command, "-c", assembly_file, "-o", target])
     return assembly_file.read_text(errors="surrogateescape"), tools.symbols(target)
 

@@ -1,7 +1,9 @@
 /* The chooser is linked in place of a function that was built in several versions. It times the function's calls,
  * tries each version in turn, and keeps the fastest. The method follows Fursin's run-time evaluation of versions.
  *
- * versions.h, which cloning.py writes, gives the name of the FUNCTION, its CLONES and their LABELS.
+ * versions.h, which cloning.py writes, describes the FUNCTION, its CLONES and how their results are compared.
+ *
+ * Before it tries the versions in a phase, it replays one call under each, and leaves out those with other results.
  *
  * The chooser moves through four states:
  *   SEEKING   runs the baseline until its calls are steady: their times repeat with a period of one or more calls.
@@ -9,6 +11,7 @@
  *   CHECKING  times the baseline again. The candidate's time is believed only if the baseline's has not changed.
  *   SETTLED   runs the best version, and times a few calls now and then. If they change, it starts again.
  */
+#define _GNU_SOURCE
 #include <errno.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -16,6 +19,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "replay.h"
 #include "versions.h"
 
 #include "entry.h"
@@ -23,6 +27,7 @@
 
 static void (*const clones[])(void) = {CLONES};
 static const char *const labels[] = {LABELS};
+static const bool may_change_results[] = {MAY_CHANGE_RESULTS};
 
 enum {
     BASELINE = 0,
@@ -33,6 +38,7 @@ enum {
     MOST_SPOILT_COMPARISONS = 30,
     CHECK_EVERY_NS = 2000000,   /* once settled */
     CHECKS_FOR_A_NEW_PHASE = 3, /* so many in a row must differ */
+    MOST_REPLAYED_PHASES = 4,
     /* Calls may never become steady. After so many, the chooser lets a long stretch pass untimed to save its cost. */
     MOST_UNSTEADY_CALLS = 1000 * REMEMBERED_CALLS,
     UNTIMED_AFTER_UNSTEADY = 1000000,
@@ -73,6 +79,47 @@ __attribute__((format(printf, 1, 2))) static void announce(const char *format, .
     }
 }
 
+/* ---- Comparing results ---- */
+
+static bool is_distrusted[VERSIONS];
+static bool is_replay_due;
+static int replayed_phases;
+
+static void judge_results(const struct order *order) {
+    bool has_reference = order && order->verdicts[BASELINE] == SAME;
+    for (int version = BASELINE + 1; version < VERSIONS; version++) {
+        int64_t verdict = order ? order->verdicts[has_reference ? version : BASELINE] : UNAVAILABLE;
+        if (is_distrusted[version]) continue;
+        if (verdict == SAME) {
+            announce("Version %d gives the baseline's results: %s", version, labels[version]);
+            continue;
+        }
+        bool is_wrong = has_reference && verdict != UNAVAILABLE && verdict != USES_THE_SYSTEM;
+        is_distrusted[version] = is_wrong || may_change_results[version];
+        announce("Version %d is %s, since a replay of %s %s: %s", version,
+                 is_distrusted[version] ? "left out" : "tried unchecked", has_reference ? "it" : "the baseline",
+                 verdict_text(verdict), labels[version]);
+    }
+}
+
+/* Returns NO_REPLAY in the program, and in each copy of it the version to call. */
+static int compare_results(double call_ns) {
+    struct order *order = mmap(NULL, sizeof *order, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (order == MAP_FAILED) {
+        judge_results(NULL);
+        return NO_REPLAY;
+    }
+    *order = (struct order){.versions = VERSIONS, .runs_on_one_thread = 1, .limit_s = 20 * call_ns * 1e-9 + 1};
+    order->tolerance = TOLERANCE;
+    order->absolute_tolerance = ABSOLUTE_TOLERANCE;
+    int version = replay_call(order, true, RTLD_DEFAULT);
+    if (version == NO_REPLAY) {
+        judge_results(order);
+        munmap(order, sizeof *order);
+    }
+    return version;
+}
+
 /* ---- Choosing ---- */
 
 enum state { SEEKING, TRYING, CHECKING, SETTLED };
@@ -108,6 +155,7 @@ static int best_version(void) {
 }
 
 static void try_candidate_or_settle(void) {
+    while (candidate < VERSIONS && is_distrusted[candidate]) costs[candidate++] = 0;
     if (candidate < VERSIONS) {
         enter(TRYING, candidate);
         return;
@@ -126,8 +174,9 @@ static void seek_steady_calls(void) {
         if (candidate == BASELINE) {
             announce("Calls are steady, with a period of %d; trying the versions", period);
             candidate = BASELINE + 1;
+            is_replay_due = replayed_phases++ < MOST_REPLAYED_PHASES;
         }
-        try_candidate_or_settle();
+        if (!is_replay_due) try_candidate_or_settle();
     } else if (timed_calls >= MOST_UNSTEADY_CALLS) {
         timed_calls = 0;
         tracetune_untimed = UNTIMED_AFTER_UNSTEADY;
@@ -229,11 +278,17 @@ static void advance(void) {
 
 USED_BY_ASSEMBLY void tracetune_before(void) {
     int saved_errno = errno;
-    call_began = read_now();
+    if (is_replay_due) {
+        is_replay_due = false;
+        int version = compare_results(reference_ns);
+        enter(SEEKING, version == NO_REPLAY ? BASELINE : version); /* the forks have disturbed the next calls */
+    }
+    if (!replaying) call_began = read_now();
     errno = saved_errno;
 }
 
-USED_BY_ASSEMBLY void tracetune_after(void) {
+USED_BY_ASSEMBLY void tracetune_after(const struct saved_registers *saved) {
+    if (replaying) end_replayed_call(saved);
     int saved_errno = errno;
     struct reading now = read_now();
     recent_calls[timed_calls % REMEMBERED_CALLS] = (struct reading){

@@ -1,4 +1,4 @@
-"""Builds one function under several sets of flags into one program, together with `chooser.c`.
+"""Builds one function under several sets of flags into one program, together with a driver such as `chooser.c`.
 
 The function's whole file is compiled once for each set of flags, which gives a clone. A clone keeps its functions to
 itself, so that the function's helpers get its flags too. Its variables are those of the file's ordinary build.
@@ -7,17 +7,19 @@ itself, so that the function's helpers get its flags too. Its variables are thos
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from tracetune.basics.errors import FileError, TracetuneError, UsageError
-from tracetune.overwriting import writing_output
 from tracetune.recorder.building import IS_X86, c_compiler, c_string
 from tracetune.tuning.build.tools import Toolbox
-from tracetune.tuning.experiments.experiment import flag_words
-from tracetune.tuning.toolchain.compilers import NATIVE, NO_FMA
+from tracetune.tuning.experiments.experiment import Check, Experiment, flag_words
+from tracetune.tuning.replay.order import HEADERS, MOST_VERSIONS
+from tracetune.tuning.toolchain.compilers import NATIVE, NO_FMA, changes_results
 from tracetune.tuning.versions import assembly
 from tracetune.tuning.versions.assembly import ADDRESS_PREFIX, GLOBAL_FUNCTION, GLOBAL_VARIABLES, Exports
+from tracetune.tuning.versions.signature import ReturnedBits, returned_bits
 
 DEFAULT_VARIANTS = ("-O2", "-O3 -funroll-loops", f"-O3 {NATIVE}", f"-O3 {NATIVE} -funroll-loops")
 CHOOSER_SOURCE = Path(__file__).with_name("chooser.c")
@@ -28,49 +30,80 @@ class Clone(NamedTuple):
     flags: str
 
 
+class Cloner:
+    """Builds the program once, and then as many clones of one function as are wanted."""
+
+    def __init__(self, tools: Toolbox, function: str) -> None:
+        if not IS_X86:
+            raise TracetuneError("a function can be built in several versions only on x86-64")
+        if not re.fullmatch(r"[A-Za-z_]\w*", function, re.ASCII) or function == "main":
+            raise UsageError(f"'{function}' is not the name of a C function that is called again and again")
+        self._tools = tools
+        self._function = function
+        self._numbers = count()
+        self._objects = tools.objects()
+        self.source = _source_defining(tools, function, self._objects)
+        self._ordinary = tools.work / "ordinary.o"
+        self._exports = _rebuild_with_weak_function(tools, self.source, function, self._ordinary)
+        self._returned = returned_bits(self._ordinary, function)
+
+    def new_clone(self, flags: str) -> Clone:
+        """Several threads may call this at once."""
+        clone = Clone(f"tracetune_clone_{next(self._numbers)}", flags)
+        _build_clone(self._tools, self.source, self._function, clone, self._exports)
+        return clone
+
+    def object_of(self, clone: Clone) -> Path:
+        return _object_of(self._tools, clone)
+
+    def link(self, clones: Sequence[Clone], driver: Path, driver_flags: Sequence[str] = ()) -> Path:
+        """Returns the program, in which the calls of the function reach `driver`. The first clone is the baseline."""
+        tools = self._tools
+        header = versions_header(self._function, clones, tools.experiment.check, self._returned)
+        (tools.work / "versions.h").write_text(header)
+        driver_object = tools.work / "driver.o"
+        folders = [f"-I{folder}" for folder in (tools.work, HEADERS, CHOOSER_SOURCE.parent)]
+        options = ["-O2", "-g", "-fPIC", *folders, *driver_flags]
+        tools.run(self.source, [c_compiler(), *options, "-c", driver, "-o", driver_object])
+
+        # As one object, they can stand for the source in whatever library or program its object goes into.
+        whole = tools.work / "whole.o"
+        tools.run(self.source, ["ld", "-r", driver_object, self._ordinary, *map(self.object_of, clones), "-o", whole])
+        _name_clones_by_flags(tools, self.source, self._function, clones, whole)
+        given = {} if tools.experiment.build else self._objects
+        return tools.link(
+            given | {self.source: whole}, "-Wl,-z,now"
+        )  # or a first call would write the library's address
+
+
 def build_versions(
-    tools: Toolbox, function: str, variants: Sequence[str], target: Path, chooser_flags: Sequence[str] = ()
-) -> list[str]:
-    """Builds the program as `target`, and returns the flags of each version. The first version is the baseline."""
-    if not IS_X86:
-        raise TracetuneError("multiversioning works only on x86-64")
-    if not re.fullmatch(r"[A-Za-z_]\w*", function, re.ASCII) or function == "main":
-        raise UsageError(f"'{function}' is not the name of a C function that is called again and again")
-    baseline = tools.experiment.baseline
-    versions = list(dict.fromkeys([baseline, *(variants or DEFAULT_VARIANTS)]))
+    tools: Toolbox, function: str, variants: Sequence[str], chooser_flags: Sequence[str] = ()
+) -> tuple[Path, list[str]]:
+    """Returns the program, and the flags of each version. The first version is the baseline."""
+    versions = list(dict.fromkeys([tools.experiment.baseline, *(variants or DEFAULT_VARIANTS)]))
     for flags in versions:
         flag_words(flags)  # refuses an unclosed quote before anything is compiled
-    clones = [Clone(f"tracetune_clone_{index}", flags) for index, flags in enumerate(versions)]
-
-    objects = _compile_sources(tools)
-    source = _source_defining(tools, function, objects)
-    exports = _rebuild_with_weak_function(tools, source, function, objects[source])
-    clone_objects = [_build_clone(tools, source, function, clone, exports) for clone in clones]
-    chooser_object = _build_chooser(tools, source, function, clones, chooser_flags)
-
-    program = tools.work / "program"
-    tools.compile(source, baseline, chooser_object, *objects.values(), *clone_objects, "-o", program, *tools.libraries)
-    _name_clones_by_flags(tools, source, function, clones, program)
-    with writing_output(target) as partial:
-        partial.write_bytes(program.read_bytes())
-        partial.chmod(program.stat().st_mode)
-    return versions
+    if len(versions) > MOST_VERSIONS:
+        raise UsageError(f"a function can have {MOST_VERSIONS} versions at most")
+    cloner = Cloner(tools, function)
+    clones = tools.in_parallel(cloner.new_clone, versions)
+    return cloner.link(clones, CHOOSER_SOURCE, chooser_flags), versions
 
 
-def _compile_sources(tools: Toolbox) -> dict[str, Path]:
-    """Returns the object file of each source."""
-    objects = {source: tools.work / f"{index}.o" for index, source in enumerate(tools.experiment.sources)}
-    for source, object_file in objects.items():
-        tools.compile(source, tools.experiment.baseline, "-fno-lto", "-c", source, "-o", object_file)
-    return objects
+def with_baselines_rounding(experiment: Experiment, flags: str) -> str:
+    """Fused multiply-add in some versions only would make the result depend on which version ran when."""
+    return flags if "-march" in f"{experiment.cflags} {experiment.baseline}" else f"{flags} {NO_FMA}"
 
 
 def _source_defining(tools: Toolbox, function: str, objects: dict[str, Path]) -> str:
     for source, object_file in objects.items():
-        if function in _defined_names(tools, object_file, GLOBAL_FUNCTION):
+        # Looking for the name is far quicker than listing the symbols of every file.
+        if function.encode() in object_file.read_bytes() and function in _defined_names(
+            tools, object_file, GLOBAL_FUNCTION
+        ):
             return source
     problem = f'defines no global function {function}; it must not be static, and in C++ extern "C"'
-    raise FileError(" ".join(objects), problem)
+    raise FileError(tools.experiment.name, problem)
 
 
 def _rebuild_with_weak_function(tools: Toolbox, source: str, function: str, object_file: Path) -> Exports:
@@ -83,13 +116,10 @@ def _rebuild_with_weak_function(tools: Toolbox, source: str, function: str, obje
     return exports
 
 
-def _build_clone(tools: Toolbox, source: str, function: str, clone: Clone, exports: Exports) -> Path:
-    """Returns the clone's object file, in which the renamed function is the only global one."""
-    flags = clone.flags
-    if "-march" not in f"{tools.experiment.cflags} {tools.experiment.baseline}":
-        # Fused multiply-add in some versions only would make the result depend on which version ran when.
-        flags += f" {NO_FMA}"
-    object_file = tools.work / f"{clone.symbol}.o"
+def _build_clone(tools: Toolbox, source: str, function: str, clone: Clone, exports: Exports) -> None:
+    """Writes the clone's object file, in which the renamed function is the only global one."""
+    flags = with_baselines_rounding(tools.experiment, clone.flags)
+    object_file = _object_of(tools, clone)
     assembly.build_clone(tools, source, flags, object_file, exports)
 
     functions = _defined_names(tools, object_file, GLOBAL_FUNCTION)
@@ -102,38 +132,39 @@ def _build_clone(tools: Toolbox, source: str, function: str, clone: Clone, expor
     # Now that the clone's functions are local, their plain names refer to the ordinary build's.
     addresses = [f"--redefine-sym={ADDRESS_PREFIX}{name}={name}" for name in functions]
     tools.run(source, ["objcopy", *addresses, object_file])
-    return object_file
 
 
-def _build_chooser(tools: Toolbox, source: str, function: str, clones: list[Clone], flags: Sequence[str]) -> Path:
-    (tools.work / "versions.h").write_text(versions_header(function, clones))
-    object_file = tools.work / "chooser.o"
-    options = ["-O2", "-g", "-fPIC", f"-I{tools.work}", *flags]
-    tools.run(source, [c_compiler(), *options, "-c", CHOOSER_SOURCE, "-o", object_file])
-    return object_file
+def _object_of(tools: Toolbox, clone: Clone) -> Path:
+    return tools.work / f"{clone.symbol}.o"
 
 
-def versions_header(function: str, clones: Sequence[Clone]) -> str:
-    """Returns the text of `versions.h`, which tells `chooser.c` about the function and its clones."""
+def versions_header(function: str, clones: Sequence[Clone], check: Check, returned: ReturnedBits) -> str:
+    """Returns the text of `versions.h`, which tells a driver about the function and its clones."""
     symbols = ", ".join(clone.symbol for clone in clones)
     labels = ", ".join(f'"{c_string(clone.flags)}"' for clone in clones)
+    may_change_results = [changes_results(clone.flags) and not changes_results(clones[0].flags) for clone in clones]
     lines = [
         f'#define FUNCTION "{function}"',
         f"#define CLONES {symbols}",
         f"#define FIRST_CLONE {clones[0].symbol}",
         f"#define LABELS {labels}",
+        f"#define MAY_CHANGE_RESULTS {', '.join(str(int(each)) for each in may_change_results)}",
+        f"#define TOLERANCE {check.tolerance!r}",
+        f"#define ABSOLUTE_TOLERANCE {check.absolute_tolerance!r}",
+        f"#define RETURNED_INTEGER {(1 << returned.integer) - 1:#x}ul",
+        f"#define RETURNED_FLOAT {(1 << returned.floating) - 1:#x}ul",
         *(f"void {clone.symbol}(void);" for clone in clones),
     ]
     return "\n".join(lines) + "\n"
 
 
-def _name_clones_by_flags(tools: Toolbox, source: str, function: str, clones: list[Clone], program: Path) -> None:
+def _name_clones_by_flags(tools: Toolbox, source: str, function: str, clones: Sequence[Clone], file: Path) -> None:
     """Renames each clone to something like `sweep [-O2]`, which is what a trace of the program then shows."""
     renamings = []
     for clone in clones:
         flags = clone.flags.replace("@", "")  # in a symbol, @ would begin a version
         renamings.append(f"--redefine-sym={clone.symbol}={function} [{flags}]")
-    tools.run(source, ["objcopy", *renamings, program])
+    tools.run(source, ["objcopy", *renamings, file])
 
 
 def _defined_names(tools: Toolbox, object_file: Path, kinds: str) -> list[str]:

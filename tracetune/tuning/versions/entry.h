@@ -1,5 +1,5 @@
-/* A part of chooser.c: the entry point, which takes the function's name. It jumps to the current version, or calls
- * that between the hooks tracetune_before and tracetune_after. It needs versions.h to be included first.
+/* The entry point of a function that has clones, which takes its name. It jumps to the current version, or calls that
+ * between the hooks tracetune_before and tracetune_after. It needs versions.h and replay.h to be included first.
  */
 #include <stdint.h>
 
@@ -15,6 +15,17 @@ USED_BY_ASSEMBLY uintptr_t tracetune_saved_rbx;
 #define EACH_WORD(move) \
     move(rax, 128) move(rdi, 136) move(rsi, 144) move(rdx, 152) \
     move(rcx, 160) move(r8, 168) move(r9, 176) move(r10, 184)
+struct saved_registers {
+    uint64_t vectors[8][2];
+    uint64_t rax, others[7];
+};
+
+/* RETURNED_INTEGER and RETURNED_FLOAT mask the bits that hold the function's value. The other bits are left over. */
+static inline _Noreturn void end_replayed_call(const struct saved_registers *saved) {
+    uint64_t returned[RETURNED_WORDS] = {saved->rax & RETURNED_INTEGER, saved->vectors[0][0] & RETURNED_FLOAT};
+    end_replay((uintptr_t)(saved + 1), returned);
+}
+
 #define STORE_VECTOR(number) "movaps %xmm" #number ", " #number "*16(%rsp)\n"
 #define LOAD_VECTOR(number) "movaps " #number "*16(%rsp), %xmm" #number "\n"
 #define STORE_WORD(name, offset) "mov %" #name ", " #offset "(%rsp)\n"
@@ -26,6 +37,7 @@ USED_BY_ASSEMBLY uintptr_t tracetune_saved_rbx;
     ".cfi_adjust_cfa_offset 192\n" \
     EACH_WORD(STORE_WORD) \
     EACH_VECTOR(STORE_VECTOR) \
+    "mov %rsp, %rdi\n" \
     "call " hook "\n" \
     EACH_VECTOR(LOAD_VECTOR) \
     EACH_WORD(LOAD_WORD) \

@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from tracetune.overwriting import require_replaceable
+from tracetune.tuning.build.program_copies import copy_program
 from tracetune.tuning.build.tools import Toolbox
 from tracetune.tuning.experiments.experiment import Experiment
 from tracetune.tuning.measure.watching import Watch
 from tracetune.tuning.running.commands import Control
 from tracetune.tuning.versions.cloning import build_versions
 
-_KEEPS_VERSION = re.compile(r"Keeps version (\d+)")  # a decision, as chooser.c words it
+# Decisions, as chooser.c words them.
+_KEEPS_VERSION = re.compile(r"Keeps version (\d+)")
+_LEAVES_OUT = re.compile(r"Version (\d+) is left out")
+_TRIES_UNCHECKED = re.compile(r"Version (\d+) is tried unchecked")
 
 
 def multiversion(
@@ -35,19 +39,24 @@ def multiversion(
     """
     require_replaceable([program], experiment.source_files, force)
     with closing(Toolbox(experiment, control)) as tools:
-        target = program.absolute() if program else tools.work / f"{function}-versions"
-        versions = build_versions(tools, function, variants, target)
-        summary = {"program": str(program) if program else None, "versions": versions}
+        target, versions = build_versions(tools, function, variants)
+        environment = copy_program(target, tools.tree if experiment.build else None, program, force) if program else {}
+        summary = {"program": str(program) if program else None, "versions": versions, "environment": environment}
         if not run:
             return summary
-        watch = Watch(tools, target, trace, {}, passes_through, force)
+        watch = Watch(
+            tools, program.absolute() if program and not experiment.build else target, trace, {}, passes_through, force
+        )
         watched = watch.finish(watch.run())
-    return {**summary, "kept": _last_kept(versions, watched.decisions), **watched.summary()}
+    return {
+        **summary,
+        "kept": next(reversed(_named(_KEEPS_VERSION, versions, watched.decisions)), None),
+        "rejected": _named(_LEAVES_OUT, versions, watched.decisions),
+        "unchecked": list(dict.fromkeys(_named(_TRIES_UNCHECKED, versions, watched.decisions))),
+        **watched.summary(),
+    }
 
 
-def _last_kept(versions: Sequence[str], decisions: Sequence[tuple[float, str]]) -> str | None:
-    """Returns the flags of the version that the program settled on last, or None if it never settled."""
-    for _, text in reversed(decisions):
-        if match := _KEEPS_VERSION.match(text):
-            return versions[int(match[1])]
-    return None
+def _named(decision: re.Pattern[str], versions: Sequence[str], decisions: Sequence[tuple[float, str]]) -> list[str]:
+    """Returns the flags of the version in each decision of this kind."""
+    return [versions[int(match[1])] for _, text in decisions if (match := decision.match(text))]

@@ -5,11 +5,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QApplication, QFileDialog, QMenu
+from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QPushButton
 
 from tracetune.basics.units import counted
 from tracetune.overwriting import writing_output
 from tracetune.tuning import session
+from tracetune.tuning.codelets.offering import Offer
 from tracetune.tuning.experiments.experiment import EXAMPLES, Experiment, save_experiment
 from tracetune.tuning.experiments.status import TrialStatus
 from tracetune.tuning.reporting import plot_data, reports, reproduce, snippets, verdicts
@@ -65,6 +66,7 @@ class ExperimentPage(Page):
         self.compare = self.offer(button("Compare the traces", self._compare, "primary"))
         self.copy = self.offer(button("Copy the flags", self._copy_flags))
         self.export = self.offer(menu_button("Export", self._export_menu()))
+        self.codelet = self.offer(QPushButton("Tune it as a codelet"))
 
         self.trials.table.selection_changed.connect(self.refresh)
         self.trials.table.doubleClicked.connect(self._compare)
@@ -131,12 +133,18 @@ class ExperimentPage(Page):
         self._refresh_offers(trial)
         self.trials.show_details(self.results, trial)
 
+    def offer_codelet(self, offer: Offer) -> None:
+        """Until the next experiment, or the next results."""
+        self.show_headline(self.invitation, f"Press Start to search the whole program's flags. {offer.text}")
+        self.codelet.setVisible(bool(offer.symbol))
+
     def _draw_if_changed(self) -> None:
         results = self.results
         state = (results, results.facts["spent_s"], results.verdict) if results else ()
         if state == self._drawn_state:
             return
         self._drawn_state = state
+        self.codelet.hide()
         self.trials.show_results(results)
         if results is None:
             self.show_invitation()

@@ -16,7 +16,9 @@ from tracetune.tuning.experiments.strategy_table import STRATEGY_NAMES
 from tracetune.views.style.icons import icon
 from tracetune.views.style.text import plain_label
 from tracetune.views.tuning.form_editors import (
+    ASSIGNMENTS,
     DATASETS,
+    GROUPS,
     INTEGER,
     INTEGERS,
     LINES,
@@ -75,6 +77,15 @@ _SECTIONS = {
         Field("space.more_flags", "More flags", LINES, "-mavx2 | -mavx512f"),
         Field("space.passes", "LLVM passes", INTEGER, "How many to order"),
         Field("space.constraints", "Constraints", LINES, "n % BLOCK == 0"),
+    ],
+    "Generators and models": [
+        Field("generate", "Generate", ASSIGNMENTS, "kernel.h = kernel.jinja"),
+        Field("space.groups", "Groups", GROUPS, "ROWS COLUMNS\nDEPTH"),
+        Field("space.model", "Model", TEXT, "ROWS * COLUMNS; higher is better"),
+        Field("prediction.profile", "Profile on", TEXT, "Arguments, for Prediction"),
+        Field("prediction.work", "Work from", TEXT, "{args} --fill"),
+        Field("prediction.setup_from", "Setup from", TEXT, r"seconds to convert: (\S+)"),
+        Field("prediction.calls", "Calls", NUMBER, "That must repay the setup"),
     ],
     "Build and run": [
         Field("build", "Build", TEXT, "make, in place of sources"),

@@ -122,7 +122,7 @@ def _show_values(table: Values) -> str:
     return "\n".join(f"{name} = {shlex.join(values)}" for name, values in table.items())
 
 
-def _show_datasets(datasets: Mapping[str, Dataset | str]) -> str:
+def _show_assignments(datasets: Mapping[str, Dataset | str]) -> str:
     lines = []
     for name, dataset in datasets.items():
         args = dataset if isinstance(dataset, str) else dataset.args
@@ -139,4 +139,9 @@ INTEGERS = _OneLine(lambda values: " ".join(map(str, values)), _read_integers)
 WORDS = _OneLine(shlex.join, _read_words)
 LINES = _SeveralLines("\n".join, _read_lines)
 VALUES = _SeveralLines(_show_values, _read_values)
-DATASETS = _SeveralLines(_show_datasets, _read_assignments)
+DATASETS = _SeveralLines(_show_assignments, _read_assignments)
+ASSIGNMENTS = _SeveralLines(_show_assignments, _read_assignments)
+GROUPS = _SeveralLines(
+    lambda groups: "\n".join(map(" ".join, groups)),
+    lambda text: tuple(tuple(line.split()) for line in _read_lines(text)),
+)

@@ -6,8 +6,11 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QTabWidget, QWidget
 
+from tracetune.tuning.codelets.offering import Offer
 from tracetune.tuning.experiments.experiment import Experiment
 from tracetune.tuning.toolchain.compilers import changes_results
+from tracetune.views.tuning.codelet_page import CodeletPage
+from tracetune.views.tuning.datasets_page import DatasetsPage
 from tracetune.views.tuning.dispatch_page import DispatchPage
 from tracetune.views.tuning.draft import ExperimentDraft
 from tracetune.views.tuning.experiment_page import ExperimentPage
@@ -15,10 +18,21 @@ from tracetune.views.tuning.form import ExperimentForm
 from tracetune.views.tuning.knowledge_page import KnowledgePage
 from tracetune.views.tuning.live_page import LivePage
 from tracetune.views.tuning.page import Page
+from tracetune.views.tuning.plan_page import PlanPage
+from tracetune.views.tuning.prediction_page import PredictionPage
 from tracetune.views.tuning.versions_page import VersionsPage
 
 # The tabs after the first. To add one, write a subclass of `Page` that takes the draft, and name it here.
-_FURTHER_PAGES = (DispatchPage, VersionsPage, LivePage, KnowledgePage)
+_FURTHER_PAGES = (
+    CodeletPage,
+    PlanPage,
+    PredictionPage,
+    DatasetsPage,
+    DispatchPage,
+    VersionsPage,
+    LivePage,
+    KnowledgePage,
+)
 _NEEDS_FAST_MATH = (
     "These remedies can change the results. To try them, allow fast math, give a tolerance and press Start."
 )
@@ -47,6 +61,14 @@ class TuningPanel(QTabWidget):
             self.addTab(page, page.title)
             page.traces_wanted.connect(self.traces_wanted)
         self.draft.warm_start_wanted.connect(partial(self.setCurrentWidget, self.experiment))
+        self._codelet = next(page for page in self.pages if isinstance(page, CodeletPage))
+        self.experiment.codelet.clicked.connect(partial(self.setCurrentWidget, self._codelet))
+
+    def offer_codelet(self, offer: Offer) -> None:
+        """For the experiment that was just put into the form."""
+        if not self.draft.is_locked:
+            self.experiment.offer_codelet(offer)
+            self._codelet.function.setText(offer.symbol)
 
     def present(self, experiment: Experiment | None = None, *, is_trusted: bool = True) -> None:
         """Brings the panel to the front, with this experiment in its form if one is given."""

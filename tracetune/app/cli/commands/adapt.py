@@ -24,6 +24,7 @@ def add_arguments(parser: Parser) -> None:
         help="openmp, vectorise, block, unroll, or flags (default: by its class)",
     )
     parser.add_argument("--reversals", metavar="N", type=int, default=2, help="stop after so many (default: 2)")
+    experiments.add_tolerance(parser)
     experiments.add_trace_output(parser)
     arguments.add_force(parser)
     arguments.add_format(parser)
@@ -47,6 +48,6 @@ def _experiment_without_sources(args: Namespace) -> "Experiment":
     from tracetune.tuning.experiments.experiment import Experiment, with_changes
 
     options = vars(args)
-    keys = ("compiler", "cflags", "libs", "args", "baseline", "run")
+    keys = ("compiler", "cflags", "libs", "args", "baseline", "run", "tolerance")
     changes = {key: options[key] for key in keys if options[key]}
     return with_changes(Experiment(folder=str(Path.cwd())), changes)

@@ -20,6 +20,7 @@ def add_arguments(parser: Parser) -> None:
     )
     parser.add_argument("-o", "--output", metavar="PROGRAM", type=Path, help="keep the program")
     parser.add_argument("--no-run", action="store_true", help="only build it")
+    experiments.add_tolerance(parser)
     experiments.add_trace_output(parser)
     arguments.add_force(parser)
     arguments.add_format(parser)
@@ -42,6 +43,8 @@ def run(args: Namespace) -> None:
         passes_through=args.format is Format.TABLE,
         force=args.force,
     )
+    for name, value in result["environment"].items():
+        terminal.warn(f"{args.output} needs {name}={value}")
     if not args.no_run and not result["kept"]:
         terminal.warn(f"the run had too few steady calls of {args.function} to settle on a version")
     report_run_and_exit_like_it(result, args.format)

@@ -158,6 +158,7 @@ def _details(results: "Results", summary: dict[str, Any]) -> list[tuple[str, str
     if summary["hot_files"]:
         rows.append(("rebuilt", " ".join(summary["hot_files"])))
     rows += [("file flags", f"{file}: {' '.join(flags)}") for file, flags in summary["file_flags"].items()]
+    rows += [("generated", path) for path in summary["generated"].values()]
     for key in ("settings", "environment", "passes"):
         if summary[key]:
             rows.append((key, as_text(summary[key])))

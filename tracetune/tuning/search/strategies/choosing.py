@@ -24,6 +24,8 @@ class Chooser:
         self._strategy_name = space.experiment.search.strategy
         if self._strategy_name == AUTO and space.experiment.space.passes:
             self._strategy_name = "genetic"
+        if self._strategy_name == AUTO and (space.experiment.space.groups or space.model):
+            self._strategy_name = "groups"
 
     def next_batch(self, trials: list[Trial], ranking: list[Trial], count: int) -> list[Proposal]:
         """Returns up to `count` proposals. It returns none once there is nothing left to try."""

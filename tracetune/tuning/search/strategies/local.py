@@ -38,7 +38,7 @@ def usual(history: History) -> Iterator[Settings]:
         if trial.strategy == "usual":
             swept.update(trial.settings.items())
     best = history.ranking[0].settings
-    for name, choice in _likely_choices(history.dimensions):
+    for name, choice in likely_choices(history.dimensions):
         if (name, choice) not in swept:
             yield {**best, name: choice}
 
@@ -70,7 +70,7 @@ def _settings_with(space: Space, flags: tuple[str, ...]) -> Settings:
     return settings
 
 
-def _likely_choices(dimensions: list[Dimension]) -> list[tuple[str, str]]:
+def likely_choices(dimensions: list[Dimension]) -> list[tuple[str, str]]:
     """Returns all the user's versions, then the first alternative of each usual flag, then the second, and so on."""
     steps = []
     for dimension in dimensions:

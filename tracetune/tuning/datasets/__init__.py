@@ -1,0 +1,1 @@
+"""Many datasets, few versions: those that react alike to optimisations can share a version."""
