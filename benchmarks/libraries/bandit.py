@@ -14,7 +14,7 @@ from tracetune.tuning.planning.graph import Asked, Outcome, Plan
 from tracetune.tuning.planning.program import Program
 from tracetune.tuning.running.commands import Control
 
-_SIZE = 2880
+_SIZE = 1440
 _ROUNDS = 2
 _LEADERS = 60
 _ROUNDS_OF_LEADERS = 15

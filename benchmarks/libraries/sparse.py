@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from itertools import product
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import numpy as np
 from scipy import io, sparse
@@ -13,6 +13,8 @@ import tracetune
 from benchmarks.figures import Figure
 from benchmarks.libraries.measured import measured
 from tracetune.tuning.experiments.experiment import EXAMPLES
+
+Block = tuple[int, int]
 
 _BLOCKS = list(product(range(1, 9), repeat=2))
 _LEADERS = 6
@@ -65,35 +67,40 @@ def run(folder: Path) -> Iterator[Figure]:
     yield Figure("the machine's profile, measured once", first["profile_seconds"], " s")
 
     losses = []
+    losses_of_model = []
     costs = []
     for name, make in _MATRICES.items():
         matrix = sparse.coo_matrix(make())
         matrix.eliminate_zeros()
         io.mmwrite(folder / "matrix.mtx", matrix, symmetry="general")
         result = tracetune.predict(experiment, args=str(folder / "matrix.mtx"), calls=_ENDLESS_CALLS, proves=False)
-        chosen = tuple(int(result["settings"].get(key, 1)) for key in ("ROWS", "COLUMNS"))
-        best, loss, search_s = _search(folder, chosen)
-        losses.append(loss)
+        chosen, favourite = (_block_of(result[key]) for key in ("settings", "models_settings"))
+        times, search_s = _search(folder, {chosen, favourite})
+        best = min(times, key=times.__getitem__)
+        losses.append(times[chosen] / times[best])
+        losses_of_model.append(times[favourite] / times[best])
         costs.append(result["seconds"] / search_s)
-        yield Figure(f"loss on {name}", 100 * (loss - 1), "%", detail=f"{chosen} against {best}")
-    close = sum(loss <= _CLOSE for loss in losses)
-    yield Figure("matrices within 10% of the best block", close, "", 8, f"of {len(losses)}", at_least=True)
-    yield Figure(
-        "the model's cost / one run of every block", sum(costs) / len(costs), "×", 0.1, f"at most {max(costs):.2f}"
-    )
+        yield Figure(f"loss on {name}", 100 * (losses[-1] - 1), "%", detail=f"{chosen} against {best}")
+
+    close, close_by_model = (sum(loss <= _CLOSE for loss in each) for each in (losses, losses_of_model))
+    detail = f"of {len(losses)}; {close_by_model} without the runs that check the model"
+    yield Figure("matrices within 10% of the best block", close, "", 8, detail, at_least=True)
+    yield Figure("the choice's cost / one run of every block", mean(costs), "×", 0.1, f"at most {max(costs):.2f}")
 
 
-def _search(folder: Path, chosen: tuple[int, ...]) -> tuple[tuple[int, ...], float, float]:
-    """Returns the best block, the chosen one's time over the best's, and the seconds for one run of each."""
+def _block_of(settings: dict[str, str]) -> Block:
+    return int(settings.get("ROWS", 1)), int(settings.get("COLUMNS", 1))
 
-    def seconds(block: tuple[int, ...]) -> float:
+
+def _search(folder: Path, chosen: set[Block]) -> tuple[dict[Block, float], float]:
+    """Returns the relative times of the best blocks and the chosen ones, and the seconds for one run of all."""
+
+    def seconds(block: Block) -> float:
         return measured(folder / "blocked", *block, folder / "matrix.mtx").seconds
 
     began = time.perf_counter()
     first = {block: seconds(block) for block in _BLOCKS}
     search_s = time.perf_counter() - began
-    leaders = {*sorted(_BLOCKS, key=lambda block: min(first[block], seconds(block)))[:_LEADERS], chosen}
+    leaders = {*sorted(_BLOCKS, key=lambda block: min(first[block], seconds(block)))[:_LEADERS], *chosen}
     rounds = [{block: seconds(block) for block in leaders} for _ in range(_ROUNDS)]
-    losses = {block: median(times[chosen] / times[block] for times in rounds) for block in leaders}
-    best = max(losses, key=losses.__getitem__)
-    return best, losses[best], search_s
+    return {block: median(times[block] / mean(times.values()) for times in rounds) for block in leaders}, search_s

@@ -9,14 +9,21 @@ import pytest
 import tracetune
 from tests.support.needs import need
 from tracetune.recorder.building import INCLUDE, IS_X86
+from tracetune.tuning.build.generating import Generators
+from tracetune.tuning.build.steps import Steps
+from tracetune.tuning.codelets.capturing import DRIVER_SOURCE
 from tracetune.tuning.dispatch import writing
 from tracetune.tuning.dispatch.dispatcher import NO_VERSION, Dispatcher, Guard, Split
 from tracetune.tuning.dispatch.features import Feature
 from tracetune.tuning.dispatch.survey import Survey, Version
 from tracetune.tuning.experiments.constraints import Constraint
-from tracetune.tuning.experiments.experiment import EXAMPLES
+from tracetune.tuning.experiments.experiment import EXAMPLES, Check, load_experiment
+from tracetune.tuning.experiments.space import Space
+from tracetune.tuning.replay.order import HEADERS
+from tracetune.tuning.running.commands import Control
 from tracetune.tuning.toolchain.compilers import PROBE_SOURCE
 from tracetune.tuning.versions.cloning import CHOOSER_SOURCE, Clone, versions_header
+from tracetune.tuning.versions.signature import ReturnedBits
 
 TUNING = Path(tracetune.__file__).parent / "tuning"
 BENCHMARK_PROGRAMS = Path(__file__).parents[2] / "benchmarks" / "programs"
@@ -32,7 +39,9 @@ BUILDS = {
     "stencil.c": ["", "-fopenmp"],
 }
 MPI_BUILDS = {BENCHMARK_PROGRAMS / "ping_pong.c": "", EXAMPLES / "stencil.c": "-DUSE_MPI"}
-PLAIN_SOURCES = [source for source in SOURCES if source.name not in ("chooser.c", "ping_pong.c")]
+GENERATED_FOR = ("blocked.c", "fft.c", "gemm.c")
+NEED_MORE = ("chooser.c", "driver.c", "fftw.c", "ping_pong.c", *GENERATED_FOR)
+PLAIN_SOURCES = [source for source in SOURCES if source.name not in NEED_MORE]
 
 
 @pytest.fixture(params=["gcc", "clang"])
@@ -41,7 +50,7 @@ def compile_strictly(request, tmp_path):
 
     def compile_source(source, *flags):
         # Some warnings come only from the optimiser.
-        command = [compiler, "-O2", "-Wall", "-Wextra", "-Werror", f"-I{INCLUDE}", *flags, "-c", source]
+        command = [compiler, "-O2", "-Wall", "-Wextra", "-Werror", f"-I{INCLUDE}", f"-I{HEADERS}", *flags, "-c", source]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
 
@@ -62,10 +71,19 @@ def test_a_source_file_with_mpi(compile_strictly, source):
 
 
 @pytest.mark.skipif(not IS_X86, reason="multiversioning works only on x86-64")
-def test_the_chooser_with_its_generated_header(compile_strictly, tmp_path):
+@pytest.mark.parametrize("driver", [CHOOSER_SOURCE, DRIVER_SOURCE], ids=lambda source: source.name)
+def test_a_driver_with_its_generated_header(compile_strictly, tmp_path, driver):
     clones = [Clone("clone_0", "-O3"), Clone("clone_1", '-O2 -DTEXT="a\\b"')]
-    (tmp_path / "versions.h").write_text(versions_header("sweep", clones))
-    compile_strictly(CHOOSER_SOURCE, "-fPIC", f"-I{tmp_path}")
+    (tmp_path / "versions.h").write_text(versions_header("sweep", clones, Check(), ReturnedBits(32)))
+    compile_strictly(driver, "-fPIC", f"-I{tmp_path}", f"-I{CHOOSER_SOURCE.parent}")
+
+
+@pytest.mark.parametrize("name", GENERATED_FOR)
+def test_an_example_with_what_it_generates(compile_strictly, tmp_path, name):
+    experiment = load_experiment((EXAMPLES / name).with_suffix(".toml"))
+    generators = Generators(experiment, Steps(Control()), tmp_path)
+    generated = generators.folder_for(Space(experiment).recipe({}), EXAMPLES)
+    compile_strictly(EXAMPLES / name, "-O1", "-march=native", f"-I{generated}", f"-I{EXAMPLES}")
 
 
 def test_the_program_that_flags_are_tried_on(compile_strictly, tmp_path):

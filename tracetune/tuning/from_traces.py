@@ -81,6 +81,11 @@ def for_finding(finding: Finding, remapped: Mapping[str, str]) -> Experiment:
     return replace(experiment, space=replace(space, remedies=texts), search=replace(experiment.search, strategy=AUTO))
 
 
+def recorded_program(trace: Trace) -> Path:
+    """The file may be gone, and in another tool's trace this is only a folder."""
+    return Path(trace.header.about.get("Folder", ""), _recorded_command(trace).program)
+
+
 def _stored_experiment(trace: Trace) -> Experiment | None:
     """If the tuner recorded this trace and still has the trial, there is nothing to guess."""
     with suppress(TracetuneError, KeyError):

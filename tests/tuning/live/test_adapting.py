@@ -6,6 +6,7 @@ import pytest
 
 import tracetune
 from tests.support.command import as_json
+from tests.support.needs import need
 from tests.support.recording import build
 from tracetune.recorder.building import INCLUDE
 
@@ -91,3 +92,53 @@ def test_a_kernel_is_not_swapped_if_its_globals_would_split(host):
     assert result["output"] == "44850 300"
     assert result["swaps"] == 0
     assert "undefined symbol: calls" in result["decisions"][-1]["text"]
+
+
+def test_a_kernel_of_a_build_command_is_swapped_only_if_its_results_agree(host):
+    need("make")
+    Path("kernel.c").write_text(KERNEL.replace("return i;", "return i + (NAP == 100) + OWN_OPTION;"))
+    Path("Makefile").write_text("CFLAGS = -DOWN_OPTION=0\napp: app.o kernel.o\n")
+    Path("e.toml").write_text('build = "make"\nprogram = "app"\nargs = "1500"\n')
+    result = tracetune.adapt("e.toml", "kernel.c", ["-DNAP=100", FASTER])
+    assert (result["flags"], result["rejected"], result["unchecked"]) == (f"-O3 {FASTER}", ["-DNAP=100"], [])
+    assert result["output"] == "1124250 1500"
+
+
+THREADED_HOST = """
+#include <stdio.h>
+#include <stdlib.h>
+#include <tracetune_live.h>
+void kernel(int step, double *values);
+int main(void) {
+    double *values = calloc(100, sizeof *values);
+    for (int i = 0; i < 300; i++) TRACETUNE_LIVE(kernel, i / 300.0, kernel(i, values));
+    printf("%g", values[99]);
+}
+"""
+THREADED_KERNEL = """
+#include <unistd.h>
+void kernel(int step, double *values) {
+    double offset = step;
+#pragma omp parallel for CLAUSE
+    for (int i = 0; i < 100; i++) values[i] += offset + usleep(50);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("clause", "rejected"), [("num_threads(2)", []), ("num_threads(2) private(offset)", ["-fopenmp"])]
+)
+def test_a_pragma_that_was_off_is_checked_on_real_threads(host, clause, rejected):
+    host.write_text(THREADED_HOST)
+    Path("kernel.c").write_text(THREADED_KERNEL.replace("CLAUSE", clause))
+    result = tracetune.adapt(host, "kernel.c", ["-fopenmp"], compiler="gcc")
+    assert (result["rejected"], result["unchecked"], result["swaps"]) == (rejected, [], 1 - len(rejected))
+    assert result["output"] == "44850"
+
+
+def test_a_program_whose_header_cannot_compare_is_still_adapted(host):
+    header = (INCLUDE / "tracetune_live.h").read_text()
+    Path("tracetune_live.h").write_text(header.replace("link->can_compare = 1;", ""))
+    prebuilt = build(host.parent, "gcc", host, "kernel.c", f"-I{host.parent}", "-rdynamic", exact=False)
+    result = as_json("adapt", "--run", f"{prebuilt} 1000", "--kernel", "kernel.c", "--remedy", FASTER)
+    assert (result["swaps"], result["unchecked"]) == (1, [FASTER])

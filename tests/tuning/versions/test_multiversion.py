@@ -173,3 +173,51 @@ def test_what_cannot_be_built_is_refused_with_its_reason(program):
         tracetune.multiversion(program, "work", program=program)
     with pytest.raises(tracetune.UsageError, match="No closing quotation"):
         tracetune.multiversion(program, "work", ["-O2 '"])
+
+
+SUMMING = """
+#include <stdio.h>
+#include <unistd.h>
+#include "settings.h"
+long work(long step) {
+    usleep(NAP);
+    if (LOGS && write(2, "", 0)) return 0;
+    return step + WRONG;
+}
+"""
+SETTINGS = "".join(
+    f"#ifndef {name}\n#define {name} {value}\n#endif\n" for name, value in (("NAP", 4000), ("WRONG", 0), ("LOGS", 0))
+)
+CALLER = """
+#include <stdio.h>
+long work(long);
+int main(void) { long sum = 0; for (int i = 0; i < 400; i++) sum += work(i); printf("%ld", sum); }
+"""
+
+
+@pytest.fixture
+def project(program):
+    """The function is in a library, which is built in a folder of its own and with options of its own."""
+    need("make")
+    program.write_text(CALLER)
+    for name, text in {"lib/work.c": SUMMING, "include/settings.h": SETTINGS}.items():
+        Path(name).parent.mkdir()
+        Path(name).write_text(text)
+    steps = ["cd lib && cc -I../include -c work.c && ar rc work.a work.o", "cc app.c lib/work.a -o app"]
+    Path("Makefile").write_text("app:\n" + "".join(f"\t{step}\n" for step in steps))
+    Path("e.toml").write_text('build = "make"\nprogram = "app"\n')
+    return Path("e.toml")
+
+
+def test_a_faster_version_with_other_results_is_never_run_for_real(project):
+    wrong, right = "-DNAP=100 -DWRONG=1", "-DNAP=1000"
+    result = tracetune.multiversion(project, "work", [wrong, right], program="chooses")
+    assert (result["kept"], result["rejected"], result["unchecked"]) == (right, [wrong], [])
+    assert result["output"] == subprocess.check_output("./chooses", text=True) == "79800"
+    assert not Path("app").exists()
+
+
+def test_without_a_replay_only_flags_that_keep_results_are_tried(project):
+    risky, plain = "-DNAP=100 -ffast-math", "-DNAP=1000"
+    result = tracetune.multiversion(project, "work", [risky, plain], cflags="-DLOGS=1")
+    assert (result["kept"], result["rejected"], result["unchecked"]) == (plain, [risky], [plain])

@@ -10,7 +10,7 @@ from tests.support import driving
 from tests.support.diagnosing import built
 from tests.support.needs import need
 from tests.support.recording import EXAMPLES, build, record
-from tracetune.tuning.experiments.experiment import load_experiment
+from tracetune.tuning.experiments.experiment import experiment_of, load_experiment, with_changes
 from tracetune.views.tuning.panel import TuningPanel
 
 LONG_MS = 120_000
@@ -200,3 +200,51 @@ def test_the_examples_of_one_run_end_in_a_trace_with_markers(window, qtbot, titl
     click(page.open_trace)
     window.settle()
     assert page.summary["decisions"][0]["text"] in window.panes["details"].browser.toPlainText()
+
+
+def test_tune_this_offers_a_codelet_whose_page_leads_to_the_traces(window, qtbot, tmp_path):
+    source = """
+    #include <stdio.h>
+    double sum;
+    __attribute__((noinline)) void add(int n) { for (int i = 0; i < n; i++) sum += i & 1; }
+    int main(void) { for (int step = 0; step < 40; step++) add(400000); printf("%g", sum); }
+    """
+    driving.show(window, record(build(tmp_path, "gcc", source, "-g"))).calls.expand_hot_path()
+    driving.click_row(window, window.calls, "add")
+    window.calls.tune_action.trigger()
+    panel = window.tuning.panel
+    assert "add can also be tuned as a codelet" in panel.experiment.explanation.text()
+    panel.experiment.form.fields["baseline"].setText("-O0")
+    panel.experiment.form.fields["search.budget"].setText("2")
+    click(panel.experiment.codelet)
+    page = panel.currentWidget()
+    assert page.function.text() == "add"
+    click(page.start)
+    wait_for_task(qtbot, page)
+    assert page.summary["calls"] == 40, page.problem.text()
+    assert page.table.model().rowCount() == len(page.summary["versions"]) > 1
+    assert page.compare.isVisible() == page.summary["improved"]
+
+
+def test_the_plans_page_shows_the_graph_and_the_trees(panel, qtbot, program):
+    program.write_text("""
+    #include <tracetune_choice.h>
+    int main(void) {
+        static const long options[] = {4, 2};
+        long outer = TRACETUNE_CHOOSE(outer, options, 2, 1);
+        printf("result\\ncost %ld\\n", outer * TRACETUNE_CHOOSE(inner, options, 2, outer));
+    }
+    """)
+    panel.present(with_changes(experiment_of(program), {"objective_from": r"cost (\d+)"}))
+    page = turn_to(panel, "Plans")
+    click(page.start)
+    wait_for_task(qtbot, page)
+    assert page.headline.text().startswith("4.00× better"), page.problem.text()
+    dataset = page.graph.topLevelItem(0)
+    best, other = dataset.child(0), dataset.child(1)
+    assert (other.text(0), other.text(1)) == ("outer(feature_1=1) = 4", "2.00×")
+    assert best.child(0).text(0) == "inner(outer=2) = 2"
+    assert "inner(outer), from 2 sub-problems" in page.trees.toPlainText()
+    with qtbot.waitSignal(panel.traces_wanted) as wanted:
+        click(page.compare)
+    assert [path.exists() for path in wanted.args[0]] == [True, True]

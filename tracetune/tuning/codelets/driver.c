@@ -37,7 +37,7 @@ static struct session *claim_session(void) {
 
 static void replay_this_call(void) {
     int version = replay_call(&session->orders[captured], true, RTLD_DEFAULT);
-    if (version != NO_REPLAY) tracetune_version = clones[version];
+    if (version != NO_REPLAY) call_in_replay(clones[version]);
     else if (++captured == session->captures) end_copy(); /* the rest of the run is not needed */
 }
 

@@ -3,10 +3,13 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from tracetune.binaries.debug_info import is_readable_file
 from tracetune.binaries.symbols import global_functions
+from tracetune.binaries.system_code import is_system_code
 from tracetune.recorder.building import IS_X86
 from tracetune.traces.codes import ROOT, Activity
 from tracetune.traces.trace import Trace
+from tracetune.tuning.from_traces import recorded_program
 
 _CALLS_THAT_LEAVE_THE_PROCESS = {
     Activity.MPI: "communicates",
@@ -30,9 +33,11 @@ def offer_for(trace: Trace, path: int) -> Offer:
     wanted = trace.short_name(trace.path_name(path))
     if not IS_X86:
         return Offer("", "Codelets work only on x86-64.")
-    files = [Path(file) for file in trace.modules.path]
-    own_files = [files[module] for module in set(trace.functions.module[~trace.functions.is_system].tolist())]
-    symbols = {name: symbol for file in own_files if file.is_file() for name, symbol in global_functions(file).items()}
+    files = {recorded_program(trace), *map(Path, trace.modules.path)}  # a trace without samples has no modules
+    own_files = [file for file in files if not is_system_code(file, "", None)]
+    symbols = {
+        name: symbol for file in own_files if is_readable_file(file) for name, symbol in global_functions(file).items()
+    }
     if not symbols:
         return Offer("", f"{wanted} cannot be offered as a codelet, since the program is not where the trace has it.")
 

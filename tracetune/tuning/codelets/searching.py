@@ -1,5 +1,6 @@
 """`codelet`: tries flags on a function's captured calls, combines the best, and proves the winner in the program."""
 
+import math
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -109,7 +110,7 @@ def tune_codelet(
         search = _Search(tools, function)
         progress("Building the versions", 0.2)
         first = search.build(
-            candidates, end_s if given else control.clock() + _SHARE_FOR_FIRST_BUILDS * (end_s - control.clock())
+            candidates, math.inf if given else control.clock() + _SHARE_FOR_FIRST_BUILDS * (end_s - control.clock())
         )
         progress("Replaying the captured calls", 0.5)
         search.time(first, _FIRST_ROUNDS)

@@ -61,7 +61,8 @@ class TraceAdvisor(Advisor):
         experiment = runner.experiment
         has_versions = any(map(self._space.is_version, self._space.dimensions)) or bool(experiment.space.more_flags)
         is_only_versions = experiment.space.flags == "none" and (has_versions or bool(experiment.space.remedies))
-        self._is_steering = experiment.search.strategy == AUTO and not experiment.space.passes
+        has_own_search = experiment.space.passes or experiment.space.groups or experiment.space.model
+        self._is_steering = experiment.search.strategy == AUTO and not has_own_search
         self._seeks_remedies = self._is_steering and experiment.is_about_speed and not is_only_versions
         self._varies_flags = experiment.is_built and experiment.space.flags != "none"
 

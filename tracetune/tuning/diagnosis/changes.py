@@ -1,6 +1,7 @@
 """Why the winner won: the loops and functions whose time differs between its trace and the baseline's."""
 
 import math
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ _SIGMAS = 3  # of the sampling, by which a part must have changed
 _LEAST_SHARE_OF_GAIN = 0.1
 _MOST_CHANGES = 5
 _FEWEST_FAULTS = 1000
+_GENERATED = re.compile(r"/generated/[0-9a-f]{12}/")
 
 
 class _Part(NamedTuple):
@@ -94,6 +96,8 @@ def _shares_by_part(time: SampledTime, loops: list[HotLoop], *, has_kernel: bool
             part = _Part(f"calls of {calls[path].function}")
         elif frame is None:
             part = _Part(source_name(trace.path_name(path)))
+        elif _GENERATED.search(frame.file):
+            part = _Part(f"the generated {Path(frame.file).name}")  # whose lines differ between the versions
         else:
             around = [
                 loop for loop in loops if loop.file == frame.file and loop.first_line <= frame.line <= loop.last_line

@@ -40,14 +40,6 @@ def learn(survey: Survey, allowed_loss: float) -> Dispatcher:
     )
 
 
-def fit_ranking_tree(survey: Survey, feature_names: Sequence[str]) -> Node:
-    """Returns a tree that tests only these features, and whose leaves rank all the versions behind their guards."""
-    features = features_of([{name: given[name] for name in feature_names} for given in survey.inputs])
-    if len(survey.inputs) < _FOLDS:
-        return _TreeFitter(survey, features, allowed_loss=None).fit(max(len(survey.inputs), 1))
-    return _fit_best_size(survey, features, allowed_loss=None, leaf_counts=(*_LEAF_COUNTS, 24, 32))
-
-
 def _best_single_version(survey: Survey, mean_regrets: Array) -> int:
     """A version that ran on every input beats any that did not."""
     versions = range(len(survey.versions))
@@ -78,15 +70,13 @@ def _fewest_versions(survey: Survey, allowed_loss: float) -> tuple[int, ...]:
     return best
 
 
-def _fit_best_size(
-    survey: Survey, features: list[Feature], allowed_loss: float | None, leaf_counts: Sequence[int] = _LEAF_COUNTS
-) -> Node:
+def _fit_best_size(survey: Survey, features: list[Feature], allowed_loss: float) -> Node:
     """Returns the smallest tree that cross-validates about as well as any."""
 
     def fit(part: Survey, leaves: int) -> Node:
         return _TreeFitter(part, features, allowed_loss).fit(leaves)
 
-    regrets = {leaves: _cross_validated_regret(survey, partial(fit, leaves=leaves)) for leaves in leaf_counts}
+    regrets = {leaves: _cross_validated_regret(survey, partial(fit, leaves=leaves)) for leaves in _LEAF_COUNTS}
     good_enough = min(regrets.values()) + _NEGLIGIBLE_REGRET
     fewest_leaves = min(leaves for leaves, regret in regrets.items() if regret <= good_enough)
     return fit(survey, fewest_leaves)
@@ -95,12 +85,10 @@ def _fit_best_size(
 class _TreeFitter:
     """Lets scikit-learn find the splits, and turns its tree into ours. `rows` are indices of the survey's inputs."""
 
-    def __init__(self, survey: Survey, features: list[Feature], allowed_loss: float | None) -> None:
-        """Without an allowed loss, it keeps every version."""
+    def __init__(self, survey: Survey, features: list[Feature], allowed_loss: float) -> None:
         self._survey = survey
         self._features = features
-        all_versions = tuple(range(len(survey.versions)))
-        self._versions = all_versions if allowed_loss is None else _fewest_versions(survey, allowed_loss)
+        self._versions = _fewest_versions(survey, allowed_loss)
         self._regrets = _regrets(survey)[:, self._versions]  # [input, chosen version]
         self._values = np.array([[feature.value(given) for feature in features] for given in survey.inputs])
 

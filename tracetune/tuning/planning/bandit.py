@@ -8,64 +8,101 @@ so an option is valued by how many of the best results so far it has had, and no
 import bisect
 import math
 import random
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 
-from tracetune.tuning.planning.graph import Choice, Graph, Outcome, Plan, Problem
+from tracetune.tuning.planning.graph import Asked, Choice, Graph, Outcome, Plan, Problem
 
-# The paper's s and δ. With a bonus for exploring as large as its proof needs, a search of some hundred runs is random.
-_BEST_RESULTS = 5
-_EXPLORING = 0.1
-_MOST_REPEATS = 30  # of known plans in a row, after which the graph counts as exhausted
+# The paper's s and alpha. With an alpha as large as its proof needs, a short search is no better than random.
+_BEST_RESULTS = 3
+_EXPLORING = 1.0
+# The paper's arms learn each by itself. Ours also count how their option has done in other choices of the same name.
+_WEIGHT_OF_NAMESAKES = 4.0
 _FINALISTS = 4
 _FINAL_ROUNDS = 3
 
+_Path = tuple[int, ...]  # the options that a run has taken so far
+_Arm = tuple[str, int]  # a choice's name, and an option
 
-class _Arms:
-    """The options of one choice."""
 
-    def __init__(self, options: tuple[int, ...]) -> None:
-        self.options = options
-        self._pulls: Counter[int] = Counter()
-        self._best: list[tuple[float, int]] = []  # the lowest costs, each with its option
+class _Tally:
+    """How often each arm was pulled, and how many of the best results it has had."""
 
-    def select(self, rng: random.Random) -> int:
-        wins = Counter(option for _, option in self._best)
+    def __init__(self, kept: int) -> None:
+        self.pulls: Counter[_Arm] = Counter()
+        self._kept = kept
+        self._best: list[tuple[float, Collection[_Arm]]] = []
 
-        def bound(option: int) -> float:
-            pulls = self._pulls[option]
-            if pulls == 0:
-                return math.inf
-            return (wins[option] + _EXPLORING + math.sqrt(2 * wins[option] * _EXPLORING + _EXPLORING**2)) / pulls
+    def wins(self, arm: _Arm) -> int:
+        return sum(arm in arms for _, arms in self._best)
 
-        return max(rng.sample(self.options, len(self.options)), key=bound)
-
-    def note(self, option: int, cost: float) -> None:
-        self._pulls[option] += 1
+    def note(self, arms: Collection[_Arm], cost: float) -> None:
+        self.pulls.update(arms)
         if cost < math.inf:
-            bisect.insort(self._best, (cost, option))
-            del self._best[_BEST_RESULTS:]
+            bisect.insort(self._best, (cost, arms), key=lambda result: result[0])
+            del self._best[self._kept :]
+
+
+class _Bandit:
+    def __init__(self, settled: Plan, rng: random.Random) -> None:
+        self._settled = settled
+        self._rng = rng
+        self._grown: dict[Choice, tuple[int, ...]] = {}  # with their options
+        self._tallies: dict[Choice, _Tally] = defaultdict(lambda: _Tally(_BEST_RESULTS))
+        self._overall = _Tally(2 * _BEST_RESULTS)
+        self._asked_after: dict[_Path, Asked] = {}
+        self.exhausted: set[_Path] = set()  # every plan that begins so has been run
+
+    def next_plan(self) -> Plan:
+        """As far as it is known where the options lead, it avoids the plans that have been run."""
+        plan = {choice: self._select(choice, options) for choice, options in self._grown.items()}
+        path: _Path = ()
+        while asked := self._asked_after.get(path):
+            options = self._open_options(path)
+            is_grown = asked.choice in self._grown
+            plan[asked.choice] = self._select(asked.choice, options) if is_grown else self._rng.choice(options)
+            path = (*path, plan[asked.choice])
+        return {**plan, **self._settled}
+
+    def note(self, outcome: Outcome) -> None:
+        free = [asked for asked in outcome.asked if asked.choice not in self._settled]
+        if frontier := next((asked for asked in free if asked.choice not in self._grown), None):
+            self._grown[frontier.choice] = frontier.options
+        for asked in free:
+            self._tallies[asked.choice].note([(asked.choice.name, asked.taken)], outcome.cost)
+        self._overall.note([(asked.choice.name, asked.taken) for asked in free], outcome.cost)
+
+        path = tuple(asked.taken for asked in free)
+        for depth, asked in enumerate(free):
+            self._asked_after[path[:depth]] = asked
+        self.exhausted.add(path)
+        while path and not self._open_options(path[:-1]):
+            path = path[:-1]
+            self.exhausted.add(path)
+
+    def _open_options(self, path: _Path) -> list[int]:
+        return [option for option in self._asked_after[path].options if (*path, option) not in self.exhausted]
+
+    def _select(self, choice: Choice, options: Sequence[int]) -> int:
+        """Threshold Ascend. Options that were never tried come first, led by those whose namesakes did best."""
+        tally = self._tallies[choice]
+
+        def promise(option: int) -> tuple[bool, float]:
+            arm = (choice.name, option)
+            elsewhere = _WEIGHT_OF_NAMESAKES * (self._overall.wins(arm) + 0.5) / (self._overall.pulls[arm] + 1)
+            wins = tally.wins(arm)
+            bound = wins + elsewhere + _EXPLORING + math.sqrt(2 * wins * _EXPLORING + _EXPLORING**2)
+            return not tally.pulls[arm], bound / max(tally.pulls[arm], 1)
+
+        return max(self._rng.sample(options, len(options)), key=promise)
 
 
 def trials(problem: Problem, settled: Plan, rng: random.Random) -> Iterator[Outcome]:
     """Yields the outcome of each plan that it runs. The choices that are `settled` are left as they are."""
-    known: dict[Choice, _Arms] = {}
-    seen: set[frozenset[tuple[Choice, int]]] = set()
-    repeats = 0
-    while repeats < _MOST_REPEATS:
-        plan = {choice: arms.select(rng) for choice, arms in known.items()}
-        outcome = problem.run({**plan, **settled}, seed=rng.randrange(1, 2**31))
-        is_new = frozenset(outcome.plan.items()) not in seen
-        seen.add(frozenset(outcome.plan.items()))
-        repeats = 0 if is_new else repeats + 1
-
-        open_choices = [asked for asked in outcome.asked if asked.choice not in settled]
-        if frontier := next((asked for asked in open_choices if asked.choice not in known), None):
-            known[frontier.choice] = _Arms(frontier.options)
-        for asked in open_choices:
-            if asked.choice in known:
-                # A plan that is run again uses up a pull, and cannot be among the best twice.
-                known[asked.choice].note(asked.taken, outcome.cost if is_new else math.inf)
+    bandit = _Bandit(settled, rng)
+    while () not in bandit.exhausted:
+        outcome = problem.run(bandit.next_plan(), seed=rng.randrange(1, 2**31))
+        bandit.note(outcome)
         yield outcome
 
 

@@ -4,7 +4,7 @@ import math
 
 from tracetune.tuning.planning.graph import Asked, Graph, Problem
 
-_CLOSE = 1.12  # options within this factor of the best are timed again, since one run may have been disturbed
+_CLOSE = 1.4  # options within this factor of the best are timed again, since one run may have been disturbed
 _FURTHER_ROUNDS = 2
 
 

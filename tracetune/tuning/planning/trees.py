@@ -1,29 +1,31 @@
 """Learns a decision tree for each kind of choice, and writes the trees as a header that needs no search.
 
-A leaf ranks the options, and the first that is valid wins. So no size, however unlike those that were searched, can
-get an option that is not.
+A tree predicts what an option loses against the best one, and the valid option with the least loss is taken. So no
+size, however unlike those that were searched, can get an option that is not valid.
 """
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from sklearn.tree import DecisionTreeRegressor
 
+from tracetune.basics.units import counted
 from tracetune.recorder.building import INCLUDE, c_string
-from tracetune.tuning.dispatch import dispatcher
-from tracetune.tuning.dispatch.decision_tree import fit_ranking_tree
-from tracetune.tuning.dispatch.features import C_HELPERS
-from tracetune.tuning.dispatch.survey import Survey, Version
+from tracetune.tuning.dispatch.features import C_HELPERS, Feature, features_of
 from tracetune.tuning.dispatch.writing import for_comment, indented
-from tracetune.tuning.experiments.constraints import Constraint
 from tracetune.tuning.planning.graph import Choice, Graph
 
-_VALID = "tracetune_valid_"  # begins a feature that says whether an option is
 _HELPER_PREFIX = "tracetune_"
-_LONGEST_SHOWN_RANKING = 4
+_MOST_LEAVES = 64
+_EXAMPLES_IN_A_LEAF = 4  # at least, once there are hundreds
+_LARGEST_LOSS = 1.0  # how much slower still an option is does not matter
+_NEGLIGIBLE_VARIANCE = 1e-5
+_WORTH_AN_EXCEPTION = 1.02
 _INTRODUCTION = """\
 /* The choices of {program}, learnt by tracetune on {machine}.
  * Save it as tracetune_choice.h among the library's headers. The library then needs no search and no tracetune.
@@ -32,27 +34,19 @@ _INTRODUCTION = """\
 #define TRACETUNE_CHOICE_H
 
 #include <string.h>"""
-_FIRST_VALID = """\
-static inline long tracetune_first_valid(const long *ranking, int ranked, const long *options, int count) {
-    for (int rank = 0; rank < ranked; rank++)
-        for (int index = 0; index < count; index++)
-            if (options[index] == ranking[rank]) return options[index];
-    return options[0];
-}
-
-#define TRACETUNE_RANKING(...) \\
-    __extension__({ \\
-        static const long tracetune_ranking[] = {__VA_ARGS__}; \\
-        int tracetune_ranked = (int)(sizeof tracetune_ranking / sizeof *tracetune_ranking); \\
-        tracetune_first_valid(tracetune_ranking, tracetune_ranked, tracetune_options, tracetune_count); \\
-    })"""
 _CHOOSE = """\
 /* A choice that the search never met gets its first option. */
 static inline long tracetune_choose(const char *name, const long *features, int feature_count, const long *options,
                                     int count) {{
-    (void)name, (void)features, (void)feature_count, (void)count;
+    (void)name, (void)features, (void)feature_count;
+    long best = options[0];
+    double least = TRACETUNE_NEVER;
+    for (int index = 0; index < count; index++) {{
+        double loss = TRACETUNE_NEVER;
 {cases}
-    return options[0];
+        if (loss < least) least = loss, best = options[index];
+    }}
+    return best;
 }}
 
 #define TRACETUNE_CHOOSE(name, options, count, ...) \\
@@ -64,88 +58,145 @@ static inline long tracetune_choose(const char *name, const long *features, int 
 
 #endif
 """
+_SPECIAL_LOSSES = """\
+/* Each function gives the percentage that an option is expected to lose against the best one, or one of these. */
+enum { TRACETUNE_BEST = -1, TRACETUNE_UNTRIED = 1000, TRACETUNE_FAILED, TRACETUNE_NEVER };"""
+
+
+class _Split(NamedTuple):
+    feature: Feature
+    at_most: int
+    yes: "_Node"
+    no: "_Node"
+
+
+_Node = _Split | float  # a leaf is a loss, in percent
 
 
 @dataclass(frozen=True)
 class Tree:
     name: str
     feature_names: tuple[str, ...]
-    options: list[int]  # a version of the tree is an index into these
-    root: dispatcher.Node
+    trusted: list[int]  # the options that were tried and never went wrong
+    failed: list[int]
     example_count: int
+    root: _Node = 0.0
+    exceptions: tuple[tuple[tuple[int, ...], int], ...] = ()  # the features and the option, where the search did better
 
     @property
     def c_name(self) -> str:
-        return re.sub(r"\W", "_", f"tracetune_tree_{self.name}_{len(self.feature_names)}", flags=re.ASCII)
+        return re.sub(r"\W", "_", f"tracetune_loss_{self.name}_{len(self.feature_names)}", flags=re.ASCII)
+
+    @property
+    def option_name(self) -> str:
+        return "tracetune_option" if "option" in self.feature_names else "option"
+
+    def values(self, features: tuple[int, ...], option: int) -> dict[str, float]:
+        """What the tree may test. A feature over the option is the size of a part, where a choice divides a problem."""
+        own = dict(zip(self.feature_names, features, strict=True))
+        divides = min(self.trusted) > 0
+        parts = {f"{name} / {self.option_name}": int(value / option) for name, value in own.items() if divides}
+        return {**own, self.option_name: option, **parts}
+
+    def loss(self, features: tuple[int, ...], option: int) -> float:
+        values = self.values(features, option)
+        node = self.root
+        while isinstance(node, _Split):
+            node = node.yes if node.feature.value(values) <= node.at_most else node.no
+        return node
 
     def text(self) -> str:
-        def leaf(ranking: list[int]) -> str:
-            more = ", …" if len(ranking) > _LONGEST_SHOWN_RANKING else ""
-            return ", or else ".join(map(str, ranking[:_LONGEST_SHOWN_RANKING])) + more
-
-        def branch(split: dispatcher.Split, lines: list[str]) -> list[str]:
-            heading = f"if {split.feature.expression()} <= {split.at_most:.15g}:"
+        def branch(split: _Split, lines: list[str]) -> list[str]:
+            heading = f"if {split.feature.expression()} <= {split.at_most}:"
             return [f"{heading} {lines[0]}"] if len(lines) == 1 else [heading, *indented(lines)]
 
-        heading = f"{self.name}({', '.join(self.feature_names)}), from {self.example_count} sub-problems:"
-        return "\n".join([heading, *indented(self._lines(self.root, leaf, branch))])
+        heading = f"{self.name}({', '.join(self.feature_names)}), from {counted(self.example_count, 'sub-problem')}"
+        if self.exceptions:
+            heading += f", with {counted(len(self.exceptions), 'exception')}"
+        return "\n".join([heading, *indented(_lines(self.root, "it loses {:.1f}%".format, branch))])
 
     def c_function(self) -> str:
-        def leaf(ranking: list[int]) -> str:
-            return f"return TRACETUNE_RANKING({', '.join(map(str, ranking))});"
-
-        def branch(split: dispatcher.Split, lines: list[str]) -> list[str]:
-            heading = f"if ({split.feature.expression(_HELPER_PREFIX)} <= {split.at_most:.15g})"
+        def branch(split: _Split, lines: list[str]) -> list[str]:
+            heading = f"if ({split.feature.expression(_HELPER_PREFIX)} <= {split.at_most})"
             return [f"{heading} {lines[0]}"] if len(lines) == 1 else [f"{heading} {{", *indented(lines), "}"]
 
-        features = ", ".join(f"long {name}" for name in self.feature_names)
-        signature = f"static inline long {self.c_name}(const long *tracetune_options, int tracetune_count, {features})"
-        unused = ", ".join(f"(void){name}" for name in self.feature_names) + ";"
-        return "\n".join([f"{signature} {{", *indented([unused, *self._lines(self.root, leaf, branch)]), "}"])
+        option = self.option_name
+        names = (*self.feature_names, option)
+        body = [", ".join(f"(void){name}" for name in names) + ";", f"switch ({option}) {{"]
+        for options, statement in ((self.trusted, "break;"), (self.failed, "return TRACETUNE_FAILED;")):
+            if options:
+                body.append(" ".join([*(f"case {each}:" for each in options), statement]))
+        body += ["default: return TRACETUNE_UNTRIED;", "}"]
+        for features, best in self.exceptions:
+            test = " && ".join(f"{name} == {value}" for name, value in zip(names, (*features, best), strict=True))
+            body.append(f"if ({test}) return TRACETUNE_BEST;")
+        body += _lines(self.root, "return {:.1f};".format, branch)
+        signature = f"static inline double {self.c_name}({', '.join(f'long {name}' for name in names)})"
+        return "\n".join([f"{signature} {{", *indented(body), "}"])
 
-    def _lines(
-        self,
-        node: dispatcher.Node,
-        leaf: Callable[[list[int]], str],
-        branch: Callable[[dispatcher.Split, list[str]], list[str]],
-    ) -> list[str]:
-        """Every branch ends in a leaf, so what follows an `if` is its else."""
-        if isinstance(node, dispatcher.Split):
-            return [*branch(node, self._lines(node.yes, leaf, branch)), *self._lines(node.no, leaf, branch)]
-        ranking = []
-        while isinstance(node, dispatcher.Guard):
-            ranking.append(self.options[node.version])
-            node = node.no
-        return [leaf(ranking)]
+
+def _lines(node: _Node, leaf: Callable[[float], str], branch: Callable[[_Split, list[str]], list[str]]) -> list[str]:
+    """Every branch ends in a leaf, so what follows an `if` is its else."""
+    if isinstance(node, _Split):
+        return [*branch(node, _lines(node.yes, leaf, branch)), *_lines(node.no, leaf, branch)]
+    return [leaf(node)]
 
 
 def learn_trees(graph: Graph) -> list[Tree]:
-    examples: dict[tuple[str, int], list[Choice]] = defaultdict(list)
+    choices_by_kind: dict[tuple[str, int], list[Choice]] = defaultdict(list)
     for choice, node in graph.nodes.items():
         if min(node.costs.values(), default=math.inf) < math.inf:
-            examples[choice.name, len(choice.features)].append(choice)
-    return [_learn_tree(graph, choices) for choices in examples.values()]
+            choices_by_kind[choice.name, len(choice.features)].append(choice)
+    return [_learn_tree(graph, choices) for choices in choices_by_kind.values()]
 
 
 def _learn_tree(graph: Graph, choices: list[Choice]) -> Tree:
-    """An option that has gone wrong anywhere is in no ranking."""
-    nodes = [graph.nodes[choice] for choice in choices]
-    failed = {option for node in nodes for option, cost in node.costs.items() if cost == math.inf}
-    tried = {option for node in nodes for option in node.costs}
-    options = sorted(tried - failed or tried)
-    names = nodes[0].feature_names
-    versions = [
-        Version(0, str(option), [], {}, [Constraint(f"{_VALID}{index}")]) for index, option in enumerate(options)
-    ]
-    inputs = [
-        dict(zip(names, map(float, choice.features), strict=True))
-        | {f"{_VALID}{index}": float(option in node.costs) for index, option in enumerate(options)}
-        for choice, node in zip(choices, nodes, strict=True)
-    ]
-    seconds = np.array([[node.costs.get(option, math.inf) for option in options] for node in nodes])
-    survey = Survey(versions, inputs, seconds)
-    survey = survey.part(np.flatnonzero(np.isfinite(seconds).any(axis=1)))
-    return Tree(choices[0].name, names, options, fit_ranking_tree(survey, names), len(survey.inputs))
+    """An option that has gone wrong anywhere is taken only where no other is valid."""
+    measured = {choice.features: graph.nodes[choice].costs for choice in sorted(choices)}
+    failed = {option for costs in measured.values() for option, cost in costs.items() if cost == math.inf}
+    worked = {option for costs in measured.values() for option, cost in costs.items() if cost < math.inf}
+    trusted = worked - failed or worked
+    names = graph.nodes[choices[0]].feature_names
+    tree = Tree(choices[0].name, names, sorted(trusted), sorted(failed - trusted), len(choices))
+
+    examples = {}
+    for features, costs in measured.items():
+        if usable := {option: cost for option, cost in costs.items() if option in trusted and cost < math.inf}:
+            examples[features] = usable
+    tree = replace(tree, root=_fitted(tree, examples))
+    exceptions = []
+    for features, costs in examples.items():
+        losses = {option: tree.loss(features, option) for option in costs}
+        favourites = [option for option in costs if losses[option] == min(losses.values())]
+        if max(costs[option] for option in favourites) > _WORTH_AN_EXCEPTION * min(costs.values()):
+            exceptions.append((features, min(costs, key=costs.__getitem__)))
+    return replace(tree, exceptions=tuple(exceptions))
+
+
+def _fitted(tree: Tree, examples: Mapping[tuple[int, ...], Mapping[int, float]]) -> _Node:
+    """Where only one option was tried, nothing is known of its loss."""
+    compared = {features: costs for features, costs in examples.items() if len(costs) > 1}
+    if not compared:
+        return 0.0
+    inputs = [tree.values(features, option) for features, costs in compared.items() for option in costs]
+    losses = [cost / min(costs.values()) - 1 for costs in compared.values() for cost in costs.values()]
+    tested = features_of(inputs)
+    model = DecisionTreeRegressor(
+        max_leaf_nodes=_MOST_LEAVES,
+        min_samples_leaf=min(1 + len(inputs) // 100, _EXAMPLES_IN_A_LEAF),
+        min_impurity_decrease=_NEGLIGIBLE_VARIANCE,
+        random_state=0,
+    )
+    model.fit([[feature.value(values) for feature in tested] for values in inputs], np.minimum(losses, _LARGEST_LOSS))
+
+    def converted(index: int) -> _Node:
+        nodes = model.tree_
+        if nodes.children_left[index] < 0:
+            return round(100 * float(nodes.value[index].item()), 1)
+        yes, no = converted(nodes.children_left[index]), converted(nodes.children_right[index])
+        return _Split(tested[nodes.feature[index]], math.floor(nodes.threshold[index]), yes, no)
+
+    return converted(0)
 
 
 def header_of(trees: list[Tree], program: str, machine: str) -> str:
@@ -157,8 +208,8 @@ def header_of(trees: list[Tree], program: str, machine: str) -> str:
     ]
     introduction = _INTRODUCTION.format(program=for_comment(program), machine=for_comment(machine))
     timing = (INCLUDE / "tracetune_measure.h").read_text().strip()  # the library's driver may use it
-    choose = _CHOOSE.format(cases="\n".join(indented(list(_cases(trees)))))
-    return "\n\n".join([introduction, _FIRST_VALID, *helpers, *functions, timing, choose])
+    choose = _CHOOSE.format(cases="\n".join(indented(indented(list(_cases(trees))))))
+    return "\n\n".join([introduction, _SPECIAL_LOSSES, *helpers, *functions, timing, choose])
 
 
 def _cases(trees: list[Tree]) -> Iterator[str]:
@@ -166,4 +217,4 @@ def _cases(trees: list[Tree]) -> Iterator[str]:
         count = len(tree.feature_names)
         features = ", ".join(f"features[{index}]" for index in range(count))
         yield f'if (feature_count == {count} && !strcmp(name, "{c_string(tree.name)}"))'
-        yield f"    return {tree.c_name}(options, count, {features});"
+        yield f"    loss = {tree.c_name}({features}, options[index]);"

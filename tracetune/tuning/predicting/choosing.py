@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from tracetune.basics.errors import FileError
 from tracetune.basics.progress import Progress
@@ -19,10 +19,12 @@ from tracetune.tuning.proving import SHORTEST_PROOF_S, prove
 from tracetune.tuning.reporting.objectives import times
 from tracetune.tuning.running.commands import Control
 
+_MODELS_ERROR = 1.3
+_MOST_CONTENDERS = 3
 _WORK_LINE = re.compile(rf"^((?:\w+=[^\s:]+ *)+): *{NUMBER.pattern}\s*$", re.MULTILINE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Forecast:
     settings: Settings
     label: str
@@ -30,7 +32,12 @@ class _Forecast:
     timing: Timing  # in the units of the profile
 
     def total(self, calls: float) -> float:
-        return self.timing.setup + calls * self.timing.call
+        return self.timing.total(calls)
+
+
+class _Checked(NamedTuple):
+    timings: dict[_Forecast, Timing]
+    notes: list[str]
 
 
 def predict(
@@ -57,38 +64,43 @@ def predict(
         forecasts = _forecasts(runner, profile, work, dataset)
         baseline = forecasts[0]
         forecasts.sort(key=lambda forecast: forecast.timing.call)
-        choice = min(forecasts, key=lambda forecast: forecast.total(calls))
+        favourite = min(forecasts, key=lambda forecast: forecast.total(calls))
         progress("Checking the choice", 0.0)
-        measured, objection = _check(runner, choice, dataset) if choice is not baseline else (None, "")
+        checked = _check(runner, _contenders(forecasts, baseline, calls), dataset)
         spent_s = control.clock() - began_s - profile_s
 
-    converts = choice is not baseline and not objection
-    proof = (
-        prove(experiment, choice.settings, SHORTEST_PROOF_S, control, progress, traces) if converts and proves else None
-    )
-    if proof and not proof["improved"]:
-        converts, objection = False, "the experiment could not prove a gain"
+    choice = min(checked.timings, key=lambda forecast: checked.timings[forecast].total(calls), default=baseline)
+    proof = None
+    if proves and choice is not baseline:
+        proof = prove(experiment, choice.settings, SHORTEST_PROOF_S, control, progress, traces)
+    converts = choice is not baseline and (not proof or proof["improved"])
     chosen = choice if converts else baseline
+    sentences = [
+        _of_the_model(forecasts[0] if favourite is baseline else favourite, baseline, calls),
+        _of_the_runs(checked, baseline, choice),
+        f"The proof on one call: {proof['headline']}. {proof['explanation']}" if proof else "",
+    ]
     return {
-        "headline": f"Use {choice.label}" if converts else f"Keep {baseline.label}",
-        "explanation": _explanation(forecasts[0], choice, baseline, calls, objection, measured, proof),
+        "headline": f"{'Use' if converts else 'Keep'} {chosen.label}",
+        "explanation": " ".join(filter(None, sentences)),
         "converts": converts,
         "settings": dict(chosen.settings),
-        "predicted_speedup": baseline.timing.call / chosen.timing.call,
-        "measured_speedup": measured,
+        "models_settings": dict(favourite.settings),
         "calls": calls,
-        "ranking": [_record(forecast, baseline) for forecast in forecasts],
+        "ranking": [_record(forecast, baseline, checked) for forecast in forecasts],
         "seconds": spent_s,
         "profile_seconds": None if kept else profile_s,
         "proof": proof,
-        "notes": [*profile.notes, *(proof["notes"] if proof else [])],
+        "notes": [*profile.notes, *checked.notes, *(proof["notes"] if proof else [])],
     }
 
 
 def ranking_sheet(ranking: list[dict[str, Any]]) -> Sheet:
-    keys = ("version", "work", "predicted_speedup", "calls_to_repay")
+    keys = ("version", "work", "predicted_speedup", "calls_to_repay", "measured_speedup")
     columns = {key: [row[key] for row in ranking] for key in keys}
-    return Sheet(columns, {"work": "{:.2f}".format, "predicted_speedup": times, "calls_to_repay": "{:,}".format})
+    sheet = Sheet(columns, {"work": "{:.2f}".format, "calls_to_repay": "{:,}".format})
+    sheet.shown_as.update(predicted_speedup=times, measured_speedup=times)
+    return sheet
 
 
 def _prepared(experiment: Experiment) -> Experiment:
@@ -136,18 +148,25 @@ def _forecasts(
     return forecasts
 
 
-def _check(runner: Runner, choice: _Forecast, dataset: str) -> tuple[float | None, str]:
-    """The model may be wrong for this input. Returns the speed-up of one run, and what speaks against the choice."""
-    try:
-        before, after = (timed(runner, settings, dataset) for settings in ({}, choice.settings))
-    except Failure as failure:
-        return None, f"it failed on this input: {failure.log.splitlines()[0]}"
-    needed = _calls_to_repay(before, after)
-    if needed is None:
-        return before.call / after.call, "a run of it was no faster"
-    if needed > runner.experiment.prediction.calls:
-        return before.call / after.call, f"a run showed that only {needed:,} calls would repay its conversion"
-    return before.call / after.call, ""
+def _contenders(forecasts: list[_Forecast], baseline: _Forecast, calls: float) -> list[_Forecast]:
+    """The baseline, and the few versions that the model cannot tell from its favourite."""
+    ranked = sorted(forecasts, key=lambda forecast: forecast.total(calls))
+    limit = _MODELS_ERROR * ranked[0].total(calls)
+    close = [forecast for forecast in ranked if forecast is not baseline and forecast.total(calls) <= limit]
+    return [baseline, *close[:_MOST_CONTENDERS]] if close else []
+
+
+def _check(runner: Runner, contenders: list[_Forecast], dataset: str) -> _Checked:
+    """Runs each once, since the model may be wrong for this input, and so may a version's results."""
+    checked = _Checked({}, [])
+    for forecast in contenders:
+        try:
+            checked.timings[forecast] = timed(runner, forecast.settings, dataset)
+        except Failure as failure:
+            if not forecast.settings:
+                raise runner.baseline_error(failure) from None
+            checked.notes.append(f"{forecast.label} fails on this input: {failure.log.splitlines()[0]}")
+    return checked
 
 
 def _calls_to_repay(before: Timing, after: Timing) -> int | None:
@@ -155,36 +174,33 @@ def _calls_to_repay(before: Timing, after: Timing) -> int | None:
     return math.ceil(max(after.setup - before.setup, 0) / saved) if saved > 0 else None
 
 
-def _record(forecast: _Forecast, baseline: _Forecast) -> dict[str, Any]:
+def _record(forecast: _Forecast, baseline: _Forecast, checked: _Checked) -> dict[str, Any]:
+    timings = checked.timings
     return {
         "version": forecast.label,
         "settings": dict(forecast.settings),
         "work": forecast.work,
         "predicted_speedup": baseline.timing.call / forecast.timing.call,
         "calls_to_repay": _calls_to_repay(baseline.timing, forecast.timing),
+        "measured_speedup": timings[baseline].call / timings[forecast].call if forecast in timings else None,
     }
 
 
-def _explanation(
-    fastest: _Forecast,
-    choice: _Forecast,
-    baseline: _Forecast,
-    calls: float,
-    objection: str,
-    measured: float | None,
-    proof: dict[str, Any] | None,
-) -> str:
-    if fastest is baseline:
-        return "Every other version would add more work on this input than its speed makes up for."
-    subject = fastest if choice is baseline else choice
-    speedup = times(baseline.timing.call / subject.timing.call)
-    sentences = [f"The model gives {subject.label} a speed-up of {speedup}, with {subject.work:.2f} times the work."]
-    if needed := _calls_to_repay(baseline.timing, subject.timing):
-        sentences.append(f"Its conversion is repaid after {counted(needed, 'call')}, and {calls:,.0f} are expected.")
-    if objection:
-        sentences.append(f"But {objection}.")
-    elif proof:
-        sentences.append(f"A call is {proof['headline']}: {proof['explanation']}")
-    elif measured:
-        sentences.append(f"One run measured {times(measured)}, which is no proof.")
-    return " ".join(sentences)
+def _of_the_model(forecast: _Forecast, baseline: _Forecast, calls: float) -> str:
+    if forecast is baseline:
+        return "By the model, every other version adds more work on this input than its speed makes up for."
+    speedup = times(baseline.timing.call / forecast.timing.call)
+    text = f"The model gives {forecast.label} a speed-up of {speedup}, with {forecast.work:.2f} times the work."
+    if needed := _calls_to_repay(baseline.timing, forecast.timing):
+        text += f" Its conversion is repaid after {counted(needed, 'call')}, and {calls:,.0f} are expected."
+    return text
+
+
+def _of_the_runs(checked: _Checked, baseline: _Forecast, choice: _Forecast) -> str:
+    if len(checked.timings) < 2:
+        return ""
+    text = f"With one run each of the baseline and {counted(len(checked.timings) - 1, 'close version')},"
+    if choice is baseline:
+        return f"{text} none repaid its conversion."
+    speedup = times(checked.timings[baseline].call / checked.timings[choice].call)
+    return f"{text} {choice.label} did best, at {speedup}."

@@ -28,6 +28,9 @@ class Timing(NamedTuple):
     call: float  # the objective
     setup: float  # the seconds to convert the input
 
+    def total(self, calls: float) -> float:
+        return self.setup + calls * self.call
+
 
 class Profile(NamedTuple):
     versions: list[tuple[dict[str, str], Timing]]  # those that work, the baseline first

@@ -19,7 +19,7 @@
 
 #include "isolation.h"
 
-enum { NO_REPLAY = -1, SCRUBBED_STACK_BYTES = 16 << 10, MOST_TIMES_THE_REFERENCE = 10, GRACE_S = 1 };
+enum { NO_REPLAY = -1, FILLED_STACK_BYTES = 16 << 10, MOST_TIMES_THE_REFERENCE = 10, GRACE_S = 1 };
 
 /* The keeper and its copies share this. Whatever differs between replays is here, where it is taken for no result. */
 struct workspace {
@@ -65,9 +65,13 @@ static long thread_count(int tasks) {
 }
 
 /* So that what a function copies from uninitialised variables differs between the reference and its twin. */
-__attribute__((noinline)) static void scrub_stack(int byte) {
-    char area[SCRUBBED_STACK_BYTES];
-    memset(area, byte, sizeof area);
+static uint64_t stack_filling(void) {
+    return replaying->target == &replaying->twin ? UINT64_MAX : 0;
+}
+
+__attribute__((noinline)) static void fill_stack(void) {
+    char area[FILLED_STACK_BYTES];
+    memset(area, (unsigned char)stack_filling(), sizeof area);
     __asm__ volatile("" : : "r"(area) : "memory");
 }
 
@@ -102,7 +106,7 @@ static void prepare_copy(struct workspace *work) {
     if (work->maps < 0 || work->pagemap < 0 || !forbid_input_and_output()) end_copy();
     /* Freed memory is overwritten, since one version may store what another leaves out as dead. */
     if (work->target) mallopt(M_PERTURB, 0x5A);
-    scrub_stack(work->target == &work->twin ? 0xFF : 0);
+    fill_stack();
     work->verdict = CRASHES; /* unless it says otherwise */
     work->began_s = replay_clock();
 }

@@ -281,7 +281,8 @@ USED_BY_ASSEMBLY void tracetune_before(void) {
     if (is_replay_due) {
         is_replay_due = false;
         int version = compare_results(reference_ns);
-        enter(SEEKING, version == NO_REPLAY ? BASELINE : version); /* the forks have disturbed the next calls */
+        enter(SEEKING, BASELINE); /* the forks have disturbed the next calls */
+        if (version != NO_REPLAY) call_in_replay(clones[version]);
     }
     if (!replaying) call_began = read_now();
     errno = saved_errno;

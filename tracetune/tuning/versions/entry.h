@@ -20,6 +20,28 @@ struct saved_registers {
     uint64_t rax, others[7];
 };
 
+USED_BY_ASSEMBLY void (*tracetune_replayed)(void);
+USED_BY_ASSEMBLY uint64_t tracetune_filling;
+__attribute__((visibility("hidden"))) void tracetune_fill_and_jump(void);
+
+/* The hooks' own frames lie where the function's will. This fills them too, like the rest of the unused stack. */
+static inline void call_in_replay(void (*version)(void)) {
+    tracetune_replayed = version;
+    tracetune_filling = stack_filling();
+    tracetune_version = tracetune_fill_and_jump;
+}
+
+__asm__(".text\n"
+        "tracetune_fill_and_jump:\n"
+        "endbr64\n"
+        "mov tracetune_filling(%rip), %r11\n"
+        "lea -8192(%rsp), %r10\n"
+        "1: mov %r11, (%r10)\n"
+        "add $8, %r10\n"
+        "cmp %rsp, %r10\n"
+        "jb 1b\n"
+        "jmp *tracetune_replayed(%rip)\n");
+
 /* RETURNED_INTEGER and RETURNED_FLOAT mask the bits that hold the function's value. The other bits are left over. */
 static inline _Noreturn void end_replayed_call(const struct saved_registers *saved) {
     uint64_t returned[RETURNED_WORDS] = {saved->rax & RETURNED_INTEGER, saved->vectors[0][0] & RETURNED_FLOAT};

@@ -85,7 +85,7 @@ class PlanPage(MethodPage):
         self.trees = text_box()
         splitter = QSplitter()
         splitter.addWidget(titled("The graph", self.graph))
-        splitter.addWidget(titled("The trees", self.trees))
+        splitter.addWidget(titled("The trees: the valid option that loses least is taken", self.trees))
         splitter.setSizes([600, 700])
         self.set_content(splitter)
 

@@ -14,6 +14,7 @@ _COLUMNS = {
     "work": "Work",
     "predicted_speedup": "Predicted speed-up",
     "calls_to_repay": "Calls that repay it",
+    "measured_speedup": "In one run",
     "version": "Version",
 }
 

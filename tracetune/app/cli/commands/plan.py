@@ -39,4 +39,5 @@ def run(args: Namespace) -> None:
         (dataset, ", ".join(f"{decision['choice']} = {decision['option']}" for decision in decisions))
         for dataset, decisions in summary["best"].items()
     ]
-    print_object(summary, args.format, methods.for_people(summary, labelled_lines(best), summary["trees"], rows=rows))
+    rows += [("tree", tree.partition("\n")[0]) for tree in summary["trees"].split("\n\n")]
+    print_object(summary, args.format, methods.for_people(summary, labelled_lines(best), rows=rows))

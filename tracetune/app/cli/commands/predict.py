@@ -14,7 +14,7 @@ def add_arguments(parser: Parser) -> None:
     methods.add_options(parser)
     parser.add_argument("--calls", metavar="N", type=float, help="that must repay the conversion (default: 100)")
     parser.add_argument("--fresh", action="store_true", help="measure the machine's profile again")
-    parser.add_argument("--no-proof", dest="proves", action="store_false", help="check the choice with one run only")
+    parser.add_argument("--no-proof", dest="proves", action="store_false", help="only check the choice with one run")
 
 
 def run(args: Namespace) -> None:
