@@ -41,6 +41,17 @@ def test_datasets_that_differ_in_one_version_of_many_are_apart_if_that_is_their_
     assert sorted(map(sorted, cluster(reactions))) == [[0, 1], [2, 3]]
 
 
+def test_a_version_that_only_some_datasets_allow_parts_them(program):
+    program.write_text(SOURCE)
+    options = {"flags": "none", "defines": {"V": [0, 1]}, "objective_from": r"cost (\d+)", "traces": False}
+    result = tracetune.datasets(
+        program, sizes=[10, 15, 20, 25], constraints=["V == 0 or n % 2 == 0"], tunes=False, **options
+    )
+    versions = {each["version"]: each["datasets"] for each in result["clusters"]}
+    assert versions == {"-DV=1": ["n=10", "n=20"], "baseline": ["n=15", "n=25"]}
+    assert result["features"][0] == {"feature": "exponent(n, 2)", "bits": 1}
+
+
 def test_a_single_dataset_is_refused(program):
     with pytest.raises(tracetune.FileError, match="several sizes or datasets"):
         tracetune.datasets(program)

@@ -11,7 +11,7 @@ from tracetune.basics.errors import FileError
 from tracetune.basics.progress import Progress
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import counted
-from tracetune.tuning.datasets.reactions import features_of, measure_reactions, probes_of
+from tracetune.tuning.datasets.reactions import described_by_numbers, measure_reactions, probes_of
 from tracetune.tuning.experiments.experiment import Experiment
 from tracetune.tuning.experiments.settings import Settings
 from tracetune.tuning.experiments.status import Failure
@@ -23,7 +23,8 @@ from tracetune.tuning.results.database import find_trial
 from tracetune.tuning.running.commands import Control
 
 _SHARE_FOR_REACTIONS = 0.25  # of the budget
-_UNLIKE = 1.15  # datasets whose reactions typically differ by this factor are kept apart
+_UNFIT = 1.25  # it does not matter how much more than this a version loses against a dataset's best
+_UNLIKE = 1.15  # datasets whose losses typically differ by this factor are kept apart
 _SHARED_LOSS = 1.08  # so are those that no probe serves together within this factor of each one's best
 _CHECKING_PAIRS = 3
 _SLOWER = 0.95
@@ -34,8 +35,8 @@ def cluster(reactions: Array) -> list[list[int]]:
     """Returns the rows of each cluster, with the most typical first. The largest cluster comes first."""
     from sklearn.cluster import AgglomerativeClustering  # which takes a second to import
 
-    differences = reactions[:, None] - reactions[None]
-    losses = reactions.max(axis=1, keepdims=True) - reactions
+    losses = np.minimum(reactions.max(axis=1, keepdims=True) - reactions, math.log(_UNFIT))
+    differences = losses[:, None] - losses[None]
     shared_losses = np.maximum(losses[:, None], losses[None]).min(axis=2)
     distances = np.maximum(
         np.sqrt((differences**2).mean(axis=2)) / math.log(_UNLIKE), shared_losses / math.log(_SHARED_LOSS)
@@ -67,7 +68,7 @@ def tune_by_cluster(
         until_s = control.clock() + budget_s * (_SHARE_FOR_REACTIONS if tunes else 1)
         reactions = measure_reactions(runner, probes, until_s, progress)
         progress("Describing the datasets", 0.0)
-        features = [features_of(runner, name, records=traces) for name in names]
+        features = [described_by_numbers(runner, name, records=traces) for name in names]
         labels = [" ".join(runner.space.labels(settings)) or "baseline" for settings in probes]
         notes = runner.verifier.notes
 

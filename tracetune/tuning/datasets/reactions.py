@@ -11,6 +11,7 @@ from tracetune.basics.arrays import Array
 from tracetune.basics.errors import FileError
 from tracetune.basics.progress import Progress
 from tracetune.readers.opening import open_trace
+from tracetune.tuning.dispatch.features import features_of
 from tracetune.tuning.experiments.settings import Settings, key_of
 from tracetune.tuning.experiments.space import Space
 from tracetune.tuning.experiments.status import Failure
@@ -31,7 +32,7 @@ def probes_of(space: Space) -> list[Settings]:
     own = [settings for settings in singles if any(map(space.is_version, settings))]
     step = math.ceil(len(own) / _MOST_PROBES) or 1
     candidates = map(space.normal, chain([{}], own[::step], openings(space), singles))
-    distinct = {key_of(settings): settings for settings in candidates if not space.broken_constraint(settings)}
+    distinct = {key_of(settings): settings for settings in candidates if space.suits_a_dataset(settings)}
     return list(islice(distinct.values(), 1 + _MOST_PROBES))
 
 
@@ -53,6 +54,8 @@ def measure_reactions(runner: Runner, probes: list[Settings], until_s: float, pr
 
 
 def _cost(runner: Runner, settings: Settings, dataset: str) -> float:
+    if settings and runner.space.broken_constraint(settings, [runner.datasets[dataset]]):
+        return math.inf
     try:
         return runner.cost_of(runner.measure(settings, dataset))
     except Failure as failure:
@@ -61,10 +64,12 @@ def _cost(runner: Runner, settings: Settings, dataset: str) -> float:
         return math.inf
 
 
-def features_of(runner: Runner, dataset: str, *, records: bool) -> dict[str, float]:
-    """The features that the experiment states, and the counters of a run of the baseline."""
+def described_by_numbers(runner: Runner, dataset: str, *, records: bool) -> dict[str, float]:
+    """The features that the experiment states, their prime factors, and the counters of a run of the baseline."""
     reading = runner.measure({}, dataset, check=False)
-    described = {**runner.datasets[dataset].features, "seconds": reading.time, "memory": reading.memory}
+    own = runner.datasets[dataset].features
+    stated = {feature.expression(): feature.value(own) for feature in features_of([own])}
+    described = {**stated, "seconds": reading.time, "memory": reading.memory}
     if records:
         file = runner.work / f"dataset-{list(runner.datasets).index(dataset)}.h5"
         with suppress(FileError):  # the clusters do not depend on it

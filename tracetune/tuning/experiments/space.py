@@ -200,13 +200,15 @@ class Space:
                 return constraint
         return None
 
+    def suits_a_dataset(self, settings: Settings) -> bool:
+        return any(not self.broken_constraint(settings, [dataset]) for dataset in self.experiment.inputs.values())
+
     def allowed_points(self) -> list[dict[str, str]]:
         """Returns the versions that are allowed on at least one dataset, the baseline first."""
-        datasets = self.experiment.inputs.values()
         points = []
         for choices in product(*(dimension.choices for dimension in self.dimensions.values())):
             settings = self.normal(dict(zip(self.dimensions, choices, strict=True)))
-            if any(not self.broken_constraint(settings, [dataset]) for dataset in datasets):
+            if self.suits_a_dataset(settings):
                 points.append(settings)
         return points
 
