@@ -19,11 +19,13 @@ from tracetune.tuning.dispatch.survey import Survey, Version
 from tracetune.tuning.experiments.constraints import Constraint
 from tracetune.tuning.experiments.experiment import EXAMPLES, Check, load_experiment
 from tracetune.tuning.experiments.space import Space
+from tracetune.tuning.planning.graph import Choice, Graph, Node
+from tracetune.tuning.planning.trees import header_of, learn_trees
 from tracetune.tuning.replay.order import HEADERS
 from tracetune.tuning.running.commands import Control
 from tracetune.tuning.toolchain.compilers import PROBE_SOURCE
 from tracetune.tuning.versions.cloning import CHOOSER_SOURCE, Clone, versions_header
-from tracetune.tuning.versions.signature import ReturnedBits
+from tracetune.tuning.versions.signature import Signature
 
 TUNING = Path(tracetune.__file__).parent / "tuning"
 BENCHMARK_PROGRAMS = Path(__file__).parents[2] / "benchmarks" / "programs"
@@ -74,7 +76,7 @@ def test_a_source_file_with_mpi(compile_strictly, source):
 @pytest.mark.parametrize("driver", [CHOOSER_SOURCE, DRIVER_SOURCE], ids=lambda source: source.name)
 def test_a_driver_with_its_generated_header(compile_strictly, tmp_path, driver):
     clones = [Clone("clone_0", "-O3"), Clone("clone_1", '-O2 -DTEXT="a\\b"')]
-    (tmp_path / "versions.h").write_text(versions_header("sweep", clones, Check(), ReturnedBits(32)))
+    (tmp_path / "versions.h").write_text(versions_header("sweep", clones, Check(), Signature(True, 32)))
     compile_strictly(driver, "-fPIC", f"-I{tmp_path}", f"-I{CHOOSER_SOURCE.parent}")
 
 
@@ -109,3 +111,15 @@ def test_a_dispatcher_with_every_kind_of_node_and_an_unused_feature(compile_stri
         "int call(long n) { return _2D_FFT_CHOOSE(f, n, 0.5, 3)(); }\n"
     )
     compile_strictly("user.c")
+
+
+@pytest.mark.parametrize(("name", "standard"), [("user.c", "-std=c99"), ("user.cpp", "-std=c++11")])
+@pytest.mark.parametrize("is_learnt", [False, True])
+def test_the_header_of_choices_in_strict_c_and_cpp(compile_strictly, tmp_path, name, standard, is_learnt):
+    need("g++")
+    graph = Graph({Choice("way", (n,)): Node(("n",), (1, 2), {1: n, 2: 4.0}) for n in range(1, 9)})
+    learnt = header_of(learn_trees(graph), "library", "a machine")
+    (tmp_path / "choice.h").write_text(learnt if is_learnt else "#include <tracetune_choice.h>\n")
+    call = "long way(size_t n) { const long options[] = {1, 2}; return TRACETUNE_CHOOSE(way, options, 2, n); }"
+    (tmp_path / name).write_text(f'#include "choice.h"\n{call}\n')
+    compile_strictly(name, standard)

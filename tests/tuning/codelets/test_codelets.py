@@ -86,6 +86,18 @@ def test_a_codelet_of_a_build_command_predicts_the_gain_that_is_then_proved(sour
     assert not Path("log").exists()
 
 
+@pytest.mark.parametrize("others", [[], ["./other.c"]])
+@pytest.mark.one_in(2)
+def test_the_winners_flags_reach_its_file_however_that_is_named(source, others):
+    Path("other.c").write_text("int other;")
+    assert tracetune.codelet([source, *others], "work", ["-DNAP=500"], traces=False)["improved"]
+
+
+def test_a_variant_that_does_not_compile_is_an_error_if_it_is_the_only_one(source):
+    with pytest.raises(tracetune.FileError, match="nonsense"):
+        tracetune.codelet(source, "work", ["-DNAP=nonsense"])
+
+
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.one_in(2)
 def test_a_replay_notices_each_kind_of_wrong_result_and_nothing_else(source, compiler):

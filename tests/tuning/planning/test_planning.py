@@ -73,7 +73,7 @@ def library(program):
 @pytest.mark.parametrize("method", ["dynamic", "bandit"])
 def test_the_plans_are_the_cheapest_that_are_right(library, method):
     result = tracetune.plan(library, method=method, **OPTIONS)
-    assert result["proof"]["improved"]
+    assert result["proof"]["datasets"]["n=16"]["gain"] == pytest.approx(4 * PRICES[2] / least_cost(16))
     assert any("went wrong" in note for note in result["notes"])
     options = result["graph"]["radix(n=48)"]
     assert options[0]["is_chosen"]

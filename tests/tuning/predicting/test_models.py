@@ -52,7 +52,7 @@ def test_the_best_speed_over_work_is_chosen_and_proved_from_a_profile_that_is_ke
 def test_too_few_calls_do_not_repay_the_conversion(experiment):
     output = run("predict", experiment, "--calls", "3").stdout
     assert output.startswith("Keep SIZE=1.")
-    assert "repaid after 5 calls, and 3 are expected" in " ".join(output.split())
+    assert "repaid after 5 calls, against 3 expected" in " ".join(output.split())
 
 
 def test_a_run_overrules_a_wrong_model_and_a_wrong_result(experiment):

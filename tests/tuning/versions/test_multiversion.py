@@ -221,3 +221,59 @@ def test_without_a_replay_only_flags_that_keep_results_are_tried(project):
     risky, plain = "-DNAP=100 -ffast-math", "-DNAP=1000"
     result = tracetune.multiversion(project, "work", [risky, plain], cflags="-DLOGS=1")
     assert (result["kept"], result["rejected"], result["unchecked"]) == (plain, [risky], [plain])
+
+
+LOOP = '\n#include <stdio.h>\nint main(void) { double s = 0; for (int i = 0; i < 300; i++) s += %s; printf("%%g", s); }'
+NAPS = "#include <stdlib.h>\n#include <unistd.h>\n#ifndef V\n#define V 0\n#endif\n#define NAP usleep(V ? 500 : 2000)\n"
+STRUCTURE = "struct big { long a, b, c; }; long work(struct big p) { NAP; *(volatile long *)&p.a = V; return p.b; }"
+BUFFER = (
+    "long work(int n) { NAP; if (!V) { volatile char *w = malloc(n); for (int i = 0; i < n; i++) w[i] = rand();"
+    " free((char *)w); } return 1; }"
+)
+
+
+@pytest.mark.parametrize(
+    ("function", "call", "outcome"),
+    [
+        (STRUCTURE, "work((struct big){i, 1, 2})", "trusted"),
+        (BUFFER, "work(40)", "trusted"),
+        (BUFFER, "work(20000)", "trusted"),
+        ('const char *work(void) { NAP; return "same"; }', "*work()", "trusted"),
+        ('const char *work(void) { NAP; return V ? "other" : "one"; }', "*work()", "rejected"),
+        ("long *kept; void work(void) { NAP; free(kept); *(kept = malloc(8)) = V; }", "(work(), *kept)", "rejected"),
+        ("long double work(void) { NAP; return 1; }", "work()", "unchecked"),
+    ],
+    ids=["argument", "small buffer", "large buffer", "same text", "other text", "heap", "long double"],
+)
+def test_what_counts_as_a_result(program, function, call, outcome):
+    program.write_text(NAPS + function + LOOP % call)
+    result = tracetune.multiversion(program, "work", ["-O1 -DV=1"])
+    assert result["kept"]
+    assert [key for key in ("rejected", "unchecked") if result[key]] == ([] if outcome == "trusted" else [outcome])
+
+
+@pytest.mark.parametrize(
+    ("compiler", "sources"),
+    [
+        (
+            "g++",
+            {
+                "work.cpp": NAPS + 'namespace n { extern "C" double work() { NAP; return V; } }',
+                "main.cpp": 'extern "C" double work();' + LOOP % "work()",
+            },
+        ),
+        (
+            "gfortran",
+            {
+                "work.F90": "module m\ninteger :: calls\ncontains\nreal(8) function work() bind(c)\n"
+                "calls = calls + 1\nwork = V\nend function\nend module\n",
+                "main.f90": "use m\ns = 0\ndo i = 1, 1000000\ns = s + work()\nend do\nprint '(I1)', int(s)\nend\n",
+            },
+        ),
+    ],
+)
+def test_the_value_of_a_function_in_a_namespace_or_module_is_compared(program, compiler, sources):
+    for name, text in sources.items():
+        Path(name).write_text(text)
+    result = tracetune.multiversion(list(sources), "work", ["-O1 -DV=1"], compiler=need(compiler), baseline="-O2 -DV=0")
+    assert (set(result["rejected"]), result["output"]) == ({"-O1 -DV=1"}, "0")

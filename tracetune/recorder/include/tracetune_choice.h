@@ -126,6 +126,10 @@ static inline void tracetune_report(const char *key, const char *names, const lo
 static inline long tracetune_choose(const char *name, const char *feature_names, const long *features,
                                     int feature_count, const long *options, int count) {
     struct tracetune_planner *planner = &tracetune_planner;
+    if (count < 1) {
+        fprintf(stderr, "the choice %s has no valid option\n", name);
+        abort();
+    }
     if (count == 1) return options[0];
     if (!planner->has_begun) tracetune_begin_planning();
     char key[TRACETUNE_KEY_BYTES];
@@ -148,7 +152,9 @@ static inline long tracetune_choose(const char *name, const char *feature_names,
 
 #define TRACETUNE_CHOOSE(name, options, count, ...) \
     __extension__({ \
+        _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wnarrowing\"") \
         const long tracetune_features[] = {__VA_ARGS__}; \
+        _Pragma("GCC diagnostic pop") \
         int tracetune_count = (int)(sizeof tracetune_features / sizeof *tracetune_features); \
         tracetune_choose(#name, #__VA_ARGS__, tracetune_features, tracetune_count, options, count); \
     })

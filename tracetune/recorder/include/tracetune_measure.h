@@ -13,9 +13,13 @@
 #include <time.h>
 
 static inline double tracetune_clock(void) {
+#ifdef CLOCK_MONOTONIC
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+#else /* Strict ISO C has only the processor's time. */
+    return (double)clock() / CLOCKS_PER_SEC;
+#endif
 }
 
 /* The seconds of one call, in the fastest of several batches. Whatever disturbs a batch only makes it slower. */

@@ -54,7 +54,10 @@ class SourceBuilder:
         is_timed = self._experiment.search.objective == "compile_time"
         if recipe.passes:
             return self._build_through_opt(recipe, plan.hot, inputs, sources_folder, program)
-        if len(inputs) == 1 or is_timed:
+        if len(inputs) == 1:
+            toolchain = plan.for_file(name_in_folder(recipe.sources[0], sources_folder))
+            return Effort(self._link(toolchain, inputs, sources_folder, program))
+        if is_timed:
             return Effort(self._link(plan.hot, inputs, sources_folder, program))
 
         names = {source: name_in_folder(own_names[source], sources_folder) for source in inputs if is_source(source)}

@@ -24,6 +24,7 @@ from tracetune.tuning.experiments.experiment import Experiment, flag_words
 from tracetune.tuning.experiments.space import Space
 from tracetune.tuning.experiments.status import Failure
 from tracetune.tuning.running import commands
+from tracetune.tuning.toolchain.compilers import is_fortran
 
 _TIME_LIMIT_S = 3600.0
 # A line of `nm -Sl`: the address, the size, the kind, the name, and FILE:LINE where that is known.
@@ -112,7 +113,9 @@ class Toolbox:
         return program
 
     def in_parallel(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
-        with ThreadPoolExecutor(self._steps.cores, "tracetune-build") as pool:
+        """Fortran is compiled in order, since its files write and read each other's modules."""
+        has_fortran = any(map(is_fortran, [*self.experiment.sources, *self._compiled]))
+        with ThreadPoolExecutor(1 if has_fortran else self._steps.cores, "tracetune-build") as pool:
             try:
                 return list(pool.map(work, items))
             except KeyboardInterrupt:

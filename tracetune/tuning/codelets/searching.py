@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -12,6 +13,7 @@ from tracetune.basics.errors import FileError, UsageError
 from tracetune.basics.progress import Progress
 from tracetune.basics.sheet import Sheet
 from tracetune.basics.units import Unit, counted, show
+from tracetune.tuning.build.from_sources import name_in_folder
 from tracetune.tuning.build.tools import Toolbox
 from tracetune.tuning.codelets.capturing import Codelet, Replay, find_codelet, replay
 from tracetune.tuning.experiments.experiment import Experiment, flag_words, validate
@@ -34,6 +36,7 @@ _FINAL_ROUNDS = 9
 _SHARE_FOR_MORE_ROUNDS = 0.05  # of the budget, where replays are cheap
 _FINALISTS = 4
 _WORTH_A_PROOF = 1.01  # as the whole program's gain
+_VALUE_NOT_COMPARED = "The replays did not compare the function's value, for its type. The proof compares the output."
 
 
 class _Search:
@@ -44,7 +47,8 @@ class _Search:
         self._digests = {self._digest_of(self._clones[()])}
         self.codelet = find_codelet(tools, self.cloner, function, self._clones[()])
         self.replays: dict[Flags, Replay] = {}
-        self.notes: list[str] = []
+        self.notes = [] if self.cloner.signature.is_value_compared else [_VALUE_NOT_COMPARED]
+        self._problems: list[FileError] = []
 
     def build(self, candidates: Sequence[Flags], until_s: float) -> list[Flags]:
         """Returns those whose code is new. The first is built even if there is no time."""
@@ -56,6 +60,7 @@ class _Search:
                 return self.cloner.new_clone(" ".join([self._tools.experiment.baseline, *flags]))
             except FileError as error:
                 self.notes.append(f"{' '.join(flags)} is left out: {error}")
+                self._problems.append(error)
                 return None
 
         unbuilt = [flags for flags in dict.fromkeys(candidates) if flags not in self._clones]
@@ -65,6 +70,8 @@ class _Search:
                 self._digests.add(self._digest_of(clone))
                 self._clones[flags] = clone
                 new.append(flags)
+        if len(self._problems) == len(candidates) and len(self._clones) == 1 and candidates:
+            raise self._problems[0]
         return new
 
     def time(self, versions: list[Flags], fewest_rounds: int) -> None:
@@ -124,7 +131,7 @@ def tune_codelet(
     predicted = search.codelet.whole_gain(search.speedup(winner))
     proof = None
     if predicted > _WORTH_A_PROOF:
-        source = search.cloner.source
+        source = name_in_folder(search.cloner.source, Path(experiment.folder))
         settings = {file_setting(source, " ".join(winner)): " ".join(winner)}
         proof = prove(experiment, settings, end_s - control.clock(), control, progress, traces)
     return _summary(search, winner, finalists, proof)
@@ -201,7 +208,9 @@ def _explanation(
         f" and a run {show(codelet.run_s, Unit.SECONDS)}.",
     ]
     if not proof:
-        return " ".join([*sentences, f"None of {counted(len(versions) - 1, 'version')} would gain the program 1%."])
+        return " ".join(
+            [*sentences, f"Of {counted(len(versions) - 1, 'version')} with other code, none would gain the program 1%."]
+        )
     sentences.append(
         f"With {best['flags']} it is {times(best['speedup'])} as fast, which predicts {times(best['predicted_gain'])}."
     )

@@ -39,6 +39,7 @@ _CHOOSE = """\
 static inline long tracetune_choose(const char *name, const long *features, int feature_count, const long *options,
                                     int count) {{
     (void)name, (void)features, (void)feature_count;
+    if (count < 1) __builtin_trap();
     long best = options[0];
     double least = TRACETUNE_NEVER;
     for (int index = 0; index < count; index++) {{
@@ -51,7 +52,9 @@ static inline long tracetune_choose(const char *name, const long *features, int 
 
 #define TRACETUNE_CHOOSE(name, options, count, ...) \\
     __extension__({{ \\
+        _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \\"-Wnarrowing\\"") \\
         const long tracetune_features[] = {{__VA_ARGS__}}; \\
+        _Pragma("GCC diagnostic pop") \\
         int tracetune_feature_count = (int)(sizeof tracetune_features / sizeof *tracetune_features); \\
         tracetune_choose(#name, tracetune_features, tracetune_feature_count, options, count); \\
     }})

@@ -192,7 +192,7 @@ def _of_the_model(forecast: _Forecast, baseline: _Forecast, calls: float) -> str
     speedup = times(baseline.timing.call / forecast.timing.call)
     text = f"The model gives {forecast.label} a speed-up of {speedup}, with {forecast.work:.2f} times the work."
     if needed := _calls_to_repay(baseline.timing, forecast.timing):
-        text += f" Its conversion is repaid after {counted(needed, 'call')}, and {calls:,.0f} are expected."
+        text += f" Its conversion is repaid after {counted(needed, 'call')}, against {calls:,.0f} expected."
     return text
 
 

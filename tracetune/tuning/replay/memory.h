@@ -21,7 +21,7 @@ enum {
 
 struct mapping {
     uintptr_t start, end;
-    bool is_readable, is_writable, is_shared;
+    bool is_readable, is_writable, is_executable, is_shared;
     bool is_file, is_device, is_heap;
     bool is_runtime; /* the data of the C library or of OpenMP's, which is no result */
 };
@@ -67,6 +67,7 @@ static void read_mappings(int maps, struct mappings *mappings) {
         mapping->end = strtoul(line + 1, &line, 16);
         mapping->is_readable = line[1] == 'r';
         mapping->is_writable = line[2] == 'w';
+        mapping->is_executable = line[3] == 'x';
         mapping->is_shared = line[4] == 's';
         mapping->is_file = strchr(line, '/');
         mapping->is_device = strstr(line, " /dev/") && !strstr(line, " /dev/shm/") && !strstr(line, " /dev/zero");
@@ -110,6 +111,8 @@ static bool keep_written_pages(int pagemap, uintptr_t start, uintptr_t end, stru
     return true;
 }
 
+#include "free_memory.h"
+
 /* The stack below `floor` was the call's own, and holds no result. */
 static bool keep_results(int pagemap, const struct mappings *mappings, uintptr_t floor, struct results *results) {
     results->count = 0;
@@ -121,6 +124,7 @@ static bool keep_results(int pagemap, const struct mappings *mappings, uintptr_t
         if (mapping->start <= floor && floor < mapping->end) start = floor;
         if (!keep_written_pages(pagemap, start, mapping->end, results)) return false;
     }
+    mark_free_memory(mappings, results);
     return true;
 }
 
@@ -160,16 +164,27 @@ static bool are_near_floats(float one, float other, const struct order *order) {
     return !memcmp(&one, &other, sizeof one) || (!are_integers && are_near(one, other, order));
 }
 
-static bool points_to_code(const struct mappings *mappings, uint64_t word) {
+static const struct mapping *constants_at(const struct mappings *mappings, uint64_t word) {
     const struct mapping *mapping = mapping_at(mappings, word);
-    return mapping && mapping->is_file && !mapping->is_writable;
+    return mapping && mapping->is_file && mapping->is_readable && !mapping->is_writable ? mapping : NULL;
+}
+
+/* Each version has its own copy of functions and constants. The size of a constant is unknown, so it counts as text. */
+static bool point_to_like_constants(const struct mappings *mappings, uint64_t one, uint64_t other) {
+    enum { COMPARED_BYTES = 64 };
+    const struct mapping *ones = constants_at(mappings, one), *others = constants_at(mappings, other);
+    if (!ones || !others) return false;
+    if (ones->is_executable || one + COMPARED_BYTES > ones->end || other + COMPARED_BYTES > others->end) return true;
+    uint64_t first_word;
+    memcpy(&first_word, (const void *)one, sizeof first_word);
+    bool is_table_of_pointers = mapping_at(mappings, first_word);
+    return is_table_of_pointers || !strncmp((const char *)one, (const char *)other, COMPARED_BYTES);
 }
 
 /* Memory has no types. So a tolerance takes a word for a double or for two floats, whichever agree. */
 static bool agree(const struct comparison *comparison, uint64_t expected, uint64_t twins, uint64_t got) {
-    if (expected == got || expected != twins) return true;
-    /* Each version has its own copy of functions and constants. */
-    if (points_to_code(comparison->before, expected) && points_to_code(comparison->before, got)) return true;
+    if (expected == got || expected != twins || expected == FREE_WORD || got == FREE_WORD) return true;
+    if (point_to_like_constants(comparison->before, expected, got)) return true;
     const struct order *order = comparison->order;
     if (!order->tolerance && !order->absolute_tolerance) return false;
     union {

@@ -104,8 +104,10 @@ static void prepare_copy(struct workspace *work) {
     work->tasks = open("/proc/self/task", O_RDONLY);
     if (!work->target) take_page_faults(work);
     if (work->maps < 0 || work->pagemap < 0 || !forbid_input_and_output()) end_copy();
-    /* Freed memory is overwritten, since one version may store what another leaves out as dead. */
-    if (work->target) mallopt(M_PERTURB, 0x5A);
+    if (work->target) {
+        mallopt(M_PERTURB, 0x5A); /* so that a new block holds nothing of an earlier one */
+        mallopt(M_MXFAST, 0);     /* so that every free block can be told from one in use */
+    }
     fill_stack();
     work->verdict = CRASHES; /* unless it says otherwise */
     work->began_s = replay_clock();

@@ -56,6 +56,9 @@ def experiments_sheet() -> Sheet:
 def datasets_sheet(results: Results) -> Sheet:
     datasets = results.verdict.datasets if results.verdict else {}
     sheet = Sheet({"dataset": list(datasets)})
+    if datasets and all("gain" in fields for fields in datasets.values()):  # the run's time is then beside the point
+        sheet.add("gain", [_estimate_in(fields, "gain") for fields in datasets.values()], with_interval)
+        return sheet
     for key in ("baseline_s", "best_s"):
         sheet.add(key, [fields[key] for fields in datasets.values()], OBJECTIVES["time"].show)
     for key in ("speedup", "speedup_over_native"):

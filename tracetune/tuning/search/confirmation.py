@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Any
 
+from tracetune.tuning.experiments.experiment import PRINTED
 from tracetune.tuning.experiments.settings import REFERENCE
 from tracetune.tuning.results.statistics import FEWEST_PAIRS, SAME, Estimate, estimate, estimate_fields
 from tracetune.tuning.results.trials import BASELINE, WORTH_A_CLAIM, Effect, Verdict
@@ -134,6 +135,10 @@ def _results_by_dataset(
             **estimate_fields("speedup", speedup),
             **estimate_fields("speedup_over_native", over_native),
         }
+        if racer.objective == PRINTED:
+            results[dataset] |= estimate_fields(
+                "gain", _gain(racer, on_dataset, of=winner, over=BASELINE, quantity=PRINTED)
+            )
     return results
 
 

@@ -90,15 +90,15 @@ static void judge_results(const struct order *order) {
     for (int version = BASELINE + 1; version < VERSIONS; version++) {
         int64_t verdict = order ? order->verdicts[has_reference ? version : BASELINE] : UNAVAILABLE;
         if (is_distrusted[version]) continue;
-        if (verdict == SAME) {
+        if (verdict == SAME && IS_VALUE_COMPARED) {
             announce("Version %d gives the baseline's results: %s", version, labels[version]);
             continue;
         }
-        bool is_wrong = has_reference && verdict != UNAVAILABLE && verdict != USES_THE_SYSTEM;
+        bool is_wrong = has_reference && (verdict == DIFFERS || verdict == CRASHES || verdict == TAKES_TOO_LONG);
         is_distrusted[version] = is_wrong || may_change_results[version];
         announce("Version %d is %s, since a replay of %s %s: %s", version,
                  is_distrusted[version] ? "left out" : "tried unchecked", has_reference ? "it" : "the baseline",
-                 verdict_text(verdict), labels[version]);
+                 verdict == SAME ? "returns a value that cannot be compared" : verdict_text(verdict), labels[version]);
     }
 }
 

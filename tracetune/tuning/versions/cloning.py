@@ -19,7 +19,7 @@ from tracetune.tuning.replay.order import HEADERS, MOST_VERSIONS
 from tracetune.tuning.toolchain.compilers import NATIVE, NO_FMA, changes_results
 from tracetune.tuning.versions import assembly
 from tracetune.tuning.versions.assembly import ADDRESS_PREFIX, GLOBAL_FUNCTION, GLOBAL_VARIABLES, Exports
-from tracetune.tuning.versions.signature import ReturnedBits, returned_bits
+from tracetune.tuning.versions.signature import Signature, signature_of
 
 DEFAULT_VARIANTS = ("-O2", "-O3 -funroll-loops", f"-O3 {NATIVE}", f"-O3 {NATIVE} -funroll-loops")
 CHOOSER_SOURCE = Path(__file__).with_name("chooser.c")
@@ -45,7 +45,7 @@ class Cloner:
         self.source = _source_defining(tools, function, self._objects)
         self._ordinary = tools.work / "ordinary.o"
         self._exports = _rebuild_with_weak_function(tools, self.source, function, self._ordinary)
-        self._returned = returned_bits(self._ordinary, function)
+        self.signature = signature_of(self._ordinary, function)
 
     def new_clone(self, flags: str) -> Clone:
         """Several threads may call this at once."""
@@ -59,7 +59,7 @@ class Cloner:
     def link(self, clones: Sequence[Clone], driver: Path, driver_flags: Sequence[str] = ()) -> Path:
         """Returns the program, in which the calls of the function reach `driver`. The first clone is the baseline."""
         tools = self._tools
-        header = versions_header(self._function, clones, tools.experiment.check, self._returned)
+        header = versions_header(self._function, clones, tools.experiment.check, self.signature)
         (tools.work / "versions.h").write_text(header)
         driver_object = tools.work / "driver.o"
         folders = [f"-I{folder}" for folder in (tools.work, HEADERS, CHOOSER_SOURCE.parent)]
@@ -102,7 +102,7 @@ def _source_defining(tools: Toolbox, function: str, objects: dict[str, Path]) ->
             tools, object_file, GLOBAL_FUNCTION
         ):
             return source
-    problem = f'defines no global function {function}; it must not be static, and in C++ extern "C"'
+    problem = f"defines no global function {function}; it must not be static, and in C++ or Fortran give its symbol"
     raise FileError(tools.experiment.name, problem)
 
 
@@ -138,7 +138,7 @@ def _object_of(tools: Toolbox, clone: Clone) -> Path:
     return tools.work / f"{clone.symbol}.o"
 
 
-def versions_header(function: str, clones: Sequence[Clone], check: Check, returned: ReturnedBits) -> str:
+def versions_header(function: str, clones: Sequence[Clone], check: Check, signature: Signature) -> str:
     """Returns the text of `versions.h`, which tells a driver about the function and its clones."""
     symbols = ", ".join(clone.symbol for clone in clones)
     labels = ", ".join(f'"{c_string(clone.flags)}"' for clone in clones)
@@ -151,8 +151,10 @@ def versions_header(function: str, clones: Sequence[Clone], check: Check, return
         f"#define MAY_CHANGE_RESULTS {', '.join(str(int(each)) for each in may_change_results)}",
         f"#define TOLERANCE {check.tolerance!r}",
         f"#define ABSOLUTE_TOLERANCE {check.absolute_tolerance!r}",
-        f"#define RETURNED_INTEGER {(1 << returned.integer) - 1:#x}ul",
-        f"#define RETURNED_FLOAT {(1 << returned.floating) - 1:#x}ul",
+        f"#define RETURNED_INTEGER {(1 << signature.integer_bits) - 1:#x}ul",
+        f"#define RETURNED_FLOAT {(1 << signature.floating_bits) - 1:#x}ul",
+        f"#define IS_VALUE_COMPARED {signature.is_value_compared:d}",
+        f"#define STACK_ARGUMENT_BYTES {signature.stack_bytes}",
         *(f"void {clone.symbol}(void);" for clone in clones),
     ]
     return "\n".join(lines) + "\n"

@@ -45,7 +45,7 @@ __asm__(".text\n"
 /* RETURNED_INTEGER and RETURNED_FLOAT mask the bits that hold the function's value. The other bits are left over. */
 static inline _Noreturn void end_replayed_call(const struct saved_registers *saved) {
     uint64_t returned[RETURNED_WORDS] = {saved->rax & RETURNED_INTEGER, saved->vectors[0][0] & RETURNED_FLOAT};
-    end_replay((uintptr_t)(saved + 1), returned);
+    end_replay((uintptr_t)(saved + 1) + STACK_ARGUMENT_BYTES, returned);
 }
 
 #define STORE_VECTOR(number) "movaps %xmm" #number ", " #number "*16(%rsp)\n"

@@ -1,44 +1,92 @@
-"""Tells from the debug information which bits of which register hold a function's value."""
+"""Tells from the debug information where a function leaves its value, and how much of the stack its arguments take."""
 
+import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from elftools.elf.elffile import ELFFile
 
-_FLOAT_ENCODING = 4  # DW_ATE_float
-_COMPLEX_ENCODING = 3
-_IN_A_REGISTER = ("DW_TAG_base_type", "DW_TAG_enumeration_type", "DW_TAG_pointer_type", "DW_TAG_reference_type")
+_FLOATING_ENCODINGS = (3, 4)  # DW_ATE_complex_float and DW_ATE_float
+_SCOPES = ("DW_TAG_namespace", "DW_TAG_module", "DW_TAG_class_type", "DW_TAG_structure_type")
+_SCALARS = ("DW_TAG_base_type", "DW_TAG_enumeration_type", "DW_TAG_pointer_type", "DW_TAG_reference_type")
 _OTHER_NAMES = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type")
-_WORD_BITS = 64
+# Of the calling convention of x86-64.
+_WORD_BYTES = 8
+_LARGEST_IN_REGISTERS = 16
+_INTEGER_REGISTERS = 6
+_FLOATING_REGISTERS = 8
 
 
-class ReturnedBits(NamedTuple):
-    """Both are 0 for a function without a value, and for one that returns a structure."""
+class Signature(NamedTuple):
+    is_value_compared: bool = False  # it is not if it takes two registers, or the function's type is unknown
+    integer_bits: int = 0  # of its value in rax
+    floating_bits: int = 0  # in xmm0
+    stack_bytes: int = 0  # of its arguments, which it is free to change
 
-    integer: int = 0
-    floating: int = 0
+
+class _Type(NamedTuple):
+    size: int
+    is_scalar: bool
+    is_floating: bool
 
 
-def returned_bits(object_file: Path, function: str) -> ReturnedBits:
+def signature_of(object_file: Path, function: str) -> Signature:
     with object_file.open("rb") as stream:
         binary: Any = ELFFile(stream)  # type: ignore[no-untyped-call,unused-ignore]
         for unit in binary.get_dwarf_info().iter_CUs() if binary.has_dwarf_info() else ():
-            for entry in unit.get_top_DIE().iter_children():
+            producer = unit.get_top_DIE().attributes.get("DW_AT_producer")
+            for entry in _functions_in(unit.get_top_DIE()):
                 name = entry.attributes.get("DW_AT_linkage_name") or entry.attributes.get("DW_AT_name")
-                if entry.tag == "DW_TAG_subprogram" and name and name.value == function.encode():
-                    return _bits_of_type(entry)
-    return ReturnedBits()
+                if name and name.value == function.encode():
+                    return _signature(entry, passes_addresses=bool(producer and b"Fortran" in producer.value))
+    return Signature()
 
 
-def _bits_of_type(entry: Any) -> ReturnedBits:
+def _functions_in(scope: Any) -> Iterator[Any]:
+    for entry in scope.iter_children():
+        if entry.tag == "DW_TAG_subprogram":
+            yield entry
+        elif entry.tag in _SCOPES:
+            yield from _functions_in(entry)
+
+
+def _signature(function: Any, *, passes_addresses: bool) -> Signature:
+    parameters = [_type_of(entry) for entry in function.iter_children() if entry.tag == "DW_TAG_formal_parameter"]
+    if passes_addresses:
+        parameters = [_Type(_WORD_BYTES, is_scalar=True, is_floating=False)] * len(parameters)
+    stack_bytes = _stack_bytes([kind for kind in parameters if kind])
+    value = _type_of(function)
+    if value is None or (not value.is_scalar and value.size > _LARGEST_IN_REGISTERS):  # which is returned in memory
+        return Signature(is_value_compared=True, stack_bytes=stack_bytes)
+    if not value.is_scalar or value.size > _WORD_BYTES:
+        return Signature(stack_bytes=stack_bytes)
+    bits = 8 * value.size
+    return Signature(True, 0 if value.is_floating else bits, bits if value.is_floating else 0, stack_bytes)
+
+
+def _stack_bytes(parameters: list[_Type]) -> int:
+    """A small structure is taken to go into integer registers."""
+    integer_words = floating_words = memory_words = 0
+    for kind in parameters:
+        words = math.ceil(kind.size / _WORD_BYTES)
+        if kind.size > _LARGEST_IN_REGISTERS:
+            memory_words += words
+        elif kind.is_floating:
+            floating_words += words
+        else:
+            integer_words += words
+    spilt = max(integer_words - _INTEGER_REGISTERS, 0) + max(floating_words - _FLOATING_REGISTERS, 0)
+    return _WORD_BYTES * (memory_words + spilt)
+
+
+def _type_of(entry: Any) -> _Type | None:
+    """Returns None for void."""
     if "DW_AT_type" not in entry.attributes:
-        return ReturnedBits()
+        return None
     kind = entry.get_DIE_from_attribute("DW_AT_type")
     if kind.tag in _OTHER_NAMES:
-        return _bits_of_type(kind)
+        return _type_of(kind)
     size, encoding = (kind.attributes.get(name) for name in ("DW_AT_byte_size", "DW_AT_encoding"))
-    bits = 8 * size.value if size else _WORD_BITS
-    if kind.tag not in _IN_A_REGISTER or bits > _WORD_BITS:
-        return ReturnedBits()
-    is_floating = encoding and encoding.value in (_FLOAT_ENCODING, _COMPLEX_ENCODING)
-    return ReturnedBits(floating=bits) if is_floating else ReturnedBits(integer=bits)
+    is_floating = bool(encoding and encoding.value in _FLOATING_ENCODINGS)
+    return _Type(size.value if size and isinstance(size.value, int) else _WORD_BYTES, kind.tag in _SCALARS, is_floating)
