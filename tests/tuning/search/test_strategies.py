@@ -38,7 +38,13 @@ def searched(strategy, *, switches, most_trials, constraints=()):
     return trials
 
 
-@pytest.mark.parametrize("strategy", STRATEGY_NAMES)
+def test_a_search_by_groups_ends_at_the_best_without_trying_everything():
+    trials = searched("groups", switches=8, most_trials=100)
+    assert min(trials, key=lambda trial: trial.cost).settings.keys() == {"S0", "S2", "S4", "S6"}
+    assert len(trials) < 20
+
+
+@pytest.mark.parametrize("strategy", [name for name in STRATEGY_NAMES if name != "groups"])
 def test_a_small_space_is_searched_once_and_within_its_constraints(strategy):
     assert len(searched(strategy, switches=3, most_trials=100, constraints=("S0 + S1 < 2",))) == 6
 
