@@ -95,7 +95,8 @@ static struct matrix mesh(void) {
         for (int k = 0; k < 9 * UNKNOWNS; k++) {
             int neighbour = k / UNKNOWNS;
             int node = row / UNKNOWNS + (neighbour / 3 - 1) * SIDE + neighbour % 3 - 1;
-            if (node >= 0 && node < SIDE * SIDE) entries[count++] = (struct entry){row, node * UNKNOWNS + k % UNKNOWNS, k + 1};
+            if (node >= 0 && node < SIDE * SIDE)
+                entries[count++] = (struct entry){row, node * UNKNOWNS + k % UNKNOWNS, k + 1};
         }
     return from_entries(ROWS, ROWS, entries, count);
 }

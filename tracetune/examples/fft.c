@@ -53,7 +53,8 @@ struct plan *make_plan(long n) {
     if (!radix_count || (has_codelet(n) && TRACETUNE_CHOOSE(base_case, no_and_yes, 2, n))) return plan;
 
     long thread_counts[] = {1, omp_get_max_threads()};
-    plan->threads = TRACETUNE_CHOOSE(threads, thread_counts, n >= FEWEST_FOR_THREADS && thread_counts[1] > 1 ? 2 : 1, n);
+    int may_use_threads = n >= FEWEST_FOR_THREADS && thread_counts[1] > 1;
+    plan->threads = TRACETUNE_CHOOSE(threads, thread_counts, may_use_threads ? 2 : 1, n);
     plan->is_buffered = TRACETUNE_CHOOSE(buffering, no_and_yes, n >= FEWEST_TO_BUFFER ? 2 : 1, n);
     plan->radix = TRACETUNE_CHOOSE(radix, radices, radix_count, n);
     plan->part = make_plan(n / plan->radix);

@@ -1,4 +1,4 @@
-/* What the generated transforms of fft.c are written in. A vector has LANES complex numbers, each of another transform. */
+/* What the generated transforms of fft.c are written in. A vector has LANES complex numbers, one of each transform. */
 typedef double number __attribute__((vector_size(16), aligned(8), may_alias)); /* a real and an imaginary part */
 typedef double vector __attribute__((vector_size(16 * LANES), aligned(8), may_alias));
 #define INLINE static inline __attribute__((always_inline))

@@ -50,8 +50,9 @@ void multiply(int n, const double *a, const double *b, double *c) {
                 pack(a + (long)row * n + k, n, 1, rows, depth, KERNEL_ROWS, packed_a);
                 for (int j = 0; j < columns; j += KERNEL_COLUMNS)
                     for (int i = 0; i < rows; i += KERNEL_ROWS)
-                        add_tile(depth, packed_a + i * depth, packed_b + j * depth, c + (long)(row + i) * n + column + j,
-                                 n, least(KERNEL_ROWS, rows - i), least(KERNEL_COLUMNS, columns - j));
+                        add_tile(depth, packed_a + i * depth, packed_b + j * depth,
+                                 c + (long)(row + i) * n + column + j, n,
+                                 least(KERNEL_ROWS, rows - i), least(KERNEL_COLUMNS, columns - j));
             }
         }
     }

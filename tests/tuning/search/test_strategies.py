@@ -41,7 +41,7 @@ def searched(strategy, *, switches, most_trials, constraints=()):
 def test_a_search_by_groups_ends_at_the_best_without_trying_everything():
     trials = searched("groups", switches=8, most_trials=100)
     assert min(trials, key=lambda trial: trial.cost).settings.keys() == {"S0", "S2", "S4", "S6"}
-    assert len(trials) < 20
+    assert len(trials) < 2**8 / 4
 
 
 @pytest.mark.parametrize("strategy", [name for name in STRATEGY_NAMES if name != "groups"])

@@ -1,6 +1,6 @@
 /* Linked in place of a function that has clones. It either times every call, or replays some under every clone.
  *
- * It shares its session with tracetune, through the file that TRACETUNE_CODELET names. capturing.py has the same layout.
+ * It shares its session through the file that TRACETUNE_CODELET names. capturing.py has the same layout.
  */
 #define _GNU_SOURCE
 #include "replay.h"
@@ -30,9 +30,8 @@ static struct session *claim_session(void) {
     if (file < 0) return NULL;
     struct session *mapped = mmap(NULL, sizeof *mapped, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
-    int64_t nobody = 0;
     if (mapped == MAP_FAILED) return NULL;
-    return __atomic_compare_exchange_n(&mapped->owner, &nobody, getpid(), 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED) ? mapped : NULL;
+    return __sync_bool_compare_and_swap(&mapped->owner, 0, getpid()) ? mapped : NULL;
 }
 
 static void replay_this_call(void) {
