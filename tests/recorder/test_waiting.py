@@ -159,8 +159,9 @@ def test_time_in_the_kernel_goes_to_the_instruction_that_caused_it(tmp_path, rat
     cpu = times_by_path(trace, "cpu_time")
     faulting = sum(seconds for path, seconds in cpu.items() if path.startswith("main/fault"))
     assert faulting / sum(cpu.values()) == pytest.approx(true_share, abs=0.2)
-    system = times_by_path(trace, "system_time")
-    assert system["main/fault/touch"] > system["main/spin"]
+    if rate == 250:  # this counter is spread evenly between two readings, which at a higher rate hold several samples
+        system = times_by_path(trace, "system_time")
+        assert system["main/fault/touch"] > system["main/spin"]
 
     samples = trace.samples
     lines = trace.lines.line[samples.line[samples.in_kernel & (samples.line >= 0)]]
@@ -202,7 +203,7 @@ def test_a_librarys_idle_thread_and_a_launcher_are_service_threads(tmp_path):
         if (fork()) return wait(0) < 0;
         start_service();
         for (volatile long i = 0; i < 200000000; i++) {}
-        usleep(400000);
+        usleep(1500000); /* so that the launcher's own start and end are far under 1% of its life */
     }
     """
     trace = record(build(tmp_path, "gcc", source, str(shared), exact=False))

@@ -152,6 +152,7 @@ int tt_read_numbers(struct thread *, const char *path, int64_t *numbers, int cou
 
 /* usage.c */
 void tt_measure_usage(struct thread *);
+int tt_has_blocked(const struct thread *);
 void tt_show_blocked(struct thread *);
 
 /* perf.c */

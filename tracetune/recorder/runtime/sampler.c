@@ -103,8 +103,8 @@ static int takes_its_turn(struct thread *thread, int is_tick, int64_t kernel_ns)
     int begins_short_turn = kernel_ns && follows_closely && !thread->was_tick_in_kernel;
     int ends_turn = !kernel_ns && thread->was_tick_in_kernel;
     thread->was_tick_in_kernel = kernel_ns > 0;
-    /* The thread may have blocked meanwhile, and only a new stack can tell in which function it did not. */
-    if (ends_turn && !follows_closely) return 1;
+    /* Only a new stack can tell that the thread has left the function of its last sample before it blocked. */
+    if (ends_turn && !follows_closely && tt_has_blocked(thread)) return 1;
     if (begins_short_turn || ends_turn) {
         if (tt_now() >= thread->next_reading) tt_read_counters(thread);
         tt_advance(thread, tt_now());

@@ -101,6 +101,13 @@ void tt_show_blocked(struct thread *thread) {
     thread->blocked_until = 0;
 }
 
+/* Since the latest reading. */
+int tt_has_blocked(const struct thread *thread) {
+    struct rusage counts = {0};
+    syscall(SYS_getrusage, RUSAGE_THREAD, &counts);
+    return counts.ru_nvcsw != thread->usage.voluntary_switches;
+}
+
 /* Brings `thread->usage` and the totals up to date. */
 void tt_measure_usage(struct thread *thread) {
     struct usage before = thread->usage;
