@@ -11,7 +11,8 @@ from tracetune.tuning.knowledge.relevance import ranked_features
 
 def program_with(rng, divides):
     static = {f"noise {index}": rng.random() for index in range(30)} | {"divides": divides}
-    return Entry(str(rng.random()), "name", "gcc", "machine", 2.0, ("-fno-math-errno",) * (divides > 0.5), static)
+    flags = ("-fno-math-errno",) if divides > 0.5 else ()
+    return Entry(str(rng.random()), "name", "gcc", "machine", 2.0, flags, static)
 
 
 def test_a_feature_that_decides_the_choice_tells_one_bit_and_a_blind_one_none():

@@ -23,7 +23,7 @@ from tracetune.tuning.proving import prove
 from tracetune.tuning.replay.order import MOST_ROUNDS, MOST_VERSIONS
 from tracetune.tuning.reporting.objectives import times
 from tracetune.tuning.running.commands import Control
-from tracetune.tuning.search.strategies.local import likely_choices, openings
+from tracetune.tuning.search.strategies.local import openings, single_changes
 from tracetune.tuning.toolchain.binaries import code_digest
 from tracetune.tuning.toolchain.compilers import LTO, NO_FMA, PGO
 from tracetune.tuning.versions.cloning import Clone, Cloner, with_baselines_rounding
@@ -66,8 +66,8 @@ class _Search:
         unbuilt = [flags for flags in dict.fromkeys(candidates) if flags not in self._clones]
         new = []
         for flags, clone in zip(unbuilt, self._tools.in_parallel(clone_or_none, unbuilt), strict=True):
-            if clone and self._digest_of(clone) not in self._digests:
-                self._digests.add(self._digest_of(clone))
+            if clone and (digest := self._digest_of(clone)) not in self._digests:
+                self._digests.add(digest)
                 self._clones[flags] = clone
                 new.append(flags)
         if len(self._problems) == len(candidates) and len(self._clones) == 1 and candidates:
@@ -151,8 +151,7 @@ def _as_built(experiment: Experiment, variant: str) -> str:
 
 def _usual_candidates(space: Space) -> Iterator[Flags]:
     """Profiles and link-time optimisation concern the whole program."""
-    singles = [{name: choice} for name, choice in likely_choices(list(space.dimensions.values()))]
-    for settings in [*openings(space), *singles]:
+    for settings in [*openings(space), *single_changes(space)]:
         flags = tuple(choice for name, choice in settings.items() if space.is_flag(name) and choice not in (LTO, PGO))
         if flags:
             yield flags
@@ -160,7 +159,9 @@ def _usual_candidates(space: Space) -> Iterator[Flags]:
 
 def _combinations(leaders: list[Flags]) -> list[Flags]:
     """The best with each of the others, and all together. Where two disagree, the better one comes later and counts."""
-    groups = [[other, leaders[0]] for other in leaders[1:]] + [leaders[::-1]] * (len(leaders) > 2)
+    groups = [[other, leaders[0]] for other in leaders[1:]]
+    if len(leaders) > 2:
+        groups.append(leaders[::-1])
     return [tuple(dict.fromkeys(flag for flags in group for flag in flags)) for group in groups]
 
 

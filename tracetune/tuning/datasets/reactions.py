@@ -18,7 +18,7 @@ from tracetune.tuning.experiments.status import Failure
 from tracetune.tuning.knowledge import features
 from tracetune.tuning.measure.runner import Runner
 from tracetune.tuning.measure.tracing import record_settings
-from tracetune.tuning.search.strategies.local import likely_choices, openings
+from tracetune.tuning.search.strategies.local import openings, single_changes
 
 _MOST_PROBES = 10
 _FEWEST_ROUNDS = 2
@@ -28,7 +28,7 @@ _LARGEST_REACTION = 3.0  # a version that is slower by more than this factor, or
 
 def probes_of(space: Space) -> list[Settings]:
     """The baseline, then an even spread of the experiment's own versions, then the flags that usually matter."""
-    singles = [{name: choice} for name, choice in likely_choices(list(space.dimensions.values()))]
+    singles = single_changes(space)
     own = [settings for settings in singles if any(map(space.is_version, settings))]
     step = math.ceil(len(own) / _MOST_PROBES) or 1
     candidates = map(space.normal, chain([{}], own[::step], openings(space), singles))

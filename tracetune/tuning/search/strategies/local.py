@@ -29,6 +29,11 @@ def openings(space: Space) -> Iterator[Settings]:
     yield from (_settings_with(space, flags) for flags in _OPENINGS)
 
 
+def single_changes(space: Space) -> list[Settings]:
+    """Returns each likely choice by itself, on top of the baseline."""
+    return [{name: choice} for name, choice in _likely_choices(list(space.dimensions.values()))]
+
+
 def usual(history: History) -> Iterator[Settings]:
     """Yields the openings, and then each likely choice once, on top of the best trial so far."""
     yield from openings(history.space)
@@ -38,7 +43,7 @@ def usual(history: History) -> Iterator[Settings]:
         if trial.strategy == "usual":
             swept.update(trial.settings.items())
     best = history.ranking[0].settings
-    for name, choice in likely_choices(history.dimensions):
+    for name, choice in _likely_choices(history.dimensions):
         if (name, choice) not in swept:
             yield {**best, name: choice}
 
@@ -70,7 +75,7 @@ def _settings_with(space: Space, flags: tuple[str, ...]) -> Settings:
     return settings
 
 
-def likely_choices(dimensions: list[Dimension]) -> list[tuple[str, str]]:
+def _likely_choices(dimensions: list[Dimension]) -> list[tuple[str, str]]:
     """Returns all the user's versions, then the first alternative of each usual flag, then the second, and so on."""
     steps = []
     for dimension in dimensions:
