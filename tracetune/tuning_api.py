@@ -107,9 +107,13 @@ def multiversion(
     runs: bool = True,
     trace: str | PathLike[str] | None = None,
     force: bool = False,
+    wait: float = trying.WAIT_S,
     **changes: Any,
 ) -> dict[str, Any]:
-    """Build several versions of a function into one program, and let one run choose."""
+    """Build several versions of a function into one program, and let one run choose.
+
+    The program starts `wait` seconds after its baseline is compiled at the latest. Further versions join as it runs.
+    """
     return trying.multiversion(
         _changed(experiment, changes),
         function,
@@ -119,6 +123,7 @@ def multiversion(
         run=runs,
         trace=_optional_path(trace),
         force=force,
+        wait_s=wait,
     )
 
 

@@ -74,9 +74,12 @@ def test_a_source_file_with_mpi(compile_strictly, source):
 
 @pytest.mark.skipif(not IS_X86, reason="multiversioning works only on x86-64")
 @pytest.mark.parametrize("driver", [CHOOSER_SOURCE, DRIVER_SOURCE], ids=lambda source: source.name)
-def test_a_driver_with_its_generated_header(compile_strictly, tmp_path, driver):
+@pytest.mark.parametrize("linked", [1, 2])
+def test_a_driver_with_its_generated_header(compile_strictly, tmp_path, driver, linked):
     clones = [Clone("clone_0", "-O3"), Clone("clone_1", '-O2 -DTEXT="a\\b"')]
-    (tmp_path / "versions.h").write_text(versions_header("sweep", clones, Check(), Signature(True, 32)))
+    (tmp_path / "versions.h").write_text(
+        versions_header("sweep", clones, Check(), Signature(True, 32), late=clones[linked:])
+    )
     compile_strictly(driver, "-fPIC", f"-I{tmp_path}", f"-I{CHOOSER_SOURCE.parent}")
 
 

@@ -2,6 +2,7 @@
 
 import bisect
 import re
+import struct
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -13,11 +14,13 @@ from tracetune.readers.recording.layout import MODULE_HEAD_BYTES
 CHANGED = " (changed)"  # Follows the name of a module whose file is no longer the one that ran.
 
 _LINE = re.compile(r"(?P<start>[0-9a-f]+)-(?P<end>[0-9a-f]+) \S+ (?P<offset>[0-9a-f]+) \S+ \d+ +(?P<module>\S.*)")
-_ELF_TYPE_START = 16
-_ELF_TYPE_END = 18
-_ET_DYN = 3
 _ADDRESS_BYTES = 8
 _ELF_MAGIC = b"\x7fELF"
+# pyelftools would read the tables of sections too, for every module of every process.
+_ELF_HEADER = struct.Struct("=4s28xQ16xH")
+_SEGMENT = struct.Struct("=I4xQQ32x")
+_PT_LOAD = 1
+_PAGE_BYTES = 4096
 
 
 class _Mapping(NamedTuple):
@@ -30,16 +33,15 @@ class _Mapping(NamedTuple):
 class MemoryMap:
     def __init__(self, file: Path) -> None:
         self._mappings = _read_mappings(file) if file.is_file() else []
+        # The kernel puts the executable below the libraries. One that is loaded later may ask for a lower address.
+        program_start = self._mappings[0].start if self._mappings else 0
+        self._mappings.sort()
         changed = _changed_modules(self._mappings, file.with_suffix(".heads"))
         for index, mapping in enumerate(self._mappings):
             if mapping.module in changed:
                 self._mappings[index] = mapping._replace(module=mapping.module + CHANGED)
         self._starts = [mapping.start for mapping in self._mappings]
-
-    @property
-    def program(self) -> str:
-        """The kernel puts the executable below the libraries."""
-        return self._mappings[0].module if self._mappings else ""
+        self.program, _ = self.locate(program_start)
 
     def locate(self, address: int) -> tuple[str, int]:
         """Returns the module, or "" if there is none, and the address as the module's own symbols have it."""
@@ -63,10 +65,10 @@ def _read_mappings(file: Path) -> list[_Mapping]:
         module = match["module"]
         # The later segments of a small module may begin in its first page too, and so also have the offset 0.
         if int(match["offset"], 16) == 0 and module != previous_module:
-            load_biases[module] = start if _is_position_independent(module) else 0
+            load_biases[module] = start - _linked_start(module)
         previous_module = module
         by_start[start] = _Mapping(start, int(match["end"], 16), load_biases.get(module, 0), module)
-    return sorted(by_start.values())
+    return list(by_start.values())
 
 
 def _changed_modules(mappings: list[_Mapping], heads_file: Path) -> set[str]:
@@ -88,11 +90,13 @@ def _changed_modules(mappings: list[_Mapping], heads_file: Path) -> set[str]:
     return changed
 
 
-def _is_position_independent(module: str) -> bool:
-    """Most modules are, so that is the answer for one that cannot be read."""
-    try:
-        head = head_of(Path(module), _ELF_TYPE_END)
-    except OSError:
-        return True
-    # Looking in both bytes of the type serves either byte order.
-    return len(head) < _ELF_TYPE_END or _ET_DYN in head[_ELF_TYPE_START:]
+def _linked_start(module: str) -> int:
+    """Returns the address that the module was linked for. Mostly that is 0, and so for one that cannot be read."""
+    with suppress(OSError, struct.error, OverflowError):
+        head = head_of(Path(module), _PAGE_BYTES)
+        magic, table_start, segment_count = _ELF_HEADER.unpack_from(head)
+        for index in range(segment_count if magic == _ELF_MAGIC else 0):
+            kind, offset, address = _SEGMENT.unpack_from(head, table_start + index * _SEGMENT.size)
+            if kind == _PT_LOAD:
+                return int(address - offset)
+    return 0

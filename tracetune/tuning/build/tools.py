@@ -1,5 +1,6 @@
 """Runs the compiler and binutils for `multiversion`, `adapt` and `codelet`, which take one program apart."""
 
+import copy
 import re
 import shlex
 import shutil
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from tracetune.basics.environment import users_environment
 from tracetune.basics.errors import FileError
@@ -67,13 +68,19 @@ class Toolbox:
             if source not in experiment.generate and not (self.folder / source).is_file():
                 raise FileError(self.folder / source, "no such source file")
         self.work = Path(tempfile.mkdtemp(prefix="tracetune-")).resolve()
-        self.tree = self.work / "tree"  # for a copy of the user's folder
+        self.tree = self.work / "work-first" / "tree"  # the latest copy of the user's folder
         self._steps = Steps(control)
         self._builder = CommandBuilder(self._space, self._steps, self.work / "objects")
         self._compiled: dict[str, Compiled] = {}  # by source, once a build command has run
 
     def close(self) -> None:
         shutil.rmtree(self.work, ignore_errors=True)
+
+    def under(self, control: commands.Control) -> Self:
+        """Returns the same tools for work that can be stopped by itself."""
+        tools = copy.copy(self)
+        tools.control = control
+        return tools
 
     def compile(self, source: str, flags: str, *options: str | Path) -> None:
         """Compiles a source as the program's build would, with `flags` for the baseline's, and then the options."""
@@ -112,10 +119,14 @@ class Toolbox:
         self.run(experiment.sources[0], [*command, "-o", program, *self.libraries])
         return program
 
-    def in_parallel(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    def pool(self, spared_cores: int = 0) -> ThreadPoolExecutor:
         """Fortran is compiled in order, since its files write and read each other's modules."""
         has_fortran = any(map(is_fortran, [*self.experiment.sources, *self._compiled]))
-        with ThreadPoolExecutor(1 if has_fortran else self._steps.cores, "tracetune-build") as pool:
+        workers = 1 if has_fortran else max(self._steps.cores - spared_cores, 1)
+        return ThreadPoolExecutor(workers, "tracetune-build")
+
+    def in_parallel(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+        with self.pool() as pool:
             try:
                 return list(pool.map(work, items))
             except KeyboardInterrupt:
@@ -169,8 +180,11 @@ class Toolbox:
         """Each run has a fresh copy of the folder, and takes the objects that the first one made."""
         toolchain = Toolchain(self.compiler, (*self._flags(self.experiment.baseline), "-fno-lto"))
         plan = Plan(toolchain, toolchain, (), {}, self._generated, dict(objects), (*link_flags, "-ldl", "-pthread"))
+        if self._compiled:  # the first copy stays, since `compile` works in it, perhaps at this moment
+            self.tree = self.work / "work-later" / "tree"
         tree = self.tree
         shutil.rmtree(tree, ignore_errors=True)
+        tree.parent.mkdir(exist_ok=True)
         try:
             self._builder.build(self._recipe, plan, self.folder, tree)
         except Failure as failure:

@@ -4,6 +4,7 @@
  * versions.h, which cloning.py writes, describes the FUNCTION, its CLONES and how their results are compared.
  *
  * Before it tries the versions in a phase, it replays one call under each, and leaves out those with other results.
+ * A version that is still being compiled joins later, and then competes with the one that was kept.
  *
  * The chooser moves through four states:
  *   SEEKING   runs the baseline until its calls are steady: their times repeat with a period of one or more calls.
@@ -23,9 +24,10 @@
 #include "versions.h"
 
 #include "entry.h"
+#include "late.h"
 #include "timing.h"
 
-static void (*const clones[])(void) = {CLONES};
+static void (*clones[])(void) = {CLONES}; /* null until a late one is loaded */
 static const char *const labels[] = {LABELS};
 static const bool may_change_results[] = {MAY_CHANGE_RESULTS};
 
@@ -38,7 +40,8 @@ enum {
     MOST_SPOILT_COMPARISONS = 30,
     CHECK_EVERY_NS = 2000000,   /* once settled */
     CHECKS_FOR_A_NEW_PHASE = 3, /* so many in a row must differ */
-    MOST_REPLAYED_PHASES = 4,
+    MOST_REPLAYS = 4,           /* of one version */
+    LOOK_EVERY_NS = 20000000,   /* for late versions */
     /* Calls may never become steady. After so many, the chooser lets a long stretch pass untimed to save its cost. */
     MOST_UNSTEADY_CALLS = 1000 * REMEMBERED_CALLS,
     UNTIMED_AFTER_UNSTEADY = 1000000,
@@ -79,17 +82,59 @@ __attribute__((format(printf, 1, 2))) static void announce(const char *format, .
     }
 }
 
-/* ---- Comparing results ---- */
+/* ---- The versions that take part ---- */
 
 static bool is_distrusted[VERSIONS];
-static bool is_replay_due;
-static int replayed_phases;
+static bool is_contender[VERSIONS]; /* it takes part in the present trials, or in the next */
+
+static void admit_all_versions(void) {
+    for (int version = BASELINE + 1; version < VERSIONS; version++) is_contender[version] = clones[version];
+}
+
+/* Returns whether any has come. */
+static bool admit_late_versions(void) {
+    static double next_look_ns;
+    if (!LATE_CLONES || call_began.nanoseconds < next_look_ns) return false;
+    next_look_ns = call_began.nanoseconds + LOOK_EVERY_NS;
+
+    bool has_come = false;
+    for (int version = BASELINE + 1; version < VERSIONS; version++) {
+        if (clones[version] || is_distrusted[version]) continue;
+        const char *problem = NULL;
+        clones[version] = (void (*)(void))load_late_version(version, &problem);
+        if (clones[version]) {
+            announce("Version %d has joined the running program: %s", version, labels[version]);
+            is_contender[version] = has_come = true;
+        } else if (problem) {
+            announce("Version %d cannot be loaded (%s): %s", version, problem, labels[version]);
+            is_distrusted[version] = true;
+        }
+    }
+    return has_come;
+}
+
+/* ---- Comparing results ---- */
+
+static int replays[VERSIONS];  /* how often each was compared */
+static int replayed[VERSIONS]; /* the versions of the next replay, with the baseline first */
+static int replayed_count;     /* 0 unless a replay is due */
+
+static void plan_replay(bool is_new_phase) {
+    int count = 1;
+    for (int version = BASELINE + 1; version < VERSIONS; version++) {
+        bool is_due = replays[version] < (is_new_phase ? MOST_REPLAYS : 1);
+        if (!is_due || !is_contender[version] || is_distrusted[version]) continue;
+        replays[version]++;
+        replayed[count++] = version;
+    }
+    replayed_count = count > 1 ? count : 0;
+}
 
 static void judge_results(const struct order *order) {
     bool has_reference = order && order->verdicts[BASELINE] == SAME;
-    for (int version = BASELINE + 1; version < VERSIONS; version++) {
-        int64_t verdict = order ? order->verdicts[has_reference ? version : BASELINE] : UNAVAILABLE;
-        if (is_distrusted[version]) continue;
+    for (int index = 1; index < replayed_count; index++) {
+        int version = replayed[index];
+        int64_t verdict = order ? order->verdicts[has_reference ? index : BASELINE] : UNAVAILABLE;
         if (verdict == SAME && IS_VALUE_COMPARED) {
             announce("Version %d gives the baseline's results: %s", version, labels[version]);
             continue;
@@ -109,15 +154,14 @@ static int compare_results(double call_ns) {
         judge_results(NULL);
         return NO_REPLAY;
     }
-    *order = (struct order){.versions = VERSIONS, .runs_on_one_thread = 1, .limit_s = 20 * call_ns * 1e-9 + 1};
+    *order = (struct order){.versions = replayed_count, .runs_on_one_thread = 1, .limit_s = 20 * call_ns * 1e-9 + 1};
     order->tolerance = TOLERANCE;
     order->absolute_tolerance = ABSOLUTE_TOLERANCE;
-    int version = replay_call(order, true, RTLD_DEFAULT);
-    if (version == NO_REPLAY) {
-        judge_results(order);
-        munmap(order, sizeof *order);
-    }
-    return version;
+    int index = replay_call(order, true, RTLD_DEFAULT);
+    if (index != NO_REPLAY) return replayed[index];
+    judge_results(order);
+    munmap(order, sizeof *order);
+    return NO_REPLAY;
 }
 
 /* ---- Choosing ---- */
@@ -128,8 +172,9 @@ static enum state state = SEEKING;
 static double reference_ns;    /* the time of a period under the baseline, or once settled under the kept version */
 static double costs[VERSIONS]; /* each version's time over the baseline's, or 0 if it could not be measured */
 static int differing_checks;   /* in a row, since it settled */
+static bool is_new_phase = true;
 
-static int candidate;       /* the version being judged; BASELINE before the first of a phase */
+static int candidate;       /* the version being judged; BASELINE before the first of the trials */
 static double candidate_ns; /* the time of a period under it */
 static int comparisons;
 static int spoilt_comparisons;                /* during which the baseline's time changed */
@@ -155,13 +200,16 @@ static int best_version(void) {
 }
 
 static void try_candidate_or_settle(void) {
-    while (candidate < VERSIONS && is_distrusted[candidate]) costs[candidate++] = 0;
+    while (candidate < VERSIONS && (!is_contender[candidate] || is_distrusted[candidate])) costs[candidate++] = 0;
     if (candidate < VERSIONS) {
         enter(TRYING, candidate);
         return;
     }
     int best = best_version();
     announce("Keeps version %d: %s", best, labels[best]);
+    for (int version = BASELINE + 1; version < VERSIONS; version++) is_contender[version] = version == best;
+    is_new_phase = false;
+    candidate = BASELINE;
     reference_ns = 0; /* the first check will set it */
     differing_checks = 0;
     enter(SETTLED, best);
@@ -172,11 +220,13 @@ static void seek_steady_calls(void) {
     if (period) {
         reference_ns = typical_period_ns();
         if (candidate == BASELINE) {
-            announce("Calls are steady, with a period of %d; trying the versions", period);
+            if (is_new_phase) announce("Calls are steady, with a period of %d; trying the versions", period);
             candidate = BASELINE + 1;
-            is_replay_due = replayed_phases++ < MOST_REPLAYED_PHASES;
+            admit_late_versions();
+            if (is_new_phase) admit_all_versions();
+            plan_replay(is_new_phase);
         }
-        if (!is_replay_due) try_candidate_or_settle();
+        if (!replayed_count) try_candidate_or_settle();
     } else if (timed_calls >= MOST_UNSTEADY_CALLS) {
         timed_calls = 0;
         tracetune_untimed = UNTIMED_AFTER_UNSTEADY;
@@ -247,13 +297,15 @@ static void check_for_new_phase(void) {
     else
         differing_checks++;
 
-    if (differing_checks < CHECKS_FOR_A_NEW_PHASE) {
+    if (differing_checks >= CHECKS_FOR_A_NEW_PHASE) {
+        announce("A new phase: calls take %.2f times as long", period_ns / reference_ns);
+        is_new_phase = true;
+        enter(SEEKING, BASELINE);
+    } else if (!differing_checks && admit_late_versions()) {
+        enter(SEEKING, BASELINE);
+    } else {
         timed_calls = 0;
         tracetune_untimed = (long)(CHECK_EVERY_NS * period / (period_ns + 1)); /* the calls until the next check */
-    } else {
-        announce("A new phase: calls take %.2f times as long", period_ns / reference_ns);
-        candidate = BASELINE;
-        enter(SEEKING, BASELINE);
     }
 }
 
@@ -278,9 +330,9 @@ static void advance(void) {
 
 USED_BY_ASSEMBLY void tracetune_before(void) {
     int saved_errno = errno;
-    if (is_replay_due) {
-        is_replay_due = false;
+    if (replayed_count) {
         int version = compare_results(reference_ns);
+        replayed_count = 0;
         enter(SEEKING, BASELINE); /* the forks have disturbed the next calls */
         if (version != NO_REPLAY) call_in_replay(clones[version]);
     }

@@ -6,7 +6,7 @@ itself, so that the function's helpers get its flags too. Its variables are thos
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -43,23 +43,39 @@ class Cloner:
         self._numbers = count()
         self._objects = tools.objects()
         self.source = _source_defining(tools, function, self._objects)
-        self._ordinary = tools.work / "ordinary.o"
-        self._exports = _rebuild_with_weak_function(tools, self.source, function, self._ordinary)
-        self.signature = signature_of(self._ordinary, function)
+        self.ordinary = tools.work / "ordinary.o"
+        self._exports = _rebuild_with_weak_function(tools, self.source, function, self.ordinary)
+        self.signature = signature_of(self.ordinary, function)
 
     def new_clone(self, flags: str) -> Clone:
         """Several threads may call this at once."""
-        clone = Clone(f"tracetune_clone_{next(self._numbers)}", flags)
-        _build_clone(self._tools, self.source, self._function, clone, self._exports)
+        clone = self.plan_clone(flags)
+        self.build(clone, self._tools)
         return clone
+
+    def plan_clone(self, flags: str) -> Clone:
+        return Clone(f"tracetune_clone_{next(self._numbers)}", flags)
+
+    def build(self, clone: Clone, tools: Toolbox) -> None:
+        _build_clone(tools, self.source, self._function, clone, self._exports)
 
     def object_of(self, clone: Clone) -> Path:
         return _object_of(self._tools, clone)
 
-    def link(self, clones: Sequence[Clone], driver: Path, driver_flags: Sequence[str] = ()) -> Path:
-        """Returns the program, in which the calls of the function reach `driver`. The first clone is the baseline."""
+    def link(
+        self,
+        clones: Sequence[Clone],
+        driver: Path,
+        driver_flags: Sequence[str] = (),
+        late: Collection[Clone] = (),
+        further_objects: Sequence[Path] = (),
+    ) -> Path:
+        """Returns the program, in which the calls of the function reach `driver`. The first clone is the baseline.
+
+        The driver is told of the `late` clones, but they are not linked.
+        """
         tools = self._tools
-        header = versions_header(self._function, clones, tools.experiment.check, self.signature)
+        header = versions_header(self._function, clones, tools.experiment.check, self.signature, late)
         (tools.work / "versions.h").write_text(header)
         driver_object = tools.work / "driver.o"
         folders = [f"-I{folder}" for folder in (tools.work, HEADERS, CHOOSER_SOURCE.parent)]
@@ -68,23 +84,38 @@ class Cloner:
 
         # As one object, they can stand for the source in whatever library or program its object goes into.
         whole = tools.work / "whole.o"
-        tools.run(self.source, ["ld", "-r", driver_object, self._ordinary, *map(self.object_of, clones), "-o", whole])
-        _name_clones_by_flags(tools, self.source, self._function, clones, whole)
+        linked = [clone for clone in clones if clone not in late]
+        parts = [driver_object, self.ordinary, *map(self.object_of, linked), *further_objects]
+        tools.run(self.source, ["ld", "-r", *parts, "-o", whole])
+        self.name_by_flags(linked, whole, whole)
+
+        options = ["-Wl,-z,now"]  # or a first call would write the library's address
+        if late:
+            options.append("-rdynamic")  # a late clone may call a function that the baseline does not
         given = {} if tools.experiment.build else self._objects
-        return tools.link(
-            given | {self.source: whole}, "-Wl,-z,now"
-        )  # or a first call would write the library's address
+        return tools.link(given | {self.source: whole}, *options)
+
+    def name_by_flags(self, clones: Sequence[Clone], file: Path, target: Path) -> None:
+        """Copies an object with its clones renamed to something like `sweep [-O2]`, which a trace then shows."""
+        renamings = [f"--redefine-sym={clone.symbol}={_name_by_flags(self._function, clone)}" for clone in clones]
+        self._tools.run(self.source, ["objcopy", *renamings, file, target])
+
+
+def versions_of(experiment: Experiment, variants: Sequence[str]) -> list[str]:
+    """Returns the flags of each version. The first version is the baseline."""
+    versions = list(dict.fromkeys([experiment.baseline, *(variants or DEFAULT_VARIANTS)]))
+    for flags in versions:
+        flag_words(flags)  # refuses an unclosed quote before anything is compiled
+    if len(versions) > MOST_VERSIONS:
+        raise UsageError(f"a function can have {MOST_VERSIONS} versions at most")
+    return versions
 
 
 def build_versions(
     tools: Toolbox, function: str, variants: Sequence[str], chooser_flags: Sequence[str] = ()
 ) -> tuple[Path, list[str]]:
-    """Returns the program, and the flags of each version. The first version is the baseline."""
-    versions = list(dict.fromkeys([tools.experiment.baseline, *(variants or DEFAULT_VARIANTS)]))
-    for flags in versions:
-        flag_words(flags)  # refuses an unclosed quote before anything is compiled
-    if len(versions) > MOST_VERSIONS:
-        raise UsageError(f"a function can have {MOST_VERSIONS} versions at most")
+    """Returns a program that holds every version, and the flags of each."""
+    versions = versions_of(tools.experiment, variants)
     cloner = Cloner(tools, function)
     clones = tools.in_parallel(cloner.new_clone, versions)
     return cloner.link(clones, CHOOSER_SOURCE, chooser_flags), versions
@@ -138,14 +169,19 @@ def _object_of(tools: Toolbox, clone: Clone) -> Path:
     return tools.work / f"{clone.symbol}.o"
 
 
-def versions_header(function: str, clones: Sequence[Clone], check: Check, signature: Signature) -> str:
+def versions_header(
+    function: str, clones: Sequence[Clone], check: Check, signature: Signature, late: Collection[Clone] = ()
+) -> str:
     """Returns the text of `versions.h`, which tells a driver about the function and its clones."""
-    symbols = ", ".join(clone.symbol for clone in clones)
+    addresses = ", ".join("NULL" if clone in late else clone.symbol for clone in clones)
+    symbols = ", ".join(f'"{c_string(_name_by_flags(function, clone))}"' for clone in clones)
     labels = ", ".join(f'"{c_string(clone.flags)}"' for clone in clones)
     may_change_results = [changes_results(clone.flags) and not changes_results(clones[0].flags) for clone in clones]
     lines = [
         f'#define FUNCTION "{function}"',
-        f"#define CLONES {symbols}",
+        f"#define CLONES {addresses}",
+        f"#define SYMBOLS {symbols}",
+        f"#define LATE_CLONES {len(late)}",
         f"#define FIRST_CLONE {clones[0].symbol}",
         f"#define LABELS {labels}",
         f"#define MAY_CHANGE_RESULTS {', '.join(str(int(each)) for each in may_change_results)}",
@@ -160,13 +196,8 @@ def versions_header(function: str, clones: Sequence[Clone], check: Check, signat
     return "\n".join(lines) + "\n"
 
 
-def _name_clones_by_flags(tools: Toolbox, source: str, function: str, clones: Sequence[Clone], file: Path) -> None:
-    """Renames each clone to something like `sweep [-O2]`, which is what a trace of the program then shows."""
-    renamings = []
-    for clone in clones:
-        flags = clone.flags.replace("@", "")  # in a symbol, @ would begin a version
-        renamings.append(f"--redefine-sym={clone.symbol}={function} [{flags}]")
-    tools.run(source, ["objcopy", *renamings, file])
+def _name_by_flags(function: str, clone: Clone) -> str:
+    return f"{function} [{clone.flags.replace('@', '')}]"  # in a symbol, @ would begin a version
 
 
 def _defined_names(tools: Toolbox, object_file: Path, kinds: str) -> list[str]:

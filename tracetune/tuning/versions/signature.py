@@ -1,12 +1,17 @@
 """Tells from the debug information where a function leaves its value, and how much of the stack its arguments take."""
 
+import io
 import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from elftools.elf.elffile import ELFFile
+import numpy as np
 
+from tracetune.binaries.debug_info import open_elf
+
+_RELOCATION = np.dtype([("offset", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
+_THREAD_LOCAL_OFFSETS = (17, 21)  # R_X86_64_DTPOFF64 and R_X86_64_DTPOFF32
 _FLOATING_ENCODINGS = (3, 4)  # DW_ATE_complex_float and DW_ATE_float
 _SCOPES = ("DW_TAG_namespace", "DW_TAG_module", "DW_TAG_class_type", "DW_TAG_structure_type")
 _SCALARS = ("DW_TAG_base_type", "DW_TAG_enumeration_type", "DW_TAG_pointer_type", "DW_TAG_reference_type")
@@ -32,15 +37,23 @@ class _Type(NamedTuple):
 
 
 def signature_of(object_file: Path, function: str) -> Signature:
-    with object_file.open("rb") as stream:
-        binary: Any = ELFFile(stream)  # type: ignore[no-untyped-call,unused-ignore]
-        for unit in binary.get_dwarf_info().iter_CUs() if binary.has_dwarf_info() else ():
-            producer = unit.get_top_DIE().attributes.get("DW_AT_producer")
-            for entry in _functions_in(unit.get_top_DIE()):
-                name = entry.attributes.get("DW_AT_linkage_name") or entry.attributes.get("DW_AT_name")
-                if name and name.value == function.encode():
-                    return _signature(entry, passes_addresses=bool(producer and b"Fortran" in producer.value))
+    binary = open_elf(io.BytesIO(_without_thread_local_offsets(object_file.read_bytes())))
+    for unit in binary.get_dwarf_info().iter_CUs() if binary.has_dwarf_info() else ():
+        producer = unit.get_top_DIE().attributes.get("DW_AT_producer")
+        for entry in _functions_in(unit.get_top_DIE()):
+            name = entry.attributes.get("DW_AT_linkage_name") or entry.attributes.get("DW_AT_name")
+            if name and name.value == function.encode():
+                return _signature(entry, passes_addresses=bool(producer and b"Fortran" in producer.value))
     return Signature()
+
+
+def _without_thread_local_offsets(content: bytes) -> bytearray:
+    """pyelftools refuses an object whose debug information has such relocations. The type 0 does nothing."""
+    edited = bytearray(content)
+    for section in open_elf(io.BytesIO(content)).iter_sections("SHT_RELA"):
+        relocations = np.frombuffer(edited, _RELOCATION, section.num_relocations(), section["sh_offset"])
+        relocations["type"][np.isin(relocations["type"], _THREAD_LOCAL_OFFSETS)] = 0
+    return edited
 
 
 def _functions_in(scope: Any) -> Iterator[Any]:

@@ -1,23 +1,32 @@
 """`multiversion`: builds a program with several versions of a function, and runs it once to see which it keeps."""
 
 import re
+import threading
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from tracetune.basics.errors import UsageError
 from tracetune.overwriting import require_replaceable
 from tracetune.tuning.build.program_copies import copy_program
 from tracetune.tuning.build.tools import Toolbox
 from tracetune.tuning.experiments.experiment import Experiment
-from tracetune.tuning.measure.watching import Watch
+from tracetune.tuning.measure.watching import Watch, Watched
 from tracetune.tuning.running.commands import Control
-from tracetune.tuning.versions.cloning import build_versions
+from tracetune.tuning.versions.background import BackgroundBuild
+from tracetune.tuning.versions.cloning import build_versions, versions_of
+
+# A small file is compiled under all flags within this time, so that even a short run of it meets every version.
+WAIT_S = 2.0
 
 # Decisions, as chooser.c words them.
 _KEEPS_VERSION = re.compile(r"Keeps version (\d+)")
 _LEAVES_OUT = re.compile(r"Version (\d+) is left out")
 _TRIES_UNCHECKED = re.compile(r"Version (\d+) is tried unchecked")
+_HAS_TIMED = re.compile(r"Version (\d+) is \S+ times as fast")
+_CANNOT_LOAD = re.compile(r"Version (\d+) cannot be loaded \((.*)\): ")
 
 
 def multiversion(
@@ -31,32 +40,85 @@ def multiversion(
     trace: Path | None = None,
     passes_through: bool = False,
     force: bool = False,
+    wait_s: float = WAIT_S,
 ) -> dict[str, Any]:
     """Returns what the command prints as JSON.
 
     The build is kept only if `program` says where. With `trace`, the run is recorded there. With `passes_through`,
-    the program writes to this process's output.
+    the program writes to this process's output. Versions that take over `wait_s` join it while it runs.
     """
+    if not wait_s >= 0:
+        raise UsageError(f"the wait for the versions must be 0 seconds or more, not {wait_s}")
     require_replaceable([program], experiment.source_files, force)
+    versions = versions_of(experiment, variants)
+    summary: dict[str, Any] = {"program": str(program) if program else None, "versions": versions, "environment": {}}
+
     with closing(Toolbox(experiment, control)) as tools:
-        target, versions = build_versions(tools, function, variants)
-        environment = copy_program(target, tools.tree if experiment.build else None, program, force) if program else {}
-        summary = {"program": str(program) if program else None, "versions": versions, "environment": environment}
+
+        def keep(built: Path) -> None:
+            if program:
+                summary["environment"] = copy_program(built, tools.tree if experiment.build else None, program, force)
+
         if not run:
+            keep(build_versions(tools, function, variants)[0])
             return summary
-        watch = Watch(
-            tools, program.absolute() if program and not experiment.build else target, trace, {}, passes_through, force
+
+        with closing(BackgroundBuild(tools, function, versions)) as build:
+            target = build.first_program(wait_s)
+            if program and not build.late:
+                keep(target)
+                target = target if experiment.build else program.absolute()  # so that a trace names a lasting file
+            watch = Watch(tools, target, trace, build.variables if build.late else {}, passes_through, force)
+            watched = _run_and_deliver(watch, build)
+            if program and build.late:
+                keep(build.whole_program())
+    fates = _fates(versions, watched.decisions, build.failed)
+    return {**summary, "late": [clone.flags for clone in build.late], **fates, **watched.summary()}
+
+
+def doubts_about(summary: dict[str, Any], how_to_wait: str) -> list[str]:
+    """Returns each reason why the run may not have found the best of the versions."""
+    doubts = [f"{flags} could not be tried: {problem}" for flags, problem in summary["failed"].items()]
+    too_late = [flags for flags in summary["untried"] if flags in summary["late"]]
+    too_few_calls = [flags for flags in summary["untried"] if flags not in too_late]
+    if too_late:
+        doubts.append(
+            f"the run began without {' | '.join(too_late)}, and ended before it had timed those; {how_to_wait}"
         )
-        watched = watch.finish(watch.run())
+    if too_few_calls:
+        doubts.append(f"the run had too few steady calls to time {' | '.join(too_few_calls)}")
+    return doubts
+
+
+def _run_and_deliver(watch: Watch, build: BackgroundBuild) -> Watched:
+    ended = threading.Event()
+    deliveries: list[Future[None]] = []
+    with ThreadPoolExecutor(1, "tracetune-deliver") as pool:
+        try:
+            outcome = watch.run(lambda _: deliveries.append(pool.submit(build.deliver, watch.decide, ended)))
+        finally:
+            ended.set()
+    watched = watch.finish(outcome)
+    for delivery in deliveries:
+        delivery.result()
+    return watched
+
+
+def _fates(versions: Sequence[str], decisions: Sequence[tuple[float, str]], unbuilt: dict[str, str]) -> dict[str, Any]:
+    def matches(decision: re.Pattern[str]) -> list[re.Match[str]]:
+        return [match for _, text in decisions if (match := decision.match(text))]
+
+    def named(decision: re.Pattern[str]) -> list[str]:
+        return [versions[int(match[1])] for match in matches(decision)]
+
+    failed = unbuilt | {versions[int(match[1])]: match[2] for match in matches(_CANNOT_LOAD)}
+    judged = {*named(_HAS_TIMED), *named(_LEAVES_OUT), *failed}
+    untried = [flags for flags in versions[1:] if flags not in judged]
+    had_no_rival = bool(untried) and not named(_HAS_TIMED) and not named(_LEAVES_OUT)
     return {
-        **summary,
-        "kept": next(reversed(_named(_KEEPS_VERSION, versions, watched.decisions)), None),
-        "rejected": _named(_LEAVES_OUT, versions, watched.decisions),
-        "unchecked": list(dict.fromkeys(_named(_TRIES_UNCHECKED, versions, watched.decisions))),
-        **watched.summary(),
+        "kept": None if had_no_rival else next(reversed(named(_KEEPS_VERSION)), None),
+        "rejected": list(dict.fromkeys(named(_LEAVES_OUT))),
+        "unchecked": list(dict.fromkeys(named(_TRIES_UNCHECKED))),
+        "failed": failed,
+        "untried": untried,
     }
-
-
-def _named(decision: re.Pattern[str], versions: Sequence[str], decisions: Sequence[tuple[float, str]]) -> list[str]:
-    """Returns the flags of the version in each decision of this kind."""
-    return [versions[int(match[1])] for _, text in decisions if (match := decision.match(text))]

@@ -1,5 +1,6 @@
 """What the Multiversion and Live pages share. Both improve a program within one run, and show their decisions."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from tracetune.views.tuning.table import SheetTable
 # Widths of the fields, in digits.
 NARROW = 20
 WIDE = 52
+
+_CHECKS = {"rejected": "Left out, as their results may differ", "unchecked": "Tried without a check of their results"}
 
 
 class RunPage(Page):
@@ -66,12 +69,17 @@ class RunPage(Page):
         self.decisions.show_sheet(sheet)
         self.splitter.show()
 
-    def show_run(self, summary: dict[str, Any], headline: str) -> None:
+    def show_run(self, summary: dict[str, Any], headline: str, doubts: Sequence[str] = ()) -> None:
         self.summary = summary
         self.show_decisions([(decision["at_s"], decision["text"]) for decision in summary["decisions"]])
         self.output.setPlainText(summary["output"])
         duration = show(summary["seconds"], Unit.SECONDS)
-        self.show_headline(headline, f"The program ran for {duration}, and exited with {summary['status']}.")
+        lines = [f"The program ran for {duration}, and exited with {summary['status']}."]
+        for key, caption in _CHECKS.items():
+            if summary[key]:
+                lines.append(f"{caption}: {' | '.join(summary[key])}")
+        lines += [f"{doubt[0].upper()}{doubt[1:]}." for doubt in doubts]
+        self.show_headline(headline, "\n".join(lines))
 
     def _try_example(self) -> None:
         self.begin(self.load_example())

@@ -1,13 +1,16 @@
 """The page that builds several versions of a function into one program, and lets a run choose among them."""
 
+import math
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from PySide6.QtWidgets import QCheckBox
+
 from tracetune.tuning.experiments.experiment import EXAMPLES, Experiment, file_name
 from tracetune.tuning.results.database import new_trace
 from tracetune.tuning.versions.cloning import DEFAULT_VARIANTS
-from tracetune.tuning.versions.trying import multiversion
+from tracetune.tuning.versions.trying import WAIT_S, doubts_about, multiversion
 from tracetune.views.tuning.draft import ExperimentDraft
 from tracetune.views.tuning.parts import button
 from tracetune.views.tuning.run_page import NARROW, WIDE, RunPage
@@ -19,13 +22,16 @@ class VersionsPage(RunPage):
     invitation = "Let one run try the flags"
     about = (
         "Name a function of the experiment's program that is called again and again. It is built under each set of "
-        "flags into one binary, which tries them in turn, keeps the best, and tries again when its work changes."
+        "flags. The program tries them in turn, keeps the best, and tries again when its work changes."
     )
 
     def __init__(self, draft: ExperimentDraft) -> None:
         super().__init__(draft)
         self.function = self.add_field("Function", "multiply", NARROW)
         self.flag_sets = self.add_field("Flag sets", " | ".join(DEFAULT_VARIANTS), WIDE)
+        self.waits = QCheckBox("Compile all first")
+        self.waits.setToolTip("Otherwise versions that are slow to compile join while the program runs")
+        self.tools.addWidget(self.waits)
         self.save = self.offer(button("Save the program…", self.guarding(self._save_program)))
         self.refresh()
 
@@ -38,14 +44,16 @@ class VersionsPage(RunPage):
         function = self.function.text().strip()
         variants = self._variants()
         trace = new_trace(f"{file_name(experiment.name)}-versions")
+        wait_s = math.inf if self.waits.isChecked() else WAIT_S
 
         def build_and_run() -> dict[str, Any]:
-            return multiversion(experiment, function, variants, None, self.task.control, trace=trace)
+            return multiversion(experiment, function, variants, None, self.task.control, trace=trace, wait_s=wait_s)
 
         self.task.start("Building and running", build_and_run, self._show_choice)
 
     def refresh(self) -> None:
         super().refresh()
+        self.waits.setEnabled(not self.task.busy)
         self.save.setVisible(bool(self.summary) and not self.task.busy)
 
     def _variants(self) -> list[str]:
@@ -53,7 +61,8 @@ class VersionsPage(RunPage):
 
     def _show_choice(self, summary: dict[str, Any]) -> None:
         kept = summary["kept"]
-        self.show_run(summary, f"It keeps {kept}" if kept else "Too few steady calls to choose")
+        doubts = doubts_about(summary, how_to_wait=f"tick “{self.waits.text()}” for so short a run")
+        self.show_run(summary, f"It keeps {kept}" if kept else "The run ended before it could choose", doubts)
 
     def _save_program(self) -> None:
         if target := ask_where_to_save(self, "program", "All files (*)"):

@@ -20,6 +20,12 @@ def add_arguments(parser: Parser) -> None:
     )
     parser.add_argument("-o", "--output", metavar="PROGRAM", type=Path, help="keep the program")
     parser.add_argument("--no-run", action="store_true", help="only build it")
+    parser.add_argument(
+        "--wait",
+        metavar="SECONDS",
+        type=float,
+        help="for the versions before the start, by default 2; others join later",
+    )
     experiments.add_tolerance(parser)
     experiments.add_trace_output(parser)
     arguments.add_force(parser)
@@ -28,7 +34,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: Namespace) -> None:
     from tracetune.tuning.running.commands import Control
-    from tracetune.tuning.versions.trying import multiversion
+    from tracetune.tuning.versions.trying import WAIT_S, doubts_about, multiversion
 
     if args.no_run and not args.output:
         raise UsageError("with --no-run, name the program with -o")
@@ -42,9 +48,14 @@ def run(args: Namespace) -> None:
         trace=args.trace,
         passes_through=args.format is Format.TABLE,
         force=args.force,
+        wait_s=WAIT_S if args.wait is None else args.wait,
     )
     for name, value in result["environment"].items():
         terminal.warn(f"{args.output} needs {name}={value}")
-    if not args.no_run and not result["kept"]:
-        terminal.warn(f"the run had too few steady calls of {args.function} to settle on a version")
+    if not args.no_run:
+        doubts = doubts_about(result, how_to_wait="--wait inf compiles all versions first")
+        if not result["kept"] and not result["untried"]:
+            doubts.append(f"the run had too few steady calls of {args.function} to settle on a version")
+        for doubt in doubts:
+            terminal.warn(doubt)
     report_run_and_exit_like_it(result, args.format)
