@@ -150,10 +150,11 @@ def test_a_version_joins_a_stripped_library_of_a_build_command_and_is_in_the_kep
     assert fast.encode() in Path("chooses.libs/libwork.so").read_bytes()
 
 
-def test_each_process_gets_the_version(program, gated):
+def test_each_process_gets_the_version_of_a_hidden_function(program, gated):
     program.write_text(MAIN % 'if (getenv("OPENS")) open_gate("a"); run_until("Keeps version 1", 2, step);')
     fast = gated("a", "-DNAP=1000")
-    result = tracetune.multiversion(SOURCES, "work", [fast], wait=0, run="{program} & OPENS=1 {program}; wait")
+    both = "{program} & OPENS=1 {program}; wait"
+    result = tracetune.multiversion(SOURCES, "work", [fast], wait=0, run=both, cflags="-fvisibility=hidden")
     assert result["output"] == "0 faults0 faults"
     assert texts(result).count(f"Version 1 has joined the running program: {fast}") == 2
 
@@ -162,7 +163,7 @@ def test_a_version_that_cannot_be_built_or_loaded_is_named_and_the_run_goes_on(p
     program.write_text(MAIN % 'open_gate("a"); open_gate("b"); run_until("cannot be", 2, step);')
     broken, incomplete = gated("a", "-DNAP=)"), gated("b", "-Dusleep=no_such_function")
     result = tracetune.multiversion(SOURCES, "work", [broken, incomplete], wait=0)
-    assert (result["output"], result["untried"]) == ("0 faults", [])
+    assert (result["output"], result["kept"], result["untried"]) == ("0 faults", None, [])
     assert "error: too few arguments" in result["failed"][broken]
     assert result["failed"][incomplete] == "undefined symbol: no_such_function"
 

@@ -33,7 +33,7 @@ static const bool may_change_results[] = {MAY_CHANGE_RESULTS};
 
 enum {
     BASELINE = 0,
-    VERSIONS = sizeof clones / sizeof *clones,
+    VERSIONS = CLONE_COUNT,
     MOST_COMPARISONS = 7,        /* of one candidate with the baseline */
     PERIODS_IN_A_COMPARISON = 8, /* roughly: three and a warm-up, for each of the two */
     COMPARE_FOR_NS = 20000000,   /* comparisons of a candidate are repeated only while they take less than this */

@@ -87,7 +87,7 @@ class Cloner:
         linked = [clone for clone in clones if clone not in late]
         parts = [driver_object, self.ordinary, *map(self.object_of, linked), *further_objects]
         tools.run(self.source, ["ld", "-r", *parts, "-o", whole])
-        self.name_by_flags(linked, whole, whole)
+        self.rename(linked, whole, whole)
 
         options = ["-Wl,-z,now"]  # or a first call would write the library's address
         if late:
@@ -95,9 +95,13 @@ class Cloner:
         given = {} if tools.experiment.build else self._objects
         return tools.link(given | {self.source: whole}, *options)
 
-    def name_by_flags(self, clones: Sequence[Clone], file: Path, target: Path) -> None:
-        """Copies an object with its clones renamed to something like `sweep [-O2]`, which a trace then shows."""
-        renamings = [f"--redefine-sym={clone.symbol}={_name_by_flags(self._function, clone)}" for clone in clones]
+    def name_in_traces(self, clone: Clone) -> str:
+        """Returns something like `sweep [-O2]`."""
+        return f"{self._function} [{clone.flags.replace('@', '')}]"  # in a symbol, @ would begin a version
+
+    def rename(self, clones: Sequence[Clone], file: Path, target: Path) -> None:
+        """Copies an object, and gives its clones their names in traces."""
+        renamings = [f"--redefine-sym={clone.symbol}={self.name_in_traces(clone)}" for clone in clones]
         self._tools.run(self.source, ["objcopy", *renamings, file, target])
 
 
@@ -174,13 +178,12 @@ def versions_header(
 ) -> str:
     """Returns the text of `versions.h`, which tells a driver about the function and its clones."""
     addresses = ", ".join("NULL" if clone in late else clone.symbol for clone in clones)
-    symbols = ", ".join(f'"{c_string(_name_by_flags(function, clone))}"' for clone in clones)
     labels = ", ".join(f'"{c_string(clone.flags)}"' for clone in clones)
     may_change_results = [changes_results(clone.flags) and not changes_results(clones[0].flags) for clone in clones]
     lines = [
         f'#define FUNCTION "{function}"',
         f"#define CLONES {addresses}",
-        f"#define SYMBOLS {symbols}",
+        f"#define CLONE_COUNT {len(clones)}",
         f"#define LATE_CLONES {len(late)}",
         f"#define FIRST_CLONE {clones[0].symbol}",
         f"#define LABELS {labels}",
@@ -194,10 +197,6 @@ def versions_header(
         *(f"void {clone.symbol}(void);" for clone in clones),
     ]
     return "\n".join(lines) + "\n"
-
-
-def _name_by_flags(function: str, clone: Clone) -> str:
-    return f"{function} [{clone.flags.replace('@', '')}]"  # in a symbol, @ would begin a version
 
 
 def _defined_names(tools: Toolbox, object_file: Path, kinds: str) -> list[str]:

@@ -5,6 +5,7 @@
  * The answer is a library for each version, which is linked for just those addresses.
  */
 #include <limits.h>
+#include <link.h>
 
 #pragma GCC visibility push(hidden)
 extern const char __ehdr_start[]; /* the first byte of the program or library that holds the chooser */
@@ -12,7 +13,6 @@ extern const size_t tracetune_slot_bytes;
 extern const uintptr_t tracetune_shared_addresses[], tracetune_shared_addresses_end[];
 #pragma GCC visibility pop
 
-static const char *const symbols[] = {SYMBOLS};
 static char *slots;                /* null if no version will come */
 static char answers[PATH_MAX / 2]; /* the path of the request, with which the path of each library begins */
 
@@ -29,7 +29,7 @@ __attribute__((constructor)) static void request_late_versions(void) {
     const char *folder = getenv("TRACETUNE_LATE_VERSIONS");
     if (!LATE_CLONES || !folder) return;
     int saved_errno = errno;
-    size_t size = sizeof symbols / sizeof *symbols * tracetune_slot_bytes;
+    size_t size = CLONE_COUNT * tracetune_slot_bytes;
     void *just_below = (void *)((uintptr_t)__ehdr_start - size);
     slots = mmap(just_below, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
@@ -51,11 +51,15 @@ static void *load_late_version(int version, const char **problem) {
     char *slot = slots + (size_t)version * tracetune_slot_bytes;
     munmap(slot, tracetune_slot_bytes);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    char *function = library ? dlsym(library, symbols[version]) : NULL;
-    Dl_info place;
-    if (function && dladdr(function, &place) && place.dli_fbase == slot) return function;
-
-    *problem = function ? "the system put it too far from the program" : dlerror();
-    if (*problem && !strncmp(*problem, path, strlen(path))) *problem += strlen(path) + strlen(": ");
-    return NULL;
+    struct link_map *loaded;
+    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &loaded)) {
+        *problem = dlerror();
+        if (!strncmp(*problem, path, strlen(path))) *problem += strlen(path) + strlen(": ");
+        return NULL;
+    }
+    if (loaded->l_addr) {
+        *problem = "the system put it at another address";
+        return NULL;
+    }
+    return (void *)((const ElfW(Ehdr) *)slot)->e_entry; /* dlsym would not find a hidden function */
 }

@@ -79,11 +79,12 @@ class LateLinker:
         dynamic_list.write_text("{\n" + "".join(f'"{name}";\n' for name in far) + "};\n")
 
         named = request.with_name("named.o")
-        self._cloner.name_by_flags([clone], self._cloner.object_of(clone), named)
+        self._cloner.rename([clone], self._cloner.object_of(clone), named)
         partial = request.with_name("partial.so")
         # With its start files, a library may switch the rounding of the whole process.
         options = ["-shared", "-nostartfiles", f"-Wl,-Ttext-segment={slot:#x},-z,now"]
         options += ["-Xlinker", f"--dynamic-list={dynamic_list}"]
+        options += ["-Xlinker", f"--entry={self._cloner.name_in_traces(clone)}"]
         self._tools.run(self._cloner.source, [c_compiler(), *options, named, script, "-o", partial, "-lm"])
         return partial
 

@@ -113,12 +113,11 @@ def _fates(versions: Sequence[str], decisions: Sequence[tuple[float, str]], unbu
 
     failed = unbuilt | {versions[int(match[1])]: match[2] for match in matches(_CANNOT_LOAD)}
     judged = {*named(_HAS_TIMED), *named(_LEAVES_OUT), *failed}
-    untried = [flags for flags in versions[1:] if flags not in judged]
-    had_no_rival = bool(untried) and not named(_HAS_TIMED) and not named(_LEAVES_OUT)
+    had_no_rival = len(versions) > 1 and not named(_HAS_TIMED) and not named(_LEAVES_OUT)
     return {
         "kept": None if had_no_rival else next(reversed(named(_KEEPS_VERSION)), None),
         "rejected": list(dict.fromkeys(named(_LEAVES_OUT))),
         "unchecked": list(dict.fromkeys(named(_TRIES_UNCHECKED))),
         "failed": failed,
-        "untried": untried,
+        "untried": [flags for flags in versions[1:] if flags not in judged],
     }

@@ -54,7 +54,7 @@ def run(args: Namespace) -> None:
         terminal.warn(f"{args.output} needs {name}={value}")
     if not args.no_run:
         doubts = doubts_about(result, how_to_wait="--wait inf compiles all versions first")
-        if not result["kept"] and not result["untried"]:
+        if not result["kept"] and not doubts:
             doubts.append(f"the run had too few steady calls of {args.function} to settle on a version")
         for doubt in doubts:
             terminal.warn(doubt)
