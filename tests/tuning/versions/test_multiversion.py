@@ -277,3 +277,12 @@ def test_the_value_of_a_function_in_a_namespace_or_module_is_compared(program, c
         Path(name).write_text(text)
     result = tracetune.multiversion(list(sources), "work", ["-O1 -DV=1"], compiler=need(compiler), baseline="-O2 -DV=0")
     assert (set(result["rejected"]), result["output"]) == ({"-O1 -DV=1"}, "0")
+
+
+def test_a_fortran_procedure_is_reached_from_its_own_file(program):
+    Path("all.F90").write_text(
+        "module m\ninteger :: calls\ncontains\nsubroutine work() bind(c)\ncalls = calls + V\n"
+        "end subroutine\nend module\nuse m\ndo i = 1, 1000000\ncall work()\nend do\nprint '(I7)', calls\nend\n"
+    )
+    result = tracetune.multiversion("all.F90", "work", ["-O1 -DV=2"], compiler=need("gfortran"), baseline="-O3 -DV=1")
+    assert (result["rejected"], result["output"]) == (["-O1 -DV=2"], "1000000")

@@ -147,7 +147,15 @@ def _rebuild_with_weak_function(tools: Toolbox, source: str, function: str, obje
     header.write_text(f"#pragma weak {function}\n")
     flags = f"{tools.experiment.baseline} -include {shlex.quote(str(header))}"
     exports = assembly.build_ordinary(tools, source, flags, object_file)
-    tools.run(source, ["objcopy", f"--weaken-symbol={function}", object_file])  # Fortran has no such pragma
+    if function not in _defined_names(tools, object_file, GLOBAL_FUNCTION):
+        return exports
+
+    # The pragma reaches neither Fortran nor a namespace. Code for a library inlines no global function at all,
+    # which may slow the file down. So that is kept only if the file calls the function itself.
+    exports = assembly.build_ordinary(tools, source, f"{flags} -fPIC -fsemantic-interposition", object_file)
+    if not re.search(rf"PLT32\s+{function}\b", tools.run(source, ["objdump", "-r", object_file])):
+        exports = assembly.build_ordinary(tools, source, flags, object_file)
+    tools.run(source, ["objcopy", f"--weaken-symbol={function}", object_file])
     return exports
 
 

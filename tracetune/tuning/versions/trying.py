@@ -22,6 +22,7 @@ from tracetune.tuning.versions.cloning import build_versions, versions_of
 WAIT_S = 2.0
 
 # Decisions, as chooser.c words them.
+_IS_STEADY = re.compile("Calls are steady")
 _KEEPS_VERSION = re.compile(r"Keeps version (\d+)")
 _LEAVES_OUT = re.compile(r"Version (\d+) is left out")
 _TRIES_UNCHECKED = re.compile(r"Version (\d+) is tried unchecked")
@@ -79,7 +80,8 @@ def multiversion(
 def doubts_about(summary: dict[str, Any], how_to_wait: str) -> list[str]:
     """Returns each reason why the run may not have found the best of the versions."""
     doubts = [f"{flags} could not be tried: {problem}" for flags, problem in summary["failed"].items()]
-    too_late = [flags for flags in summary["untried"] if flags in summary["late"]]
+    was_steady = any(_IS_STEADY.match(decision["text"]) for decision in summary["decisions"])
+    too_late = [flags for flags in summary["untried"] if was_steady and flags in summary["late"]]
     too_few_calls = [flags for flags in summary["untried"] if flags not in too_late]
     if too_late:
         doubts.append(
