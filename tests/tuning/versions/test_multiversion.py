@@ -1,5 +1,7 @@
 """Several versions of a function in one binary. Where the fastest matters they sleep, which a busy machine allows."""
 
+import math
+import re
 import subprocess
 from contextlib import closing
 from pathlib import Path
@@ -286,3 +288,31 @@ def test_a_fortran_procedure_is_reached_from_its_own_file(program):
     )
     result = tracetune.multiversion("all.F90", "work", ["-O1 -DV=2"], compiler=need("gfortran"), baseline="-O3 -DV=1")
     assert (result["rejected"], result["output"]) == (["-O1 -DV=2"], "1000000")
+
+
+# Each call takes from 1 to 128 units of work, at random.
+IRREGULAR = """
+#ifndef UNIT
+#define UNIT 4
+#endif
+void work(int units) {
+    for (int i = 0; i < UNIT * units; i++) __asm__ volatile("imul %%ecx, %%ecx; imul %%ecx, %%ecx" : : : "ecx");
+}
+int main(void) {
+    unsigned long random = 1;
+    for (int i = 0; i < 3000000; i++) {
+        random = random * 6364136223846793005 + 1;
+        work(1 << (random >> 61));
+    }
+}
+"""
+
+
+def test_short_calls_of_unlike_work_are_judged_by_their_mean(program):
+    program.write_text(IRREGULAR)
+    twins, quicker = [f"-O3 -DTWIN={number}" for number in range(5)], "-O3 -DUNIT=1"
+    result = tracetune.multiversion(program, "work", [*twins, quicker], wait=math.inf)
+    decisions = "\n".join(decision["text"] for decision in result["decisions"])
+    claims = [float(claim) for claim in re.findall(r"is (\S+) times as fast .*TWIN", decisions)]
+    assert result["kept"] == quicker, decisions
+    assert all(0.8 < claim < 1.25 for claim in claims), decisions

@@ -14,7 +14,6 @@
  */
 #define _GNU_SOURCE
 #include <errno.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,21 +26,18 @@
 #include "late.h"
 #include "timing.h"
 
-static void (*clones[])(void) = {CLONES}; /* null until a late one is loaded */
-static const char *const labels[] = {LABELS};
-static const bool may_change_results[] = {MAY_CHANGE_RESULTS};
+#include "announcing.h"
+#include "contenders.h"
 
 enum {
-    BASELINE = 0,
-    VERSIONS = CLONE_COUNT,
     MOST_COMPARISONS = 7,        /* of one candidate with the baseline */
     PERIODS_IN_A_COMPARISON = 8, /* roughly: three and a warm-up, for each of the two */
     COMPARE_FOR_NS = 20000000,   /* comparisons of a candidate are repeated only while they take less than this */
     MOST_SPOILT_COMPARISONS = 30,
+    SPOILT_FOR_LARGER_BATCHES = 8,
+    UNSTEADY_FOR_LARGER_BATCHES = 4 * REMEMBERED_CALLS,
     CHECK_EVERY_NS = 2000000,   /* once settled */
     CHECKS_FOR_A_NEW_PHASE = 3, /* so many in a row must differ */
-    MOST_REPLAYS = 4,           /* of one version */
-    LOOK_EVERY_NS = 20000000,   /* for late versions */
     /* Calls may never become steady. After so many, the chooser lets a long stretch pass untimed to save its cost. */
     MOST_UNSTEADY_CALLS = 1000 * REMEMBERED_CALLS,
     UNTIMED_AFTER_UNSTEADY = 1000000,
@@ -49,120 +45,9 @@ enum {
 
 /* Tolerances, as shares of the values that are compared. */
 static const double BASELINE_TOLERANCE = 0.08;
+static const double COMPARISONS_TOLERANCE = 0.06; /* between those of one candidate */
 static const double PHASE_TOLERANCE = 0.4;
 static const double HIGHEST_WINNING_COST = 0.98; /* a version must be 2% faster to replace the baseline */
-
-/* ---- Reporting decisions ---- */
-
-static void append_line(const char *path, const char *format, va_list values) {
-    FILE *file = fopen(path, "ae");
-    if (!file) return;
-    fprintf(file, "%.0f ", read_now().nanoseconds);
-    vfprintf(file, format, values);
-    fputc('\n', file);
-    fclose(file);
-}
-
-/* Writes a decision as a marker into the recording, if there is one, and into the file TRACETUNE_DECISIONS. */
-__attribute__((format(printf, 1, 2))) static void announce(const char *format, ...) {
-    va_list values;
-    const char *recording = getenv("TRACETUNE_RECORDING");
-    if (recording) {
-        char markers[4096];
-        snprintf(markers, sizeof markers, "%s/%d.markers", recording, (int)getpid());
-        va_start(values, format);
-        append_line(markers, format, values);
-        va_end(values);
-    }
-    const char *decisions = getenv("TRACETUNE_DECISIONS");
-    if (decisions) {
-        va_start(values, format);
-        append_line(decisions, format, values);
-        va_end(values);
-    }
-}
-
-/* ---- The versions that take part ---- */
-
-static bool is_distrusted[VERSIONS];
-static bool is_contender[VERSIONS]; /* it takes part in the present trials, or in the next */
-
-static void admit_all_versions(void) {
-    for (int version = BASELINE + 1; version < VERSIONS; version++) is_contender[version] = clones[version];
-}
-
-/* Returns whether any has come. */
-static bool admit_late_versions(void) {
-    static double next_look_ns;
-    if (!LATE_CLONES || call_began.nanoseconds < next_look_ns) return false;
-    next_look_ns = call_began.nanoseconds + LOOK_EVERY_NS;
-
-    bool has_come = false;
-    for (int version = BASELINE + 1; version < VERSIONS; version++) {
-        if (clones[version] || is_distrusted[version]) continue;
-        const char *problem = NULL;
-        clones[version] = (void (*)(void))load_late_version(version, &problem);
-        if (clones[version]) {
-            announce("Version %d has joined the running program: %s", version, labels[version]);
-            is_contender[version] = has_come = true;
-        } else if (problem) {
-            announce("Version %d cannot be loaded (%s): %s", version, problem, labels[version]);
-            is_distrusted[version] = true;
-        }
-    }
-    return has_come;
-}
-
-/* ---- Comparing results ---- */
-
-static int replays[VERSIONS];  /* how often each was compared */
-static int replayed[VERSIONS]; /* the versions of the next replay, with the baseline first */
-static int replayed_count;     /* 0 unless a replay is due */
-
-static void plan_replay(bool is_new_phase) {
-    int count = 1;
-    for (int version = BASELINE + 1; version < VERSIONS; version++) {
-        bool is_due = replays[version] < (is_new_phase ? MOST_REPLAYS : 1);
-        if (!is_due || !is_contender[version] || is_distrusted[version]) continue;
-        replays[version]++;
-        replayed[count++] = version;
-    }
-    replayed_count = count > 1 ? count : 0;
-}
-
-static void judge_results(const struct order *order) {
-    bool has_reference = order && order->verdicts[BASELINE] == SAME;
-    for (int index = 1; index < replayed_count; index++) {
-        int version = replayed[index];
-        int64_t verdict = order ? order->verdicts[has_reference ? index : BASELINE] : UNAVAILABLE;
-        if (verdict == SAME && IS_VALUE_COMPARED) {
-            announce("Version %d gives the baseline's results: %s", version, labels[version]);
-            continue;
-        }
-        bool is_wrong = has_reference && (verdict == DIFFERS || verdict == CRASHES || verdict == TAKES_TOO_LONG);
-        is_distrusted[version] = is_wrong || may_change_results[version];
-        announce("Version %d is %s, since a replay of %s %s: %s", version,
-                 is_distrusted[version] ? "left out" : "tried unchecked", has_reference ? "it" : "the baseline",
-                 verdict == SAME ? "returns a value that cannot be compared" : verdict_text(verdict), labels[version]);
-    }
-}
-
-/* Returns NO_REPLAY in the program, and in each copy of it the version to call. */
-static int compare_results(double call_ns) {
-    struct order *order = mmap(NULL, sizeof *order, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (order == MAP_FAILED) {
-        judge_results(NULL);
-        return NO_REPLAY;
-    }
-    *order = (struct order){.versions = replayed_count, .runs_on_one_thread = 1, .limit_s = 20 * call_ns * 1e-9 + 1};
-    order->tolerance = TOLERANCE;
-    order->absolute_tolerance = ABSOLUTE_TOLERANCE;
-    int index = replay_call(order, true, RTLD_DEFAULT);
-    if (index != NO_REPLAY) return replayed[index];
-    judge_results(order);
-    munmap(order, sizeof *order);
-    return NO_REPLAY;
-}
 
 /* ---- Choosing ---- */
 
@@ -184,7 +69,7 @@ static double sorted_costs[MOST_COMPARISONS]; /* one from each comparison */
 static void enter(enum state next, int version) {
     state = next;
     tracetune_version = clones[version];
-    timed_calls = 0;
+    forget_calls();
 }
 
 static int best_version(void) {
@@ -215,8 +100,18 @@ static void try_candidate_or_settle(void) {
     enter(SETTLED, best);
 }
 
+/* Begins the candidate's comparisons anew with larger batches, if there can be any. */
+static bool average_more_calls(double call_ns) {
+    if (!grow_batches(call_ns)) return false;
+    comparisons = 0;
+    spoilt_comparisons = 0;
+    enter(SEEKING, BASELINE);
+    return true;
+}
+
 static void seek_steady_calls(void) {
     period = find_period();
+    if (!period && timed_calls == UNSTEADY_FOR_LARGER_BATCHES && average_more_calls(mean_call_ns())) return;
     if (period) {
         reference_ns = typical_period_ns();
         if (candidate == BASELINE) {
@@ -227,8 +122,8 @@ static void seek_steady_calls(void) {
             plan_replay(is_new_phase);
         }
         if (!replayed_count) try_candidate_or_settle();
-    } else if (timed_calls >= MOST_UNSTEADY_CALLS) {
-        timed_calls = 0;
+    } else if (timed_calls >= MOST_UNSTEADY_CALLS / batch_size + UNSTEADY_FOR_LARGER_BATCHES) {
+        forget_calls();
         tracetune_untimed = UNTIMED_AFTER_UNSTEADY;
     }
 }
@@ -246,33 +141,55 @@ static void add_comparison(double cost) {
 /* Short calls are compared several times, and always an odd number of times, so that there is a median. */
 static bool needs_another_comparison(void) {
     if (comparisons >= MOST_COMPARISONS) return false;
+    if (batch_size > 1) return true; /* the calls have proved irregular */
     double spent_ns = PERIODS_IN_A_COMPARISON * reference_ns * comparisons;
     return comparisons % 2 == 0 || spent_ns < COMPARE_FOR_NS;
 }
 
 static double median_cost(void) {
-    return comparisons ? sorted_costs[comparisons / 2] : 0;
+    return sorted_costs[comparisons / 2];
 }
 
-static void move_to_next_candidate(void) {
-    costs[candidate] = median_cost();
+static void move_to_next_candidate(double cost) {
+    costs[candidate] = cost;
     candidate++;
     comparisons = 0;
     spoilt_comparisons = 0;
     try_candidate_or_settle();
 }
 
+/* The highest and the lowest comparison count for nothing, if there are enough. */
+static void conclude_comparisons(void) {
+    int ignored = comparisons >= 5;
+    double lowest = sorted_costs[ignored], highest = sorted_costs[comparisons - 1 - ignored];
+    bool do_agree = are_close(lowest, highest, COMPARISONS_TOLERANCE, 0);
+    if (!do_agree && average_more_calls(reference_ns / period)) return;
+
+    const char *label = labels[candidate];
+    if (!do_agree && lowest < 1 && 1 < highest) {
+        announce("Version %d cannot be told from the baseline, at %.2f to %.2f times its speed: %s", candidate,
+                 1 / highest, 1 / lowest, label);
+        move_to_next_candidate(0);
+    } else {
+        announce("Version %d is %.2f times as fast as the baseline: %s", candidate, 1 / median_cost(), label);
+        move_to_next_candidate(median_cost());
+    }
+}
+
 /* The baseline has now been timed both before and after the candidate. */
 static void judge_candidate(void) {
     double baseline_ns = typical_period_ns();
-    if (!are_close(baseline_ns, reference_ns, BASELINE_TOLERANCE, CLOCK_NOISE_NS * period)) {
+    if (!are_close(baseline_ns, reference_ns, BASELINE_TOLERANCE, clock_noise_ns(period))) {
         /* The program's work or the machine's load changed meanwhile, so this comparison says nothing. */
         spoilt_comparisons++;
+        if (spoilt_comparisons == SPOILT_FOR_LARGER_BATCHES && average_more_calls(baseline_ns / period)) return;
         if (spoilt_comparisons < MOST_SPOILT_COMPARISONS) {
             enter(SEEKING, BASELINE);
+        } else if (comparisons >= 3) {
+            conclude_comparisons();
         } else {
             announce("Version %d could hardly be measured: the baseline kept changing", candidate);
-            move_to_next_candidate();
+            move_to_next_candidate(0);
         }
         return;
     }
@@ -280,19 +197,16 @@ static void judge_candidate(void) {
     double mean_baseline_ns = (reference_ns + baseline_ns) / 2;
     add_comparison(candidate_ns / mean_baseline_ns);
     reference_ns = baseline_ns;
-    if (needs_another_comparison()) {
+    if (needs_another_comparison())
         enter(TRYING, candidate);
-    } else {
-        double speedup = 1 / median_cost();
-        announce("Version %d is %.2f times as fast as the baseline: %s", candidate, speedup, labels[candidate]);
-        move_to_next_candidate();
-    }
+    else
+        conclude_comparisons();
 }
 
 static void check_for_new_phase(void) {
     double period_ns = typical_period_ns();
     if (reference_ns == 0) reference_ns = period_ns;
-    if (are_close(period_ns, reference_ns, PHASE_TOLERANCE, CLOCK_NOISE_NS * period))
+    if (are_close(period_ns, reference_ns, PHASE_TOLERANCE, clock_noise_ns(period)))
         differing_checks = 0;
     else
         differing_checks++;
@@ -300,12 +214,14 @@ static void check_for_new_phase(void) {
     if (differing_checks >= CHECKS_FOR_A_NEW_PHASE) {
         announce("A new phase: calls take %.2f times as long", period_ns / reference_ns);
         is_new_phase = true;
+        batch_size = 1;
         enter(SEEKING, BASELINE);
     } else if (!differing_checks && admit_late_versions()) {
         enter(SEEKING, BASELINE);
     } else {
-        timed_calls = 0;
-        tracetune_untimed = (long)(CHECK_EVERY_NS * period / (period_ns + 1)); /* the calls until the next check */
+        forget_calls();
+        /* The calls until the next check. Larger batches are checked less often, so that they cost no more. */
+        tracetune_untimed = (long)(CHECK_EVERY_NS * period / (period_ns + 1)) * batch_size;
     }
 }
 
@@ -343,14 +259,8 @@ USED_BY_ASSEMBLY void tracetune_before(void) {
 USED_BY_ASSEMBLY void tracetune_after(const struct saved_registers *saved) {
     if (replaying) end_replayed_call(saved);
     int saved_errno = errno;
-    struct reading now = read_now();
-    recent_calls[timed_calls % REMEMBERED_CALLS] = (struct reading){
-        .nanoseconds = now.nanoseconds - call_began.nanoseconds,
-        .cycles = now.cycles - call_began.cycles,
-        .instructions = now.instructions - call_began.instructions,
-    };
-    timed_calls++;
+    bool has_measurement = remember_call();
     tracetune_untimed = 0;
-    advance();
+    if (has_measurement) advance();
     errno = saved_errno;
 }

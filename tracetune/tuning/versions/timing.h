@@ -1,4 +1,7 @@
-/* A part of chooser.c: reads the clock and the counters, remembers the latest calls, and finds their period. */
+/* A part of chooser.c: reads the clock and the counters, remembers the latest calls, and finds their period.
+ *
+ * Where short calls differ in their work, the mean of a batch of them stands for one call.
+ */
 #include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -16,6 +19,8 @@ enum {
     LONGEST_PERIOD = 8, /* in calls */
     TIMED_PERIODS = 3,  /* a measurement is the median of this many periods */
     REMEMBERED_CALLS = TIMED_PERIODS * LONGEST_PERIOD,
+    BATCH_GROWTH = 4,
+    LONGEST_BATCH_NS = 1000000,
 };
 
 /* Tolerances, as shares of the values that are compared. */
@@ -33,6 +38,10 @@ static struct reading call_began;
 static struct reading recent_calls[REMEMBERED_CALLS]; /* a ring */
 static int timed_calls;                               /* in the present measurement */
 static int period;                                    /* the number of calls after which their times repeat */
+
+static int batch_size = 1;
+static int batched_calls; /* so far */
+static struct reading batch_sum;
 
 /* Returns a descriptor that reads this thread's cycles and instructions together, or -1. */
 static int open_counters(void) {
@@ -78,6 +87,31 @@ static struct reading read_now(void) {
     };
 }
 
+static void forget_calls(void) {
+    timed_calls = 0;
+    batched_calls = 0;
+    batch_sum = (struct reading){0};
+}
+
+/* Returns whether the call that has just ended completes a batch. That ends early if the calls have become long. */
+static bool remember_call(void) {
+    struct reading now = read_now();
+    batch_sum.nanoseconds += now.nanoseconds - call_began.nanoseconds;
+    batch_sum.cycles += now.cycles - call_began.cycles;
+    batch_sum.instructions += now.instructions - call_began.instructions;
+    batched_calls++;
+    if (batched_calls < batch_size && batch_sum.nanoseconds < 2 * LONGEST_BATCH_NS) return false;
+
+    recent_calls[timed_calls++ % REMEMBERED_CALLS] = (struct reading){
+        .nanoseconds = batch_sum.nanoseconds / batched_calls,
+        .cycles = batch_sum.cycles / batched_calls,
+        .instructions = batch_sum.instructions / batched_calls,
+    };
+    batched_calls = 0;
+    batch_sum = (struct reading){0};
+    return true;
+}
+
 /* The latest call has the age 0. */
 static const struct reading *recent_call(int age) {
     return &recent_calls[(timed_calls - 1 - age) % REMEMBERED_CALLS];
@@ -87,13 +121,24 @@ static bool are_close(double a, double b, double tolerance, double noise) {
     return a < b * (1 + tolerance) + noise && b < a * (1 + tolerance) + noise;
 }
 
+/* Returns false if the batches would take too long. */
+static bool grow_batches(double call_ns) {
+    if ((call_ns + CLOCK_NOISE_NS) * batch_size * BATCH_GROWTH > LONGEST_BATCH_NS) return false;
+    batch_size *= BATCH_GROWTH;
+    return true;
+}
+
+static double clock_noise_ns(int calls) {
+    return CLOCK_NOISE_NS * calls / batch_size;
+}
+
 static bool has_counts(const struct reading *call) {
     return call->cycles > 0 && call->instructions > 0;
 }
 
 static bool are_alike(const struct reading *a, const struct reading *b) {
     if (!has_counts(a) || !has_counts(b))
-        return are_close(a->nanoseconds, b->nanoseconds, STEADY_TOLERANCE, CLOCK_NOISE_NS);
+        return are_close(a->nanoseconds, b->nanoseconds, STEADY_TOLERANCE, clock_noise_ns(1));
     bool has_same_ipc = are_close(a->instructions / a->cycles, b->instructions / b->cycles, STEADY_TOLERANCE, 0);
     return has_same_ipc && are_close(a->instructions, b->instructions, INSTRUCTIONS_TOLERANCE, 0);
 }
@@ -124,4 +169,11 @@ static double typical_period_ns(void) {
     double sums[TIMED_PERIODS] = {0};
     for (int age = 0; age < TIMED_PERIODS * period; age++) sums[age / period] += recent_call(age)->nanoseconds;
     return median_of_three(sums[0], sums[1], sums[2]);
+}
+
+/* It needs a full ring. */
+static double mean_call_ns(void) {
+    double sum = 0;
+    for (int age = 0; age < REMEMBERED_CALLS; age++) sum += recent_call(age)->nanoseconds;
+    return sum / REMEMBERED_CALLS;
 }

@@ -26,7 +26,7 @@ _IS_STEADY = re.compile("Calls are steady")
 _KEEPS_VERSION = re.compile(r"Keeps version (\d+)")
 _LEAVES_OUT = re.compile(r"Version (\d+) is left out")
 _TRIES_UNCHECKED = re.compile(r"Version (\d+) is tried unchecked")
-_HAS_TIMED = re.compile(r"Version (\d+) is \S+ times as fast")
+_HAS_TIMED = re.compile(r"Version (\d+) (?:is \S+ times as fast|cannot be told)")
 _CANNOT_LOAD = re.compile(r"Version (\d+) cannot be loaded \((.*)\): ")
 
 
