@@ -158,15 +158,23 @@ static void move_to_next_candidate(double cost) {
     try_candidate_or_settle();
 }
 
-/* The highest and the lowest comparison count for nothing, if there are enough. */
-static void conclude_comparisons(void) {
+/* They agree if they are close, or all far from the baseline. Of five or more, the two extremes count for nothing. */
+static bool do_comparisons_agree(void) {
     int ignored = comparisons >= 5;
     double lowest = sorted_costs[ignored], highest = sorted_costs[comparisons - 1 - ignored];
-    bool do_agree = are_close(lowest, highest, COMPARISONS_TOLERANCE, 0);
+    double spread = highest / lowest;
+    double clearance = lowest > 1 ? lowest : 1 / highest;
+    return spread < 1 + COMPARISONS_TOLERANCE || spread * spread < clearance;
+}
+
+static void conclude_comparisons(void) {
+    bool do_agree = do_comparisons_agree();
     if (!do_agree && average_more_calls(reference_ns / period)) return;
 
+    double lowest = sorted_costs[0], highest = sorted_costs[comparisons - 1];
+    bool were_cut_short = batch_size > 1 && comparisons < MOST_COMPARISONS;
     const char *label = labels[candidate];
-    if (!do_agree && lowest < 1 && 1 < highest) {
+    if (!do_agree && (were_cut_short || (lowest < 1 && 1 < highest))) {
         announce("Version %d cannot be told from the baseline, at %.2f to %.2f times its speed: %s", candidate,
                  1 / highest, 1 / lowest, label);
         move_to_next_candidate(0);

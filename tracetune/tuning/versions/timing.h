@@ -20,7 +20,7 @@ enum {
     TIMED_PERIODS = 3,  /* a measurement is the median of this many periods */
     REMEMBERED_CALLS = TIMED_PERIODS * LONGEST_PERIOD,
     BATCH_GROWTH = 4,
-    LONGEST_BATCH_NS = 1000000,
+    LONGEST_BATCH_NS = 200000,
 };
 
 /* Tolerances, as shares of the values that are compared. */
@@ -100,7 +100,7 @@ static bool remember_call(void) {
     batch_sum.cycles += now.cycles - call_began.cycles;
     batch_sum.instructions += now.instructions - call_began.instructions;
     batched_calls++;
-    if (batched_calls < batch_size && batch_sum.nanoseconds < 2 * LONGEST_BATCH_NS) return false;
+    if (batched_calls < batch_size && batch_sum.nanoseconds < 10 * LONGEST_BATCH_NS) return false;
 
     recent_calls[timed_calls++ % REMEMBERED_CALLS] = (struct reading){
         .nanoseconds = batch_sum.nanoseconds / batched_calls,
