@@ -76,7 +76,8 @@ def test_after_a_large_win_it_looks_again(program):
     program.write_text(TWO_CAUSES)
     summary = tracetune.tune(program, budget=200, trials=12, pgo=False, lto=False, compiler="gcc")
     assert first_cause(summary) == "page_faults"
-    assert "-fno-math-errno" in summary["flags"]
+    trials = [(trial.strategy, trial.labels, trial.cost) for trial in Results.find(summary["id"]).trials]
+    assert "-fno-math-errno" in summary["flags"], trials
     assert summary["environment"]
     assert summary["speedup"] > 3
     assert summary["why"][0]["what"] == "the kernel"

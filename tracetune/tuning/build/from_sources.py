@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tracetune.recorder.building import INCLUDE
-from tracetune.tuning.build.plan import Effort, Plan, Toolchain, object_names, short_hash
+from tracetune.tuning.build.plan import Effort, Plan, Toolchain, flags_to_find_generated, object_names, short_hash
 from tracetune.tuning.build.source_digest import as_file_argument
 from tracetune.tuning.build.steps import Steps
 from tracetune.tuning.experiments.experiment import Experiment
@@ -144,8 +144,7 @@ class SourceBuilder:
 
 
 def _finding_generated_files(plan: Plan, sources_folder: Path) -> Plan:
-    """The user's files can then include generated ones, and the other way round."""
-    folders = (f"-iquote{plan.generated}", f"-iquote{sources_folder}")
+    folders = flags_to_find_generated(plan.generated, sources_folder)
     hot, cold = (replace(toolchain, flags=(*toolchain.flags, *folders)) for toolchain in (plan.hot, plan.cold))
     return replace(plan, hot=hot, cold=cold)
 

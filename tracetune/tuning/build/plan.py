@@ -53,3 +53,8 @@ def object_names(files: list[str]) -> dict[str, str]:
 
 def short_hash(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
+
+
+def flags_to_find_generated(generated: Path | None, sources_folder: Path) -> tuple[str, ...]:
+    """With these, the user's files can include generated ones, and the other way round."""
+    return (f"-iquote{generated}", f"-iquote{sources_folder}") if generated else ()

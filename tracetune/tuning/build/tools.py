@@ -18,7 +18,7 @@ from tracetune.recorder.building import INCLUDE
 from tracetune.tuning.build.baseline_errors import baseline_error
 from tracetune.tuning.build.from_command import CommandBuilder, Compiled, compiled_in
 from tracetune.tuning.build.generating import Generators
-from tracetune.tuning.build.plan import Plan, Toolchain
+from tracetune.tuning.build.plan import Plan, Toolchain, flags_to_find_generated
 from tracetune.tuning.build.program_copies import looking_in, own_library_folders
 from tracetune.tuning.build.steps import Steps
 from tracetune.tuning.experiments.experiment import Experiment, flag_words
@@ -170,8 +170,8 @@ class Toolbox:
 
     def _flags(self, flags: str) -> list[str]:
         words = [*flag_words(f"{self.experiment.cflags} {flags}"), "-g", f"-I{INCLUDE}"]
-        if self._generated and not self.experiment.build:
-            words += [f"-iquote{self._generated}", f"-iquote{self.folder}"]
+        if not self.experiment.build:
+            words += flags_to_find_generated(self._generated, self.folder)
         if "Fortran" in self.compiler.version and not self.experiment.build:
             words.append(f"-J{self.work}")  # or it would write its modules into the user's folder
         return words

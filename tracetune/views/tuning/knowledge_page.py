@@ -72,7 +72,10 @@ class KnowledgePage(Page):
     def _show_suggestions(self, sheet: Sheet) -> None:
         self._fill_table(sheet, are_suggestions=True)
         if len(sheet) > 0:
-            self.show_headline("The programs most like this one", "A small distance means similar code and behaviour.")
+            explanation = "A small distance means similar code and behaviour."
+            if features := sheet.columns["alike_in"][0]:
+                explanation += f" The features that tell most about the winning flags are {', '.join(features)}."
+            self.show_headline("The programs most like this one", explanation)
         else:
             self.show_headline("Nothing is known for this compiler yet")
 
