@@ -136,6 +136,13 @@ def test_a_pragma_that_was_off_is_checked_on_real_threads(host, clause, rejected
     assert result["output"] == "44850"
 
 
+def test_a_kernel_that_names_its_number_of_threads_is_replayed_on_one(host):
+    host.write_text(THREADED_HOST.replace("300", "600"))
+    Path("kernel.c").write_text(THREADED_KERNEL.replace("CLAUSE", "num_threads(2)"))
+    result = tracetune.adapt(host, "kernel.c", ["-O1"], compiler="gcc", cflags="-fopenmp")
+    assert (result["rejected"], result["unchecked"], result["swaps"]) == ([], [], 1)
+
+
 def test_a_program_whose_header_cannot_compare_is_still_adapted(host):
     header = (INCLUDE / "tracetune_live.h").read_text()
     Path("tracetune_live.h").write_text(header.replace("link->can_compare = 1;", ""))

@@ -53,10 +53,13 @@ WORK = """
 #include <math.h>
 #include "support.h"
 __attribute__((visibility("hidden"))) long next_of(long);
-long period, zeroed[100000];
+__attribute__((weak)) void never_defined(void);
+long period, zeroed[10000000];
+static const int mark = 7;
+static char huge[600 << 20];
 static long calls, step = 1;
 static void hidden(void) { fputs("", stderr); }
-const void *volatile seen[] = {hidden, &period, &calls};
+const void *volatile seen[] = {hidden, &period, &calls, &mark, huge};
 
 long work(void) {
     static int parity;
@@ -65,6 +68,8 @@ long work(void) {
     step = next_of(step) - 1;
     period += step;
     zeroed[99999] += (long)exp(parity) - parity;
+    if (never_defined) never_defined();
+    if (seen[3] != &mark || seen[4] != huge) return 0;
     calls += (seen[0] == hidden && seen[1] == &period && seen[2] == &calls && stderr);
     return calls + WRONG;
 }
@@ -151,9 +156,12 @@ def test_a_version_joins_a_stripped_library_of_a_build_command_and_is_in_the_kep
 
 
 def test_each_process_gets_the_version_of_a_hidden_function(program, gated):
-    program.write_text(MAIN % 'if (getenv("OPENS")) open_gate("a"); run_until("Keeps version 1", 2, step);')
+    """Even one whose parent has ended."""
+    program.write_text(
+        MAIN % 'if (fork()) return 0; if (getenv("OPENS")) open_gate("a"); run_until("Keeps version 1", 2, step);'
+    )
     fast = gated("a", "-DNAP=1000")
-    both = "{program} & OPENS=1 {program}; wait"
+    both = "({program} & OPENS=1 {program}) | cat"
     result = tracetune.multiversion(SOURCES, "work", [fast], wait=0, run=both, cflags="-fvisibility=hidden")
     assert result["output"] == "0 faults0 faults"
     assert texts(result).count(f"Version 1 has joined the running program: {fast}") == 2
@@ -162,7 +170,8 @@ def test_each_process_gets_the_version_of_a_hidden_function(program, gated):
 def test_a_version_that_cannot_be_built_or_loaded_is_named_and_the_run_goes_on(program, gated):
     program.write_text(MAIN % 'open_gate("a"); open_gate("b"); run_until("cannot be", 2, step);')
     broken, incomplete = gated("a", "-DNAP=)"), gated("b", "-Dusleep=no_such_function")
-    result = tracetune.multiversion(SOURCES, "work", [broken, incomplete], wait=0)
+    result = tracetune.multiversion(SOURCES, "work", [broken, incomplete], wait=0, program="chooses")
+    assert subprocess.check_output("./chooses", text=True) == "0 faults"
     assert (result["output"], result["kept"], result["untried"]) == ("0 faults", None, [])
     assert "error: too few arguments" in result["failed"][broken]
     assert result["failed"][incomplete] == "undefined symbol: no_such_function"
@@ -173,7 +182,7 @@ def test_a_run_that_ends_first_stops_the_compiler_and_says_what_it_never_tried(p
     never = gated("a", "-DNAP=1000")
     result = tracetune.multiversion(SOURCES, "work", [never], wait=0)
     assert (result["kept"], result["untried"]) == (None, [never])
-    assert doubts_about(result, "wait") == [f"the run began without {never}, and ended before it had timed those; wait"]
+    assert doubts_about(result, "wait") == [f"the calls had ended before these were ready: {never}; wait"]
 
 
 @pytest.mark.parametrize(

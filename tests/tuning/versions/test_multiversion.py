@@ -316,3 +316,11 @@ def test_short_calls_of_unlike_work_are_judged_by_their_mean(program):
     claims = [float(claim) for claim in re.findall(r"is (\S+) times as fast .*TWIN", decisions)]
     assert result["kept"] == quicker, decisions
     assert all(0.8 < claim < 1.25 for claim in claims), decisions
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_large_arrays_exist_once_however_many_versions_there_are(program, compiler):
+    arrays = "char wide[600 << 20]; static char hidden[600 << 20]; static int calls;\n"
+    function = "int work(int i) { hidden[i] = wide[i]++; return ++calls + hidden[i / 2]; }"
+    program.write_text(arrays + function + LOOP % "work(i)")
+    assert tracetune.multiversion(program, "work", compiler=need(compiler), wait=math.inf)["output"] == "45150"

@@ -30,7 +30,7 @@ from tracetune.tuning.toolchain.compilers import is_fortran
 _TIME_LIMIT_S = 3600.0
 # A line of `nm -Sl`: the address, the size, the kind, the name, and FILE:LINE where that is known.
 _NM_LINE = re.compile(r"^\w+ (\w\w+) (\w) (\S+)(?:\t.*:(\d+))?", re.MULTILINE)
-_ERROR_LINE = re.compile("error|undefined|multiple definition", re.IGNORECASE)
+_ERROR_LINE = re.compile("error|undefined|multiple definition|relocation", re.IGNORECASE)
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

@@ -179,6 +179,7 @@ static struct workspace *prepare_keeper(struct order *order) {
 static int replay_call(struct order *order, bool waits, void *library) {
     void (*leave_recording)(void) = (void (*)(void))dlsym(RTLD_DEFAULT, "tracetune_leave_recording");
     void (*set_threads)(int) = (void (*)(int))dlsym(library, "omp_set_num_threads");
+    void (*set_levels)(int) = (void (*)(int))dlsym(library, "omp_set_max_active_levels");
     int tasks = open("/proc/self/task", O_RDONLY | O_CLOEXEC);
     bool has_threads = thread_count(tasks) > 1;
     close(tasks);
@@ -193,7 +194,10 @@ static int replay_call(struct order *order, bool waits, void *library) {
     if (leave_recording) leave_recording();
     if (waits) prctl(PR_SET_PDEATHSIG, SIGKILL);
     else if (fork_unseen() > 0) end_copy(); /* which leaves the program no child to wait for */
-    if (has_threads && set_threads && order->runs_on_one_thread) set_threads(1);
+    if (has_threads && set_threads && set_levels && order->runs_on_one_thread) {
+        set_threads(1);
+        set_levels(0); /* for regions that name their number of threads, as those do that GCC has made by itself */
+    }
     replaying = prepare_keeper(order);
     int version = replaying ? fork_replays(replaying) : NO_REPLAY;
     if (version != NO_REPLAY) return version;

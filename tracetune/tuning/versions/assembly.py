@@ -10,8 +10,10 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tracetune.basics.errors import FileError
+from tracetune.binaries.debug_info import open_elf
 from tracetune.tuning.build.tools import Symbol, Toolbox
 
 ADDRESS_PREFIX = "tracetune_address_"
@@ -22,15 +24,24 @@ _STATIC_FUNCTION = "t"
 GLOBAL_FUNCTION = "T"
 _WEAK_FUNCTION = "W"
 _STATIC_VARIABLES = "bd"
+_STATIC_CONSTANT = "r"
 GLOBAL_VARIABLES = "BDR"
 
+_MERGEABLE = 0x10  # a flag of a section
 _VECTOR_ALIGNMENT_BITS = 6  # 64 bytes, which suits the widest vectors
 _MADE_BY_THE_COMPILER = re.compile(r"^(\.|CSWTCH|__const|switch\.table|_ZT|DW\.ref|_ZStL8__ioinit)")
 _LABEL = re.compile(r"^(\S+):", re.MULTILINE)
+_DEFINITION = re.compile(r"^(\S+):.*\n(?:\t\.(?:zero|byte|short|value|long|quad)\s.*\n)+", re.MULTILINE)
+_MANY_ZEROS = re.compile(r"\.zero\s+\d{6,}")
 _COMMON_VARIABLE = re.compile(r"^(\s*\.comm\s+\S+?,\s*\d+,)\s*(\d+)", re.MULTILINE)  # .comm NAME,SIZE,ALIGNMENT
 # A word of data, or an instruction other than a call or a jump. A function's name among its operands is an address.
 _USES_ADDRESSES = re.compile(r"^(\s+(?:(?!call|j|notrack)[a-z]\w*|\.quad|\.long)\s)(.*)", re.MULTILINE)
 _C_NAME = re.compile(r"(?<![\w.%@])[A-Za-z_]\w*(?![\w.])")
+
+
+class _Constant(NamedTuple):
+    shared_name: str
+    content: bytes
 
 
 @dataclass(frozen=True)
@@ -38,20 +49,26 @@ class Exports:
     """What the ordinary build offers to the clones."""
 
     static_sizes: dict[str, int]  # by shared name; see `_shared_names`
+    constants: dict[str, bytes]  # the content of each, by shared name
+    global_variables: frozenset[str]
     functions: frozenset[str]
 
 
 def build_ordinary(tools: Toolbox, source: str, flags: str, target: Path) -> Exports:
     """Compiles the source into the object file `target`, with its static variables and functions exported."""
     code, symbols = _compile_to_assembly(tools, source, flags, target)
-    shared_names = _shared_names(symbols)
+    shared_names = _shared_names(symbols, _STATIC_VARIABLES)
+    constants = _constants(target, symbols)
     code = _align_variables(code, symbols)
     for function in _functions(symbols, _STATIC_FUNCTION):
         alias = ADDRESS_PREFIX + function
         code += f"\n\t.globl {alias}\n\t.hidden {alias}\n\t.set {alias}, {function}\n"
-    _assemble(tools, source, code, target, shared_names, binding=".globl")
+    constants_names = {name: constant.shared_name for name, constant in constants.items()}
+    _assemble(tools, source, code, target, shared_names | constants_names, binding=".globl")
     return Exports(
         static_sizes={shared_name: symbols[name].size for name, shared_name in shared_names.items()},
+        constants=dict(constants.values()),
+        global_variables=frozenset(_users_variables(symbols, GLOBAL_VARIABLES)),
         functions=_functions(symbols, _STATIC_FUNCTION + GLOBAL_FUNCTION + _WEAK_FUNCTION),
     )
 
@@ -59,8 +76,13 @@ def build_ordinary(tools: Toolbox, source: str, flags: str, target: Path) -> Exp
 def build_clone(tools: Toolbox, source: str, flags: str, target: Path, exports: Exports) -> None:
     """Compiles the source into the object file `target`, using the ordinary build's statics and addresses."""
     code, symbols = _compile_to_assembly(tools, source, flags, target)
-    shared_names = {}
-    for name, shared_name in _shared_names(symbols).items():
+    # A constant's address may serve as a mark. One that the flags have changed stays the clone's own.
+    shared_names = {
+        name: constant.shared_name
+        for name, constant in _constants(target, symbols).items()
+        if exports.constants.get(constant.shared_name) == constant.content
+    }
+    for name, shared_name in _shared_names(symbols, _STATIC_VARIABLES).items():
         # A variable that the ordinary build optimised away is never written or never read, so the clone keeps its own.
         if not any(_may_be_the_same(shared_name, exported) for exported in exports.static_sizes):
             continue
@@ -70,6 +92,7 @@ def build_clone(tools: Toolbox, source: str, flags: str, target: Path, exports: 
         shared_names[name] = shared_name
     functions_in_both = exports.functions & _functions(symbols, _STATIC_FUNCTION + GLOBAL_FUNCTION)
     code = _redirect_addresses(code, functions_in_both)
+    code = _shrink_variables(code, exports.global_variables | shared_names.keys())
     _assemble(tools, source, code, target, shared_names, binding=".weak")
 
 
@@ -83,7 +106,7 @@ def _compile_to_assembly(tools: Toolbox, source: str, flags: str, target: Path) 
 
 def _align_variables(code: str, symbols: dict[str, Symbol]) -> str:
     """A clone with wider vectors counts on a stricter alignment than the ordinary build would give its variables."""
-    variables = _users_variables(symbols, _STATIC_VARIABLES + GLOBAL_VARIABLES)
+    variables = _users_variables(symbols, _STATIC_VARIABLES + _STATIC_CONSTANT + GLOBAL_VARIABLES)
 
     def align_label(label: re.Match[str]) -> str:
         if label[1] in variables:
@@ -96,6 +119,15 @@ def _align_variables(code: str, symbols: dict[str, Symbol]) -> str:
 
     code = _LABEL.sub(align_label, code)
     return _COMMON_VARIABLE.sub(align_common, code)
+
+
+def _shrink_variables(code: str, variables: Collection[str]) -> str:
+    """Nothing uses a clone's copy of a large array, but a few copies would fill the 2 GB that code can reach."""
+
+    def shrink(definition: re.Match[str]) -> str:
+        return _MANY_ZEROS.sub(".zero 1", definition[0]) if definition[1] in variables else definition[0]
+
+    return _DEFINITION.sub(shrink, code)
 
 
 def _redirect_addresses(code: str, functions: Collection[str]) -> str:
@@ -129,14 +161,28 @@ def _assemble(tools: Toolbox, source: str, code: str, target: Path, shared_names
     tools.run(source, ["objcopy", *renamings, target])
 
 
-def _shared_names(symbols: dict[str, Symbol]) -> dict[str, str]:
+def _constants(object_file: Path, symbols: dict[str, Symbol]) -> dict[str, _Constant]:
+    """Returns the static constants. Those that the linker may merge are left out, as nothing needs their addresses."""
+    shared_names = _shared_names(symbols, _STATIC_CONSTANT)
+    constants = {}
+    with object_file.open("rb") as stream:
+        elf = open_elf(stream)
+        for symbol in elf.get_section_by_name(".symtab").iter_symbols():
+            section = elf.get_section(symbol["st_shndx"]) if symbol.name in shared_names else None
+            if section and not section["sh_flags"] & _MERGEABLE:
+                stream.seek(section["sh_offset"] + symbol["st_value"])
+                constants[symbol.name] = _Constant(shared_names[symbol.name], stream.read(symbol["st_size"]))
+    return constants
+
+
+def _shared_names(symbols: dict[str, Symbol], kinds: str) -> dict[str, str]:
     """Maps the symbol of each static variable to a name that is the same in every build.
 
     GCC numbers the statics inside functions, as in `count.3`, in an order that depends on the flags. So the number
     is replaced with the line of the definition, as in `count.line42`, where that is unambiguous.
     """
     proposed = {}
-    for name, symbol in _users_variables(symbols, _STATIC_VARIABLES).items():
+    for name, symbol in _users_variables(symbols, kinds).items():
         is_numbered = name != _name_in_source(name)
         proposed[name] = f"{_name_in_source(name)}.line{symbol.line}" if is_numbered and symbol.line else name
     uses = Counter(proposed.values())

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent import futures
 from contextlib import suppress
 from pathlib import Path
@@ -65,27 +65,45 @@ class BackgroundBuild:
             decide(self._remark)
         with suppress(Cancelled):
             while self.late and not ended.wait(_POLL_S):
-                for clone in self.late:
-                    if self._builds[clone].done() and clone.flags not in self.failed:
-                        self._hand_over(clone, decide)
+                self._hand_over([clone for clone in self.late if self._builds[clone].done()], decide)
 
-    def whole_program(self) -> Path:
-        """Returns a program that holds every version that compiles, and so needs nothing of this build."""
+    @property
+    def is_compiling(self) -> bool:
+        return not all(build.done() for build in self._builds.values())
+
+    def whole_program(self, joined: Collection[str]) -> Path:
+        """Returns a program that needs nothing of this build, with every version that works.
+
+        `joined` are the flags of the late versions that the run has loaded, which can therefore be linked.
+        """
         self._wait_for(self._clones)
         for clone in self.late:
             if error := self._builds[clone].exception():
                 self.failed[clone.flags] = str(error)
-        built = [clone for clone in self._clones if not self._builds[clone].exception()]
-        return self._cloner.link(built, CHOOSER_SOURCE)
-
-    def _hand_over(self, clone: Clone, decide: Callable[[str], None]) -> None:
-        version = self._clones.index(clone)
         try:
-            self._builds[clone].result()
-            self._linker.answer_requests(version, clone)
-        except FileError as error:  # which is no reason to end the user's run
-            self.failed[clone.flags] = str(error)
-            decide(f"Version {version} cannot be built ({error}): {clone.flags}")
+            return self._link_working_clones()
+        except FileError as error:
+            for clone in self.late:
+                if clone.flags not in joined:
+                    self.failed.setdefault(clone.flags, str(error))
+            return self._link_working_clones()
+
+    def _link_working_clones(self) -> Path:
+        return self._cloner.link([clone for clone in self._clones if clone.flags not in self.failed], CHOOSER_SOURCE)
+
+    def _hand_over(self, clones: Sequence[Clone], decide: Callable[[str], None]) -> None:
+        requests = self._linker.take_requests() if clones else []
+        for clone in clones:
+            if clone.flags in self.failed:
+                continue
+            version = self._clones.index(clone)
+            try:
+                self._builds[clone].result()
+                for request in requests:
+                    self._linker.answer(request, version, clone)
+            except FileError as error:  # which is no reason to end the user's run
+                self.failed[clone.flags] = str(error)
+                decide(f"Version {version} cannot be built ({error}): {clone.flags}")
 
     def _wait_for(self, clones: Sequence[Clone], limit_s: float = float("inf")) -> None:
         deadline = time.monotonic() + limit_s

@@ -117,8 +117,7 @@ static void seek_steady_calls(void) {
         if (candidate == BASELINE) {
             if (is_new_phase) announce("Calls are steady, with a period of %d; trying the versions", period);
             candidate = BASELINE + 1;
-            admit_late_versions();
-            if (is_new_phase) admit_all_versions();
+            admit_contenders(is_new_phase);
             plan_replay(is_new_phase);
         }
         if (!replayed_count) try_candidate_or_settle();
@@ -224,7 +223,7 @@ static void check_for_new_phase(void) {
         is_new_phase = true;
         batch_size = 1;
         enter(SEEKING, BASELINE);
-    } else if (!differing_checks && admit_late_versions()) {
+    } else if (!differing_checks && has_newcomers) {
         enter(SEEKING, BASELINE);
     } else {
         forget_calls();
@@ -269,6 +268,7 @@ USED_BY_ASSEMBLY void tracetune_after(const struct saved_registers *saved) {
     int saved_errno = errno;
     bool has_measurement = remember_call();
     tracetune_untimed = 0;
+    look_for_late_versions();
     if (has_measurement) advance();
     errno = saved_errno;
 }

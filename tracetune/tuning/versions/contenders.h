@@ -13,31 +13,35 @@ enum {
 
 static bool is_distrusted[VERSIONS];
 static bool is_contender[VERSIONS]; /* it takes part in the present trials, or in the next */
+static bool is_newcomer[VERSIONS];  /* it was loaded since the latest trials began */
+static bool has_newcomers;
 
-static void admit_all_versions(void) {
-    for (int version = BASELINE + 1; version < VERSIONS; version++) is_contender[version] = clones[version];
+/* In a new phase all versions compete, and otherwise the newcomers with the one that was kept. */
+static void admit_contenders(bool is_new_phase) {
+    for (int version = BASELINE + 1; version < VERSIONS; version++) {
+        if (clones[version] && (is_new_phase || is_newcomer[version])) is_contender[version] = true;
+        is_newcomer[version] = false;
+    }
+    has_newcomers = false;
 }
 
-/* Returns whether any has come. */
-static bool admit_late_versions(void) {
+static void look_for_late_versions(void) {
     static double next_look_ns;
-    if (!LATE_CLONES || call_began.nanoseconds < next_look_ns) return false;
+    if (!LATE_CLONES || call_began.nanoseconds < next_look_ns) return;
     next_look_ns = call_began.nanoseconds + LOOK_EVERY_NS;
 
-    bool has_come = false;
     for (int version = BASELINE + 1; version < VERSIONS; version++) {
         if (clones[version] || is_distrusted[version]) continue;
         const char *problem = NULL;
         clones[version] = (void (*)(void))load_late_version(version, &problem);
         if (clones[version]) {
             announce("Version %d has joined the running program: %s", version, labels[version]);
-            is_contender[version] = has_come = true;
+            is_newcomer[version] = has_newcomers = true;
         } else if (problem) {
             announce("Version %d cannot be loaded (%s): %s", version, problem, labels[version]);
             is_distrusted[version] = true;
         }
     }
-    return has_come;
 }
 
 /* ---- Comparing results ---- */

@@ -16,6 +16,14 @@ extern const uintptr_t tracetune_shared_addresses[], tracetune_shared_addresses_
 static char *slots;                /* null if no version will come */
 static char answers[PATH_MAX / 2]; /* the path of the request, with which the path of each library begins */
 
+/* Requests are answered only for processes that say so, since one that has ended needs nothing. */
+static void remind_of_request(void) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s.waits", answers);
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (file >= 0) close(file);
+}
+
 static bool write_request(const char *path) {
     int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (file < 0) return false;
@@ -38,6 +46,7 @@ __attribute__((constructor)) static void request_late_versions(void) {
     char request[PATH_MAX];
     snprintf(request, sizeof request, "%s.request", answers);
     if (slots == MAP_FAILED || !write_request(answers) || rename(answers, request)) slots = NULL;
+    if (slots) remind_of_request();
     errno = saved_errno;
 }
 
@@ -46,7 +55,10 @@ static void *load_late_version(int version, const char **problem) {
     if (!LATE_CLONES || !slots) return NULL;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s-%d.so", answers, version);
-    if (access(path, R_OK)) return NULL;
+    if (access(path, R_OK)) {
+        remind_of_request();
+        return NULL;
+    }
 
     char *slot = slots + (size_t)version * tracetune_slot_bytes;
     munmap(slot, tracetune_slot_bytes);

@@ -5,9 +5,9 @@ all that the function's file defines or uses, which each process writes into its
 """
 
 from array import array
+from collections.abc import Mapping
 from pathlib import Path
 
-import psutil
 from elftools.common.exceptions import ELFError
 
 from tracetune.binaries.debug_info import open_elf
@@ -15,7 +15,8 @@ from tracetune.recorder.building import c_compiler
 from tracetune.tuning.build.tools import Toolbox
 from tracetune.tuning.versions.cloning import Clone, Cloner
 
-_SLOT_UNIT = 16 << 20  # a slot has at least so much more room than the ordinary build takes
+_SLOT_UNIT = 8 << 20
+_MOST_GROWTH = 16  # of a clone's code over the ordinary build's
 _REACH = 1 << 31  # of an offset in an instruction
 _MADE_BY_THE_LINKER = "_GLOBAL_OFFSET_TABLE_"
 
@@ -27,12 +28,22 @@ class LateLinker:
         self._requests = tools.work / "late"
         self._requests.mkdir()
         with cloner.ordinary.open("rb") as stream:
-            elf = open_elf(stream)
-            symbols = list(elf.get_section_by_name(".symtab").iter_symbols())
+            symbols = list(open_elf(stream).get_section_by_name(".symtab").iter_symbols())
         self.has_thread_locals = any(symbol["st_info"]["type"] == "STT_TLS" for symbol in symbols)
-        global_names = [symbol.name for symbol in symbols if symbol["st_info"]["bind"] != "STB_LOCAL"]
-        self._shared = [name for name in global_names if name != _MADE_BY_THE_LINKER]
-        self._slot_bytes = (sum(symbol["st_size"] for symbol in symbols) // _SLOT_UNIT + 2) * _SLOT_UNIT
+        code_bytes = sum(symbol["st_size"] for symbol in symbols if symbol["st_info"]["type"] == "STT_FUNC")
+        most_bytes = _MOST_GROWTH * code_bytes + cloner.ordinary.stat().st_size
+        self._slot_bytes = (most_bytes // _SLOT_UNIT + 2) * _SLOT_UNIT
+
+        shared = [
+            each for each in symbols if each["st_info"]["bind"] != "STB_LOCAL" and each.name != _MADE_BY_THE_LINKER
+        ]
+        self._shared = [symbol.name for symbol in shared]
+        self._weak = [symbol.name for symbol in shared if symbol["st_info"]["bind"] == "STB_WEAK"]
+        self._own_variables = {
+            symbol.name
+            for symbol in shared
+            if symbol["st_shndx"] != "SHN_UNDEF" and symbol["st_info"]["type"] in ("STT_OBJECT", "STT_COMMON")
+        }
 
     @property
     def variables(self) -> dict[str, str]:
@@ -47,6 +58,7 @@ class LateLinker:
             "tracetune_shared_addresses_end": [],
         }
         lines = ['.section .note.GNU-stack,"",@progbits', ".data", ".p2align 3"]
+        lines += [f'.weak "{name}"' for name in self._weak]
         for label, words in parts.items():
             lines += [f".globl {label}", f".hidden {label}", f"{label}:", *(f".quad {word}" for word in words)]
         source = self._tools.work / "shared.s"
@@ -55,38 +67,54 @@ class LateLinker:
         self._tools.run(self._cloner.source, [c_compiler(), "-c", source, "-o", table])
         return table
 
-    def answer_requests(self, version: int, clone: Clone) -> None:
-        """Writes a library for each running process that has none of this version yet."""
-        for request in self._requests.glob("*.request"):
-            library = request.with_name(f"{request.stem}-{version}.so")
-            process_id = int(request.name.partition("-")[0])
-            if not library.exists() and psutil.pid_exists(process_id):
-                self._link(request, version, clone).rename(library)
+    def take_requests(self) -> list[Path]:
+        """Returns those of the processes that have looked for a version since the last time."""
+        reminders = list(self._requests.glob("*.waits"))
+        for reminder in reminders:
+            reminder.unlink()
+        return [reminder.with_suffix(".request") for reminder in reminders]
 
-    def _link(self, request: Path, version: int, clone: Clone) -> Path:
+    def answer(self, request: Path, version: int, clone: Clone) -> None:
+        library = request.with_name(f"{request.stem}-{version}.so")
+        if library.exists():
+            return
         slots, *addresses = array("Q", request.read_bytes())
         slot = slots + version * self._slot_bytes
-        near = {
-            name: address
-            for name, address in zip(self._shared, addresses, strict=True)
-            if abs(address - slot) < _REACH - self._slot_bytes
-        }
-        script = request.with_name("near.ld")
-        script.write_text("".join(f'HIDDEN("{name}" = {address:#x});\n' for name, address in near.items()))
-        # The dynamic linker finds the others, even a variable that the clone defines too. The list may not be empty.
-        far = [name for name in self._shared if name not in near] or [_MADE_BY_THE_LINKER]
-        dynamic_list = request.with_name("far.list")
-        dynamic_list.write_text("{\n" + "".join(f'"{name}";\n' for name in far) + "};\n")
-
         named = request.with_name("named.o")
         self._cloner.rename([clone], self._cloner.object_of(clone), named)
+
+        options = [
+            f"-Ttext-segment={slot:#x}",
+            "-znow",
+            f"--entry={self._cloner.name_in_traces(clone)}",
+        ]
+        options += self._binding_options(dict(zip(self._shared, addresses, strict=True)), slot)
+        for_the_linker = [word for option in options for word in ("-Xlinker", option)]
         partial = request.with_name("partial.so")
         # With its start files, a library may switch the rounding of the whole process.
-        options = ["-shared", "-nostartfiles", f"-Wl,-Ttext-segment={slot:#x},-z,now"]
-        options += ["-Xlinker", f"--dynamic-list={dynamic_list}"]
-        options += ["-Xlinker", f"--entry={self._cloner.name_in_traces(clone)}"]
-        self._tools.run(self._cloner.source, [c_compiler(), *options, named, script, "-o", partial, "-lm"])
-        return partial
+        command = [c_compiler(), "-shared", "-nostartfiles", str(named), *for_the_linker, "-o", str(partial), "-lm"]
+        self._tools.run(self._cloner.source, command)
+        partial.rename(library)
+
+    def _binding_options(self, addresses: Mapping[str, int], slot: int) -> list[str]:
+        """What is far away belongs to another library, where the dynamic linker finds it.
+
+        The file's own variables always get their addresses, or the clone could silently use its copies.
+        """
+        far = {name for name, address in addresses.items() if abs(address - slot) >= _REACH - self._slot_bytes}
+        dynamic = far - self._own_variables
+        script = self._requests / "addresses.ld"
+        script.write_text(
+            "".join(f'HIDDEN("{name}" = {address:#x});\n' for name, address in addresses.items() if name not in dynamic)
+        )
+        dynamic_list = self._requests / "dynamic.list"
+        names = sorted(dynamic) or [_MADE_BY_THE_LINKER]  # the list may not be empty
+        dynamic_list.write_text("{\n" + "".join(f'"{name}";\n' for name in names) + "};\n")
+
+        options = [str(script), f"--dynamic-list={dynamic_list}"]
+        if far & self._own_variables:
+            options.append("--no-relax")  # or it would turn a load from the table of addresses into an offset
+        return options
 
 
 def has_fixed_address(program: Path) -> bool:

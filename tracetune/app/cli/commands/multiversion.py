@@ -1,5 +1,6 @@
 """`tracetune multiversion` builds several versions of a function into a program, which picks one as it runs."""
 
+import signal
 from argparse import Namespace
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def run(args: Namespace) -> None:
 
     if args.no_run and not args.output:
         raise UsageError("with --no-run, name the program with -o")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a batch system's end cleans up like Ctrl-C
     result = multiversion(
         experiments.experiment_from(args),
         args.function,
@@ -49,6 +51,7 @@ def run(args: Namespace) -> None:
         passes_through=args.format is Format.TABLE,
         force=args.force,
         wait_s=WAIT_S if args.wait is None else args.wait,
+        on_waiting=lambda text: terminal.warn(text, "note"),
     )
     for name, value in result["environment"].items():
         terminal.warn(f"{args.output} needs {name}={value}")
