@@ -157,6 +157,7 @@ def test_a_version_joins_a_stripped_library_of_a_build_command_and_is_in_the_kep
 
 def test_each_process_gets_the_version_of_a_hidden_function(program, gated):
     """Even one whose parent has ended."""
+    need("cat")
     program.write_text(
         MAIN % 'if (fork()) return 0; if (getenv("OPENS")) open_gate("a"); run_until("Keeps version 1", 2, step);'
     )
