@@ -1,5 +1,6 @@
 """Starts a program with the versions that are compiled by then, and hands it the others while it runs."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -18,9 +19,13 @@ _BUILT_BEFOREHAND = "Every version was compiled before the start, since {}"
 
 
 class BackgroundBuild:
-    """The compilers work from the moment that this is made until `close`. They leave one core to the program."""
+    """The compilers work from the moment that this is made until `close`.
 
-    def __init__(self, tools: Toolbox, function: str, versions: Sequence[str]) -> None:
+    They leave one core to the program, unless that waits for them all.
+    """
+
+    def __init__(self, tools: Toolbox, function: str, versions: Sequence[str], wait_s: float) -> None:
+        self._wait_s = wait_s
         self._control = tools.control
         self._cloner = Cloner(tools, function)
         self._tools = tools.under(Control())  # the end of the run stops these, and nothing else
@@ -30,17 +35,17 @@ class BackgroundBuild:
         self.failed: dict[str, str] = {}  # why a late version could not be built, by its flags
         self._remark = ""
         self._clones = [self._cloner.plan_clone(flags) for flags in versions]
-        self._pool = tools.pool(spared_cores=1)
+        self._pool = tools.pool(spared_cores=0 if wait_s == math.inf else 1)
         self._builds = {clone: self._pool.submit(self._cloner.build, clone, self._tools) for clone in self._clones}
 
     def close(self) -> None:
         self._tools.control.stopped.set()
         self._pool.shutdown(cancel_futures=True)
 
-    def first_program(self, wait_s: float) -> Path:
+    def first_program(self) -> Path:
         """Waits for the baseline, and then up to `wait_s` for the others. Raises the error of any that has failed."""
         self._wait_for(self._clones[:1])
-        self._wait_for(self._clones, wait_s)
+        self._wait_for(self._clones, self._wait_s)
         self.late = [clone for clone, build in self._builds.items() if not build.done()]
         self._raise_errors([clone for clone in self._clones if clone not in self.late])
         if self.late and self._linker.has_thread_locals:
@@ -105,7 +110,7 @@ class BackgroundBuild:
                 self.failed[clone.flags] = str(error)
                 decide(f"Version {version} cannot be built ({error}): {clone.flags}")
 
-    def _wait_for(self, clones: Sequence[Clone], limit_s: float = float("inf")) -> None:
+    def _wait_for(self, clones: Sequence[Clone], limit_s: float = math.inf) -> None:
         deadline = time.monotonic() + limit_s
         builds = [self._builds[clone] for clone in clones]
         while time.monotonic() < deadline and futures.wait(builds, _POLL_S).not_done:

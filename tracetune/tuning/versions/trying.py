@@ -74,8 +74,8 @@ def multiversion(
             keep(build_versions(tools, function, variants)[0])
             return summary
 
-        with closing(BackgroundBuild(tools, function, versions)) as build:
-            target = build.first_program(wait_s)
+        with closing(BackgroundBuild(tools, function, versions, wait_s)) as build:
+            target = build.first_program()
             if program and not build.late:
                 keep(target)
                 target = target if experiment.build else program.absolute()  # so that a trace names a lasting file
