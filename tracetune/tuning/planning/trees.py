@@ -24,7 +24,7 @@ _HELPER_PREFIX = "tracetune_"
 _MOST_LEAVES = 64
 _EXAMPLES_IN_A_LEAF = 4  # at least, once there are hundreds
 _LARGEST_LOSS = 1.0  # how much slower still an option is does not matter
-_NEGLIGIBLE_VARIANCE = 1e-5
+_NEGLIGIBLE_ERROR = 1e-4
 _WORTH_AN_EXCEPTION = 1.02
 _INTRODUCTION = """\
 /* The choices of {program}, learnt by tracetune on {machine}.
@@ -185,9 +185,10 @@ def _fitted(tree: Tree, examples: Mapping[tuple[int, ...], Mapping[int, float]])
     losses = [cost / min(costs.values()) - 1 for costs in compared.values() for cost in costs.values()]
     tested = features_of(inputs)
     model = DecisionTreeRegressor(
+        criterion="absolute_error",  # a leaf is then a median, which one disturbed run does not move
         max_leaf_nodes=_MOST_LEAVES,
         min_samples_leaf=min(1 + len(inputs) // 100, _EXAMPLES_IN_A_LEAF),
-        min_impurity_decrease=_NEGLIGIBLE_VARIANCE,
+        min_impurity_decrease=_NEGLIGIBLE_ERROR,
         random_state=0,
     )
     model.fit([[feature.value(values) for feature in tested] for values in inputs], np.minimum(losses, _LARGEST_LOSS))
