@@ -4,6 +4,7 @@ import math
 import re
 import subprocess
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,9 @@ from tracetune.tuning.build.tools import Toolbox
 from tracetune.tuning.experiments.experiment import experiment_of
 from tracetune.tuning.running.commands import Control
 from tracetune.tuning.versions.cloning import build_versions
+
+# However busy the machine is, every version is there from the start.
+multiversion = partial(tracetune.multiversion, wait=math.inf)
 
 # Every other call sleeps twice as long, and after 250 calls a new phase begins. Some arguments go on the stack.
 TWO_PHASES = """
@@ -54,7 +58,7 @@ def test_one_run_picks_the_best_version_of_each_phase(program, compiler):
     program.write_text(TWO_PHASES)
     best_early = "-O2 -DEARLY=1000 -DLATE=20000"
     best_late = "-O1 -DEARLY=6000 -DLATE=3000"
-    result = tracetune.multiversion(program, "work", [best_early, best_late], trace="t.h5", compiler=need(compiler))
+    result = multiversion(program, "work", [best_early, best_late], trace="t.h5", compiler=need(compiler))
     assert result["output"] == "159600 80200 2800"
 
     decisions = [decision["text"] for decision in result["decisions"]]
@@ -114,7 +118,7 @@ int main(void) {
 
 def test_the_stack_unwinds_from_each_instruction_of_a_timed_call(program):
     program.write_text(SINGLE_STEPPED)
-    assert tracetune.multiversion(program, "work", ["-O1"], compiler="gcc")["output"] == "1 0"
+    assert multiversion(program, "work", ["-O1"], compiler="gcc")["output"] == "1 0"
 
 
 def test_the_chooser_also_works_from_counters(program):
@@ -161,20 +165,18 @@ int main(int argc, char **argv) {
 def test_versions_agree_on_addresses_and_statics_and_take_the_experiments_baseline(program, compiler):
     program.write_text(ADDRESSES_AND_STATICS)
     variants = ["-O0", "-O3 -march=native"]
-    result = tracetune.multiversion(
-        program, "work", variants, compiler=need(compiler), defines={"BLOCK": [4, 8]}, sizes=[30, 40]
-    )
+    result = multiversion(program, "work", variants, compiler=need(compiler), defines={"BLOCK": [4, 8]}, sizes=[30, 40])
     assert result["output"] == f"{sum(range(7, 20007))} 20100 4 30"
-    assert result["kept"]
+    assert result["kept"], result["decisions"]
 
 
 def test_what_cannot_be_built_is_refused_with_its_reason(program):
     with pytest.raises(tracetune.FileError, match="no global function sift; it must not be static"):
-        tracetune.multiversion(EXAMPLES / "branchy.c", "sift")
+        multiversion(EXAMPLES / "branchy.c", "sift")
     with pytest.raises(tracetune.FileError, match="is one of the inputs"):
-        tracetune.multiversion(program, "work", program=program)
+        multiversion(program, "work", program=program)
     with pytest.raises(tracetune.UsageError, match="No closing quotation"):
-        tracetune.multiversion(program, "work", ["-O2 '"])
+        multiversion(program, "work", ["-O2 '"])
 
 
 SUMMING = """
@@ -213,7 +215,7 @@ def project(program):
 
 def test_a_faster_version_with_other_results_is_never_run_for_real(project):
     wrong, right = "-DNAP=100 -DWRONG=1", "-DNAP=1000"
-    result = tracetune.multiversion(project, "work", [wrong, right], program="chooses")
+    result = multiversion(project, "work", [wrong, right], program="chooses")
     assert (result["kept"], result["rejected"], result["unchecked"]) == (right, [wrong], [])
     assert result["output"] == subprocess.check_output("./chooses", text=True) == "79800"
     assert not Path("app").exists()
@@ -221,7 +223,7 @@ def test_a_faster_version_with_other_results_is_never_run_for_real(project):
 
 def test_without_a_replay_only_flags_that_keep_results_are_tried(project):
     risky, plain = "-DNAP=100 -ffast-math", "-DNAP=1000"
-    result = tracetune.multiversion(project, "work", [risky, plain], cflags="-DLOGS=1")
+    result = multiversion(project, "work", [risky, plain], cflags="-DLOGS=1")
     assert (result["kept"], result["rejected"], result["unchecked"]) == (plain, [risky], [plain])
 
 
@@ -249,7 +251,7 @@ BUFFER = (
 )
 def test_what_counts_as_a_result(program, function, call, outcome):
     program.write_text(NAPS + function + LOOP % call)
-    result = tracetune.multiversion(program, "work", ["-O1 -DV=1"])
+    result = multiversion(program, "work", ["-O1 -DV=1"])
     assert result["kept"]
     assert [key for key in ("rejected", "unchecked") if result[key]] == ([] if outcome == "trusted" else [outcome])
 
@@ -277,7 +279,7 @@ def test_what_counts_as_a_result(program, function, call, outcome):
 def test_the_value_of_a_function_in_a_namespace_or_module_is_compared(program, compiler, sources):
     for name, text in sources.items():
         Path(name).write_text(text)
-    result = tracetune.multiversion(list(sources), "work", ["-O1 -DV=1"], compiler=need(compiler), baseline="-O2 -DV=0")
+    result = multiversion(list(sources), "work", ["-O1 -DV=1"], compiler=need(compiler), baseline="-O2 -DV=0")
     assert (set(result["rejected"]), result["output"]) == ({"-O1 -DV=1"}, "0")
 
 
@@ -286,7 +288,7 @@ def test_a_fortran_procedure_is_reached_from_its_own_file(program):
         "module m\ninteger :: calls\ncontains\nsubroutine work() bind(c)\ncalls = calls + V\n"
         "end subroutine\nend module\nuse m\ndo i = 1, 1000000\ncall work()\nend do\nprint '(I7)', calls\nend\n"
     )
-    result = tracetune.multiversion("all.F90", "work", ["-O1 -DV=2"], compiler=need("gfortran"), baseline="-O3 -DV=1")
+    result = multiversion("all.F90", "work", ["-O1 -DV=2"], compiler=need("gfortran"), baseline="-O3 -DV=1")
     assert (result["rejected"], result["output"]) == (["-O1 -DV=2"], "1000000")
 
 
@@ -311,7 +313,7 @@ int main(void) {
 def test_short_calls_of_unlike_work_are_judged_by_their_mean(program):
     program.write_text(IRREGULAR)
     twins, quicker = [f"-O3 -DTWIN={number}" for number in range(5)], "-O3 -DUNIT=1"
-    result = tracetune.multiversion(program, "work", [*twins, quicker], wait=math.inf)
+    result = multiversion(program, "work", [*twins, quicker])
     decisions = "\n".join(decision["text"] for decision in result["decisions"])
     claims = [float(claim) for claim in re.findall(r"is (\S+) times as fast .*TWIN", decisions)]
     assert result["kept"] == quicker, decisions
@@ -323,4 +325,4 @@ def test_large_arrays_exist_once_however_many_versions_there_are(program, compil
     arrays = "char wide[600 << 20]; static char hidden[600 << 20]; static int calls;\n"
     function = "int work(int i) { hidden[i] = wide[i]++; return ++calls + hidden[i / 2]; }"
     program.write_text(arrays + function + LOOP % "work(i)")
-    assert tracetune.multiversion(program, "work", compiler=need(compiler), wait=math.inf)["output"] == "45150"
+    assert multiversion(program, "work", compiler=need(compiler))["output"] == "45150"

@@ -34,7 +34,6 @@ enum {
     PERIODS_IN_A_COMPARISON = 8, /* roughly: three and a warm-up, for each of the two */
     COMPARE_FOR_NS = 20000000,   /* comparisons of a candidate are repeated only while they take less than this */
     MOST_SPOILT_COMPARISONS = 30,
-    SPOILT_FOR_LARGER_BATCHES = 8,
     UNSTEADY_FOR_LARGER_BATCHES = 4 * REMEMBERED_CALLS,
     CHECK_EVERY_NS = 2000000,   /* once settled */
     CHECKS_FOR_A_NEW_PHASE = 3, /* so many in a row must differ */
@@ -58,6 +57,7 @@ static double reference_ns;    /* the time of a period under the baseline, or on
 static double costs[VERSIONS]; /* each version's time over the baseline's, or 0 if it could not be measured */
 static int differing_checks;   /* in a row, since it settled */
 static bool is_new_phase = true;
+static bool needs_larger_batches; /* to judge a version in the next trials */
 
 static int candidate;       /* the version being judged; BASELINE before the first of the trials */
 static double candidate_ns; /* the time of a period under it */
@@ -93,6 +93,8 @@ static void try_candidate_or_settle(void) {
     int best = best_version();
     announce("Keeps version %d: %s", best, labels[best]);
     for (int version = BASELINE + 1; version < VERSIONS; version++) is_contender[version] = version == best;
+    if (needs_larger_batches && can_grow_batches(reference_ns / period)) batch_size *= BATCH_GROWTH;
+    needs_larger_batches = false;
     is_new_phase = false;
     candidate = BASELINE;
     reference_ns = 0; /* the first check will set it */
@@ -100,18 +102,8 @@ static void try_candidate_or_settle(void) {
     enter(SETTLED, best);
 }
 
-/* Begins the candidate's comparisons anew with larger batches, if there can be any. */
-static bool average_more_calls(double call_ns) {
-    if (!grow_batches(call_ns)) return false;
-    comparisons = 0;
-    spoilt_comparisons = 0;
-    enter(SEEKING, BASELINE);
-    return true;
-}
-
 static void seek_steady_calls(void) {
     period = find_period();
-    if (!period && timed_calls == UNSTEADY_FOR_LARGER_BATCHES && average_more_calls(mean_call_ns())) return;
     if (period) {
         reference_ns = typical_period_ns();
         if (candidate == BASELINE) {
@@ -121,6 +113,10 @@ static void seek_steady_calls(void) {
             plan_replay(is_new_phase);
         }
         if (!replayed_count) try_candidate_or_settle();
+    } else if (timed_calls == UNSTEADY_FOR_LARGER_BATCHES && can_grow_batches(mean_call_ns())) {
+        batch_size *= BATCH_GROWTH;
+        comparisons = 0;
+        forget_calls();
     } else if (timed_calls >= MOST_UNSTEADY_CALLS / batch_size + UNSTEADY_FOR_LARGER_BATCHES) {
         forget_calls();
         tracetune_untimed = UNTIMED_AFTER_UNSTEADY;
@@ -157,6 +153,12 @@ static void move_to_next_candidate(double cost) {
     try_candidate_or_settle();
 }
 
+/* The others are judged first, so that even a short run makes a choice. It then comes again, with larger batches. */
+static void leave_undecided(void) {
+    if (can_grow_batches(reference_ns / period)) is_newcomer[candidate] = has_newcomers = needs_larger_batches = true;
+    move_to_next_candidate(0);
+}
+
 /* They agree if they are close, or all far from the baseline. Of five or more, the two extremes count for nothing. */
 static bool do_comparisons_agree(void) {
     int ignored = comparisons >= 5;
@@ -167,16 +169,15 @@ static bool do_comparisons_agree(void) {
 }
 
 static void conclude_comparisons(void) {
-    bool do_agree = do_comparisons_agree();
-    if (!do_agree && average_more_calls(reference_ns / period)) return;
-
     double lowest = sorted_costs[0], highest = sorted_costs[comparisons - 1];
     bool were_cut_short = batch_size > 1 && comparisons < MOST_COMPARISONS;
     const char *label = labels[candidate];
-    if (!do_agree && (were_cut_short || (lowest < 1 && 1 < highest))) {
+    bool are_on_one_side = !were_cut_short && (lowest > 1 || highest < 1);
+    bool is_clear = do_comparisons_agree() || (are_on_one_side && !can_grow_batches(reference_ns / period));
+    if (!is_clear) {
         announce("Version %d cannot be told from the baseline, at %.2f to %.2f times its speed: %s", candidate,
                  1 / highest, 1 / lowest, label);
-        move_to_next_candidate(0);
+        leave_undecided();
     } else {
         announce("Version %d is %.2f times as fast as the baseline: %s", candidate, 1 / median_cost(), label);
         move_to_next_candidate(median_cost());
@@ -189,14 +190,13 @@ static void judge_candidate(void) {
     if (!are_close(baseline_ns, reference_ns, BASELINE_TOLERANCE, clock_noise_ns(period))) {
         /* The program's work or the machine's load changed meanwhile, so this comparison says nothing. */
         spoilt_comparisons++;
-        if (spoilt_comparisons == SPOILT_FOR_LARGER_BATCHES && average_more_calls(baseline_ns / period)) return;
         if (spoilt_comparisons < MOST_SPOILT_COMPARISONS) {
             enter(SEEKING, BASELINE);
         } else if (comparisons >= 3) {
             conclude_comparisons();
         } else {
             announce("Version %d could hardly be measured: the baseline kept changing", candidate);
-            move_to_next_candidate(0);
+            leave_undecided();
         }
         return;
     }

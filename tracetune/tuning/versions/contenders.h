@@ -13,7 +13,7 @@ enum {
 
 static bool is_distrusted[VERSIONS];
 static bool is_contender[VERSIONS]; /* it takes part in the present trials, or in the next */
-static bool is_newcomer[VERSIONS];  /* it was loaded since the latest trials began */
+static bool is_newcomer[VERSIONS];  /* it was loaded, or left undecided, since the latest trials began */
 static bool has_newcomers;
 
 /* In a new phase all versions compete, and otherwise the newcomers with the one that was kept. */

@@ -121,11 +121,8 @@ static bool are_close(double a, double b, double tolerance, double noise) {
     return a < b * (1 + tolerance) + noise && b < a * (1 + tolerance) + noise;
 }
 
-/* Returns false if the batches would take too long. */
-static bool grow_batches(double call_ns) {
-    if ((call_ns + CLOCK_NOISE_NS) * batch_size * BATCH_GROWTH > LONGEST_BATCH_NS) return false;
-    batch_size *= BATCH_GROWTH;
-    return true;
+static bool can_grow_batches(double call_ns) {
+    return (call_ns + CLOCK_NOISE_NS) * batch_size * BATCH_GROWTH <= LONGEST_BATCH_NS;
 }
 
 static double clock_noise_ns(int calls) {
