@@ -1,5 +1,6 @@
 """What tracetune does on a terminal: output, warnings, the progress bar and exit statuses."""
 
+import signal
 import sys
 import time
 from argparse import Namespace
@@ -53,6 +54,11 @@ def warn(message: str, level: str = "warning") -> None:
     print(f"tracetune: {level}: {sheets.printable(message)}", file=sys.stderr)
     for printed in _transcripts:
         printed.append((True, message))
+
+
+def treat_sigterm_like_ctrl_c() -> None:
+    """A batch system ends a job with SIGTERM. We then clean up after the user's program before we exit."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def status_after_signal(number: int) -> int:

@@ -1,6 +1,5 @@
 """What the commands for libraries share: `plan`, `predict`, `datasets` and `codelet`."""
 
-import signal
 import textwrap
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -32,8 +31,7 @@ def carry_out(work: Callable[["Control", Progress], dict[str, Any]]) -> dict[str
     """Shows the work's progress, and then the notes of its result."""
     from tracetune.tuning.running.commands import Control
 
-    # Treat SIGTERM like Ctrl-C, so that we clean up after the program before we exit.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    terminal.treat_sigterm_like_ctrl_c()
     with terminal.ProgressLine() as progress:
         summary = work(Control(), progress)
     for note in summary["notes"]:

@@ -155,7 +155,7 @@ static void move_to_next_candidate(double cost) {
 
 /* The others are judged first, so that even a short run makes a choice. It then comes again, with larger batches. */
 static void leave_undecided(void) {
-    if (can_grow_batches(reference_ns / period)) is_newcomer[candidate] = has_newcomers = needs_larger_batches = true;
+    if (can_grow_batches(reference_ns / period)) is_newcomer[candidate] = needs_larger_batches = true;
     move_to_next_candidate(0);
 }
 
@@ -223,7 +223,7 @@ static void check_for_new_phase(void) {
         is_new_phase = true;
         batch_size = 1;
         enter(SEEKING, BASELINE);
-    } else if (!differing_checks && has_newcomers) {
+    } else if (!differing_checks && has_newcomers()) {
         enter(SEEKING, BASELINE);
     } else {
         forget_calls();

@@ -14,7 +14,12 @@ enum {
 static bool is_distrusted[VERSIONS];
 static bool is_contender[VERSIONS]; /* it takes part in the present trials, or in the next */
 static bool is_newcomer[VERSIONS];  /* it was loaded, or left undecided, since the latest trials began */
-static bool has_newcomers;
+
+static bool has_newcomers(void) {
+    for (int version = BASELINE + 1; version < VERSIONS; version++)
+        if (is_newcomer[version]) return true;
+    return false;
+}
 
 /* In a new phase all versions compete, and otherwise the newcomers with the one that was kept. */
 static void admit_contenders(bool is_new_phase) {
@@ -22,7 +27,6 @@ static void admit_contenders(bool is_new_phase) {
         if (clones[version] && (is_new_phase || is_newcomer[version])) is_contender[version] = true;
         is_newcomer[version] = false;
     }
-    has_newcomers = false;
 }
 
 static void look_for_late_versions(void) {
@@ -36,7 +40,7 @@ static void look_for_late_versions(void) {
         clones[version] = (void (*)(void))load_late_version(version, &problem);
         if (clones[version]) {
             announce("Version %d has joined the running program: %s", version, labels[version]);
-            is_newcomer[version] = has_newcomers = true;
+            is_newcomer[version] = true;
         } else if (problem) {
             announce("Version %d cannot be loaded (%s): %s", version, problem, labels[version]);
             is_distrusted[version] = true;

@@ -14,7 +14,7 @@ extern const uintptr_t tracetune_shared_addresses[], tracetune_shared_addresses_
 #pragma GCC visibility pop
 
 static char *slots;                /* null if no version will come */
-static char answers[PATH_MAX / 2]; /* the path of the request, with which the path of each library begins */
+static char answers[PATH_MAX / 2]; /* how the paths of the request and of each library begin */
 
 /* Requests are answered only for processes that say so, since one that has ended needs nothing. */
 static void remind_of_request(void) {
@@ -24,7 +24,9 @@ static void remind_of_request(void) {
     if (file >= 0) close(file);
 }
 
-static bool write_request(const char *path) {
+static bool write_request(void) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s.request", answers);
     int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (file < 0) return false;
     ssize_t size = (const char *)tracetune_shared_addresses_end - (const char *)tracetune_shared_addresses;
@@ -43,10 +45,8 @@ __attribute__((constructor)) static void request_late_versions(void) {
 
     /* A process that runs itself anew keeps its id, but gets other addresses. */
     snprintf(answers, sizeof answers, "%s/%d-%p", folder, (int)getpid(), (void *)slots);
-    char request[PATH_MAX];
-    snprintf(request, sizeof request, "%s.request", answers);
-    if (slots == MAP_FAILED || !write_request(answers) || rename(answers, request)) slots = NULL;
-    if (slots) remind_of_request();
+    if (slots == MAP_FAILED || !write_request()) slots = NULL;
+    if (slots) remind_of_request(); /* only now is the request read */
     errno = saved_errno;
 }
 

@@ -1,10 +1,10 @@
 """`tracetune adapt` watches a program run, and swaps in a better build of its kernel where that pays."""
 
-import signal
 from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tracetune.app import terminal
 from tracetune.app.cli import arguments, experiments
 from tracetune.app.cli.parser import Parser
 from tracetune.app.cli.printing import Format, report_run_and_exit_like_it
@@ -34,8 +34,7 @@ def run(args: Namespace) -> None:
     from tracetune.tuning.live.adapting import Adaptation
     from tracetune.tuning.running.commands import Control
 
-    # Treat SIGTERM like Ctrl-C, so that we clean up after the program before we exit.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    terminal.treat_sigterm_like_ctrl_c()
     experiment = experiments.experiment_from(args) if args.sources else _experiment_without_sources(args)
     adaptation = Adaptation(experiment, args.kernel, args.remedy, args.reversals)
     passes_through = args.format is Format.TABLE

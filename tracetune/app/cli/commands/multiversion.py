@@ -1,6 +1,5 @@
 """`tracetune multiversion` builds several versions of a function into a program, which picks one as it runs."""
 
-import signal
 from argparse import Namespace
 from pathlib import Path
 
@@ -39,7 +38,7 @@ def run(args: Namespace) -> None:
 
     if args.no_run and not args.output:
         raise UsageError("with --no-run, name the program with -o")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a batch system's end cleans up like Ctrl-C
+    terminal.treat_sigterm_like_ctrl_c()
     result = multiversion(
         experiments.experiment_from(args),
         args.function,

@@ -1,6 +1,5 @@
 """`tracetune tune` searches for a faster build or environment, and proves it."""
 
-import signal
 import textwrap
 from argparse import Namespace
 from dataclasses import replace
@@ -74,8 +73,8 @@ def run(args: Namespace) -> None:
         save_experiment(experiment, args.save)
         return
 
-    # A batch system ends a job with SIGTERM. Treat that like Ctrl-C, which leaves the experiment ready to resume.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Ctrl-C leaves the experiment ready to resume.
+    terminal.treat_sigterm_like_ctrl_c()
     if args.resume:
         results = _reopen(args)
     else:
